@@ -1,0 +1,33 @@
+"""The ways a run ends early. Each message names the cause and, where there is one, the remedy."""
+
+
+class ParrotError(Exception):
+    """An expected failure, shown as one line and no traceback."""
+
+    exit_code = 1
+
+
+class SetupError(ParrotError):
+    """Wrong usage or set-up."""
+
+    exit_code = 2
+
+
+class Refused(ParrotError):
+    """A guard said no to a tool call or an action."""
+
+
+class ParrotHealed(ParrotError):
+    """A fix exists. CI stays red until a person merges it."""
+
+    def __init__(self, message: str, pr_url: str | None = None) -> None:
+        super().__init__(message)
+        self.pr_url = pr_url
+
+
+class Interrupted(BaseException):
+    """A signal arrived. Not an Exception, because theow swallows those."""
+
+    def __init__(self, signum: int) -> None:
+        super().__init__(signum)
+        self.exit_code = 128 + signum
