@@ -1,0 +1,1 @@
+"""Running checks and reading what they print."""

@@ -1,0 +1,115 @@
+"""Parse pytest's output: which tests failed, where, and how many ran."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from parrot._checks.diagnostics import MAX_DIAGNOSTICS, Diagnostic
+
+_SECTION = re.compile(r"_+ (?:ERROR (?:collecting|at \w+ of) )?(\S.*?) _+$")
+_FRAME = re.compile(
+    r'(?:E? *File "([^"]+\.py)", line (\d{1,9})|([^\s:][^:]*\.py):(\d{1,9}):(?: |$))'
+)
+_EXCEPTION = re.compile(
+    r"(?:E +)?((?:[\w.]*(?:Error|Exception|Failed)\b(?::.*|$))|(?<= )assert .*)"
+)
+_VERDICT = re.compile(r"(FAILED|ERROR) ([^\s:][^:]*\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
+_TEST_ID = re.compile(r"(?:\[gw\d+\] \[ *\d+%\] \w+ |FAILED )?([^\s:]+\.py::[\w:]+)")
+_SUMMARY = re.compile(r"=* ?((?:\d{1,9} \w+, )*\d{1,9} \w+|no tests ran) in [\d.]+s")
+_COLLECTED = re.compile(r"(?:collecting \.\.\. )?collected (\d{1,9}) item")
+_FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What pytest said it did, added up over its runs in one log."""
+
+    passed: int = 0
+    failed: int = 0
+    set_aside: int = 0
+    """Skipped, deselected, xfailed and xpassed."""
+    collected: int = 0
+    complete: bool = True
+    """False when pytest stopped early, so that the counts cover only some tests."""
+    names: frozenset[str] = frozenset()
+    """Test ids without parameters, as far as the output shows them."""
+    verbose: bool = False
+
+
+@dataclass
+class _Section:
+    path: str = ""
+    line: int | None = None
+    message: str = ""
+    closed: bool = False
+
+
+@dataclass
+class PytestParser:
+    _sections: dict[str, _Section] = field(default_factory=dict)
+    _section: _Section | None = None
+    _verdicts: list[tuple[str, str, str, str]] = field(default_factory=list)
+    _counts: Counter[str] = field(default_factory=Counter)
+    _names: set[str] = field(default_factory=set)
+    _verbose: bool = False
+    _summaries: int = 0
+    _stopped: bool = False
+
+    def feed(self, line: str) -> None:
+        if ".py::" in line and len(self._names) < 100_000 and (test := _TEST_ID.match(line)):
+            self._names.add(test[1])
+            self._verbose |= "PASSED" in line or not self._summaries + len(self._sections)
+        if line.startswith("_") and (section := _SECTION.match(line)) and section[1].strip("_ "):
+            self._section = _Section()
+            if len(self._sections) < MAX_DIAGNOSTICS:
+                self._sections.setdefault(section[1], self._section)
+        elif line.startswith(("FAILED ", "ERROR ")) and (verdict := _VERDICT.match(line)):
+            if len(self._verdicts) < MAX_DIAGNOSTICS:
+                self._verdicts.append((verdict[1], verdict[2], verdict[3] or "", verdict[4] or ""))
+        elif " in " in line and (summary := _SUMMARY.match(line)):
+            self._summaries += 1
+            self._section = None
+            for number, word in re.findall(r"(\d+) (\w+)", summary[1]):
+                self._counts[word] += int(number)
+        elif line.startswith("collect") and (collected := _COLLECTED.match(line)):
+            self._counts["collected"] += int(collected[1])
+        elif line.startswith("!!!"):
+            self._stopped = True
+        elif self._section and not self._section.closed:
+            self._read_traceback(self._section, line)
+
+    @staticmethod
+    def _read_traceback(section: _Section, line: str) -> None:
+        if line.startswith(("---", "===")):  # captured output follows
+            section.closed = True
+        elif frame := _FRAME.match(line):
+            if not _FOREIGN.search(path := frame[1] or frame[3]):
+                section.path, section.line = path, int(frame[2] or frame[4])
+        elif exception := _EXCEPTION.match(line):
+            section.message = exception[1]
+
+    @property
+    def diagnostics(self) -> list[Diagnostic]:
+        found = []
+        for verdict, path, test, short in self._verdicts:
+            section = self._sections.get(test.replace("::", ".") or path, _Section())
+            # The summary line is cut to the terminal's width; the traceback has the whole message.
+            message = ": ".join(filter(None, (test, section.message or short))) or "failed"
+            found.append(Diagnostic(section.path or path, section.line, verdict, message, "pytest"))
+        return found
+
+    @property
+    def tally(self) -> Tally | None:
+        """None when pytest never reached its summary."""
+        if not self._summaries:
+            return None
+        counts = self._counts
+        return Tally(
+            passed=counts["passed"],
+            failed=counts["failed"],
+            set_aside=sum(counts[word] for word in ("skipped", "deselected", "xfailed", "xpassed")),
+            collected=counts["collected"],
+            complete=not self._stopped,
+            names=frozenset(self._names),
+            verbose=self._verbose,
+        )

@@ -1,0 +1,133 @@
+"""The charm's own pinned tools, as its tox envs call them."""
+
+import configparser
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+from parrot._checks import process
+from parrot._checks.tox import QUICK_ENVS, tox_command
+from parrot._errors import ParrotError, Refused
+from parrot._text import one_line
+
+TOOL_TIMEOUT = 600.0
+_TOOLS = {"ruff", "codespell", "black", "pyright", "mypy", "pytest", "coverage"}
+_LAUNCHERS = re.compile(r"uvx?|poetry|pdm|hatch|pipx|python[\d.]*")
+_TAKES_PACKAGE = {"--with", "-w", "--from", "--spec", "--group", "--only-group", "--extra"}
+_KEYS = ("commands", "change_dir", "env_dir", "set_env", "pass_env")
+
+
+@dataclass(frozen=True)
+class Command:
+    """`uv run --frozen ruff check src` is the program `uv run --frozen ruff` and two args."""
+
+    env: str
+    tool: str
+    program: tuple[str, ...]
+    args: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Env:
+    commands: tuple[Command, ...]
+    cwd: Path
+    folder: Path
+    variables: dict[str, str]
+
+
+class Toolchain:
+    def __init__(self, charm_path: Path) -> None:
+        self.charm_path = charm_path
+        # Asking tox takes about as long as loading the engine, so the two overlap.
+        argv = [*tox_command(), "config", "--colored", "no", "-e", "ALL", "-k", *_KEYS]
+        pool = ThreadPoolExecutor(1)
+        self._config = pool.submit(process.run, argv, cwd=charm_path, timeout=TOOL_TIMEOUT)
+        pool.shutdown(wait=False)
+
+    @cached_property
+    def _envs(self) -> dict[str, _Env]:
+        finished = self._config.result()
+        text = finished.stdout.text()
+        parser = configparser.ConfigParser(interpolation=None, strict=False)
+        try:
+            parser.read_string(text[text.index("[testenv:") :])
+        except (ValueError, configparser.Error):
+            raise ParrotError(f"`tox config` failed: {one_line(finished.text)}") from None
+        names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
+        return {name: self._read_env(name, parser[f"testenv:{name}"]) for name in names}
+
+    def _read_env(self, name: str, section: configparser.SectionProxy) -> _Env:
+        folder = Path(section.get("env_dir", ""))
+        passed = section.get("pass_env", "*").split()
+        variables = {
+            key: value
+            for key, value in process.without_credentials().items()
+            if any(fnmatchcase(key.upper(), pattern.upper()) for pattern in passed)
+        }
+        variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"
+        variables["VIRTUAL_ENV"] = str(folder)
+        settings = section.get("set_env", "").splitlines()
+        variables.update(line.partition("=")[::2] for line in settings if "=" in line)
+        parsed = (parse_command(name, line) for line in section.get("commands", "").splitlines())
+        cwd = self.charm_path / section.get("change_dir", "")
+        return _Env(tuple(filter(None, parsed)), cwd, folder, variables)
+
+    def has_env(self, name: str) -> bool:
+        return name in self._envs
+
+    def commands(self, tool: str, prefer: str) -> list[Command]:
+        """The calls of a tool in the preferred env, else in the first quick env that has any."""
+        for name in filter(self.has_env, (prefer, *QUICK_ENVS)):
+            commands = self._envs[name].commands
+            if found := [command for command in commands if command.tool == tool]:
+                return found
+            for command in commands:
+                if tool == "pytest" and command.tool == "coverage" and tool in command.args:
+                    args = command.args[command.args.index(tool) + 1 :]
+                    program = (*command.program[:-1], tool)
+                    return [replace(command, tool=tool, program=program, args=args)]
+        return []
+
+    def require(self, tool: str, prefer: str) -> list[Command]:
+        if found := self.commands(tool, prefer):
+            return found
+        raise Refused(f"no tox env of this charm calls {tool} directly, so parrot cannot run it")
+
+    def run(
+        self, command: Command, args: Sequence[str], timeout: float = TOOL_TIMEOUT
+    ) -> process.Finished:
+        """Run the command's program with other arguments, in the surroundings tox gives it."""
+        env = self._envs[command.env]
+        if not (env.folder / "bin").is_dir():
+            argv = [*tox_command(), "-e", command.env, "--notest"]
+            process.run(argv, cwd=self.charm_path, timeout=TOOL_TIMEOUT, label="tox")
+        return process.run(
+            [*command.program, *args],
+            cwd=env.cwd,
+            env=env.variables,
+            timeout=timeout,
+            label=command.tool,
+        )
+
+    def cwd(self, command: Command) -> Path:
+        return self._envs[command.env].cwd
+
+
+def parse_command(env: str, line: str) -> Command | None:
+    try:
+        argv = shlex.split(line.lstrip("-! "))  # tox's marks for ignored and inverted exit codes
+    except ValueError:
+        return None
+    for index, word in enumerate(argv):
+        tool = re.split("[@=]", Path(word).name)[0]
+        if tool in _TOOLS and not (index and argv[index - 1] in _TAKES_PACKAGE):
+            return Command(env, tool, tuple(argv[: index + 1]), tuple(argv[index + 1 :]))
+        if index == 0 and not _LAUNCHERS.fullmatch(tool):
+            break
+    return None
