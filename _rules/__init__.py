@@ -1,0 +1,1 @@
+"""Rule files: their format, where they are found, and how they match a log."""

@@ -1,0 +1,147 @@
+"""Load the shipped rules and those of PARROT_HOME. A bad file costs that file alone."""
+
+import inspect
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from parrot._config import PACKAGE, Collection
+from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, line_of, parse_rule
+from parrot._rules.scripts import Script, scripts_in
+from parrot.actions import BUILT_IN
+
+MODEL_TOOLS = frozenset(
+    [
+        "read_file",
+        "list_directory",
+        "search_code",
+        "git_diff",
+        "write_charm_file",
+        "edit_charm_file",
+        "run_lint_cmd",
+        "run_static_cmd",
+        "run_test_cmd",
+    ]
+)
+LIVE_TOOLS = frozenset({"run_juju_cmd", "run_kubectl_cmd", "pack_charm", "retry_test"})
+RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Rule:
+    spec: RuleSpec
+    path: Path | None = None
+    prompt: str = ""
+    scripts: tuple[Script, ...] = ()
+    """The Python actions that it calls."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+@dataclass
+class Library:
+    home: Path
+    rules: dict[str, Rule] = field(default_factory=dict)
+    scripts: dict[str, Script] = field(default_factory=dict)
+    disabled: dict[str, str] = field(default_factory=dict)
+    """Names, with the reason given."""
+    problems: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, home: Path) -> Self:
+        library = cls(home)
+        roots = list(dict.fromkeys((PACKAGE, home)))
+        for root in roots:
+            for path in sorted(root.glob("actions/*.py")):
+                library._try(library._add_scripts, path)
+        for root in roots:
+            for path in sorted(root.glob("rules/*")):
+                if path.suffix == ".disabled":
+                    library.disabled[path.stem] = (
+                        read_bounded(path).decode(errors="replace").strip()
+                    )
+                elif RULE_FILE.fullmatch(path.name):
+                    library._try(library._add_rule, path)
+        return library
+
+    def active(self, collection: Collection, off: tuple[str, ...] = ()) -> list[Rule]:
+        """The rules of a collection, in the order in which they are tried."""
+        chosen = [
+            rule
+            for name, rule in self.rules.items()
+            if rule.spec.serves(collection) and name not in self.disabled and name not in off
+        ]
+        return sorted(chosen, key=lambda rule: rule.spec.order)
+
+    def _try(self, add: Callable[[Path], None], path: Path) -> None:
+        try:
+            add(path)
+        except RuleError as error:
+            self.problems.append(f"{path}:{error.line}: {error.reason}")
+
+    def _add_scripts(self, path: Path) -> None:
+        for script in scripts_in(read_bounded(path)):
+            if script.name in BUILT_IN or self.scripts.setdefault(script.name, script) != script:
+                raise RuleError(f"another action is already called {script.name}")
+
+    def _add_rule(self, path: Path) -> None:
+        rule = self.read_rule(path)
+        # PARROT_HOME may be a clone of parrot itself, which holds the shipped rules again.
+        if (first := self.rules.setdefault(rule.name, rule)).spec != rule.spec:
+            raise RuleError(f"{first.path} already defines {rule.name}; choose another name")
+
+    def read_rule(self, path: Path, extra: tuple[Script, ...] = ()) -> Rule:
+        data = read_bounded(path)
+        spec = parse_rule(data)
+        if spec.name != RULE_FILE.sub(r"\1", path.name):
+            reason = f"the rule is named {spec.name}, so call its file {spec.name}.rule.yaml"
+            raise RuleError(reason, line_of(data, ("name",)))
+        return self.link(spec, data, path, extra)
+
+    def link(
+        self, spec: RuleSpec, data: bytes, path: Path | None, extra: tuple[Script, ...]
+    ) -> Rule:
+        """Check that what a rule names exists: its actions, their params, its tools, its prompt."""
+        scripts = {**self.scripts, **{script.name: script for script in extra}}
+        for index, step in enumerate(spec.then):
+            try:
+                if step.action in BUILT_IN:
+                    inspect.signature(BUILT_IN[step.action]).bind(None, **step.params)
+                elif step.action not in scripts:
+                    raise TypeError(f"no such action; there are {', '.join([*BUILT_IN, *scripts])}")
+            except TypeError as error:
+                raise RuleError(f"{step.action}: {error}", line_of(data, ("then", index))) from None
+        used = tuple(scripts[s.action] for s in spec.then if s.action not in BUILT_IN)
+        if not spec.llm_config:
+            return Rule(spec, path, scripts=used)
+        allowed = MODEL_TOOLS | (LIVE_TOOLS if spec.collection == "itest" else set())
+        if denied := set(spec.llm_config.tools) - allowed:
+            reason = f"a model may not have {', '.join(sorted(denied))} here"
+            raise RuleError(reason, line_of(data, ("llm_config", "tools")))
+        prompt = spec.llm_config.prompt_template
+        if prompt.startswith("file://"):
+            prompt = self._prompt(
+                prompt.removeprefix("file://"), line_of(data, ("llm_config",)), path
+            )
+        return Rule(spec, path, prompt)
+
+    def _prompt(self, name: str, line: int, rule_path: Path | None) -> str:
+        shipped = rule_path is not None and rule_path.parent == PACKAGE / "rules"
+        for root in (PACKAGE,) if shipped else (self.home, PACKAGE):
+            path = (root / name).resolve()
+            if path.is_relative_to(root / "prompts") and path.is_file():
+                return read_bounded(path).decode("utf-8-sig", errors="replace")
+        raise RuleError(f"the prompt {name} is not a file under prompts/", line)
+
+
+def read_bounded(path: Path) -> bytes:
+    """Enough of a file to parse it or to know that it is too large."""
+    try:
+        with path.open("rb") as stream:
+            return stream.read(MAX_RULE_BYTES + 1)
+    except OSError as error:
+        raise RuleError(f"cannot read it: {error.strerror}") from None

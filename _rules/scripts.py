@@ -1,0 +1,60 @@
+"""Python actions from a rules repository or a model. Parrot reads them and never imports them."""
+
+import ast
+import json
+import sys
+import tempfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from parrot._checks import process
+from parrot._errors import Refused
+from parrot._rules.schema import MAX_RULE_BYTES, RuleError
+from parrot._text import tail
+
+_HOST = Path(__file__).with_name("script_host.py")
+_TIMEOUT = 120.0
+_PASSED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
+
+
+@dataclass(frozen=True)
+class Script:
+    name: str
+    source: str
+    summary: str
+
+    def run(self, params: Mapping[str, Any], charm_path: Path) -> None:
+        environ = process.without_credentials()
+        with tempfile.TemporaryDirectory(prefix="parrot-action-") as home:
+            request = {"source": self.source, "name": self.name, "params": params}
+            finished = process.run(
+                [sys.executable, "-I", "-B", str(_HOST)],
+                cwd=charm_path,
+                env={"HOME": home} | {name: environ[name] for name in _PASSED if name in environ},
+                stdin=json.dumps(request, default=str).encode(),
+                timeout=_TIMEOUT,
+                label=f"the action {self.name}",
+            )
+        if not finished.ok:
+            raise Refused(f"the action {self.name} failed: {tail(finished.text, 500)}")
+
+
+def scripts_in(data: bytes) -> list[Script]:
+    """The functions that a file marks with `@action("name")`."""
+    if len(data) > MAX_RULE_BYTES:
+        raise RuleError(f"an action file may hold {MAX_RULE_BYTES // 2**10} KiB at most")
+    try:
+        source = data.decode("utf-8-sig")
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError) as error:
+        raise RuleError(f"not valid Python: {error}", getattr(error, "lineno", 1) or 1) from None
+    found = []
+    for node in tree.body:
+        if isinstance(node, ast.FunctionDef):
+            for decorator in node.decorator_list:
+                match decorator:
+                    case ast.Call(ast.Name("action"), [ast.Constant(str(name))]):
+                        found.append(Script(name, source, ast.get_docstring(node) or ""))
+    return found
