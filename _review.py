@@ -1,0 +1,241 @@
+"""Decide what an attempt is worth: the gate, the check itself, then the charm's other envs."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from parrot._checks import process
+from parrot._checks.log import Log
+from parrot._checks.tox import QUICK_ENVS, run_tox
+from parrot._console import count, say
+from parrot._errors import ParrotError
+from parrot._juju.evidence import Failure
+from parrot._run import Run, Verdict
+from parrot._workspace.fix import Fix, applied, checked_out
+from parrot._workspace.policy import judge, size_refusal
+from parrot._workspace.policy.syntax import is_cosmetic
+
+_TRANSIENT_TRIES = 3
+
+
+@dataclass(frozen=True)
+class _Site:
+    """A place where a fix is tested: the checkout, or a copy of the PR's head."""
+
+    charm_path: Path
+    without_fix: Callable[[], AbstractContextManager[Path]]
+    baselines: dict[str, Log | None]
+    where: str = ""
+
+
+def review(run: Run) -> Verdict:
+    """Judge the working tree as it is now."""
+    tree = run.workspace.snapshot()
+    fix = run.fix_since(run.workspace.origin)
+    ruling = judge(fix, run.policy)
+    if run.before_model is not None and (
+        too_big := size_refusal(run.fix_since(run.before_model), run.policy)
+    ):
+        ruling.refusals.append(too_big)
+    if ruling.refusals:
+        return Verdict(tree, "; ".join(ruling.refusals[:5]))
+    with run.sweeping():
+        verdict = _verify(run, fix, _checkout(run), ruling.renamed_tests)
+    verdict = replace(verdict, tree=tree)
+    if verdict.failure and not verdict.rejection:
+        return replace(verdict, is_progress=_is_progress(run, verdict))
+    if verdict.is_green:
+        return _cross_checked(run, fix, _checkout(run), verdict)
+    return verdict
+
+
+def review_partial(run: Run, fix: Fix) -> Verdict:
+    """A fix that leaves the check red must not break another env either."""
+    return _cross_checked(run, fix, _checkout(run), Verdict(run.tree))
+
+
+def review_on_head(run: Run, fix: Fix, head: str) -> Verdict:
+    """Test the very tree that would be pushed."""
+    repo, nested = run.workspace.repo, run.workspace.files.nested
+
+    @contextmanager
+    def copy_of(tree: str) -> Iterator[Path]:
+        with checked_out(repo, tree, head, nested) as root:
+            yield root / run.policy.charm_dir
+
+    say(f"the tested tree differs from the head, {head[:12]}; verifying the fix there too")
+    ruling = judge(fix, run.policy)
+    if ruling.refusals:
+        return Verdict(run.tree, "; ".join(ruling.refusals[:5]))
+    with copy_of(applied(repo, fix, head)) as charm_path:
+        if not charm_path.is_dir():
+            return Verdict(run.tree, "the charm's folder is not in that commit")
+        site = _Site(charm_path, lambda: copy_of(f"{head}^{{tree}}"), {}, f" on {head[:12]}")
+        verdict = _verify(run, fix, site, None)
+        return _cross_checked(run, fix, site, verdict) if verdict.is_green else verdict
+
+
+def _checkout(run: Run) -> _Site:
+    @contextmanager
+    def as_found() -> Iterator[Path]:
+        fixed = run.workspace.snapshot()
+        run.workspace.restore(run.workspace.origin)
+        try:
+            yield run.charm.path
+        finally:
+            run.workspace.restore(fixed)
+
+    return _Site(run.charm.path, as_found, run.baselines)
+
+
+def _verify(run: Run, fix: Fix, site: _Site, renamed: set[str] | None) -> Verdict:
+    """Run the failing env. `renamed` is None where the tests are not those of the first run."""
+    check, builds = run.check, run.builds
+    env = check.collection.tox_env
+    try:
+        build = builds.stage(site.charm_path, fix, isolate=True) if builds else None
+    except ParrotError as error:
+        return Verdict(run.tree, f"the fix could not be deployed: {error}")
+    for tries in range(1, _TRANSIENT_TRIES + 1):
+        say(f"running tox -e {env}{site.where}")
+        finished = check.run(site.charm_path, build=build, timeout=run.check_timeout)
+        log = run.read_log(finished, env, site.charm_path)
+        if check.live:
+            check.live.deployed = None
+        if finished.ok:
+            break
+        failure = Failure.of(log, check.live, run.redact)
+        # A network blip is no verdict on a fix. With no fix, retrying is the rule's own business.
+        if (
+            run.attempt.is_retry
+            or not fix
+            or tries == _TRANSIENT_TRIES
+            or not _is_transient(run, failure)
+        ):
+            return Verdict(run.tree, failure=failure)
+        time.sleep(run.environment.backoff * tries)
+    else:
+        raise AssertionError("the last try returns")
+    for earlier in (*(step.failure for step in run.steps), run.failure):
+        if hollow := _hollow(earlier.log, log, renamed, needs_tests=bool(builds)):
+            return Verdict(run.tree, hollow)
+    line = f"tox -e {env} passes{site.where}"
+    line += f" ({count(log.tests.passed, 'test')})" if log.tests else ""
+    if builds:
+        if not fix and builds.live.traces:
+            return Verdict(
+                run.tree, "it passes only after changes to the live model, which no file holds"
+            )
+        if builds.changes_code(fix) and not builds.is_deployed():
+            return Verdict(
+                run.tree, f"the suite did not deploy the fix's build in {builds.live.name}"
+            )
+        line += f" against {builds.describe(build)}"
+    return Verdict(run.tree, verified=(line,), output=log.output)
+
+
+def _is_transient(run: Run, failure: Failure) -> bool:
+    facts = run.facts(failure)
+    for rule in run.rules:
+        if [step.action for step in rule.spec.then] == ["retry"]:
+            with suppress(TimeoutError):
+                if isinstance(rule.spec.match(facts), dict):
+                    return True
+    return False
+
+
+def _hollow(before: Log, after: Log, renamed: set[str] | None, *, needs_tests: bool) -> str | None:
+    """Why an exit code of 0 does not count, if it does not."""
+    if after.commands_started < before.commands_started:
+        return "tox exits 0 without running the command that failed"
+    was, now = before.tests, after.tests
+    if (was or needs_tests) and not (now and now.passed):
+        return "tox exits 0, but no test ran"
+    if not was or not now or renamed is None:
+        return None
+    if now.passed < was.passed + was.failed or now.collected < was.collected:
+        total = max(was.collected, was.passed + was.failed)
+        return f"fewer tests run: {now.passed} pass now, of {total}"
+    if was.complete and now.set_aside > was.set_aside and now.collected == was.collected:
+        return "more tests are skipped, deselected or expected to fail than before"
+    lost = sorted(n for n in was.names - now.names if n.rpartition("::")[2] not in renamed)
+    return f"{lost[0]} ran before and no longer does" if lost and now.verbose else None
+
+
+def _is_progress(run: Run, verdict: Verdict) -> bool:
+    """Whether a tree that is still red is a better place to go on from."""
+    assert verdict.failure
+    old, new = run.failure.log, verdict.failure.log
+    if verdict.tree == run.tree:  # a retry got past a blip, to the real failure
+        return _is_transient(run, run.failure) and not _is_transient(run, verdict.failure)
+    if any(verdict.tree == step.before for step in run.steps):
+        return False
+    if new.commands_passed != old.commands_passed:
+        return new.commands_passed > old.commands_passed
+    if old.tests:
+        return bool(new.tests) and new.tests.passed > old.tests.passed
+    return 0 < new.diagnostic_count < old.diagnostic_count
+
+
+def _cross_checked(run: Run, fix: Fix, site: _Site, verdict: Verdict) -> Verdict:
+    # A model's comment can hold a typo, so only a fixer's cosmetic change is taken on trust.
+    if not fix or (
+        all(map(is_cosmetic, fix)) and run.before_model is None and run.check.collection == "lint"
+    ):
+        return verdict
+    own = run.check.collection.tox_env
+    envs = [env for env in QUICK_ENVS if env != own and run.toolchain.has_env(env)]
+    after = _side_by_side(run, envs, site.charm_path, f"the fix{site.where}")
+    if unknown := [env for env, log in after.items() if log and env not in site.baselines]:
+        with site.without_fix() as charm_path:
+            site.baselines.update(
+                _side_by_side(run, unknown, charm_path, "the tree without the fix")
+            )
+    lines = list(verdict.verified)
+    for env, log in after.items():
+        if log is None:
+            lines.append(f"tox -e {env} passes{site.where}")
+        elif (before := site.baselines[env]) and not _is_worse(before, log):
+            lines.append(f"tox -e {env} fails{site.where} with or without this fix")
+        else:
+            details = "; ".join(map(str, log.diagnostics[:3])) or log.output[-600:]
+            return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
+    return replace(verdict, verified=tuple(lines))
+
+
+def _is_worse(before: Log, after: Log) -> bool:
+    if before.tests and (after.tests.passed if after.tests else 0) < before.tests.passed:
+        return True
+    same_place = after.commands_passed == before.commands_passed
+    return after.commands_passed < before.commands_passed or (
+        same_place and after.diagnostic_count > before.diagnostic_count
+    )
+
+
+def _side_by_side(
+    run: Run, envs: Sequence[str], charm_path: Path, what: str
+) -> dict[str, Log | None]:
+    """Each env's log if it failed, else None."""
+    results: dict[str, Log | None] = {}
+    for tries in range(1, _TRANSIENT_TRIES + 1):
+        if not envs:
+            break
+        say(f"running {' and '.join(envs)} on {what}")
+        with run.sweeping(), ThreadPoolExecutor(len(envs)) as pool:
+            try:
+                runs = list(
+                    pool.map(lambda env: run_tox(charm_path, env, timeout=run.check_timeout), envs)
+                )
+            except BaseException:
+                process.stop_all()
+                raise
+        for env, finished in zip(envs, runs, strict=True):
+            run.case.other_runs += 1
+            log = run.read_log(finished, env, charm_path)
+            results[env] = None if finished.ok else log
+        envs = [env for env in envs if (log := results[env]) and _is_transient(run, Failure(log))]
+        time.sleep(run.environment.backoff * tries * bool(envs))
+    return results

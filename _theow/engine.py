@@ -1,0 +1,212 @@
+"""theow's engine and explorer, subclassed where their choices have to be parrot's.
+
+theow's own loop still does the recovering: it calls the hooks, asks for a rule, runs it, checks
+again, escalates and explores. The Driver answers those calls for one run.
+"""
+
+import logging
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, cast
+
+from theow import Rule as TheowRule
+from theow import Theow
+from theow._core._decorators import ActionRegistry, MarkDecorator, ToolRegistry
+from theow._core._explorer import Explorer
+from theow._core._tools import Done, GiveUp, SubmitRule
+
+from parrot._rules.library import Rule
+from parrot._rules.schema import Constraints
+from parrot._theow.imports import LOG
+
+if TYPE_CHECKING:
+    from parrot._theow.gateway import Gateway
+
+__all__ = ["Choice", "Done", "Driver", "Engine", "GiveUp", "SubmitRule", "Tool"]
+
+type Tool = Callable[..., Any]
+# The rest of theow's own tools read or write files by names that a model chooses.
+_HARMLESS_TOOLS = {"_give_up", "_escalate"}
+
+
+@dataclass(frozen=True)
+class Choice:
+    rule: Rule
+    captures: Mapping[str, str]
+    explored: bool = False
+
+
+class Driver(Protocol):
+    def choose(self) -> Choice | None: ...
+    def explore(self) -> Choice | None: ...
+    def carry_out(self, choice: Choice, escalation: str | None) -> bool: ...
+    def gateways(self) -> "Sequence[Gateway]": ...
+    def observe(self, observation: dict[str, Any]) -> None: ...
+    def engine_said(self, message: str, *, is_fault: bool) -> None: ...
+
+
+class _Chosen(TheowRule):
+    """A choice in the form that theow's loop handles."""
+
+    def __init__(self, choice: Choice) -> None:
+        super().__init__(choice.rule.name, choice.rule.spec.description, when=[])
+        self.choice = choice
+
+    def matches(self, context: dict[str, Any]) -> dict[str, Any]:
+        """theow takes a change of captures for progress, so the only capture is parrot's count."""
+        return {"progress": context.get("progress")}
+
+
+class _NoStore:
+    """Rules are tried in a fixed order, so a heal needs no vector store. Reports hold the stats."""
+
+    def update_rule_stats(self, *_: object) -> None:
+        pass
+
+
+class _GatedExplorer(Explorer):
+    driver: Driver
+    offered: Sequence[Tool] = ()
+    briefing = ""
+
+    def _gated(self, tools: Sequence[Tool]) -> list[Tool]:
+        return [*self.offered, *(tool for tool in tools if tool.__name__ in _HARMLESS_TOOLS)]
+
+    def _converse(self, messages: Any, tools: Any, budget: Any = None) -> Any:
+        return super()._converse(messages, self._gated(tools), budget)
+
+    def _converse_on(self, gateway: Any, messages: Any, tools: Any, budget: Any) -> Any:
+        return super()._converse_on(gateway, messages, self._gated(tools), budget)
+
+    def _build_tools_section(self, tools: Any) -> str:
+        return super()._build_tools_section(self._gated(tools))
+
+    def _build_error_prompt(self, *_: Any, **__: Any) -> str:
+        return self.briefing
+
+    def _check_chroma(self, context: Any, collection: str) -> None:
+        return None  # `resolve` has tried every rule already
+
+    def _validate_rule(self, rule_file: str, *_: Any, **__: Any) -> TheowRule:
+        """Parrot's own `_submit_rule` has validated it, and `write_rule`'s caller holds it."""
+        return TheowRule(rule_file, "", when=[])
+
+    def explore(self, *_: Any, **__: Any) -> tuple[TheowRule | None, bool]:
+        choice = self.driver.explore()
+        return (_Chosen(choice), True) if choice else (None, False)
+
+
+class Engine(Theow):
+    _driver: Driver | None = None
+
+    def _setup_directories(self) -> None:
+        """Nothing is written beside the code, which may be read-only or shared by parallel runs."""
+
+    def _setup_components(self) -> None:
+        self._tool_registry = ToolRegistry()
+        self._action_registry = ActionRegistry()
+        self._chroma = cast(Any, _NoStore())
+        self._explorer = self._new_explorer(self._theow_dir)
+        self._mark_decorator = MarkDecorator(
+            cast(Any, None), self._explorer, self._tool_registry, self
+        )
+
+    def _new_explorer(self, folder: Path) -> _GatedExplorer:
+        return _GatedExplorer(
+            chroma=self._chroma,
+            gateway=None,
+            action_registry=self._action_registry,
+            rules_dir=folder / "rules",
+            session_limit=self._session_limit,
+            max_tool_calls_per_session=self._max_tool_calls_per_session,
+            max_tokens_per_session=self._max_tokens_per_session,
+            archive_llm_attempt=self._archive_llm_attempt,
+        )
+
+    @contextmanager
+    def driven_by(self, driver: Driver) -> Iterator[None]:
+        """Serve one run, with a session count of its own."""
+        handler = _Forward(driver)
+        LOG.addHandler(handler)
+        with tempfile.TemporaryDirectory(prefix="parrot-engine-") as scratch:
+            self._explorer = self._new_explorer(Path(scratch))
+            self._driver = self._explorer.driver = driver
+            try:
+                yield
+            finally:
+                self._driver = None
+                LOG.removeHandler(handler)
+
+    @property
+    def driver(self) -> Driver:
+        if self._driver is None:
+            raise RuntimeError("parrot's engine works only inside a run: use `python -m parrot`")
+        return self._driver
+
+    @property
+    def sessions_left(self) -> int:
+        return self._session_limit - self.session_count
+
+    def tool_named(self, name: str) -> Tool:
+        return self._tool_registry.get_all()[name]
+
+    def resolve(self, *_: Any, **__: Any) -> TheowRule | None:
+        choice = self.driver.choose()
+        return _Chosen(choice) if choice else None
+
+    def execute_rule(
+        self, rule: TheowRule, context: Any = None, escalation_context: str | None = None
+    ) -> bool:
+        return self.driver.carry_out(cast(_Chosen, rule).choice, escalation_context)
+
+    def converse(
+        self, prompt: str, tools: Sequence[Tool], limits: Constraints, escalation: str | None
+    ) -> bool:
+        """Run an LLM rule. True if the model finished by calling `_done`."""
+        self._offer(tools)
+        budget = {
+            "max_tool_calls_per_session": limits.max_tool_calls,
+            "max_tokens_per_session": limits.max_tokens,
+        }
+        finished = self._explorer.run_direct(
+            prompt, [], budget, limits.allow_escalation, escalation
+        )
+        if not limits.allow_escalation:
+            self._explorer._secondary_gateway = None  # the loop would escalate all the same
+        return finished
+
+    def write_rule(self, briefing: str, hint: str, tools: Sequence[Tool], collection: str) -> None:
+        """Run theow's exploration with these tools in place of its own."""
+        self._offer(tools)
+        self._explorer.briefing = briefing
+        self._explorer._session_cache = None  # which would hand back a rule that has just failed
+        self._explorer._last_done_message = None
+        Explorer.explore(self._explorer, {}, [], collection, hint=hint, allow_escalation=True)
+
+    def _offer(self, tools: Sequence[Tool]) -> None:
+        self._ensure_gateway()
+        self._explorer.offered = tools
+
+    def _ensure_gateway(self) -> None:
+        primary, secondary, *_ = [*self.driver.gateways(), None, None]
+        self._explorer._gateway, self._explorer._secondary_gateway = primary, secondary
+
+    def _flush_observation(self, observation: dict[str, Any]) -> None:
+        self.driver.observe(observation)
+
+    _explorer: _GatedExplorer
+
+
+class _Forward(logging.Handler):
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self._driver = driver
+
+    def emit(self, record: logging.LogRecord) -> None:
+        # theow swallows these exceptions, and its log is the only sign of them.
+        message = record.getMessage()
+        signs = ("internal error", "hook failed", "context_from failed")
+        self._driver.engine_said(message, is_fault=any(sign in message[:40] for sign in signs))

@@ -1,0 +1,196 @@
+"""One conversation loop, with its budgets and retries, for every provider.
+
+theow's own gateways do not work with current client libraries.
+"""
+
+import asyncio
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import wait
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+from theow._core._tools import ExplorationSignal
+from theow._gateway._base import ConversationResult, LLMGateway
+
+from parrot._config import Environment
+from parrot._console import Heartbeat, say
+from parrot._redact import Redactor
+from parrot._text import one_line
+from parrot._theow.chat import Chat, Message, ModelError, ToolSpec, Turn
+from parrot._theow.toolbox import Toolbox
+
+_TRIES = 4
+_MAX_NUDGES = 2
+_ENDING_TOOLS = ("_done", "_submit_rule", "_give_up", "_escalate")
+
+
+class Listener(Protocol):
+    def started(self, model: str) -> None: ...
+    def spent(self, requests: int, tokens: int) -> None: ...
+    def heard(self, role: str, content: object) -> None: ...
+    def ended(self, how: str, last_words: str) -> None: ...
+
+
+class _Stopped(Exception):
+    """A limit was reached. The model is fine; this session is over."""
+
+
+@dataclass
+class _Budget:
+    calls: int
+    tokens: int
+    deadline: float
+    requests: int = 0
+
+    def __post_init__(self) -> None:
+        self.requests = self.calls + 10  # for a model that never gets a call through
+
+
+class Gateway(LLMGateway):
+    def __init__(
+        self,
+        model: str,
+        system: str,
+        environment: Environment,
+        redact: Redactor,
+        listener: Listener,
+    ) -> None:
+        self.model = self._model = model
+        self.failure: str | None = None
+        """Why this model cannot be used any more."""
+        self._system = system
+        self._environment = environment
+        self._redact = redact
+        self._listener = listener
+        self._last_words = ""
+
+    def generate(self, prompt: str, schema: dict[str, Any] | None = None) -> dict[str, Any]:
+        raise NotImplementedError("theow's loop never calls this, and neither does parrot")
+
+    def conversation(
+        self,
+        messages: list[dict[str, Any]],
+        tools: list[Callable[..., Any]],
+        budget: dict[str, Any],
+    ) -> ConversationResult:
+        if self.failure:
+            raise ModelError(self.failure)
+        self._listener.started(self.model)
+        self._last_words = ""
+        toolbox = Toolbox(tools)
+        limits = _Budget(
+            *self._extract_budget(budget), time.monotonic() + self._environment.llm_timeout
+        )
+        chat = self._open(toolbox.specs)
+        try:
+            self._talk(chat, toolbox, messages[-1]["content"], limits)
+        except ExplorationSignal as signal:
+            self._listener.ended(self._redact(str(signal)), "")
+            raise
+        except _Stopped as stop:
+            self._listener.ended(f"Stopped: {stop}", self._last_words)
+        except ModelError as error:
+            self.failure = self._redact(_explain(self.model, error))
+            self._listener.ended(f"Failed: {self.failure}", self._last_words)
+            raise  # theow then turns to the secondary model
+        finally:
+            with suppress(Exception):
+                asyncio.run_coroutine_threadsafe(chat.close(), _loop()).result(2)
+        return ConversationResult(messages)
+
+    def _open(self, specs: list[ToolSpec]) -> Chat:
+        provider, _, name = self.model.partition("/")
+        if provider == "copilot":
+            from parrot._theow.copilot_chat import CopilotChat
+
+            return CopilotChat(name, self._system, specs)
+        from parrot._theow.pydantic_chat import PydanticChat
+
+        return PydanticChat(provider, name, self._system, specs)
+
+    def _talk(self, chat: Chat, toolbox: Toolbox, prompt: str, left: _Budget) -> None:
+        endings = " or ".join(spec.name for spec in toolbox.specs if spec.name in _ENDING_TOOLS)
+        message: Message = self._sent("user", prompt)
+        nudges = 0
+        while True:
+            turn = self._ask(chat, message, left.deadline)
+            self._listener.spent(turn.requests, turn.tokens)
+            left.tokens -= turn.tokens
+            left.requests -= turn.requests
+            if turn.text.strip():
+                self._last_words = self._sent("assistant", turn.text)
+            message = []
+            for call in turn.calls:
+                self._listener.heard("call", {"tool": call.name, "arguments": call.arguments})
+                left.calls -= 1
+                if left.calls < 0 and (call.name not in _ENDING_TOOLS or left.calls < -3):
+                    raise _Stopped("the budget of tool calls is used up")
+                result = toolbox.call(call)
+                if left.calls < 5 or left.tokens < 2 * turn.tokens:
+                    result += f"\n\n[The budget is nearly spent. Finish now, with {endings}.]"
+                message.append((call, self._sent("result", result)))
+            # A runtime may report a request's cost before it hands over that request's calls.
+            if (left.tokens <= 0 and (turn.calls or turn.is_over)) or left.requests < 0:
+                raise _Stopped("the budget of tokens is used up")
+            if turn.is_over:
+                if (nudges := nudges + 1) > _MAX_NUDGES:
+                    raise _Stopped("the model kept answering without calling a tool")
+                message = self._sent("user", f"Go on with the tools, and finish with {endings}.")
+
+    def _sent(self, role: str, text: str) -> str:
+        text = self._redact(text).encode(errors="replace").decode()
+        self._listener.heard(role, text)
+        return text
+
+    def _ask(self, chat: Chat, message: Message, deadline: float) -> Turn:
+        for attempt in range(_TRIES - 1):
+            try:
+                return self._await(chat.exchange(message), deadline)
+            except ModelError as error:
+                if not error.may_pass:
+                    raise
+                pause = self._environment.backoff * 2**attempt
+                say(
+                    self._redact(f"{self.model}: {one_line(str(error), 120)}; again in {pause:g} s")
+                )
+                time.sleep(pause)
+        return self._await(chat.exchange(message), deadline)
+
+    def _await(self, exchange: Coroutine[Any, Any, Turn], deadline: float) -> Turn:
+        """The clients run on another thread, so that tools and signals stay on this one."""
+        idle = self._environment.llm_idle_timeout
+        silent_until, heartbeat = time.monotonic() + idle, Heartbeat(self.model)
+        future = asyncio.run_coroutine_threadsafe(exchange, _loop())
+        try:
+            while True:
+                if time.monotonic() > deadline:
+                    limit = self._environment.llm_timeout
+                    raise _Stopped(f"the session ran over {limit:g} s (PARROT_LLM_TIMEOUT)")
+                if wait([future], 0.2).done:
+                    return future.result()
+                if time.monotonic() > silent_until:
+                    raise ModelError(f"no answer within {idle:g} s (PARROT_LLM_IDLE_TIMEOUT)")
+                heartbeat.tick()
+        finally:
+            future.cancel()
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)  # a client that was cut off complains as it dies
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
+def _explain(model: str, error: ModelError) -> str:
+    said = one_line(str(error))
+    if error.status in (401, 403):
+        is_copilot = model.startswith("copilot/")
+        remedy = "give the job `copilot-requests: write`" if is_copilot else "check the key"
+        return f"{model} refused the credential ({said}); {remedy}"
+    return f"{model} is not usable: {said}"
