@@ -1,0 +1,1 @@
+"""Where results go: the CI context, the forges, and the reports."""

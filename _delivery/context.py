@@ -1,0 +1,155 @@
+"""Which forge this is, and which branch, commit and pull request a run is about."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from parrot._charm import slug
+from parrot._config import seconds
+from parrot._delivery.forge import DeliveryError, Forge, Json, head_repository
+
+_FIX_BRANCH = re.compile(r"parrot-fix-.*-(lint|static|unit|itest)-[0-9a-f]{10}")
+_QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
+_REMOTE_URL = re.compile(
+    r"(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
+)
+
+
+@dataclass(frozen=True)
+class Host:
+    server: str
+    repository: str
+    is_gitea: bool
+    token: str
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        is_gitea = "true" in (environ.get("GITEA_ACTIONS"), environ.get("FORGEJO_ACTIONS"))
+        names = ("GITEA_TOKEN", "FORGEJO_TOKEN") if is_gitea else ("GH_TOKEN",)
+        return cls(
+            server=(environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
+            repository=environ.get("GITHUB_REPOSITORY", ""),
+            is_gitea=is_gitea,
+            token=next(filter(None, map(environ.get, (*names, "GITHUB_TOKEN"))), ""),
+        )
+
+    def at(self, url: str) -> Self:
+        """The repository behind a remote's URL. The token stays with the server it is for."""
+        if not (match := _REMOTE_URL.fullmatch(url)):
+            raise DeliveryError(
+                "the remote `origin` is not on a forge, so no PR can be opened there"
+            )
+        scheme, host, repository = match.groups()
+        if (
+            host.partition(":")[0]
+            == self.server.partition("://")[2].split("/")[0].partition(":")[0]
+        ):
+            return replace(self, repository=repository)
+        server = f"{scheme if scheme == 'http' else 'https'}://{host}"
+        return replace(self, server=server, repository=repository, is_gitea=False, token="")
+
+    def connect(self) -> Forge:
+        if self.is_gitea:
+            from parrot._delivery.gitea import Gitea as Client
+        else:
+            from parrot._delivery.github import GitHub as Client
+        backoff = seconds(os.environ, "PARROT_BACKOFF", 2)
+        return Client(self.repository, backoff, self.server, self.token)
+
+
+@dataclass(frozen=True)
+class Target:
+    host: Host
+    head: str
+    """The commit that a fix goes on top of."""
+    branch: str = ""
+    """Where a fix PR would be merged. Empty when there is no such branch, as for an old tag."""
+    pr: int | None = None
+    fork: str = ""
+    base: str = ""
+    """A commit of the branch that the PR is to be merged into."""
+    base_branch: str = ""
+
+    @property
+    def is_fix_branch(self) -> bool:
+        return not self.fork and bool(_FIX_BRANCH.fullmatch(self.branch))
+
+    def fix_branch(self, charm_path: str, charm: str, collection: str, suite: str) -> str:
+        """One flat name, because `parrot/x` cannot exist beside a branch called `parrot`."""
+        words = slug(f"{slug(self.branch)[:40]} {charm[:40]} {suite.removesuffix('.py')[:40]}")
+        digest = _digest(self.branch, charm_path, collection, suite)
+        return f"parrot-fix-{words}-{collection}-{digest}"
+
+
+def comment_marker(charm_path: str, collection: str, suite: str) -> str:
+    return f"<!-- parrot:{_digest(charm_path, collection, suite)} -->"
+
+
+def _digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
+
+
+def run_url(environ: Mapping[str, str] = os.environ) -> str:
+    host, run = Host.from_environment(environ), environ.get("GITHUB_RUN_ID")
+    return f"{host.server}/{host.repository}/actions/runs/{run}" if run else ""
+
+
+def read_target(environ: Mapping[str, str] = os.environ) -> Target:
+    """From the workflow's event. The forge is asked only for what the event leaves out."""
+    host, name = Host.from_environment(environ), environ.get("GITHUB_EVENT_NAME", "")
+    if name == "pull_request_target":
+        raise DeliveryError(
+            "pull_request_target would run a fork's code with secrets; use pull_request"
+        )
+    try:
+        path = environ.get("GITHUB_EVENT_PATH")
+        event = json.loads(Path(path).read_bytes()) if path else {}
+        if "pull_request" in event:
+            target = _of_pull(host, event["pull_request"])
+        elif "workflow_run" in event:
+            target = _of_workflow_run(host, event["workflow_run"])
+        else:
+            target = _of_ref(host, environ["GITHUB_REF"], environ["GITHUB_SHA"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DeliveryError(f"cannot read the workflow's event: {error!r}") from None
+    if not host.repository or not re.fullmatch(r"[0-9a-f]{40,64}", target.head):
+        raise DeliveryError("the workflow's event names no repository or no commit")
+    return target
+
+
+def _of_pull(host: Host, pull: Json) -> Target:
+    source = head_repository(pull)
+    return Target(
+        host,
+        head=pull["head"]["sha"],
+        branch=pull["head"]["ref"],
+        pr=int(pull["number"]),
+        fork="" if source.lower() == host.repository.lower() else source or "a deleted fork",
+        base=pull["base"].get("sha", ""),
+        base_branch=pull["base"]["ref"],
+    )
+
+
+def _of_ref(host: Host, ref: str, sha: str) -> Target:
+    if queued := _QUEUED_PR.search(ref):  # the queue's own branch is gone in a moment
+        return _of_pull(host, host.connect().call("GET", f"pulls/{queued[1]}"))
+    if ref.startswith("refs/heads/"):
+        return Target(host, sha, ref.removeprefix("refs/heads/"))
+    forge = host.connect()
+    default = forge.call("GET", "")["default_branch"]
+    return Target(host, sha, default if forge.branch_tip(default) == sha else "")
+
+
+def _of_workflow_run(host: Host, run: Json) -> Target:
+    sha, branch = run["head_sha"], run["head_branch"]
+    if not run["event"].startswith("pull_request"):
+        return _of_ref(host, f"refs/heads/{branch}", sha)
+    # The event's own list of pull requests is empty for a fork.
+    for pull in host.connect().pulls(branch, repository=run["head_repository"]["full_name"]):
+        return replace(_of_pull(host, pull), head=sha)
+    raise DeliveryError("the pull request of that run is no longer open")

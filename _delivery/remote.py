@@ -1,0 +1,109 @@
+"""Fetching and pushing, with no trace in the checkout's refs or config."""
+
+import base64
+from collections.abc import Sequence
+
+from parrot._checks.process import Finished
+from parrot._delivery.context import Host, Target
+from parrot._delivery.forge import DeliveryError
+from parrot._text import one_line
+from parrot._workspace.repo import Repo
+
+_NAME = "parrot-origin"  # `origin` itself would gain remote-tracking refs
+
+
+class PushRejected(DeliveryError):
+    def __init__(self, branch: str, output: str) -> None:
+        self.lost_race = any(
+            sign in output
+            for sign in ("fetch first", "non-fast-forward", "stale info", "cannot lock ref")
+        ) or any(sign in output for sign in ("failed to update ref", "incorrect old value"))
+        if self.lost_race:
+            remedy = "the branch changed meanwhile, so rerun the job"
+        elif "signature" in output:
+            remedy = "exempt parrot-* branches from the rule that requires signed commits"
+        else:
+            remedy = "give the job `contents: write`, and let it create parrot-* branches"
+        super().__init__(f"the push to {branch} was rejected ({one_line(output)}); {remedy}")
+
+
+class Remote:
+    def __init__(
+        self, repo: Repo, host: Host, config: Sequence[tuple[str, str]] | None = None
+    ) -> None:
+        """`config` describes the remote; by default it is the repository's own `origin`."""
+        self.repo = repo
+        self._described = config
+        self._config: list[tuple[str, str]] = []
+        if host.token:
+            # The empty value drops the checkout's own header, since servers refuse two.
+            key = f"http.{host.server}/.extraheader"
+            basic = base64.b64encode(f"x-access-token:{host.token}".encode()).decode()
+            self._config += [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
+
+    def _git(self, *args: str) -> Finished:
+        remote = origin_config(self.repo) if self._described is None else self._described
+        return self.repo.network(*args, config=[*remote, *self._config])
+
+    def _must(self, *args: str) -> str:
+        if not (finished := self._git(*args)).ok:
+            raise DeliveryError(
+                f"git {args[0]} failed ({one_line(finished.text)}); "
+                "check that `origin` is reachable and that the job has a token"
+            )
+        return finished.stdout.text()
+
+    def tip(self, branch: str) -> str | None:
+        ref = f"refs/heads/{branch}"
+        listed = (line.split("\t") for line in self._must("ls-remote", _NAME, ref).splitlines())
+        return next((sha for sha, name in listed if name == ref), None)
+
+    def default_branch(self) -> str:
+        first = self._must("ls-remote", "--symref", _NAME, "HEAD").partition("\t")[0]
+        return first.removeprefix("ref: refs/heads/")
+
+    def fetch(self, sha: str, *, shallow: bool = False) -> str:
+        """Make sure that a commit is here. A full clone must not become a shallow one."""
+        if self.repo.maybe("cat-file", "-e", f"{sha}^{{tree}}") is None:
+            shallow = shallow or self.repo("rev-parse", "--is-shallow-repository") == "true"
+            flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]
+            self._must("fetch", *flags, *(["--depth=1"] if shallow else []), _NAME, sha)
+        return sha
+
+    def push(self, sha: str, branch: str, *, replacing: str | None = None) -> None:
+        """Fast-forward a branch, or replace exactly the tip `replacing` ("" for none)."""
+        ref = f"refs/heads/{branch}"
+        flags = ["--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"]
+        if replacing is not None:
+            flags.append(f"--force-with-lease={ref}:{replacing}")
+        if not (finished := self._git("push", "--quiet", *flags, _NAME, f"{sha}:{ref}")).ok:
+            raise PushRejected(branch, finished.text)
+
+
+def local_target(repo: Repo) -> Target:
+    """Outside Actions, the result is for the branch that is checked out."""
+    branch = repo.maybe("symbolic-ref", "--short", "HEAD")
+    if not branch:
+        raise DeliveryError("HEAD is detached; check out the branch that the fix is for")
+    host = Host.from_environment()
+    host = host if host.repository else host.at(origin_url(repo))
+    pulls = host.connect().pulls(branch)
+    return Target(host, repo("rev-parse", "HEAD"), branch, pulls[0]["number"] if pulls else None)
+
+
+def origin_url(repo: Repo) -> str:
+    if url := repo.maybe("config", "--get", "remote.origin.url"):
+        return url
+    raise DeliveryError(f"{repo.root} has no remote called origin; add one")
+
+
+def origin_config(repo: Repo) -> list[tuple[str, str]]:
+    urls = {
+        "url": origin_url(repo),
+        "pushurl": repo.maybe("config", "--get", "remote.origin.pushurl"),
+    }
+    return [
+        (f"remote.{_NAME}.{key}", str(repo.root / url) if url.startswith(".") else url)
+        for key, url in urls.items()
+        if url
+    ]
