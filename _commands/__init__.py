@@ -1,0 +1,25 @@
+"""The commands other than a healing run, and the one place where errors become exit codes."""
+
+import os
+from collections.abc import Callable
+
+from parrot._checks import process
+from parrot._console import say
+from parrot._errors import Interrupted, ParrotError
+from parrot._signals import raise_on_signals
+
+
+def exit_code_of(command: Callable[[], int]) -> int:
+    raise_on_signals()
+    try:
+        return command()
+    except Interrupted as signal:
+        say("interrupted")
+        return signal.exit_code
+    except (ParrotError, OSError) as error:
+        from parrot._redact import Redactor
+
+        say(Redactor.from_environment(os.environ)(str(error)))
+        return error.exit_code if isinstance(error, ParrotError) else 1
+    finally:
+        process.stop_all()

@@ -1,0 +1,121 @@
+"""`parrot check`: a line for each thing that a run needs. Nothing is changed."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from parrot._charm import Charm
+from parrot._checks import process
+from parrot._checks.tox import QUICK_ENVS, tox_command
+from parrot._config import CharmSettings, Environment, under_actions, why_no_model
+from parrot._console import count, inert
+from parrot._delivery.context import Host
+from parrot._errors import ParrotError
+from parrot._redact import Redactor
+from parrot._text import one_line
+from parrot._workspace.lock import find_checkout
+
+
+class _Optional(Exception):
+    """Parrot works without it, but does less."""
+
+
+def check(charm_path: Path) -> int:
+    redact = Redactor.from_environment(os.environ)
+    probes: dict[str, Callable[[], str]] = {
+        "tox": lambda: f"runs as `{' '.join(tox_command())}`",
+        "git": lambda: _git(charm_path),
+        "charm": lambda: _charm(charm_path),
+        "forge": lambda: _forge(charm_path),
+        "model": _model,
+        "rules": _rules,
+        "juju": _juju,
+    }
+    failed = False
+    for name, probe in probes.items():
+        try:
+            state, text = "ok", probe()
+        except _Optional as warning:
+            state, text = "warn", str(warning)
+        except (ParrotError, OSError) as error:
+            state, text, failed = "FAIL", str(error), True
+        print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 500))}", flush=True)
+    return int(failed)
+
+
+def _git(charm_path: Path) -> str:
+    from parrot._workspace.checkpoint import obstacle
+
+    checkout = find_checkout(charm_path.resolve())
+    if (reason := obstacle(checkout)) or not checkout:
+        raise ParrotError(reason)
+    if checkout.journal.exists():
+        raise _Optional("a run is going on or was killed; the next one restores the working tree")
+    return f"the repository is {checkout.root}"
+
+
+def _charm(charm_path: Path) -> str:
+    charm = Charm.at(charm_path)
+    if (pyproject := charm.path / "pyproject.toml").is_file():
+        CharmSettings.parse(pyproject.read_bytes(), str(pyproject))
+    with tempfile.TemporaryDirectory() as scratch:
+        argv = [*tox_command(), "list", "--no-desc", "--workdir", scratch]
+        finished = process.run(argv, cwd=charm.path, timeout=300, label="tox")
+    if not finished.ok:
+        raise ParrotError(f"`tox list` failed: {finished.text}")
+    envs = [env for env in (*QUICK_ENVS, "integration") if env in finished.stdout.text().split()]
+    if not envs:
+        raise ParrotError(f"{charm.name} has no lint, static, unit or integration env; add one")
+    if missing := [env for env in QUICK_ENVS if env not in envs]:
+        raise _Optional(
+            f"{charm.name} has {', '.join(envs)}; add {', '.join(missing)} to heal those too"
+        )
+    return f"{charm.name} has the envs {', '.join(envs)}"
+
+
+def _forge(charm_path: Path) -> str:
+    from parrot._delivery.remote import origin_url
+    from parrot._workspace.repo import Repo
+
+    try:
+        host, checkout = Host.from_environment(), find_checkout(charm_path.resolve())
+        if not host.repository:
+            if not checkout:
+                raise ParrotError("there is no repository")
+            host = host.at(origin_url(Repo(checkout.root)))
+        details = host.connect().call("GET", "")
+    except ParrotError as error:
+        if under_actions():
+            raise
+        raise _Optional(f"fix PRs cannot be opened from here: {error}") from None
+    # An Actions token is shown no permissions, so only a person's token can be found wanting.
+    permissions = details.get("permissions") or {}
+    if permissions.get("pull") and not permissions.get("push"):
+        raise _Optional(f"the token can only read {host.repository}; fix PRs need write access")
+    return f"{host.repository} answers; fix PRs also need the permissions in docs/ci.md"
+
+
+def _model() -> str:
+    model = Environment.read().llm
+    if reason := why_no_model(model):
+        raise _Optional(f"LLM rules will be skipped: {reason}")
+    return f"{model} has a credential, which was not tried"
+
+
+def _rules() -> str:
+    from parrot._rules.library import Library
+
+    library = Library.load(Environment.read().home)
+    if library.problems:
+        raise ParrotError(f"{library.problems[0]}; `parrot rules check` lists every problem")
+    return f"{count(len(library.rules), 'rule')}, {len(library.disabled)} disabled"
+
+
+def _juju() -> str:
+    if missing := [name for name in ("juju", "kubectl", "charmcraft") if not shutil.which(name)]:
+        raise _Optional(f"only for itest: install {', '.join(missing)}")
+    if not process.run(["juju", "models"], timeout=30).ok:
+        raise _Optional("only for itest: no controller answers; run `juju bootstrap`")
+    return "a controller answers"

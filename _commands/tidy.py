@@ -1,0 +1,23 @@
+"""`parrot tidy`."""
+
+from pathlib import Path
+
+from parrot._charm import Charm
+from parrot._config import Collection, under_actions
+from parrot._console import say
+from parrot._delivery.context import read_target
+from parrot._delivery.tidy import tidy
+from parrot._errors import SetupError
+from parrot._juju.suite import Suite
+from parrot._workspace.lock import find_checkout
+
+
+def tidy_charm(collection: Collection, charm_path: Path, suite: str) -> int:
+    charm = Charm.at(charm_path)
+    checkout = find_checkout(charm.path)
+    if not checkout or not under_actions():
+        raise SetupError("tidy works from a workflow's event; run it under Actions, in a checkout")
+    suite = Suite.find(charm, suite).file if collection is Collection.ITEST else ""
+    charm_dir = charm.path.relative_to(checkout.root).as_posix()
+    say("\n".join(tidy(read_target(), charm_dir, charm.name, collection, suite)))
+    return 0
