@@ -11,6 +11,8 @@ from parrot._signals import raise_on_signals
 
 def exit_code_of(command: Callable[[], int]) -> int:
     raise_on_signals()
+    # pydantic would load theow's telemetry library as a plugin, which takes half a second.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "logfire-plugin")
     try:
         return command()
     except Interrupted as signal:

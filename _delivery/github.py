@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 from urllib.parse import quote, urlsplit
 
 from parrot._checks import process
@@ -28,14 +29,12 @@ class GitHub(Forge):
         if not shutil.which("gh"):
             raise DeliveryError("gh is not on PATH; install the GitHub CLI")
         argv = ["gh", "api", "--include", "--method", method, path]
-        payload = None if body is None else json.dumps(body).encode()
-        finished = process.run(
-            [*argv, *(["--input", "-"] if payload else [])],
-            env=self._env,
-            stdin=payload,
-            timeout=60,
-            label="GitHub",
-        )
+        with tempfile.NamedTemporaryFile("w", prefix="parrot-", suffix=".json") as payload:
+            if body is not None:  # from a file, since gh sends its stdin with no length
+                json.dump(body, payload)
+                payload.flush()
+                argv += ["--input", payload.name]
+            finished = process.run(argv, env=self._env, timeout=60, label="GitHub")
         if finished.code == _NOT_LOGGED_IN:
             raise DeliveryError("there is no token; set GITHUB_TOKEN in the step's env")
         head, _, text = finished.stdout.text().replace("\r\n", "\n").partition("\n\n")

@@ -111,7 +111,7 @@ class Workbench:
         return {"matches": True, "captures": self._vetted(rule_file).captures}
 
     def _submit_rule(self, rule_file: str, action_file: str | None = None) -> None:
-        """Hand in a draft, with the draft actions that it uses. It is then replayed and reviewed."""
+        """Hand in a draft and the draft actions that it uses, to be replayed and reviewed."""
         self.submitted = self._vetted(rule_file)
         raise SubmitRule(rule_file)
 

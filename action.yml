@@ -1,0 +1,124 @@
+name: Parrot
+description: Run a Juju charm's tox check, and open a verified fix PR if it fails.
+
+inputs:
+  collection:
+    description: lint, static, unit or itest.
+    required: true
+  charm-path:
+    description: The charm's folder.
+    default: .
+  suite:
+    description: For itest, a test file under tests/integration.
+    default: ""
+  mode:
+    description: heal runs the check. publish delivers the output-dir of an earlier patch run.
+    default: heal
+  deliver:
+    description: pr, patch or local.
+    default: pr
+  dry-run:
+    description: The same as deliver patch.
+    default: "false"
+  output-dir:
+    description: For the report, the patch and the logs. By default outside the workspace.
+    default: ""
+  failed-log:
+    description: tox has already run, and printed this file.
+    default: ""
+  extra-index:
+    description: More source that a model may read, one folder a line.
+    default: ""
+  fail-on-flaky:
+    description: Fail if only a retry passes.
+    default: "false"
+  destroy-model:
+    description: For itest, destroy parrot's model at the end.
+    default: "false"
+  artifact-name:
+    description: The name under which the output folder is uploaded. By default from the charm and the check.
+    default: ""
+  token:
+    description: For the forge, and for Copilot.
+    default: ${{ github.token }}
+
+outputs:
+  outcome:
+    description: passed, flaky, healed, partial or unhealed.
+    value: ${{ steps.parrot.outputs.outcome || steps.first.outputs.outcome }}
+  pr-url:
+    description: The fix PR, if there is one.
+    value: ${{ steps.parrot.outputs.pr-url }}
+
+runs:
+  using: composite
+  steps:
+    # Each step ends in `exec`, because a runner signals only a step's first process.
+    - id: first
+      name: Run tox
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        PARROT_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
+        PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
+        PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
+        PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
+        PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
+        PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
+        PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        PARROT_INPUT_MODE: ${{ inputs.mode }}
+        PARROT_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+        PARROT_INPUT_SUITE: ${{ inputs.suite }}
+      run: |
+        if ! command -v uv >/dev/null; then
+          echo "parrot: uv is not on PATH; add astral-sh/setup-uv before this step" >&2
+          exit 2
+        fi
+        # From the action's folder, so that nothing in the workspace chooses the interpreter.
+        find_python() { uv --directory "$GITHUB_ACTION_PATH" python find --system --no-project '>=3.12,<3.14'; }
+        python=$(find_python 2>/dev/null) || { uv --no-config python install 3.12 && python=$(find_python); }
+        echo "python=$python" >>"$GITHUB_OUTPUT"
+        exec "$python" -I "$GITHUB_ACTION_PATH/action/main.py" first
+
+    - name: Install parrot's dependencies
+      if: steps.first.outputs.work == 'true'
+      shell: bash
+      env:
+        PYTHON: ${{ steps.first.outputs.python }}
+        SCRATCH: ${{ steps.first.outputs.scratch }}
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        uv venv --quiet --no-project --python "$PYTHON" "$SCRATCH/venv"
+        exec uv pip install --quiet --python "$SCRATCH/venv" --requirements pyproject.toml
+
+    - id: parrot
+      name: Run parrot
+      if: steps.first.outputs.work == 'true'
+      shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
+        PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
+        PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
+        PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
+        PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        PARROT_INPUT_EXTRA_INDEX: ${{ inputs.extra-index }}
+        PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
+        PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        PARROT_INPUT_MODE: ${{ inputs.mode }}
+        PARROT_INPUT_OUTPUT_DIR: ${{ steps.first.outputs.output-dir }}
+        PARROT_INPUT_SCRATCH: ${{ steps.first.outputs.scratch }}
+        PARROT_INPUT_SUITE: ${{ inputs.suite }}
+      run: exec "$PARROT_INPUT_SCRATCH/venv/bin/python" -I "$GITHUB_ACTION_PATH/action/main.py" run
+
+    # A forge that cannot take the upload must not turn a green check red.
+    - name: Upload the output folder
+      if: always() && steps.first.outputs.upload == 'true'
+      uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      continue-on-error: true
+      with:
+        name: ${{ steps.first.outputs.artifact }}
+        path: ${{ steps.first.outputs.output-dir }}
+        if-no-files-found: ignore
+        overwrite: true

@@ -1,0 +1,93 @@
+# Pack once, run each integration suite on its own runner, and release only if all are green.
+# Replace your-org/parrot@main with your copy of parrot, pinned to a commit.
+name: Charm publish
+
+on:
+  push:
+    branches: [main]
+
+permissions: {}
+
+concurrency: ${{ github.workflow }}
+
+env:
+  CHARM_DIR: charms/my-charm
+
+jobs:
+  build:
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+    outputs:
+      suites: ${{ steps.suites.outputs.suites }}
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - name: Pack
+        working-directory: ${{ env.CHARM_DIR }}
+        run: |
+          sudo snap install charmcraft --classic
+          sudo charmcraft pack --destructive-mode
+          cp ./*.charm "$RUNNER_TEMP/ci.charm"
+      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+        with:
+          name: charm
+          path: ${{ runner.temp }}/ci.charm
+      - id: suites
+        name: List the suites
+        working-directory: ${{ env.CHARM_DIR }}
+        run: |
+          suites=$(find tests/integration -name 'test_*.py' -printf '%f\n' | jq -Rnc '[inputs]')
+          echo "suites=$suites" >>"$GITHUB_OUTPUT"
+
+  integration:
+    name: ${{ matrix.suite }}
+    needs: build
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write # to push the fix branch
+      pull-requests: write # to open the fix PR and comment
+      copilot-requests: write # for LLM rules
+    strategy:
+      fail-fast: false
+      matrix:
+        suite: ${{ fromJSON(needs.build.outputs.suites) }}
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+        with:
+          name: charm
+          path: ${{ runner.temp }}
+      - name: Set up Juju, Kubernetes and charmcraft
+        run: |
+          sudo snap install concierge --classic
+          sudo concierge prepare --preset k8s
+      - uses: your-org/parrot@main
+        with:
+          collection: itest
+          charm-path: ${{ env.CHARM_DIR }}
+          suite: ${{ matrix.suite }}
+        env:
+          CHARM_PATH: ${{ runner.temp }}/ci.charm
+          THEOW_EXPLORE: "1"
+
+  publish:
+    needs: integration
+    runs-on: ubuntu-24.04
+    environment: charmhub
+    steps:
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+        with:
+          name: charm
+      - name: Release to edge
+        env:
+          CHARMCRAFT_AUTH: ${{ secrets.CHARMCRAFT_AUTH }}
+        run: |
+          sudo snap install charmcraft --classic
+          charmcraft upload ci.charm --release edge

@@ -1,0 +1,69 @@
+# The job that runs the charm's code cannot write, and the job that can write runs none of it.
+# For forks and Dependabot, add publish-forks.yaml.
+name: Charm CI, two jobs
+
+on:
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: ${{ github.workflow }}-${{ github.ref }}
+  cancel-in-progress: true
+
+jobs:
+  heal:
+    name: ${{ matrix.collection }}
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: read
+      copilot-requests: write # for LLM rules; leave it out with PARROT_LLM=none
+    strategy:
+      fail-fast: false
+      matrix:
+        collection: [lint, static, unit]
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: your-org/parrot@main
+        with:
+          collection: ${{ matrix.collection }}
+          charm-path: charms/my-charm
+          deliver: patch
+          artifact-name: parrot-${{ matrix.collection }}
+
+  publish:
+    needs: heal
+    if: >-
+      !cancelled()
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && github.event.pull_request.user.login != 'dependabot[bot]'
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write # to push the fix branch
+      pull-requests: write # to open the fix PR and comment
+    strategy:
+      fail-fast: false
+      matrix:
+        collection: [lint, static, unit]
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+        with:
+          name: parrot-${{ matrix.collection }}
+          path: ${{ runner.temp }}/result
+      - uses: your-org/parrot@main
+        with:
+          mode: publish
+          collection: ${{ matrix.collection }}
+          charm-path: charms/my-charm
+          output-dir: ${{ runner.temp }}/result

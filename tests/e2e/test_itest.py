@@ -1,0 +1,200 @@
+"""Integration suites: real tox, pytest-bdd and jubilant, over a fake juju and a real kubectl."""
+
+import json
+import shutil
+
+import pytest
+
+from support.cloud import MODEL, Cloud
+from support.model import call, done, edit, give_up
+from support.servers import kubernetes
+
+SUITE = ("itest", "--suite", "test_deploy.py")
+TEST = "tests/integration/test_deploy.py"
+CRASH = {"src/charm.py": lambda text: text.replace('config["port"]', 'config["prot"]')}
+CRASH_FIX = edit("src/charm.py", 'config["prot"]', 'config["port"]')
+WRONG_DEFAULT = {"charmcraft.yaml": lambda text: text.replace("default: 8080", "default: 80800")}
+
+
+@pytest.mark.parametrize(("major", "pinned"), [(2, True), (1, True), (1, False)])
+def test_a_green_suite_runs_on_a_kept_model_with_a_known_name(world, major, pinned):
+    cloud = Cloud(world, major=major, pinned=pinned)
+    cloud.download_build()
+    ran = world.parrot("integration", "--suite", "test_deploy.py")
+    assert (ran.outcome, ran.report["tox_runs"]) == ((0, "passed"), 1 if pinned else 2)
+    assert list(cloud.state["models"]) == [MODEL]
+
+
+def test_destroy_model_removes_parrots_own_and_no_other(world):
+    cloud = Cloud(world)
+    cloud.download_build()
+    cloud.run("juju", "add-model", "production")
+    assert world.parrot(*SUITE, "--destroy-model").code == 0
+    assert list(cloud.state["models"]) == ["production"]
+
+
+def test_an_unknown_suite_lists_those_that_exist(world):
+    Cloud(world)
+    ran = world.parrot("itest", "--suite", "test_nope.py")
+    assert ran.code == 2 and "choose from test_deploy.py" in ran.stderr
+
+
+def test_a_run_in_which_no_test_ran_is_not_green(world):
+    Cloud(world, {TEST: "import pytest\n\n\n@pytest.mark.skip\ndef test_deploy():\n    pass\n"})
+    ran = world.parrot(*SUITE)
+    assert ran.outcome == (1, "unhealed")
+    assert "no test ran" in ran.stderr and "CHARM_PATH is not set" in ran.stderr
+
+
+def test_a_model_kept_from_an_earlier_run_cannot_hide_a_broken_build(world):
+    cloud = Cloud(world)
+    cloud.download_build()
+    assert world.parrot(*SUITE).code == 0
+    source = world.charm / "src/charm.py"
+    source.write_text(CRASH["src/charm.py"](source.read_text()))
+    cloud.download_build()
+    assert world.parrot(*SUITE).outcome == (1, "unhealed")
+
+
+def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
+    as_timeout = {TEST: lambda text: text.replace("error=jubilant.any_error, ", "")}
+    cloud = Cloud(world, CRASH | as_timeout)
+    world.event("push", {}, "refs/heads/main", cloud.sha)
+    cloud.download_build()
+
+    ran = world.parrot(*SUITE)
+
+    assert "TimeoutError" in ran.stdout
+    assert (ran.outcome, ran.report["tox_runs"]) == ((1, "unhealed"), 1)
+    (comment,) = world.github.comments
+    assert comment["on"] == cloud.sha
+    lead = comment["body"].split("\n\n")[1]
+    assert lead.startswith("**Likely cause:** `greeter/0 is in error") and "KeyError: 'prot'" in lead
+    assert "<details><summary>Charm traceback</summary>" in comment["body"]
+    assert "forced it on greeter/0, in error" in ran.stderr
+
+
+@pytest.mark.parametrize("major", [1, 2])
+def test_a_transient_is_flaky_and_says_that_the_model_was_reused(world, major):
+    cloud = Cloud(world, major=major)
+    cloud.download_build()
+    cloud.set(transients=["connection is shut down"])
+    ran = world.parrot(*SUITE)
+    assert ran.outcome == (0, "flaky")
+    assert "is deployed in" in ran.stderr and "reused the deployed model" in ran.report["notes"][0]
+    assert "the CI build greeter-k8s_amd64.charm" in ran.report["verified"][0]
+
+
+def test_a_refresh_that_changes_nothing_stops_the_recovery(world, model):
+    cloud = Cloud(world, CRASH)
+    cloud.download_build()
+    cloud.set(ignore_refresh=True)
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"PARROT_JUJU_TIMEOUT": "2"})
+    assert ran.outcome == (1, "unhealed")
+    assert "did not take effect" in ran.report["notes"][0] and model.requests == []
+
+
+@pytest.mark.parametrize("major", [1, 2])
+def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model, major):
+    cloud = Cloud(world, CRASH, major=major)
+    world.event("push", {}, "refs/heads/main", cloud.sha)
+    build = cloud.download_build()
+    before = build.read_bytes(), build.stat().st_mtime_ns
+    model.script(call("retry_test"), call("run_juju_cmd", cmd="debug-log"), CRASH_FIX, done())
+
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+
+    assert ran.outcome == (1, "healed")
+    assert {"run_juju_cmd", "run_kubectl_cmd", "pack_charm", "retry_test"} < model.requests[0].tools
+    assert model.results[0].startswith("The suite fails") and "KeyError" in model.results[1]
+    pull = world.fix_pull()
+    assert "against a build packed from this fix" in pull["body"]
+    assert world.changed_by(pull) == ["src/charm.py"]
+    assert "prot" not in cloud.state["models"][MODEL]["apps"]["greeter"]["files"]["src/charm.py"]
+    assert str(world.checkout) not in cloud.calls("charmcraft")[0]
+    assert (build.read_bytes(), build.stat().st_mtime_ns) == before
+    assert cloud.calls("juju destroy-model") == []
+
+
+def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world, model):
+    packs = 'os.environ.get("CHARM_PATH", "./greeter-k8s_amd64.charm")'
+    cloud = Cloud(world, CRASH | {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', packs)})
+    cloud.download_build()
+    model.script(
+        CRASH_FIX,
+        call("pack_charm"),
+        lambda request: call("run_juju_cmd", cmd=f"refresh greeter --path {request.last.split()[-1]}"),
+        call("run_test_cmd", cmd="pytest tests/integration --collect-only -q"),
+        done(),
+    )
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"CHARM_PATH": None})
+    assert ran.outcome == (1, "healed")
+    assert model.results[2].startswith("exit 0") and "1 test collected" in model.results[3]
+    assert len(cloud.calls("charmcraft")) == 1
+
+
+def test_green_after_changing_the_live_model_is_unhealed_now_and_next_time(world, model):
+    cloud = Cloud(world, WRONG_DEFAULT)
+    world.event("push", {}, "refs/heads/main", cloud.sha)
+    cloud.download_build()
+    model.script(call("run_juju_cmd", cmd="config greeter port=8080"), call("retry_test"), done(), done())
+
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+
+    assert model.results[1].startswith("The suite passes")
+    assert ran.outcome == (1, "unhealed")
+    assert f"juju config -m {MODEL} greeter port=8080" in world.github.comments[0]["body"]
+    assert world.parrot(*SUITE).outcome == (1, "unhealed")
+
+
+def test_an_idle_diff_gets_no_credit_for_a_change_to_the_live_model(world, model):
+    cloud = Cloud(world, WRONG_DEFAULT)
+    cloud.download_build()
+    idle = edit("src/charm.py", "is listening on", "listens on")
+    model.script(call("run_juju_cmd", cmd="config greeter port=8080"), idle, done())
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+    assert ran.outcome == (1, "unhealed")
+    assert len(cloud.calls("juju destroy-model")) == 1
+
+
+def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, tmp_path):
+    cloud = Cloud(world, WRONG_DEFAULT)
+    cloud.download_build()
+    cloud.set(type="caas")
+    container = {"name": "greeter", "image": "x", "imageID": "", "ready": False, "restartCount": 3}
+    crashing = {"containerStatuses": [container | {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
+    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "type": "Warning", "reason": "BackOff"}
+    event |= {"message": "Back-off restarting", "involvedObject": {"kind": "Pod", "name": "greeter-0", "namespace": MODEL}}
+    (tmp_path / "event.json").write_text(json.dumps(event))
+    refused = [
+        "get pods -n production",
+        "delete pod db -nproduction",
+        "delete pods --all -A",
+        "delete ns production",
+        "delete pod/greeter-0 ns/production",
+        "get pods -A -o yaml",
+        "get secret hidden -o yaml",
+        "create clusterrolebinding x --clusterrole=cluster-admin --user=x",
+        "create priorityclass x --value=1",
+        "logs greeter-0 -f",
+    ]
+    allowed = ["get pods", "get namespaces", "get pods -A", "delete pod spare"]
+    model.script(*(call("run_kubectl_cmd", cmd=cmd) for cmd in refused + allowed), give_up())
+    with kubernetes(tmp_path) as kubectl:
+        shutil.copy(tmp_path / "kubeconfig", world.env["KUBECONFIG"])
+        for namespace in (MODEL, "production"):
+            kubectl("create", "namespace", namespace)
+        for namespace, pod in ((MODEL, "greeter-0"), (MODEL, "spare"), ("production", "db")):
+            kubectl("-n", namespace, "run", pod, "--image=x")
+        kubectl("-n", MODEL, "create", "secret", "generic", "hidden", "--from-literal=a=b")
+        kubectl("-n", MODEL, "create", "-f", tmp_path / "event.json")
+        kubectl("-n", MODEL, "patch", "pod", "greeter-0", "--subresource=status", "-p", json.dumps({"status": crashing}))
+
+        ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"KUBECACHEDIR": str(tmp_path / "cache")})
+
+        assert kubectl("get", "pods", "-A", "-o", "name").stdout.split() == ["pod/greeter-0", "pod/db"]
+    assert ran.report["cause"] == "container greeter of pod greeter-0 is CrashLoopBackOff"
+    evidence = ran.report["evidence"]
+    assert "CrashLoopBackOff" in evidence["Pods"] and "Back-off restarting" in evidence["Kubernetes events"]
+    assert [result[:7] for result in model.results] == ["Refused"] * len(refused) + ["exit 0\n"] * len(allowed)
+    assert ran.report["live_commands"] == [f"kubectl -n {MODEL} delete pod spare"]

@@ -1,0 +1,118 @@
+"""Real servers on loopback: Kubernetes' API over etcd, and Gitea."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import urllib.request
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from support.toolshed import require
+from support.world import wait_for
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(argv, log, **options):
+    with log.open("wb") as stream, subprocess.Popen(argv, stdout=stream, stderr=stream, **options) as server:
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
+@contextmanager
+def kubernetes(folder):
+    """Yields a function that runs kubectl. There is no kubelet, so tests set pod states."""
+    from cryptography.hazmat.primitives import serialization as pem
+    from cryptography.hazmat.primitives.asymmetric import rsa
+
+    etcd, apiserver, kubectl = map(require, ("etcd", "kube-apiserver", "kubectl"))
+    client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+    port = free_port()
+    key = rsa.generate_private_key(65537, 2048)
+    (folder / "sa.key").write_bytes(key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.TraditionalOpenSSL, pem.NoEncryption()))
+    (folder / "tokens.csv").write_text("dummy-token,admin,1,system:masters\n")
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "test",
+        "clusters": [{"name": "test", "cluster": {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}}],
+        "users": [{"name": "test", "user": {"token": "dummy-token"}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+    }
+    (folder / "kubeconfig").write_text(json.dumps(config))
+
+    def run(*args, check=True):
+        argv = [kubectl, "--kubeconfig", folder / "kubeconfig", "--cache-dir", folder / "cache", *args]
+        return subprocess.run(argv, capture_output=True, text=True, check=check)
+
+    etcd_flags = f"""--data-dir={folder}/etcd --listen-client-urls={client} --advertise-client-urls={client}
+        --listen-peer-urls={peer} --initial-advertise-peer-urls={peer} --initial-cluster=default={peer}"""
+    api_flags = f"""--etcd-servers={client} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
+        --secure-port={port} --cert-dir={folder}/certs --token-auth-file={folder}/tokens.csv
+        --service-account-key-file={folder}/sa.key --service-account-signing-key-file={folder}/sa.key
+        --service-account-issuer=https://127.0.0.1 --endpoint-reconciler-type=none
+        --disable-admission-plugins=ServiceAccount"""
+    with ExitStack() as stack:
+        stack.enter_context(running([etcd, *etcd_flags.split()], folder / "etcd.log"))
+        server = stack.enter_context(running([apiserver, *api_flags.split()], folder / "api.log"))
+        wait_for(lambda: server.poll() is not None or not run("get", "--raw", "/readyz", check=False).returncode)
+        assert server.poll() is None, (folder / "api.log").read_text()[-2000:]
+        yield run
+
+
+class Gitea:
+    def __init__(self, url, token):
+        self.url, self.token = url, token
+
+    def api(self, method, path, body=None):
+        headers = {"Authorization": f"token {self.token}", "Content-Type": "application/json"}
+        data = None if body is None else json.dumps(body).encode()
+        request = urllib.request.Request(f"{self.url}/api/v1/{path}", data, headers, method=method)
+        with urllib.request.urlopen(request, timeout=60) as answer:
+            return json.loads(answer.read() or "null")
+
+
+@contextmanager
+def gitea():
+    # Gitea will not run as root, and another user may not be able to reach the installed file.
+    with tempfile.TemporaryDirectory(prefix="gitea-", dir="/tmp") as scratch:
+        folder, port = Path(scratch), free_port()
+        program = shutil.copy(require("gitea"), folder / "gitea")
+        (folder / "app.ini").write_text(
+            f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n"
+            "DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\n"
+            "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n"
+            "[actions]\nENABLED = false\n"
+        )
+        options = {"cwd": folder, "env": {"HOME": scratch, "PATH": "/usr/bin:/bin:/usr/local/bin", "USER": "nobody"}}
+        if os.geteuid() == 0:
+            options |= {"user": 65534, "group": 65534, "extra_groups": []}
+            for path in (folder, folder / "app.ini"):
+                os.chown(path, 65534, 65534)
+        base = [program, "--work-path", folder, "--config", folder / "app.ini"]
+
+        def admin(command):
+            return subprocess.run([*base, *command.split()], capture_output=True, text=True, check=True, **options).stdout
+
+        admin("migrate")
+        admin("admin user create --username acme --password dummy-password --email a@example.com --must-change-password=false")
+        token = admin("admin user generate-access-token --username acme --scopes all --raw").split()[-1]
+        server = Gitea(f"http://127.0.0.1:{port}", token)
+
+        def is_up():
+            with suppress(OSError):
+                return server.api("GET", "version")
+
+        with running([*base, "web"], folder / "log", **options):
+            wait_for(is_up)
+            yield server

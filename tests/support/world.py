@@ -1,0 +1,243 @@
+"""A repository with a charm, its origin, a forge, and checkouts shaped like those of Actions."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from support import charms
+from support.github import TOKEN, FakeGitHub
+from support.toolshed import clean_environment, require
+
+REPOSITORY = "acme/charms"
+IGNORED = ".tox/\n__pycache__/\n.coverage\n.venv/\n"
+
+
+@dataclass
+class Ran:
+    code: int
+    stdout: str
+    stderr: str
+    folder: Path
+
+    @property
+    def report(self):
+        assert (self.folder / "report.json").exists(), self
+        return json.loads((self.folder / "report.json").read_text())
+
+    @property
+    def outcome(self):
+        return self.code, self.report["outcome"]
+
+    @property
+    def patch(self):
+        return (self.folder / "fix.patch").read_bytes()
+
+    def __repr__(self):
+        return f"exit {self.code}\n{self.stdout[-3000:]}\n{self.stderr[-6000:]}"
+
+
+def write_files(root, files):
+    for name, content in files.items():
+        path = root / name
+        if content is None:
+            path.unlink()
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+
+
+class World:
+    def __init__(self, folder, toolshed, charm_dir="charms/ports"):
+        folder.mkdir(exist_ok=True)
+        self.folder, self.toolshed, self.charm_dir = folder, toolshed, charm_dir
+        self.tools = toolshed.bin("tools")
+        self.origin, self.author, self.home = folder / "origin.git", folder / "author", folder / "home"
+        self.checkout = self.author
+        self.home.mkdir()
+        (folder / "tmp").mkdir()
+        (folder / "gitconfig").write_text(
+            "[user]\nname = Author\nemail = author@example.com\n[init]\ndefaultBranch = main\n"
+            "[uploadpack]\nallowAnySHA1InWant = true\n"
+        )
+        self.github = FakeGitHub(REPOSITORY, self.origin)
+        self.env = clean_environment() | {
+            "GIT_CONFIG_GLOBAL": str(folder / "gitconfig"),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GH_CONFIG_DIR": str(self.github.config_dir),
+            "GH_TELEMETRY": "false",
+            "KUBECONFIG": str(folder / "kubeconfig"),
+            "XDG_STATE_HOME": str(folder / "state"),
+            "TMPDIR": str(folder / "tmp"),
+            "PARROT_LLM": "none",
+            "PARROT_HOME": str(self.home),
+            "PARROT_BACKOFF": "0.01",
+            "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
+        }
+        self._runs = 0
+        self.git("init", "-q", "--bare", self.origin, cwd=folder)
+        self.git("init", "-q", self.author, cwd=folder)
+        self.git("remote", "add", "origin", self.origin)
+
+    @property
+    def charm(self):
+        return self.checkout / self.charm_dir
+
+    def git(self, *args, cwd=None):
+        argv = ["git", "-c", "safe.directory=*", *map(str, args)]
+        done = subprocess.run(argv, cwd=cwd or self.checkout, env=self.env, capture_output=True)
+        assert done.returncode == 0, done.stderr
+        return os.fsdecode(done.stdout).strip()
+
+    def commit(self, files, *, root_files=None):
+        """Commit and push on the author's current branch. Paths are relative to the charm."""
+        write_files(self.author / self.charm_dir, files)
+        write_files(self.author, root_files or {})
+        for args in (["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "change"], ["push", "-q", "origin", "HEAD"]):
+            self.git(*args, cwd=self.author)
+        return self.git("rev-parse", "HEAD", cwd=self.author)
+
+    def seed(self, files=None, name="ports-k8s"):
+        self.commit(charms.small_charm(self.tools, name) | (files or {}), root_files={".gitignore": IGNORED})
+        return self
+
+    def tox_ini(self, **options):
+        return charms.tox_ini(self.tools, **options)
+
+    def pull_request(self, files, *, branch="feature", base_files=None, fork=None):
+        """Open a PR, and check it out as Actions does: a detached merge commit, one commit deep."""
+        self.git("checkout", "-q", "-b", branch, cwd=self.author)
+        self.commit(files)
+        if base_files is not None:
+            self.git("checkout", "-q", "main", cwd=self.author)
+            self.commit(base_files)
+            self.git("checkout", "-q", branch, cwd=self.author)
+        head = self.git("rev-parse", "HEAD", cwd=self.author)
+        self.pull = self.github.open_pull(branch, "main", fork=fork, sha=head)
+        self.synchronize()
+        if fork:
+            self.git("push", "-q", "origin", f":{branch}", cwd=self.author)
+        return head
+
+    def synchronize(self, files=None):
+        if files is not None:
+            self.commit(files)
+        head = self.pull["head"]["sha"] = self.git("rev-parse", "HEAD", cwd=self.author)
+        tree = self.git("merge-tree", "--write-tree", "main", head, cwd=self.author)
+        merge = self.git("commit-tree", tree, "-p", "main", "-p", head, "-m", "merge", cwd=self.author)
+        self.git("push", "-qf", "origin", f"{merge}:refs/pull/1/merge", cwd=self.author)
+        self.event("pull_request", {"pull_request": self.pull}, "refs/pull/1/merge", merge)
+
+    def event(self, name, payload, ref, sha):
+        require("gh")
+        self._runs += 1
+        self.checkout = self.folder / f"job{self._runs}"
+        self.git("init", "-q", self.checkout, cwd=self.folder)
+        self.git("remote", "add", "origin", f"file://{self.origin}")
+        self.git("fetch", "-q", "--depth=1", "origin", sha)
+        self.git("checkout", "-q", "--detach", sha)
+        (self.folder / "event.json").write_text(json.dumps(payload))
+        self.env |= {
+            "CI": "true",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_EVENT_NAME": name,
+            "GITHUB_EVENT_PATH": str(self.folder / "event.json"),
+            "GITHUB_REF": ref,
+            "GITHUB_SHA": sha,
+            "GITHUB_REPOSITORY": REPOSITORY,
+            "GITHUB_RUN_ID": "7001",
+            "GITHUB_TOKEN": TOKEN,
+            "GITHUB_STEP_SUMMARY": str(self.folder / "summary.md"),
+            "GITHUB_OUTPUT": str(self.folder / "outputs"),
+        }
+
+    def start(self, *args, env=None):
+        """Start parrot. A check's charm and output folder are filled in."""
+        self._runs += 1
+        folder = self.folder / f"out{self._runs}"
+        if args[0] in ("lint", "static", "unit", "itest", "integration"):
+            args = (args[0], "--charm-path", self.charm_dir, "--output-dir", folder, *args[1:])
+        variables = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
+        streams = [(self.folder / f"{name}{self._runs}").open("w+b") for name in ("stdout", "stderr")]
+        argv = [sys.executable, "-m", "parrot", *map(str, args)]
+        process = subprocess.Popen(argv, cwd=self.checkout, env=variables, stdout=streams[0], stderr=streams[1])
+        return Started(process, streams, folder)
+
+    def parrot(self, *args, env=None):
+        return self.start(*args, env=env).finish()
+
+    def fresh_clone(self, branch):
+        clone = self.folder / f"clone-{len(list(self.folder.glob('clone-*')))}"
+        self.git("clone", "-q", "-b", branch, self.origin, clone)
+        return clone / self.charm_dir
+
+    def tox(self, charm, envs):
+        done = subprocess.run(["uvx", "tox", "-e", envs], cwd=charm, env=self.env, capture_output=True)
+        return done.returncode
+
+    def fix_pull(self):
+        (pull,) = self.github.fix_pulls
+        return pull
+
+    def changed_by(self, pull):
+        names = self.github.git("diff", "-z", "--name-only", f"{pull['head']['ref']}^", pull["head"]["ref"])
+        return [name.removeprefix(f"{self.charm_dir}/") for name in names.split("\0") if name]
+
+    def state(self):
+        """Everything of the user's that a run must leave as it is."""
+        listed = self.git("ls-files", "-z", "-co", "--exclude-standard").split("\0")
+        paths = [self.checkout / name for name in listed if (self.checkout / name).is_file()]
+        return {
+            "files": {str(path): (path.read_bytes(), path.stat().st_mode) for path in paths},
+            "index": self.git("ls-files", "--stage"),
+            "refs": self.git("for-each-ref"),
+            "stashes": self.git("stash", "list", "--format=%H %gs"),
+            "head": (self.checkout / ".git/HEAD").read_text(),
+            "config": (self.checkout / ".git/config").read_text(),
+            "journal": list((self.checkout / ".git").glob("parrot*.json")),
+        }
+
+    def make_dirty(self):
+        """An older stash, then staged, unstaged and untracked work, each marked PRIVATE."""
+        write_files(self.charm, {"charmcraft.yaml": "name: ports-k8s # PRIVATE stashed\n"})
+        self.git("stash", "-q")
+        write_files(self.charm, {"notes.md": "PRIVATE staged\n"})
+        self.git("add", self.charm / "notes.md")
+        source = (self.charm / "src/charm.py").read_text()
+        files = {"notes.md": "PRIVATE unstaged\r\n", "src/draft.py": 'PRIVATE = "untracked"\n'}
+        write_files(self.charm, files | {"src/charm.py": source + "\n\n# PRIVATE unstaged\n"})
+
+
+@dataclass
+class Started:
+    process: subprocess.Popen
+    streams: list
+    folder: Path
+
+    @property
+    def said(self):
+        return Path(self.streams[1].name).read_text(errors="replace")
+
+    def finish(self):
+        try:
+            code = self.process.wait(400)
+        finally:
+            self.process.kill()
+        texts = [Path(stream.name).read_text(errors="replace") for stream in self.streams]
+        for stream in self.streams:
+            stream.close()
+        ran = Ran(code, *texts, self.folder)
+        print(ran)
+        assert "internal error" not in ran.stderr and "recovery stopped: Parrot" not in ran.stderr
+        assert "/parrot/__main__.py" not in ran.stderr and "exit_code_of" not in ran.stderr
+        return ran
