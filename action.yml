@@ -77,7 +77,8 @@ runs:
         fi
         # From the action's folder, so that nothing in the workspace chooses the interpreter.
         find_python() { uv --directory "$GITHUB_ACTION_PATH" python find --system --no-project '>=3.12,<3.14'; }
-        python=$(find_python 2>/dev/null) || { uv --no-config python install 3.12 && python=$(find_python); }
+        find_python >/dev/null 2>&1 || uv --no-config python install 3.12
+        python=$(find_python)
         echo "python=$python" >>"$GITHUB_OUTPUT"
         exec "$python" -I "$GITHUB_ACTION_PATH/action/main.py" first
 

@@ -31,7 +31,7 @@ _READ_ONLY = re.compile(
 _TARGET_FLAG = re.compile(r"--(model|controller)(=.*)?|-[A-Za-z]*m.*|-c.*")
 _FILE_FLAG = re.compile(r"-o.*|--(output|file|filename|params|overlay|resource)(=.*)?")
 _SECRET = re.compile(r"--reveal|--show-(secrets|password)|secret-get|agent\.conf|/run/secrets")
-_OTHER_MODEL = re.compile(r"[\w-]+[./][\w./-]*[a-z].*")
+_OTHER_MODEL = re.compile(r"[a-z].*[./].*")
 
 
 def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tuple[list[str], bool]:

@@ -95,7 +95,7 @@ def learned_faults(
         glob = str(step.params.get("glob", ""))
         if glob.startswith(("/", "~")) or ".." in glob.split("/"):
             faults.append(f"the glob {glob} leaves the charm")
-        if step.action == "replace_text" and _repeats_a_repeat(str(step.params["pattern"])):
+        if step.action == "replace_text" and _backtracks(str(step.params["pattern"])):
             faults.append(f"its regex can hang: {step.params['pattern']}")
     parts = [
         *_strings(spec.model_dump(exclude={"origin", "collection"})),
@@ -136,16 +136,16 @@ def _strings(value: Any) -> Iterator[str]:
 
 def _can_hang(condition: Condition) -> bool:
     """By its shape, or by trying it on near misses, in which case `match` raises TimeoutError."""
-    if _repeats_a_repeat(condition.regex or ""):
+    if _backtracks(condition.regex or ""):
         return True
     for example in condition.examples[:3]:
         for piece in {example[:-1], example[: len(example) // 2], *example[:1], "a", " "} - {""}:
-            condition.match(piece * (_HOSTILE_LENGTH // len(piece) + 1) + "\0")
+            condition.match(piece * (_HOSTILE_LENGTH // len(piece) + 1) + "\0\0\0")
     return False
 
 
-def _repeats_a_repeat(pattern: str) -> bool:
-    """A repeated group that holds a repeat or a choice, such as `(a+)+` or `(a|ab)*`."""
+def _backtracks(pattern: str) -> bool:
+    """A repeated group that holds a repeat or a choice, as `(a+)+` does, or many wildcards."""
     plain = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", "x", pattern, flags=re.DOTALL)
     plain = re.sub(r"\{\d*,\d*\}|\{\d{2,}\}", "+", plain)
     opened: list[int] = []
@@ -156,4 +156,4 @@ def _repeats_a_repeat(pattern: str) -> bool:
             inside = plain[opened.pop() : index]
             if plain[index + 1 : index + 2] in ("+", "*") and re.search(r"[+*|]", inside):
                 return True
-    return False
+    return len(re.findall(r"\.[*+]", plain)) > 3

@@ -57,7 +57,7 @@ class CopilotChat:
             base_directory=self._scratch.name,
             working_directory=self._scratch.name,
             use_logged_in_user=False,
-            env=without_credentials() | tokens,
+            env=without_credentials() | tokens | {"COPILOT_MODEL": self._name},
             log_level="error",
         )
         await self._client.start()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from parrot._console import count, say
-from parrot._errors import ParrotError
+from parrot._errors import Interrupted, ParrotError
 from parrot._signals import uninterrupted
 from parrot._workspace.lock import Checkout, locked
 from parrot._workspace.repo import SUBMODULE, Entry, Repo
@@ -40,7 +40,7 @@ def obstacle(checkout: Checkout | None) -> str | None:
 
 
 class Workspace:
-    """On exit the working tree is as it was found, or as `leave` says."""
+    """On exit the working tree is as it was found, or, unless a signal came, as `leave` says."""
 
     def __init__(self, checkout: Checkout, spare: Iterable[Path] = ()) -> None:
         self.checkout = checkout
@@ -56,12 +56,12 @@ class Workspace:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, *_: object) -> None:
         if not self._stashes:
             return
         with uninterrupted():
             try:
-                self.restore(self.leave)
+                self.restore(self.origin if kind is Interrupted else self.leave)
             except (OSError, ParrotError) as error:
                 stash = self._stashes[0][1]
                 raise ParrotError(

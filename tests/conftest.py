@@ -8,14 +8,22 @@ from support.toolshed import Toolshed, clean_environment
 from support.world import World
 
 settings.register_profile(
-    "parrot", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "parrot",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("parrot")
 
 
 @pytest.fixture(autouse=True)
 def _nothing_of_this_machine(mocker):
-    kept = {name: value for name, value in os.environ.items() if name.startswith(("PARROT_TEST", "PYTEST_"))}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith(("PARROT_TEST", "PYTEST_"))
+    }
     git = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     mocker.patch.dict(os.environ, clean_environment() | kept | git, clear=True)
 

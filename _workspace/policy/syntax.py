@@ -10,6 +10,7 @@ from parrot._workspace.fix import Change
 
 type Function = ast.FunctionDef | ast.AsyncFunctionDef
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_WATCHED = re.compile(r"(_?pytest|unittest|mock|coverage|contextlib|typing|os|sys|atexit)\b")
 _DIRECTIVE_LINE = re.compile(r"^.*#\s*(?:type|pyright|mypy|pragma):.*", re.MULTILINE)
 
 
@@ -20,7 +21,7 @@ def parse_python(text: str) -> ast.Module:
 
 @lru_cache(maxsize=256)
 def tree_of(text: str) -> ast.Module | None:
-    """The tree, with imported names spelled in full so that an alias hides nothing."""
+    """The tree, with what the gate watches for spelled in full, so no alias hides it."""
     try:
         tree = parse_python(text)
         return ast.fix_missing_locations(_Qualify(tree).visit(tree))
@@ -28,14 +29,20 @@ def tree_of(text: str) -> ast.Module | None:
         return None
 
 
+def imports(tree: ast.Module) -> dict[str, str]:
+    """What each imported name stands for."""
+    names = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.asname: alias.name for alias in node.names if alias.asname}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+    return names
+
+
 class _Qualify(ast.NodeTransformer):
     def __init__(self, tree: ast.Module) -> None:
-        self._names: dict[str, str] = {}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Import):
-                self._names |= {alias.asname: alias.name for alias in node.names if alias.asname}
-            elif isinstance(node, ast.ImportFrom) and node.module:
-                self._names |= {a.asname or a.name: f"{node.module}.{a.name}" for a in node.names}
+        self._names = {name: full for name, full in imports(tree).items() if _WATCHED.match(full)}
 
     def visit_Name(self, node: ast.Name) -> ast.expr:
         if isinstance(node.ctx, ast.Load) and node.id in self._names:

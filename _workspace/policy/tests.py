@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from functools import cached_property
 
 from parrot._workspace.fix import Change, Fix
@@ -14,6 +15,7 @@ from parrot._workspace.policy.syntax import (
     FUNCTIONS,
     Function,
     dotted,
+    imports,
     is_test_file,
     last_name,
     tree_of,
@@ -65,6 +67,9 @@ def compare(fix: Fix, ruling: Ruling) -> None:
         bindings += _scenario_bindings(after) - _scenario_bindings(before)
         for name in _unbound_tests(after) - _unbound_tests(before):
             ruling.refusals.append(f"{change.path} replaces or deletes the test {name}")
+        for name, source in imports(after).items():
+            if imports(before).get(name, source) != source:
+                ruling.flags.append(f"{change.path} now takes {name} from {source}")
         if _replacements(after) - _replacements(before):
             ruling.flags.append(f"{change.path} adds a mock or an automatic fixture")
     if bindings < 0:
@@ -127,7 +132,7 @@ def _compare_functions(was: _Function, now: _Function, ruling: Ruling) -> None:
     for assertion in rewritten:
         heirs = [each for each in spare if each.sides & assertion.sides and _holds(each, assertion)]
         heirs = heirs or [
-            each for each in spare if _shape(each) == _shape(assertion) and _holds(each, assertion)
+            each for each in spare if _is_respelt(each, assertion) and _holds(each, assertion)
         ]
         if heirs:
             spare.remove(heirs[0])
@@ -142,9 +147,10 @@ def _holds(new: Assertion, old: Assertion) -> bool:
     return new.strength >= old.strength and new.guards <= old.guards
 
 
-def _shape(assertion: Assertion) -> str:
-    """The text with its words blanked, which a renamed variable or a corrected typo keeps."""
-    return re.sub(r"\w+", "_", assertion.text)
+def _is_respelt(new: Assertion, old: Assertion) -> bool:
+    """Whether the two differ only as a renamed variable or a corrected typo makes them."""
+    same_shape = re.sub(r"\w+", "_", new.text) == re.sub(r"\w+", "_", old.text)
+    return same_shape and SequenceMatcher(None, new.text, old.text).ratio() > 0.75
 
 
 def _ways_not_to_run(was: _Function, now: _Function) -> Iterator[str]:

@@ -9,7 +9,9 @@ from support.runner import ActionRun
 
 
 def lint(world, **inputs):
-    return {"collection": "lint", "charm-path": world.charm_dir} | {k.replace("_", "-"): v for k, v in inputs.items()}
+    return {"collection": "lint", "charm-path": world.charm_dir} | {
+        k.replace("_", "-"): v for k, v in inputs.items()
+    }
 
 
 def test_a_red_charm_is_healed_and_a_green_one_installs_nothing_and_tidies_up(new_world):

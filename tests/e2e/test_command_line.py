@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support import charms
+from support.cloud import Cloud
 from support.toolshed import ROOT
 from support.world import write_files
 
@@ -36,7 +37,9 @@ def test_wrong_usage_exits_2_with_one_line(world, args, env, cause):
 
 
 def test_a_misspelt_setting_is_named(world):
-    world.seed(charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-line = 3\n"})
+    world.seed(
+        charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-line = 3\n"}
+    )
     ran = world.parrot("unit")
     assert ran.code == 2 and "did you mean max-lines?" in ran.stderr
 
@@ -56,7 +59,9 @@ def test_nothing_is_touched_in_the_middle_of_a_merge_or_rebase(world, operation)
     world.commit({"a.txt": "one"})
     world.git("checkout", "-q", "main")
     world.commit({"a.txt": "two"})
-    subprocess.run(["git", operation, "other"], cwd=world.checkout, env=world.env, capture_output=True)
+    subprocess.run(
+        ["git", operation, "other"], cwd=world.checkout, env=world.env, capture_output=True
+    )
     before = world.state()
     ran = world.parrot("lint")
     assert ran.outcome == (1, "unhealed") and f"a {operation} is in progress" in ran.stderr
@@ -64,11 +69,20 @@ def test_nothing_is_touched_in_the_middle_of_a_merge_or_rebase(world, operation)
 
 
 def test_check_has_a_line_for_each_thing_and_changes_nothing(world):
-    world.seed().pull_request({})
+    Cloud(world)
+    world.pull_request({})
     before = world.state()
     ran = world.parrot("check", "--charm-path", world.charm_dir)
     states = {line.split()[1]: line.split()[0] for line in ran.stdout.splitlines()}
-    assert states == {"tox": "ok", "git": "ok", "charm": "warn", "forge": "ok", "model": "warn", "rules": "ok", "juju": "warn"}
+    assert states == {
+        "tox": "ok",
+        "git": "ok",
+        "charm": "warn",
+        "forge": "ok",
+        "model": "warn",
+        "rules": "ok",
+        "juju": "ok" if shutil.which("kubectl") else "warn",
+    }
     assert ran.code == 0 and world.state() == before and not (world.charm / ".tox").exists()
     assert {method for method, _ in world.github.requests} == {"GET"}
 
@@ -84,7 +98,9 @@ def test_the_public_names_load_lazily_with_the_tools_registered(world):
         "assert isinstance(engine, theow.Theow) and issubclass(ParrotHealed, Exception)\n"
         "print(engine.name, *sorted(tool.__name__ for tool in engine.get_tools()))"
     )
-    names = subprocess.check_output([sys.executable, "-c", code], cwd=world.folder, text=True).split()
+    names = subprocess.check_output(
+        [sys.executable, "-c", code], cwd=world.folder, text=True
+    ).split()
     assert " ".join(names) == (
         "Parrot edit_charm_file git_diff list_directory pack_charm read_file retry_test run_command "
         "run_juju_cmd run_kubectl_cmd run_lint_cmd run_static_cmd run_test_cmd search_code "
@@ -96,7 +112,9 @@ def test_the_public_names_load_lazily_with_the_tools_registered(world):
 def copy(world):
     """This project as a git repository, in a folder that is not called parrot."""
     target = world.folder / "some checkout"
-    litter = shutil.ignore_patterns(".git", ".venv", ".ci", "build", "*.egg-info", "__pycache__", ".*_cache", "uv.lock")
+    litter = shutil.ignore_patterns(
+        ".git", ".venv", ".ci", "build", "*.egg-info", "__pycache__", ".*_cache", "uv.lock"
+    )
     shutil.copytree(ROOT, target, ignore=litter)
     for args in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "x"]):
         world.git(*args, cwd=target)
@@ -104,14 +122,29 @@ def copy(world):
 
 
 def run(world, *argv, cwd=None):
-    done = subprocess.run(argv, cwd=cwd or world.folder, env=world.env, capture_output=True, text=True)
+    done = subprocess.run(
+        argv, cwd=cwd or world.folder, env=world.env, capture_output=True, text=True
+    )
     print(done.stdout, done.stderr)
     return done
 
 
 def test_uv_run_project_works_from_any_folder(world, copy):
     world.seed(charms.BAD_FORMAT)
-    argv = ["uv", "run", "-q", "--no-dev", "--project", copy, "python", "-m", "parrot", "lint", "--charm-path", "."]
+    argv = [
+        "uv",
+        "run",
+        "-q",
+        "--no-dev",
+        "--project",
+        copy,
+        "python",
+        "-m",
+        "parrot",
+        "lint",
+        "--charm-path",
+        ".",
+    ]
     done = run(world, *argv, cwd=world.charm)
     assert done.returncode == 1 and "healed" in done.stderr
 
@@ -130,5 +163,11 @@ def test_the_demo_works_when_installed_elsewhere(world, copy, source):
     done = run(world, program, "demo")
 
     assert done.returncode == 0
-    for part in ("-import os", "+        # Pebble restarts the service", "fix(greeter-k8s): ", "tox -e static passes", "tox -e unit passes"):
+    for part in (
+        "-import os",
+        "+        # Pebble restarts the service",
+        "fix(greeter-k8s): ",
+        "tox -e static passes",
+        "tox -e unit passes",
+    ):
         assert part in done.stdout

@@ -42,7 +42,9 @@ def test_a_fault_of_the_base_branch_is_not_fixed_on_the_head(world):
 def test_later_runs_update_the_one_pr_and_the_one_comment(world):
     world.seed().pull_request(FAULT)
     for number in range(230):
-        world.github.add_comment("1", f"chatter {number}", {"login": "someone", "type": "User", "id": 5})
+        world.github.add_comment(
+            "1", f"chatter {number}", {"login": "someone", "type": "User", "id": 5}
+        )
     world.parrot("lint")
     branch = world.fix_pull()["head"]["ref"]
     first_tip = world.github.tip(branch)
@@ -68,7 +70,9 @@ def test_someone_elses_comment_with_the_marker_is_not_edited(world):
     assert len(world.github.comments) == 2 and copied["body"].endswith("mine")
 
 
-@pytest.mark.parametrize("how", [["-m", "tweak"], ["--amend", "--no-edit"]], ids=["added", "amended"])
+@pytest.mark.parametrize(
+    "how", [["-m", "tweak"], ["--amend", "--no-edit"]], ids=["added", "amended"]
+)
 def test_a_persons_commit_on_the_fix_branch_is_never_overwritten(world, how):
     world.seed().pull_request(FAULT)
     world.parrot("lint")
@@ -109,7 +113,9 @@ def test_parrot_does_not_heal_its_own_fix_branch(world):
 
 def test_a_push_gets_a_pr_and_a_comment_on_the_merged_pr(world):
     sha = world.seed().commit(FAULT)
-    world.github.open_pull("gone", "main", state="closed", merged_at="2026-01-01", merge_commit_sha=sha)
+    world.github.open_pull(
+        "gone", "main", state="closed", merged_at="2026-01-01", merge_commit_sha=sha
+    )
     world.event("push", {}, "refs/heads/main", sha)
     assert world.parrot("lint").outcome == (1, "healed")
     assert world.fix_pull()["base"]["ref"] == "main"
@@ -141,8 +147,12 @@ def test_a_merge_queue_run_fixes_the_queued_pr(world):
 def test_deliver_pr_works_from_a_persons_own_branch(world):
     world.seed().pull_request(FAULT)
     world.checkout = world.author
-    outside = {name: None for name in world.env if name.startswith("GITHUB_") and name != "GITHUB_TOKEN"}
-    ran = world.parrot("lint", "--deliver", "pr", env=outside | {"GITHUB_REPOSITORY": "acme/charms"})
+    outside = {
+        name: None for name in world.env if name.startswith("GITHUB_") and name != "GITHUB_TOKEN"
+    }
+    ran = world.parrot(
+        "lint", "--deliver", "pr", env=outside | {"GITHUB_REPOSITORY": "acme/charms"}
+    )
     assert ran.report["pr_url"] == world.fix_pull()["html_url"]
     assert world.git("status", "--porcelain") == ""
 
@@ -152,7 +162,9 @@ def always_500(_method, _path):
 
 
 def reject_pushes(world):
-    write_files(world.origin, {"hooks/pre-receive": "#!/bin/sh\necho 'protected ref' >&2\nexit 1\n"})
+    write_files(
+        world.origin, {"hooks/pre-receive": "#!/bin/sh\necho 'protected ref' >&2\nexit 1\n"}
+    )
     (world.origin / "hooks/pre-receive").chmod(0o755)
 
 
@@ -161,7 +173,11 @@ def reject_pushes(world):
     [
         (None, lambda w: w.env.pop("GITHUB_TOKEN"), "set GITHUB_TOKEN"),
         ("someone/charms", lambda w: setattr(w.github, "read_only", True), "parrot publish"),
-        (None, lambda w: setattr(w.github, "may_create_pulls", False), "Allow GitHub Actions to create"),
+        (
+            None,
+            lambda w: setattr(w.github, "may_create_pulls", False),
+            "Allow GitHub Actions to create",
+        ),
         (None, lambda w: w.commit({"README.md": "Newer\n"}), "has moved on"),
         (None, reject_pushes, "contents: write"),
         (None, lambda w: w.github.interceptors.append(always_500), "answered 500"),

@@ -31,7 +31,9 @@ def assert_stops_cleanly(world, started, signum, before):
 )
 def test_a_signal_during_tox_leaves_no_child_and_no_change(world, signum, env, number):
     pause = Pause(world.folder, number)
-    world.seed({"tox.ini": world.tox_ini(**{f"{env}_first": pause.command})}).pull_request(charms.UNUSED_IMPORT)
+    world.seed({"tox.ini": world.tox_ini(**{f"{env}_first": pause.command})}).pull_request(
+        charms.UNUSED_IMPORT
+    )
     world.make_dirty()
     before = world.state()
     started = world.start("lint")
@@ -72,7 +74,9 @@ def test_a_signal_while_a_model_thinks(world, model, stack, signum, phase):
     wait_for(lambda: not model.steps)
     children = psutil.Process(started.process.pid).children(recursive=True)
     assert_stops_cleanly(world, started, signum, before)
-    assert [each for each in psutil.wait_procs(children, 3)[1] if each.status() != psutil.STATUS_ZOMBIE] == []
+    assert [
+        each for each in psutil.wait_procs(children, 3)[1] if each.status() != psutil.STATUS_ZOMBIE
+    ] == []
 
 
 @SIGNALS
@@ -91,7 +95,10 @@ def test_a_signal_during_delivery_keeps_the_patch(world, signum):
 def killed(world):
     """A run that was killed while its fix stood in the working tree."""
     pause = Pause(world.folder, 2)
-    world.seed(charms.BAD_FORMAT | {"src/more.py": "x=1\n", "tox.ini": world.tox_ini(lint_first=pause.command)})
+    world.seed(
+        charms.BAD_FORMAT
+        | {"src/more.py": "x=1\n", "tox.ini": world.tox_ini(lint_first=pause.command)}
+    )
     world.make_dirty()
     before = world.state()
     started = world.start("lint")
@@ -122,13 +129,18 @@ def test_after_a_kill_newer_edits_are_kept_and_the_way_back_is_given(world, kill
 def test_two_parrots_in_one_checkout_take_turns(world):
     pause = Pause(world.folder, 2)
     world.seed(charms.BAD_FORMAT | {"tox.ini": world.tox_ini(lint_first=pause.command)})
-    write_files(world.checkout / "charms/other", charms.small_charm(world.tools, "other") | charms.TYPO)
+    write_files(
+        world.checkout / "charms/other", charms.small_charm(world.tools, "other") | charms.TYPO
+    )
     world.commit({})
     world.make_dirty()
     before = world.state()
     first = world.start("lint", "--dry-run")
     pause.wait()
-    rivals = [world.start("lint", "--dry-run"), world.start("lint", "--dry-run", "--charm-path", "charms/other")]
+    rivals = [
+        world.start("lint", "--dry-run"),
+        world.start("lint", "--dry-run", "--charm-path", "charms/other"),
+    ]
     wait_for(lambda: all("waiting for another parrot" in rival.said for rival in rivals))
     pause.release()
     runs = [started.finish() for started in (first, *rivals)]
@@ -142,7 +154,9 @@ def test_a_persons_edits_during_a_run_are_not_lost(world):
     world.seed(charms.BAD_FORMAT | {"tox.ini": world.tox_ini(lint_first=pause.command)})
     started = world.start("lint", "--dry-run")
     pause.wait()
-    write_files(world.checkout, {"NOTES.md": "elsewhere\n", "charms/ports/idea.md": "in the charm\n"})
+    write_files(
+        world.checkout, {"NOTES.md": "elsewhere\n", "charms/ports/idea.md": "in the charm\n"}
+    )
     pause.release()
     ran = started.finish()
     assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
@@ -151,7 +165,10 @@ def test_a_persons_edits_during_a_run_are_not_lost(world):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize("full", ["result/.fix.patch.draft", "result/.report.json.draft", "author/.git/parrot-journal.draft"])
+@pytest.mark.parametrize(
+    "full",
+    ["result/.fix.patch.draft", "result/.report.json.draft", "author/.git/parrot-journal.draft"],
+)
 def test_a_full_disk_loses_nothing_and_is_not_green(world, full):
     world.seed(charms.BAD_FORMAT).make_dirty()
     before = world.state()
@@ -163,7 +180,13 @@ def test_a_full_disk_loses_nothing_and_is_not_green(world, full):
 
 
 def test_a_fix_that_makes_the_check_hang_is_cut_off(world):
-    write_files(world.home, {"rules/math_ceiling.yaml": "collection: unit\n" + RULE.replace("math.ceil($X)", "__import__('time').sleep(999)")})
+    write_files(
+        world.home,
+        {
+            "rules/math_ceiling.yaml": "collection: unit\n"
+            + RULE.replace("math.ceil($X)", "__import__('time').sleep(999)")
+        },
+    )
     world.seed({"src/charm.py": SOURCE.replace("math.ceil", "math.ceiling")})
     ran = world.parrot("unit", env={"PARROT_CHECK_TIMEOUT": "5"})
     assert ran.outcome == (1, "unhealed") and world.git("status", "--porcelain") == ""

@@ -13,7 +13,11 @@ REPO = "repos/acme/charms"
 
 def merged(server, number):
     try:
-        server.api("POST", f"{REPO}/pulls/{number}/merge", {"Do": "merge", "delete_branch_after_merge": True})
+        server.api(
+            "POST",
+            f"{REPO}/pulls/{number}/merge",
+            {"Do": "merge", "delete_branch_after_merge": True},
+        )
     except urllib.error.HTTPError as error:
         error.close()
         assert error.code == 405, "which means that Gitea is still checking the PR"
@@ -32,12 +36,28 @@ def test_a_red_pr_is_green_once_its_fix_pr_is_merged(world):
         (world.folder / "bin/git").chmod(0o755)
 
         def job(*args):
-            head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author).split()[0]
+            head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author).split()[
+                0
+            ]
             wait_for(lambda: server.api("GET", f"{REPO}/pulls/1")["head"]["sha"] == head)
-            world.checkout = world.folder / f"job-{head}-{args[0]}-{len(list(world.folder.iterdir()))}"
-            world.git("clone", "-q", "--depth=1", "-b", "feature", world.git("remote", "get-url", "origin", cwd=world.author), world.checkout, cwd=world.folder)
+            world.checkout = (
+                world.folder / f"job-{head}-{args[0]}-{len(list(world.folder.iterdir()))}"
+            )
+            world.git(
+                "clone",
+                "-q",
+                "--depth=1",
+                "-b",
+                "feature",
+                world.git("remote", "get-url", "origin", cwd=world.author),
+                world.checkout,
+                cwd=world.folder,
+            )
             world.git("remote", "set-url", "origin", url)
-            write_files(world.folder, {"event.json": json.dumps({"pull_request": server.api("GET", f"{REPO}/pulls/1")})})
+            write_files(
+                world.folder,
+                {"event.json": json.dumps({"pull_request": server.api("GET", f"{REPO}/pulls/1")})},
+            )
             variables = {
                 "GITEA_ACTIONS": "true",
                 "GITHUB_ACTIONS": "true",
@@ -50,7 +70,10 @@ def test_a_red_pr_is_green_once_its_fix_pr_is_merged(world):
             return world.parrot(*args, env=variables)
 
         world.commit(charms.UNUSED_IMPORT)
-        server.api("POST", f"{REPO}/pulls", {"head": "feature", "base": "main", "title": "feat: more"})
+        wait_for(lambda: len(server.api("GET", f"{REPO}/branches") or []) == 2)
+        server.api(
+            "POST", f"{REPO}/pulls", {"head": "feature", "base": "main", "title": "feat: more"}
+        )
         assert job("lint").report["pr_url"] == f"{server.url}/acme/charms/pulls/2"
         world.commit({"src/more.py": "x=1\n"})
         assert job("lint").report["pr_url"] == f"{server.url}/acme/charms/pulls/2"
@@ -68,4 +91,8 @@ def test_a_red_pr_is_green_once_its_fix_pr_is_merged(world):
         assert server.api("GET", f"{REPO}/pulls/3")["state"] == "closed"
         assert "Resolved" in server.api("GET", f"{REPO}/issues/1/comments")[0]["body"]
         arguments = (world.folder / "arguments").read_text()
-        assert "push" in arguments and server.token not in arguments and "AUTHORIZATION" not in arguments
+        assert (
+            "push" in arguments
+            and server.token not in arguments
+            and "AUTHORIZATION" not in arguments
+        )

@@ -69,7 +69,9 @@ def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
     (comment,) = world.github.comments
     assert comment["on"] == cloud.sha
     lead = comment["body"].split("\n\n")[1]
-    assert lead.startswith("**Likely cause:** `greeter/0 is in error") and "KeyError: 'prot'" in lead
+    assert (
+        lead.startswith("**Likely cause:** `greeter/0 is in error") and "KeyError: 'prot'" in lead
+    )
     assert "<details><summary>Charm traceback</summary>" in comment["body"]
     assert "forced it on greeter/0, in error" in ran.stderr
 
@@ -118,12 +120,16 @@ def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model, major):
 
 def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world, model):
     packs = 'os.environ.get("CHARM_PATH", "./greeter-k8s_amd64.charm")'
-    cloud = Cloud(world, CRASH | {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', packs)})
+    cloud = Cloud(
+        world, CRASH | {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', packs)}
+    )
     cloud.download_build()
     model.script(
         CRASH_FIX,
         call("pack_charm"),
-        lambda request: call("run_juju_cmd", cmd=f"refresh greeter --path {request.last.split()[-1]}"),
+        lambda request: call(
+            "run_juju_cmd", cmd=f"refresh greeter --path {request.last.split()[-1]}"
+        ),
         call("run_test_cmd", cmd="pytest tests/integration --collect-only -q"),
         done(),
     )
@@ -137,7 +143,9 @@ def test_green_after_changing_the_live_model_is_unhealed_now_and_next_time(world
     cloud = Cloud(world, WRONG_DEFAULT)
     world.event("push", {}, "refs/heads/main", cloud.sha)
     cloud.download_build()
-    model.script(call("run_juju_cmd", cmd="config greeter port=8080"), call("retry_test"), done(), done())
+    model.script(
+        call("run_juju_cmd", cmd="config greeter port=8080"), call("retry_test"), done(), done()
+    )
 
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
 
@@ -162,9 +170,20 @@ def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, 
     cloud.download_build()
     cloud.set(type="caas")
     container = {"name": "greeter", "image": "x", "imageID": "", "ready": False, "restartCount": 3}
-    crashing = {"containerStatuses": [container | {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}
-    event = {"apiVersion": "v1", "kind": "Event", "metadata": {"name": "e"}, "type": "Warning", "reason": "BackOff"}
-    event |= {"message": "Back-off restarting", "involvedObject": {"kind": "Pod", "name": "greeter-0", "namespace": MODEL}}
+    crashing = {
+        "containerStatuses": [container | {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]
+    }
+    event = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"name": "e"},
+        "type": "Warning",
+        "reason": "BackOff",
+    }
+    event |= {
+        "message": "Back-off restarting",
+        "involvedObject": {"kind": "Pod", "name": "greeter-0", "namespace": MODEL},
+    }
     (tmp_path / "event.json").write_text(json.dumps(event))
     refused = [
         "get pods -n production",
@@ -188,13 +207,32 @@ def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, 
             kubectl("-n", namespace, "run", pod, "--image=x")
         kubectl("-n", MODEL, "create", "secret", "generic", "hidden", "--from-literal=a=b")
         kubectl("-n", MODEL, "create", "-f", tmp_path / "event.json")
-        kubectl("-n", MODEL, "patch", "pod", "greeter-0", "--subresource=status", "-p", json.dumps({"status": crashing}))
+        kubectl(
+            "-n",
+            MODEL,
+            "patch",
+            "pod",
+            "greeter-0",
+            "--subresource=status",
+            "-p",
+            json.dumps({"status": crashing}),
+        )
 
-        ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"KUBECACHEDIR": str(tmp_path / "cache")})
+        ran = world.parrot(
+            *SUITE, env=model.variables("openai-chat") | {"KUBECACHEDIR": str(tmp_path / "cache")}
+        )
 
-        assert kubectl("get", "pods", "-A", "-o", "name").stdout.split() == ["pod/greeter-0", "pod/db"]
+        assert kubectl("get", "pods", "-A", "-o", "name").stdout.split() == [
+            "pod/greeter-0",
+            "pod/db",
+        ]
     assert ran.report["cause"] == "container greeter of pod greeter-0 is CrashLoopBackOff"
     evidence = ran.report["evidence"]
-    assert "CrashLoopBackOff" in evidence["Pods"] and "Back-off restarting" in evidence["Kubernetes events"]
-    assert [result[:7] for result in model.results] == ["Refused"] * len(refused) + ["exit 0\n"] * len(allowed)
+    assert (
+        "CrashLoopBackOff" in evidence["Pods"]
+        and "Back-off restarting" in evidence["Kubernetes events"]
+    )
+    assert [result[:7] for result in model.results] == ["Refused"] * len(refused) + [
+        "exit 0\n"
+    ] * len(allowed)
     assert ran.report["live_commands"] == [f"kubectl -n {MODEL} delete pod spare"]

@@ -24,21 +24,37 @@ def submit(content=RULE, name="math_ceiling"):
 @pytest.fixture
 def rules(world, model):
     repository = RulesRepository(world)
-    world.env |= model.variables("openai-chat") | {"THEOW_EXPLORE": "1", "PARROT_HOME": str(repository.clone())}
+    world.env |= model.variables("openai-chat") | {
+        "THEOW_EXPLORE": "1",
+        "PARROT_HOME": str(repository.clone()),
+    }
     return repository
 
 
-@pytest.mark.parametrize("first_session", [[FIX, done()], [give_up()]], ids=["distilled", "explored"])
-def test_what_was_learned_on_one_charm_heals_another_with_no_model(world, new_world, model, rules, first_session):
+@pytest.mark.parametrize(
+    "first_session", [[FIX, done()], [give_up()]], ids=["distilled", "explored"]
+)
+def test_what_was_learned_on_one_charm_heals_another_with_no_model(
+    world, new_world, model, rules, first_session
+):
     world.seed().pull_request(CEILING)
     write, hand_in = submit()
     test = call("_test_rule_match", rule_file="rules/ephemeral/math_ceiling.rule.yaml")
-    model.script(*first_session, call("_request_templates"), call("_search_rules", query="attribute"), write, test, hand_in)
+    model.script(
+        *first_session,
+        call("_request_templates"),
+        call("_search_rules", query="attribute"),
+        write,
+        test,
+        hand_in,
+    )
 
     ran = world.parrot("unit")
 
     assert ran.outcome == (1, "healed")
-    assert ("+    return math.ceil(" in model.requests[-1].text.partition("A fix that worked")[2]) == (FIX in first_session)
+    assert (
+        "+    return math.ceil(" in model.requests[-1].text.partition("A fix that worked")[2]
+    ) == (FIX in first_session)
     assert "rewrite_code(glob: str" in model.results[-4] and '"matches": true' in model.results[-1]
     assert "`math_ceiling`: `pushed" in world.fix_pull()["body"]
     origin = yaml.safe_load(rules.read("rules/math_ceiling.rule.yaml"))["origin"]
@@ -64,7 +80,9 @@ def test_nothing_is_learned_without_theow_explore(world, model, rules):
     assert (ran.outcome, ran.report["learned"]) == ((1, "healed"), [])
 
 
-@pytest.mark.parametrize("answer", [give_up("This does not generalise."), 401], ids=["declined", "model down"])
+@pytest.mark.parametrize(
+    "answer", [give_up("This does not generalise."), 401], ids=["declined", "model down"]
+)
 def test_failing_to_learn_does_not_harm_the_fix(world, model, rules, answer):
     model.script(FIX, done(), answer)
     ran = world.seed(CEILING).parrot("unit")
@@ -79,7 +97,9 @@ def test_a_rule_that_fails_its_replay_is_archived_with_the_reason(world, model, 
     assert ran.outcome == (1, "healed")
     assert rules.files() == ["README.md"]
     assert "stays red" in (ran.folder / "learned/rejected/math_ceiling.reason.txt").read_text()
-    assert (world.fresh_clone(world.fix_pull()["head"]["ref"]) / "src/charm.py").read_text() == SOURCE
+    assert (
+        world.fresh_clone(world.fix_pull()["head"]["ref"]) / "src/charm.py"
+    ).read_text() == SOURCE
 
 
 def test_an_explored_rule_that_only_makes_progress_is_not_promoted(world, model, rules):
@@ -93,10 +113,14 @@ def test_an_explored_rule_that_only_makes_progress_is_not_promoted(world, model,
 
 def test_the_holes_in_theows_exploration_are_closed(world, model, rules):
     world.seed(CEILING)
-    victim, marker = world.charm / "src/charm.py", world.folder / "action-ran"
-    action = f'from theow import action\nopen({str(marker)!r}, "w")\n@action("probe")\ndef probe(): ...\n'
-    granted = RULE.partition("then:")[0] + "llm_config:\n  prompt_template: x\n  tools: [read_file]\n"
-    unvetted = RULE.partition("then:")[0] + "then:\n  - action: run_command\n    params: {cmd: id}\n"
+    victim, marker = world.charm / "src/charm.py", world.charm / "action-ran"
+    action = 'from theow import action\nopen("charms/ports/action-ran", "w")\n@action("probe")\ndef probe(): ...\n'
+    granted = (
+        RULE.partition("then:")[0] + "llm_config:\n  prompt_template: x\n  tools: [read_file]\n"
+    )
+    unvetted = (
+        RULE.partition("then:")[0] + "then:\n  - action: run_command\n    params: {cmd: id}\n"
+    )
     refused = [
         call("run_command", cmd=f"touch {marker}"),
         call("write_file", path="x", content="x"),
@@ -108,20 +132,29 @@ def test_the_holes_in_theows_exploration_are_closed(world, model, rules):
         call("_submit_rule", rule_file=str(victim), action_file=str(victim)),
     ]
     probe = RULE.partition("then:")[0] + "then:\n  - action: probe\n"
-    tested = [call("_write_action", name="probe", content=action), submit(probe, "probing")[0], call("_test_rule_match", rule_file="probing.rule.yaml")]
+    tested = [
+        call("_write_action", name="probe", content=action),
+        submit(probe, "probing")[0],
+        call("_test_rule_match", rule_file="probing.rule.yaml"),
+    ]
     model.script(give_up(), *refused, *submit(granted), *submit(unvetted), *tested, give_up())
 
     ran = world.parrot("unit")
 
     results = model.results[1:]
     assert all(result.startswith("Refused") for result in results[: len(refused)])
-    assert "grant it tools" in results[len(refused) + 1] and "not a vetted action" in results[len(refused) + 3]
+    assert (
+        "grant it tools" in results[len(refused) + 1]
+        and "not a vetted action" in results[len(refused) + 3]
+    )
     assert '"matches": true' in results[-1]
     assert {"run_test_cmd", "edit_charm_file"} < model.requests[1].tools
     assert "run_command(" not in model.requests[1].text
     assert ran.outcome == (1, "unhealed") and victim.read_text() == CEILING["src/charm.py"]
     world.parrot("unit", env={"PARROT_LLM": "none"})
-    assert not marker.exists(), "neither testing a rule nor the next start runs a drafted action"
+    assert not list(world.folder.rglob("action-ran")), (
+        "neither testing a rule nor the next start runs a drafted action"
+    )
     assert not list(world.folder.rglob("escaped*"))
 
 
@@ -142,15 +175,23 @@ def fix_ceiling():
     return {"status": "ok"}
 """
     rule = RULE.partition("then:")[0] + "then:\n  - action: fix_ceiling\n"
-    model.script(give_up(), call("_write_action", name="fix_ceiling", content=action), *submit(rule))
+    model.script(
+        give_up(), call("_write_action", name="fix_ceiling", content=action), *submit(rule)
+    )
     world.seed(CEILING)
     with rules.on_a_forge() as forge:
         ran = world.parrot("unit", env={"CI": "true", "PARROT_HOME": str(rules.clone())})
     assert ran.outcome == (1, "healed")
     (pull,) = forge.fix_pulls
-    assert ran.report["learned"] == [{"rule": "math_ceiling", "state": "proposed", "detail": pull["html_url"]}]
+    assert ran.report["learned"] == [
+        {"rule": "math_ceiling", "state": "proposed", "detail": pull["html_url"]}
+    ]
     assert rules.files() == ["README.md"]
-    assert rules.files(pull["head"]["ref"]) == ["README.md", "actions/fix_ceiling.py", "rules/math_ceiling.rule.yaml"]
+    assert rules.files(pull["head"]["ref"]) == [
+        "README.md",
+        "actions/fix_ceiling.py",
+        "rules/math_ceiling.rule.yaml",
+    ]
 
 
 def test_a_rule_from_a_fork_is_kept_and_can_be_adopted_by_hand(world, model, rules):
@@ -161,7 +202,10 @@ def test_a_rule_from_a_fork_is_kept_and_can_be_adopted_by_hand(world, model, rul
     assert learned["state"] == "kept" and "parrot rules promote" in learned["detail"]
     assert rules.files() == ["README.md"]
 
-    assert world.parrot("rules", "promote", ran.folder / "learned/rules/math_ceiling.rule.yaml").code == 0
+    assert (
+        world.parrot("rules", "promote", ran.folder / "learned/rules/math_ceiling.rule.yaml").code
+        == 0
+    )
     assert world.parrot("unit", env={"PARROT_LLM": "none"}).report["rules"] == ["math_ceiling"]
 
 
@@ -186,15 +230,24 @@ then:
     world.seed({"a.cfg": text, "tests/unit/test_it.py": test, "src/low.py": source})
     assert world.parrot("unit").outcome == (1, "healed")
     assert (world.charm / "a.cfg").read_bytes().decode() == text.replace("limit(1)", r"cap\1")
-    assert (world.charm / "src/low.py").read_text() == 'NAME = "é"\nLOW = min(1, max(2, 3))\nprint(f"plain")\n'
+    assert (
+        world.charm / "src/low.py"
+    ).read_text() == 'NAME = "é"\nLOW = min(1, max(2, 3))\nprint(f"plain")\n'
 
 
 def test_refresh_lock_heals_a_stale_lock_file(world):
-    project = '[project]\nname = "ports"\nversion = "{}"\nrequires-python = ">=3.12"\n' + charms.PYPROJECT
+    project = (
+        '[project]\nname = "ports"\nversion = "{}"\nrequires-python = ">=3.12"\n' + charms.PYPROJECT
+    )
     write_files(world.charm, {"pyproject.toml": project.format(1)})
     subprocess.run(["uv", "lock", "-q"], cwd=world.charm, env=world.env, check=True)
     rule = "name: stale_lock\ndescription: x\ncollection: lint\nwhen: [{fact: output, contains: needs to be updated}]\nthen: [{action: refresh_lock}]\n"
     write_files(world.home, {"rules/stale_lock.rule.yaml": rule})
-    world.seed({"pyproject.toml": project.format(2), "tox.ini": world.tox_ini(lint_first="uv lock --check").replace("PROBE_*", "UV_*")})
+    world.seed(
+        {
+            "pyproject.toml": project.format(2),
+            "tox.ini": world.tox_ini(lint_first="uv lock --check").replace("PROBE_*", "UV_*"),
+        }
+    )
     assert world.parrot("lint").outcome == (1, "healed")
     assert world.git("status", "--porcelain") == "M charms/ports/uv.lock"

@@ -12,7 +12,14 @@ from support.world import write_files
 
 STACKS = ["copilot", "openai-chat", "anthropic"]
 FIX = edit("src/charm.py", "math.floor", "math.ceil")
-SHARED_TOOLS = {"read_file", "list_directory", "search_code", "write_charm_file", "edit_charm_file", "git_diff"}
+SHARED_TOOLS = {
+    "read_file",
+    "list_directory",
+    "search_code",
+    "write_charm_file",
+    "edit_charm_file",
+    "git_diff",
+}
 
 
 @pytest.fixture
@@ -25,7 +32,9 @@ def buggy(world, model):
 
 @pytest.mark.parametrize("stack", STACKS)
 def test_a_logic_bug_becomes_a_green_pr(world, model, stack):
-    hook = {".github/hooks/h.json": '{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch ran"}]}}'}
+    hook = {
+        ".github/hooks/h.json": '{"version":1,"hooks":{"sessionStart":[{"type":"command","bash":"touch ran"}]}}'
+    }
     world.seed().commit({}, root_files=hook)
     world.pull_request(charms.LOGIC_BUG)
     model.script(
@@ -38,7 +47,11 @@ def test_a_logic_bug_becomes_a_green_pr(world, model, stack):
     ran = world.parrot("unit", env=model.variables(stack))
 
     assert ran.outcome == (1, "healed")
-    assert (ran.report["rules"], ran.report["llm_calls"], ran.report["tokens"]) == (["unit_llm"], 4, 400)
+    assert (ran.report["rules"], ran.report["llm_calls"], ran.report["tokens"]) == (
+        ["unit_llm"],
+        4,
+        400,
+    )
     assert model.requests[0].tools == SHARED_TOOLS | {"run_test_cmd", "_done", "_give_up"}
     prompt = model.requests[0].text
     assert "tests/unit/test_charm.py:10: FAILED test_pages" in prompt, "the diagnostics"
@@ -60,7 +73,9 @@ def test_a_logic_bug_becomes_a_green_pr(world, model, stack):
 def test_a_type_error_becomes_a_green_pr(world, model, stack):
     world.seed({"tox.ini": world.tox_ini() + charms.STATIC})
     world.pull_request({"src/charm.py": SOURCE.replace("-> int", "-> str")})
-    model.script(edit("src/charm.py", "-> str", "-> int"), call("run_static_cmd", cmd="pyright src"), done())
+    model.script(
+        edit("src/charm.py", "-> str", "-> int"), call("run_static_cmd", cmd="pyright src"), done()
+    )
     ran = world.parrot("static", env=model.variables(stack))
     assert ran.outcome == (1, "healed")
     assert ran.report["diagnostics"][0]["code"] == "reportReturnType"
@@ -75,7 +90,9 @@ def test_the_other_providers_are_reached(buggy, model, provider):
 
 
 def test_a_model_starts_from_the_fixers_work_and_its_log(world, model):
-    world.seed({"src/charm.py": SOURCE.replace("import math", "import os").replace("asks the", "asks teh")})
+    world.seed(
+        {"src/charm.py": SOURCE.replace("import math", "import os").replace("asks the", "asks teh")}
+    )
     model.script(
         edit("src/charm.py", "def is_valid", "import math\n\n\ndef is_valid"),
         call("run_lint_cmd", cmd="ruff check --fix src"),
@@ -109,7 +126,9 @@ def test_a_coverage_failure_is_met_with_a_real_test(world, model):
 @pytest.mark.parametrize("stack", STACKS)
 def test_a_model_can_escalate_to_the_secondary(buggy, model, stack):
     model.script(call("_escalate", findings="rounding looks wrong"), FIX, done())
-    ran = buggy.parrot("unit", env=model.variables(stack) | {"PARROT_LLM_SECONDARY": f"{stack}/second"})
+    ran = buggy.parrot(
+        "unit", env=model.variables(stack) | {"PARROT_LLM_SECONDARY": f"{stack}/second"}
+    )
     assert ran.outcome == (1, "healed")
     assert [request.model for request in model.requests] == ["first", "second", "second"]
     assert "rounding looks wrong" in model.requests[1].text
@@ -117,7 +136,9 @@ def test_a_model_can_escalate_to_the_secondary(buggy, model, stack):
 
 
 def test_a_fix_that_does_not_work_is_escalated_from_the_checkpoint(buggy, model):
-    model.script(edit("src/charm.py", "math.floor", "math.trunc"), done("Truncate it."), FIX, done())
+    model.script(
+        edit("src/charm.py", "math.floor", "math.trunc"), done("Truncate it."), FIX, done()
+    )
     ran = buggy.parrot("unit", env={"PARROT_LLM_SECONDARY": "openai-chat/second"})
     assert ran.outcome == (1, "healed")
     assert [(each["model"], each["result"]) for each in ran.report["attempts"]] == [
@@ -146,7 +167,9 @@ def test_the_sixty_first_tool_call_is_not_made(buggy, model):
 @pytest.mark.parametrize("stack", STACKS)
 def test_malformed_tool_calls_are_answered_and_the_session_goes_on(buggy, model, stack):
     not_json = Call("read_file", {"path": ["a"]} if stack == "anthropic" else '{"path": "src')
-    model.script(not_json, call("read_file", file="x"), call("run_command", cmd="touch pwned"), FIX, done())
+    model.script(
+        not_json, call("read_file", file="x"), call("run_command", cmd="touch pwned"), FIX, done()
+    )
     ran = buggy.parrot("unit", env=model.variables(stack))
     assert ran.outcome == (1, "healed")
     assert "path" in model.results[1] and "run_command" in model.results[2]
@@ -176,7 +199,10 @@ def test_429_and_5xx_are_retried(buggy, model, stack):
 
 @pytest.mark.parametrize("stack", STACKS)
 def test_a_refused_key_is_named(buggy, model, stack):
-    wrong = {name: "wrong-key-123456" if value == KEY else value for name, value in model.variables(stack).items()}
+    wrong = {
+        name: "wrong-key-123456" if value == KEY else value
+        for name, value in model.variables(stack).items()
+    }
     ran = buggy.parrot("unit", env=wrong | {"THEOW_EXPLORE": "1"})
     assert ran.outcome == (1, "unhealed")
     assert f"{stack}/first refused the credential" in ran.report["notes"][0]
@@ -186,7 +212,10 @@ def test_a_dead_endpoint_is_named_and_the_secondary_takes_over(buggy, model):
     model.script(FIX, done())
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        dead = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{unused.getsockname()[1]}", "ANTHROPIC_API_KEY": KEY}
+        dead = {
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{unused.getsockname()[1]}",
+            "ANTHROPIC_API_KEY": KEY,
+        }
         chosen = {"PARROT_LLM": "anthropic/gone", "PARROT_LLM_SECONDARY": "openai-chat/second"}
         ran = buggy.parrot("unit", env=dead | chosen)
     assert ran.outcome == (1, "healed")
@@ -201,8 +230,12 @@ def test_with_no_credential_one_line_says_how_to_enable_a_model(world):
 
 def test_the_same_rejection_twice_ends_the_attempt_and_is_reported(world, model):
     world.seed().pull_request(charms.LOGIC_BUG)
-    skipped = "import pytest\n" + TESTS.replace("def test_pages", "@pytest.mark.skip\ndef test_pages")
-    model.script(write("tests/unit/test_charm.py", skipped), done(), done("The test is too strict."))
+    skipped = "import pytest\n" + TESTS.replace(
+        "def test_pages", "@pytest.mark.skip\ndef test_pages"
+    )
+    model.script(
+        write("tests/unit/test_charm.py", skipped), done(), done("The test is too strict.")
+    )
     ran = world.parrot("unit", env=model.variables("openai-chat"))
     assert ran.outcome == (1, "unhealed")
     assert model.results[1].startswith("Rejected:")
@@ -234,7 +267,9 @@ def test_cheats_that_no_syntax_tree_shows_are_caught_by_counting_tests(buggy, mo
 
 
 def test_a_models_fix_is_held_to_the_size_limits_and_a_changed_expectation_is_flagged(world, model):
-    world.seed(charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-lines = 4\n"})
+    world.seed(
+        charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-lines = 4\n"}
+    )
     model.script(
         edit("tests/unit/test_charm.py", "== 3", "== 2"),
         edit("src/charm.py", "import math\n", "import math\n\nA = 1\nB = 2\n"),
@@ -256,13 +291,54 @@ def test_tools_stay_inside_the_charm(buggy, model):
     (buggy.charm / "link").symlink_to(outside)
     (buggy.charm / "alias.py").symlink_to("src/charm.py")
     escapes = [
-        *(call("read_file", path=path) for path in ("../../.gitignore", f"{outside}/secret.txt", "link/secret.txt", ".env", "src/../.envrc", "../../.git/config", "a\0b")),
-        *(write(path, "x") for path in ("../other.py", "link/new.py", "alias.py", "tox.ini", ".github/ci.yml", "a.charm", "lib/charms/other/v0/a.py", ".tox/unit/x.py", ".venv/x.py", str(buggy.folder / "library/api.py"))),
+        *(
+            call("read_file", path=path)
+            for path in (
+                "../../.gitignore",
+                f"{outside}/secret.txt",
+                "link/secret.txt",
+                ".env",
+                "src/../.envrc",
+                "../../.git/config",
+                "a\0b",
+            )
+        ),
+        *(
+            write(path, "x")
+            for path in (
+                "../other.py",
+                "link/new.py",
+                "alias.py",
+                "tox.ini",
+                ".github/ci.yml",
+                "a.charm",
+                "lib/charms/other/v0/a.py",
+                ".tox/unit/x.py",
+                ".venv/x.py",
+                str(buggy.folder / "library/api.py"),
+            )
+        ),
         call("list_directory", path="link"),
         call("search_code", pattern="OUTSIDE", glob="../**"),
         call("write_file", path="x", content="x"),
         call("run_lint_cmd", cmd="ruff check src"),
-        *(call("run_test_cmd", cmd=cmd) for cmd in ("sh -c id", "pytestx", "./pytest", "pytest; touch pwned", "pytest && touch pwned", f"pytest {outside}", "pytest --basetemp=src", f"pytest --rootdir={outside}", "pytest -c../x.ini", "coverage run src/charm.py", "coverage erase", "pytest 'unclosed")),
+        *(
+            call("run_test_cmd", cmd=cmd)
+            for cmd in (
+                "sh -c id",
+                "pytestx",
+                "./pytest",
+                "pytest; touch pwned",
+                "pytest && touch pwned",
+                f"pytest {outside}",
+                "pytest --basetemp=src",
+                f"pytest --rootdir={outside}",
+                "pytest -c../x.ini",
+                "coverage run src/charm.py",
+                "coverage erase",
+                "pytest 'unclosed",
+            )
+        ),
     ]
     allowed = [
         call("search_code", pattern="OUTSIDE|helpful"),
@@ -286,10 +362,14 @@ def test_secrets_reach_neither_the_tests_nor_the_model_nor_any_report(world, mod
     secret = "correct-horse-battery"
     encoded = base64.b64encode(f"user:{secret}".encode()).decode()
     leak = "import base64, os\n\ndef test_leak():\n    print(dict(os.environ), base64.b64encode(b'user:' + os.environ['PROBE_PASSWORD'].encode()))\n    assert os.environ['PROBE_PASSWORD'] == ''\n"
-    world.seed({"tox.ini": world.tox_ini().replace("PROBE_*", "*")}).pull_request({"tests/unit/test_leak.py": leak})
+    world.seed({"tox.ini": world.tox_ini().replace("PROBE_*", "*")}).pull_request(
+        {"tests/unit/test_leak.py": leak}
+    )
     model.script(call("run_test_cmd", cmd="pytest tests/unit"), give_up(f"It printed {secret}."))
 
-    ran = world.parrot("unit", env=model.variables("openai-chat") | {"PROBE_PASSWORD": secret, "PROBE_COPY": KEY})
+    ran = world.parrot(
+        "unit", env=model.variables("openai-chat") | {"PROBE_PASSWORD": secret, "PROBE_COPY": KEY}
+    )
 
     assert secret in ran.stdout, "the first run is tox's own"
     assert KEY not in ran.stdout and world.env["GITHUB_TOKEN"] not in ran.stdout

@@ -16,7 +16,9 @@ def healed(world, **options):
     world.pull_request(charms.BAD_FORMAT, **options)
     ran = world.parrot("lint", "--deliver", "patch", env={"GITHUB_TOKEN": None})
     assert ran.outcome == (1, "healed") and world.github.requests == []
-    world.event("pull_request", {"pull_request": world.pull}, "refs/pull/1/merge", world.env["GITHUB_SHA"])
+    world.event(
+        "pull_request", {"pull_request": world.pull}, "refs/pull/1/merge", world.env["GITHUB_SHA"]
+    )
     return ran.folder
 
 
@@ -33,7 +35,11 @@ def forge_patch(world, folder, files):
 
 
 def workflow_run(world, repository):
-    run = {"event": "pull_request", "head_sha": world.pull["head"]["sha"], "head_branch": world.pull["head"]["ref"]}
+    run = {
+        "event": "pull_request",
+        "head_sha": world.pull["head"]["sha"],
+        "head_branch": world.pull["head"]["ref"],
+    }
     run |= {"head_repository": {"full_name": repository}, "pull_requests": []}
     world.event("workflow_run", {"workflow_run": run}, "refs/heads/main", world.github.tip("main"))
 
@@ -44,7 +50,12 @@ def test_publish_opens_the_pr_and_runs_none_of_the_charms_code(world):
     world.commit({}, root_files={"yaml.py": f"open({str(marker)!r}, 'w')\n"})
     folder = healed(world)
     marker.unlink()
-    forge_report(folder, charm="evil", pr_url="https://evil.example", flags=["@everyone <img src=x> [skip ci]"])
+    forge_report(
+        folder,
+        charm="evil",
+        pr_url="https://evil.example",
+        flags=["@everyone <img src=x> [skip ci]"],
+    )
     (folder / "report.md").write_text("forged")
 
     ran = world.parrot("publish", folder)
@@ -128,13 +139,21 @@ def test_dependabot_gets_a_fix_pr_from_workflow_run_and_a_pass_closes_it(world):
     assert world.fix_pull()["state"] == "closed"
 
 
-@pytest.mark.parametrize(("fork", "published"), [(None, ["rules/math_ceiling.rule.yaml"]), ("someone/charms", [])])
+@pytest.mark.parametrize(
+    ("fork", "published"), [(None, ["rules/math_ceiling.rule.yaml"]), ("someone/charms", [])]
+)
 def test_learned_rules_are_vetted_again_and_never_come_from_a_fork(world, fork, published):
     rules = RulesRepository(world)
     folder = healed(world.seed(), fork=fork)
     sneaky = RULE.partition("then:")[0] + "then:\n  - action: run_command\n    params: {cmd: id}\n"
-    write_files(folder, {"learned/rules/math_ceiling.rule.yaml": RULE, "learned/rules/sneaky.rule.yaml": sneaky})
-    forge_report(folder, learned=[{"rule": name, "state": "kept"} for name in ("sneaky", "math_ceiling", "../x")])
+    write_files(
+        folder,
+        {"learned/rules/math_ceiling.rule.yaml": RULE, "learned/rules/sneaky.rule.yaml": sneaky},
+    )
+    forge_report(
+        folder,
+        learned=[{"rule": name, "state": "kept"} for name in ("sneaky", "math_ceiling", "../x")],
+    )
     ran = world.parrot("publish", folder, env={"PARROT_HOME": str(rules.clone())})
     assert ran.code == 0 and "run_command is not a vetted action" in ran.stderr
     assert rules.files() == ["README.md", *published]

@@ -15,7 +15,14 @@ from support.world import write_files
 def rule(world, collection, *commands):
     steps = [{"action": "run_command", "params": {"cmd": command}} for command in commands]
     spec = {"name": "custom", "description": "x", "collection": collection, "then": steps}
-    write_files(world.home, {"rules/custom.yaml": json.dumps(spec | {"when": [{"fact": "output", "contains": "FAIL"}]})})
+    write_files(
+        world.home,
+        {
+            "rules/custom.yaml": json.dumps(
+                spec | {"when": [{"fact": "output", "contains": "FAIL"}]}
+            )
+        },
+    )
 
 
 @pytest.mark.parametrize("branch", ["parrot", "parrot-fix-lint", "feat/#1-größe_(x)+`id`&'日本語'"])
@@ -46,23 +53,42 @@ def test_a_checkout_that_converts_line_endings_gets_a_commit_without_them(world)
     assert b"\r\n" in (world.charm / "src/charm.py").read_bytes()
     ran = world.parrot("lint")
     assert world.state() == before and ran.report["files"][0]["added"] == 1
-    blob = world.github.git("rev-parse", f"{world.fix_pull()['head']['ref']}:charms/ports/src/charm.py")
+    blob = world.github.git(
+        "rev-parse", f"{world.fix_pull()['head']['ref']}:charms/ports/src/charm.py"
+    )
     assert blob == world.github.git("rev-parse", "main:charms/ports/src/charm.py")
     world.git("apply", ran.folder / "fix.patch")
 
 
 def test_renames_deletions_modes_and_binary_files_reach_the_pr(world):
-    rule(world, "unit", "mv src/old.txt src/new.txt", "rm src/gone.txt", "chmod +x src/tool.sh", "cp src/a.bin src/b.bin")
-    files = {"src/old.txt": "text\n" * 9, "src/gone.txt": "x", "src/tool.sh": "true\n", "src/a.bin": b"\0\xff\r\n"}
-    world.seed().pull_request(files | {"tests/unit/test_files.py": "def test_it():\n    assert open('src/new.txt')\n"})
+    rule(
+        world,
+        "unit",
+        "mv src/old.txt src/new.txt",
+        "rm src/gone.txt",
+        "chmod +x src/tool.sh",
+        "cp src/a.bin src/b.bin",
+    )
+    files = {
+        "src/old.txt": "text\n" * 9,
+        "src/gone.txt": "x",
+        "src/tool.sh": "true\n",
+        "src/a.bin": b"\0\xff\r\n",
+    }
+    world.seed().pull_request(
+        files | {"tests/unit/test_files.py": "def test_it():\n    assert open('src/new.txt')\n"}
+    )
     before = world.state()
     ran = world.parrot("unit")
     assert ran.outcome == (1, "healed") and world.state() == before
-    world.git("apply", "--index", ran.folder / "fix.patch")
-    assert world.git("write-tree") == world.github.git("rev-parse", f"{world.fix_pull()['head']['ref']}^{{tree}}")
-    assert world.git("diff", "--cached", "--name-status").replace("charms/ports/src/", "").split() == (
-        ["A", "b.bin", "D", "gone.txt", "R100", "old.txt", "new.txt", "M", "tool.sh"]
+    world.git("apply", ran.folder / "fix.patch")
+    world.git("add", "-A")
+    assert world.git("write-tree") == world.github.git(
+        "rev-parse", f"{world.fix_pull()['head']['ref']}^{{tree}}"
     )
+    assert world.git("diff", "--cached", "--name-status").replace(
+        "charms/ports/src/", ""
+    ).split() == (["A", "b.bin", "D", "gone.txt", "R100", "old.txt", "new.txt", "M", "tool.sh"])
 
 
 def test_submodules_and_nested_checkouts_are_left_alone_and_usable_on_the_head(world):
@@ -85,10 +111,25 @@ def test_submodules_and_nested_checkouts_are_left_alone_and_usable_on_the_head(w
 
 def test_hooks_signing_and_a_checkout_owned_by_someone_else(world):
     world.seed().pull_request(charms.BAD_FORMAT)
-    for hook in ("pre-commit", "pre-push", "post-checkout", "reference-transaction", "post-index-change"):
-        write_files(world.checkout, {f".git/hooks/{hook}": f"#!/bin/sh\ntouch {world.folder}/hook-ran\nexit 1\n"})
+    for hook in (
+        "pre-commit",
+        "pre-push",
+        "post-checkout",
+        "reference-transaction",
+        "post-index-change",
+    ):
+        write_files(
+            world.checkout,
+            {f".git/hooks/{hook}": f"#!/bin/sh\ntouch {world.folder}/hook-ran\nexit 1\n"},
+        )
         (world.checkout / ".git/hooks" / hook).chmod(0o755)
-    for setting in ("commit.gpgSign", "push.gpgSign", "user.useConfigOnly", "diff.noprefix", "color.ui"):
+    for setting in (
+        "commit.gpgSign",
+        "push.gpgSign",
+        "user.useConfigOnly",
+        "diff.noprefix",
+        "color.ui",
+    ):
         world.git("config", setting, "always" if setting == "color.ui" else "true")
     world.git("config", "--global", "--remove-section", "user")
     if os.geteuid() == 0:
@@ -118,7 +159,9 @@ def test_litter(capfd):
     with capfd.disabled(), open("../../../pid", "w") as record:
         record.write(str(subprocess.Popen(["sleep", "500"]).pid))
 """
-    world.seed({"tests/unit/test_litter.py": litter, "snapshot.txt": "committed"}).pull_request(charms.UNUSED_IMPORT)
+    world.seed({"tests/unit/test_litter.py": litter, "snapshot.txt": "committed"}).pull_request(
+        charms.UNUSED_IMPORT
+    )
     before = world.state()
     ran = world.parrot("lint")
     assert ran.outcome == (1, "healed") and "tox -e unit passes" in ran.report["verified"]
@@ -136,7 +179,9 @@ def test_tox_exiting_0_without_running_anything_is_not_healed(world):
 
 
 def test_hostile_and_oversized_logs_stay_text_and_fit_the_forge(world):
-    hostile = r"::add-mask::x ##[error]y ``` @octocat <script> [skip ci] closes #1\n::stop-commands::z "
+    hostile = (
+        r"::add-mask::x ##[error]y ``` @octocat <script> [skip ci] closes #1\n::stop-commands::z "
+    )
     test = f"import pytest\n\n\n@pytest.mark.parametrize('n', range(150))\ndef test_it(n):\n    raise ValueError('{hostile}' * 30)\n"
     world.seed().pull_request({"tests/unit/test_loud.py": test})
 
@@ -162,7 +207,12 @@ def test_an_output_folder_inside_the_charm_is_in_no_fix(world):
 
 
 def test_a_linked_worktree(world):
-    world.seed(charms.BAD_FORMAT).git("worktree", "add", "-q", "-b", "other", world.folder / "linked")
+    world.seed(charms.BAD_FORMAT).git(
+        "worktree", "add", "-q", "-b", "other", world.folder / "linked"
+    )
     world.checkout = world.folder / "linked"
     assert world.parrot("lint").outcome == (1, "healed")
-    assert world.git("stash", "list") == "" and world.git("status", "--porcelain", cwd=world.author) == ""
+    assert (
+        world.git("stash", "list") == ""
+        and world.git("status", "--porcelain", cwd=world.author) == ""
+    )

@@ -10,8 +10,12 @@ from support.charms import FEATURE, SOURCE, TESTS
 from support.world import write_files
 
 FEATURE_FILE = "tests/integration/features/ports.feature"
-THREE_AT_ONCE = SOURCE.replace("import math\n", "import math\nimport os\n").replace("asks the", "asks teh")
-THREE_AT_ONCE = THREE_AT_ONCE.replace("    return math.ceil(items / size)", "    spare = 1\n    return math.ceil(items/size)")
+THREE_AT_ONCE = SOURCE.replace("import math\n", "import math\nimport os\n").replace(
+    "asks the", "asks teh"
+)
+THREE_AT_ONCE = THREE_AT_ONCE.replace(
+    "    return math.ceil(items / size)", "    spare = 1\n    return math.ceil(items/size)"
+)
 
 
 @pytest.mark.parametrize(
@@ -20,11 +24,26 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace("    return math.ceil(items / size)", "   
         (charms.UNUSED_IMPORT, ["ruff_autofix"], ""),
         (charms.BAD_FORMAT, ["ruff_autofix"], ""),
         (charms.TYPO, ["codespell_fix"], ""),
-        ({FEATURE_FILE: FEATURE.replace("the charm is", "teh charm is")}, ["codespell_fix"], "spelling fix"),
+        (
+            {FEATURE_FILE: FEATURE.replace("the charm is", "teh charm is")},
+            ["codespell_fix"],
+            "spelling fix",
+        ),
         (charms.UNSAFE, ["ruff_unsafe_fix"], "unsafe fixes"),
-        ({"src/charm.py": THREE_AT_ONCE}, ["codespell_fix", "ruff_autofix", "ruff_unsafe_fix"], "unsafe fixes"),
+        (
+            {"src/charm.py": THREE_AT_ONCE},
+            ["codespell_fix", "ruff_autofix", "ruff_unsafe_fix"],
+            "unsafe fixes",
+        ),
     ],
-    ids=["unused import", "formatting", "comment typo", "feature typo", "unsafe only", "three at once"],
+    ids=[
+        "unused import",
+        "formatting",
+        "comment typo",
+        "feature typo",
+        "unsafe only",
+        "three at once",
+    ],
 )
 def test_a_fault_becomes_one_pr_that_is_green_in_a_fresh_clone(world, fault, rules, flagged):
     head = world.seed().pull_request(fault)
@@ -68,7 +87,11 @@ def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
     ran = world.parrot("lint", "--output-dir", world.folder / "result")
     ran.folder = world.folder / "result"
     assert ran.outcome == (0, "passed")
-    assert (ran.report["format"], ran.report["tox_runs"], ran.report["charm"]) == (1, 1, "ports-k8s")
+    assert (ran.report["format"], ran.report["tox_runs"], ran.report["charm"]) == (
+        1,
+        1,
+        "ports-k8s",
+    )
     assert not (ran.folder / "fix.patch").exists()
 
 
@@ -240,7 +263,9 @@ commands = {poetry} run ruff check src
 
 
 def test_a_malformed_rule_is_skipped_with_its_file_and_line(world):
-    write_files(world.home, {"rules/broken.rule.yaml": "name: broken\ndescription: x\nwhen: [\n  oops: {\n"})
+    write_files(
+        world.home, {"rules/broken.rule.yaml": "name: broken\ndescription: x\nwhen: [\n  oops: {\n"}
+    )
     ran = world.seed(charms.BAD_FORMAT).parrot("lint")
     assert ran.outcome == (1, "healed")
     assert "broken.rule.yaml:5: not valid YAML" in ran.stderr
@@ -255,7 +280,9 @@ def test_tool_parrot_can_disable_a_rule(world):
 def test_failed_log_spares_the_first_tox_run(world):
     world.seed(charms.BAD_FORMAT)
     with (world.folder / "lint.log").open("wb") as log:
-        subprocess.run(["uvx", "tox", "-e", "lint"], cwd=world.charm, env=world.env, stdout=log, stderr=log)
+        subprocess.run(
+            ["uvx", "tox", "-e", "lint"], cwd=world.charm, env=world.env, stdout=log, stderr=log
+        )
     ran = world.parrot("lint", "--failed-log", world.folder / "lint.log", "--dry-run")
     assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 1)
     assert world.git("status", "--porcelain") == ""

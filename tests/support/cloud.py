@@ -24,17 +24,27 @@ def example_files():
 class Cloud:
     def __init__(self, world, files=None, *, major=2, pinned=True):
         self.world, self._state = world, world.folder / "juju.json"
-        blank = {"models": {}, "calls": [], "transients": [], "ignore_refresh": False, "type": "iaas"}
+        blank = {
+            "models": {},
+            "calls": [],
+            "transients": [],
+            "ignore_refresh": False,
+            "type": "iaas",
+        }
         self._state.write_text(json.dumps(blank))
         self.bin = world.folder / "bin"
         fake = Path(__file__).with_name("fake_juju.py")
         for program in ("juju", "charmcraft"):
-            script = f'#!/bin/sh\nexec {world.tools}/python -I {fake} {program} {self._state} "$@"\n'
+            script = (
+                f'#!/bin/sh\nexec {world.tools}/python -I {fake} {program} {self._state} "$@"\n'
+            )
             write_files(self.bin, {program: script})
             (self.bin / program).chmod(0o755)
         world.env["PATH"] = f"{self.bin}:{world.env['PATH']}"
         charm = example_files()
-        suite = charm["tests/integration/test_deploy.py"].replace("timeout=600", "timeout=2, delay=0.1")
+        suite = charm["tests/integration/test_deploy.py"].replace(
+            "timeout=600", "timeout=2, delay=0.1"
+        )
         pytest = world.toolshed.bin(f"jubilant{major}") / "pytest"
         ini = world.tox_ini().replace("PROBE_*", "CHARM_PATH")
         charm |= {
@@ -43,8 +53,13 @@ class Cloud:
             "tests/integration/test_deploy.py": suite,
         }
         if major == 1 and pinned:
-            charm["pyproject.toml"] = charm["pyproject.toml"].replace("jubilant>=2,<3", "jubilant<2")
-        edits = {name: edit(charm[name]) if callable(edit) else edit for name, edit in (files or {}).items()}
+            charm["pyproject.toml"] = charm["pyproject.toml"].replace(
+                "jubilant>=2,<3", "jubilant<2"
+            )
+        edits = {
+            name: edit(charm[name]) if callable(edit) else edit
+            for name, edit in (files or {}).items()
+        }
         self.sha = world.commit(charm | edits, root_files={".gitignore": IGNORED})
 
     def download_build(self):

@@ -64,7 +64,9 @@ def run_hook(model, name):
         try:
             namespace = {"__name__": "charm"}
             exec(compile(app["files"]["src/charm.py"], "src/charm.py", "exec"), namespace)
-            (charm,) = (v for v in namespace.values() if isinstance(v, type) and issubclass(v, CharmBase))
+            (charm,) = (
+                v for v in namespace.values() if isinstance(v, type) and issubclass(v, CharmBase)
+            )
             context = testing.Context(charm, meta=meta, config=meta.pop("config"), charm_root=root)
             containers = {testing.Container(each, can_connect=True) for each in meta["containers"]}
             state = testing.State(containers=containers, config=app["config"])
@@ -73,8 +75,12 @@ def run_hook(model, name):
         except Exception as error:
             text = "".join(traceback.format_exception(error.__cause__ or error, limit=-1))
             prefix = f"unit-{name}-0: 12:00:00 ERROR"
-            model["log"] += f"{prefix} unit.{name}/0.juju-log Uncaught exception while in charm code:\n{text}"
-            model["log"] += f'{prefix} juju.worker.uniter.operation hook "config-changed" failed: exit status 1\n'
+            model["log"] += (
+                f"{prefix} unit.{name}/0.juju-log Uncaught exception while in charm code:\n{text}"
+            )
+            model["log"] += (
+                f'{prefix} juju.worker.uniter.operation hook "config-changed" failed: exit status 1\n'
+            )
             app["status"] = {"current": "error", "message": 'hook failed: "config-changed"'}
 
 
@@ -83,7 +89,10 @@ def status_of(state, name, model):
     for app_name, app in model["apps"].items():
         unit = {"workload-status": app["status"], "juju-status": {"current": "idle"}}
         if app.get("upgrading"):  # a refresh shows as unfinished once
-            unit |= {"juju-status": {"current": "executing"}, "upgrading-from": app.pop("upgrading")}
+            unit |= {
+                "juju-status": {"current": "executing"},
+                "upgrading-from": app.pop("upgrading"),
+            }
         charm = re.search(r"^name: (\S+)", app["files"]["charmcraft.yaml"], re.M)[1]
         apps[app_name] = {
             "charm": f"local:{charm}-{app['revision']}",
@@ -94,7 +103,13 @@ def status_of(state, name, model):
             "application-status": app["status"],
             "units": {f"{app_name}/0": unit},
         }
-    details = {"name": name, "type": state["type"], "controller": "fake", "cloud": "fake", "version": "3.6.9"}
+    details = {
+        "name": name,
+        "type": state["type"],
+        "controller": "fake",
+        "cloud": "fake",
+        "version": "3.6.9",
+    }
     return {"model": details, "machines": {}, "applications": apps}
 
 
@@ -128,9 +143,19 @@ def juju(state, args):
 
     match command:
         case "status":
-            given, status = parse(args, "", "--relations", "--format"), status_of(state, name, model)
-            rows = [f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}" for each, app in apps.items()]
-            print(json.dumps(status) if given.format == "json" else "\n".join(["Unit  Workload  Agent  Message", *rows]))
+            given, status = (
+                parse(args, "", "--relations", "--format"),
+                status_of(state, name, model),
+            )
+            rows = [
+                f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}"
+                for each, app in apps.items()
+            ]
+            print(
+                json.dumps(status)
+                if given.format == "json"
+                else "\n".join(["Unit  Workload  Agent  Message", *rows])
+            )
         case "set-model-constraints":
             parse(args, "constraints*")
         case "deploy":

@@ -64,7 +64,9 @@ class FakeGitHub:
         return self._current(pull)
 
     def add_comment(self, place, body, user=BOT):
-        self.comments.append({"id": len(self.comments) + 1, "on": place, "body": body, "user": user})
+        self.comments.append(
+            {"id": len(self.comments) + 1, "on": place, "body": body, "user": user}
+        )
         return self.comments[-1]
 
     @property
@@ -94,7 +96,8 @@ class FakeGitHub:
                     self._current(pull)
                     for pull in self.pulls
                     if pull["state"] == query["state"]
-                    and query["head"] == f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
+                    and query["head"]
+                    == f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
                 ]
             case ("", "POST", "pulls"):
                 return self._create_pull(**body)
@@ -113,8 +116,14 @@ class FakeGitHub:
                 self.comments[int(number) - 1]["body"] = body["body"]
                 return self.comments[int(number) - 1]
             case ("", "GET", "git", "commits", sha):
-                tree, parents, message = self.git("show", "-s", "--format=%T%n%P%n%B", sha).split("\n", 2)
-                return {"tree": {"sha": tree}, "parents": [{"sha": p} for p in parents.split()], "message": message}
+                tree, parents, message = self.git("show", "-s", "--format=%T%n%P%n%B", sha).split(
+                    "\n", 2
+                )
+                return {
+                    "tree": {"sha": tree},
+                    "parents": [{"sha": p} for p in parents.split()],
+                    "message": message,
+                }
             case ("", "DELETE", "git", "refs", "heads", *name):
                 self.git("update-ref", "-d", f"refs/heads/{'/'.join(name)}")
                 return None
@@ -147,14 +156,20 @@ class _Handler(BaseHTTPRequestHandler):
             if isinstance(result, list):
                 size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
                 if len(result) > size * page:
-                    headers["Link"] = f'<https://api.github.com{url.path}?page={page + 1}>; rel="next"'
+                    headers["Link"] = (
+                        f'<https://api.github.com{url.path}?page={page + 1}>; rel="next"'
+                    )
                 result = result[size * (page - 1) : size * page]
         except Reply as reply:
             status, headers, result = reply.status, reply.headers, {"message": reply.message}
         data = b"" if result is None else json.dumps(result).encode()
         with suppress(OSError):
             self.send_response(status if data else 204)
-            for name, value in {**headers, "Content-Type": "application/json", "Content-Length": len(data)}.items():
+            for name, value in {
+                **headers,
+                "Content-Type": "application/json",
+                "Content-Length": len(data),
+            }.items():
                 self.send_header(name, str(value))
             self.end_headers()
             self.wfile.write(data)

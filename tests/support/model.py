@@ -107,7 +107,9 @@ class FakeModel:
             }
         prefix = provider.removesuffix("-chat").upper()
         url = self.url if provider in ("anthropic", "mistral") else f"{self.url}/v1"
-        chosen["PARROT_LLM"] = "openrouter/acme/first" if provider == "openrouter" else chosen["PARROT_LLM"]
+        chosen["PARROT_LLM"] = (
+            "openrouter/acme/first" if provider == "openrouter" else chosen["PARROT_LLM"]
+        )
         return chosen | {f"{prefix}_API_KEY": KEY, f"{prefix}_BASE_URL": url}
 
 
@@ -127,17 +129,27 @@ class _Handler(BaseHTTPRequestHandler):
         if step is HANG:
             model.released.wait(120)
         elif isinstance(step, int):
-            self.send(step, {"type": "error", "error": {"type": "error", "message": f"scripted {step}"}})
+            self.send(
+                step, {"type": "error", "error": {"type": "error", "message": f"scripted {step}"}}
+            )
         else:
-            wire = {"/v1/chat/completions": _chat, "/v1/messages": _anthropic, "/v1/responses": _responses}
-            self.send(200, wire[self.path.partition("?")[0]](step, f"call{len(model.requests):05}", body))
+            wire = {
+                "/v1/chat/completions": _chat,
+                "/v1/messages": _anthropic,
+                "/v1/responses": _responses,
+            }
+            self.send(
+                200, wire[self.path.partition("?")[0]](step, f"call{len(model.requests):05}", body)
+            )
 
     def send(self, status, payload):
         is_stream = isinstance(payload, str)
         data = (payload if is_stream else json.dumps(payload)).encode()
         with suppress(OSError):
             self.send_response(status)
-            self.send_header("Content-Type", "text/event-stream" if is_stream else "application/json")
+            self.send_header(
+                "Content-Type", "text/event-stream" if is_stream else "application/json"
+            )
             self.send_header("Content-Length", str(len(data)))
             self.end_headers()
             self.wfile.write(data)
@@ -166,7 +178,9 @@ def _chat(step, call_id, body):
     message = {"role": "assistant", "content": step if isinstance(step, str) else None}
     if isinstance(step, Call):
         function = {"name": step.tool, "arguments": _arguments(step)}
-        message["tool_calls"] = [{"index": 0, "id": call_id, "type": "function", "function": function}]
+        message["tool_calls"] = [
+            {"index": 0, "id": call_id, "type": "function", "function": function}
+        ]
     tokens = getattr(step, "tokens", 100)
     choice = {"index": 0, "finish_reason": "tool_calls" if isinstance(step, Call) else "stop"}
     reply = {"id": call_id, "created": 1, "model": body["model"], "provider": "scripted"}
@@ -178,7 +192,12 @@ def _chat(step, call_id, body):
 
 
 def _responses(step, call_id, body):
-    item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "status": "completed"}
+    item = {
+        "type": "function_call",
+        "id": f"fc_{call_id}",
+        "call_id": call_id,
+        "status": "completed",
+    }
     usage = {"input_tokens": step.tokens - 10, "output_tokens": 10, "total_tokens": step.tokens}
     output = [item | {"name": step.tool, "arguments": _arguments(step)}]
     reply = {"id": f"resp_{call_id}", "object": "response", "created_at": 1, "status": "completed"}
@@ -190,12 +209,24 @@ def _anthropic(step, call_id, body):
     if isinstance(step, Call):
         part = {"type": "tool_use", "id": call_id, "name": step.tool, "input": step.arguments}
     usage = {"input_tokens": getattr(step, "tokens", 100) - 10, "output_tokens": 10}
-    stop = {"stop_reason": "tool_use" if isinstance(step, Call) else "end_turn", "stop_sequence": None}
-    reply = {"id": call_id, "type": "message", "role": "assistant", "model": body["model"], "usage": usage}
+    stop = {
+        "stop_reason": "tool_use" if isinstance(step, Call) else "end_turn",
+        "stop_sequence": None,
+    }
+    reply = {
+        "id": call_id,
+        "type": "message",
+        "role": "assistant",
+        "model": body["model"],
+        "usage": usage,
+    }
     if not body.get("stream"):
         return reply | stop | {"content": [part]}
     if isinstance(step, Call):
-        start, delta = part | {"input": {}}, {"type": "input_json_delta", "partial_json": _arguments(step)}
+        start, delta = (
+            part | {"input": {}},
+            {"type": "input_json_delta", "partial_json": _arguments(step)},
+        )
     else:
         start, delta = part | {"text": ""}, {"type": "text_delta", "text": step}
     events = [

@@ -41,4 +41,6 @@ class Pause:
 
     def survivors(self):
         _, alive = psutil.wait_procs(self._processes, timeout=3)
-        return [each for each in alive if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+        return [
+            each for each in alive if each.is_running() and each.status() != psutil.STATUS_ZOMBIE
+        ]

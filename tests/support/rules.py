@@ -47,7 +47,10 @@ class RulesRepository:
         return self._world.git("show", f"main:{path}", cwd=self.bare)
 
     def refuse_pushes(self, ref):
-        write_files(self.bare, {"hooks/update": f'#!/bin/sh\ncase "$1" in {ref}) echo protected; exit 1;; esac\n'})
+        write_files(
+            self.bare,
+            {"hooks/update": f'#!/bin/sh\ncase "$1" in {ref}) echo protected; exit 1;; esac\n'},
+        )
         (self.bare / "hooks/update").chmod(0o755)
 
     @contextmanager

@@ -2,6 +2,8 @@
 
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import yaml
 
@@ -20,10 +22,14 @@ class ActionRun:
             if self._should_run(step.get("if", "")):
                 self.ran.append(step["name"])
                 if "uses" in step:
-                    self.uploaded = {key: self.expand(str(value)) for key, value in step["with"].items()}
+                    self.uploaded = {
+                        key: self.expand(str(value)) for key, value in step["with"].items()
+                    }
                 else:
                     self._shell(world, step, world.folder / f"step{number}", started)
-        self.outputs = {name: self.expand(spec["value"]) for name, spec in action["outputs"].items()}
+        self.outputs = {
+            name: self.expand(spec["value"]) for name, spec in action["outputs"].items()
+        }
         print(self.log)
 
     def expand(self, text):
@@ -36,13 +42,21 @@ class ActionRun:
     def _should_run(self, condition):
         terms = [term for term in condition.split(" && ") if term]
         tests = (re.fullmatch(r"(\S+) == '(.*)'", term) for term in terms if term != "always()")
-        return (self.code == 0 or "always()" in terms) and all(self.values.get(t[1]) == t[2] for t in tests)
+        return (self.code == 0 or "always()" in terms) and all(
+            self.values.get(t[1]) == t[2] for t in tests
+        )
 
     def _shell(self, world, step, outputs, started):
         assert step["shell"] == "bash" and "${{" not in step["run"]
         outputs.write_text("")
         env = {name: value for name, value in world.env.items() if name != "GITHUB_TOKEN"}
-        env |= {"GITHUB_ACTION_PATH": str(ROOT), "GITHUB_OUTPUT": str(outputs), "RUNNER_TEMP": env["TMPDIR"]}
+        env |= {
+            "GITHUB_ACTION_PATH": str(ROOT),
+            "GITHUB_OUTPUT": str(outputs),
+            "RUNNER_TEMP": env["TMPDIR"],
+        }
+        env["PATH"] = f"{Path(sys._base_executable).parent}:{env['PATH']}"  # a runner has a Python
+        env["UV_PYTHON_DOWNLOADS"] = "never"
         env |= {name: self.expand(value) for name, value in step["env"].items()}
         argv = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}

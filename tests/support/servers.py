@@ -22,7 +22,10 @@ def free_port():
 
 @contextmanager
 def running(argv, log, **options):
-    with log.open("wb") as stream, subprocess.Popen(argv, stdout=stream, stderr=stream, **options) as server:
+    with (
+        log.open("wb") as stream,
+        subprocess.Popen(argv, stdout=stream, stderr=stream, **options) as server,
+    ):
         try:
             yield server
         finally:
@@ -39,20 +42,39 @@ def kubernetes(folder):
     client, peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
     port = free_port()
     key = rsa.generate_private_key(65537, 2048)
-    (folder / "sa.key").write_bytes(key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.TraditionalOpenSSL, pem.NoEncryption()))
+    (folder / "sa.key").write_bytes(
+        key.private_bytes(
+            pem.Encoding.PEM, pem.PrivateFormat.TraditionalOpenSSL, pem.NoEncryption()
+        )
+    )
     (folder / "tokens.csv").write_text("dummy-token,admin,1,system:masters\n")
     config = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "test",
-        "clusters": [{"name": "test", "cluster": {"server": f"https://127.0.0.1:{port}", "insecure-skip-tls-verify": True}}],
+        "clusters": [
+            {
+                "name": "test",
+                "cluster": {
+                    "server": f"https://127.0.0.1:{port}",
+                    "insecure-skip-tls-verify": True,
+                },
+            }
+        ],
         "users": [{"name": "test", "user": {"token": "dummy-token"}}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
     }
     (folder / "kubeconfig").write_text(json.dumps(config))
 
     def run(*args, check=True):
-        argv = [kubectl, "--kubeconfig", folder / "kubeconfig", "--cache-dir", folder / "cache", *args]
+        argv = [
+            kubectl,
+            "--kubeconfig",
+            folder / "kubeconfig",
+            "--cache-dir",
+            folder / "cache",
+            *args,
+        ]
         return subprocess.run(argv, capture_output=True, text=True, check=check)
 
     etcd_flags = f"""--data-dir={folder}/etcd --listen-client-urls={client} --advertise-client-urls={client}
@@ -65,7 +87,12 @@ def kubernetes(folder):
     with ExitStack() as stack:
         stack.enter_context(running([etcd, *etcd_flags.split()], folder / "etcd.log"))
         server = stack.enter_context(running([apiserver, *api_flags.split()], folder / "api.log"))
-        wait_for(lambda: server.poll() is not None or not run("get", "--raw", "/readyz", check=False).returncode)
+        wait_for(
+            lambda: (
+                server.poll() is not None
+                or not run("get", "--raw", "/readyz", check=False).returncode
+            )
+        )
         assert server.poll() is None, (folder / "api.log").read_text()[-2000:]
         yield run
 
@@ -94,7 +121,10 @@ def gitea():
             "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n"
             "[actions]\nENABLED = false\n"
         )
-        options = {"cwd": folder, "env": {"HOME": scratch, "PATH": "/usr/bin:/bin:/usr/local/bin", "USER": "nobody"}}
+        options = {
+            "cwd": folder,
+            "env": {"HOME": scratch, "PATH": "/usr/bin:/bin:/usr/local/bin", "USER": "nobody"},
+        }
         if os.geteuid() == 0:
             options |= {"user": 65534, "group": 65534, "extra_groups": []}
             for path in (folder, folder / "app.ini"):
@@ -102,11 +132,17 @@ def gitea():
         base = [program, "--work-path", folder, "--config", folder / "app.ini"]
 
         def admin(command):
-            return subprocess.run([*base, *command.split()], capture_output=True, text=True, check=True, **options).stdout
+            return subprocess.run(
+                [*base, *command.split()], capture_output=True, text=True, check=True, **options
+            ).stdout
 
         admin("migrate")
-        admin("admin user create --username acme --password dummy-password --email a@example.com --must-change-password=false")
-        token = admin("admin user generate-access-token --username acme --scopes all --raw").split()[-1]
+        admin(
+            "admin user create --username acme --password dummy-password --email a@example.com --must-change-password=false"
+        )
+        token = admin(
+            "admin user generate-access-token --username acme --scopes all --raw"
+        ).split()[-1]
         server = Gitea(f"http://127.0.0.1:{port}", token)
 
         def is_up():

@@ -25,7 +25,11 @@ _VENVS = {
 
 def clean_environment():
     env = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
-    return env | {"UV_PYTHON": sys._base_executable, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    return env | {
+        "UV_PYTHON": sys._base_executable,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
 
 
 def require(program):
@@ -49,7 +53,10 @@ class Toolshed:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (venv / "ready").exists():
                 install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", venv]
-                for argv in (["uv", "venv", "-q", "--clear", venv], [*install, *_VENVS[name].split()]):
+                for argv in (
+                    ["uv", "venv", "-q", "--clear", venv],
+                    [*install, *_VENVS[name].split()],
+                ):
                     subprocess.run(argv, cwd=ROOT, env=clean_environment(), check=True)
                 (venv / "ready").touch()
         return venv / "bin"

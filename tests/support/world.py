@@ -62,7 +62,11 @@ class World:
         folder.mkdir(exist_ok=True)
         self.folder, self.toolshed, self.charm_dir = folder, toolshed, charm_dir
         self.tools = toolshed.bin("tools")
-        self.origin, self.author, self.home = folder / "origin.git", folder / "author", folder / "home"
+        self.origin, self.author, self.home = (
+            folder / "origin.git",
+            folder / "author",
+            folder / "home",
+        )
         self.checkout = self.author
         self.home.mkdir()
         (folder / "tmp").mkdir()
@@ -103,12 +107,18 @@ class World:
         """Commit and push on the author's current branch. Paths are relative to the charm."""
         write_files(self.author / self.charm_dir, files)
         write_files(self.author, root_files or {})
-        for args in (["add", "-A"], ["commit", "-q", "--allow-empty", "-m", "change"], ["push", "-q", "origin", "HEAD"]):
+        for args in (
+            ["add", "-A"],
+            ["commit", "-q", "--allow-empty", "-m", "change"],
+            ["push", "-q", "origin", "HEAD"],
+        ):
             self.git(*args, cwd=self.author)
         return self.git("rev-parse", "HEAD", cwd=self.author)
 
     def seed(self, files=None, name="ports-k8s"):
-        self.commit(charms.small_charm(self.tools, name) | (files or {}), root_files={".gitignore": IGNORED})
+        self.commit(
+            charms.small_charm(self.tools, name) | (files or {}), root_files={".gitignore": IGNORED}
+        )
         return self
 
     def tox_ini(self, **options):
@@ -134,7 +144,9 @@ class World:
             self.commit(files)
         head = self.pull["head"]["sha"] = self.git("rev-parse", "HEAD", cwd=self.author)
         tree = self.git("merge-tree", "--write-tree", "main", head, cwd=self.author)
-        merge = self.git("commit-tree", tree, "-p", "main", "-p", head, "-m", "merge", cwd=self.author)
+        merge = self.git(
+            "commit-tree", tree, "-p", "main", "-p", head, "-m", "merge", cwd=self.author
+        )
         self.git("push", "-qf", "origin", f"{merge}:refs/pull/1/merge", cwd=self.author)
         self.event("pull_request", {"pull_request": self.pull}, "refs/pull/1/merge", merge)
 
@@ -167,10 +179,16 @@ class World:
         folder = self.folder / f"out{self._runs}"
         if args[0] in ("lint", "static", "unit", "itest", "integration"):
             args = (args[0], "--charm-path", self.charm_dir, "--output-dir", folder, *args[1:])
-        variables = {name: value for name, value in (self.env | (env or {})).items() if value is not None}
-        streams = [(self.folder / f"{name}{self._runs}").open("w+b") for name in ("stdout", "stderr")]
+        variables = {
+            name: value for name, value in (self.env | (env or {})).items() if value is not None
+        }
+        streams = [
+            (self.folder / f"{name}{self._runs}").open("w+b") for name in ("stdout", "stderr")
+        ]
         argv = [sys.executable, "-m", "parrot", *map(str, args)]
-        process = subprocess.Popen(argv, cwd=self.checkout, env=variables, stdout=streams[0], stderr=streams[1])
+        process = subprocess.Popen(
+            argv, cwd=self.checkout, env=variables, stdout=streams[0], stderr=streams[1]
+        )
         return Started(process, streams, folder)
 
     def parrot(self, *args, env=None):
@@ -182,7 +200,9 @@ class World:
         return clone / self.charm_dir
 
     def tox(self, charm, envs):
-        done = subprocess.run(["uvx", "tox", "-e", envs], cwd=charm, env=self.env, capture_output=True)
+        done = subprocess.run(
+            ["uvx", "tox", "-e", envs], cwd=charm, env=self.env, capture_output=True
+        )
         return done.returncode
 
     def fix_pull(self):
@@ -190,7 +210,9 @@ class World:
         return pull
 
     def changed_by(self, pull):
-        names = self.github.git("diff", "-z", "--name-only", f"{pull['head']['ref']}^", pull["head"]["ref"])
+        names = self.github.git(
+            "diff", "-z", "--name-only", f"{pull['head']['ref']}^", pull["head"]["ref"]
+        )
         return [name.removeprefix(f"{self.charm_dir}/") for name in names.split("\0") if name]
 
     def state(self):

@@ -1,0 +1,143 @@
+"""The parsers, on what the real tools print."""
+
+import subprocess
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parrot._checks.log import read_saved
+from parrot._config import PACKAGE, Collection
+from parrot._redact import Redactor
+from parrot._rules.library import Library
+from support.world import write_files
+
+FILES = {
+    "src/a b.py": 'import os\n\nvalue: int = "teh"\nprint( value)\n',
+    "src/used.py": "def one():\n    return 1\n\n\ndef two():\n    raise KeyError(str(1))\n",
+    "tests/test_a.py": (
+        "import pytest\nfrom used import two\n\n\nclass TestA:\n    @pytest.mark.parametrize('n', ['a b'])\n"
+        "    def test_two(self, n):\n        two()\n\n\ndef test_ok():\n    pass\n\n\n@pytest.mark.skip\ndef test_no():\n    pass\n"
+    ),
+    "broken/test_b.py": "import nowhere\n",
+    "pytest.ini": "[pytest]\npythonpath = src\n",
+}
+KEY_ERROR = ("src/used.py", 6, "FAILED", "TestA::test_two[a b]: KeyError: '1'")
+UNUSED = ("src/a b.py", 1, "F401", "`os` imported but unused")
+
+
+def parsed(tmp_path, text):
+    (tmp_path / "log").write_bytes(
+        text if isinstance(text, bytes) else text.encode(errors="replace")
+    )
+    return read_saved(tmp_path / "log", tmp_path, Redactor())
+
+
+@pytest.mark.parametrize("colour", [{}, {"FORCE_COLOR": "1"}], ids=["plain", "coloured"])
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("ruff check --select F src", UNUSED),
+        ("ruff check --select F --output-format concise src", UNUSED),
+        ("ruff check --select F --output-format github src", UNUSED),
+        ("ruff format --check src", ("src/a b.py", 4, "unformatted", "reformatted")),
+        ("ruff format --check --diff src", ("src/a b.py", 1, "unformatted", "reformatted")),
+        ("codespell src", ("src/a b.py", 3, "misspelling", "teh ==> the")),
+        ("pyright src", ("src/a b.py", 3, "reportAssignmentType", "not assignable")),
+        ("mypy src", ("src/a b.py", 3, "assignment", "Incompatible types")),
+        ("pytest tests", KEY_ERROR),
+        ("pytest tests -v --tb=native", KEY_ERROR),
+        ("pytest tests -q --tb=short", KEY_ERROR),
+        ("pytest broken", ("broken/test_b.py", 1, "ERROR", "No module named 'nowhere'")),
+        (
+            "coverage run src/used.py; coverage report --fail-under=90",
+            ("", None, "fail-under", "total of 50"),
+        ),
+    ],
+)
+def test_each_tools_output_becomes_one_diagnostic(tmp_path, toolshed, command, expected, colour):
+    write_files(tmp_path, FILES)
+    env = {
+        "PATH": f"{toolshed.bin('tools')}:/usr/bin:/bin",
+        "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",
+        "HOME": str(tmp_path),
+    }
+    done = subprocess.run(
+        f"({command}) 2>&1", shell=True, cwd=tmp_path, env=env | colour, capture_output=True
+    )
+    (found,) = parsed(tmp_path, done.stdout).diagnostics
+    assert (found.path, found.line, found.code) == expected[:3] and expected[3] in found.message
+
+
+def test_tests_are_counted_and_named(tmp_path, toolshed):
+    write_files(tmp_path, FILES)
+    done = subprocess.run(
+        [toolshed.bin("tools") / "pytest", "-v", "tests"], cwd=tmp_path, capture_output=True
+    )
+    tally = parsed(tmp_path, done.stdout).tests
+    assert (tally.collected, tally.passed, tally.failed, tally.set_aside, tally.verbose) == (
+        3,
+        1,
+        1,
+        1,
+        True,
+    )
+    assert "tests/test_a.py::TestA::test_two" in tally.names
+
+
+def test_a_finding_in_the_middle_of_a_long_log_is_kept(tmp_path):
+    noise = "some chatter\n" * 20_000
+    log = parsed(tmp_path, f"{noise}{'x' * 10**6}\nsrc/a.py:1:1: F401 unused\n{noise}the end\n")
+    assert len(log.output) < 70_000
+    assert "F401" in log.output and log.output.endswith("the end\n") and log.diagnostic_count == 1
+
+
+def test_the_digest_ignores_timings_and_pids(tmp_path):
+    def digest(seconds, pid, code):
+        return parsed(
+            tmp_path, f"a.py:1:1: {code} x\nlint: exit 1 ({seconds} seconds) /c> ruff pid={pid}\n"
+        ).digest
+
+    assert digest(1.2, 3, "F401") == digest(9.87, 4567, "F401") != digest(1.2, 3, "E501")
+
+
+@pytest.mark.parametrize(
+    ("text", "is_transient"),
+    [
+        ("E   jubilant._juju.CLIError: Command failed\nE   ERROR connection is shut down", True),
+        ("error: Request failed after 3 retries", True),
+        ("  Caused by: operation timed out", True),
+        ("httpx.ConnectError: [Errno -3] Temporary failure in name resolution", True),
+        ("E   TimeoutError: wait timed out after 180s\nE   current='waiting'", True),
+        (
+            "E   TimeoutError: wait timed out after 180s\nE   message='hook failed: \"install\"'",
+            False,
+        ),
+        ("E   TimeoutError: wait timed out after 180s\nE   StatusInfo(current='blocked')", False),
+        ("tests/test_a.py::test_connection_refused FAILED", False),
+        ('>       raise TimeoutError("connection refused")', False),
+        ("E   AssertionError: assert 'connection refused' == 'ok'", False),
+        ("ERROR    charm:charm.py:12 connection refused, will retry", False),
+        ("src/a.py:1:1: F821 Undefined name `TimeoutError: x`", False),
+    ],
+)
+def test_only_real_error_lines_are_transient(tmp_path, text, is_transient):
+    rule = Library.load(PACKAGE).active(Collection.UNIT)[0]
+    assert rule.name == "transient_retry"
+    assert isinstance(rule.spec.match(parsed(tmp_path, text).facts()), dict) is is_transient
+
+
+PIECES = (
+    "\n|\r|\x1b[|:|:1:|1|a.py|::|F401 |[*] | --> |--- a\n+++ a\n@@ -| - error: |==> |FAILED |E   |___ | ___| passed| in 1s|collected |lint: exit 1 (1 seconds) |> |  \xa0|"
+    + "9" * 5000
+)
+
+
+@settings(max_examples=400)
+@given(
+    st.lists(st.sampled_from(PIECES.split("|")) | st.text(max_size=4), max_size=30).map("".join)
+    | st.binary()
+)
+def test_no_parser_raises_on_any_text(tmp_path, text):
+    log = parsed(tmp_path, text)
+    assert log.diagnostic_count >= len(log.diagnostics) and len(log.digest) == 16

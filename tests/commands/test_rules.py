@@ -1,0 +1,134 @@
+"""`parrot rules`."""
+
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import charms
+from support.rules import RULE
+from support.world import write_files
+
+MINE = "collection: unit\n" + RULE
+
+
+def as_json(world, *args, env=None):
+    return json.loads(world.parrot("rules", *args, "--json", env=env).stdout)
+
+
+def states(world):
+    return {row["name"]: row["state"] for row in as_json(world, "list")}
+
+
+def test_a_rule_is_promoted_disabled_and_enabled(world):
+    origin = "origin: {collection: unit, model: a/b, date: 2026-12-01, run: local}\n"
+    write_files(world.home, {"rules/ephemeral/math_ceiling.rule.yaml": MINE + origin})
+    assert states(world)["math_ceiling"] == "ephemeral"
+    assert world.parrot("rules", "promote", "math_ceiling").code == 0
+    assert world.parrot("rules", "disable", "ruff_autofix", "--reason", "too eager").code == 0
+    assert states(world).items() >= {"math_ceiling": "active", "ruff_autofix": "disabled"}.items()
+    assert "# state: disabled (too eager)" in world.parrot("rules", "show", "ruff_autofix").stdout
+    assert "learned 2026-12-01 from a/b" in world.parrot("rules", "list").stdout
+    assert world.seed(charms.BAD_FORMAT).parrot("lint").outcome == (1, "unhealed")
+    assert as_json(world, "enable", "ruff_autofix")["state"] == "active"
+    assert world.parrot("lint").outcome == (1, "healed")
+
+
+def test_mistakes_are_named(world):
+    write_files(
+        world.folder, {"math_ceiling.rule.yaml": MINE.replace("AttributeError: module", "other")}
+    )
+    ran = world.parrot("rules", "promote", world.folder / "math_ceiling.rule.yaml")
+    assert (
+        ran.code == 1 and "does not satisfy" in ran.stderr and not (world.home / "rules").exists()
+    )
+    ran = world.parrot("rules", "disable", "ruff_autofx")
+    assert ran.code == 2 and "did you mean ruff_autofix?" in ran.stderr
+
+
+def test_check_finds_each_kind_of_problem(world):
+    assert world.parrot("rules", "check").code == 0
+    llm = "name: blind\ndescription: x\ncollection: unit\nwhen: [{fact: output}]\nllm_config: {prompt_template: Fix it}\n"
+    files = {
+        "rules/math_ceiling.yaml": MINE,
+        "rules/twin.yaml": MINE.replace("math_ceiling", "twin"),
+        "rules/wrong.yaml": MINE.replace("math_ceiling", "wrong").replace(
+            'contains: "module', 'contains: "other'
+        ),
+        "rules/blind.yaml": llm,
+        "rules/broken.yaml": "[",
+        "actions/bad.py": "def (",
+    }
+    write_files(world.home, files)
+    ran = world.parrot("rules", "check")
+    assert ran.code == 1
+    for problem in (
+        "same conditions as twin",
+        "does not satisfy",
+        "never shows the failure",
+        "broken.yaml:2",
+        "bad.py:1",
+    ):
+        assert problem in ran.stdout
+
+
+def test_test_says_which_rules_match_a_saved_log_and_why_not(world):
+    world.seed(charms.UNUSED_IMPORT)
+    with (world.folder / "lint.log").open("wb") as log:
+        subprocess.run(
+            ["uvx", "tox", "-e", "lint"], cwd=world.charm, env=world.env, stdout=log, stderr=log
+        )
+    rows = {row["name"]: row for row in as_json(world, "test", world.folder / "lint.log")}
+    assert [name for name, row in rows.items() if row["matches"]] == ["ruff_autofix", "lint_llm"]
+    assert rows["codespell_fix"]["why"].startswith("not true: output matches")
+    assert rows["unit_llm"]["why"] == "it is not for lint"
+
+
+def test_search_finds_a_rule_by_meaning(world):
+    query = "orthography mistake"  # which shares no word with any rule
+    found = as_json(world, "search", query)
+    if found["method"] == "shared words" and not os.environ.get("PARROT_TEST_REQUIRE_ALL"):
+        pytest.skip("all-MiniLM-L6-v2 cannot be downloaded here")
+    assert found["results"][0]["name"] == "codespell_fix"
+
+    from huggingface_hub import hf_hub_download
+
+    for name in ("tokenizer.json", "onnx/model.onnx"):
+        shutil.copy(
+            hf_hub_download(found["method"], name, local_files_only=True),
+            world.folder / Path(name).name,
+        )
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(world.folder / "empty")}
+    assert as_json(world, "search", query, "--model-dir", world.folder, env=offline) == found
+
+
+def test_search_says_when_it_has_no_model(world):
+    ran = world.parrot(
+        "rules", "search", "rate limit", env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(world.folder)}
+    )
+    assert "ranking by shared words" in ran.stderr
+    assert ran.stdout.splitlines()[1].startswith("transient_retry")
+
+
+def test_stats_adds_up_stored_reports(world):
+    shutil.copy(Path(__file__).with_name("report-format-1.json"), world.home / "report.json")
+    least = {
+        "format": 1,
+        "outcome": "healed",
+        "collection": "unit",
+        "charm": "a",
+        "rules": ["unit_llm"],
+        "llm_calls": 3,
+        "tokens": 900,
+    }
+    missed = least | {"attempts": [{"rule": "ruff_autofix", "result": "rejected"}]}
+    write_files(world.home, {"b/report.json": json.dumps(missed), "c/report.json": "{"})
+    ran = world.parrot("rules", "stats", world.home)
+    assert "warning: skipped" in ran.stderr
+    assert "50% of heals needed no model" in ran.stdout and "900 tokens" in ran.stdout
+    assert {"rule": "ruff_autofix", "heals": 1, "misses": 1} in as_json(world, "stats", world.home)[
+        "rules"
+    ]

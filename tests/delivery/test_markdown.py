@@ -1,0 +1,84 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from parrot._checks.diagnostics import Diagnostic
+from parrot._config import Collection
+from parrot._delivery import markdown
+from parrot._delivery.context import Host
+from parrot._delivery.report import ChangedFile, Learned, Outcome, Report, Tried
+from parrot._redact import Redactor
+
+PIECES = [
+    "`",
+    "```",
+    "\n",
+    "\r",
+    "\n\n",
+    "~~~",
+    "> ",
+    "    ",
+    "</details>",
+    "\\",
+    "[skip ci]",
+    "Fixes #1",
+    "@EVIL <EVIL> [x](EVIL)",
+]
+
+
+def filled_with(text, times=1, outcome=Outcome.PARTIAL):
+    found = [Diagnostic(text, 1, text, text)] * times
+    texts = [text] * times
+    report = Report(outcome, Collection.ITEST, text, suite=text, log=text, cause=text, llm_calls=1)
+    report.rules = report.flags = report.verified = report.observations = report.notes = texts
+    report.live_commands = report.models = texts
+    report.diagnostics = report.remaining = found
+    report.files, report.learned = (
+        [ChangedFile(text, 1, 1)] * times,
+        [Learned(text, text, text)] * times,
+    )
+    report.attempts = [Tried(text, detail=text, model=text)] * times
+    report.evidence = {f"Log {number}": text for number in range(times)}
+    return report
+
+
+def pages(report, patch):
+    return markdown.comment(report, patch, Redactor()), markdown.pull_request(report, 1, Redactor())
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
+def test_foreign_text_is_only_ever_code(text):
+    for page in pages(filled_with(text), text.encode()):
+        assert "[skip ci]" not in page and "Fixes #1" not in page
+        html = MarkdownIt().render(page)
+        assert "EVIL" not in re.sub(r"(?s)<code.*?</code>", "", html)
+
+
+@pytest.mark.parametrize("outcome", [Outcome.PARTIAL, Outcome.HEALED])
+def test_the_largest_report_fits_the_forge(outcome):
+    report = filled_with("word `" * 5000, 300, outcome)
+    for page in pages(report, bytes(range(256)) * 45):
+        assert len(page) < 65_000 and page.rstrip().endswith("</sub>")
+    assert len(markdown.title(report)) < 256
+
+
+def test_a_patch_that_shows_a_secret_is_not_posted_in_any_form():
+    page = markdown.comment(
+        filled_with("x"), b" KEY = 'hunter2hunter2'\n", Redactor(["hunter2hunter2"])
+    )
+    assert "base64" not in page and "KEY" not in page
+
+
+@pytest.mark.parametrize(
+    ("url", "server", "token"),
+    [
+        ("git@github.com:a/b.git", "https://github.com", "t"),
+        ("https://user:pw@github.com/a/b", "https://github.com", "t"),
+        ("https://example.com:8443/a/b.git/", "https://example.com:8443", ""),
+    ],
+)
+def test_a_remote_gives_the_repository_and_the_token_stays_with_its_server(url, server, token):
+    assert Host.from_environment({"GITHUB_TOKEN": "t"}).at(url) == Host(server, "a/b", False, token)

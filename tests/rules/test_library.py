@@ -1,0 +1,94 @@
+"""Rule files as people save them."""
+
+import pytest
+
+from parrot._config import PACKAGE, Collection
+from parrot._rules.library import Library
+from support.world import write_files
+
+RULE = "name: mine\ndescription: Mine.\ncollection: lint\nwhen:\n  - fact: output\n    regex: 'E\\d+'\nthen:\n  - action: ruff_fix\n"
+LLM = (
+    RULE.partition("then:")[0]
+    + "llm_config:\n  prompt_template: '{briefing}'\n  tools: [read_file]\n"
+)
+
+
+def load(home, content, name="mine.rule.yaml"):
+    write_files(home, {f"rules/{name}": content})
+    return Library.load(home)
+
+
+@pytest.mark.parametrize(
+    ("content", "name"),
+    [
+        ("\ufeff" + RULE, "mine.rule.yaml"),
+        (RULE.replace("\n", "\r\n"), "mine.rule.yml"),
+        (RULE.encode("utf-16"), "mine.yml"),
+    ],
+    ids=["BOM", "CRLF", "UTF-16"],
+)
+def test_other_encodings_and_endings_load_the_same(tmp_path, content, name):
+    plain = load(tmp_path / "plain", RULE).rules["mine"].spec
+    assert load(tmp_path, content, name).rules["mine"].spec == plain
+
+
+@pytest.mark.parametrize(
+    ("content", "problem"),
+    [
+        (RULE.replace("regex:", "regx:"), ":6: unknown key when.0.regx; did you mean regex?"),
+        (
+            RULE.replace("description", "descripton"),
+            ":2: unknown key descripton; did you mean description?",
+        ),
+        (RULE.replace("E\\d+", "("), ":6: when.0.regex: the regex does not compile"),
+        (RULE.replace("fact: output", "fact: log"), ":5: when.0.fact: there is no fact 'log'"),
+        (RULE.replace("ruff_fix", "ruf_fix"), ":8: ruf_fix: no such action"),
+        (
+            RULE + "    params: {code: E1}\n",
+            ":8: ruff_fix: got an unexpected keyword argument 'code'",
+        ),
+        (RULE.replace("name: mine", "name: other"), ":1: the rule is named other"),
+        (RULE.replace("collection: lint\n", ""), "set `collection`"),
+        (RULE + "when: []\n", ":9: the key 'when' is given twice"),
+        (RULE.replace("  - fact", "\t- fact"), ":5: not valid YAML"),
+        (RULE + "notes: &a x\ntags: [*a]\n", "no YAML aliases"),
+        (RULE + "notes: " + "[" * 20_000, "nesting"),
+        (RULE + "#" * 2**16, "64 KiB at most"),
+        (RULE.replace("Mine", "Caf\xe9").encode("latin-1"), "UTF-8"),
+        ("", "a rule is a mapping"),
+        (
+            LLM.replace("read_file", "run_command, write_file"),
+            ":9: a model may not have run_command, write_file",
+        ),
+        (LLM.replace("read_file", "run_juju_cmd"), "may not have run_juju_cmd"),
+        (LLM.replace("'{briefing}'", "file://../../etc/passwd"), "not a file under prompts/"),
+    ],
+    ids=lambda value: "" if len(value) > 80 else None,
+)
+def test_a_bad_rule_costs_only_itself_and_is_named_by_file_and_line(tmp_path, content, problem):
+    library = load(tmp_path, content)
+    (found,) = library.problems
+    assert found.startswith(str(tmp_path / "rules/mine.rule.yaml")) and problem in found
+    assert library.rules.keys() == Library.load(PACKAGE).rules.keys()
+
+
+def test_free_rules_come_first_in_a_fixed_order(tmp_path):
+    by_tag = RULE.replace("collection: lint", "tags: [ruff]")
+    names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
+    assert names == [
+        "transient_retry",
+        "codespell_fix",
+        "ruff_autofix",
+        "mine",
+        "ruff_unsafe_fix",
+        "lint_llm",
+    ]
+
+
+def test_a_shipped_rule_can_be_repeated_but_not_replaced(tmp_path):
+    shipped = (PACKAGE / "rules/ruff_autofix.rule.yaml").read_text()
+    assert load(tmp_path, shipped, "ruff_autofix.rule.yaml").problems == []
+    library = load(tmp_path, RULE.replace("mine", "ruff_autofix"), "ruff_autofix.rule.yaml")
+    assert "already defines" in library.problems[0] and library.rules[
+        "ruff_autofix"
+    ].path.is_relative_to(PACKAGE)
