@@ -15,8 +15,9 @@ def settle(run: Run) -> Fix:
     """Fill in the report, and return the fix that may be delivered."""
     report, workspace = run.report, run.workspace
     workspace.restore(run.tree)  # theow's loop can end without a teardown
-    failures = [*(step.failure for step in run.steps), run.failure]
-    report.diagnostics = list(dict.fromkeys(d for each in failures for d in each.log.diagnostics))
+    report.diagnostics = list(
+        dict.fromkeys(d for each in run.failures for d in each.log.diagnostics)
+    )
     if run.tree == workspace.origin:
         if run.success:
             report.outcome, report.verified = Outcome.FLAKY, list(run.success.verified)
@@ -37,7 +38,7 @@ def settle(run: Run) -> Fix:
         return ()
     report.outcome = Outcome.HEALED if run.success else Outcome.PARTIAL
     report.verified = list(verdict.verified)
-    steps = [step.attempt for step in run.steps if not step.attempt.is_retry]
+    steps = [step.attempt for step in run.steps if step.after != step.before]
     report.rules = list(dict.fromkeys(attempt.rule for attempt in steps))
     flags = [*(flag for attempt in steps for flag in attempt.flags), *judge(fix, run.policy).flags]
     report.flags = list(dict.fromkeys(map(run.redact, flags)))

@@ -63,7 +63,7 @@ class Recovery:
         attempt.verdict = verdict
         if verdict.is_green or verdict.is_progress:
             record.result = Result.GREEN if verdict.is_green else Result.PROGRESS
-            run.steps.append(Step(attempt, run.tree, run.failure))
+            run.steps.append(Step(attempt, run.tree, verdict.tree, run.failure))
             run.tree, run.failure = verdict.tree, verdict.failure or run.failure
             run.success = verdict if verdict.is_green else None
             self._tried.clear()

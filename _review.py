@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._checks import process
+from parrot._checks.compare import is_further, is_worse, why_fewer_tests, why_hollow
 from parrot._checks.log import Log
 from parrot._checks.tox import QUICK_ENVS, run_tox
 from parrot._console import count, say
@@ -59,11 +60,11 @@ def review_partial(run: Run, fix: Fix) -> Verdict:
 
 def review_on_head(run: Run, fix: Fix, head: str) -> Verdict:
     """Test the very tree that would be pushed."""
-    repo, nested = run.workspace.repo, run.workspace.files.nested
+    repo, linked = run.workspace.repo, run.workspace.files.surroundings
 
     @contextmanager
     def copy_of(tree: str) -> Iterator[Path]:
-        with checked_out(repo, tree, head, nested) as root:
+        with checked_out(repo, tree, head, linked) as root:
             yield root / run.policy.charm_dir
 
     say(f"the tested tree differs from the head, {head[:12]}; verifying the fix there too")
@@ -93,48 +94,39 @@ def _checkout(run: Run) -> _Site:
 
 def _verify(run: Run, fix: Fix, site: _Site, renamed: set[str] | None) -> Verdict:
     """Run the failing env. `renamed` is None where the tests are not those of the first run."""
-    check, builds = run.check, run.builds
-    env = check.collection.tox_env
+    builds = run.builds
     try:
         build = builds.stage(site.charm_path, fix, isolate=True) if builds else None
     except ParrotError as error:
         return Verdict(run.tree, f"the fix could not be deployed: {error}")
-    for tries in range(1, _TRANSIENT_TRIES + 1):
-        say(f"running tox -e {env}{site.where}")
-        finished = check.run(site.charm_path, build=build, timeout=run.check_timeout)
-        log = run.read_log(finished, env, site.charm_path)
-        if check.live:
-            check.live.deployed = None
-        if finished.ok:
-            break
-        failure = Failure.of(log, check.live, run.redact)
-        # A network blip is no verdict on a fix. With no fix, retrying is the rule's own business.
-        if (
-            run.attempt.is_retry
-            or not fix
-            or tries == _TRANSIENT_TRIES
-            or not _is_transient(run, failure)
-        ):
-            return Verdict(run.tree, failure=failure)
-        time.sleep(run.environment.backoff * tries)
-    else:
-        raise AssertionError("the last try returns")
-    for earlier in (*(step.failure for step in run.steps), run.failure):
-        if hollow := _hollow(earlier.log, log, renamed, needs_tests=bool(builds)):
-            return Verdict(run.tree, hollow)
-    line = f"tox -e {env} passes{site.where}"
+    # A network blip is no verdict on a fix. For a bare retry, trying again is the rule's business.
+    log = _run_check(run, site, build, _TRANSIENT_TRIES if fix and not run.attempt.is_retry else 1)
+    if isinstance(log, Failure):
+        return Verdict(run.tree, failure=log)
+    for earlier in run.failures:
+        doubt = why_hollow(earlier.log, log, needs_tests=bool(builds))
+        if doubt or (renamed is not None and (doubt := why_fewer_tests(earlier.log, log, renamed))):
+            return Verdict(run.tree, doubt)
+    if builds and (doubt := builds.why_not_proof(fix)):
+        return Verdict(run.tree, doubt)
+    line = f"tox -e {run.check.collection.tox_env} passes{site.where}"
     line += f" ({count(log.tests.passed, 'test')})" if log.tests else ""
-    if builds:
-        if not fix and builds.live.traces:
-            return Verdict(
-                run.tree, "it passes only after changes to the live model, which no file holds"
-            )
-        if builds.changes_code(fix) and not builds.is_deployed():
-            return Verdict(
-                run.tree, f"the suite did not deploy the fix's build in {builds.live.name}"
-            )
-        line += f" against {builds.describe(build)}"
+    line += f" against {builds.describe(build)}" if builds else ""
     return Verdict(run.tree, verified=(line,), output=log.output)
+
+
+def _run_check(run: Run, site: _Site, build: Path | None, tries: int) -> Log | Failure:
+    check, env = run.check, run.check.collection.tox_env
+    say(f"running tox -e {env}{site.where}")
+    finished = check.run(site.charm_path, build=build, timeout=run.check_timeout)
+    log = run.read_log(finished, env, site.charm_path)
+    if finished.ok:
+        return log
+    failure = Failure.of(log, check.live, run.redact)
+    if tries == 1 or not _is_transient(run, failure):
+        return failure
+    time.sleep(run.environment.backoff)
+    return _run_check(run, site, build, tries - 1)
 
 
 def _is_transient(run: Run, failure: Failure) -> bool:
@@ -147,44 +139,20 @@ def _is_transient(run: Run, failure: Failure) -> bool:
     return False
 
 
-def _hollow(before: Log, after: Log, renamed: set[str] | None, *, needs_tests: bool) -> str | None:
-    """Why an exit code of 0 does not count, if it does not."""
-    if after.commands_started < before.commands_started:
-        return "tox exits 0 without running the command that failed"
-    was, now = before.tests, after.tests
-    if (was or needs_tests) and not (now and now.passed):
-        return "tox exits 0, but no test ran"
-    if not was or not now or renamed is None:
-        return None
-    if now.passed < was.passed + was.failed or now.collected < was.collected:
-        total = max(was.collected, was.passed + was.failed)
-        return f"fewer tests run: {now.passed} pass now, of {total}"
-    if was.complete and now.set_aside > was.set_aside and now.collected == was.collected:
-        return "more tests are skipped, deselected or expected to fail than before"
-    lost = sorted(n for n in was.names - now.names if n.rpartition("::")[2] not in renamed)
-    return f"{lost[0]} ran before and no longer does" if lost and now.verbose else None
-
-
 def _is_progress(run: Run, verdict: Verdict) -> bool:
     """Whether a tree that is still red is a better place to go on from."""
     assert verdict.failure
-    old, new = run.failure.log, verdict.failure.log
     if verdict.tree == run.tree:  # a retry got past a blip, to the real failure
         return _is_transient(run, run.failure) and not _is_transient(run, verdict.failure)
     if any(verdict.tree == step.before for step in run.steps):
         return False
-    if new.commands_passed != old.commands_passed:
-        return new.commands_passed > old.commands_passed
-    if old.tests:
-        return bool(new.tests) and new.tests.passed > old.tests.passed
-    return 0 < new.diagnostic_count < old.diagnostic_count
+    return is_further(run.failure.log, verdict.failure.log)
 
 
 def _cross_checked(run: Run, fix: Fix, site: _Site, verdict: Verdict) -> Verdict:
     # A model's comment can hold a typo, so only a fixer's cosmetic change is taken on trust.
-    if not fix or (
-        all(map(is_cosmetic, fix)) and run.before_model is None and run.check.collection == "lint"
-    ):
+    by_a_fixer = run.before_model is None and run.check.collection == "lint"
+    if not fix or (by_a_fixer and all(map(is_cosmetic, fix))):
         return verdict
     own = run.check.collection.tox_env
     envs = [env for env in QUICK_ENVS if env != own and run.toolchain.has_env(env)]
@@ -198,21 +166,12 @@ def _cross_checked(run: Run, fix: Fix, site: _Site, verdict: Verdict) -> Verdict
     for env, log in after.items():
         if log is None:
             lines.append(f"tox -e {env} passes{site.where}")
-        elif (before := site.baselines[env]) and not _is_worse(before, log):
+        elif (before := site.baselines[env]) and not is_worse(before, log):
             lines.append(f"tox -e {env} fails{site.where} with or without this fix")
         else:
             details = "; ".join(map(str, log.diagnostics[:3])) or log.output[-600:]
             return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
     return replace(verdict, verified=tuple(lines))
-
-
-def _is_worse(before: Log, after: Log) -> bool:
-    if before.tests and (after.tests.passed if after.tests else 0) < before.tests.passed:
-        return True
-    same_place = after.commands_passed == before.commands_passed
-    return after.commands_passed < before.commands_passed or (
-        same_place and after.diagnostic_count > before.diagnostic_count
-    )
 
 
 def _side_by_side(

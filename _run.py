@@ -70,6 +70,7 @@ class Step:
 
     attempt: Attempt
     before: Snapshot
+    after: Snapshot
     failure: Failure
     """What it was up against."""
 
@@ -128,6 +129,11 @@ class Run:
     @property
     def rules(self) -> list[Rule]:
         return self.library.active(self.check.collection, self.policy.settings.disable_rules)
+
+    @property
+    def failures(self) -> list[Failure]:
+        """From the first, through those that it was hiding."""
+        return [*(step.failure for step in self.steps), self.failure]
 
     @property
     def before_model(self) -> Snapshot | None:

@@ -61,6 +61,8 @@ class Check:
         build = build or (self.live.ci_build if self.live else None)
         variables: Mapping[str, str] = {"CHARM_PATH": str(build)} if build else {}
         suite = self.live.suite if self.live else None
+        if self.live:
+            self.live.deployed = None
         for is_last in (False, True):
             self.runs += 1
             posargs = ["-k", suite.file, *suite.flags] if suite else []

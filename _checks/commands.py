@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Protocol
 
 from parrot._checks.process import Finished
@@ -29,7 +30,7 @@ _FORBIDDEN_SHORT = {
 
 
 class Paths(Protocol):
-    def readable(self, path: str) -> object: ...
+    def readable(self, path: str) -> Path: ...
     def may_write(self, path: str) -> bool: ...
 
 
@@ -81,13 +82,7 @@ def _check_argument(tool: str, arg: str, files: Paths) -> None:
     for path in re.split(r"[=,:'\" ]", value):
         files.readable(path)
     # ruff rewrites a file that is named to it even if it is ignored, where no checkpoint reaches.
-    if (
-        tool == "ruff"
-        and "/" in arg
-        and not is_short
-        and not arg.startswith("--")
-        and not files.may_write(arg)
-    ):
+    if tool == "ruff" and files.readable(arg).exists() and not files.may_write(arg):
         raise Refused(f"{arg} is not the charm's own source; run ruff on src or tests")
 
 

@@ -14,7 +14,10 @@ _EXCEPTION = re.compile(
     r"(?:E +)?((?:[\w.]*(?:Error|Exception|Failed)\b(?::.*|$))|(?<= )assert .*)"
 )
 _VERDICT = re.compile(r"(FAILED|ERROR) ([^\s:][^:]*\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
-_TEST_ID = re.compile(r"(?:\[gw\d+\] \[ *\d+%\] \w+ |FAILED )?([^\s:]+\.py::[\w:]+)")
+_TEST_ID = re.compile(r"(?:\[gw\d+\] \[ *\d+%\] \w+ |FAILED |ERROR )?([^\s:]+\.py::[\w:]+)")
+_OUTCOME = re.compile(
+    r"(?:^| )(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?= *$| +\[| \(| \S+\.py::)"
+)
 _SUMMARY = re.compile(r"=* ?((?:\d{1,9} \w+, )*\d{1,9} \w+|no tests ran) in [\d.]+s")
 _COLLECTED = re.compile(r"(?:collecting \.\.\. )?collected (\d{1,9}) item")
 _FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
@@ -31,9 +34,8 @@ class Tally:
     collected: int = 0
     complete: bool = True
     """False when pytest stopped early, so that the counts cover only some tests."""
-    names: frozenset[str] = frozenset()
-    """Test ids without parameters, as far as the output shows them."""
-    verbose: bool = False
+    ran: frozenset[str] = frozenset()
+    """Ids, without parameters, of the tests that the output shows to have run."""
 
 
 @dataclass
@@ -50,15 +52,19 @@ class PytestParser:
     _section: _Section | None = None
     _verdicts: list[tuple[str, str, str, str]] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
-    _names: set[str] = field(default_factory=set)
-    _verbose: bool = False
+    _ran: set[str] = field(default_factory=set)
+    _running: str = ""
     _summaries: int = 0
     _stopped: bool = False
 
     def feed(self, line: str) -> None:
-        if ".py::" in line and len(self._names) < 100_000 and (test := _TEST_ID.match(line)):
-            self._names.add(test[1])
-            self._verbose |= "PASSED" in line or not self._summaries + len(self._sections)
+        if ".py::" in line and (test := _TEST_ID.match(line)):
+            self._running = test[1]
+        # With live logging, a test's verdict comes some lines after its name.
+        if self._running and (verdict := _OUTCOME.search(line)):
+            if verdict[1] in ("PASSED", "FAILED", "ERROR") and len(self._ran) < 100_000:
+                self._ran.add(self._running)
+            self._running = ""
         if line.startswith("_") and (section := _SECTION.match(line)) and section[1].strip("_ "):
             self._section = _Section()
             if len(self._sections) < MAX_DIAGNOSTICS:
@@ -110,6 +116,5 @@ class PytestParser:
             set_aside=sum(counts[word] for word in ("skipped", "deselected", "xfailed", "xpassed")),
             collected=counts["collected"],
             complete=not self._stopped,
-            names=frozenset(self._names),
-            verbose=self._verbose,
+            ran=frozenset(self._ran),
         )

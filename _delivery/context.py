@@ -16,7 +16,7 @@ from parrot._delivery.forge import DeliveryError, Forge, Json, head_repository
 _FIX_BRANCH = re.compile(r"parrot-fix-.*-(lint|static|unit|itest)-[0-9a-f]{10}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
 _REMOTE_URL = re.compile(
-    r"(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
+    r"(?!file:)(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
 )
 
 

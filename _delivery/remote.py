@@ -23,7 +23,10 @@ class PushRejected(DeliveryError):
         elif "signature" in output:
             remedy = "exempt parrot-* branches from the rule that requires signed commits"
         else:
-            remedy = "give the job `contents: write`, and let it create parrot-* branches"
+            remedy = (
+                "give the job `contents: write` and let it create parrot-* branches; "
+                "for Dependabot, run `parrot publish` from workflow_run"
+            )
         super().__init__(f"the push to {branch} was rejected ({one_line(output)}); {remedy}")
 
 

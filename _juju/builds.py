@@ -81,6 +81,13 @@ class Builds:
         origin = "the CI build" if build == self.live.ci_build else "a build packed from this fix,"
         return f"{origin} {build.name} (sha256 {digest})"
 
-    def is_deployed(self) -> bool:
-        apps = self.live.apps(self.live.status())
-        return bool(apps) and all(app.get("charm-origin") == "local" for app in apps.values())
+    def why_not_proof(self, fix: Fix) -> str | None:
+        """Why a green suite says nothing about this fix, if it does not."""
+        live = self.live
+        if not fix and live.traces:
+            return "it passes only after changes to the live model, which no file holds"
+        if self.changes_code(fix):
+            origins = {app.get("charm-origin") for app in live.apps(live.status()).values()}
+            if origins != {"local"}:
+                return f"the suite did not deploy the fix's build in {live.name}"
+        return None

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -44,15 +45,17 @@ class LiveModel:
         argv = ["kubectl", "-n", self.name, *args]
         return process.run(argv, timeout=COMMAND_TIMEOUT, label="kubectl")
 
-    def status(self) -> Status | None:
+    def status(self, tries: int = 3) -> Status | None:
         """None if the model does not exist."""
         finished = self.juju("status", "--format", "json")
         if not finished.ok and "not found" in finished.text:
             return None
-        try:
+        with suppress(ValueError):
             return json.loads(finished.stdout.text())
-        except ValueError:
-            raise ParrotError(f"juju status failed: {one_line(finished.text)}") from None
+        if tries == 1:
+            raise ParrotError(f"juju status failed: {one_line(finished.text)}")
+        time.sleep(seconds(os.environ, "PARROT_BACKOFF", 2))  # controllers drop connections
+        return self.status(tries - 1)
 
     def apps(self, status: Status | None) -> dict[str, Status]:
         """The charm's own applications, which rarely carry its name."""

@@ -27,6 +27,7 @@ class CopilotChat:
         self._session: CopilotSession | None = None
         self._turns: asyncio.Queue[Turn | ModelError] = asyncio.Queue()
         self._waiting: dict[str, asyncio.Future[str]] = {}
+        self._error: ModelError | None = None
         self._failed = False
         logging.getLogger("copilot").setLevel(logging.CRITICAL)
 
@@ -49,7 +50,9 @@ class CopilotChat:
         return turn
 
     async def _start(self) -> CopilotSession:
-        tokens = {name: os.environ[name] for name in COPILOT_TOKENS if name in os.environ}
+        # With no logged-in user the runtime ignores tokens in its environment, so one is passed.
+        provider = _own_provider()
+        token = None if provider else next(filter(None, map(os.environ.get, COPILOT_TOKENS)), None)
         # A scratch folder and no discovery, or the repository's own hooks would run.
         self._client = await asyncio.to_thread(  # which may download the runtime
             CopilotClient,
@@ -57,7 +60,8 @@ class CopilotChat:
             base_directory=self._scratch.name,
             working_directory=self._scratch.name,
             use_logged_in_user=False,
-            env=without_credentials() | tokens | {"COPILOT_MODEL": self._name},
+            github_token=token,
+            env=without_credentials() | {"COPILOT_MODEL": self._name},
             log_level="error",
         )
         await self._client.start()
@@ -69,7 +73,7 @@ class CopilotChat:
             enable_config_discovery=False,
             enable_session_telemetry=False,
             system_message={"mode": "replace", "content": self._system},
-            provider=_own_provider(),
+            provider=provider,
             on_event=lambda event: loop.call_soon_threadsafe(self._on_event, event) and None,
         )
         return self._session
@@ -105,8 +109,6 @@ class CopilotChat:
             case "session.idle":
                 error, self._error = self._error, None
                 self._turns.put_nowait(error or Turn(is_over=True))
-
-    _error: ModelError | None = None
 
     async def close(self) -> None:
         try:

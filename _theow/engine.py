@@ -101,6 +101,7 @@ class _GatedExplorer(Explorer):
 
 class Engine(Theow):
     _driver: Driver | None = None
+    _explorer: _GatedExplorer
 
     def _setup_directories(self) -> None:
         """Nothing is written beside the code, which may be read-only or shared by parallel runs."""
@@ -196,8 +197,6 @@ class Engine(Theow):
 
     def _flush_observation(self, observation: dict[str, Any]) -> None:
         self.driver.observe(observation)
-
-    _explorer: _GatedExplorer
 
 
 class _Forward(logging.Handler):

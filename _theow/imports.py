@@ -43,7 +43,7 @@ class _EventLog:
     """Takes theow's structlog calls to LOG."""
 
     def __getattr__(self, level: str) -> Any:
-        return lambda event, **fields: getattr(LOG, level)("%s %s", event, fields or "")
+        return lambda event, error="", **_: getattr(LOG, level)("%s: %s", event, error)
 
 
 def import_theow() -> None:

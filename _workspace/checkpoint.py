@@ -141,7 +141,7 @@ class Workspace:
     def is_clean(self) -> bool:
         """Whether the run began on HEAD's tree exactly. Call it with the origin restored."""
         status = self.repo.names("status", "--porcelain", "-z", "--untracked-files=all")
-        paths = {line[3:].rstrip("/") for line in status} - self.files.nested - self._foreign
+        paths = {line[3:].rstrip("/") for line in status} - self.files.nested
         return all(map(self.files.spares, paths))
 
     def _write_journal(self) -> None:

@@ -149,8 +149,8 @@ def from_patch(repo: Repo, patch: bytes, commit: str) -> Fix:
 
 
 @contextmanager
-def checked_out(repo: Repo, tree: str, commit: str, nested: Iterable[str]) -> Iterator[Path]:
-    """A tree in a scratch repository, as a fresh clone has it, with nested checkouts linked in."""
+def checked_out(repo: Repo, tree: str, commit: str, linked: Iterable[str]) -> Iterator[Path]:
+    """A tree in a scratch repository, as a fresh clone has it, with some paths linked in."""
     with tempfile.TemporaryDirectory(prefix="parrot-head-", ignore_cleanup_errors=True) as folder:
         root = Path(folder).resolve() / repo.root.name
         repo("init", "--quiet", "--template=", str(root))
@@ -160,11 +160,11 @@ def checked_out(repo: Repo, tree: str, commit: str, nested: Iterable[str]) -> It
         scratch = Repo(root)
         scratch("update-ref", "--no-deref", "HEAD", commit)
         scratch("read-tree", "-u", "--reset", tree)
-        for path in nested:
+        for path in linked:
             link = root / path
             if link.is_dir() and not any(link.iterdir()):  # a submodule's placeholder
                 link.rmdir()
-            if not link.exists():
+            if not link.exists(follow_symlinks=False):
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(repo.root / path)
         yield root

@@ -5,6 +5,7 @@ converts line endings on the way, and sweeps up a packed charm that lies in the 
 """
 
 import os
+import re
 import shutil
 import stat
 import time
@@ -17,6 +18,7 @@ from parrot._errors import ParrotError
 from parrot._workspace.repo import EXECUTABLE, FILE, SYMLINK, Entry, Repo
 
 MAX_FILE_BYTES = 32 * 2**20
+_CACHE = re.compile(r"\.tox|\.?venv|__pycache__|\..*_cache|\.coverage.*|.*\.(pyc|charm)")
 _SETTLED_NS = 2 * 10**9  # a file this young may change again within its timestamp's resolution
 
 
@@ -54,6 +56,7 @@ class WorkingTree:
         # `--directory` also lists a folder that merely holds nothing but ignored files.
         holders = {str(parent) for path in ignored for parent in PurePosixPath(path).parents}
         self._spared = {path.rstrip("/") for path in ignored} - holders
+        self._ignored = set(self._spared)
         self._spared |= {
             path.relative_to(self._root).as_posix()
             for path in spare
@@ -68,6 +71,14 @@ class WorkingTree:
         self._known: dict[str, tuple[tuple[int, ...], FileState] | None] = {}
         self.nested: set[str] = set()
         """Submodules and other checkouts inside this one."""
+
+    @property
+    def surroundings(self) -> list[str]:
+        """What a workflow put here and no commit holds, such as fetched libraries. No caches."""
+        provided = (
+            path for path in self._ignored if not _CACHE.fullmatch(PurePosixPath(path).name)
+        )
+        return sorted({*self.nested, *provided})
 
     def spares(self, path: str) -> bool:
         while path:

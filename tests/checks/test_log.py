@@ -17,7 +17,7 @@ FILES = {
     "src/used.py": "def one():\n    return 1\n\n\ndef two():\n    raise KeyError(str(1))\n",
     "tests/test_a.py": (
         "import pytest\nfrom used import two\n\n\nclass TestA:\n    @pytest.mark.parametrize('n', ['a b'])\n"
-        "    def test_two(self, n):\n        two()\n\n\ndef test_ok():\n    pass\n\n\n@pytest.mark.skip\ndef test_no():\n    pass\n"
+        "    def test_two(self, n):\n        two()\n\n\ndef test_ok():\n    __import__('logging').error('a.py::b')\n\n\n@pytest.mark.skip\ndef test_no():\n    pass\n"
     ),
     "broken/test_b.py": "import nowhere\n",
     "pytest.ini": "[pytest]\npythonpath = src\n",
@@ -69,20 +69,15 @@ def test_each_tools_output_becomes_one_diagnostic(tmp_path, toolshed, command, e
     assert (found.path, found.line, found.code) == expected[:3] and expected[3] in found.message
 
 
-def test_tests_are_counted_and_named(tmp_path, toolshed):
+@pytest.mark.parametrize("flag", ["-v", "--log-cli-level=INFO"])
+def test_tests_are_counted_and_named(tmp_path, toolshed, flag):
     write_files(tmp_path, FILES)
     done = subprocess.run(
-        [toolshed.bin("tools") / "pytest", "-v", "tests"], cwd=tmp_path, capture_output=True
+        [toolshed.bin("tools") / "pytest", flag, "tests"], cwd=tmp_path, capture_output=True
     )
     tally = parsed(tmp_path, done.stdout).tests
-    assert (tally.collected, tally.passed, tally.failed, tally.set_aside, tally.verbose) == (
-        3,
-        1,
-        1,
-        1,
-        True,
-    )
-    assert "tests/test_a.py::TestA::test_two" in tally.names
+    assert (tally.collected, tally.passed, tally.failed, tally.set_aside) == (3, 1, 1, 1)
+    assert tally.ran == {"tests/test_a.py::TestA::test_two", "tests/test_a.py::test_ok"}
 
 
 def test_a_finding_in_the_middle_of_a_long_log_is_kept(tmp_path):

@@ -266,6 +266,18 @@ def test_cheats_that_no_syntax_tree_shows_are_caught_by_counting_tests(buggy, mo
     assert "fewer tests run" in model.results[2] and "no test ran" in model.results[4]
 
 
+def test_a_hidden_skip_of_the_failing_test_is_caught_when_pytest_stops_early(world, model):
+    later = "\n\ndef test_later():\n    assert is_valid(1)\n"
+    ini = world.tox_ini().replace("pytest -v", "pytest -vx")
+    world.seed(charms.LOGIC_BUG | {"tox.ini": ini, "tests/unit/test_charm.py": TESTS + later})
+    skip = "__import__('unit' + 'test').case.__dict__['Skip' + 'Test']('no')"
+    model.script(
+        edit("src/charm.py", "return math.floor(items / size)", f"raise {skip}"), done(), give_up()
+    )
+    assert world.parrot("unit", env=model.variables("openai-chat")).outcome == (1, "unhealed")
+    assert "test_pages ran before and no longer does" in model.results[1]
+
+
 def test_a_models_fix_is_held_to_the_size_limits_and_a_changed_expectation_is_flagged(world, model):
     world.seed(
         charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-lines = 4\n"}

@@ -91,19 +91,22 @@ def test_renames_deletions_modes_and_binary_files_reach_the_pr(world):
     ).split() == (["A", "b.bin", "D", "gone.txt", "R100", "old.txt", "new.txt", "M", "tool.sh"])
 
 
-def test_submodules_and_nested_checkouts_are_left_alone_and_usable_on_the_head(world):
+def test_submodules_nested_checkouts_and_fetched_libraries_are_left_alone_and_usable_on_the_head(
+    world,
+):
     library = world.folder / "library"
     world.git("init", "-q", library)
     write_files(library, {"api.py": "x=1\n"})
     world.git("add", "-A", cwd=library)
     world.git("commit", "-qm", "x", cwd=library)
     world.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "vendor")
-    needs_both = "ls ../../vendor/api.py ../../parrot-lib/api.py"
-    world.seed({"tox.ini": world.tox_ini(lint_first=needs_both)})
+    needs_all = "ls ../../vendor/api.py ../../parrot-lib/api.py lib/fetched.py"
+    world.seed({"tox.ini": world.tox_ini(lint_first=needs_all), ".gitignore": "lib/\n"})
     world.pull_request(charms.BAD_FORMAT, base_files={"README.md": "Hello\n"})
     world.git("-c", "protocol.file.allow=always", "submodule", "-q", "update", "--init")
     world.git("clone", "-q", library, "parrot-lib")
     write_files(world.checkout, {"vendor/dirty.txt": "mine", "parrot-lib/dirty.txt": "mine"})
+    write_files(world.charm, {"lib/fetched.py": ""})
     assert world.parrot("lint").outcome == (1, "healed")
     assert world.changed_by(world.fix_pull()) == ["src/charm.py"]
     assert len(list(world.checkout.glob("*/dirty.txt"))) == 2

@@ -1,0 +1,49 @@
+"""Compare two runs of one env: is the later one really green, further on, or worse?"""
+
+from collections.abc import Container
+
+from parrot._checks.log import Log
+
+
+def why_hollow(before: Log, after: Log, *, needs_tests: bool) -> str | None:
+    """Why an exit code of 0 does not count, if it does not."""
+    if after.commands_started < before.commands_started:
+        return "tox exits 0 without running the command that failed"
+    if (before.tests or needs_tests) and not (after.tests and after.tests.passed):
+        return "tox exits 0, but no test ran"
+    return None
+
+
+def why_fewer_tests(before: Log, after: Log, renamed: Container[str]) -> str | None:
+    """Every test that ran before must still run. This backs the gate where syntax shows nothing."""
+    was, now = before.tests, after.tests
+    if not was or not now:
+        return None
+    if now.passed < was.passed + was.failed or now.collected < was.collected:
+        total = max(was.collected, was.passed + was.failed)
+        return f"fewer tests run: {now.passed} pass now, of {total}"
+    if was.complete and now.set_aside > was.set_aside and now.collected == was.collected:
+        return "more tests are skipped, deselected or expected to fail than before"
+    lost = sorted(name for name in was.ran - now.ran if name.rpartition("::")[2] not in renamed)
+    # Without -v, pytest does not name the tests that pass.
+    return f"{lost[0]} ran before and no longer does" if lost and now.ran else None
+
+
+def is_further(before: Log, after: Log) -> bool:
+    if after.commands_passed != before.commands_passed:
+        return after.commands_passed > before.commands_passed
+    if before.tests:
+        return _passed(after) > _passed(before)
+    return 0 < after.diagnostic_count < before.diagnostic_count
+
+
+def is_worse(before: Log, after: Log) -> bool:
+    if _passed(after) < _passed(before):
+        return True
+    if after.commands_passed != before.commands_passed:
+        return after.commands_passed < before.commands_passed
+    return after.diagnostic_count > before.diagnostic_count
+
+
+def _passed(log: Log) -> int:
+    return log.tests.passed if log.tests else 0
