@@ -49,6 +49,10 @@ class Deliver(StrEnum):
     PATCH = "patch"
     LOCAL = "local"
 
+    @classmethod
+    def default(cls) -> "Deliver":
+        return cls.PR if under_actions() else cls.LOCAL
+
 
 def under_actions(environ: Mapping[str, str] = os.environ) -> bool:
     names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")

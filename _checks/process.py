@@ -1,12 +1,12 @@
 """Start child processes: no shell, no credentials, a time limit, and nothing left running."""
 
+import io
 import os
 import re
 import selectors
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -25,7 +25,7 @@ _CREDENTIAL = re.compile(
     r"_API_KEY"
 )
 _GRACE_SECONDS = 2.0  # a cancelled job has 7.5 s for this and for restoring the workspace
-_SPOOL_LIMIT = 2**30
+_IN_MEMORY, _SPOOL_LIMIT = 2**21, 2**30
 _running: set[subprocess.Popen[bytes]] = set()
 
 
@@ -43,7 +43,7 @@ class Spool:
     """One output stream, in memory while it is small and on disk after that."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(max_size=2**21)  # noqa: SIM115
+        self._file: IO[bytes] = io.BytesIO()
         self._size = 0
 
     def __del__(self) -> None:
@@ -51,12 +51,15 @@ class Spool:
             self._file.close()
 
     def write(self, data: bytes) -> None:
-        if self._size < _SPOOL_LIMIT:
-            self._size += len(data)
-            try:
-                self._file.write(data)
-            except OSError:  # a full disk costs the rest of the log, not the check's verdict
-                self._size = _SPOOL_LIMIT
+        if self._size >= _SPOOL_LIMIT:
+            return
+        self._size += len(data)
+        try:
+            if self._size > _IN_MEMORY and isinstance(self._file, io.BytesIO):
+                self._file = _file_holding(self._file.getvalue())
+            self._file.write(data)
+        except OSError:  # a full disk costs the rest of the log, not the check's verdict
+            self._size = _SPOOL_LIMIT
 
     def rewound(self) -> IO[bytes]:
         self._file.seek(0)
@@ -106,8 +109,7 @@ def run(
     with ExitStack() as stack:
         source: IO[bytes] | int = subprocess.DEVNULL
         if stdin is not None:
-            source = stack.enter_context(tempfile.TemporaryFile())
-            source.write(stdin)
+            source = stack.enter_context(_file_holding(stdin))
             source.seek(0)
         with uninterrupted():
             child = stack.enter_context(_start(argv, cwd, env, source))
@@ -121,6 +123,14 @@ def stop_all() -> None:
     """End the children that other threads are waiting for."""
     if _running:
         _stop(list(_running))
+
+
+def _file_holding(data: bytes) -> IO[bytes]:
+    import tempfile  # which a green run with a short log can do without
+
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    return file
 
 
 def _start(

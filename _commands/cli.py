@@ -1,0 +1,235 @@
+"""The click command line. Each command imports what it needs when it runs."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from parrot import __version__
+from parrot._config import Collection, Deliver, Options
+from parrot._errors import SetupError
+
+_PATH = click.Path(path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_COLLECTION = click.Choice([each.value for each in Collection])
+_charm_path = click.option(
+    "--charm-path", type=_PATH, default=".", help="The charm's folder. [default: .]"
+)
+_as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="parrot %(version)s")
+def cli() -> None:
+    """Run a charm's tox check, and heal it if it fails.
+
+    \b
+    Examples:
+      parrot demo
+      parrot lint --charm-path charms/my-charm
+      parrot unit --charm-path charms/my-charm --dry-run --output-dir /tmp/parrot
+      parrot itest --charm-path charms/my-charm --suite test_deploy.py
+    """
+
+
+def _check_command(name: str, collection: Collection, *, hidden: bool = False) -> None:
+    def command(deliver: str | None, dry_run: bool, **given: Any) -> int:
+        from parrot._heal import heal
+
+        if dry_run and deliver not in (None, "patch"):
+            raise click.UsageError("--dry-run means --deliver patch; give only one of them")
+        mode = Deliver("patch" if dry_run else deliver or Deliver.default())
+        return heal(Options(collection, deliver=mode, **given))
+
+    options: list[Callable[..., Any]] = [
+        _charm_path,
+        click.option(
+            "--deliver",
+            type=click.Choice([each.value for each in Deliver]),
+            help="A fix PR, only fix.patch, or edits in the working tree. "
+            "[default: pr under Actions, else local]",
+        ),
+        click.option("--dry-run", is_flag=True, help="The same as --deliver patch."),
+        click.option("--output-dir", type=_PATH, help="For the report, the patch and the logs."),
+        click.option("--failed-log", type=_FILE, help="tox has already run, and printed this."),
+        click.option(
+            "--extra-index", type=_FOLDER, multiple=True, help="More source that a model may read."
+        ),
+        click.option("--fail-on-flaky", is_flag=True, help="Exit 1 if only a retry passes."),
+    ]
+    example = f"parrot {name} --charm-path charms/my-charm"
+    if collection is Collection.ITEST:
+        example += " --suite test_deploy.py"
+        options += [
+            click.option("--suite", required=True, help="A test file under tests/integration."),
+            click.option(
+                "--destroy-model", is_flag=True, help="Destroy parrot's model at the end."
+            ),
+        ]
+    for option in reversed(options):
+        command = option(command)
+    text = (
+        f"Run `tox -e {collection.tox_env}`, and heal it if it fails.\n\n"
+        "Exits 0 if it passes, 1 if it fails (also when there is a fix), and 2 on wrong set-up.\n\n"
+        f"\b\nExample:\n  {example}"
+    )
+    cli.command(name, help=text, hidden=hidden)(command)
+
+
+for _collection in Collection:
+    _check_command(_collection.value, _collection)
+_check_command("integration", Collection.ITEST, hidden=True)
+
+
+@cli.command()
+@click.argument("folder", type=_FOLDER)
+@click.option("--charm-path", type=_PATH, help="Refuse a result for any other charm.")
+def publish(folder: Path, charm_path: Path | None) -> int:
+    """Deliver what a `--deliver patch` run wrote, trusting none of it.
+
+    \b
+    Example, in a checkout of the repository:
+      parrot publish "$RUNNER_TEMP/parrot-result"
+    """
+    from parrot._commands.publish import publish
+
+    return publish(folder, charm_path)
+
+
+@cli.command()
+@click.argument("collection", type=_COLLECTION)
+@_charm_path
+@click.option("--suite", default="", help="For itest.")
+def tidy(collection: str, charm_path: Path, suite: str) -> int:
+    """After a green run, close the fix PR that is no longer needed."""
+    from parrot._commands.tidy import tidy_charm
+
+    return tidy_charm(Collection(collection), charm_path, suite)
+
+
+@cli.command()
+@_charm_path
+def check(charm_path: Path) -> int:
+    """Say whether this machine and repository are ready. Changes nothing."""
+    from parrot._commands.readiness import check
+
+    return check(charm_path)
+
+
+@cli.command()
+def demo() -> int:
+    """Break a copy of the example charm and heal it. Needs no token and no model."""
+    from parrot._commands.demo import demo
+
+    return demo()
+
+
+@cli.group()
+def rules() -> None:
+    """Curate the shipped rules and those in PARROT_HOME.
+
+    \b
+    Examples:
+      parrot rules test lint.log
+      parrot rules search "the network timed out"
+      parrot rules disable ruff_unsafe_fix --reason "too eager"
+    """
+
+
+def _curation() -> Any:
+    from parrot._commands import rules
+
+    return rules
+
+
+@rules.command("list")
+@_as_json
+def list_rules(as_json: bool) -> int:
+    """List the rules in the order in which they are tried."""
+    return _curation().list_rules(as_json)
+
+
+@rules.command()
+@click.argument("name")
+@_as_json
+def show(name: str, as_json: bool) -> int:
+    """Show one rule, with its origin and state."""
+    return _curation().show(name, as_json)
+
+
+@rules.command("check")
+@_as_json
+def check_rules(as_json: bool) -> int:
+    """Check schema, examples, actions, prompts and conflicts. Exits 1 on a problem."""
+    return _curation().check(as_json)
+
+
+@rules.command()
+@click.argument("log", type=_FILE)
+@click.option("--collection", type=_COLLECTION, help="[default: from the log]")
+@_as_json
+def test(log: Path, collection: str | None, as_json: bool) -> int:
+    """Say which rules match a saved log, and why the others do not."""
+    return _curation().test(log, collection, as_json)
+
+
+@rules.command()
+@click.argument("text")
+@click.option(
+    "--model-dir",
+    type=_FOLDER,
+    envvar="PARROT_EMBEDDER",
+    help="A local all-MiniLM-L6-v2 in ONNX form.",
+)
+@click.option("--limit", type=click.IntRange(1), default=5, show_default=True)
+@_as_json
+def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
+    """Find rules by meaning."""
+    return _curation().search(text, model_dir, limit, as_json)
+
+
+@rules.command()
+@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@_as_json
+def stats(paths: tuple[Path, ...], as_json: bool) -> int:
+    """Add up report.json files, or the folders that hold them."""
+    return _curation().stats(paths, as_json)
+
+
+@rules.command()
+@click.argument("rule")
+@_as_json
+def promote(rule: str, as_json: bool) -> int:
+    """Adopt a rule: a file from an output folder, or a name under rules/ephemeral/."""
+    return _curation().promote(rule, as_json)
+
+
+@rules.command()
+@click.argument("name")
+@click.option("--reason", default="", help="Kept with the rule.")
+@_as_json
+def disable(name: str, reason: str, as_json: bool) -> int:
+    """Stop trying a rule."""
+    return _curation().disable(name, reason, as_json)
+
+
+@rules.command()
+@click.argument("name")
+@_as_json
+def enable(name: str, as_json: bool) -> int:
+    """Try a disabled rule again."""
+    return _curation().enable(name, as_json)
+
+
+def dispatch() -> int:
+    try:
+        return cli.main(prog_name="parrot", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return 2
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "parrot"
+        message = " ".join(error.format_message().split()).rstrip(".")
+        raise SetupError(f"{message}; see `{command} --help`") from None
