@@ -1,0 +1,26 @@
+"""Parrot's benchmarks: uv run python benchmarks/run.py [healing] [speed] [scale]."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+import healing
+import speed
+
+PARTS = {"healing": healing.measure, "speed": speed.measure, "scale": speed.measure_scale}
+
+
+def main() -> int:
+    names = sys.argv[1:] or list(PARTS)
+    if unknown := set(names) - PARTS.keys():
+        sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory(prefix="parrot-benchmark-") as folder:
+        sound = [PARTS[name](Path(folder, name)) for name in names]
+    return int(not all(sound))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,151 @@
+"""What parrot adds to a bare `uvx tox -e lint`, and how that grows with rules and logs."""
+
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import median
+
+from layouts import ROOT, Repository, build, environment
+
+_BARE = ["uvx", "tox", "-e", "lint"]
+_UNFORMATTED = "src/charm.py", "0 < port < 65536", "0<port<65536"
+# The peak of parrot's own process, without its children.
+_WITH_PEAK = """\
+import atexit, pathlib, runpy, sys
+peak = pathlib.Path(sys.argv.pop(1))
+status = lambda: pathlib.Path("/proc/self/status").read_text()
+atexit.register(lambda: peak.write_text(status().split("VmHWM:")[1].split()[0]))
+runpy.run_module("parrot", run_name="__main__")
+"""
+_NOISE = """\
+import pathlib
+if "0<port" in pathlib.Path("src/charm.py").read_text():
+    for _ in range({megabytes}):
+        print({line!r} * 12_500, end="")
+    print()
+"""
+_RULE = """\
+name: rule_{0}
+description: Stands for a learned rule.
+collection: lint
+priority: 1
+when:
+  - fact: output
+    regex: 'XY{0} (?P<name>\\w+) is deprecated'
+    examples: ["XY{0} thing is deprecated"]
+then:
+  - action: replace_text
+    params: {{glob: "*.py", pattern: "{{name}}", replacement: other}}
+"""
+
+
+def _seconds(argv: list[str], repository: Repository, code: int, **variables: str) -> float:
+    env = environment() | {"PARROT_LLM": "none"} | variables
+    started = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    done = subprocess.run(argv, cwd=repository.charm, env=env, text=True, **quiet)
+    assert done.returncode == code and (not code or argv == _BARE or "healed: " in done.stderr), (
+        done.stderr
+    )
+    return time.perf_counter() - started
+
+
+def _paired(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+    """Take turns, in alternating order, after one round to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in runs}
+    for number in range(rounds + 1):
+        for name in sorted(runs, reverse=bool(number % 2)):
+            times[name].append(runs[name]())
+    return {name: series[1:] for name, series in times.items()}
+
+
+def _peak_mib(argv: list[str], repository: Repository, code: int) -> tuple[float, float]:
+    record = repository.root.parent / "peak"
+    seconds = _seconds([argv[0], "-c", _WITH_PEAK, str(record), *argv[3:]], repository, code)
+    return int(record.read_text()) / 1024, seconds
+
+
+def _pair_of_charms(folder: Path, layout: str) -> tuple[Repository, Repository, list[str]]:
+    green, red = build(layout, folder / "green"), build(layout, folder / "red")
+    red.edit(*_UNFORMATTED)
+    red.commit()
+    return green, red, ["--deliver", "patch", "--output-dir", str(folder / "output")]
+
+
+def measure(folder: Path) -> bool:
+    for layout in ("uv", "deps"):
+        _measure_layout(folder / layout, layout)
+    return True
+
+
+def _measure_layout(folder: Path, layout: str) -> None:
+    green, red, as_patch = _pair_of_charms(folder, layout)
+    times = _paired(
+        {
+            "bare": lambda: _seconds(_BARE, green, 0),
+            "passing run": lambda: _seconds(green.parrot("lint"), green, 0),
+            "one-rule heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1),
+        },
+        rounds=21,
+    )
+    bare = times.pop("bare")
+    print(f"\nSpeed with {layout}, medians of {len(bare)} rounds; bare tox: {median(bare):.2f} s")
+    for name, series in times.items():
+        pairs = list(zip(series, bare, strict=True))
+        ratio, added = median(a / b for a, b in pairs), median(a - b for a, b in pairs)
+        print(f"  {name}: {ratio:.2f}x, {added * 1000:.0f} ms added")
+    print(f"  passing run's peak memory: {_peak_mib(green.parrot('lint'), green, 0)[0]:.0f} MiB")
+    for name, repository, args in (("passing run", green, []), ("one-rule heal", red, as_patch)):
+        cold = [_fresh_runner(folder / "fresh", repository, args) for _ in range(3)]
+        install, first = (median(each) for each in zip(*cold, strict=True))
+        ratio = first / median(bare)
+        print(f"  {name} with no bytecode: {ratio:.2f}x, after {install:.1f} s of installing")
+
+
+def _fresh_runner(folder: Path, repository: Repository, args: list[str]) -> tuple[float, float]:
+    """Install from uv's warm cache into a new environment, and run once."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info"))
+    sync = ["uv", "sync", "-q", "--no-dev", "--python", sys.executable, "--project", str(folder)]
+    install = _seconds(sync, repository, 0)
+    argv = repository.parrot("lint", *args, python=str(folder / ".venv/bin/python"))
+    return install, _seconds(argv, repository, int(bool(args)))
+
+
+def measure_scale(folder: Path) -> bool:
+    _, red, as_patch = _pair_of_charms(folder, "deps")
+    heal = red.parrot("lint", *as_patch)
+    (folder / "home/rules").mkdir(parents=True)
+    for number in range(1000):  # each is tried, and fails to match, before the one that heals
+        (folder / f"home/rules/rule_{number}.rule.yaml").write_text(_RULE.format(number))
+    times = _paired(
+        {
+            "shipped": lambda: _seconds(heal, red, 1),
+            "many": lambda: _seconds(heal, red, 1, PARROT_HOME=str(folder / "home")),
+        },
+        rounds=7,
+    )
+    added = median(a - b for a, b in zip(times["many"], times["shipped"], strict=True))
+    print(f"\nScale\n  1,000 more rules: {added:.2f} s added to a heal")
+    peak, seconds = _peak_mib(heal, red, 1)
+    print(f"  a heal with a short log: {seconds:.1f} s, {peak:.0f} MiB")
+    # The check prints the log while it is red. tox's own time for that is measured and taken off.
+    noisy = "python {tox_root}/.tox/noise.py"
+    red.edit("tox.ini", "    codespell src", f"    {noisy}\n    codespell src")
+    red.commit()
+    (red.charm / ".tox/noise.py").write_text("")
+    quiet_tox = _seconds(_BARE, red, 1)
+    for shape, line in (
+        ("80-byte lines", "INFO charm:12 ".ljust(79, "x") + "\n"),
+        ("one line", "x" * 80),
+    ):
+        for megabytes in (20, 200):
+            (red.charm / ".tox/noise.py").write_text(_NOISE.format(line=line, megabytes=megabytes))
+            printing = _seconds(_BARE, red, 1) - quiet_tox
+            big_peak, big_seconds = _peak_mib(heal, red, 1)
+            extra = f"{big_seconds - seconds - printing:+.1f} s, {big_peak - peak:+.0f} MiB"
+            print(f"  {megabytes} MB in {shape}: {extra}", flush=True)
+    return True
