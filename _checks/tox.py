@@ -35,10 +35,12 @@ def run_tox(
         argv += ["--colored", "yes"]
     if posargs:
         argv += ["--", *posargs]
+    # In CI tox runs `pip freeze` first, which can be a third of a lint run. Once is enough.
+    brief = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
     return process.run(
         argv,
         cwd=charm_path,
-        env={**process.without_credentials(), **(variables or {})},
+        env={**process.without_credentials(), **brief, **(variables or {})},
         timeout=timeout,
         label=f"tox -e {env}",
         echo=echo,

@@ -92,7 +92,7 @@ class WorkingTree:
         settled = time.time_ns() - _SETTLED_NS
         states: dict[str, FileState] = {}
         unread: dict[str, os.stat_result] = {}
-        real_folders: dict[Path, bool] = {}
+        real_folders: dict[str, bool] = {}
         for path in sorted({*listed, *self._known}):
             if (info := self._stat(path.rstrip("/"), real_folders)) is None:
                 continue
@@ -109,18 +109,20 @@ class WorkingTree:
             self._known[path] = (_signature(info), states[path]) if is_settled else None
         return states
 
-    def _stat(self, path: str, real_folders: dict[Path, bool]) -> os.stat_result | None:
-        full = self._root / path
-        if full.parent not in real_folders:
-            real_folders[full.parent] = os.path.realpath(full.parent) == str(full.parent)
-        if not real_folders[full.parent] or self.spares(path):
+    def _stat(self, path: str, real_folders: dict[str, bool]) -> os.stat_result | None:
+        # Plain strings, because this runs for every file of the repository, many times a run.
+        full = f"{self._root}/{path}"
+        folder = full.rpartition("/")[0]
+        if folder not in real_folders:
+            real_folders[folder] = os.path.realpath(folder) == folder
+        if not real_folders[folder] or self.spares(path):
             return None
         try:
-            info = full.lstat()
+            info = os.lstat(full)
         except OSError:
             return None
         if stat.S_ISDIR(info.st_mode):
-            if (full / ".git").exists():
+            if Path(full, ".git").exists():
                 self.nested.add(path)
             return None
         readable = info.st_size <= MAX_FILE_BYTES and os.access(full, os.R_OK)
