@@ -106,7 +106,9 @@ class Case:
             )
         if report.outcome is Outcome.HEALED:
             where = f"merge {report.pr_url} to turn this check green" if report.pr_url else where
-            raise ParrotHealed(f"healed: {where}", report.pr_url)
+            raise ParrotHealed(
+                f"healed: {where or 'but the fix could not be saved'}", report.pr_url
+            )
         if report.outcome is Outcome.FLAKY:
             say("flaky: the check failed, then passed with nothing changed")
             return int(self.options.fail_on_flaky or bool(self.problem))

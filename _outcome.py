@@ -1,10 +1,12 @@
 """When recovery is over: name the outcome, and hand the fix over."""
 
 from parrot._config import Deliver
+from parrot._delivery.context import Target
 from parrot._delivery.deliver import Delivery
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.remote import Remote
 from parrot._delivery.report import Outcome, summarise
+from parrot._errors import ParrotError
 from parrot._review import review_on_head, review_partial
 from parrot._run import Run
 from parrot._workspace.fix import MAX_PATCH_BYTES, Fix, as_committed, moved_to, to_patch
@@ -45,20 +47,20 @@ def settle(run: Run) -> Fix:
     if not run.success:
         report.remaining = list(run.failure.log.diagnostics)
         run.case.show(run.failure)
-    return fix if run.options.deliver is Deliver.LOCAL else _for_the_head(run, fix)
-
-
-def _for_the_head(run: Run, fix: Fix) -> Fix:
-    """What was tested is usually a merge commit, and may hold uncommitted work."""
-    report, repo, target = run.report, run.workspace.repo, run.case.target
-    if target is None:
+    if run.options.deliver is Deliver.LOCAL or run.case.target is None:
         return fix
     try:
-        Remote(repo, target.host).fetch(target.head)
-    except DeliveryError as error:
-        run.case.problem = f"the fix is not verified on the head, which cannot be fetched: {error}"
-        report.head, report.patch_is_private = "", True
+        return _for_the_head(run, fix, run.case.target)
+    except (ParrotError, OSError) as error:
+        run.case.problem = run.redact(f"the fix could not be verified on the head: {error}")
+        report.outcome, report.patch_is_private = Outcome.PARTIAL, True
         return fix
+
+
+def _for_the_head(run: Run, fix: Fix, target: Target) -> Fix:
+    """What was tested is usually a merge commit, and may hold uncommitted work."""
+    report, repo = run.report, run.workspace.repo
+    Remote(repo, target.host).fetch(target.head)
     run.workspace.restore(run.workspace.origin)
     trees = repo("rev-parse", "HEAD^{tree}", f"{target.head}^{{tree}}").split()
     if trees[0] == trees[1] and run.workspace.is_clean():
@@ -89,8 +91,9 @@ def deliver(run: Run, fix: Fix) -> Delivery | None:
     case, report, repo = run.case, run.report, run.workspace.repo
     if fix:
         report.files = summarise(fix)
-        case.patch = to_patch(repo, fix)
-        case.output.write("fix.patch", case.patch)
+        patch = to_patch(repo, fix)
+        case.output.write("fix.patch", patch)
+        case.patch = patch
         if run.options.deliver is Deliver.LOCAL:
             run.workspace.leave = run.tree
     case.save()

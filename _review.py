@@ -109,6 +109,9 @@ def _verify(run: Run, fix: Fix, site: _Site, renamed: set[str] | None) -> Verdic
             return Verdict(run.tree, doubt)
     if builds and (doubt := builds.why_not_proof(fix)):
         return Verdict(run.tree, doubt)
+    if not fix and run.attempt.by_model and run.workspace.was_ever_changed:
+        # Edited code has run, and may have changed what no diff shows, such as tox's env.
+        return Verdict(run.tree, "it passes with no diff, but only after edited code was run")
     line = f"tox -e {run.check.collection.tox_env} passes{site.where}"
     line += f" ({count(log.tests.passed, 'test')})" if log.tests else ""
     line += f" against {builds.describe(build)}" if builds else ""

@@ -133,20 +133,12 @@ class Sessions:
         entry = {"rule": run.attempt.rule, "model": self.model, "role": role, "content": content}
         run.output.append("transcript.jsonl", run.redact.deep(entry))
 
-    def ended(self, how: str, last_words: str) -> None:
-        self.heard("end", how)
-        record = self.run.attempt.record
-        kind, _, words = how.partition(": ")
-        if kind == "Failed":
-            self.run.note(words)
-        elif kind in ("Done", "Gave up", "Escalate"):
-            last_words = words
+    def ended(self, how: str, findings: str, *, is_fault: bool = False) -> None:
+        self.heard("end", how or "done")
+        run, record = self.run, self.run.attempt.record
+        if is_fault:
+            run.note(how)
         if record.result is not Result.REJECTED:
-            record.detail = {
-                "Stopped": words,
-                "Failed": "the model failed",
-                "Gave up": "the model gave up",
-            }.get(kind, "")
-        observations = self.run.report.observations
-        if last_words.strip() and not self.run.success and last_words not in observations:
-            observations.append(clip(last_words, 3000))
+            record.detail = "the model failed" if is_fault else how
+        if findings.strip() and not run.success and findings not in run.report.observations:
+            run.report.observations.append(clip(findings, 3000))

@@ -33,7 +33,7 @@ def demo() -> int:
         del os.environ[name]
     os.environ["PARROT_LLM"] = "none"
     with tempfile.TemporaryDirectory(prefix="parrot-demo-") as scratch:
-        charm, output = Path(scratch, "charm").resolve(), Path(scratch, "output")
+        charm, output = Path(scratch, "charm").resolve(), Path(tempfile.mkdtemp(prefix="parrot-"))
         _heading(f"Breaking a copy of the example charm with {', '.join(_FAULTS)}")
         _broken_charm(charm)
         _heading("Running: parrot lint --dry-run")

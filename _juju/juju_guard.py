@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from parrot._errors import Refused
+from parrot._juju.flags import bare_command
 
 _NO_MODEL = {
     "version",
@@ -36,13 +37,13 @@ _OTHER_MODEL = re.compile(r"[a-z].*[./].*")
 
 def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tuple[list[str], bool]:
     """The command aimed at the test model, and whether it may change that model."""
-    command, *args = _without_own_model(words, model) or [""]
-    if command in _NO_MODEL or (
-        command == "show-model" and model in args[:1] + [model] * (not args)
-    ):
+    command, *args = bare_command(words, "juju", ("-m", "--model"), model)
+    if command == "show-model" and not args:
+        args = [model]
+    if command in _NO_MODEL or (command == "show-model" and args[0] == model):
         if any(arg.startswith("-") and not arg.startswith("--format") for arg in args):
             raise Refused(f"juju {command} takes only --format here")
-        return ["juju", command, *(args or [model] * (command == "show-model"))], False
+        return ["juju", command, *args], False
     if not re.fullmatch(r"[a-z][a-z0-9-]*", command):
         raise Refused("start with the subcommand, as in: status --relations")
     if _BEYOND_THE_MODEL.fullmatch(command):
@@ -75,14 +76,6 @@ def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tup
             raise Refused("wait for an application or a unit of the test model")
         return ["juju", command, *args[:1], "-m", model, *args[1:]], False
     return ["juju", command, "-m", model, *args], changes
-
-
-def _without_own_model(words: Sequence[str], model: str) -> list[str]:
-    kept = list(words[1:] if words[:1] == ["juju"] else words)
-    for flag in ("-m", "--model"):
-        if flag in kept and kept[kept.index(flag) + 1 :][:1] == [model]:
-            del kept[kept.index(flag) : kept.index(flag) + 2]
-    return [word for word in kept if word != f"--model={model}"]
 
 
 def _refuse_local_files(command: str, args: Sequence[str], builds: Collection[Path]) -> None:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from parrot._errors import Refused
+from parrot._juju.flags import bare_command
 
 _READING = {
     "get",
@@ -51,7 +52,7 @@ def kubectl_argv(
 
     `kinds(namespaced)` lists every name that the cluster has for resources of that scope.
     """
-    verb, *args = _without_own_namespace(words, namespace) or [""]
+    verb, *args = bare_command(words, "kubectl", ("-n", "--namespace"), namespace)
     if verb not in _READING | _CHANGING:
         raise Refused(f"start with one of these verbs: {', '.join(sorted(_READING | _CHANGING))}")
     own = args[: args.index("--")] if "--" in args and verb in ("exec", "run") else args
@@ -85,14 +86,6 @@ def _short_flags(arg: str) -> str:
         return ""
     switches = len(arg[1:]) - len(arg[1:].lstrip(_SWITCHES))
     return arg[1 : switches + 2]
-
-
-def _without_own_namespace(words: Sequence[str], namespace: str) -> list[str]:
-    kept = list(words[1:] if words[:1] == ["kubectl"] else words)
-    for flag in ("-n", "--namespace"):
-        if flag in kept and kept[kept.index(flag) + 1 :][:1] == [namespace]:
-            del kept[kept.index(flag) : kept.index(flag) + 2]
-    return [word for word in kept if word != f"--namespace={namespace}"]
 
 
 def _require_namespaced(verb: str, args: Sequence[str], kinds: Callable[[bool], set[str]]) -> None:

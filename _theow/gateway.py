@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, Protocol
 
-from theow._core._tools import ExplorationSignal
+from theow._core._tools import Done, Escalate, ExplorationSignal, GiveUp
 from theow._gateway._base import ConversationResult, LLMGateway
 
 from parrot._config import Environment
@@ -32,7 +32,7 @@ class Listener(Protocol):
     def started(self, model: str) -> None: ...
     def spent(self, requests: int, tokens: int) -> None: ...
     def heard(self, role: str, content: object) -> None: ...
-    def ended(self, how: str, last_words: str) -> None: ...
+    def ended(self, how: str, findings: str, *, is_fault: bool = False) -> None: ...
 
 
 class _Stopped(Exception):
@@ -89,14 +89,14 @@ class Gateway(LLMGateway):
         try:
             self._talk(chat, toolbox, messages[-1]["content"], limits)
         except ExplorationSignal as signal:
-            self._listener.ended(self._redact(str(signal)), "")
+            self._listener.ended(*map(self._redact, _ending(signal)))
             raise
         except _Stopped as stop:
-            self._listener.ended(f"Stopped: {stop}", self._last_words)
-        except ModelError as error:
+            self._listener.ended(str(stop), self._last_words)
+        except Exception as error:  # which theow only logs, before it turns to the secondary model
             self.failure = self._redact(_explain(self.model, error))
-            self._listener.ended(f"Failed: {self.failure}", self._last_words)
-            raise  # theow then turns to the secondary model
+            self._listener.ended(self.failure, self._last_words, is_fault=True)
+            raise
         finally:
             with suppress(Exception):
                 asyncio.run_coroutine_threadsafe(chat.close(), _loop()).result(2)
@@ -187,7 +187,21 @@ def _loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
-def _explain(model: str, error: ModelError) -> str:
+def _ending(signal: ExplorationSignal) -> tuple[str, str]:
+    """How a session ended, unless it was as hoped, and what the model had to say."""
+    match signal:
+        case Done():
+            return "", signal.message
+        case GiveUp():
+            return "the model gave up", signal.reason
+        case Escalate():
+            return "the model escalated", signal.findings
+    return "", ""
+
+
+def _explain(model: str, error: Exception) -> str:
+    if not isinstance(error, ModelError):
+        return f"internal error in the session with {model}: {error!r}"
     said = one_line(str(error))
     if error.status in (401, 403):
         is_copilot = model.startswith("copilot/")

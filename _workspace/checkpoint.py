@@ -11,7 +11,7 @@ from parrot._console import count, say
 from parrot._errors import Interrupted, ParrotError
 from parrot._signals import uninterrupted
 from parrot._workspace.lock import Checkout, locked
-from parrot._workspace.repo import SUBMODULE, Entry, Repo
+from parrot._workspace.repo import SUBMODULE, Entry, GitError, Repo
 from parrot._workspace.snapshot import FileState, Snapshot, WorkingTree, changed_paths
 
 STASH_MESSAGE = "parrot-recovery"
@@ -138,6 +138,10 @@ class Workspace:
                 if inside:
                     self.restore(before)
 
+    @property
+    def was_ever_changed(self) -> bool:
+        return bool(self._written)
+
     def is_clean(self) -> bool:
         """Whether the run began on HEAD's tree exactly. Call it with the origin restored."""
         status = self.repo.names("status", "--porcelain", "-z", "--untracked-files=all")
@@ -171,7 +175,8 @@ def recover_killed_run(checkout: Checkout) -> None:
     try:
         journal = json.loads(checkout.journal.read_text())
         stash, *later = journal["stashes"]
-    except (ValueError, KeyError, TypeError):
+        stashed = repo.entries(stash)
+    except (ValueError, KeyError, TypeError, GitError):
         say(f"an earlier run was killed; look for {STASH_MESSAGE} in `git stash list`")
         checkout.journal.unlink()
         return
@@ -188,7 +193,7 @@ def recover_killed_run(checkout: Checkout) -> None:
         current = files.snapshot()
         differing = [
             path
-            for path, entry in repo.entries(stash).items()
+            for path, entry in stashed.items()
             if entry.mode != SUBMODULE
             and not files.spares(path)
             and (path not in current or current[path].entry != entry)

@@ -8,11 +8,12 @@ priority: 10
 tries: 3
 when:
   # `errors` holds real error lines only, so a test's name or quoted source cannot match.
+  # Pebble's ConnectionError is left out: in a unit test it is the charm's own bug.
   - fact: errors
     regex: |-
       (?xi)
         connection[ ](refused|reset|aborted|timed[ ]out|is[ ]shut[ ]down)
-      | (Connect|Connection|ConnectionRefused|ConnectionReset|Read|Pool)(Error|Timeout):
+      | (?<!pebble\.)\b(Connect|Connection|Read|Pool)(Error|Timeout):
       | TimeoutError: | RemoteDisconnected:
       | (read|operation|request)[ ]timed[ ]out | i/o[ ]timeout | TLS[ ]handshake[ ]timeout
       | context[ ]deadline[ ]exceeded | etcdserver:[ ](leader[ ]changed|request[ ]timed)

@@ -109,6 +109,7 @@ def test_the_digest_ignores_timings_and_pids(tmp_path):
             False,
         ),
         ("E   TimeoutError: wait timed out after 180s\nE   StatusInfo(current='blocked')", False),
+        ("ops.pebble.ConnectionError: Cannot connect to Pebble", False),
         ("tests/test_a.py::test_connection_refused FAILED", False),
         ('>       raise TimeoutError("connection refused")', False),
         ("E   AssertionError: assert 'connection refused' == 'ok'", False),

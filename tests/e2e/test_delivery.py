@@ -32,6 +32,14 @@ def test_a_fix_that_is_green_only_with_the_base_branch_is_not_healed(world):
     assert "but not the head" in world.github.comments[0]["body"]
 
 
+def test_a_fix_is_not_called_healed_when_the_head_cannot_be_fetched(world):
+    world.seed().pull_request(FAULT)
+    world.git("remote", "set-url", "origin", world.folder / "gone.git")
+    ran = world.parrot("lint")
+    assert ran.outcome == (1, "partial") and "could not be verified on the head" in ran.stderr
+    assert ran.patch and world.github.requests == []
+
+
 def test_a_fault_of_the_base_branch_is_not_fixed_on_the_head(world):
     world.seed().pull_request({"README.md": "Hello\n"}, base_files=FAULT)
     assert world.parrot("lint").outcome == (1, "partial")

@@ -8,6 +8,7 @@ import yaml
 
 from support import charms
 from support.charms import SOURCE
+from support.cloud import Cloud
 from support.model import call, done, edit, give_up
 from support.rules import RULE, RulesRepository
 from support.world import write_files
@@ -72,6 +73,46 @@ def test_what_was_learned_on_one_charm_heals_another_with_no_model(
     assert (len(model.requests), second.report["llm_calls"]) == (asked, 0)
     totals = json.loads(other.parrot("rules", "stats", "--json", ran.folder, second.folder).stdout)
     assert totals["share_without_model"] == 0.5
+
+
+def renaming(old, new, message):
+    when = [{"fact": "output", "contains": message, "examples": [message]}]
+    then = [
+        {"action": "replace_text", "params": {"glob": "*.py", "pattern": old, "replacement": new}}
+    ]
+    return submit(
+        json.dumps({"description": "A name has changed.", "when": when, "then": then}), "renamed"
+    )
+
+
+@pytest.mark.parametrize(
+    ("collection", "message"),
+    [("lint", "Undefined name `maths`"), ("static", '"maths" is not defined')],
+)
+def test_lint_and_static_explore_too(world, model, rules, collection, message):
+    source = SOURCE.replace(
+        "return math.ceil(items / size)", "return math.ceil(maths.fabs(items) / size)"
+    )
+    world.seed({"src/charm.py": source, "tox.ini": world.tox_ini() + charms.STATIC})
+    model.script(give_up(), *renaming(r"\bmaths\b", "math", message))
+    ran = world.parrot(collection, env={"CI": "true"})
+    assert (ran.outcome, ran.report["rules"]) == ((1, "healed"), ["renamed"])
+    assert (
+        f"run_{collection}_cmd" in model.requests[1].tools
+        and "run_test_cmd" not in model.requests[1].tools
+    )
+    assert yaml.safe_load(rules.read("rules/renamed.rule.yaml"))["collection"] == collection
+
+
+def test_an_itest_rule_is_replayed_on_the_live_model(world, model, rules):
+    Cloud(
+        world, {"src/charm.py": lambda text: text.replace("set_ports", "set_port")}
+    ).download_build()
+    fix = edit("src/charm.py", "set_port(", "set_ports(")
+    model.script(fix, done(), *renaming(r"set_port\(", "set_ports(", "hook failed"))
+    ran = world.parrot("itest", "--suite", "test_deploy.py", env={"CI": "true"})
+    assert ran.outcome == (1, "healed") and ran.stderr.count("running tox -e integration") == 2
+    assert "rules/renamed.rule.yaml" in rules.files()
 
 
 def test_nothing_is_learned_without_theow_explore(world, model, rules):

@@ -278,6 +278,20 @@ def test_a_hidden_skip_of_the_failing_test_is_caught_when_pytest_stops_early(wor
     assert "test_pages ran before and no longer does" in model.results[1]
 
 
+def test_green_through_a_side_effect_of_a_models_code_is_not_flaky(world, model):
+    test = "import os\n\n\ndef test_marker():\n    assert os.path.exists('.tox/marker')\n"
+    world.seed({"tests/unit/test_marker.py": test})
+    model.script(
+        write("tests/unit/test_marker.py", test + "open('.tox/marker', 'w')\n"),
+        call("run_test_cmd", cmd="pytest tests/unit"),
+        write("tests/unit/test_marker.py", test),
+        done(),
+        done(),
+    )
+    assert world.parrot("unit", env=model.variables("openai-chat")).outcome == (1, "unhealed")
+    assert "only after edited code was run" in model.results[3]
+
+
 def test_a_models_fix_is_held_to_the_size_limits_and_a_changed_expectation_is_flagged(world, model):
     world.seed(
         charms.LOGIC_BUG | {"pyproject.toml": charms.PYPROJECT + "[tool.parrot]\nmax-lines = 4\n"}
