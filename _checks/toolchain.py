@@ -72,8 +72,8 @@ class Toolchain:
         }
         variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"
         variables["VIRTUAL_ENV"] = str(folder)
-        settings = section.get("set_env", "").splitlines()
-        variables.update(line.partition("=")[::2] for line in settings if "=" in line)
+        settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
+        variables |= {key: value for key, equals, value in settings if equals}
         parsed = (parse_command(name, line) for line in section.get("commands", "").splitlines())
         cwd = self.charm_path / section.get("change_dir", "")
         return _Env(tuple(filter(None, parsed)), cwd, folder, variables)
