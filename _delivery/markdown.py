@@ -27,7 +27,7 @@ _SKIP_CI = re.compile(
     r"(?i)\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\])|skip(?=-checks:)"
 )
 _CLOSING = re.compile(
-    r"(?i)\b(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
+    r"(?i)(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
 )
 
 

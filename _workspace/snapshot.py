@@ -93,7 +93,10 @@ class WorkingTree:
         states: dict[str, FileState] = {}
         unread: dict[str, os.stat_result] = {}
         real_folders: dict[str, bool] = {}
-        for path in sorted({*listed, *self._known}):
+        # A new .gitignore can hide itself along with the files beside it.
+        parents = {path[: path.rfind("/") + 1] for path in self._known}
+        folders = {"", *(folder for parent in parents for folder in _folders_above(parent))}
+        for path in sorted({*listed, *self._known, *(f"{folder}.gitignore" for folder in folders)}):
             if (info := self._stat(path.rstrip("/"), real_folders)) is None:
                 continue
             if (known := self._known.get(path)) and known[0] == _signature(info):
@@ -101,6 +104,7 @@ class WorkingTree:
             elif stat.S_ISLNK(info.st_mode):
                 target = os.fsencode(os.readlink(self._root / path))  # noqa: PTH115
                 states[path] = FileState(self._repo.store(target), info.st_mode)
+                self._known[path] = None
             else:
                 unread[path] = info
         for (path, info), sha in zip(unread.items(), self._store(unread), strict=True):
@@ -152,8 +156,15 @@ class WorkingTree:
                     self._remove(self._root / path)
             for path in paths:
                 if state := target.get(path):
+                    self._clear_the_way(path)
                     _write(self._root / path, blobs[state.sha], state.st_mode)
         raise ParrotError(f"something keeps changing {paths[0]} while parrot puts it back")
+
+    def _clear_the_way(self, path: str) -> None:
+        """Remove a file or a link that has taken the place of one of the path's folders."""
+        for folder in map(self._root.joinpath, _folders_above(path)):
+            if folder.is_symlink() or folder.is_file():
+                folder.unlink()
 
     def _remove(self, path: Path) -> None:
         path.unlink()
@@ -162,6 +173,11 @@ class WorkingTree:
                 if folder in self._folders or folder == self._root:
                     break
                 folder.rmdir()
+
+
+def _folders_above(path: str) -> list[str]:
+    """`a/b/c` gives the root's empty prefix, `a/` and `a/b/`."""
+    return ["", *(path[: index + 1] for index, letter in enumerate(path) if letter == "/")]
 
 
 def _signature(info: os.stat_result) -> tuple[int, ...]:

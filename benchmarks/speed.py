@@ -27,6 +27,14 @@ if "0<port" in pathlib.Path("src/charm.py").read_text():
         print({line!r} * 12_500, end="")
     print()
 """
+_STUBBORN = """\
+import pathlib, signal, time
+if "0<port" not in pathlib.Path("src/charm.py").read_text():
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    pathlib.Path(".tox/stuck").touch()
+    time.sleep(60)
+"""
 _RULE = """\
 name: rule_{0}
 description: Stands for a learned rule.
@@ -148,4 +156,17 @@ def measure_scale(folder: Path) -> bool:
             big_peak, big_seconds = _peak_mib(heal, red, 1)
             extra = f"{big_seconds - seconds - printing:+.1f} s, {big_peak - peak:+.0f} MiB"
             print(f"  {megabytes} MB in {shape}: {extra}", flush=True)
+    print(f"  stopping a verification that ignores SIGTERM: {_cancel(heal, red):.1f} s")
     return True
+
+
+def _cancel(heal: list[str], red: Repository) -> float:
+    (red.charm / ".tox/noise.py").write_text(_STUBBORN)
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(heal, env=environment() | {"PARROT_LLM": "none"}, **quiet) as parrot:
+        while not (red.charm / ".tox/stuck").exists() and parrot.poll() is None:
+            time.sleep(0.05)
+        started = time.perf_counter()
+        parrot.terminate()
+    assert parrot.returncode == 143
+    return time.perf_counter() - started

@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from support.cloud import MODEL, Cloud
+from support.cloud import MODEL, Cloud, example_files
 from support.model import call, done, edit, give_up
 from support.servers import kubernetes
+from support.world import write_files
 
 SUITE = ("itest", "--suite", "test_deploy.py")
 TEST = "tests/integration/test_deploy.py"
@@ -85,6 +86,29 @@ def test_a_transient_is_flaky_and_says_that_the_model_was_reused(world, major):
     assert ran.outcome == (0, "flaky")
     assert "is deployed in" in ran.stderr and "reused the deployed model" in ran.report["notes"][0]
     assert "the CI build greeter-k8s_amd64.charm" in ran.report["verified"][0]
+
+
+def test_every_app_of_the_charm_is_refreshed_and_no_other(world):
+    cloud = Cloud(world)
+    other = world.folder / "other"
+    write_files(
+        other,
+        {name: text.replace("greeter-k8s", "other") for name, text in example_files().items()},
+    )
+    cloud.run("charmcraft", "pack", "-p", other, "-o", other)
+    build = cloud.download_build()
+    cloud.run("juju", "add-model", MODEL)
+    for charm, app in (
+        (build, "greeter"),
+        (build, "second"),
+        (other / "other_amd64.charm", "other"),
+    ):
+        cloud.run("juju", "deploy", "-m", MODEL, charm, app)
+    assert world.parrot(*SUITE).code == 0
+    revisions = {
+        name: app["revision"] for name, app in cloud.state["models"][MODEL]["apps"].items()
+    }
+    assert revisions == {"greeter": 1, "second": 1, "other": 0}
 
 
 def test_a_refresh_that_changes_nothing_stops_the_recovery(world, model):

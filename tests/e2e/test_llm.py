@@ -96,11 +96,21 @@ def test_a_model_starts_from_the_fixers_work_and_its_log(world, model):
     model.script(
         edit("src/charm.py", "def is_valid", "import math\n\n\ndef is_valid"),
         call("run_lint_cmd", cmd="ruff check --fix src"),
+        call("run_lint_cmd", cmd="codespell -w"),
+        call("run_lint_cmd", cmd="ruff format .tox"),
+        call("git_diff"),
         done(),
     )
     ran = world.parrot("lint", env=model.variables("openai-chat"))
     assert ran.outcome == (1, "healed")
     assert ran.report["rules"] == ["codespell_fix", "ruff_autofix", "lint_llm"]
+    assert [result.split()[0] for result in model.results[1:]] == [
+        "exit",
+        "Refused:",
+        "Refused:",
+        "diff",
+    ]
+    assert "-import os" in model.results[-1] and "+import math" in model.results[-1]
     log = model.requests[0].text.partition("## The log")[2]
     assert "F821" in log and "F401" not in log and "teh" not in log
 

@@ -1,5 +1,6 @@
 """Healing by the shipped rules, with no model."""
 
+import json
 import subprocess
 import sys
 
@@ -269,6 +270,21 @@ def test_a_malformed_rule_is_skipped_with_its_file_and_line(world):
     ran = world.seed(charms.BAD_FORMAT).parrot("lint")
     assert ran.outcome == (1, "healed")
     assert "broken.rule.yaml:5: not valid YAML" in ran.stderr
+
+
+def test_the_gate_judges_a_deterministic_rule_too(world):
+    rule = {
+        "name": "lenient",
+        "description": "x",
+        "collection": "lint",
+        "when": [{"fact": "output", "contains": "F821"}],
+    }
+    step = {"action": "write_file", "params": {"path": "ruff.toml", "content": "lint.select = []"}}
+    write_files(world.home, {"rules/lenient.yaml": json.dumps(rule | {"then": [step]})})
+    ran = world.seed(charms.UNFIXABLE).parrot("lint")
+    assert (ran.outcome, ran.report["tox_runs"]) == ((1, "unhealed"), 1)
+    assert "ruff.toml decides what the checks check" in ran.report["attempts"][0]["detail"]
+    assert world.git("status", "--porcelain") == ""
 
 
 def test_tool_parrot_can_disable_a_rule(world):
