@@ -1,4 +1,4 @@
-"""Parrot's benchmarks: uv run python benchmarks/run.py [healing] [speed] [scale]."""
+"""Parrot's benchmarks: uv run python benchmarks/run.py [healing] [speed] [overhead] [scale]."""
 
 import os
 import platform
@@ -9,7 +9,12 @@ from pathlib import Path
 import healing
 import speed
 
-PARTS = {"healing": healing.measure, "speed": speed.measure, "scale": speed.measure_scale}
+PARTS = {
+    "healing": healing.measure,
+    "speed": speed.measure,
+    "overhead": speed.measure_overhead,
+    "scale": speed.measure_scale,
+}
 
 
 def main() -> int:

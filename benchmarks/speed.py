@@ -123,6 +123,17 @@ def _fresh_runner(folder: Path, repository: Repository, args: list[str]) -> tupl
     return install, _seconds(argv, repository, int(bool(args)))
 
 
+def measure_overhead(folder: Path) -> bool:
+    """tox's time varies by more than parrot adds, so here it is a script that exits at once."""
+    green = Repository(folder, shutil.copytree(ROOT / "examples/charm", folder / "charm"))
+    green.git("init")
+    (folder / "uvx").write_text("#!/bin/sh\n")
+    (folder / "uvx").chmod(0o755)
+    times = [_seconds(green.parrot("lint"), green, 0, PATH=str(folder)) for _ in range(101)]
+    print(f"\nParrot's own time in a passing run, median of 101: {median(times) * 1000:.0f} ms")
+    return True
+
+
 def measure_scale(folder: Path) -> bool:
     _, red, as_patch = _pair_of_charms(folder, "deps")
     heal = red.parrot("lint", *as_patch)
