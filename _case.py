@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from parrot._checks.first import FirstRun
 from parrot._checks.log import read_run, read_saved
 from parrot._checks.tox import require_env
-from parrot._config import Deliver, Environment, Options
+from parrot._config import Deliver, Environment, Options, under_actions
 from parrot._console import annotate, say
 from parrot._delivery import explain
 from parrot._delivery.output import OutputFolder, set_outputs
@@ -18,7 +18,7 @@ from parrot._delivery.report import Outcome, new_report
 from parrot._errors import ParrotError, ParrotHealed, SetupError
 from parrot._juju.evidence import Failure
 from parrot._redact import Redactor
-from parrot._text import tail
+from parrot._text import head, tail
 
 if TYPE_CHECKING:
     from parrot._delivery.context import Target
@@ -66,6 +66,13 @@ class Case:
         if (text := self.redact(text)) not in self.report.notes:
             self.report.notes.append(text)
             say(text)
+
+    def keep(self, path: str, data: bytes) -> None:
+        """Copy a swept file, which may be a person's edit. Not in CI, which uploads the folder."""
+        if not under_actions():
+            self.output.log(f"swept/{path}", data)
+            copy = f"a copy is in {self.output.path}/swept"
+            say(f"{head(path, 200)} changed, but not by a fix; undone, and {copy}")
 
     def save(self) -> str:
         report = self.report

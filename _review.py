@@ -43,9 +43,7 @@ def review(run: Run) -> Verdict:
         ruling.refusals.append(too_big)
     if ruling.refusals:
         return Verdict(tree, "; ".join(ruling.refusals[:5]))
-    with run.sweeping():
-        verdict = _verify(run, fix, _checkout(run), ruling.renamed_tests)
-    verdict = replace(verdict, tree=tree)
+    verdict = replace(_verify(run, fix, _checkout(run), ruling.renamed_tests), tree=tree)
     if verdict.failure and not verdict.rejection:
         return replace(verdict, is_progress=_is_progress(run, verdict))
     if verdict.is_green:
@@ -129,6 +127,7 @@ def _run_check(run: Run, site: _Site, build: Path | None, tries: int) -> Log | F
     if tries == 1 or not _is_transient(run, failure):
         return failure
     time.sleep(run.environment.backoff)
+    run.workspace.sweep()
     return _run_check(run, site, build, tries - 1)
 
 
@@ -186,7 +185,8 @@ def _side_by_side(
         if not envs:
             break
         say(f"running {' and '.join(envs)} on {what}")
-        with run.sweeping(), ThreadPoolExecutor(len(envs)) as pool:
+        run.workspace.sweep()
+        with ThreadPoolExecutor(len(envs)) as pool:
             try:
                 runs = list(
                     pool.map(lambda env: run_tox(charm_path, env, timeout=run.check_timeout), envs)

@@ -14,7 +14,6 @@ from parrot._checks.log import Log, read_run
 from parrot._checks.process import Finished
 from parrot._checks.toolchain import Toolchain
 from parrot._config import Deliver, Environment, Options, under_actions
-from parrot._console import say
 from parrot._delivery.context import read_target
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.output import OutputFolder
@@ -25,14 +24,13 @@ from parrot._juju.builds import Builds
 from parrot._juju.evidence import Failure
 from parrot._redact import Redactor
 from parrot._rules.library import Library, Rule
-from parrot._text import head
 from parrot._workspace.checkpoint import Workspace, obstacle
 from parrot._workspace.files import CharmFiles
 from parrot._workspace.fix import Fix, between
 from parrot._workspace.policy import Policy
 from parrot._workspace.policy.paths import path_refusal
 from parrot._workspace.repo import Repo
-from parrot._workspace.snapshot import Snapshot
+from parrot._workspace.snapshot import Snapshot, redirections
 
 
 @dataclass(frozen=True)
@@ -166,22 +164,6 @@ class Run:
         self.output.log(f"logs/tox-{self.check.runs + self.case.other_runs}-{env}.log", log.output)
         return log
 
-    @contextmanager
-    def sweeping(self) -> Iterator[None]:
-        """Around anything that runs the charm's code, whose by-products belong in no fix."""
-
-        def keep(path: str, data: bytes) -> None:
-            # On a person's machine it may be their own edit. In CI the folder is uploaded.
-            if not under_actions():
-                self.output.log(f"swept/{path}", data)
-                say(
-                    f"{head(path, 200)} changed during a check; "
-                    f"undone, with a copy in {self.output.path}/swept"
-                )
-
-        with self.workspace.sweeping(self.policy.charm_dir, keep):
-            yield
-
 
 @contextmanager
 def start_run(case: Case, toolchain: Toolchain) -> Iterator[Run]:
@@ -204,13 +186,14 @@ def start_run(case: Case, toolchain: Toolchain) -> Iterator[Run]:
     live = check.live
     spare = [
         *case.output.contents,
+        *redirections(),
         *filter(None, [case.options.failed_log, live and live.ci_build]),
     ]
     # A rerun may take far longer than a first run that failed early, but not for ever.
     patience = max(4 * 3600 if live else 1800, 10 * first.finished.seconds if first.finished else 0)
     with (
         tempfile.TemporaryDirectory(prefix="parrot-builds-", ignore_cleanup_errors=True) as builds,
-        Workspace(checkout, [path.resolve() for path in spare]) as workspace,
+        Workspace(checkout, map(Path.resolve, spare), first.charm_dir, case.keep) as workspace,
     ):
         yield Run(
             case=case,

@@ -97,7 +97,7 @@ class Sessions:
 
             It is formatted, reviewed and checked. If review rejects it, you are told why.
             """
-            with suppress(Refused):  # a charm need not have a formatter
+            with run.workspace.writing(), suppress(Refused):  # a charm need not have a formatter
                 BUILT_IN["format_code"](run)
             verdict = review(run)
             if not verdict.rejection:

@@ -24,6 +24,7 @@ from parrot.actions import BUILT_IN
 
 _PAGE = 14_000
 _MAX_MATCHES = 100
+_LINTERS = ("ruff", "codespell")
 
 
 def bound(name: str, run: Run) -> Tool:
@@ -31,6 +32,7 @@ def bound(name: str, run: Run) -> Tool:
 
     @functools.wraps(tool)
     def call(**arguments: Any) -> Any:
+        run.workspace.sweep()
         return tool(run, **arguments)
 
     signature = inspect.signature(tool)
@@ -80,8 +82,8 @@ def search_code(run: Run, pattern: str, glob: str = "*") -> str:
 @parrot.tool()
 def write_charm_file(run: Run, path: str, content: str) -> str:
     """Create or replace a file of the charm. To change part of a file, use edit_charm_file."""
-    run.files.write(path, content)
-    run.workspace.snapshot()  # so that the journal knows this write as parrot's
+    with run.workspace.writing():
+        run.files.write(path, content)
     return f"Wrote {path}."
 
 
@@ -108,7 +110,8 @@ def run_lint_cmd(run: Run, cmd: str) -> str:
     """Run ruff or codespell at the charm's pinned version, as in `ruff check src`. No shell."""
     before = run.workspace.snapshot()
     try:
-        return commands.run_allowed(run.toolchain, run.files, cmd, ("ruff", "codespell"), "lint")
+        with run.workspace.writing():
+            return commands.run_allowed(run.toolchain, run.files, cmd, _LINTERS, "lint")
     finally:
         run.workspace.restore(before, lambda path: not run.may_change(path))
 
@@ -116,17 +119,15 @@ def run_lint_cmd(run: Run, cmd: str) -> str:
 @parrot.tool()
 def run_static_cmd(run: Run, cmd: str) -> str:
     """Run pyright at the charm's pinned version, as in `pyright src`. No shell."""
-    with run.sweeping():
-        return commands.run_allowed(run.toolchain, run.files, cmd, ("pyright",), "static")
+    return commands.run_allowed(run.toolchain, run.files, cmd, ("pyright",), "static")
 
 
 @parrot.tool()
 def run_test_cmd(run: Run, cmd: str) -> str:
     """Run pytest or coverage in the charm's environment, as in `pytest tests/unit -x`. No shell."""
-    with run.sweeping():
-        if run.builds and "tests/unit" not in cmd:
-            return live.run_pytest(run, cmd)
-        return commands.run_allowed(run.toolchain, run.files, cmd, ("pytest", "coverage"), "unit")
+    if run.builds and "tests/unit" not in cmd:
+        return live.run_pytest(run, cmd)
+    return commands.run_allowed(run.toolchain, run.files, cmd, ("pytest", "coverage"), "unit")
 
 
 @parrot.tool()
@@ -150,17 +151,18 @@ def pack_charm(run: Run) -> str:
 @parrot.tool()
 def retry_test(run: Run) -> str:
     """Run the suite again on the kept model. Changed charm code is packed and deployed first."""
-    with run.sweeping():
-        return live.retry(run)
+    return live.retry(run)
 
 
 @parrot.tool()
 def write_file(run: Run, path: str, content: str) -> None:
     """Write any file of the charm. For deterministic rules: no rule can give it to a model."""
-    BUILT_IN["write_file"](run, path, content)
+    with run.workspace.writing():
+        BUILT_IN["write_file"](run, path, content)
 
 
 @parrot.tool()
 def run_command(run: Run, cmd: str) -> None:
     """Run any program. For deterministic rules: no rule can give it to a model."""
-    BUILT_IN["run_command"](run, cmd)
+    with run.workspace.writing():
+        BUILT_IN["run_command"](run, cmd)

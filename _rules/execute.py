@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import regex
@@ -30,10 +31,11 @@ def apply_rule(run: "Run", rule: Rule, captures: Mapping[str, str]) -> None:
             params["cmd"] = shlex.split(params["cmd"])  # first, so a capture is never two arguments
         for name, value in params.items():
             params[name] = _filled(value, _quoted_for(step.action, name, values))
-        if step.action in scripts:
-            scripts[step.action].run(params, run.charm.path)
-        else:
-            BUILT_IN[step.action](run, **params)
+        with nullcontext() if step.action == "retry" else run.workspace.writing():
+            if step.action in scripts:
+                scripts[step.action].run(params, run.charm.path)
+            else:
+                BUILT_IN[step.action](run, **params)
 
 
 def _quoted_for(action: str, param: str, values: Mapping[str, str]) -> Mapping[str, str]:

@@ -40,15 +40,27 @@ def obstacle(checkout: Checkout | None) -> str | None:
 
 
 class Workspace:
-    """On exit the working tree is as it was found, or, unless a signal came, as `leave` says."""
+    """On exit the working tree is as it was found, or, unless a signal came, as `leave` says.
 
-    def __init__(self, checkout: Checkout, spare: Iterable[Path] = ()) -> None:
+    Only what changes inside a `writing` block is parrot's work. `sweep` deals with the rest.
+    """
+
+    def __init__(
+        self,
+        checkout: Checkout,
+        spare: Iterable[Path] = (),
+        charm_dir: str = ".",
+        keep: Callable[[str, bytes], None] = lambda *_: None,
+    ) -> None:
         self.checkout = checkout
         self.repo = Repo(checkout.root)
         self.files = WorkingTree(self.repo, spare)
         self.head = self.repo("rev-parse", "HEAD")
         self.origin = self.files.snapshot()
         self.leave = self.origin
+        self._charm_dir, self._keep = charm_dir, keep
+        self._own = self.origin
+        self._is_writing = False
         self._stashes: list[tuple[Snapshot, str]] = []
         self._written: dict[str, set[FileState | None]] = {}
         self._foreign: set[str] = set()
@@ -94,12 +106,56 @@ class Workspace:
         return sha
 
     def snapshot(self) -> Snapshot:
-        """The tree now, less what others changed. Parrot's changes go into the journal."""
+        """The tree as it was found, plus parrot's own changes."""
+        if self._is_writing:
+            self._adopt_changes()
+        else:
+            self.sweep()
+        return self._own
+
+    def restore(self, target: Snapshot, only: Callable[[str], bool] = lambda _: True) -> None:
+        with uninterrupted(), self.writing():
+            self.files.restore(target, lambda path: path not in self._foreign and only(path))
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        if self._is_writing:
+            yield
+            return
+        self.sweep()
+        try:
+            self._is_writing = True
+            yield
+        finally:
+            with uninterrupted():
+                self._is_writing = False
+                self._adopt_changes()
+
+    def sweep(self) -> None:
+        """Undo what others have written into the charm, so that it is part of no fix.
+
+        That is usually a check's by-product. It may be a person's work, which is why `keep` is
+        handed each file before it goes. A change elsewhere is left for good.
+        """
+        with uninterrupted():
+            now = self.files.snapshot()
+            changed = set(changed_paths(self._own, now)) - self._foreign
+            inside = {path for path in changed if Path(path).is_relative_to(self._charm_dir)}
+            self._foreign |= changed - inside
+            if inside:
+                blobs = self.repo.blobs(now[path].sha for path in inside if path in now)
+                for path in sorted(inside & now.keys()):
+                    self._keep(path, blobs[now[path].sha])
+                self.files.restore(self._own, lambda path: path not in self._foreign)
+
+    def _adopt_changes(self) -> None:
+        """Take the tree as it is for parrot's work, and say so in the journal."""
         current = dict(self.files.snapshot())
         for path in self._foreign:
             current.pop(path, None)
             if path in self.origin:
                 current[path] = self.origin[path]
+        self._own = current
         news = [
             path
             for path in changed_paths(self.origin, current)
@@ -109,34 +165,6 @@ class Workspace:
             self._written[path].add(current.get(path))
         if news and self._stashes:
             self._write_journal()
-        return current
-
-    def restore(self, target: Snapshot, only: Callable[[str], bool] = lambda _: True) -> None:
-        with uninterrupted():
-            self.files.restore(target, lambda path: path not in self._foreign and only(path))
-
-    @contextmanager
-    def sweeping(self, charm_dir: str, keep: Callable[[str, bytes], None]) -> Iterator[None]:
-        """Undo what a check writes into the charm, so that it is part of no fix.
-
-        A change elsewhere may be a person's work, and is left for good. So may one in the charm,
-        which is why `keep` is handed each file before it goes.
-        """
-        before = self.snapshot()
-        try:
-            yield
-        finally:
-            with uninterrupted():
-                after = self.files.snapshot()
-                changed = [p for p in changed_paths(before, after) if p not in self._foreign]
-                inside = [path for path in changed if Path(path).is_relative_to(charm_dir)]
-                self._foreign |= set(changed) - set(inside)
-                blobs = self.repo.blobs(after[path].sha for path in inside if path in after)
-                for path in inside:
-                    if path in after:
-                        keep(path, blobs[after[path].sha])
-                if inside:
-                    self.restore(before)
 
     @property
     def was_ever_changed(self) -> bool:

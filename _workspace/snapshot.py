@@ -9,10 +9,12 @@ import re
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+
+import psutil
 
 from parrot._errors import ParrotError
 from parrot._workspace.repo import EXECUTABLE, FILE, SYMLINK, Entry, Repo
@@ -39,6 +41,15 @@ type Snapshot = Mapping[str, FileState]
 
 def changed_paths(one: Snapshot, other: Snapshot) -> list[str]:
     return sorted(path for path in one.keys() | other.keys() if one.get(path) != other.get(path))
+
+
+def redirections() -> Iterator[Path]:
+    """The files that this pipeline is writing, as in `parrot lint | tee lint.log`."""
+    for pid in psutil.pids():
+        with suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == os.getpgrp():
+                opened = psutil.Process(pid).open_files()
+                yield from (Path(file.path) for file in opened if getattr(file, "mode", "r") != "r")
 
 
 class WorkingTree:

@@ -1,6 +1,7 @@
 """Signals, kills, rivals and full disks."""
 
 import signal
+import subprocess
 import sys
 import threading
 
@@ -162,6 +163,39 @@ def test_a_persons_edits_during_a_run_are_not_lost(world):
     assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
     assert (world.checkout / "NOTES.md").read_text() == "elsewhere\n"
     assert (ran.folder / "swept/charms/ports/idea.md").read_text() == "in the charm\n"
+
+
+def test_a_persons_edits_while_a_model_thinks_are_neither_lost_nor_in_the_fix(world, model):
+    def meanwhile(_request):
+        edits = {"NOTES.md": "elsewhere\n", "charms/ports/src/idea.py": "PRIVATE = 1\n"}
+        write_files(world.checkout, edits)
+        return done()
+
+    world.seed(charms.LOGIC_BUG)
+    model.script(edit("src/charm.py", "math.floor", "math.ceil"), meanwhile)
+    ran = world.parrot("unit", "--dry-run", env=model.variables("openai-chat"))
+    assert (world.checkout / "NOTES.md").read_text() == "elsewhere\n"
+    assert (ran.folder / "swept/charms/ports/src/idea.py").read_text() == "PRIVATE = 1\n"
+    assert ran.outcome == (1, "healed")
+    assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
+
+
+def test_a_persons_edit_during_delivery_is_not_lost(world):
+    world.seed().pull_request(charms.BAD_FORMAT)
+    world.github.interceptors.append(lambda *_: write_files(world.checkout, {"NOTES.md": "mine"}))
+    assert world.parrot("lint").outcome == (1, "healed")
+    assert (world.checkout / "NOTES.md").read_text() == "mine"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells how a file was opened")
+@pytest.mark.parametrize("redirection", [">lint.log 2>&1", "2>&1 | tee lint.log"])
+def test_a_log_of_parrots_own_output_in_the_charm_is_whole_and_not_in_the_fix(world, redirection):
+    world.seed(charms.BAD_FORMAT)
+    script = f'"$0" -m parrot lint --output-dir "$1" {redirection}'
+    argv = ["sh", "-c", script, sys.executable, world.folder / "result"]
+    subprocess.run(argv, cwd=world.charm, env=world.env, capture_output=True)
+    assert "parrot: healed" in (world.charm / "lint.log").read_text()
+    assert "lint.log" not in (world.folder / "result/fix.patch").read_text()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")

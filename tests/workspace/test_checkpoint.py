@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from hypothesis import given, settings
@@ -70,8 +70,8 @@ def visible(root):
 
 
 @settings(max_examples=60)
-@given(committed=EDITS, staged=EDITS, unstaged=EDITS, damage=EDITS)
-def test_checkpoint_then_restore_is_the_identity(committed, staged, unstaged, damage):
+@given(committed=EDITS, staged=EDITS, unstaged=EDITS, damage=EDITS, by_parrot=st.booleans())
+def test_checkpoint_then_restore_is_the_identity(committed, staged, unstaged, damage, by_parrot):
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder).resolve()
         git(root, "init")
@@ -97,7 +97,8 @@ def test_checkpoint_then_restore_is_the_identity(committed, staged, unstaged, da
             assert workspace.checkpoint(workspace.origin).encode() in git(
                 root, "rev-parse", "stash"
             )
-            apply(root, [edit for edit in damage if not workspace.files.spares(edit[1])])
+            with workspace.writing() if by_parrot else nullcontext():
+                apply(root, [edit for edit in damage if not workspace.files.spares(edit[1])])
         assert state() == before
 
 
