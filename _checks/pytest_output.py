@@ -44,6 +44,8 @@ class _Section:
     line: int | None = None
     message: str = ""
     closed: bool = False
+    cause: tuple[str, int | None, str] | None = None
+    """The place and message of the exception that the last one was raised from."""
 
 
 @dataclass
@@ -91,8 +93,14 @@ class PytestParser:
         elif frame := _FRAME.match(line):
             if not _FOREIGN.search(path := frame[1] or frame[3]):
                 section.path, section.line = path, int(frame[2] or frame[4])
+        elif line.startswith("The above exception was the direct cause"):
+            section.cause = section.path, section.line, section.message
         elif exception := _EXCEPTION.match(line):
             section.message = exception[1]
+            # ops.testing wraps whatever the charm raises, and the wrapper points at the test.
+            if section.cause and "UncaughtCharmError: " in section.message:
+                section.path, section.line, section.message = section.cause
+                section.closed = True
 
     @property
     def diagnostics(self) -> list[Diagnostic]:

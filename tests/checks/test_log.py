@@ -20,9 +20,15 @@ FILES = {
         "    def test_two(self, n):\n        two()\n\n\ndef test_ok():\n    __import__('logging').error('a.py::b')\n\n\n@pytest.mark.skip\ndef test_no():\n    pass\n"
     ),
     "broken/test_b.py": "import nowhere\n",
-    "pytest.ini": "[pytest]\npythonpath = src\n",
+    "lib/hook.py": "import ops\n\n\nclass C(ops.CharmBase):\n    def __init__(self, f):\n        raise KeyError(1)\n",
+    "wrapped/test_c.py": (
+        "from hook import C\nfrom ops import testing\n\n\ndef test_start():\n"
+        "    ctx = testing.Context(C, meta={'name': 'c'})\n    ctx.run(ctx.on.start(), testing.State())\n"
+    ),
+    "pytest.ini": "[pytest]\npythonpath = src lib\n",
 }
 KEY_ERROR = ("src/used.py", 6, "FAILED", "TestA::test_two[a b]: KeyError: '1'")
+IN_THE_CHARM = ("lib/hook.py", 6, "FAILED", "test_start: KeyError: 1")
 UNUSED = ("src/a b.py", 1, "F401", "`os` imported but unused")
 
 
@@ -48,6 +54,8 @@ def parsed(tmp_path, text):
         ("pytest tests", KEY_ERROR),
         ("pytest tests -v --tb=native", KEY_ERROR),
         ("pytest tests -q --tb=short", KEY_ERROR),
+        ("pytest wrapped", IN_THE_CHARM),
+        ("pytest wrapped --tb=native", IN_THE_CHARM),
         ("pytest broken", ("broken/test_b.py", 1, "ERROR", "No module named 'nowhere'")),
         (
             "coverage run src/used.py; coverage report --fail-under=90",
