@@ -74,16 +74,8 @@ def check(as_json: bool) -> int:
     if as_json:
         _print(True, {"rules": len(library.rules), "problems": problems})
     else:
-        print(
-            inert(
-                "\n".join(
-                    [
-                        *problems,
-                        f"{count(len(library.rules), 'rule')}, {count(len(problems), 'problem')}",
-                    ]
-                )
-            )
-        )
+        total = f"{count(len(library.rules), 'rule')}, {count(len(problems), 'problem')}"
+        print(inert("\n".join([*problems, total])))
     return int(bool(problems))
 
 
@@ -258,10 +250,8 @@ def _summary(library: Library, rule: Rule, state: str = "") -> dict[str, Any]:
 def _changed(as_json: bool, name: str, state: str, files: list[Path]) -> int:
     if as_json:
         return _print(True, {"name": name, "state": state, "files": list(map(str, files))})
-    print(
-        f"{name} is {state}"
-        + (f"; review and commit {', '.join(map(str, files))}" if files else "")
-    )
+    names = ", ".join(str(file) if file.exists() else f"the removal of {file}" for file in files)
+    print(f"{name} is {state}" + (f"; review and commit {names}" if files else ""))
     return 0
 
 

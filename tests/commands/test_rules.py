@@ -33,6 +33,7 @@ def test_a_rule_is_promoted_disabled_and_enabled(world):
     assert "# state: disabled (too eager)" in world.parrot("rules", "show", "ruff_autofix").stdout
     assert "learned 2026-12-01 from a/b" in world.parrot("rules", "list").stdout
     assert world.seed(charms.BAD_FORMAT).parrot("lint").outcome == (1, "unhealed")
+    assert "commit the removal of" in world.parrot("rules", "enable", "ruff_autofix").stdout
     assert as_json(world, "enable", "ruff_autofix")["state"] == "active"
     assert world.parrot("lint").outcome == (1, "healed")
 
