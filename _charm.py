@@ -1,9 +1,8 @@
 """Finding a charm on disk."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from parrot._errors import SetupError
 
@@ -17,8 +16,7 @@ _TOX_MARKERS = {
 }
 
 
-@dataclass(frozen=True)
-class Charm:
+class Charm(NamedTuple):
     path: Path
     name: str
 

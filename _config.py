@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from parrot._errors import SetupError
 
@@ -59,8 +58,7 @@ def under_actions(environ: Mapping[str, str] = os.environ) -> bool:
     return any(environ.get(name) == "true" for name in names)
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(NamedTuple):
     """What the command line asked for."""
 
     collection: Collection
@@ -74,8 +72,7 @@ class Options:
     destroy_model: bool = False
 
 
-@dataclass(frozen=True)
-class Environment:
+class Environment(NamedTuple):
     """The variables that steer a red run."""
 
     llm: str | None
@@ -151,8 +148,7 @@ def seconds(environ: Mapping[str, str], name: str, default: float) -> float:
     return value
 
 
-@dataclass(frozen=True)
-class CharmSettings:
+class CharmSettings(NamedTuple):
     """The optional `[tool.parrot]` table of a charm's pyproject.toml."""
 
     max_files: int = 20
@@ -171,7 +167,7 @@ class CharmSettings:
             items = table.items()
         except (ValueError, AttributeError) as error:
             raise SetupError(f"cannot read [tool.parrot] in {source}: {error}") from None
-        defaults = {field.name.replace("_", "-"): field.default for field in fields(cls)}
+        defaults = {name.replace("_", "-"): value for name, value in cls._field_defaults.items()}
         values: dict[str, Any] = {}
         for written, value in items:
             key = written.replace("_", "-")

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -18,12 +17,14 @@ if TYPE_CHECKING:
     from parrot._juju.model import LiveModel
 
 
-@dataclass
 class Check:
-    charm: Charm
-    collection: Collection
-    live: "LiveModel | None" = None
-    runs: int = 0
+    def __init__(
+        self, charm: Charm, collection: Collection, live: "LiveModel | None" = None
+    ) -> None:
+        self.charm = charm
+        self.collection = collection
+        self.live = live
+        self.runs = 0
 
     @classmethod
     def of(cls, options: Options) -> Self:

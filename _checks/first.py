@@ -1,10 +1,14 @@
-"""The first run of the check, which is all that a green run does. Keep its imports light."""
+"""The first run of the check, which is all that a green run does.
+
+Keep its imports light. That is why the records it uses are named tuples: loading `dataclasses`
+would be a fifth of what parrot adds.
+"""
 
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from time import monotonic
+from typing import NamedTuple
 
 from parrot._checks.check import Check
 from parrot._checks.process import Finished
@@ -14,8 +18,7 @@ from parrot._errors import Interrupted, ParrotError
 from parrot._workspace.lock import Checkout, find_checkout, locked
 
 
-@dataclass(frozen=True)
-class FirstRun:
+class FirstRun(NamedTuple):
     check: Check
     checkout: Checkout | None
     finished: Finished | None

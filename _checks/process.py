@@ -10,9 +10,8 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from parrot._console import Heartbeat
 from parrot._errors import ParrotError
@@ -71,8 +70,7 @@ class Spool:
         return self._file.read().decode(errors="replace")
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     code: int
     stdout: Spool
     stderr: Spool

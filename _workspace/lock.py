@@ -4,14 +4,13 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from parrot._console import say
 
 
-@dataclass(frozen=True)
-class Checkout:
+class Checkout(NamedTuple):
     root: Path
     git_dir: Path
 

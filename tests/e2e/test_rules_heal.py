@@ -79,7 +79,7 @@ def test_a_passing_run_is_only_tox_and_imports_no_engine(world):
     assert "congratulations" in done.stdout and "parrot: " not in done.stdout + done.stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "subprocess" in imported
-    assert not imported & {"theow", "chromadb", "git", "yaml", "pydantic", "rich"}
+    assert not imported & {"theow", "chromadb", "git", "yaml", "pydantic", "rich", "dataclasses"}
 
 
 def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
