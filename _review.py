@@ -102,8 +102,9 @@ def _verify(run: Run, fix: Fix, site: _Site, renamed: set[str] | None) -> Verdic
     if isinstance(log, Failure):
         return Verdict(run.tree, failure=log)
     for earlier in run.failures:
-        doubt = why_hollow(earlier.log, log, needs_tests=bool(builds))
-        if doubt or (renamed is not None and (doubt := why_fewer_tests(earlier.log, log, renamed))):
+        if doubt := why_hollow(earlier.log, log, needs_tests=bool(builds)):
+            return Verdict(run.tree, doubt)
+        if renamed is not None and (doubt := why_fewer_tests(earlier.log, log, renamed)):
             return Verdict(run.tree, doubt)
     if builds and (doubt := builds.why_not_proof(fix)):
         return Verdict(run.tree, doubt)

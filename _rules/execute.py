@@ -31,6 +31,7 @@ def apply_rule(run: "Run", rule: Rule, captures: Mapping[str, str]) -> None:
             params["cmd"] = shlex.split(params["cmd"])  # first, so a capture is never two arguments
         for name, value in params.items():
             params[name] = _filled(value, _quoted_for(step.action, name, values))
+        # A retry only waits, so an edit that is made meanwhile is someone else's.
         with nullcontext() if step.action == "retry" else run.workspace.writing():
             if step.action in scripts:
                 scripts[step.action].run(params, run.charm.path)

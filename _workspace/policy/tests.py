@@ -67,8 +67,9 @@ def compare(fix: Fix, ruling: Ruling) -> None:
         bindings += _scenario_bindings(after) - _scenario_bindings(before)
         for name in _unbound_tests(after) - _unbound_tests(before):
             ruling.refusals.append(f"{change.path} replaces or deletes the test {name}")
+        imported = imports(before)
         for name, source in imports(after).items():
-            if imports(before).get(name, source) != source:
+            if imported.get(name, source) != source:
                 ruling.flags.append(f"{change.path} now takes {name} from {source}")
         if _replacements(after) - _replacements(before):
             ruling.flags.append(f"{change.path} adds a mock or an automatic fixture")
