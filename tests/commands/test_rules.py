@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -78,11 +77,8 @@ def test_check_finds_each_kind_of_problem(world):
 
 def test_test_says_which_rules_match_a_saved_log_and_why_not(world):
     world.seed(charms.UNUSED_IMPORT)
-    with (world.folder / "lint.log").open("wb") as log:
-        subprocess.run(
-            ["uvx", "tox", "-e", "lint"], cwd=world.charm, env=world.env, stdout=log, stderr=log
-        )
-    rows = {row["name"]: row for row in as_json(world, "test", world.folder / "lint.log")}
+    log = world.saved_log("lint")
+    rows = {row["name"]: row for row in as_json(world, "test", log)}
     assert [name for name, row in rows.items() if row["matches"]] == ["ruff_autofix", "lint_llm"]
     assert rows["codespell_fix"]["why"].startswith("not true: output matches")
     assert rows["unit_llm"]["why"] == "it is not for lint"

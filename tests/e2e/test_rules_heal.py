@@ -295,11 +295,8 @@ def test_tool_parrot_can_disable_a_rule(world):
 
 def test_failed_log_spares_the_first_tox_run(world):
     world.seed(charms.BAD_FORMAT)
-    with (world.folder / "lint.log").open("wb") as log:
-        subprocess.run(
-            ["uvx", "tox", "-e", "lint"], cwd=world.charm, env=world.env, stdout=log, stderr=log
-        )
-    ran = world.parrot("lint", "--failed-log", world.folder / "lint.log", "--dry-run")
+    log = world.saved_log("lint")
+    ran = world.parrot("lint", "--failed-log", log, "--dry-run")
     assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 1)
     assert world.git("status", "--porcelain") == ""
     world.git("apply", ran.folder / "fix.patch")

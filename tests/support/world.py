@@ -205,6 +205,13 @@ class World:
         )
         return done.returncode
 
+    def saved_log(self, env):
+        path = self.folder / f"{env}.log"
+        with path.open("wb") as log:
+            argv = ["uvx", "tox", "-e", env]
+            subprocess.run(argv, cwd=self.charm, env=self.env, stdout=log, stderr=log)
+        return path
+
     def fix_pull(self):
         (pull,) = self.github.fix_pulls
         return pull
