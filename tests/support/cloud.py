@@ -1,6 +1,7 @@
 """The example charm, with its suite pointed at the fake juju."""
 
 import json
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -35,9 +36,8 @@ class Cloud:
         self.bin = world.folder / "bin"
         fake = Path(__file__).with_name("fake_juju.py")
         for program in ("juju", "charmcraft"):
-            script = (
-                f'#!/bin/sh\nexec {world.tools}/python -I {fake} {program} {self._state} "$@"\n'
-            )
+            argv = [world.tools / "python", "-I", fake, program, self._state]
+            script = f'#!/bin/sh\nexec {shlex.join(map(str, argv))} "$@"\n'
             write_files(self.bin, {program: script})
             (self.bin / program).chmod(0o755)
         world.env["PATH"] = f"{self.bin}:{world.env['PATH']}"
