@@ -8,8 +8,8 @@ __all__ = ["ParrotHealed", "parrot"]
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from parrot._base.errors import ParrotHealed
     from parrot._engine import parrot
-    from parrot._errors import ParrotHealed
 
 
 def __getattr__(name: str) -> object:
@@ -18,7 +18,7 @@ def __getattr__(name: str) -> object:
 
         return parrot
     if name == "ParrotHealed":
-        from parrot._errors import ParrotHealed
+        from parrot._base.errors import ParrotHealed
 
         return ParrotHealed
     raise AttributeError(f"module 'parrot' has no attribute {name!r}")

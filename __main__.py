@@ -9,8 +9,8 @@ if __name__ == "__main__" and not sys.flags.safe_path:
 
 from pathlib import Path
 
+from parrot._base.settings import Collection, Deliver, Options
 from parrot._commands import exit_code_of
-from parrot._config import Collection, Deliver, Options
 
 
 def _dispatch() -> int:

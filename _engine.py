@@ -6,9 +6,9 @@ it raises.
 
 from typing import Any
 
-from parrot._config import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
-from parrot._console import say
-from parrot._run import Run
+from parrot._base.console import say
+from parrot._base.settings import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
+from parrot._steps.run import Run
 from parrot._theow.engine import Engine
 
 parrot = Engine(

@@ -1,7 +1,7 @@
 """One run: check, recover, review, deliver, learn."""
 
-from parrot._checks.first import FirstRun, first_run
-from parrot._config import Options
+from parrot._base.settings import Options
+from parrot._steps.check import FirstRun, first_run
 
 
 def heal(options: Options) -> int:
@@ -10,7 +10,7 @@ def heal(options: Options) -> int:
         if not first.is_green:
             return _heal_red(options, first)
         if options.output_dir:
-            from parrot._case import save_passed
+            from parrot._steps.case import save_passed
 
             save_passed(options, first)
         return 0
@@ -23,13 +23,13 @@ def _heal_red(options: Options, first: FirstRun) -> int:
 
     toolchain = Toolchain(first.check.charm.path)
 
-    from parrot._case import Case
     from parrot._engine import parrot
-    from parrot._learning.learn import learn
-    from parrot._outcome import deliver, settle
-    from parrot._recovery import Recovery
-    from parrot._run import start_run
     from parrot._runner import recover
+    from parrot._steps.case import Case
+    from parrot._steps.learn import learn
+    from parrot._steps.recover import Recovery
+    from parrot._steps.run import start_run
+    from parrot._steps.settle import deliver, settle
 
     case = Case(options, first)
     with case.explained(), start_run(case, toolchain) as run:

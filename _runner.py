@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from parrot._config import Collection
+from parrot._base.settings import Collection
 from parrot._engine import parrot, setup, teardown
-from parrot._recovery import Recovery, StillRed
+from parrot._steps.recover import Recovery, StillRed
 
 type Marked = Callable[[Recovery], None]
 _MAX_ROUNDS = 5

@@ -11,15 +11,15 @@ from typing import Any
 
 import regex
 
-from parrot._checks import commands
+from parrot._base.errors import Refused
+from parrot._base.text import one_line
 from parrot._engine import parrot
-from parrot._errors import Refused
+from parrot._gate import commands
+from parrot._gate.paths import is_private
 from parrot._juju import tools as live
-from parrot._run import Run
-from parrot._text import one_line
+from parrot._steps.run import Run
 from parrot._theow.engine import Tool
 from parrot._workspace.fix import to_patch
-from parrot._workspace.policy.paths import is_private
 from parrot.actions import BUILT_IN
 
 _PAGE = 14_000

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from parrot._charm import Charm
-from parrot._checks.process import Finished
+from parrot._base.charm import Charm
+from parrot._base.console import say
+from parrot._base.errors import SetupError
+from parrot._base.process import Finished
+from parrot._base.settings import Collection, Options
 from parrot._checks.tox import require_env, run_tox, tox_command
-from parrot._config import Collection, Options
-from parrot._console import say
-from parrot._errors import SetupError
 
 if TYPE_CHECKING:
     from parrot._juju.model import LiveModel
@@ -85,8 +85,8 @@ class Check:
         """An integration run gates a release, so there a run of no tests is not green."""
         if not finished.ok or not self.live:
             return finished.ok
+        from parrot._base.redact import Redactor
         from parrot._checks.log import read_run
-        from parrot._redact import Redactor
 
         tests = read_run(finished, self.charm.path, Redactor()).tests
         return tests is not None and tests.passed > 0

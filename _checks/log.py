@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from parrot._base.errors import SetupError
+from parrot._base.process import Finished
+from parrot._base.redact import Redactor
+from parrot._base.text import head
 from parrot._checks.diagnostics import Diagnostic, DiagnosticParser
-from parrot._checks.process import Finished
 from parrot._checks.pytest_output import PytestParser, Tally
-from parrot._errors import SetupError
-from parrot._redact import Redactor
-from parrot._text import head
 
 FACTS = ("output", "stdout", "stderr", "errors", "failed_command", "evidence")
 _LINE_LIMIT = 2000

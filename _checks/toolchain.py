@@ -11,10 +11,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
-from parrot._checks import process
+from parrot._base import process
+from parrot._base.errors import ParrotError, Refused
+from parrot._base.text import one_line
 from parrot._checks.tox import QUICK_ENVS, tox_command
-from parrot._errors import ParrotError, Refused
-from parrot._text import one_line
 
 TOOL_TIMEOUT = 600.0
 _TOOLS = {"ruff", "codespell", "black", "pyright", "mypy", "pytest", "coverage"}

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from parrot._checks import process
-from parrot._errors import SetupError
+from parrot._base import process
+from parrot._base.errors import SetupError
 
 QUICK_ENVS = ("lint", "static", "unit")
 

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable
 
-from parrot._checks import process
-from parrot._console import say
-from parrot._errors import Interrupted, ParrotError
-from parrot._signals import raise_on_signals
+from parrot._base import process
+from parrot._base.console import say
+from parrot._base.errors import Interrupted, ParrotError
+from parrot._base.signals import raise_on_signals
 
 
 def exit_code_of(command: Callable[[], int]) -> int:
@@ -19,7 +19,7 @@ def exit_code_of(command: Callable[[], int]) -> int:
         say("interrupted")
         return signal.exit_code
     except (ParrotError, OSError) as error:
-        from parrot._redact import Redactor
+        from parrot._base.redact import Redactor
 
         say(Redactor.from_environment(os.environ)(str(error)))
         return error.exit_code if isinstance(error, ParrotError) else 1

@@ -11,15 +11,15 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from parrot._charm import slug
-from parrot._checks.first import destroy_model, first_run
+from parrot._base.charm import slug
+from parrot._base.console import say
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.settings import Collection, Deliver, Options
 from parrot._commands import exit_code_of
 from parrot._commands.tidy import tidy_charm
-from parrot._config import Collection, Deliver, Options
-from parrot._console import say
 from parrot._delivery.output import OutputFolder, append_to_workflow_file, set_outputs
 from parrot._delivery.report import MAX_REPORT_BYTES, Outcome, new_report
-from parrot._errors import ParrotError, SetupError
+from parrot._steps.check import destroy_model, first_run
 
 
 def main(step: str) -> None:

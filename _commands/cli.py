@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from parrot import __version__
-from parrot._config import Collection, Deliver, Options
-from parrot._errors import SetupError
+from parrot._base.errors import SetupError
+from parrot._base.settings import Collection, Deliver, Options
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -6,14 +6,14 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from parrot._checks import process
-from parrot._config import PACKAGE, Collection, Deliver, Options
+from parrot._base import process
+from parrot._base.errors import ParrotError, ParrotHealed, SetupError
+from parrot._base.redact import Redactor
+from parrot._base.settings import PACKAGE, Collection, Deliver, Options
+from parrot._base.text import one_line
 from parrot._delivery import markdown
 from parrot._delivery.report import Outcome, parse_report
-from parrot._errors import ParrotError, ParrotHealed, SetupError
 from parrot._heal import heal
-from parrot._redact import Redactor
-from parrot._text import one_line
 from parrot._workspace.repo import Repo
 
 _FAULTS = {

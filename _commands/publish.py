@@ -8,11 +8,13 @@ import os
 import re
 from pathlib import Path, PurePosixPath
 
-from parrot._charm import METADATA_FILES, charm_name
-from parrot._config import Environment, under_actions
-from parrot._console import say
+from parrot._base.charm import METADATA_FILES, charm_name
+from parrot._base.console import say
+from parrot._base.errors import ParrotError, Refused, SetupError
+from parrot._base.redact import Redactor
+from parrot._base.settings import Environment, under_actions
 from parrot._delivery.context import Target, read_target
-from parrot._delivery.deliver import Delivery
+from parrot._delivery.forms.pr import Delivery
 from parrot._delivery.output import set_outputs
 from parrot._delivery.remote import Remote
 from parrot._delivery.report import (
@@ -23,18 +25,16 @@ from parrot._delivery.report import (
     parse_report,
     summarise,
 )
+from parrot._delivery.rules import publish_rule
 from parrot._delivery.tidy import tidy
-from parrot._errors import ParrotError, Refused, SetupError
-from parrot._learning.publish import publish_rule
-from parrot._learning.vetting import learned_faults, learned_fields
-from parrot._redact import Redactor
+from parrot._gate import Policy, judge, size_refusal
+from parrot._gate.syntax import is_cosmetic
 from parrot._rules.library import Library
 from parrot._rules.schema import MAX_RULE_BYTES, NAME_PATTERN, parse_rule
 from parrot._rules.scripts import scripts_in
+from parrot._rules.vetting import learned_faults, learned_fields
+from parrot._workspace.checkout import find_checkout
 from parrot._workspace.fix import MAX_PATCH_BYTES, Fix, from_patch
-from parrot._workspace.lock import find_checkout
-from parrot._workspace.policy import Policy, judge, size_refusal
-from parrot._workspace.policy.syntax import is_cosmetic
 from parrot._workspace.repo import Repo
 from parrot.actions import BUILT_IN
 

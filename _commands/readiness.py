@@ -6,16 +6,16 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from parrot._charm import Charm
-from parrot._checks import process
+from parrot._base import process
+from parrot._base.charm import Charm
+from parrot._base.console import count, inert
+from parrot._base.errors import ParrotError
+from parrot._base.redact import Redactor
+from parrot._base.settings import CharmSettings, Environment, under_actions, why_no_model
+from parrot._base.text import one_line
 from parrot._checks.tox import QUICK_ENVS, tox_command
-from parrot._config import CharmSettings, Environment, under_actions, why_no_model
-from parrot._console import count, inert
 from parrot._delivery.context import Host
-from parrot._errors import ParrotError
-from parrot._redact import Redactor
-from parrot._text import one_line
-from parrot._workspace.lock import find_checkout
+from parrot._workspace.checkout import find_checkout
 
 
 class _Optional(Exception):

@@ -13,19 +13,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from parrot._base.console import count, inert, say
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.redact import Redactor
+from parrot._base.settings import PACKAGE, Collection, Environment
+from parrot._base.text import one_line
 from parrot._checks.log import read_saved
-from parrot._config import PACKAGE, Collection, Environment
-from parrot._console import count, inert, say
-from parrot._errors import ParrotError, SetupError
-from parrot._learning import stats as statistics
-from parrot._learning.publish import files_of
-from parrot._learning.vetting import conflicts, learned_faults, rule_faults
-from parrot._redact import Redactor
+from parrot._delivery import stats as statistics
+from parrot._delivery.rules import files_of
 from parrot._rules import search as index
 from parrot._rules.library import Library, Rule, read_bounded
 from parrot._rules.schema import RuleError
 from parrot._rules.scripts import scripts_in
-from parrot._text import one_line
+from parrot._rules.vetting import conflicts, learned_faults, rule_faults
 
 
 def list_rules(as_json: bool) -> int:

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from parrot._charm import Charm
-from parrot._config import Collection, under_actions
-from parrot._console import say
+from parrot._base.charm import Charm
+from parrot._base.console import say
+from parrot._base.errors import SetupError
+from parrot._base.settings import Collection, under_actions
 from parrot._delivery.context import read_target
 from parrot._delivery.tidy import tidy
-from parrot._errors import SetupError
 from parrot._juju.suite import Suite
-from parrot._workspace.lock import find_checkout
+from parrot._workspace.checkout import find_checkout
 
 
 def tidy_charm(collection: Collection, charm_path: Path, suite: str) -> int:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from parrot._charm import slug
-from parrot._config import seconds
-from parrot._delivery.forge import DeliveryError, Forge, Json, head_repository
+from parrot._base.charm import slug
+from parrot._base.settings import seconds
+from parrot._delivery.forges.forge import DeliveryError, Forge, Json, head_repository
 
 _FIX_BRANCH = re.compile(r"parrot-fix-.*-(lint|static|unit|itest)-[0-9a-f]{10}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
@@ -55,9 +55,9 @@ class Host:
 
     def connect(self) -> Forge:
         if self.is_gitea:
-            from parrot._delivery.gitea import Gitea as Client
+            from parrot._delivery.forges.gitea import Gitea as Client
         else:
-            from parrot._delivery.github import GitHub as Client
+            from parrot._delivery.forges.github import GitHub as Client
         backoff = seconds(os.environ, "PARROT_BACKOFF", 2)
         return Client(self.repository, backoff, self.server, self.token)
 

@@ -5,12 +5,12 @@ import shlex
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
-from parrot._console import annotate, count, say
+from parrot._base.console import annotate, count, say
+from parrot._base.redact import Redactor
+from parrot._base.text import one_line
 from parrot._delivery import markdown
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
 from parrot._delivery.report import Outcome, Report
-from parrot._redact import Redactor
-from parrot._text import one_line
 
 _SHOWN = 10  # also the number of annotations of one type that a step may have
 

@@ -9,14 +9,14 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from parrot._charm import slug
+from parrot._base.charm import slug
+from parrot._base.console import count, inert
+from parrot._base.redact import Redactor
+from parrot._base.settings import Collection
+from parrot._base.text import clip, fenced, longest_backtick_run, one_line
 from parrot._checks.diagnostics import Diagnostic
-from parrot._config import Collection
-from parrot._console import count, inert
 from parrot._delivery.context import run_url
 from parrot._delivery.report import Outcome, Report
-from parrot._redact import Redactor
-from parrot._text import clip, fenced, longest_backtick_run, one_line
 
 MAX_BODY = 60_000  # a forge takes 65,536 characters
 _MAX_ITEMS = 15

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from parrot._console import say
-from parrot._errors import SetupError
+from parrot._base.console import say
+from parrot._base.errors import SetupError
 
 _OF_ONE_RUN = ("report.json", "report.md", "fix.patch", "transcript.jsonl", "observations.jsonl")
 

@@ -3,10 +3,10 @@
 import base64
 from collections.abc import Sequence
 
-from parrot._checks.process import Finished
+from parrot._base.process import Finished
+from parrot._base.text import one_line
 from parrot._delivery.context import Host, Target
-from parrot._delivery.forge import DeliveryError
-from parrot._text import one_line
+from parrot._delivery.forges.forge import DeliveryError
 from parrot._workspace.repo import Repo
 
 _NAME = "parrot-origin"  # `origin` itself would gain remote-tracking refs

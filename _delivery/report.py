@@ -7,12 +7,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from parrot._base.errors import Refused
+from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-from parrot._config import Collection
-from parrot._errors import Refused
 
 if TYPE_CHECKING:
-    from parrot._checks.first import FirstRun
+    from parrot._steps.check import FirstRun
     from parrot._workspace.fix import Fix
 
 FORMAT = 1

@@ -4,8 +4,8 @@ Only the standard library is used, so that the action can do this with nothing i
 """
 
 from parrot._delivery.context import Target, comment_marker
-from parrot._delivery.forge import Forge, Json
-from parrot._identity import EMAIL, is_sealed
+from parrot._delivery.forges.forge import Forge, Json
+from parrot._workspace.identity import EMAIL, is_sealed
 
 
 def tidy(target: Target, charm_path: str, charm: str, collection: str, suite: str) -> list[str]:

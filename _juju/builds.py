@@ -6,11 +6,11 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from parrot._checks import process
-from parrot._console import say
-from parrot._errors import ParrotError
+from parrot._base import process
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.text import clip
 from parrot._juju.model import LiveModel
-from parrot._text import clip
 from parrot._workspace.fix import Fix
 
 _PACK_TIMEOUT = 3600.0

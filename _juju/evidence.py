@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from parrot._checks import process
+from parrot._base import process
+from parrot._base.errors import ParrotError
+from parrot._base.redact import Redactor
+from parrot._base.text import clip, one_line
 from parrot._checks.log import Log
-from parrot._errors import ParrotError
 from parrot._juju.model import LiveModel, Status, in_error, units
-from parrot._redact import Redactor
-from parrot._text import clip, one_line
 
 _SECTION_LIMIT = 4000
 _MAX_CONTAINERS = 3

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
 from parrot._juju.flags import bare_command
 
 _NO_MODEL = {

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
 from parrot._juju.flags import bare_command
 
 _READING = {

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from parrot._checks import process
-from parrot._config import seconds
-from parrot._console import Heartbeat, say
-from parrot._errors import ParrotError
+from parrot._base import process
+from parrot._base.console import Heartbeat, say
+from parrot._base.errors import ParrotError
+from parrot._base.settings import seconds
+from parrot._base.text import one_line
 from parrot._juju.suite import Suite
-from parrot._text import one_line
 
 type Status = dict[str, Any]
 COMMAND_TIMEOUT = 120.0

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from parrot._charm import Charm, slug
-from parrot._errors import SetupError
+from parrot._base.charm import Charm, slug
+from parrot._base.errors import SetupError
 
 _MAX_NAME = 63
 _LOCKED_PLUGIN = re.compile(

@@ -4,15 +4,16 @@ import re
 import shlex
 from typing import TYPE_CHECKING
 
-from parrot._checks import commands, process
-from parrot._errors import Refused
+from parrot._base import process
+from parrot._base.errors import Refused
+from parrot._gate import commands
 from parrot._juju.builds import Builds, identity
 from parrot._juju.juju_guard import juju_argv
 from parrot._juju.kubectl_guard import kubectl_argv, parse_kinds
 from parrot._juju.model import COMMAND_TIMEOUT
 
 if TYPE_CHECKING:
-    from parrot._run import Run
+    from parrot._steps.run import Run
 
 _OTHER_MODEL = re.compile(r"--(juju-|model|switch|no-(juju-)?(setup|teardown))")
 

@@ -12,7 +12,7 @@ from parrot._rules.library import Rule
 from parrot.actions import BUILT_IN
 
 if TYPE_CHECKING:
-    from parrot._run import Run
+    from parrot._steps.run import Run
 
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
-from parrot._config import PACKAGE, Collection
+from parrot._base.settings import PACKAGE, Collection
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, line_of, parse_rule
 from parrot._rules.scripts import Script, scripts_in
 from parrot.actions import BUILT_IN

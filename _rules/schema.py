@@ -9,9 +9,9 @@ import regex
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from parrot._base.errors import ParrotError
+from parrot._base.settings import Collection
 from parrot._checks.log import FACTS
-from parrot._config import Collection
-from parrot._errors import ParrotError
 
 MAX_RULE_BYTES = 64 * 2**10
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,79}$"

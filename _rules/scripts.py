@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parrot._checks import process
-from parrot._errors import Refused
+from parrot._base import process
+from parrot._base.errors import Refused
+from parrot._base.text import tail
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError
-from parrot._text import tail
 
 _HOST = Path(__file__).with_name("script_host.py")
 _TIMEOUT = 120.0

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from parrot._errors import ParrotError
+from parrot._base.errors import ParrotError
+from parrot._base.text import one_line
 from parrot._rules.schema import RuleSpec
-from parrot._text import one_line
 
 type Embedder = Callable[[Sequence[str]], list[list[float]]]
 MODEL = "Xenova/all-MiniLM-L6-v2"

@@ -16,12 +16,12 @@ from typing import Any, Protocol
 from theow._core._tools import Done, Escalate, ExplorationSignal, GiveUp
 from theow._gateway._base import ConversationResult, LLMGateway
 
-from parrot._config import Environment
-from parrot._console import Heartbeat, say
-from parrot._redact import Redactor
-from parrot._text import one_line
-from parrot._theow.chat import Chat, Message, ModelError, ToolSpec, Turn
-from parrot._theow.toolbox import Toolbox
+from parrot._base.console import Heartbeat, say
+from parrot._base.redact import Redactor
+from parrot._base.settings import Environment
+from parrot._base.text import one_line
+from parrot._llm.chat import Chat, Message, ModelError, ToolSpec, Turn
+from parrot._llm.toolbox import Toolbox
 
 _TRIES = 4
 _MAX_NUDGES = 2
@@ -105,10 +105,10 @@ class Gateway(LLMGateway):
     def _open(self, specs: list[ToolSpec]) -> Chat:
         provider, _, name = self.model.partition("/")
         if provider == "copilot":
-            from parrot._theow.copilot_chat import CopilotChat
+            from parrot._llm.copilot_chat import CopilotChat
 
             return CopilotChat(name, self._system, specs)
-        from parrot._theow.pydantic_chat import PydanticChat
+        from parrot._llm.pydantic_chat import PydanticChat
 
         return PydanticChat(provider, name, self._system, specs)
 

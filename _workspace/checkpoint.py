@@ -7,10 +7,10 @@ from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Self
 
-from parrot._console import count, say
-from parrot._errors import Interrupted, ParrotError
-from parrot._signals import uninterrupted
-from parrot._workspace.lock import Checkout, locked
+from parrot._base.console import count, say
+from parrot._base.errors import Interrupted, ParrotError
+from parrot._base.signals import uninterrupted
+from parrot._workspace.checkout import Checkout, locked
 from parrot._workspace.repo import SUBMODULE, Entry, GitError, Repo
 from parrot._workspace.snapshot import FileState, Snapshot, WorkingTree, changed_paths
 

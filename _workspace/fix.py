@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
 from parrot._workspace.repo import SUBMODULE, Entry, GitError, Repo
 from parrot._workspace.snapshot import MAX_FILE_BYTES, Snapshot, changed_paths
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parrot._checks import process
-from parrot._errors import ParrotError
-from parrot._identity import EMAIL, NAME
-from parrot._text import one_line
+from parrot._base import process
+from parrot._base.errors import ParrotError
+from parrot._base.text import one_line
+from parrot._workspace.identity import EMAIL, NAME
 
 try:
     from git import Git

@@ -16,7 +16,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-from parrot._errors import ParrotError
+from parrot._base.errors import ParrotError
 from parrot._workspace.repo import EXECUTABLE, FILE, SYMLINK, Entry, Repo
 
 MAX_FILE_BYTES = 32 * 2**20

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from parrot._checks import process
+from parrot._base import process
+from parrot._base.errors import Refused
+from parrot._base.text import one_line
 from parrot._checks.toolchain import TOOL_TIMEOUT, Command
-from parrot._errors import Refused
-from parrot._text import one_line
-from parrot._workspace.policy.syntax import is_cosmetic
+from parrot._gate.syntax import is_cosmetic
 
 if TYPE_CHECKING:
-    from parrot._run import Run
+    from parrot._steps.run import Run
 
 _REPORT_ONLY = {"--check", "--diff", "--no-fix", "--watch"}
 _CODESPELL_TAKES_VALUE = re.compile(

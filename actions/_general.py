@@ -4,14 +4,14 @@ import shlex
 import time
 from typing import TYPE_CHECKING
 
-from parrot._checks import process
+from parrot._base import process
+from parrot._base.errors import Refused
+from parrot._base.text import tail
 from parrot._checks.toolchain import TOOL_TIMEOUT
-from parrot._errors import Refused
-from parrot._text import tail
-from parrot._workspace.files import confine
+from parrot._gate.site import confine
 
 if TYPE_CHECKING:
-    from parrot._run import Run
+    from parrot._steps.run import Run
 
 
 def retry(run: "Run") -> None:

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import regex
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
 from parrot.actions._fixers import format_code
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-    from parrot._run import Run
+    from parrot._steps.run import Run
 
 _REGEX_SECONDS = 2.0
 _METAVARIABLE = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")

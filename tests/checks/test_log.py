@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parrot._base.redact import Redactor
+from parrot._base.settings import PACKAGE, Collection
 from parrot._checks.log import read_saved
-from parrot._config import PACKAGE, Collection
-from parrot._redact import Redactor
 from parrot._rules.library import Library
 from support.world import write_files
 

@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from parrot._base.redact import Redactor
+from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-from parrot._config import Collection
 from parrot._delivery import markdown
 from parrot._delivery.context import Host
 from parrot._delivery.report import ChangedFile, Learned, Outcome, Report, Tried
-from parrot._redact import Redactor
 
 PIECES = [
     "`",

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
 from parrot._juju.juju_guard import juju_argv
 from parrot._juju.kubectl_guard import kubectl_argv
 from parrot._juju.suite import Suite

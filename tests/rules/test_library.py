@@ -2,7 +2,7 @@
 
 import pytest
 
-from parrot._config import PACKAGE, Collection
+from parrot._base.settings import PACKAGE, Collection
 from parrot._rules.library import Library
 from support.world import write_files
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from parrot._config import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
+from parrot._base.settings import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
 from parrot._rules.library import Library, Rule
 from parrot._theow.engine import Choice, Engine
 from support.toolshed import clean_environment, require

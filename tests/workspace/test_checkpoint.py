@@ -10,10 +10,10 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from parrot._errors import Refused
+from parrot._base.errors import Refused
+from parrot._gate.site import confine
+from parrot._workspace.checkout import find_checkout
 from parrot._workspace.checkpoint import Workspace
-from parrot._workspace.files import confine
-from parrot._workspace.lock import find_checkout
 from support.world import write_files
 
 NAMES = st.sampled_from(

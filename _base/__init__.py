@@ -1,0 +1,1 @@
+"""What every layer uses: child processes, signals, text, errors and settings."""

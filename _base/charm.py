@@ -1,0 +1,51 @@
+"""Finding a charm on disk."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from parrot._base.errors import SetupError
+
+METADATA_FILES = ("charmcraft.yaml", "metadata.yaml")
+_NAME = re.compile(r"""^name: *["']?([a-z][a-z0-9-]*)["']?\s*(?:#.*)?$""", re.MULTILINE)
+_TOX_MARKERS = {
+    "tox.ini": b"",
+    "tox.toml": b"",
+    "pyproject.toml": b"[tool.tox",
+    "setup.cfg": b"[tox:tox]",
+}
+
+
+class Charm(NamedTuple):
+    path: Path
+    name: str
+
+    @classmethod
+    def at(cls, given: Path) -> Self:
+        path = given.resolve()
+        if not path.is_dir():
+            raise SetupError(f"{given} is not a folder; point --charm-path at the charm's folder")
+        if not any(
+            (path / name).is_file() and marker in (path / name).read_bytes()
+            for name, marker in _TOX_MARKERS.items()
+        ):
+            raise SetupError(
+                f"{given} has no tox configuration (tox.ini, tox.toml or [tool.tox]); "
+                "point --charm-path at the folder that has it"
+            )
+        metadata = [
+            (path / name).read_bytes() for name in METADATA_FILES if (path / name).is_file()
+        ]
+        return cls(path, charm_name(metadata, path.name))
+
+
+def charm_name(metadata: list[bytes], folder: str) -> str:
+    """The name in the metadata, read without a YAML library so that a green run needs none."""
+    for data in metadata:
+        if match := _NAME.search(data.decode("utf-8-sig", errors="replace")):
+            return match[1]
+    return slug(folder) or "charm"
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")

@@ -1,0 +1,225 @@
+"""Start child processes: no shell, no credentials, a time limit, and nothing left running."""
+
+import io
+import os
+import re
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from parrot._base.console import Heartbeat
+from parrot._base.errors import ParrotError
+from parrot._base.signals import uninterrupted
+
+_CREDENTIAL = re.compile(
+    r"(GH|GITHUB|GITEA|FORGEJO)_(\w+_)?TOKEN|COPILOT_\w*(TOKEN|KEY)|PARROT_\w*TOKEN"
+    r"|ACTIONS_(RUNTIME|ID_TOKEN_REQUEST)_TOKEN|INPUT_\w*TOKEN|ANTHROPIC_AUTH_TOKEN"
+    r"|(ANTHROPIC|OPENAI|AZURE_OPENAI|MISTRAL|OPENROUTER|OLLAMA|GEMINI|GOOGLE|GROQ|DEEPSEEK)"
+    r"_API_KEY"
+)
+_GRACE_SECONDS = 2.0  # a cancelled job has 7.5 s for this and for restoring the workspace
+_IN_MEMORY, _SPOOL_LIMIT = 2**21, 2**30
+_running: set[subprocess.Popen[bytes]] = set()
+
+
+def without_credentials(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """The environment for untrusted code. A credential goes under whatever name it has."""
+    held = {value for name, value in environ.items() if _CREDENTIAL.fullmatch(name)}
+    return {
+        name: value
+        for name, value in environ.items()
+        if not _CREDENTIAL.fullmatch(name) and not (len(value) >= 8 and value in held)
+    }
+
+
+class Spool:
+    """One output stream, in memory while it is small and on disk after that."""
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = io.BytesIO()
+        self._size = 0
+
+    def __del__(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def write(self, data: bytes) -> None:
+        if self._size >= _SPOOL_LIMIT:
+            return
+        self._size += len(data)
+        try:
+            if self._size > _IN_MEMORY and isinstance(self._file, io.BytesIO):
+                self._file = _file_holding(self._file.getvalue())
+            self._file.write(data)
+        except OSError:  # a full disk costs the rest of the log, not the check's verdict
+            self._size = _SPOOL_LIMIT
+
+    def rewound(self) -> IO[bytes]:
+        self._file.seek(0)
+        return self._file
+
+    def text(self, limit: int = 2**24) -> str:
+        """The stream as text; its last `limit` bytes if it is longer."""
+        self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - limit))
+        return self._file.read().decode(errors="replace")
+
+
+class Finished(NamedTuple):
+    code: int
+    stdout: Spool
+    stderr: Spool
+    seconds: float
+    timed_out: bool
+
+    @property
+    def ok(self) -> bool:
+        return self.code == 0 and not self.timed_out
+
+    @property
+    def text(self) -> str:
+        stopped = f"\n[stopped after {self.seconds:.0f} s]" if self.timed_out else ""
+        return (self.stdout.text(2**20) + self.stderr.text(2**20)).strip() + stopped
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+    stdin: bytes | None = None,
+    label: str = "",
+    echo: bool = False,
+) -> Finished:
+    """Run a command to its end.
+
+    `label` names it in the heartbeat. With `echo` it is the user's own command: its output is
+    passed through, and what it leaves in the background is left alone, as a shell would.
+    """
+    started = time.monotonic()
+    spools = Spool(), Spool()
+    with ExitStack() as stack:
+        source: IO[bytes] | int = subprocess.DEVNULL
+        if stdin is not None:
+            source = stack.enter_context(_file_holding(stdin))
+            source.seek(0)
+        with uninterrupted():
+            child = stack.enter_context(_start(argv, cwd, env, source))
+            stack.callback(_finish, child, spare_daemons=echo)
+        deadline = started + timeout if timeout else float("inf")
+        timed_out = not _pump(child, spools, deadline, Heartbeat(label), echo)
+    return Finished(child.returncode, *spools, time.monotonic() - started, timed_out)
+
+
+def stop_all() -> None:
+    """End the children that other threads are waiting for."""
+    if _running:
+        _stop(list(_running))
+
+
+def _file_holding(data: bytes) -> IO[bytes]:
+    import tempfile  # which a green run with a short log can do without
+
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    file.write(data)
+    return file
+
+
+def _start(
+    argv: Sequence[str], cwd: Path | None, env: Mapping[str, str] | None, stdin: IO[bytes] | int
+) -> subprocess.Popen[bytes]:
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=without_credentials() if env is None else env,
+            stdin=stdin,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+    except FileNotFoundError as error:
+        raise ParrotError(f"{error.filename} was not found; install it or fix PATH") from None
+    except (OSError, ValueError) as error:
+        raise ParrotError(f"cannot run {argv[0]}: {error}") from None
+    _running.add(child)
+    return child
+
+
+def _pump(
+    child: subprocess.Popen[bytes],
+    spools: tuple[Spool, Spool],
+    deadline: float,
+    heartbeat: Heartbeat,
+    echo: bool,
+) -> bool:
+    """Copy output until the child exits. False if the deadline came first."""
+    assert child.stdout and child.stderr
+    drain_until = None
+    with selectors.DefaultSelector() as selector:
+        selector.register(child.stdout, selectors.EVENT_READ, (spools[0], sys.stdout))
+        selector.register(child.stderr, selectors.EVENT_READ, (spools[1], sys.stderr))
+        while time.monotonic() < deadline:
+            # A daemon may hold the pipes for ever, so the child's exit ends the wait, not EOF.
+            if drain_until is None and child.poll() is not None:
+                drain_until = time.monotonic() + 1
+            if selector.get_map():
+                ready = selector.select(0.1 if drain_until is None else 0)
+            else:
+                ready = []
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(0.1)
+            for key, _ in ready:
+                spool, terminal = key.data
+                if not (data := os.read(key.fd, 2**16)):
+                    selector.unregister(key.fileobj)
+                spool.write(data)
+                if echo:
+                    heartbeat.reset()
+                    with suppress(OSError):
+                        terminal.buffer.write(data)
+                        terminal.buffer.flush()
+            if drain_until is not None and (not ready or time.monotonic() > drain_until):
+                return True
+            heartbeat.tick()
+    return False
+
+
+def _finish(child: subprocess.Popen[bytes], *, spare_daemons: bool) -> None:
+    with uninterrupted():
+        if child.poll() is None:
+            _stop([child])
+        elif not spare_daemons:
+            _signal_group(child, signal.SIGKILL)
+        _running.discard(child)
+
+
+def _stop(children: list[subprocess.Popen[bytes]]) -> None:
+    strays = []
+    with suppress(ImportError):  # the action's first step runs with nothing installed
+        import psutil
+
+        for child in children:
+            with suppress(psutil.Error):  # finds those that left the process group
+                strays += psutil.Process(child.pid).children(recursive=True)
+    for child in children:
+        _signal_group(child, signal.SIGTERM)
+    deadline = time.monotonic() + _GRACE_SECONDS
+    for child in children:
+        with suppress(subprocess.TimeoutExpired):
+            child.wait(max(0, deadline - time.monotonic()))
+        _signal_group(child, signal.SIGKILL)
+    for stray in strays:
+        with suppress(Exception):
+            stray.kill()
+
+
+def _signal_group(child: subprocess.Popen[bytes], signum: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, signum)

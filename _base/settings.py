@@ -1,0 +1,190 @@
+"""Settings from flags, the environment and `[tool.parrot]`, each read once."""
+
+import os
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+from parrot._base.errors import SetupError
+
+PACKAGE = Path(__file__).resolve().parents[1]
+DEFAULT_LLM = "copilot/gpt-5.3-codex"
+DEFAULT_SECONDARY = "copilot/claude-opus-5"
+COPILOT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
+_ENABLED_BY = {
+    "copilot": (*reversed(COPILOT_TOKENS), "COPILOT_PROVIDER_BASE_URL"),
+    "anthropic": ("ANTHROPIC_API_KEY",),
+    "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "openai-chat": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
+    "mistral": ("MISTRAL_API_KEY",),
+    "openrouter": ("OPENROUTER_API_KEY",),
+    "ollama": ("OLLAMA_BASE_URL",),
+}
+
+
+class Collection(StrEnum):
+    LINT = "lint"
+    STATIC = "static"
+    UNIT = "unit"
+    ITEST = "itest"
+
+    @property
+    def tox_env(self) -> str:
+        return "integration" if self is Collection.ITEST else self.value
+
+    @property
+    def tags(self) -> list[str]:
+        return {
+            "lint": ["lint", "ruff", "codespell"],
+            "static": ["static", "pyright"],
+            "unit": ["unit", "pytest"],
+            "itest": ["itest", "integration", "juju"],
+        }[self.value]
+
+
+class Deliver(StrEnum):
+    PR = "pr"
+    PATCH = "patch"
+    LOCAL = "local"
+
+    @classmethod
+    def default(cls) -> "Deliver":
+        return cls.PR if under_actions() else cls.LOCAL
+
+
+def under_actions(environ: Mapping[str, str] = os.environ) -> bool:
+    names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")
+    return any(environ.get(name) == "true" for name in names)
+
+
+class Options(NamedTuple):
+    """What the command line asked for."""
+
+    collection: Collection
+    charm_path: Path
+    deliver: Deliver
+    suite: str = ""
+    output_dir: Path | None = None
+    failed_log: Path | None = None
+    extra_index: tuple[Path, ...] = ()
+    fail_on_flaky: bool = False
+    destroy_model: bool = False
+
+
+class Environment(NamedTuple):
+    """The variables that steer a red run."""
+
+    llm: str | None
+    llm_secondary: str | None
+    explore: bool
+    home: Path
+    rules_publish: str
+    rules_token: str
+    llm_timeout: float
+    llm_idle_timeout: float
+    check_timeout: float
+    backoff: float
+
+    @classmethod
+    def read(cls, environ: Mapping[str, str] = os.environ) -> Self:
+        llm = _model(environ, "PARROT_LLM", DEFAULT_LLM)
+        on_copilot = llm is not None and llm.startswith("copilot/")
+        secondary = _model(
+            environ, "PARROT_LLM_SECONDARY", DEFAULT_SECONDARY if on_copilot else "none"
+        )
+        home = Path(environ.get("PARROT_HOME") or PACKAGE).expanduser().resolve()
+        if not home.is_dir():
+            raise SetupError(f"PARROT_HOME is {home}, which is not a folder; check it out first")
+        publish = environ.get("PARROT_RULES_PUBLISH", "")
+        if publish not in ("", "push", "pr", "off"):
+            raise SetupError(f"PARROT_RULES_PUBLISH is {publish!r}; use push, pr or off")
+        in_ci = under_actions(environ) or environ.get("CI", "").lower() in ("true", "1")
+        return cls(
+            llm=llm,
+            llm_secondary=secondary if llm else None,
+            explore=environ.get("THEOW_EXPLORE") == "1",
+            home=home,
+            rules_publish=publish or ("push" if in_ci else "local"),
+            rules_token=environ.get("PARROT_RULES_TOKEN", ""),
+            llm_timeout=seconds(environ, "PARROT_LLM_TIMEOUT", 1800),
+            llm_idle_timeout=seconds(environ, "PARROT_LLM_IDLE_TIMEOUT", 180),
+            check_timeout=seconds(environ, "PARROT_CHECK_TIMEOUT", 0),
+            backoff=seconds(environ, "PARROT_BACKOFF", 2),
+        )
+
+
+def _model(environ: Mapping[str, str], name: str, default: str) -> str | None:
+    value = environ.get(name, "").strip() or default
+    if value.lower() == "none":
+        return None
+    if not all(value.partition("/")):
+        raise SetupError(f"{name} is {value!r}; use provider/model, such as {DEFAULT_LLM}, or none")
+    if value.partition("/")[0] not in _ENABLED_BY:
+        raise SetupError(f"{name} is {value!r}; the providers are {', '.join(_ENABLED_BY)}")
+    return value
+
+
+def why_no_model(model: str | None, environ: Mapping[str, str] = os.environ) -> str | None:
+    """How to enable a model that cannot be used as things stand."""
+    if model is None:
+        return "PARROT_LLM is none; set it to provider/model to enable them"
+    provider = model.partition("/")[0]
+    names = _ENABLED_BY[provider]
+    if provider == "copilot" and "true" in map(environ.get, ("GITEA_ACTIONS", "FORGEJO_ACTIONS")):
+        names = ("COPILOT_GITHUB_TOKEN", names[-1])  # there, GITHUB_TOKEN is not for GitHub's eyes
+    if any(map(environ.get, names)):
+        return None
+    return f"{model} has no credential; set {names[0]}, or choose another model with PARROT_LLM"
+
+
+def seconds(environ: Mapping[str, str], name: str, default: float) -> float:
+    try:
+        value = float(environ.get(name) or default)
+    except ValueError:
+        value = -1
+    if not 0 <= value < 1e7:
+        raise SetupError(f"{name} is {environ[name]!r}; give a number of seconds")
+    return value
+
+
+class CharmSettings(NamedTuple):
+    """The optional `[tool.parrot]` table of a charm's pyproject.toml."""
+
+    max_files: int = 20
+    max_lines: int = 600
+    protect: tuple[str, ...] = ()
+    allow_suppressions: bool = False
+    disable_rules: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(cls, data: bytes, source: str) -> Self:
+        import difflib
+        import tomllib
+
+        try:
+            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("parrot", {})
+            items = table.items()
+        except (ValueError, AttributeError) as error:
+            raise SetupError(f"cannot read [tool.parrot] in {source}: {error}") from None
+        defaults = {name.replace("_", "-"): value for name, value in cls._field_defaults.items()}
+        values: dict[str, Any] = {}
+        for written, value in items:
+            key = written.replace("_", "-")
+            if key not in defaults:
+                close = difflib.get_close_matches(key.lower(), defaults, n=1)
+                hint = f"did you mean {close[0]}?" if close else f"use {', '.join(defaults)}"
+                raise SetupError(f"{source}: [tool.parrot] has no key {written!r}; {hint}")
+            if expected := _mismatch(value, defaults[key]):
+                raise SetupError(f"{source}: [tool.parrot] {key} is {value!r}; use {expected}")
+            values[key.replace("-", "_")] = tuple(value) if isinstance(value, list) else value
+        return cls(**values)
+
+
+def _mismatch(value: object, default: object) -> str | None:
+    if isinstance(default, bool):
+        return None if isinstance(value, bool) else "true or false"
+    if isinstance(default, int):
+        return None if type(value) is int and value > 0 else "a whole number above 0"
+    is_strings = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    return None if is_strings else "a list of strings"

@@ -1,0 +1,197 @@
+"""The REST calls that parrot makes. GitHub and Gitea differ in transport and in a few paths."""
+
+import json
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.text import one_line
+
+type Json = dict[str, Any]
+RATE_LIMIT_PATIENCE = 120.0
+_TRIES = 3
+_MAX_PAGES = 200
+
+
+class DeliveryError(ParrotError):
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Response:
+    status: int
+    """0 when the server did not answer."""
+    headers: Mapping[str, str]
+    """With lower-case names."""
+    body: str
+
+
+class Forge(ABC):
+    page_size_key = "per_page"
+
+    def __init__(self, repository: str, backoff: float) -> None:
+        self.repository = repository
+        self._backoff = backoff
+        self._patience = RATE_LIMIT_PATIENCE
+
+    @abstractmethod
+    def send(self, method: str, path: str, body: Json | None) -> Response: ...
+
+    @abstractmethod
+    def merged_pull(self, sha: str) -> Json | None:
+        """The pull request that brought a commit in."""
+
+    @abstractmethod
+    def commit_comments(self, sha: str) -> tuple[str, str] | None:
+        """The paths at which to list and to edit a commit's comments, if the forge has them."""
+
+    @abstractmethod
+    def delete_branch(self, branch: str) -> None: ...
+
+    def call(self, method: str, path: str, body: Json | None = None) -> Any:
+        """One request below the repository. A POST is not repeated here: it may have landed."""
+
+        def once() -> Any:
+            return self._request(method, f"repos/{self.repository}/{path}".rstrip("/"), body)[0]
+
+        return once() if method == "POST" else self._retrying(once)
+
+    def pages(self, path: str, **query: str) -> Iterator[Json]:
+        for page in range(1, _MAX_PAGES + 1):
+            options = urlencode({**query, self.page_size_key: 100, "page": page})
+            url = f"repos/{self.repository}/{path}?{options}"
+            items, headers = self._retrying(lambda url=url: self._request("GET", url, None))
+            yield from items or ()
+            if 'rel="next"' not in headers.get("link", ""):
+                return
+
+    def pulls(self, branch: str, state: str = "open", repository: str = "") -> list[Json]:
+        """Pull requests from a branch of this repository, or of a fork."""
+        source = repository or self.repository
+        listed = self.pages("pulls", state=state, head=f"{source.split('/')[0]}:{branch}")
+        return [
+            pull
+            for pull in listed  # Gitea ignores the filter
+            if pull["head"]["ref"] == branch and head_repository(pull).lower() == source.lower()
+        ]
+
+    def upsert_pull(self, branch: str, base: str, title: str, body: str) -> Json:
+        def once() -> Json:
+            text = {"title": title, "body": body}
+            for pull in self.pulls(branch):
+                return self.call("PATCH", f"pulls/{pull['number']}", text)
+            return self.call("POST", "pulls", {**text, "head": branch, "base": base})
+
+        return self._retrying(once)
+
+    def upsert_comment(
+        self, pr: int | None, sha: str, marker: str, body: str, *, create: bool = True
+    ) -> bool:
+        """Keep one comment per marker, on the PR or else on the commit. False if there is none."""
+        paths = (f"issues/{pr}/comments", "issues/comments") if pr else self.commit_comments(sha)
+        if paths is None:
+            return False
+        text = {"body": f"{marker}\n{body}"}
+
+        def once() -> bool:
+            for comment in self.pages(paths[0]):
+                if (comment.get("body") or "").startswith(marker) and self._is_own(comment):
+                    if comment["body"] != text["body"]:
+                        self.call("PATCH", f"{paths[1]}/{comment['id']}", text)
+                    return True
+            return create and bool(self.call("POST", paths[0], text))
+
+        return self._retrying(once)
+
+    def branch_tip(self, branch: str) -> str:
+        commit = self.call("GET", f"branches/{quote(branch)}")["commit"]
+        return commit.get("sha") or commit["id"]
+
+    def _is_own(self, comment: Json) -> bool:
+        """Anyone can copy the marker. An Actions token has no user, and posts as a bot."""
+        author = comment.get("user") or {}
+        with suppress(DeliveryError):
+            return author.get("login") == self._request("GET", "user", None)[0]["login"]
+        return author.get("type") == "Bot" or author.get("id", 0) < 0
+
+    def _request(self, method: str, path: str, body: Json | None) -> tuple[Any, Mapping[str, str]]:
+        response = self.send(method, path, body)
+        while (wait := _rate_limit_wait(response)) is not None:
+            if wait > self._patience:
+                raise DeliveryError(f"the forge's rate limit lasts {wait:.0f} s more; rerun later")
+            say(f"waiting {wait:.0f} s for the forge's rate limit")
+            self._patience -= wait
+            time.sleep(wait)
+            response = self.send(method, path, body)
+        if not 200 <= response.status < 300:
+            raise DeliveryError(_explain(method, path, response), response.status or 599)
+        try:
+            return json.loads(response.body or "null"), response.headers
+        except ValueError:
+            raise DeliveryError(f"the forge's answer to {path} is not JSON", 599) from None
+
+    def _retrying[T](self, operation: Callable[[], T]) -> T:
+        for attempt in range(_TRIES - 1):
+            try:
+                return operation()
+            except DeliveryError as error:
+                if error.status < 500:
+                    raise
+            time.sleep(self._backoff * 2**attempt)
+        try:
+            return operation()
+        except DeliveryError as error:
+            error.status = min(error.status, 499)  # so that an enclosing retry does not multiply
+            raise
+
+
+def head_repository(pull: Json) -> str:
+    """Empty when the fork has been deleted."""
+    return (pull["head"].get("repo") or {}).get("full_name", "")
+
+
+def _rate_limit_wait(response: Response) -> float | None:
+    headers = response.headers
+    if response.status not in (403, 429):
+        return None
+    with suppress(ValueError):
+        if "retry-after" in headers:
+            return max(float(headers["retry-after"]), 1)
+        if headers.get("x-ratelimit-remaining") == "0":
+            return max(float(headers.get("x-ratelimit-reset", "")) - time.time(), 1)
+    return 60 if response.status == 429 or "rate limit" in response.body.lower() else None
+
+
+def _explain(method: str, path: str, response: Response) -> str:
+    said = response.body
+    with suppress(ValueError, KeyError, TypeError, AttributeError):
+        error = json.loads(said)
+        said = " ".join(
+            [error["message"], *(e.get("message", "") for e in error.get("errors") or ())]
+        )
+    if "not permitted to create" in said:
+        remedy = (
+            'turn on "Allow GitHub Actions to create and approve pull requests" under '
+            "Settings > Actions > General"
+        )
+    elif response.status == 401:
+        remedy = "check that the token is valid"
+    elif response.status in (403, 404):
+        remedy = (
+            "give the job `contents: write` and `pull-requests: write`; for fork and Dependabot "
+            "PRs, run `parrot publish` from workflow_run"
+        )
+    else:
+        remedy = "rerun the job"
+    answer = f"answered {response.status}" if response.status else "did not answer"
+    return (
+        f"the forge {answer} to {method} {path.partition('?')[0]} ({one_line(said, 200)}); {remedy}"
+    )

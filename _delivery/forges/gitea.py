@@ -1,0 +1,52 @@
+"""Gitea and Forgejo, over HTTP. The token travels in a header and nowhere else."""
+
+import http.client
+import json
+import urllib.error
+import urllib.request
+from urllib.parse import quote
+
+from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response
+
+
+class Gitea(Forge):
+    page_size_key = "limit"
+
+    def __init__(self, repository: str, backoff: float, server: str, token: str) -> None:
+        super().__init__(repository, backoff)
+        self._api = f"{server}/api/v1"
+        self._token = token
+
+    def send(self, method: str, path: str, body: Json | None) -> Response:
+        if not self._token:
+            raise DeliveryError(
+                "there is no token; set GITEA_TOKEN or GITHUB_TOKEN in the step's env"
+            )
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self._api}/{path}", data, headers, method=method)
+        request.add_unredirected_header("Authorization", f"token {self._token}")
+        try:
+            try:
+                answer = urllib.request.urlopen(request, timeout=60)
+            except urllib.error.HTTPError as error:
+                answer = error
+            with answer:
+                fields = {name.lower(): value for name, value in answer.headers.items()}
+                return Response(answer.status or 0, fields, answer.read().decode(errors="replace"))
+        except (OSError, http.client.HTTPException) as error:
+            return Response(0, {}, str(error))
+
+    def merged_pull(self, sha: str) -> Json | None:
+        try:
+            return self.call("GET", f"commits/{sha}/pull")
+        except DeliveryError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def commit_comments(self, sha: str) -> None:
+        return None
+
+    def delete_branch(self, branch: str) -> None:
+        self.call("DELETE", f"branches/{quote(branch)}")

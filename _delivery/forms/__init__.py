@@ -1,0 +1,1 @@
+"""The forms in which a fix reaches a person."""

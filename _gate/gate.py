@@ -1,0 +1,83 @@
+"""Apply every rule of the gate to a fix."""
+
+import json
+import tomllib
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+import yaml
+
+from parrot._base.redact import MASK
+from parrot._gate import evasion, features, settings, suppressions, tests
+from parrot._gate.paths import path_refusal
+from parrot._gate.ruling import Policy, Ruling
+from parrot._gate.syntax import parse_python
+from parrot._workspace.fix import MAX_PATCH_BYTES, Change, Fix
+from parrot._workspace.repo import EXECUTABLE, FILE
+
+_PARSERS = {
+    ".py": parse_python,
+    ".pyi": parse_python,
+    ".toml": tomllib.loads,
+    ".json": json.loads,
+    ".yaml": lambda text: list(yaml.compose_all(text, yaml.SafeLoader)),
+    ".yml": lambda text: list(yaml.compose_all(text, yaml.SafeLoader)),
+}
+
+
+def judge(fix: Fix, policy: Policy) -> Ruling:
+    ruling = Ruling()
+    for change in fix:
+        if refusal := path_refusal(change.path, policy):
+            ruling.refusals.append(refusal)
+        else:
+            ruling.refusals += (f"{change.path} {why}" for why in _objections(change, policy))
+        if change.before and not change.new.strip() and change.old.strip():
+            ruling.flags.append(f"{change.path} is deleted, moved or emptied")
+    tests.compare(fix, ruling)
+    features.compare(fix, ruling)
+    ruling.refusals = list(dict.fromkeys(ruling.refusals))
+    ruling.flags = list(dict.fromkeys(ruling.flags))
+    return ruling
+
+
+def size_refusal(fix: Fix, policy: Policy) -> str | None:
+    """The limits on what a model may change."""
+    limits = policy.settings
+    if len(fix) > limits.max_files:
+        return f"the fix changes {len(fix)} files, and max-files is {limits.max_files}"
+    if (lines := sum(sum(change.line_counts) for change in fix)) > limits.max_lines:
+        return f"the fix changes {lines} lines, and max-lines is {limits.max_lines}"
+    return None
+
+
+def _objections(change: Change, policy: Policy) -> Iterator[str]:
+    if any(side and side.mode not in (FILE, EXECUTABLE) for side in (change.before, change.after)):
+        yield "is a symlink or a submodule"
+        return
+    if change.after and len(change.after.data) > MAX_PATCH_BYTES:
+        yield f"is larger than {MAX_PATCH_BYTES // 2**20} MiB"
+        return
+    # A file that never parsed, such as a template, may stay so.
+    if (error := _parse_error(change.path, change.new)) and not (
+        change.before and _parse_error(change.path, change.old)
+    ):
+        yield f"does not parse: {error}"
+    if policy.redact.secrets_in(change.new) - policy.redact.secrets_in(change.old):
+        yield "holds a secret"
+    if change.new.count(MASK) > change.old.count(MASK):
+        yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
+    yield from settings.objections(change)
+    yield from evasion.objections(change)
+    if not policy.settings.allow_suppressions:
+        yield from suppressions.objections(change)
+
+
+def _parse_error(path: str, text: str) -> str | None:
+    parser = _PARSERS.get(PurePosixPath(path).suffix)
+    try:
+        if parser and text:
+            parser(text)
+    except (SyntaxError, ValueError, RecursionError, yaml.YAMLError) as error:
+        return " ".join(str(error).split())[:200]
+    return None

@@ -1,0 +1,1 @@
+"""Clients for the LLM providers, and Python functions as their tools."""

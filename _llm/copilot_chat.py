@@ -1,0 +1,131 @@
+"""Copilot, through its SDK and runtime, with parrot's tools and none of its own."""
+
+import asyncio
+import logging
+import os
+import tempfile
+from collections.abc import Sequence
+from typing import Any
+
+from copilot import CopilotClient, CopilotSession
+from copilot.tools import Tool, ToolInvocation, ToolResult
+
+from parrot._base.process import without_credentials
+from parrot._base.settings import COPILOT_TOKENS
+from parrot._llm.chat import Call, Message, ModelError, ToolSpec, Turn
+
+
+class CopilotChat:
+    """The runtime drives the loop and calls back, so its callbacks are queued up as turns."""
+
+    def __init__(self, name: str, system: str, specs: Sequence[ToolSpec]) -> None:
+        self._name, self._system, self._specs = name, system, specs
+        self._scratch = tempfile.TemporaryDirectory(
+            prefix="parrot-copilot-", ignore_cleanup_errors=True
+        )
+        self._client: CopilotClient | None = None
+        self._session: CopilotSession | None = None
+        self._turns: asyncio.Queue[Turn | ModelError] = asyncio.Queue()
+        self._waiting: dict[str, asyncio.Future[str]] = {}
+        self._error: ModelError | None = None
+        self._failed = False
+        logging.getLogger("copilot").setLevel(logging.CRITICAL)
+
+    async def exchange(self, message: Message) -> Turn:
+        try:
+            session = self._session or await self._start()
+            if self._failed:  # the runtime has the message already, and has gone idle over it
+                await session.send("Continue.")
+            elif isinstance(message, str):
+                await session.send(message)
+            else:
+                for call, result in message:
+                    self._waiting.pop(call.id).set_result(result)
+        except Exception as error:
+            raise ModelError(f"the Copilot runtime failed: {error}") from None
+        if isinstance(turn := await self._turns.get(), ModelError):
+            self._failed = True
+            raise turn
+        self._failed = False
+        return turn
+
+    async def _start(self) -> CopilotSession:
+        # With no logged-in user the runtime ignores tokens in its environment, so one is passed.
+        provider = _own_provider()
+        token = None if provider else next(filter(None, map(os.environ.get, COPILOT_TOKENS)), None)
+        # A scratch folder and no discovery, or the repository's own hooks would run.
+        self._client = await asyncio.to_thread(  # which may download the runtime
+            CopilotClient,
+            mode="empty",
+            base_directory=self._scratch.name,
+            working_directory=self._scratch.name,
+            use_logged_in_user=False,
+            github_token=token,
+            env=without_credentials() | {"COPILOT_MODEL": self._name},
+            log_level="error",
+        )
+        await self._client.start()
+        loop = asyncio.get_running_loop()
+        self._session = await self._client.create_session(
+            model=self._name,
+            tools=[self._tool(spec) for spec in self._specs],
+            available_tools=["custom:*"],
+            enable_config_discovery=False,
+            enable_session_telemetry=False,
+            system_message={"mode": "replace", "content": self._system},
+            provider=provider,
+            on_event=lambda event: loop.call_soon_threadsafe(self._on_event, event) and None,
+        )
+        return self._session
+
+    def _tool(self, spec: ToolSpec) -> Tool:
+        async def handle(invocation: ToolInvocation) -> ToolResult:
+            call = Call(invocation.tool_call_id, spec.name, invocation.arguments)
+            result = self._waiting[call.id] = asyncio.get_running_loop().create_future()
+            self._turns.put_nowait(Turn(calls=(call,)))
+            return ToolResult(text_result_for_llm=await result)
+
+        # Without the override, the runtime answers `read_file` itself.
+        return Tool(
+            spec.name,
+            spec.description,
+            handle,
+            spec.schema,
+            overrides_built_in_tool=True,
+            skip_permission=True,
+            defer="never",
+        )
+
+    def _on_event(self, event: Any) -> None:
+        data = event.data
+        match event.type.value:
+            case "assistant.usage":
+                tokens = int((data.input_tokens or 0) + (data.output_tokens or 0))
+                self._turns.put_nowait(Turn(requests=1, tokens=tokens))
+            case "assistant.message" if data.content:
+                self._turns.put_nowait(Turn(data.content))
+            case "session.error":
+                self._error = ModelError(data.message, data.status_code)
+            case "session.idle":
+                error, self._error = self._error, None
+                self._turns.put_nowait(error or Turn(is_over=True))
+
+    async def close(self) -> None:
+        try:
+            if self._client:
+                await self._client.force_stop()
+        finally:
+            for waiting in self._waiting.values():
+                waiting.cancel()
+            self._scratch.cleanup()
+
+
+def _own_provider() -> Any:
+    """Copilot's runtime can be pointed at another server, with the variables that its CLI reads."""
+    if not (url := os.environ.get("COPILOT_PROVIDER_BASE_URL")):
+        return None
+    names = {"type": "TYPE", "api_key": "API_KEY", "wire_api": "WIRE_API"}
+    given = {key: os.environ.get(f"COPILOT_PROVIDER_{name}") for key, name in names.items()}
+    return {"type": "openai", "base_url": url} | {
+        key: value for key, value in given.items() if value
+    }

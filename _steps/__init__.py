@@ -1,0 +1,1 @@
+"""The steps of healing a check, which `_heal.py` puts in order."""
