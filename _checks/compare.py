@@ -22,6 +22,10 @@ def why_fewer_tests(before: Log, after: Log, renamed: Container[str]) -> str | N
     if now.passed < was.passed + was.failed or now.collected < was.collected:
         total = max(was.collected, was.passed + was.failed)
         return f"fewer tests run: {now.passed} pass now, of {total}"
+    if was.subtests_passed is not None:
+        subtests, passing = was.subtests_passed + was.subtests_failed, now.subtests_passed or 0
+        if passing < subtests:
+            return f"fewer subtests run: {passing} pass now, of {subtests}"
     if was.complete and now.set_aside > was.set_aside and now.collected == was.collected:
         return "more tests are skipped, deselected or expected to fail than before"
     lost = sorted(name for name in was.ran - now.ran if name.rpartition("::")[2] not in renamed)
@@ -46,4 +50,5 @@ def is_worse(before: Log, after: Log) -> bool:
 
 
 def _passed(log: Log) -> int:
-    return log.tests.passed if log.tests else 0
+    """A unittest method counts as passed even if its subtests failed, so those are taken off."""
+    return log.tests.passed - log.tests.subtests_failed if log.tests else 0

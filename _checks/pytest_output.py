@@ -13,13 +13,21 @@ _FRAME = re.compile(
 _EXCEPTION = re.compile(
     r"(?:E +)?((?:[\w.]*(?:Error|Exception|Failed)\b(?::.*|$))|(?<= )assert .*)"
 )
-_VERDICT = re.compile(r"(FAILED|ERROR) ([^\s:][^:]*\.py)(?:::(\S+?(?:\[.*?\])?))?(?: - (.*))?$")
+_TEST = r"(?P<path>[^\s:][^:]*\.py)(?:::(?P<test>\S+?(?:\[.*?\])?))?(?: - (?P<short>.*))?$"
+_VERDICT = re.compile(rf"(?P<verdict>FAILED|ERROR) {_TEST}")
+# A subtest is labelled `[message]`, `(key=value)` or both. pytest 9 puts the label after the
+# verdict, and the pytest-subtests plugin before it.
+_SUBTEST_VERDICT = re.compile(
+    r"(?:SUBFAILED)?(?P<label>[\[(].*?[\])]) (?:SUBFAIL )?(?=[^\s\[(]\S*\.py::)" + _TEST
+)
+_SUBTEST_SECTION = re.compile(r"[\w.]+(?:\[.*\])? [\[(].*[\])]$")
 _TEST_ID = re.compile(r"(?:\[gw\d+\] \[ *\d+%\] \w+ |FAILED |ERROR )?([^\s:]+\.py::[\w:]+)")
 _OUTCOME = re.compile(
     r"(?:^| )(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?= *$| +\[| \(| \S+\.py::)"
 )
-_SUMMARY = re.compile(r"=* ?((?:\d{1,9} \w+, )*\d{1,9} \w+|no tests ran) in [\d.]+s")
-_COLLECTED = re.compile(r"(?:collecting \.\.\. )?collected (\d{1,9}) item")
+_COUNT = r"\d{1,9} (?:subtests? )?\w+"
+_SUMMARY = re.compile(rf"=* ?((?:{_COUNT}, )*{_COUNT}|no tests ran) in [\d.]+s")
+_COLLECTED = re.compile(r"(?:(?:collecting \.\.\. )?collected |\d+ workers? \[)(\d{1,9}) item")
 _FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
 
 
@@ -32,6 +40,9 @@ class Tally:
     set_aside: int = 0
     """Skipped, deselected, xfailed and xpassed."""
     collected: int = 0
+    subtests_passed: int | None = None
+    """None when pytest does not say, as it does not without -v or -q."""
+    subtests_failed: int = 0
     complete: bool = True
     """False when pytest stopped early, so that the counts cover only some tests."""
     ran: frozenset[str] = frozenset()
@@ -52,7 +63,7 @@ class _Section:
 class PytestParser:
     _sections: dict[str, _Section] = field(default_factory=dict)
     _section: _Section | None = None
-    _verdicts: list[tuple[str, str, str, str]] = field(default_factory=list)
+    _verdicts: list[dict[str, str]] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
     _ran: set[str] = field(default_factory=set)
     _running: str = ""
@@ -69,22 +80,30 @@ class PytestParser:
             self._running = ""
         if line.startswith("_") and (section := _SECTION.match(line)) and section[1].strip("_ "):
             self._section = _Section()
+            if _SUBTEST_SECTION.match(section[1]):
+                self._counts["subtest tracebacks"] += 1
             if len(self._sections) < MAX_DIAGNOSTICS:
                 self._sections.setdefault(section[1], self._section)
         elif line.startswith(("FAILED ", "ERROR ")) and (verdict := _VERDICT.match(line)):
-            if len(self._verdicts) < MAX_DIAGNOSTICS:
-                self._verdicts.append((verdict[1], verdict[2], verdict[3] or "", verdict[4] or ""))
+            self._add_verdict(verdict)
+        elif "SUBFAIL" in line and line[:3] != "[gw" and (verdict := _SUBTEST_VERDICT.match(line)):
+            self._counts["subtest verdicts"] += 1
+            self._add_verdict(verdict)
         elif " in " in line and (summary := _SUMMARY.match(line)):
             self._summaries += 1
             self._section = None
-            for number, word in re.findall(r"(\d+) (\w+)", summary[1]):
-                self._counts[word] += int(number)
-        elif line.startswith("collect") and (collected := _COLLECTED.match(line)):
+            for number, word in re.findall(r"(\d+) ([\w ]+)", summary[1]):
+                self._counts[word.replace("subtest ", "subtests ")] += int(number)
+        elif " item" in line and (collected := _COLLECTED.match(line)):
             self._counts["collected"] += int(collected[1])
         elif line.startswith("!!!"):
             self._stopped = True
         elif self._section and not self._section.closed:
             self._read_traceback(self._section, line)
+
+    def _add_verdict(self, match: re.Match[str]) -> None:
+        if len(self._verdicts) < MAX_DIAGNOSTICS:
+            self._verdicts.append({"verdict": "FAILED", "label": ""} | match.groupdict(default=""))
 
     @staticmethod
     def _read_traceback(section: _Section, line: str) -> None:
@@ -105,7 +124,11 @@ class PytestParser:
     @property
     def diagnostics(self) -> list[Diagnostic]:
         found = []
-        for verdict, path, test, short in self._verdicts:
+        for each in self._verdicts:
+            verdict, path, short = each["verdict"], each["path"], each["short"]
+            if re.fullmatch(r"contains \d+ failed subtests?", short):
+                continue  # each of them has a line of its own
+            test = f"{each['test']} {each['label']}".strip()
             section = self._sections.get(test.replace("::", ".") or path, _Section())
             # The summary line is cut to the terminal's width; the traceback has the whole message.
             message = ": ".join(filter(None, (test, section.message or short))) or "failed"
@@ -118,9 +141,16 @@ class PytestParser:
         if not self._summaries:
             return None
         counts = self._counts
+        # The summary's "failed" includes subtests. Options can hide either of their other traces.
+        subtests_failed = max(counts["subtest verdicts"], counts["subtest tracebacks"])
+        failed = max(counts["failed"] - subtests_failed, 0)
+        if counts["collected"]:
+            failed = min(failed, max(counts["collected"] - counts["passed"], 0))
         return Tally(
             passed=counts["passed"],
-            failed=counts["failed"],
+            failed=failed,
+            subtests_passed=counts.get("subtests passed"),
+            subtests_failed=counts["failed"] - failed,
             set_aside=sum(counts[word] for word in ("skipped", "deselected", "xfailed", "xpassed")),
             collected=counts["collected"],
             complete=not self._stopped,

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from parrot._base.redact import Redactor
 from parrot._base.settings import PACKAGE, Collection
+from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
 from parrot._rules.library import Library
 from support.world import write_files
@@ -88,6 +89,43 @@ def test_tests_are_counted_and_named(tmp_path, toolshed, flag):
     assert tally.ran == {"tests/test_a.py::TestA::test_two", "tests/test_a.py::test_ok"}
 
 
+SUBTESTS = """\
+import unittest
+
+
+class TestPorts(unittest.TestCase):
+    def test_each(self):
+        for port in {ports}:
+            with self.subTest("a port) of a.py", port=port):
+                self.assertGreater(port, {above})
+
+
+def test_with_the_fixture(subtests):
+    for port in {ports}:
+        with subtests.test(port=port):
+            assert port > {above}
+"""
+
+
+@pytest.mark.parametrize("flags", ["", "-v", "-q", "-rs", "--tb=no", "--tb=no -rN", "-q -s"])
+def test_subtests_are_counted_apart_from_tests(tmp_path, toolshed, flags):
+    def run(above, ports=(1, 2, 3, 4)):
+        write_files(tmp_path, {"test_a.py": SUBTESTS.format(above=above, ports=ports)})
+        argv = [toolshed.bin("tools") / "python", "-B", "-m", "pytest", *flags.split()]
+        return parsed(tmp_path, subprocess.run(argv, cwd=tmp_path, capture_output=True).stdout)
+
+    red, better, green = run(2), run(1), run(0)
+
+    assert (red.tests.passed + red.tests.failed, red.tests.subtests_failed) == (2, 4)
+    assert (green.tests.passed, green.tests.failed, green.tests.subtests_failed) == (2, 0, 0)
+    assert why_fewer_tests(red, green, ()) is None
+    assert is_further(red, better) and not is_further(better, red)
+    if flags in ("-v", "-q"):
+        assert why_fewer_tests(red, run(2, (3, 4)), ()) == "fewer subtests run: 4 pass now, of 8"
+        assert [each.line for each in red.diagnostics] == [8, 8, 14, 14]
+        assert red.diagnostics[3].message == "test_with_the_fixture (port=2): assert 2 > 2"
+
+
 def test_a_finding_in_the_middle_of_a_long_log_is_kept(tmp_path):
     noise = "some chatter\n" * 20_000
     log = parsed(tmp_path, f"{noise}{'x' * 10**6}\nsrc/a.py:1:1: F401 unused\n{noise}the end\n")
@@ -132,7 +170,7 @@ def test_only_real_error_lines_are_transient(tmp_path, text, is_transient):
 
 
 PIECES = (
-    "\n|\r|\x1b[|:|:1:|1|a.py|::|F401 |[*] | --> |--- a\n+++ a\n@@ -| - error: |==> |FAILED |E   |___ | ___| passed| in 1s|collected |lint: exit 1 (1 seconds) |> |  \xa0|"
+    "\n|\r|\x1b[|:|:1:|1|a.py|::|F401 |[*] | --> |--- a\n+++ a\n@@ -| - error: |==> |FAILED |SUBFAILED(|) |E   |___ | ___| passed| in 1s|collected |lint: exit 1 (1 seconds) |> |  \xa0|"
     + "9" * 5000
 )
 
