@@ -1,6 +1,7 @@
 """`python -m parrot`: parsing and exit codes."""
 
 import gc
+import os
 import sys
 
 # `python -m` puts the current folder first on the path, where a charm's files could shadow ours.
@@ -20,7 +21,9 @@ def _dispatch() -> int:
         case ["lint" | "static" | "unit" as name, "--charm-path", path]:
             from parrot._heal import heal
 
-            return heal(Options(Collection(name), Path(path), Deliver.default()))
+            return heal(
+                Options(Collection(name), Path(path), Deliver.default(os.environ)), os.environ
+            )
     from parrot._commands.cli import dispatch
 
     return dispatch()

@@ -1,4 +1,4 @@
-"""The Theow instance, and the hooks that checkpoint and restore the workspace.
+"""The Theow instance, its actions, and the hooks that checkpoint the private copy.
 
 The hooks deliver nothing: theow calls teardown with success on mere progress, and swallows what
 it raises.
@@ -6,37 +6,54 @@ it raises.
 
 from typing import Any
 
-from parrot._base.console import say
-from parrot._base.settings import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
-from parrot._steps.run import Run
+from parrot import actions
+from parrot._base.settings import PACKAGE
+from parrot._steps.recover import Recovery
 from parrot._theow.engine import Engine
 
 parrot = Engine(
     theow_dir=PACKAGE,
     name="Parrot",
-    llm=DEFAULT_LLM,
-    llm_secondary=DEFAULT_SECONDARY,
+    llm="copilot/gpt-5.3-codex",
+    llm_secondary="copilot/claude-opus-5",
     session_limit=10,
     max_tool_calls_per_session=60,
     max_tokens_per_session=200_000,
     archive_llm_attempt=True,
 )
 
+# A learned rule may use only the vetted actions.
+parrot.action("replace_text", vetted=True)(actions.replace_text)
+parrot.action("rewrite_code", vetted=True)(actions.rewrite_code)
+parrot.action("ruff_fix", vetted=True)(actions.ruff_fix)
+parrot.action("format_code", vetted=True)(actions.format_code)
+parrot.action("codespell_fix", vetted=True)(actions.codespell_fix)
+parrot.action("refresh_lock", vetted=True)(actions.refresh_lock)
+parrot.action("retry", vetted=True)(actions.retry)
+parrot.action("keep_check_edits")(actions.keep_check_edits)
+
 
 def setup(state: dict[str, Any], attempt: int) -> dict[str, Any]:
-    """Stash the tree that this attempt starts from, and put the CI build back on the live model."""
-    run: Run = state["recovery"].run
-    run.workspace.checkpoint(run.tree)
-    if live := run.check.live:
-        if live.ci_build is None:
-            run.note("CHARM_PATH is not set, so the deployed charm is not reset between attempts.")
-        elif live.deployed != live.ci_build:
-            say(live.refresh(live.ci_build))
+    """Stash the work that has been kept so far, and put the CI build back on the Juju model."""
+    recovery: Recovery = state["recovery"]
+    checkpoints = recovery.run.workspace.checkpoints
+    state["checkpoint"] = recovery.history.tree
+    state["stash_created"] = checkpoints.stash_push()
+    if state["stash_created"]:
+        checkpoints.stash_apply()
+    recovery.run.check.reset()
     return state
 
 
 def teardown(state: dict[str, Any], attempt: int, success: bool) -> None:
-    """Go back to the checkpoint, which has moved on if the attempt's work was kept."""
-    run: Run = state["recovery"].run
-    if not success:
-        run.workspace.restore(run.tree)
+    """Drop the stash if the attempt's work is kept, and otherwise go back to it."""
+    recovery: Recovery = state["recovery"]
+    workspace = recovery.run.workspace
+    # theow does not count progress that the secondary LLM made, and parrot does.
+    if success or recovery.history.tree != state["checkpoint"]:
+        if state["stash_created"]:
+            workspace.checkpoints.stash_drop()
+    else:
+        workspace.restore(workspace.origin)
+        if state["stash_created"]:
+            workspace.checkpoints.stash_pop()

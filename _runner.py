@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 
+from parrot import _tools
 from parrot._base.settings import Collection
 from parrot._engine import parrot, setup, teardown
-from parrot._steps.recover import Recovery, StillRed
+from parrot._steps.recover import Recovery
 
 type Marked = Callable[[Recovery], None]
-_MAX_ROUNDS = 5
 
 
-def _mark(collection: Collection, *, max_depth: int) -> Callable[[Marked], Marked]:
+def _mark(collection: Collection, *, tags: list[str], max_depth: int) -> Callable[[Marked], Marked]:
+    """A rule that names no collection serves those with which it shares a tag."""
     return parrot.mark(
         context_from=lambda recovery, _error: recovery.context(),
         collection=collection,
-        tags=collection.tags,
+        tags=tags,
         explorable=True,
         max_retries=3,
         max_depth=max_depth,
@@ -24,37 +25,31 @@ def _mark(collection: Collection, *, max_depth: int) -> Callable[[Marked], Marke
     )
 
 
-@_mark(Collection.LINT, max_depth=2)
+@_mark(Collection.LINT, tags=["lint", "ruff", "codespell"], max_depth=2)
 def lint(recovery: Recovery) -> None:
     recovery.check()
 
 
-@_mark(Collection.STATIC, max_depth=2)
+@_mark(Collection.STATIC, tags=["static", "pyright"], max_depth=2)
 def static(recovery: Recovery) -> None:
     recovery.check()
 
 
-@_mark(Collection.UNIT, max_depth=3)
+@_mark(Collection.UNIT, tags=["unit", "pytest"], max_depth=3)
 def unit(recovery: Recovery) -> None:
     recovery.check()
 
 
-@_mark(Collection.ITEST, max_depth=2)
+@_mark(Collection.ITEST, tags=["itest", "integration", "juju"], max_depth=2)
 def itest(recovery: Recovery) -> None:
     recovery.check()
 
 
-def recover(recovery: Recovery) -> None:
-    """Call the marked function until it is green or nothing is left to try.
+MARKED: dict[Collection, Marked] = {
+    Collection.LINT: lint,
+    Collection.STATIC: static,
+    Collection.UNIT: unit,
+    Collection.ITEST: itest,
+}
 
-    One call allows three rules and two steps of progress. Lint alone has three commands that hide
-    each other, and the free rules would use up the model's turn, so it may take several calls.
-    """
-    marked = {"lint": lint, "static": static, "unit": unit, "itest": itest}
-    for _ in range(_MAX_ROUNDS):
-        try:
-            return marked[recovery.run.check.collection](recovery)
-        except StillRed:
-            if not recovery.has_more():
-                return None
-    return None
+_tools.import_extensions()

@@ -27,13 +27,13 @@ inputs:
     description: tox has already run, and printed this file.
     default: ""
   extra-index:
-    description: More source that a model may read, one folder a line.
+    description: More source that an LLM may read, one folder a line.
     default: ""
   fail-on-flaky:
     description: Fail if only a retry passes.
     default: "false"
   destroy-model:
-    description: For itest, destroy parrot's model at the end.
+    description: For itest, destroy parrot's Juju model at the end.
     default: "false"
   artifact-name:
     description: The name under which the output folder is uploaded. By default from the charm and the check.

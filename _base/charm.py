@@ -25,10 +25,7 @@ class Charm(NamedTuple):
         path = given.resolve()
         if not path.is_dir():
             raise SetupError(f"{given} is not a folder; point --charm-path at the charm's folder")
-        if not any(
-            (path / name).is_file() and marker in (path / name).read_bytes()
-            for name, marker in _TOX_MARKERS.items()
-        ):
+        if not tox_config(path):
             raise SetupError(
                 f"{given} has no tox configuration (tox.ini, tox.toml or [tool.tox]); "
                 "point --charm-path at the folder that has it"
@@ -37,6 +34,13 @@ class Charm(NamedTuple):
             (path / name).read_bytes() for name in METADATA_FILES if (path / name).is_file()
         ]
         return cls(path, charm_name(metadata, path.name))
+
+
+def tox_config(folder: Path) -> bytes:
+    """The text of every file in the folder that configures tox. Empty if there is none."""
+    files = (folder / name for name in _TOX_MARKERS)
+    texts = {path.name: path.read_bytes() for path in files if path.is_file()}
+    return b"".join(text + b"\n" for name, text in texts.items() if _TOX_MARKERS[name] in text)
 
 
 def charm_name(metadata: list[bytes], folder: str) -> str:

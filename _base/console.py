@@ -19,7 +19,7 @@ def inert(text: str) -> str:
 def say(text: str) -> None:
     """Print to stderr. The prefix keeps a quoted `::cmd::` from starting a line."""
     lines = "".join(f"parrot: {line}\n" for line in inert(text).splitlines())
-    with suppress(OSError):  # a closed or full stream must not stop a restore
+    with suppress(OSError):  # a closed or full stream must not stop the run
         sys.stderr.write(lines)
         sys.stderr.flush()
 

@@ -31,3 +31,11 @@ class Interrupted(BaseException):
     def __init__(self, signum: int) -> None:
         super().__init__(signum)
         self.exit_code = 128 + signum
+
+
+class Escaping(BaseException):
+    """Carries an error out of theow's loop, which would swallow it or take it for a red check."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(error)
+        self.error = error

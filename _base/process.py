@@ -23,7 +23,7 @@ _CREDENTIAL = re.compile(
     r"|(ANTHROPIC|OPENAI|AZURE_OPENAI|MISTRAL|OPENROUTER|OLLAMA|GEMINI|GOOGLE|GROQ|DEEPSEEK)"
     r"_API_KEY"
 )
-_GRACE_SECONDS = 2.0  # a cancelled job has 7.5 s for this and for restoring the workspace
+_GRACE_SECONDS = 2.0  # a cancelled job has 7.5 s for this and for removing the scratch folder
 _IN_MEMORY, _SPOOL_LIMIT = 2**21, 2**30
 _running: set[subprocess.Popen[bytes]] = set()
 

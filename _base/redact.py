@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -33,6 +34,7 @@ class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets for form in _forms(secret) if len(form) >= _SHORTEST}
         self._known = sorted(forms, key=len, reverse=True)
+        self._renamed: dict[str, str] = {}
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
@@ -44,7 +46,13 @@ class Redactor:
         secrets += [m[2] for value in environ.values() for m in _URL_PASSWORD.finditer(value)]
         return cls(secrets)
 
+    def rename(self, folder: Path, shown: Path) -> None:
+        """From now on, show the paths below a private folder as those that the person knows."""
+        self._renamed |= {f"{folder}/": f"{shown}/".replace("//", "/"), str(folder): str(shown)}
+
     def __call__(self, text: str) -> str:
+        for private, shown in self._renamed.items():
+            text = text.replace(private, shown)
         text = _TOKEN_FORMATS.sub(MASK, text)
         for form in self._known:
             text = text.replace(form, MASK)

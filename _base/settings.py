@@ -1,6 +1,5 @@
 """Settings from flags, the environment and `[tool.parrot]`, each read once."""
 
-import os
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -9,8 +8,6 @@ from typing import Any, NamedTuple, Self
 from parrot._base.errors import SetupError
 
 PACKAGE = Path(__file__).resolve().parents[1]
-DEFAULT_LLM = "copilot/gpt-5.3-codex"
-DEFAULT_SECONDARY = "copilot/claude-opus-5"
 COPILOT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 _ENABLED_BY = {
     "copilot": (*reversed(COPILOT_TOKENS), "COPILOT_PROVIDER_BASE_URL"),
@@ -33,15 +30,6 @@ class Collection(StrEnum):
     def tox_env(self) -> str:
         return "integration" if self is Collection.ITEST else self.value
 
-    @property
-    def tags(self) -> list[str]:
-        return {
-            "lint": ["lint", "ruff", "codespell"],
-            "static": ["static", "pyright"],
-            "unit": ["unit", "pytest"],
-            "itest": ["itest", "integration", "juju"],
-        }[self.value]
-
 
 class Deliver(StrEnum):
     PR = "pr"
@@ -49,11 +37,11 @@ class Deliver(StrEnum):
     LOCAL = "local"
 
     @classmethod
-    def default(cls) -> "Deliver":
-        return cls.PR if under_actions() else cls.LOCAL
+    def default(cls, environ: Mapping[str, str]) -> "Deliver":
+        return cls.PR if under_actions(environ) else cls.LOCAL
 
 
-def under_actions(environ: Mapping[str, str] = os.environ) -> bool:
+def under_actions(environ: Mapping[str, str]) -> bool:
     names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")
     return any(environ.get(name) == "true" for name in names)
 
@@ -72,9 +60,10 @@ class Options(NamedTuple):
     destroy_model: bool = False
 
 
-class Environment(NamedTuple):
+class Settings(NamedTuple):
     """The variables that steer a red run."""
 
+    environ: Mapping[str, str]
     llm: str | None
     llm_secondary: str | None
     explore: bool
@@ -87,12 +76,17 @@ class Environment(NamedTuple):
     backoff: float
 
     @classmethod
-    def read(cls, environ: Mapping[str, str] = os.environ) -> Self:
-        llm = _model(environ, "PARROT_LLM", DEFAULT_LLM)
-        on_copilot = llm is not None and llm.startswith("copilot/")
-        secondary = _model(
-            environ, "PARROT_LLM_SECONDARY", DEFAULT_SECONDARY if on_copilot else "none"
-        )
+    def read(
+        cls,
+        environ: Mapping[str, str],
+        default_llm: str | None = None,
+        default_secondary: str | None = None,
+    ) -> Self:
+        """The default LLMs are the engine's. Its secondary goes with its own provider only."""
+        llm = _llm(environ, "PARROT_LLM", default_llm)
+        if _provider(llm) != _provider(default_llm):
+            default_secondary = None
+        secondary = _llm(environ, "PARROT_LLM_SECONDARY", default_secondary)
         home = Path(environ.get("PARROT_HOME") or PACKAGE).expanduser().resolve()
         if not home.is_dir():
             raise SetupError(f"PARROT_HOME is {home}, which is not a folder; check it out first")
@@ -101,6 +95,7 @@ class Environment(NamedTuple):
             raise SetupError(f"PARROT_RULES_PUBLISH is {publish!r}; use push, pr or off")
         in_ci = under_actions(environ) or environ.get("CI", "").lower() in ("true", "1")
         return cls(
+            environ=environ,
             llm=llm,
             llm_secondary=secondary if llm else None,
             explore=environ.get("THEOW_EXPLORE") == "1",
@@ -114,28 +109,41 @@ class Environment(NamedTuple):
         )
 
 
-def _model(environ: Mapping[str, str], name: str, default: str) -> str | None:
-    value = environ.get(name, "").strip() or default
+def _llm(environ: Mapping[str, str], name: str, default: str | None) -> str | None:
+    given = environ.get(name, "").strip()
+    value = given or default or "none"
+    source = name if given else "the engine's LLM"
     if value.lower() == "none":
         return None
     if not all(value.partition("/")):
-        raise SetupError(f"{name} is {value!r}; use provider/model, such as {DEFAULT_LLM}, or none")
-    if value.partition("/")[0] not in _ENABLED_BY:
-        raise SetupError(f"{name} is {value!r}; the providers are {', '.join(_ENABLED_BY)}")
+        raise SetupError(
+            f"{source} is {value!r}; use provider/model, such as openai/gpt-5, or none"
+        )
+    if _provider(value) not in _ENABLED_BY:
+        raise SetupError(f"{source} is {value!r}; the providers are {', '.join(_ENABLED_BY)}")
     return value
 
 
-def why_no_model(model: str | None, environ: Mapping[str, str] = os.environ) -> str | None:
-    """How to enable a model that cannot be used as things stand."""
-    if model is None:
+def _provider(llm: str | None) -> str:
+    return (llm or "").partition("/")[0]
+
+
+def why_no_llm(llm: str | None, environ: Mapping[str, str]) -> str | None:
+    """How to enable an LLM that cannot be used as things stand."""
+    if llm is None:
         return "PARROT_LLM is none; set it to provider/model to enable them"
-    provider = model.partition("/")[0]
+    provider = _provider(llm)
     names = _ENABLED_BY[provider]
     if provider == "copilot" and "true" in map(environ.get, ("GITEA_ACTIONS", "FORGEJO_ACTIONS")):
         names = ("COPILOT_GITHUB_TOKEN", names[-1])  # there, GITHUB_TOKEN is not for GitHub's eyes
     if any(map(environ.get, names)):
         return None
-    return f"{model} has no credential; set {names[0]}, or choose another model with PARROT_LLM"
+    return f"{llm} has no credential; set {names[0]}, or choose another LLM with PARROT_LLM"
+
+
+def state_folder(environ: Mapping[str, str]) -> Path:
+    """Where parrot remembers things from one run to the next on this machine."""
+    return Path(environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "parrot")
 
 
 def seconds(environ: Mapping[str, str], name: str, default: float) -> float:

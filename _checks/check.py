@@ -1,102 +1,100 @@
-"""The check that parrot stands in for: one tox env of one charm."""
+"""The check that parrot stands in for: one tox env of one charm.
 
-import os
-import shutil
-from collections.abc import Mapping
+A green run uses this, so it imports only the standard library.
+"""
+
+import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from parrot._base.charm import Charm
-from parrot._base.console import say
 from parrot._base.errors import SetupError
 from parrot._base.process import Finished
-from parrot._base.settings import Collection, Options
-from parrot._checks.tox import require_env, run_tox, tox_command
+from parrot._base.settings import Collection
+from parrot._base.text import one_line
+from parrot._checks.tox import Tox
 
 if TYPE_CHECKING:
-    from parrot._juju.model import LiveModel
+    from parrot._base.redact import Redactor
+    from parrot._checks.failure import Failure
+    from parrot._checks.log import Log
+    from parrot._workspace.change import Fix
+
+_SHORT_LOG = 2**18
+_COMMAND_LINE = re.compile(r": commands(_pre)?\[\d+\]")
+_NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
 
 
 class Check:
-    def __init__(
-        self, charm: Charm, collection: Collection, live: "LiveModel | None" = None
-    ) -> None:
-        self.charm = charm
-        self.collection = collection
-        self.live = live
+    """A check whose result depends on files alone. `LiveCheck` adds a Juju model."""
+
+    suite = ""
+    patience = 1800.0
+    """The seconds that a rerun may take, unless the first run shows that it needs more."""
+    needs_tests = False
+    """Whether a run in which no test passed is red, whatever tox says."""
+
+    def __init__(self, charm: Charm, collection: Collection, tox: Tox) -> None:
+        self.charm, self.collection, self.tox = charm, collection, tox
+        self.env = collection.tox_env
         self.runs = 0
 
-    @classmethod
-    def of(cls, options: Options) -> Self:
-        charm = Charm.at(options.charm_path)
-        tox_command()
-        if options.collection is not Collection.ITEST:
-            return cls(charm, options.collection)
-        from parrot._juju.model import LiveModel
-        from parrot._juju.suite import Suite
-
-        suite = Suite.find(charm, options.suite)
-        if not shutil.which("juju"):
-            raise SetupError("juju is not on PATH; install it and bootstrap a controller")
-        return cls(charm, options.collection, LiveModel(suite, _ci_build(charm)))
-
-    @property
-    def suite(self) -> str:
-        return self.live.suite.file if self.live else ""
-
     def first(self) -> Finished:
-        """The run that the user would have had without parrot."""
-        if self.live:
-            self.live.clear_leftovers()
-        return self.run(self.charm.path, echo=True)
+        """The run in the checkout, which the user would have had without parrot."""
+        finished = self.run(self.tox, echo=True)
+        if finished.ok:
+            return finished
+        output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
+        if len(output) < _SHORT_LOG and not _COMMAND_LINE.search(output):
+            if missing := _NO_PYTHON.search(output):
+                raise SetupError(
+                    f"tox cannot start the env {self.env} ({one_line(missing[0])}); "
+                    "install the Python that the env asks for"
+                )
+            self.tox.require_start(self.env)
+        return finished
 
-    def run(
-        self,
-        charm_path: Path,
-        *,
-        build: Path | None = None,
-        timeout: float | None = None,
-        echo: bool = False,
-    ) -> Finished:
-        env = self.collection.tox_env
-        build = build or (self.live.ci_build if self.live else None)
-        variables: Mapping[str, str] = {"CHARM_PATH": str(build)} if build else {}
-        suite = self.live.suite if self.live else None
-        if self.live:
-            self.live.deployed = None
-        for is_last in (False, True):
-            self.runs += 1
-            posargs = ["-k", suite.file, *suite.flags] if suite else []
-            finished = run_tox(
-                charm_path, env, posargs, variables=variables, timeout=timeout, echo=echo
-            )
-            if finished.ok:
-                return finished
-            ending = finished.stdout.text(2**14) + finished.stderr.text(2**14)
-            require_env(ending, env, charm_path)
-            if not suite or not suite.was_refused_in(ending):
-                return finished
-            if not is_last:
-                suite.plugin_major = 3 - suite.plugin_major
-                say(f"pytest refused those flags; trying pytest-jubilant {suite.plugin_major}'s")
-        raise SetupError("the integration env lacks pytest-jubilant; add it to that env")
+    def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
+        self.runs += 1
+        return tox.run(self.env, timeout=timeout, echo=echo)
 
     def is_green(self, finished: Finished) -> bool:
-        """An integration run gates a release, so there a run of no tests is not green."""
-        if not finished.ok or not self.live:
-            return finished.ok
-        from parrot._base.redact import Redactor
-        from parrot._checks.log import read_run
+        return finished.ok
 
-        tests = read_run(finished, self.charm.path, Redactor()).tests
-        return tests is not None and tests.passed > 0
+    def failure(self, log: "Log", redact: "Redactor") -> "Failure":
+        from parrot._checks.failure import Failure
 
+        return Failure(log)
 
-def _ci_build(charm: Charm) -> Path | None:
-    if not (given := os.environ.get("CHARM_PATH")):
-        return None
-    # tox runs in the charm's folder, so a relative path is first looked for there.
-    for path in (charm.path / given, Path(given)):
-        if path.is_file():
-            return path.resolve()
-    raise SetupError(f"CHARM_PATH is {given}, which is not a file; point it at the packed .charm")
+    # The rest concerns state outside the files, of which this kind of check has none.
+
+    def begin_healing(self, scratch: Path, charm_dir: str) -> None:
+        """Called once, before the first attempt."""
+
+    def reset(self) -> None:
+        """Undo what earlier attempts did outside the files."""
+
+    def deploy(self, charm_path: Path, fix: "Fix", version: object) -> None:
+        """Make the next run a test of this fix alone. `version` tells the files apart."""
+
+    def why_not_proof(self, fix: "Fix") -> str | None:
+        """Why the last green run says nothing about the fix, if it does not."""
+
+    def what_was_tested(self) -> str:
+        """Words to follow "passes" in a report."""
+        return ""
+
+    def caveats(self, *, is_flaky: bool) -> list[str]:
+        """Notes for the report on how far the reruns can be trusted."""
+        return []
+
+    def outside_changes(self) -> list[str]:
+        """The commands with which an LLM changed that state."""
+        return []
+
+    def names_of_this_run(self) -> list[str]:
+        """Names that a learned rule must not hold."""
+        return []
+
+    def destroy(self) -> None:
+        """Remove that state."""

@@ -135,7 +135,7 @@ class _Reader:
             output=output,
             error_lines=tuple(map(self._redact, self._errors)),
             diagnostics=tuple(
-                replace(found, message=self._redact(found.message))
+                replace(found, path=self._redact(found.path), message=self._redact(found.message))
                 for found in (*self._tools.found, *failures)
             ),
             diagnostic_count=self._tools.total + len(failures),

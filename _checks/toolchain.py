@@ -4,6 +4,7 @@ import configparser
 import os
 import re
 import shlex
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ from pathlib import Path
 from parrot._base import process
 from parrot._base.errors import ParrotError, Refused
 from parrot._base.text import one_line
-from parrot._checks.tox import QUICK_ENVS, tox_command
+from parrot._checks.envs import PROVISIONING_ENV, Envs
+from parrot._checks.tox import QUICK_ENVS, Tox
 
 TOOL_TIMEOUT = 600.0
 _TOOLS = {"ruff", "codespell", "black", "pyright", "mypy", "pytest", "coverage"}
@@ -42,13 +44,35 @@ class _Env:
 
 
 class Toolchain:
-    def __init__(self, charm_path: Path) -> None:
-        self.charm_path = charm_path
-        # Asking tox takes about as long as loading the engine, so the two overlap.
-        argv = [*tox_command(), "config", "--colored", "no", "-e", "ALL", "-k", *_KEYS]
-        pool = ThreadPoolExecutor(1)
-        self._config = pool.submit(process.run, argv, cwd=charm_path, timeout=TOOL_TIMEOUT)
-        pool.shutdown(wait=False)
+    def __init__(self, tox: Tox, envs: Envs, first_env: str) -> None:
+        self.tox, self._installed = tox, envs
+        # Asking tox and copying an env take about as long as loading the engine, so they overlap.
+        self._pool = ThreadPoolExecutor(2)
+        self._first_env = self._pool.submit(envs.bring, first_env)
+        self._config = self._pool.submit(self._ask_for_config)
+
+    def close(self) -> None:
+        """End the work in the background, which would otherwise outlive the copy."""
+        while not (self._first_env.done() and self._config.done()):
+            process.stop_all()
+            time.sleep(0.02)
+        self._pool.shutdown()
+
+    def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
+        """Get envs ready for a run that nothing from an earlier run may help."""
+        self._wait()
+        self._installed.tidy()
+        ready = self._installed.discard if reinstall else self._installed.bring
+        for name in names:
+            ready(name)
+
+    def _wait(self) -> None:
+        self._first_env.result()
+        self._config.result()
+
+    def _ask_for_config(self) -> process.Finished:
+        self._installed.bring(PROVISIONING_ENV)
+        return self.tox.ask("config", "-e", "ALL", "-k", *_KEYS)
 
     @cached_property
     def _envs(self) -> dict[str, _Env]:
@@ -67,15 +91,15 @@ class Toolchain:
         passed = section.get("pass_env", "*").split()
         variables = {
             key: value
-            for key, value in process.without_credentials().items()
+            for key, value in self.tox.environ.items()
             if any(fnmatchcase(key.upper(), pattern.upper()) for pattern in passed)
         }
-        variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{os.environ.get('PATH', '')}"
+        variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{self.tox.environ.get('PATH', '')}"
         variables["VIRTUAL_ENV"] = str(folder)
         settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
         variables |= {key: value for key, equals, value in settings if equals}
         parsed = (parse_command(name, line) for line in section.get("commands", "").splitlines())
-        cwd = self.charm_path / section.get("change_dir", "")
+        cwd = self.tox.charm_path / section.get("change_dir", "")
         return _Env(tuple(filter(None, parsed)), cwd, folder, variables)
 
     def has_env(self, name: str) -> bool:
@@ -104,9 +128,10 @@ class Toolchain:
     ) -> process.Finished:
         """Run the command's program with other arguments, in the surroundings tox gives it."""
         env = self._envs[command.env]
+        self._wait()
+        self._installed.bring(command.env)
         if not (env.folder / "bin").is_dir():
-            argv = [*tox_command(), "-e", command.env, "--notest"]
-            process.run(argv, cwd=self.charm_path, timeout=TOOL_TIMEOUT, label="tox")
+            self.tox.ask("run", "-e", command.env, "--notest")
         return process.run(
             [*command.program, *args],
             cwd=env.cwd,

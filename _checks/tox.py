@@ -1,55 +1,122 @@
-"""Running one tox env."""
+"""Choosing a tox, and running one env with it."""
 
+import re
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 from parrot._base import process
+from parrot._base.charm import tox_config
 from parrot._base.errors import SetupError
+from parrot._base.text import one_line
 
 QUICK_ENVS = ("lint", "static", "unit")
+_ASKING_TIMEOUT = 600.0
 
 
-def tox_command() -> list[str]:
-    if shutil.which("uvx"):
-        return ["uvx", "tox"]
-    if shutil.which("tox"):
-        return ["tox"]
-    if shutil.which("uv"):
-        return ["uv", "tool", "run", "tox"]
-    raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
+class NoSuchEnv(SetupError):
+    pass
 
 
-def run_tox(
-    charm_path: Path,
-    env: str,
-    posargs: Sequence[str] = (),
-    *,
-    variables: Mapping[str, str] | None = None,
-    timeout: float | None = None,
-    echo: bool = False,
-) -> process.Finished:
-    argv = [*tox_command(), "-e", env]
-    if echo and sys.stdout.isatty():  # tox sees parrot's pipe, not the terminal
-        argv += ["--colored", "yes"]
-    if posargs:
-        argv += ["--", *posargs]
-    # In CI tox runs `pip freeze` first, which can be a third of a lint run. Once is enough.
-    brief = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
-    return process.run(
-        argv,
-        cwd=charm_path,
-        env={**process.without_credentials(), **brief, **(variables or {})},
-        timeout=timeout,
-        label=f"tox -e {env}",
-        echo=echo,
-    )
+class Tox(NamedTuple):
+    """A tox, and the charm folder and variables that it is started with."""
+
+    command: tuple[str, ...]
+    charm_path: Path
+    environ: Mapping[str, str]
+    workdir: Path | None = None
+    """None leaves the choice to the charm's config."""
+
+    @classmethod
+    def find(cls, charm_path: Path, environ: Mapping[str, str]) -> Self:
+        """The user's own tox has their plugins. Without one, uv brings what the config needs."""
+        search_path = environ.get("PATH")
+        if installed := shutil.which("tox", path=search_path):
+            command = [str(Path(installed).absolute())]
+        elif shutil.which("uvx", path=search_path):
+            command = ["uvx", *_plugins(charm_path), "tox"]
+        elif shutil.which("uv", path=search_path):
+            command = ["uv", "tool", "run", *_plugins(charm_path), "tox"]
+        else:
+            raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
+        return cls(tuple(command), charm_path, process.without_credentials(environ))
+
+    def run(
+        self,
+        env: str,
+        posargs: Sequence[str] = (),
+        *,
+        variables: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        echo: bool = False,
+    ) -> process.Finished:
+        """With `echo`, this is the run that the user would have had without parrot."""
+        argv = [*self.command, "-e", env, *self._workdir_flag]
+        if echo and sys.stdout.isatty():  # tox sees parrot's pipe, not the terminal
+            argv += ["--colored", "yes"]
+        if posargs:
+            argv += ["--", *posargs]
+        # In CI tox runs `pip freeze` first, which can be a third of a lint run. Once is enough.
+        brief = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
+        return process.run(
+            argv,
+            cwd=self.charm_path,
+            env={**self.environ, **brief, **(variables or {})},
+            timeout=timeout,
+            label=f"tox -e {env}",
+            echo=echo,
+        )
+
+    def ask(self, *args: str) -> process.Finished:
+        """Run a tox command that runs none of the env's commands."""
+        argv = [*self.command, *args, "--colored", "no", *self._workdir_flag]
+        return process.run(
+            argv, cwd=self.charm_path, env=self.environ, timeout=_ASKING_TIMEOUT, label="tox"
+        )
+
+    def require_start(self, env: str) -> None:
+        """Raise SetupError if tox cannot get as far as installing the env.
+
+        It writes nothing into the charm's folder.
+        """
+        import tempfile  # which a green run can do without
+
+        with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+            # tox looks for the env's runner and its Python in order to answer this.
+            tox = self._replace(workdir=self.workdir or Path(workdir))
+            asked = tox.ask("config", "-e", env, "-k", "env_python")
+        failure = re.search(r"(?m)^env_python = # Exception: (.*)", asked.text)
+        if asked.ok and not failure and "HandledError" not in asked.text:
+            return
+        require_env(asked.text, env, self.charm_path)
+        lines = asked.text.splitlines() or [f"it exited {asked.code}"]
+        errors = [line for line in lines if re.search(r"(?i)error|not available", line)]
+        said = failure[1] if failure else (errors or lines)[-1]
+        remedy = "repair that tox or the charm's tox config"
+        if "uv-venv" in said:
+            remedy = "add tox-uv to that tox, or take it off PATH so that uv can bring both"
+        elif failure:
+            remedy = "install the Python that the env asks for"
+        raise SetupError(
+            f"`{' '.join(self.command)}` cannot start the env {env} ({one_line(said)}); {remedy}"
+        )
+
+    @property
+    def _workdir_flag(self) -> list[str]:
+        return ["--workdir", str(self.workdir)] if self.workdir else []
+
+
+def _plugins(charm_path: Path) -> list[str]:
+    """tox-uv changes how every env is built, so it comes only when the config names its runner."""
+    names_a_uv_runner = re.search(rb"(?m)^[^#;\n]*uv-venv-(lock-)?runner", tox_config(charm_path))
+    return ["--with", "tox-uv"] if names_a_uv_runner else []
 
 
 def require_env(output: str, env: str, charm_path: Path) -> None:
     """Raise if tox's output says that it does not know the env."""
     if "HandledError| provided environments not found" in output:
-        raise SetupError(
+        raise NoSuchEnv(
             f"tox has no env named {env} in {charm_path}; add one, or see `tox list` for its envs"
         )

@@ -1,4 +1,4 @@
-"""The commands other than a healing run, and the one place where errors become exit codes."""
+"""The commands, and the one place where errors become exit codes."""
 
 import os
 from collections.abc import Callable
@@ -23,5 +23,15 @@ def exit_code_of(command: Callable[[], int]) -> int:
 
         say(Redactor.from_environment(os.environ)(str(error)))
         return error.exit_code if isinstance(error, ParrotError) else 1
+    except Exception as error:
+        _crashed(error)
+        return 1
     finally:
         process.stop_all()
+
+
+def _crashed(error: Exception) -> None:
+    from parrot._base.redact import Redactor
+    from parrot._delivery.output import OutputFolder, report_crash
+
+    report_crash(error, OutputFolder(None, os.environ), Redactor.from_environment(os.environ))

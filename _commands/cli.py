@@ -1,5 +1,6 @@
 """The click command line. Each command imports what it needs when it runs."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import click
 
 from parrot import __version__
+from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options
 
@@ -14,9 +16,25 @@ _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _COLLECTION = click.Choice([each.value for each in Collection])
-_charm_path = click.option(
-    "--charm-path", type=_PATH, default=".", help="The charm's folder. [default: .]"
-)
+
+
+def _only_one(_context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+    """click would keep the last value, and the check of the others would be dropped in silence."""
+    if len(set(values)) > 1:
+        if option.name == "charm_path":
+            for path in values:
+                Charm.at(path)  # a wrong path is the more useful thing to hear about
+        given = " and ".join(map(str, values))
+        raise click.UsageError(f"{option.opts[0]} is given as {given}; run parrot once for each")
+    return values[0] if values else None
+
+
+def _single(name: str, default: str | None = None, **settings: Any) -> Callable[..., Any]:
+    defaults = {} if default is None else {"default": [default]}
+    return click.option(name, multiple=True, callback=_only_one, **defaults, **settings)
+
+
+_charm_path = _single("--charm-path", ".", type=_PATH, help="The charm's folder. [default: .]")
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -40,8 +58,8 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
 
         if dry_run and deliver not in (None, "patch"):
             raise click.UsageError("--dry-run means --deliver patch; give only one of them")
-        mode = Deliver("patch" if dry_run else deliver or Deliver.default())
-        return heal(Options(collection, deliver=mode, **given))
+        mode = Deliver("patch" if dry_run else deliver or Deliver.default(os.environ))
+        return heal(Options(collection, deliver=mode, **given), os.environ)
 
     options: list[Callable[..., Any]] = [
         _charm_path,
@@ -55,7 +73,7 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
         click.option("--output-dir", type=_PATH, help="For the report, the patch and the logs."),
         click.option("--failed-log", type=_FILE, help="tox has already run, and printed this."),
         click.option(
-            "--extra-index", type=_FOLDER, multiple=True, help="More source that a model may read."
+            "--extra-index", type=_FOLDER, multiple=True, help="More source that an LLM may read."
         ),
         click.option("--fail-on-flaky", is_flag=True, help="Exit 1 if only a retry passes."),
     ]
@@ -63,9 +81,9 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
     if collection is Collection.ITEST:
         example += " --suite test_deploy.py"
         options += [
-            click.option("--suite", required=True, help="A test file under tests/integration."),
+            _single("--suite", required=True, help="A test file under tests/integration."),
             click.option(
-                "--destroy-model", is_flag=True, help="Destroy parrot's model at the end."
+                "--destroy-model", is_flag=True, help="Destroy parrot's Juju model at the end."
             ),
         ]
     for option in reversed(options):
@@ -85,7 +103,7 @@ _check_command("integration", Collection.ITEST, hidden=True)
 
 @cli.command()
 @click.argument("folder", type=_FOLDER)
-@click.option("--charm-path", type=_PATH, help="Refuse a result for any other charm.")
+@_single("--charm-path", type=_PATH, help="Refuse a result for any other charm.")
 def publish(folder: Path, charm_path: Path | None) -> int:
     """Deliver what a `--deliver patch` run wrote, trusting none of it.
 
@@ -101,7 +119,7 @@ def publish(folder: Path, charm_path: Path | None) -> int:
 @cli.command()
 @click.argument("collection", type=_COLLECTION)
 @_charm_path
-@click.option("--suite", default="", help="For itest.")
+@_single("--suite", "", help="For itest.")
 def tidy(collection: str, charm_path: Path, suite: str) -> int:
     """After a green run, close the fix PR that is no longer needed."""
     from parrot._commands.tidy import tidy_charm
@@ -120,7 +138,7 @@ def check(charm_path: Path) -> int:
 
 @cli.command()
 def demo() -> int:
-    """Break a copy of the example charm and heal it. Needs no token and no model."""
+    """Break a copy of the example charm and heal it. Needs no token and no LLM."""
     from parrot._commands.demo import demo
 
     return demo()

@@ -26,7 +26,7 @@ _FAULTS = {
 def demo() -> int:
     if not shutil.which("uv"):
         raise SetupError("the example charm needs uv; install it (pip install uv)")
-    # The demo is the same everywhere: no model, no other rules, and nothing for a workflow.
+    # The demo is the same everywhere: no LLM, no other rules, and nothing for a workflow.
     for name in [
         name for name in os.environ if name.startswith(("GITHUB_", "GITEA_", "FORGEJO_", "PARROT_"))
     ]:
@@ -38,15 +38,15 @@ def demo() -> int:
         _broken_charm(charm)
         _heading("Running: parrot lint --dry-run")
         with suppress(ParrotHealed):
-            heal(Options(Collection.LINT, charm, Deliver.PATCH, output_dir=output))
-        report = parse_report((output / "report.json").read_bytes(), output)
-        if report.outcome is not Outcome.HEALED:
-            raise ParrotError(f"the demo ended as {report.outcome}; the output above says why")
+            heal(Options(Collection.LINT, charm, Deliver.PATCH, output_dir=output), os.environ)
+        result = parse_report((output / "report.json").read_bytes(), output)
+        if result.outcome is not Outcome.HEALED:
+            raise ParrotError(f"the demo ended as {result.outcome}; the output above says why")
         _heading("The fix")
         print((output / "fix.patch").read_text(), end="")
         _heading("The pull request that CI would open")
         print(
-            f"{markdown.title(report)}\n\n{markdown.pull_request(report, None, Redactor())}", end=""
+            f"{markdown.title(result)}\n\n{markdown.pull_request(result, None, Redactor())}", end=""
         )
     return 0
 

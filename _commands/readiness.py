@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from parrot._base import process
@@ -11,11 +12,12 @@ from parrot._base.charm import Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
-from parrot._base.settings import CharmSettings, Environment, under_actions, why_no_model
+from parrot._base.settings import CharmSettings, under_actions, why_no_llm
 from parrot._base.text import one_line
-from parrot._checks.tox import QUICK_ENVS, tox_command
+from parrot._checks.tox import QUICK_ENVS, NoSuchEnv, Tox
 from parrot._delivery.context import Host
-from parrot._workspace.checkout import find_checkout
+from parrot._workspace.checkout import find_checkout, leftover_stash_advice
+from parrot._workspace.start import record_start
 
 
 class _Optional(Exception):
@@ -25,7 +27,7 @@ class _Optional(Exception):
 def check(charm_path: Path) -> int:
     redact = Redactor.from_environment(os.environ)
     probes: dict[str, Callable[[], str]] = {
-        "tox": lambda: f"runs as `{' '.join(tox_command())}`",
+        "tox": lambda: _tox(charm_path),
         "git": lambda: _git(charm_path),
         "charm": lambda: _charm(charm_path),
         "forge": lambda: _forge(charm_path),
@@ -41,18 +43,22 @@ def check(charm_path: Path) -> int:
             state, text = "warn", str(warning)
         except (ParrotError, OSError) as error:
             state, text, failed = "FAIL", str(error), True
-        print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 500))}", flush=True)
+        print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 1000))}", flush=True)
     return int(failed)
 
 
-def _git(charm_path: Path) -> str:
-    from parrot._workspace.checkpoint import obstacle
+def _tox(charm_path: Path) -> str:
+    tox = Tox.find(charm_path.resolve(), os.environ)
+    if not (version := process.run([*tox.command, "--version"], timeout=300, label="tox")).ok:
+        raise ParrotError(f"`{' '.join(tox.command)}` cannot start: {version.text}")
+    return f"runs as `{' '.join(tox.command)}`"
 
-    checkout = find_checkout(charm_path.resolve())
-    if (reason := obstacle(checkout)) or not checkout:
-        raise ParrotError(reason)
-    if checkout.journal.exists():
-        raise _Optional("a run is going on or was killed; the next one restores the working tree")
+
+def _git(charm_path: Path) -> str:
+    path = charm_path.resolve()
+    checkout = record_start(find_checkout(path), path, os.environ).checkout
+    if advice := leftover_stash_advice(checkout):
+        raise _Optional(advice.replace("\n", "; "))
     return f"the repository is {checkout.root}"
 
 
@@ -60,12 +66,14 @@ def _charm(charm_path: Path) -> str:
     charm = Charm.at(charm_path)
     if (pyproject := charm.path / "pyproject.toml").is_file():
         CharmSettings.parse(pyproject.read_bytes(), str(pyproject))
-    with tempfile.TemporaryDirectory() as scratch:
-        argv = [*tox_command(), "list", "--no-desc", "--workdir", scratch]
-        finished = process.run(argv, cwd=charm.path, timeout=300, label="tox")
-    if not finished.ok:
-        raise ParrotError(f"`tox list` failed: {finished.text}")
-    envs = [env for env in (*QUICK_ENVS, "integration") if env in finished.stdout.text().split()]
+    envs = []
+    with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+        tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
+        for env in (*QUICK_ENVS, "integration"):
+            # `tox list` would leave out an env whose runner is missing.
+            with suppress(NoSuchEnv):
+                tox.require_start(env)
+                envs.append(env)
     if not envs:
         raise ParrotError(f"{charm.name} has no lint, static, unit or integration env; add one")
     if missing := [env for env in QUICK_ENVS if env not in envs]:
@@ -80,14 +88,14 @@ def _forge(charm_path: Path) -> str:
     from parrot._workspace.repo import Repo
 
     try:
-        host, checkout = Host.from_environment(), find_checkout(charm_path.resolve())
+        host, checkout = Host.from_environment(os.environ), find_checkout(charm_path.resolve())
         if not host.repository:
             if not checkout:
                 raise ParrotError("there is no repository")
             host = host.at(origin_url(Repo(checkout.root)))
         details = host.connect().call("GET", "")
     except ParrotError as error:
-        if under_actions():
+        if under_actions(os.environ):
             raise
         raise _Optional(f"fix PRs cannot be opened from here: {error}") from None
     # An Actions token is shown no permissions, so only a person's token can be found wanting.
@@ -98,16 +106,18 @@ def _forge(charm_path: Path) -> str:
 
 
 def _model() -> str:
-    model = Environment.read().llm
-    if reason := why_no_model(model):
+    from parrot._runner import parrot
+
+    llm = parrot.settings(os.environ).llm
+    if reason := why_no_llm(llm, os.environ):
         raise _Optional(f"LLM rules will be skipped: {reason}")
-    return f"{model} has a credential, which was not tried"
+    return f"{llm} has a credential, which was not tried"
 
 
 def _rules() -> str:
-    from parrot._rules.library import Library
+    from parrot._runner import parrot
 
-    library = Library.load(Environment.read().home)
+    library = parrot.library(os.environ)
     if library.problems:
         raise ParrotError(f"{library.problems[0]}; `parrot rules check` lists every problem")
     return f"{count(len(library.rules), 'rule')}, {len(library.disabled)} disabled"

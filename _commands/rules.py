@@ -16,7 +16,7 @@ from rich.text import Text
 from parrot._base.console import count, inert, say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
-from parrot._base.settings import PACKAGE, Collection, Environment
+from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
 from parrot._checks.log import read_saved
 from parrot._delivery import stats as statistics
@@ -26,6 +26,7 @@ from parrot._rules.library import Library, Rule, read_bounded
 from parrot._rules.schema import RuleError
 from parrot._rules.scripts import scripts_in
 from parrot._rules.vetting import conflicts, learned_faults, rule_faults
+from parrot._runner import parrot
 
 
 def list_rules(as_json: bool) -> int:
@@ -55,13 +56,13 @@ def show(name: str, as_json: bool) -> int:
 
 
 def check(as_json: bool) -> int:
-    library = Library.load(Environment.read().home)
+    library = parrot.library(os.environ)
     problems = list(library.problems)
     active = [rule for name, rule in library.rules.items() if name not in library.disabled]
     active.sort(key=lambda rule: rule.spec.order)
     for position, rule in enumerate(active):
         later = [other.spec for other in active[position + 1 :]]
-        faults = list(rule_faults(rule.spec)) or list(conflicts(rule.spec, later))
+        faults = list(rule_faults(rule.spec)) or list(conflicts(rule.spec, later, library))
         if rule.spec.llm_config and not re.search(
             r"\{(briefing|output|stdout|stderr)\}", rule.prompt
         ):
@@ -89,9 +90,7 @@ def test(path: Path, collection: str | None, as_json: bool) -> int:
     collection = collection or (env[1].replace("integration", "itest") if env else None)
     rows = []
     for rule in sorted(library.rules.values(), key=lambda each: each.spec.order):
-        served = [
-            each for each in Collection if rule.spec.serves(each) and collection in (None, each)
-        ]
+        served = [each for each in library.collections_of(rule.spec) if collection in (None, each)]
         try:
             result = rule.spec.match(
                 log.facts() | {"collection": next(iter(served), ""), "digest": log.digest}
@@ -201,11 +200,11 @@ def enable(name: str, as_json: bool) -> int:
         )
     existed = marker.exists()
     marker.unlink(missing_ok=True)
-    return _changed(as_json, name, "active", [marker] * existed)
+    return _changed(as_json, name, "active", [marker] if existed else [])
 
 
 def _library() -> Library:
-    library = Library.load(Environment.read().home)
+    library = parrot.library(os.environ)
     for problem in library.problems:
         say(f"warning: skipped {problem}")
     return library
@@ -239,7 +238,7 @@ def _summary(library: Library, rule: Rule, state: str = "") -> dict[str, Any]:
         "name": rule.name,
         "collection": spec.collection
         if spec.collection != "default"
-        else ", ".join(filter(spec.serves, Collection)),
+        else ", ".join(library.collections_of(spec)),
         "kind": "llm" if spec.llm_config else "deterministic",
         "state": state or ("disabled" if rule.name in library.disabled else "active"),
         "origin": origin,

@@ -1,5 +1,6 @@
 """`parrot tidy`."""
 
+import os
 from pathlib import Path
 
 from parrot._base.charm import Charm
@@ -15,9 +16,9 @@ from parrot._workspace.checkout import find_checkout
 def tidy_charm(collection: Collection, charm_path: Path, suite: str) -> int:
     charm = Charm.at(charm_path)
     checkout = find_checkout(charm.path)
-    if not checkout or not under_actions():
+    if not checkout or not under_actions(os.environ):
         raise SetupError("tidy works from a workflow's event; run it under Actions, in a checkout")
     suite = Suite.find(charm, suite).file if collection is Collection.ITEST else ""
     charm_dir = charm.path.relative_to(checkout.root).as_posix()
-    say("\n".join(tidy(read_target(), charm_dir, charm.name, collection, suite)))
+    say("\n".join(tidy(read_target(os.environ), charm_dir, charm.name, collection, suite)))
     return 0

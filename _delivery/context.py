@@ -26,9 +26,10 @@ class Host:
     repository: str
     is_gitea: bool
     token: str
+    backoff: float = 2
 
     @classmethod
-    def from_environment(cls, environ: Mapping[str, str] = os.environ) -> Self:
+    def from_environment(cls, environ: Mapping[str, str]) -> Self:
         is_gitea = "true" in (environ.get("GITEA_ACTIONS"), environ.get("FORGEJO_ACTIONS"))
         names = ("GITEA_TOKEN", "FORGEJO_TOKEN") if is_gitea else ("GH_TOKEN",)
         return cls(
@@ -36,6 +37,7 @@ class Host:
             repository=environ.get("GITHUB_REPOSITORY", ""),
             is_gitea=is_gitea,
             token=next(filter(None, map(environ.get, (*names, "GITHUB_TOKEN"))), ""),
+            backoff=seconds(environ, "PARROT_BACKOFF", 2),
         )
 
     def at(self, url: str) -> Self:
@@ -58,8 +60,7 @@ class Host:
             from parrot._delivery.forges.gitea import Gitea as Client
         else:
             from parrot._delivery.forges.github import GitHub as Client
-        backoff = seconds(os.environ, "PARROT_BACKOFF", 2)
-        return Client(self.repository, backoff, self.server, self.token)
+        return Client(self.repository, self.backoff, self.server, self.token)
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def run_url(environ: Mapping[str, str] = os.environ) -> str:
     return f"{host.server}/{host.repository}/actions/runs/{run}" if run else ""
 
 
-def read_target(environ: Mapping[str, str] = os.environ) -> Target:
+def read_target(environ: Mapping[str, str]) -> Target:
     """From the workflow's event. The forge is asked only for what the event leaves out."""
     host, name = Host.from_environment(environ), environ.get("GITHUB_EVENT_NAME", "")
     if name == "pull_request_target":

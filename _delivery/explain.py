@@ -10,43 +10,43 @@ from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._delivery import markdown
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
-from parrot._delivery.report import Outcome, Report
+from parrot._delivery.report import Outcome, Result
 
 _SHOWN = 10  # also the number of annotations of one type that a step may have
 
 
-def save(report: Report, patch: bytes, output: OutputFolder, redact: Redactor) -> str:
+def save(result: Result, output: OutputFolder, redact: Redactor) -> str:
     """Write report.json and report.md, and return the latter."""
-    page = markdown.comment(report, patch, redact)
-    output.write("report.json", json.dumps(redact.deep(report.as_data()), indent=2) + "\n")
+    page = markdown.comment(result, output.read_patch(), redact)
+    output.write("report.json", json.dumps(redact.deep(result.as_data()), indent=2) + "\n")
     output.write("report.md", page)
     return page
 
 
-def announce(report: Report, page: str, folder: Path, redact: Redactor) -> None:
+def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
     append_to_workflow_file("GITHUB_STEP_SUMMARY", page)
-    shown = report.remaining or report.diagnostics
-    if report.outcome is Outcome.FLAKY:
+    shown = result.remaining or result.diagnostics
+    if result.outcome is Outcome.FLAKY:
         annotate(
-            "warning", "It failed, then passed with no change.", title=f"Flaky {report.collection}"
+            "warning", "It failed, then passed with no change.", title=f"Flaky {result.collection}"
         )
     else:
         for each in shown[:_SHOWN]:
-            path = str(PurePosixPath(report.charm_path, each.path)) if each.path else ""
+            path = str(PurePosixPath(result.charm_path, each.path)) if each.path else ""
             annotate("error", each.message, title=each.code, file=path, line=str(each.line or ""))
-    lines = [f"likely cause: {report.cause}"] if report.cause else []
+    lines = [f"likely cause: {result.cause}"] if result.cause else []
     if shown:
-        lines.append("still failing:" if report.remaining else "what failed:")
+        lines.append("still failing:" if result.remaining else "what failed:")
         lines += (f"  {one_line(str(each), 200)}" for each in shown[:_SHOWN])
         if codes := Counter(each.code for each in shown[_SHOWN:]):
             lines.append(f"  and {codes.total()} more: {', '.join(list(codes)[:_SHOWN])}")
-    if report.files:
-        lines.append(f"changed {count(len(report.files), 'file')} with {', '.join(report.rules)}:")
-        lines += (f"  {file.path} +{file.added} -{file.removed}" for file in report.files[:_SHOWN])
-    lines += (f"look at: {flag}" for flag in report.flags[:_SHOWN])
-    lines += (f"verified: {line}" for line in report.verified)
-    lines += (f"the model found: {one_line(text, 600)}" for text in report.observations)
-    lines += (f"rule {each.rule}: {each.state}, {each.detail}" for each in report.learned)
+    if result.files:
+        lines.append(f"changed {count(len(result.files), 'file')} with {', '.join(result.rules)}:")
+        lines += (f"  {file.path} +{file.added} -{file.removed}" for file in result.files[:_SHOWN])
+    lines += (f"look at: {flag}" for flag in result.flags[:_SHOWN])
+    lines += (f"verified: {line}" for line in result.verified)
+    lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)
+    lines += (f"rule {each.rule}: {each.state}, {each.detail}" for each in result.learned)
     lines.append(f"report and logs: {folder}")
     say(redact("\n".join(lines)))
 

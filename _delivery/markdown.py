@@ -16,7 +16,7 @@ from parrot._base.settings import Collection
 from parrot._base.text import clip, fenced, longest_backtick_run, one_line
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import run_url
-from parrot._delivery.report import Outcome, Report
+from parrot._delivery.report import Outcome, Result
 
 MAX_BODY = 60_000  # a forge takes 65,536 characters
 _MAX_ITEMS = 15
@@ -45,82 +45,84 @@ def block(text: str, limit: int = 4000, language: str = "text") -> str:
     return fenced(_defused(clip(text, limit)), language)
 
 
-def title(report: Report) -> str:
+def title(result: Result) -> str:
     what = {
         Collection.LINT: "resolve lint failures",
         Collection.STATIC: "resolve type errors",
         Collection.UNIT: "make the unit tests pass",
-        Collection.ITEST: f"make {re.sub(r'[^\w.-]', '', report.suite)[:60]} pass",
-    }[report.collection]
-    return f"fix({slug(report.charm)[:60]}): {what}"
+        Collection.ITEST: f"make {re.sub(r'[^\w.-]', '', result.suite)[:60]} pass",
+    }[result.collection]
+    return f"fix({slug(result.charm)[:60]}): {what}"
 
 
-def pull_request(report: Report, source_pr: int | None, redact: Redactor) -> str:
-    return redact(_pull_request(report, source_pr))
+def pull_request(result: Result, source_pr: int | None, redact: Redactor) -> str:
+    return redact(_pull_request(result, source_pr))
 
 
-def comment(report: Report, patch: bytes, redact: Redactor) -> str:
+def comment(result: Result, patch: bytes, redact: Redactor) -> str:
     """Also the step summary and report.md."""
     # A patch cannot be masked and still apply, so one that shows a secret is not shown at all.
-    is_private = report.patch_is_private or redact.secrets_in(patch.decode(errors="replace"))
-    return redact(_comment(report, b"" if is_private else patch))
+    is_private = result.patch_is_private or redact.secrets_in(patch.decode(errors="replace"))
+    return redact(_comment(result, b"" if is_private else patch))
 
 
-def _pull_request(report: Report, source_pr: int | None) -> str:
+def _pull_request(result: Result, source_pr: int | None) -> str:
     where = f" in #{source_pr}" if source_pr else ""
     return _page(
-        f"{_check(report)} failed for {code(report.charm)}{where}. With this commit it passes.",
-        _flags(report),
-        _failure("What failed", report, report.diagnostics),
-        _changes(report),
-        _section("Verified", _bullets(map(code, report.verified))),
-        _observations(report),
-        _learned(report),
-        _section("Notes", _prose(report.notes)),
-        footer=_footer(report),
+        f"{_check(result)} failed for {code(result.charm)}{where}. With this commit it passes.",
+        _flags(result),
+        _failure("What failed", result, result.diagnostics),
+        _changes(result),
+        _section("Verified", _bullets(map(code, result.verified))),
+        _observations(result),
+        _learned(result),
+        _section("Notes", _prose(result.notes)),
+        footer=_footer(result),
     )
 
 
-def _comment(report: Report, patch: bytes) -> str:
-    if report.pr_url:
-        link = f"[the fix]({report.pr_url})"
+def _comment(result: Result, patch: bytes) -> str:
+    if result.pr_url:
+        link = f"[the fix]({result.pr_url})"
         return _page(
-            f"### Parrot fixed {_subject(report)}\n\nMerge {link} to turn this check green.",
-            _flags(report),
-            _changes(report),
-            _learned(report),
-            footer=_footer(report),
+            f"### Parrot fixed {_subject(result)}\n\nMerge {link} to turn this check green.",
+            _flags(result),
+            _changes(result),
+            _learned(result),
+            footer=_footer(result),
         )
     heading = {
-        Outcome.PASSED: f"{_subject(report)} passed",
-        Outcome.FLAKY: f"{_subject(report)} is flaky: it failed, then passed with no change",
-        Outcome.HEALED: f"Parrot has a fix for {_subject(report)}",
-        Outcome.PARTIAL: f"Parrot fixed part of {_subject(report)}",
-        Outcome.UNHEALED: f"Parrot could not fix {_subject(report)}",
-    }[report.outcome]
-    is_partial = report.outcome is Outcome.PARTIAL
+        Outcome.PASSED: f"{_subject(result)} passed",
+        Outcome.FLAKY: f"{_subject(result)} is flaky: it failed, then passed with no change",
+        Outcome.HEALED: f"Parrot has a fix for {_subject(result)}",
+        Outcome.PARTIAL: f"Parrot fixed part of {_subject(result)}",
+        Outcome.UNHEALED: f"Parrot could not fix {_subject(result)}",
+    }[result.outcome]
+    if result.crash and result.outcome is Outcome.UNHEALED:
+        heading = f"Parrot crashed while healing {_subject(result)}"
+    is_partial = result.outcome is Outcome.PARTIAL
     return _page(
         f"### {heading}",
-        f"**Likely cause:** {code(report.cause, 600)}" if report.cause else "",
-        _flags(report),
+        f"**Likely cause:** {code(result.cause, 600)}" if result.cause else "",
+        _flags(result),
         _failure(
             "Still failing" if is_partial else "What failed",
-            report,
-            report.remaining if is_partial else report.diagnostics,
+            result,
+            result.remaining if is_partial else result.diagnostics,
         ),
-        _section("Notes", _prose(report.notes)),
-        _changes(report),
-        _section("Verified", _bullets(map(code, report.verified))),
+        _section("Notes", _prose(result.notes)),
+        _changes(result),
+        _section("Verified", _bullets(map(code, result.verified))),
         _patch(patch) if patch else "",
-        _section("Commands that changed the live model", _lines(report.live_commands)),
-        _observations(report),
-        _attempts(report),
-        _learned(report),
-        *(_fold(code(name), block(text)) for name, text in list(report.evidence.items())[:10]),
-        _fold("End of the log", block(report.log))
-        if report.diagnostics and not report.files
+        _section("Commands that changed the Juju model", _lines(result.live_commands)),
+        _observations(result),
+        _attempts(result),
+        _learned(result),
+        *(_fold(code(name), block(text)) for name, text in list(result.evidence.items())[:10]),
+        _fold("End of the log", block(result.log))
+        if result.diagnostics and not result.files
         else "",
-        footer=_footer(report),
+        footer=_footer(result),
     )
 
 
@@ -136,14 +138,14 @@ def _page(*sections: str, footer: str) -> str:
     return "\n\n".join([*kept, footer]) + "\n"
 
 
-def _check(report: Report) -> str:
+def _check(result: Result) -> str:
     return code(
-        f"tox -e {report.collection.tox_env}" + (f" -- -k {report.suite}" if report.suite else "")
+        f"tox -e {result.collection.tox_env}" + (f" -- -k {result.suite}" if result.suite else "")
     )
 
 
-def _subject(report: Report) -> str:
-    return f"{code(report.suite) if report.suite else report.collection} for {code(report.charm)}"
+def _subject(result: Result) -> str:
+    return f"{code(result.suite) if result.suite else result.collection} for {code(result.charm)}"
 
 
 def _section(heading: str, body: str) -> str:
@@ -181,43 +183,43 @@ def _prose(paragraphs: Sequence[str]) -> str:
     return block("\n\n".join(wrapped), 8000) if paragraphs else ""
 
 
-def _flags(report: Report) -> str:
-    if not report.flags:
+def _flags(result: Result) -> str:
+    if not result.flags:
         return ""
     return "> [!WARNING]\n> **Look at**\n" + textwrap.indent(
-        _bullets(map(code, report.flags)), "> "
+        _bullets(map(code, result.flags)), "> "
     )
 
 
-def _failure(heading: str, report: Report, diagnostics: Sequence[Diagnostic]) -> str:
-    return _section(heading, _lines(diagnostics) or (block(report.log) if report.log else ""))
+def _failure(heading: str, result: Result, diagnostics: Sequence[Diagnostic]) -> str:
+    return _section(heading, _lines(diagnostics) or (block(result.log) if result.log else ""))
 
 
-def _changes(report: Report) -> str:
-    if not report.files:
+def _changes(result: Result) -> str:
+    if not result.files:
         return ""
-    files = _bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in report.files)
-    return f"**What changed,** by {', '.join(map(code, report.rules[:_MAX_ITEMS]))}\n\n{files}"
+    files = _bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
+    return f"**What changed,** by {', '.join(map(code, result.rules[:_MAX_ITEMS]))}\n\n{files}"
 
 
-def _observations(report: Report) -> str:
-    return _section("What the model found", _prose(report.observations))
+def _observations(result: Result) -> str:
+    return _section("What the LLM found", _prose(result.observations))
 
 
-def _attempts(report: Report) -> str:
+def _attempts(result: Result) -> str:
     lines = (
         code(tried.rule)
         + (f" with {code(tried.model)}" if tried.model else "")
         + f": {tried.result}"
         + (f", {code(tried.detail, 600)}" if tried.detail else "")
-        for tried in report.attempts
+        for tried in result.attempts
     )
     return _section("What was tried", _bullets(lines))
 
 
-def _learned(report: Report) -> str:
+def _learned(result: Result) -> str:
     lines = (
-        f"{code(each.rule)}: {code(f'{each.state}, {each.detail}')}" for each in report.learned
+        f"{code(each.rule)}: {code(f'{each.state}, {each.detail}')}" for each in result.learned
     )
     return _section("Learned", _bullets(lines))
 
@@ -235,12 +237,12 @@ def _patch(patch: bytes) -> str:
     return f"**Apply it** at the repository root:\n\n{command}\n\n{_fold('The patch', shown)}"
 
 
-def _footer(report: Report) -> str:
-    cost = "no model"
-    if report.llm_calls:
-        models = ", ".join(map(code, report.models[:2]))
-        cost = f"{models}, {count(report.llm_calls, 'call')}, {count(report.tokens, 'token')}"
-    parts = ["Parrot", cost, count(report.tox_runs, "tox run"), f"{report.seconds:.0f} s"]
+def _footer(result: Result) -> str:
+    cost = "no LLM"
+    if result.llm_calls:
+        models = ", ".join(map(code, result.models[:2]))
+        cost = f"{models}, {count(result.llm_calls, 'call')}, {count(result.tokens, 'token')}"
+    parts = ["Parrot", cost, count(result.tox_runs, "tox run"), f"{result.seconds:.0f} s"]
     if url := run_url():
         parts.append(f"[run]({url})")
     return f"<sub>{' · '.join(parts)}</sub>"

@@ -3,24 +3,30 @@
 import json
 import os
 import tempfile
+import traceback
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from parrot._base.console import say
 from parrot._base.errors import SetupError
+from parrot._base.redact import Redactor
+from parrot._base.text import one_line
 
 _OF_ONE_RUN = ("report.json", "report.md", "fix.patch", "transcript.jsonl", "observations.jsonl")
+_CRASH_LOG = "logs/crash.log"
 
 
 class OutputFolder:
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, environ: Mapping[str, str]) -> None:
         """Clears what an earlier run left, so that an old patch is never taken for this run's."""
         try:
-            base = os.environ.get("RUNNER_TEMP") or None
+            base = environ.get("RUNNER_TEMP") or None
             self.path = (path or Path(tempfile.mkdtemp(prefix="parrot-", dir=base))).resolve()
             self.path.mkdir(parents=True, exist_ok=True)
-            for old in (*map(self.path.joinpath, _OF_ONE_RUN), *self.path.glob("logs/tox-*.log")):
+            logs = [*self.path.glob("logs/tox-*.log"), self.path / _CRASH_LOG]
+            for old in (*map(self.path.joinpath, _OF_ONE_RUN), *logs):
                 old.unlink(missing_ok=True)
         except OSError as error:
             raise SetupError(
@@ -31,7 +37,12 @@ class OutputFolder:
     @property
     def contents(self) -> list[Path]:
         """What parrot may write, for when the folder is inside the repository."""
-        return [self.path / name for name in (*_OF_ONE_RUN, "logs", "learned", "swept")]
+        return [self.path / name for name in (*_OF_ONE_RUN, "logs", "learned")]
+
+    def read_patch(self) -> bytes:
+        """Empty if there is none."""
+        path = self.path / "fix.patch"
+        return path.read_bytes() if path.is_file() else b""
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.path / name
@@ -54,6 +65,18 @@ class OutputFolder:
     def append(self, name: str, entry: dict[str, Any]) -> None:
         with suppress(OSError), (self.path / name).open("a", encoding="utf-8") as stream:
             stream.write(json.dumps(entry, default=str) + "\n")
+
+
+def report_crash(error: Exception, output: OutputFolder, redact: Redactor) -> str:
+    """Save the traceback of a bug in parrot, say so, and return a line for the report."""
+    path = output.path / _CRASH_LOG
+    with suppress(OSError):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as log:
+            log.write(redact("".join(traceback.format_exception(error))))
+    what = one_line(redact(repr(error)))
+    say(f"crashed: internal error ({what}); please report it with {path}")
+    return f"Parrot crashed: internal error ({what}); please report it with {_CRASH_LOG}."
 
 
 def append_to_workflow_file(variable: str, text: str) -> None:

@@ -1,13 +1,15 @@
 """Fetching and pushing, with no trace in the checkout's refs or config."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Mapping
+from functools import cached_property
 
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._delivery.context import Host, Target
 from parrot._delivery.forges.forge import DeliveryError
 from parrot._workspace.repo import Repo
+from parrot._workspace.start import Start
 
 _NAME = "parrot-origin"  # `origin` itself would gain remote-tracking refs
 
@@ -31,12 +33,9 @@ class PushRejected(DeliveryError):
 
 
 class Remote:
-    def __init__(
-        self, repo: Repo, host: Host, config: Sequence[tuple[str, str]] | None = None
-    ) -> None:
-        """`config` describes the remote; by default it is the repository's own `origin`."""
-        self.repo = repo
-        self._described = config
+    def __init__(self, repo: Repo, host: Host, checkout: Repo) -> None:
+        """Fetches into `repo` and pushes from it, with the `origin` that `checkout` has."""
+        self.repo, self._checkout = repo, checkout
         self._config: list[tuple[str, str]] = []
         if host.token:
             # The empty value drops the checkout's own header, since servers refuse two.
@@ -44,9 +43,12 @@ class Remote:
             basic = base64.b64encode(f"x-access-token:{host.token}".encode()).decode()
             self._config += [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
 
+    @cached_property
+    def _origin(self) -> list[tuple[str, str]]:
+        return [*_origin_config(self._checkout), *_connection_config(self._checkout)]
+
     def _git(self, *args: str) -> Finished:
-        remote = origin_config(self.repo) if self._described is None else self._described
-        return self.repo.network(*args, config=[*remote, *self._config])
+        return self.repo.network(*args, config=[*self._origin, *self._config])
 
     def _must(self, *args: str) -> str:
         if not (finished := self._git(*args)).ok:
@@ -83,15 +85,15 @@ class Remote:
             raise PushRejected(branch, finished.text)
 
 
-def local_target(repo: Repo) -> Target:
-    """Outside Actions, the result is for the branch that is checked out."""
-    branch = repo.maybe("symbolic-ref", "--short", "HEAD")
+def local_target(start: Start, environ: Mapping[str, str]) -> Target:
+    """Outside Actions, the result is for the branch that was checked out."""
+    repo, branch = Repo(start.checkout.root), start.branch
     if not branch:
         raise DeliveryError("HEAD is detached; check out the branch that the fix is for")
-    host = Host.from_environment()
+    host = Host.from_environment(environ)
     host = host if host.repository else host.at(origin_url(repo))
     pulls = host.connect().pulls(branch)
-    return Target(host, repo("rev-parse", "HEAD"), branch, pulls[0]["number"] if pulls else None)
+    return Target(host, start.head, branch, pulls[0]["number"] if pulls else None)
 
 
 def origin_url(repo: Repo) -> str:
@@ -100,7 +102,7 @@ def origin_url(repo: Repo) -> str:
     raise DeliveryError(f"{repo.root} has no remote called origin; add one")
 
 
-def origin_config(repo: Repo) -> list[tuple[str, str]]:
+def _origin_config(repo: Repo) -> list[tuple[str, str]]:
     urls = {
         "url": origin_url(repo),
         "pushurl": repo.maybe("config", "--get", "remote.origin.pushurl"),
@@ -110,3 +112,14 @@ def origin_config(repo: Repo) -> list[tuple[str, str]]:
         for key, url in urls.items()
         if url
     ]
+
+
+def _connection_config(repo: Repo) -> list[tuple[str, str]]:
+    """How a checkout reaches its remotes, with the credential that actions/checkout leaves."""
+    keys = r"^(http\.|url\.|credential\.|core\.sshcommand)"
+    listed = repo.maybe("config", "-z", "--get-regexp", keys) or ""
+    items = (item.partition("\n") for item in listed.split("\0") if item)
+    pairs = [(key, value if has_value else "true") for key, has_value, value in items]
+    # Headers add up, and servers refuse the same one twice. An empty value drops the earlier ones.
+    resets = {key: "" for key, _ in pairs if key.endswith(".extraheader")}
+    return [*resets.items(), *pairs]

@@ -1,22 +1,20 @@
-"""report.json: everything that a run found and did. Other renderings are made from it."""
+"""The Result of healing a check, which report.json stores. Other renderings are made from it."""
 
 import json
-import time
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from parrot._base.errors import Refused
 from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-
-if TYPE_CHECKING:
-    from parrot._steps.check import FirstRun
-    from parrot._workspace.fix import Fix
+from parrot._workspace.change import Fix
 
 FORMAT = 1
 MAX_REPORT_BYTES = 4 * 2**20
+_MAX_ITEMS = 20_000
 
 
 class Outcome(StrEnum):
@@ -27,7 +25,9 @@ class Outcome(StrEnum):
     UNHEALED = "unhealed"
 
 
-class Result(StrEnum):
+class Effect(StrEnum):
+    """What came of one attempt."""
+
     GREEN = "green"
     PROGRESS = "progress"
     RED = "red"
@@ -35,15 +35,20 @@ class Result(StrEnum):
     NO_FIX = "no fix"
 
 
-@dataclass
-class Tried:
+@dataclass(frozen=True)
+class Attempt:
+    """One rule's turn."""
+
     rule: str
-    result: Result = Result.NO_FIX
+    result: Effect = Effect.NO_FIX
     detail: str = ""
     model: str = ""
+    by_llm: bool = False
+    """Whether an LLM made the edits, or wrote the rule in this run."""
+    flags: tuple[str, ...] = ()
 
 
-@dataclass
+@dataclass(frozen=True)
 class Learned:
     rule: str
     state: str
@@ -51,15 +56,15 @@ class Learned:
     detail: str = ""
 
 
-@dataclass
+@dataclass(frozen=True)
 class ChangedFile:
     path: str
     added: int
     removed: int
 
 
-@dataclass
-class Report:
+@dataclass(frozen=True)
+class Result:
     outcome: Outcome
     collection: Collection
     charm: str
@@ -67,51 +72,46 @@ class Report:
     charm_path: str = "."
     suite: str = ""
     head: str = ""
-    rules: list[str] = field(default_factory=list)
-    diagnostics: list[Diagnostic] = field(default_factory=list)
-    remaining: list[Diagnostic] = field(default_factory=list)
+    rules: Sequence[str] = ()
+    diagnostics: Sequence[Diagnostic] = ()
+    remaining: Sequence[Diagnostic] = ()
     log: str = ""
-    files: list[ChangedFile] = field(default_factory=list)
-    flags: list[str] = field(default_factory=list)
-    verified: list[str] = field(default_factory=list)
-    attempts: list[Tried] = field(default_factory=list)
-    observations: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    files: Sequence[ChangedFile] = ()
+    flags: Sequence[str] = ()
+    verified: Sequence[str] = ()
+    attempts: Sequence[Attempt] = ()
+    observations: Sequence[str] = ()
+    notes: Sequence[str] = ()
     cause: str = ""
-    evidence: dict[str, str] = field(default_factory=dict)
-    live_commands: list[str] = field(default_factory=list)
-    learned: list[Learned] = field(default_factory=list)
+    evidence: Mapping[str, str] = field(default_factory=dict)
+    live_commands: Sequence[str] = ()
+    learned: Sequence[Learned] = ()
     patch_is_private: bool = False
     """The patch is to uncommitted or unmerged lines, so it is never posted."""
-    models: list[str] = field(default_factory=list)
+    models: Sequence[str] = ()
     llm_calls: int = 0
     tokens: int = 0
     tox_runs: int = 0
     seconds: float = 0.0
     pr_url: str | None = None
+    crash: str = ""
+    """What was raised, if parrot met a bug of its own."""
+    fix: Fix = ()
+    """Stored as fix.patch, and not in report.json."""
 
     def as_data(self) -> dict[str, Any]:
-        return {"format": self.format, **asdict(self)}
+        data = {"format": self.format, **asdict(replace(self, fix=()))}
+        del data["fix"]
+        for attempt in data["attempts"]:
+            del attempt["by_llm"], attempt["flags"]
+        return data
 
 
-def new_report(first: "FirstRun", outcome: Outcome) -> Report:
-    check = first.check
-    return Report(
-        outcome,
-        check.collection,
-        check.charm.name,
-        charm_path=first.charm_dir,
-        suite=check.suite,
-        tox_runs=check.runs,
-        seconds=round(time.monotonic() - first.started, 2),
-    )
-
-
-def summarise(fix: "Fix") -> list[ChangedFile]:
+def summarise(fix: Fix) -> list[ChangedFile]:
     return [ChangedFile(change.path, *change.line_counts) for change in fix]
 
 
-def parse_report(data: bytes, source: Path) -> Report:
+def parse_report(data: bytes, source: Path) -> Result:
     from pydantic import TypeAdapter, ValidationError
 
     if len(data) > MAX_REPORT_BYTES:
@@ -120,10 +120,20 @@ def parse_report(data: bytes, source: Path) -> Report:
         loaded = json.loads(data)
         if (version := loaded.get("format")) != FORMAT:
             raise Refused(f"{source} has format {version!r}, and this parrot reads format {FORMAT}")
-        return TypeAdapter(Report).validate_python(loaded)
+        # Validation builds an error for each wrong item, which for millions takes gigabytes.
+        for name, value in loaded.items():
+            if isinstance(value, list | dict) and len(value) > _MAX_ITEMS:
+                raise ValueError(f"{name[:50]} has more than {_MAX_ITEMS:,} items")
+        for attempt in loaded.get("attempts", ()):
+            attempt.pop("flags", None)
+        result = TypeAdapter(Result).validate_python(loaded | {"fix": ()})
+        for name in ("charm_path", "suite", "head"):
+            if not getattr(result, name).isprintable():
+                raise ValueError(f"{name} holds a control character")
+        return result
     except ValidationError as error:
         first = error.errors()[0]
         reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, AttributeError, RecursionError) as error:
+    except (ValueError, AttributeError, TypeError, RecursionError) as error:
         reason = str(error)
     raise Refused(f"{source} is not a parrot report: {reason}")

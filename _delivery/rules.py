@@ -10,16 +10,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Environment
+from parrot._base.settings import Settings
 from parrot._delivery.context import Host
 from parrot._delivery.markdown import block, code
 from parrot._delivery.output import OutputFolder
-from parrot._delivery.remote import PushRejected, Remote, origin_config, origin_url
+from parrot._delivery.remote import PushRejected, Remote, origin_url
 from parrot._delivery.report import Learned
 from parrot._rules.library import RULE_FILE, Library, Rule
 from parrot._rules.schema import RuleError, RuleSpec, parse_rule
 from parrot._rules.vetting import covers
-from parrot._workspace.fix import File, tree_with
+from parrot._workspace.change import File
+from parrot._workspace.fix import tree_with
 from parrot._workspace.repo import FILE, Repo
 
 _RACE_TRIES = 20
@@ -44,11 +45,9 @@ def _kept(rule: Rule) -> Learned:
     )
 
 
-def publish_rule(
-    rule: Rule, environment: Environment, library: Library, from_fork: bool
-) -> Learned:
+def publish_rule(rule: Rule, settings: Settings, library: Library, from_fork: bool) -> Learned:
     """Never raises: a rule that cannot be published is still kept."""
-    home, mode = environment.home, environment.rules_publish
+    home, mode = settings.home, settings.rules_publish
     files, kept = files_of(rule, library.scripts), _kept(rule)
     try:
         if from_fork:
@@ -60,7 +59,7 @@ def publish_rule(
             raise ParrotError("PARROT_HOME is not a git checkout")
         if mode != "local":
             with tempfile.TemporaryDirectory(prefix="parrot-rules-") as scratch:
-                return _Publisher(Repo(home), Path(scratch), environment, library).publish(rule)
+                return _Publisher(Repo(home), Path(scratch), settings, library).publish(rule)
         if len(files) > 1:
             raise ParrotError("its Python action needs a person's review")
         for name, text in files.items():
@@ -74,24 +73,18 @@ def publish_rule(
 class _Publisher:
     """Works in a scratch repository, since PARROT_HOME may be read-only or shared."""
 
-    def __init__(
-        self, home: Repo, scratch: Path, environment: Environment, library: Library
-    ) -> None:
+    def __init__(self, home: Repo, scratch: Path, settings: Settings, library: Library) -> None:
         self._library = library
-        self._by_pull_request = environment.rules_publish == "pr"
-        self._url, self._token = origin_url(home), environment.rules_token
+        self._host = Host.from_environment(settings.environ)
+        self._by_pull_request = settings.rules_publish == "pr"
+        self._url, self._token = origin_url(home), settings.rules_token
         home("init", "--quiet", "--template=", str(scratch))
         self._repo = Repo(scratch)
-        # The checkout's own credential, as actions/checkout leaves it.
-        listed = (
-            home.maybe("config", "-z", "--get-regexp", r"^(http\.|url\.|core\.sshcommand)") or ""
-        )
-        own = [(k, v) for k, _, v in (item.partition("\n") for item in listed.split("\0") if item)]
-        # GITHUB_TOKEN reaches no other repository, so it must not displace that credential.
-        host = replace(Host.from_environment(), token="")
+        # GITHUB_TOKEN reaches no other repository, so it must not displace the checkout's own.
+        host = replace(self._host, token="")
         if self._token and self._url.startswith("http"):
             host = replace(host.at(self._url), token=self._token)
-        self._remote = Remote(self._repo, host, [*origin_config(home), *dict.fromkeys(own)])
+        self._remote = Remote(self._repo, host, home)
         self._branch = (
             home.maybe("symbolic-ref", "--short", "HEAD") or self._remote.default_branch()
         )
@@ -149,7 +142,7 @@ class _Publisher:
         return _fingerprint(other) == _fingerprint(spec) or (is_new and covers(other, spec))
 
     def _propose(self, rule: Rule, commit: str, files: dict[str, str]) -> Learned:
-        host = Host.from_environment().at(self._url)
+        host = self._host.at(self._url)
         forge = replace(host, token=self._token or host.token).connect()
         branch = f"parrot-rule-{_fingerprint(rule.spec)}"
         if self._remote.tip(branch) is None:
@@ -158,9 +151,13 @@ class _Publisher:
             except PushRejected as rejection:
                 if not rejection.lost_race:
                     raise ParrotError("the push was refused; set PARROT_RULES_TOKEN") from None
-        warning = "It comes with Python that a model wrote, which would run in every charm's CI. "
+        warning = ""
+        if len(files) > 1:
+            warning = (
+                "It comes with Python that an LLM wrote, which would run in every charm's CI. "
+            )
         body = [
-            f"Parrot learned {code(rule.name)}. {warning * (len(files) > 1)}Replayed alone, it "
+            f"Parrot learned {code(rule.name)}. {warning}Replayed alone, it "
             "turned the failing check green.",
             *(f"{code(name)}\n\n{block(text, 10_000)}" for name, text in list(files.items())[:4]),
         ]

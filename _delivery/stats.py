@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from parrot._delivery.report import MAX_REPORT_BYTES, Outcome, Report, Result, parse_report
+from parrot._delivery.report import MAX_REPORT_BYTES, Effect, Outcome, Result, parse_report
 
 
 def report_files(paths: Iterable[Path]) -> list[Path]:
@@ -15,24 +15,24 @@ def report_files(paths: Iterable[Path]) -> list[Path]:
     return sorted({file.resolve() for file in found})
 
 
-def read_report(path: Path) -> Report:
+def read_report(path: Path) -> Result:
     with path.open("rb") as stream:
         return parse_report(stream.read(MAX_REPORT_BYTES + 1), path)
 
 
-def add_up(reports: list[Report]) -> dict[str, Any]:
-    healed = [report for report in reports if report.outcome is Outcome.HEALED]
-    cured = (report for report in reports if report.outcome in (Outcome.HEALED, Outcome.FLAKY))
-    heals = Counter(rule for report in cured for rule in set(report.rules))
-    misses = Counter(rule for report in reports for rule in _missed(report))
-    free = sum(report.llm_calls == 0 for report in healed)
+def add_up(results: list[Result]) -> dict[str, Any]:
+    healed = [result for result in results if result.outcome is Outcome.HEALED]
+    cured = (result for result in results if result.outcome in (Outcome.HEALED, Outcome.FLAKY))
+    heals = Counter(rule for result in cured for rule in set(result.rules))
+    misses = Counter(rule for result in results for rule in _missed(result))
+    free = sum(result.llm_calls == 0 for result in healed)
     return {
-        "runs": len(reports),
-        "outcomes": dict(Counter(report.outcome.value for report in reports)),
+        "runs": len(results),
+        "outcomes": dict(Counter(result.outcome.value for result in results)),
         "heals_without_model": free,
         "share_without_model": free / len(healed) if healed else None,
-        "llm_calls": sum(report.llm_calls for report in reports),
-        "tokens": sum(report.tokens for report in reports),
+        "llm_calls": sum(result.llm_calls for result in results),
+        "tokens": sum(result.tokens for result in results),
         "rules": [
             {"rule": rule, "heals": heals[rule], "misses": misses[rule]}
             for rule in sorted({*heals, *misses}, key=lambda name: (-heals[name], name))
@@ -40,7 +40,7 @@ def add_up(reports: list[Report]) -> dict[str, Any]:
     }
 
 
-def _missed(report: Report) -> Iterator[str]:
+def _missed(result: Result) -> Iterator[str]:
     """Rules that had a turn in this run and never helped."""
-    helped = {t.rule for t in report.attempts if t.result in (Result.GREEN, Result.PROGRESS)}
-    return iter({tried.rule for tried in report.attempts} - helped)
+    helped = {t.rule for t in result.attempts if t.result in (Effect.GREEN, Effect.PROGRESS)}
+    return iter({tried.rule for tried in result.attempts} - helped)

@@ -1,14 +1,12 @@
-"""A model's command line: split without a shell, held to an allowlist and to the charm's files."""
+"""An LLM's command line: split without a shell, held to an allowlist and to the charm's files."""
 
 import re
 import shlex
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Protocol
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
-from parrot._checks.toolchain import Toolchain
+from parrot._gate.site import Site
 
 _SHELL = re.compile(r"[;&|]+|\d?[<>].*|.*;")
 _SUBCOMMANDS = {
@@ -29,11 +27,6 @@ _FORBIDDEN_SHORT = {
 }
 
 
-class Paths(Protocol):
-    def readable(self, path: str) -> Path: ...
-    def may_write(self, path: str) -> bool: ...
-
-
 def split(cmd: str) -> list[str]:
     try:
         return shlex.split(cmd)
@@ -42,8 +35,7 @@ def split(cmd: str) -> list[str]:
 
 
 def run_allowed(
-    toolchain: Toolchain,
-    files: Paths,
+    site: Site,
     cmd: str,
     allowed: Sequence[str],
     env: str,
@@ -63,13 +55,14 @@ def run_allowed(
             "coverage may run only pytest, as in: coverage run --source=src -m pytest tests/unit"
         )
     for arg in args:
-        _check_argument(tool, arg, files)
-    command = toolchain.require(tool, env)[0]
+        _check_argument(tool, arg, site)
+    command = site.toolchain.require(tool, env)[0]
     # On its own, a tool runs as tox runs it, not over the whole folder.
-    return render(toolchain.run(command, [*(args or command.args), *extra]))
+    finished = site.toolchain.run(command, [*(args or command.args), *extra])
+    return render(finished).replace(f"{site.path}/", "")
 
 
-def _check_argument(tool: str, arg: str, files: Paths) -> None:
+def _check_argument(tool: str, arg: str, site: Site) -> None:
     if _SHELL.fullmatch(arg):
         raise Refused("there is no shell here; run one command at a time, without ; && | or >")
     is_short = bool(re.match(r"-[A-Za-z]", arg))
@@ -80,9 +73,9 @@ def _check_argument(tool: str, arg: str, files: Paths) -> None:
         )
     value = arg[2:] if is_short else arg
     for path in re.split(r"[=,:'\" ]", value):
-        files.readable(path)
-    # ruff rewrites a file that is named to it even if it is ignored, where no checkpoint reaches.
-    if tool == "ruff" and files.readable(arg).exists() and not files.may_write(arg):
+        site.readable(path)
+    # ruff rewrites a file that is named to it even if git ignores it.
+    if tool == "ruff" and site.readable(arg).exists() and not site.may_write(arg):
         raise Refused(f"{arg} is not the charm's own source; run ruff on src or tests")
 
 

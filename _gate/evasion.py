@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from parrot._gate.syntax import Function, dotted, is_test_file, tree_of
-from parrot._workspace.fix import Change
+from parrot._workspace.change import Change
 
 _SKIPPING = re.compile(
     r"(.*\b(pytest|unittest|mark)\b.*|self)\."

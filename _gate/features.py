@@ -4,7 +4,7 @@ import re
 from collections import Counter
 
 from parrot._gate.ruling import Ruling
-from parrot._workspace.fix import Fix
+from parrot._workspace.change import Fix
 
 _SCENARIO = re.compile(r"(Scenario( Outline| Template)?|Example):")
 _STEP = re.compile(r"(Given|When|Then|And|But|\*) ")

@@ -12,7 +12,7 @@ from parrot._gate import evasion, features, settings, suppressions, tests
 from parrot._gate.paths import path_refusal
 from parrot._gate.ruling import Policy, Ruling
 from parrot._gate.syntax import parse_python
-from parrot._workspace.fix import MAX_PATCH_BYTES, Change, Fix
+from parrot._workspace.change import MAX_PATCH_BYTES, Change, Fix
 from parrot._workspace.repo import EXECUTABLE, FILE
 
 _PARSERS = {

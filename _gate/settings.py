@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from parrot._workspace.fix import Change
+from parrot._workspace.change import Change
 
 _CHECKERS = (
     "ruff codespell pyright basedpyright mypy pytest coverage parrot tox black isort flake8 pylint"

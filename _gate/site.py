@@ -1,14 +1,21 @@
-"""Reading and writing files for a model or a rule, inside the charm and nowhere else."""
+"""The guarded view of one charm, which is all that an action or a tool is given."""
 
 import codecs
 import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
 
+from parrot._base import process
 from parrot._base.errors import Refused
-from parrot._gate import Policy
+from parrot._checks.log import Log
+from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.paths import is_private, matches_glob, path_refusal
-from parrot._workspace.checkpoint import Workspace
+from parrot._gate.ruling import Policy
+from parrot._workspace.change import Fix
+from parrot._workspace.checkpoints import Tree
+from parrot._workspace.workspace import Workspace
 
 MAX_TEXT_BYTES = 2 * 2**20
 _NOISE = {"__pycache__", "node_modules", "venv"}
@@ -28,33 +35,87 @@ def confine(path: str, roots: Sequence[Path]) -> Path:
     raise Refused(f"{path} is outside the charm; use a path relative to it, such as src/charm.py")
 
 
-class CharmFiles:
-    def __init__(
-        self, charm_path: Path, workspace: Workspace, policy: Policy, extra: Sequence[Path]
-    ) -> None:
-        self.charm_path = charm_path
-        self.roots = [charm_path, *(path.resolve() for path in extra)]
-        self._workspace = workspace
-        self._policy = policy
+@dataclass(kw_only=True)
+class Site:
+    """The charm in the private copy, during one attempt. Paths are relative to the charm."""
+
+    workspace: Workspace
+    policy: Policy
+    toolchain: Toolchain
+    log: Log
+    """Of the failure that this attempt is up against."""
+    checkpoint: Tree
+    """The files as this attempt found them."""
+    extra_folders: Sequence[Path] = ()
+    """More source, which may be read and not written."""
+    backoff: float = 0
+    """The seconds to wait before a retry."""
+    flags: list[str] = field(default_factory=list)
+    wants_rerun: bool = False
+    """Whether the check is to run again even if no file has changed."""
+
+    @property
+    def path(self) -> Path:
+        return self.workspace.charm_path
+
+    @property
+    def name(self) -> str:
+        return self.policy.charm_name
+
+    def flag(self, text: str) -> None:
+        """Tell the reviewer of this attempt's fix to look at something."""
+        self.flags.append(text)
+
+    def run(self, argv: Sequence[str]) -> process.Finished:
+        """Run a program in the charm's folder, with no shell and no credentials."""
+        environ = self.toolchain.tox.environ
+        return process.run(argv, cwd=self.path, env=environ, timeout=TOOL_TIMEOUT, label=argv[0])
+
+    def snapshot(self) -> Tree:
+        return self.workspace.snapshot()
+
+    def changes_since(self, tree: Tree) -> Fix:
+        """Its paths are relative to the repository, as in every fix."""
+        return self.workspace.fix(tree, self.snapshot())
+
+    def fix_so_far(self) -> Fix:
+        return self.changes_since(self.workspace.origin)
+
+    def take_back(self, tree: Tree, chosen: Callable[[str], bool]) -> None:
+        """Make the chosen paths of a fix as they were in a snapshot."""
+        now = self.snapshot()
+        if (mixed := self.workspace.mixed(now, tree, chosen)) != now:
+            self.workspace.restore(mixed)
+
+    @contextmanager
+    def sparing_protected_files(self) -> Iterator[None]:
+        """Take back what a fixer does to files that no fix may touch, such as vendored ones."""
+        before = self.snapshot()
+        yield
+        self.take_back(before, lambda path: path_refusal(path, self.policy) is not None)
+
+    @contextmanager
+    def discarding_writes(self) -> Iterator[Tree]:
+        """For running the charm's code, whose output is part of no fix."""
+        before = self.snapshot()
+        try:
+            yield before
+        finally:
+            self.workspace.restore(before)
 
     def readable(self, path: str) -> Path:
-        return confine(path, self.roots)
+        return confine(path, [self.path, *self.extra_folders])
 
     def writable(self, path: str) -> Path:
-        resolved = confine(path, self.roots[:1])
-        if resolved != Path(os.path.normpath(self.charm_path / path)):
+        resolved = confine(path, [self.path])
+        if resolved != Path(os.path.normpath(self.path / path)):
             raise Refused(f"{path} goes through a symlink; name the real file")
-        name = resolved.relative_to(self._workspace.checkout.root).as_posix()
-        if refusal := path_refusal(name, self._policy):
+        name = resolved.relative_to(self.workspace.root).as_posix()
+        if refusal := path_refusal(name, self.policy):
             raise Refused(f"{refusal}; fix the charm's own source or tests instead")
-        files = self._workspace.files
-        nested = any(PurePosixPath(name).is_relative_to(folder) for folder in files.nested)
-        if nested or files.spares(name) or self._is_ignored(name):
+        if self.workspace.is_ignored(name):
             raise Refused(f"git does not track {path}, so it cannot be in a fix; edit another file")
         return resolved
-
-    def _is_ignored(self, name: str) -> bool:
-        return name not in self._workspace.origin and self._workspace.repo.is_ignored(name)
 
     def may_write(self, path: str) -> bool:
         try:
@@ -96,14 +157,14 @@ class CharmFiles:
         """Files whose path below their root matches, named so that `read` accepts them."""
         if glob.startswith("/") or ".." in glob.split("/"):
             raise Refused(f"the glob {glob} leaves the charm; use one such as src/**/*.py")
-        for root in self.roots if extra else self.roots[:1]:
+        for root in [self.path, *self.extra_folders] if extra else [self.path]:
             for folder, folders, names in root.walk():
                 folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOISE)
                 for path in (folder / name for name in sorted(names)):
                     relative = path.relative_to(root)
                     hidden = path.is_symlink() or is_private(relative.parts)
                     if not hidden and matches_glob(relative.as_posix(), glob):
-                        yield relative.as_posix() if root == self.charm_path else str(path)
+                        yield relative.as_posix() if root == self.path else str(path)
 
 
 def _uses_crlf(data: bytes) -> bool:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from parrot._gate.syntax import dotted, last_name, tree_of
-from parrot._workspace.fix import Change
+from parrot._workspace.change import Change
 
 _DIRECTIVE = re.compile(
     r"(?i)(?P<name>(?:(?:ruff|flake8): *)?\bnoqa\b|\bruff: *(?:file-)?(?:ignore|disable)"

@@ -6,7 +6,7 @@ import warnings
 from functools import lru_cache
 from pathlib import PurePosixPath
 
-from parrot._workspace.fix import Change
+from parrot._workspace.change import Change
 
 type Function = ast.FunctionDef | ast.AsyncFunctionDef
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)

@@ -19,7 +19,7 @@ from parrot._gate.syntax import (
     last_name,
     tree_of,
 )
-from parrot._workspace.fix import Change, Fix
+from parrot._workspace.change import Change, Fix
 
 _HARMLESS_DECORATORS = re.compile(r"parametrize|usefixtures|asyncio|.*\bpatch(\.\w+)?|staticmethod")
 _COLLECTED_FILE = re.compile(r"(.*/)?(test_[^/]*|[^/]*_test)\.py")

@@ -11,7 +11,7 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.text import clip
 from parrot._juju.model import LiveModel
-from parrot._workspace.fix import Fix
+from parrot._workspace.change import Fix
 
 _PACK_TIMEOUT = 3600.0
 _NOT_PACKED = shutil.ignore_patterns(".git", ".tox", ".venv", ".env*", "*.charm", "__pycache__")
@@ -28,17 +28,19 @@ class Builds:
         self.live = live
         self._tests = Path(charm_dir, "tests")
         self.folder = folder
-        self._packed: dict[tuple[Path, str], Path] = {}
+        self._packed: dict[object, Path] = {}
         self.fix_of: dict[Path, str] = {}
         """Each build, with the identity of the fix that it was last packed for."""
 
     def changes_code(self, fix: Fix) -> bool:
         return any(not Path(change.path).is_relative_to(self._tests) for change in fix)
 
-    def pack(self, charm_path: Path, fix: Fix) -> Path:
-        """From a copy, because charmcraft leaves folders behind where it builds."""
-        key = charm_path, identity(fix)
-        if key not in self._packed:
+    def pack(self, charm_path: Path, fix: Fix, version: object) -> Path:
+        """From a copy, because charmcraft leaves folders behind where it builds.
+
+        Each version of the files is packed once.
+        """
+        if version not in self._packed:
             say("packing the charm")
             folder = Path(tempfile.mkdtemp(prefix="build-", dir=self.folder))
             source = shutil.copytree(
@@ -50,20 +52,20 @@ class Builds:
                 raise ParrotError(f"charmcraft pack failed: {clip(finished.text, 3000)}")
             wanted = self.live.ci_build.name if self.live.ci_build else None
             arch = _ARCH.get(platform.machine(), platform.machine())
-            self._packed[key] = max(
+            self._packed[version] = max(
                 builds, key=lambda path: (path.name == wanted, arch in path.name)
             )
-            self.fix_of[self._packed[key]] = identity(fix)
-        return self._packed[key]
+            self.fix_of[self._packed[version]] = identity(fix)
+        return self._packed[version]
 
-    def stage(self, charm_path: Path, fix: Fix, *, isolate: bool) -> Path | None:
+    def stage(self, charm_path: Path, fix: Fix, version: object, *, isolate: bool) -> Path | None:
         """Get the model ready to test a fix, and return the build under test.
 
         With `isolate`, a model that anything else has acted on is replaced by a fresh one, so that
         a green run is the fix's doing.
         """
         live = self.live
-        build = self.pack(charm_path, fix) if self.changes_code(fix) else live.ci_build
+        build = self.pack(charm_path, fix, version) if self.changes_code(fix) else live.ci_build
         if isolate and fix and live.traces - {identity(fix)}:
             say(f"{live.name} was changed by more than this fix; deploying it afresh")
             live.destroy()

@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
 
 from parrot._base import process
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._base.text import clip, one_line
-from parrot._checks.log import Log
+from parrot._checks.failure import Evidence
 from parrot._juju.model import LiveModel, Status, in_error, units
 
 _SECTION_LIMIT = 4000
@@ -18,34 +17,11 @@ _MAX_CONTAINERS = 3
 _LOG_PREFIX = re.compile(r"[\w-]+-\d+: [\d: -]+ [A-Z]+ ")
 
 
-@dataclass
-class Evidence:
-    cause: str = ""
-    sections: dict[str, str] = field(default_factory=dict)
-
-    def __str__(self) -> str:
-        parts = [f"Likely cause: {self.cause}"] if self.cause else []
-        return "\n\n".join(
-            [*parts, *(f"{title}:\n{text}" for title, text in self.sections.items())]
-        )
-
-
-@dataclass(frozen=True)
-class Failure:
-    log: Log
-    evidence: Evidence = field(default_factory=Evidence)
-
-    @classmethod
-    def of(cls, log: Log, live: LiveModel | None, redact: Redactor) -> "Failure":
-        """With the live model's state, taken now because the next attempt resets it."""
-        return cls(log, _collect(live, redact)) if live else cls(log)
-
-
-def _collect(live: LiveModel, redact: Redactor) -> Evidence:
+def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
     try:
         status = live.status()
     except ParrotError as error:
-        return Evidence(redact(f"the model {live.name} cannot be read: {error}"))
+        return Evidence(redact(f"the Juju model {live.name} cannot be read: {error}"))
     if status is None:
         return Evidence(sections={"Juju status": f"The suite did not create {live.name}."})
     sections = {"Juju status": _output(lambda: live.juju("status", "--relations"))}

@@ -1,8 +1,8 @@
 """The suite's live Juju model: what is deployed in it, and who has changed it."""
 
 import json
-import os
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 from parrot._base import process
 from parrot._base.console import Heartbeat, say
 from parrot._base.errors import ParrotError
-from parrot._base.settings import seconds
+from parrot._base.settings import seconds, state_folder
 from parrot._base.text import one_line
 from parrot._juju.suite import Suite
 
@@ -24,6 +24,7 @@ class LiveModel:
     suite: Suite
     ci_build: Path | None
     """$CHARM_PATH, the build that would be published."""
+    environ: Mapping[str, str]
     deployed: Path | None = None
     """The build that parrot has just refreshed it to; None once anything has acted on it."""
     traces: set[str] = field(default_factory=set)
@@ -35,7 +36,7 @@ class LiveModel:
 
     @property
     def timeout(self) -> float:
-        return seconds(os.environ, "PARROT_JUJU_TIMEOUT", 600)
+        return seconds(self.environ, "PARROT_JUJU_TIMEOUT", 600)
 
     def juju(self, command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:
         argv = ["juju", command, "-m", self.name, *args]
@@ -54,7 +55,7 @@ class LiveModel:
             return json.loads(finished.stdout.text())
         if tries == 1:
             raise ParrotError(f"juju status failed: {one_line(finished.text)}")
-        time.sleep(seconds(os.environ, "PARROT_BACKOFF", 2))  # controllers drop connections
+        time.sleep(seconds(self.environ, "PARROT_BACKOFF", 2))  # controllers drop connections
         return self.status(tries - 1)
 
     def apps(self, status: Status | None) -> dict[str, Status]:
@@ -130,8 +131,7 @@ class LiveModel:
 
     @property
     def _changed_marker(self) -> Path:
-        state = os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state"
-        return Path(state, "parrot", "changed-models", self.name)
+        return state_folder(self.environ) / "changed-models" / self.name
 
 
 def units(app: Status) -> list[tuple[str, Status]]:

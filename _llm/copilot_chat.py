@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from copilot import CopilotClient, CopilotSession
@@ -18,7 +17,10 @@ from parrot._llm.chat import Call, Message, ModelError, ToolSpec, Turn
 class CopilotChat:
     """The runtime drives the loop and calls back, so its callbacks are queued up as turns."""
 
-    def __init__(self, name: str, system: str, specs: Sequence[ToolSpec]) -> None:
+    def __init__(
+        self, name: str, system: str, specs: Sequence[ToolSpec], environ: Mapping[str, str]
+    ) -> None:
+        self._environ = environ
         self._name, self._system, self._specs = name, system, specs
         self._scratch = tempfile.TemporaryDirectory(
             prefix="parrot-copilot-", ignore_cleanup_errors=True
@@ -51,8 +53,10 @@ class CopilotChat:
 
     async def _start(self) -> CopilotSession:
         # With no logged-in user the runtime ignores tokens in its environment, so one is passed.
-        provider = _own_provider()
-        token = None if provider else next(filter(None, map(os.environ.get, COPILOT_TOKENS)), None)
+        provider = _own_provider(self._environ)
+        token = (
+            None if provider else next(filter(None, map(self._environ.get, COPILOT_TOKENS)), None)
+        )
         # A scratch folder and no discovery, or the repository's own hooks would run.
         self._client = await asyncio.to_thread(  # which may download the runtime
             CopilotClient,
@@ -61,7 +65,7 @@ class CopilotChat:
             working_directory=self._scratch.name,
             use_logged_in_user=False,
             github_token=token,
-            env=without_credentials() | {"COPILOT_MODEL": self._name},
+            env=without_credentials(self._environ) | {"COPILOT_MODEL": self._name},
             log_level="error",
         )
         await self._client.start()
@@ -120,12 +124,12 @@ class CopilotChat:
             self._scratch.cleanup()
 
 
-def _own_provider() -> Any:
+def _own_provider(environ: Mapping[str, str]) -> Any:
     """Copilot's runtime can be pointed at another server, with the variables that its CLI reads."""
-    if not (url := os.environ.get("COPILOT_PROVIDER_BASE_URL")):
+    if not (url := environ.get("COPILOT_PROVIDER_BASE_URL")):
         return None
     names = {"type": "TYPE", "api_key": "API_KEY", "wire_api": "WIRE_API"}
-    given = {key: os.environ.get(f"COPILOT_PROVIDER_{name}") for key, name in names.items()}
+    given = {key: environ.get(f"COPILOT_PROVIDER_{name}") for key, name in names.items()}
     return {"type": "openai", "base_url": url} | {
         key: value for key, value in given.items() if value
     }

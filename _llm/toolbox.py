@@ -1,4 +1,4 @@
-"""Python functions as a model's tools: their schemas, and calls with checked arguments."""
+"""Python functions as an LLM's tools: their schemas, and calls with checked arguments."""
 
 import inspect
 import json
@@ -41,17 +41,20 @@ class Toolbox:
             return f"Refused: bad arguments ({'; '.join(faults)}). Use {usage}."
         try:
             result = tool(**dict(arguments))
-        except (ParrotError, OSError, ValueError) as error:
+        except (ParrotError, OSError, UnicodeError) as error:
             return f"Refused: {clip(str(error), MAX_RESULT)}"
-        return clip(result if isinstance(result, str) else json.dumps(result), MAX_RESULT)
+        return clip(
+            result if isinstance(result, str) else json.dumps(result, default=str), MAX_RESULT
+        )
 
 
 def _arguments(tool: Callable[..., Any]) -> type[BaseModel]:
     fields: dict[str, Any] = {
         name: (
-            parameter.annotation,
+            Any if parameter.annotation is parameter.empty else parameter.annotation,
             ... if parameter.default is parameter.empty else parameter.default,
         )
         for name, parameter in inspect.signature(tool, eval_str=True).parameters.items()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
     return create_model(tool.__name__, __config__=ConfigDict(extra="forbid"), **fields)

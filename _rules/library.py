@@ -1,6 +1,5 @@
 """Load the shipped rules and those of PARROT_HOME. A bad file costs that file alone."""
 
-import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,24 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from parrot._base.settings import PACKAGE, Collection
+from parrot._rules.registries import Registries, parameters
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, line_of, parse_rule
 from parrot._rules.scripts import Script, scripts_in
-from parrot.actions import BUILT_IN
 
-MODEL_TOOLS = frozenset(
-    [
-        "read_file",
-        "list_directory",
-        "search_code",
-        "git_diff",
-        "write_charm_file",
-        "edit_charm_file",
-        "run_lint_cmd",
-        "run_static_cmd",
-        "run_test_cmd",
-    ]
-)
-LIVE_TOOLS = frozenset({"run_juju_cmd", "run_kubectl_cmd", "pack_charm", "retry_test"})
 RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
 
 
@@ -45,6 +30,7 @@ class Rule:
 @dataclass
 class Library:
     home: Path
+    registries: Registries
     rules: dict[str, Rule] = field(default_factory=dict)
     scripts: dict[str, Script] = field(default_factory=dict)
     disabled: dict[str, str] = field(default_factory=dict)
@@ -52,8 +38,8 @@ class Library:
     problems: list[str] = field(default_factory=list)
 
     @classmethod
-    def load(cls, home: Path) -> Self:
-        library = cls(home)
+    def load(cls, home: Path, registries: Registries) -> Self:
+        library = cls(home, registries)
         roots = list(dict.fromkeys((PACKAGE, home)))
         for root in roots:
             for path in sorted(root.glob("actions/*.py")):
@@ -73,9 +59,17 @@ class Library:
         chosen = [
             rule
             for name, rule in self.rules.items()
-            if rule.spec.serves(collection) and name not in self.disabled and name not in off
+            if self.serves(rule.spec, collection) and name not in self.disabled and name not in off
         ]
         return sorted(chosen, key=lambda rule: rule.spec.order)
+
+    def serves(self, spec: RuleSpec, collection: Collection) -> bool:
+        if spec.collection == "default":
+            return not set(spec.tags).isdisjoint(self.registries.mark(collection).tags)
+        return spec.collection in ("all", collection)
+
+    def collections_of(self, spec: RuleSpec) -> list[Collection]:
+        return [collection for collection in Collection if self.serves(spec, collection)]
 
     def _try(self, add: Callable[[Path], None], path: Path) -> None:
         try:
@@ -85,7 +79,8 @@ class Library:
 
     def _add_scripts(self, path: Path) -> None:
         for script in scripts_in(read_bounded(path)):
-            if script.name in BUILT_IN or self.scripts.setdefault(script.name, script) != script:
+            is_reserved = script.name in self.registries.reserved
+            if is_reserved or self.scripts.setdefault(script.name, script) != script:
                 raise RuleError(f"another action is already called {script.name}")
 
     def _add_rule(self, path: Path) -> None:
@@ -106,21 +101,28 @@ class Library:
         self, spec: RuleSpec, data: bytes, path: Path | None, extra: tuple[Script, ...]
     ) -> Rule:
         """Check that what a rule names exists: its actions, their params, its tools, its prompt."""
-        scripts = {**self.scripts, **{script.name: script for script in extra}}
+        scripts = self.scripts | {
+            script.name: script for script in extra if script.name not in self.registries.reserved
+        }
+        if not self.collections_of(spec):
+            raise RuleError("set `collection` to lint, static, unit, itest or all")
+        registered = self.registries.steps
         for index, step in enumerate(spec.then):
+            if step.action in scripts:
+                continue
             try:
-                if step.action in BUILT_IN:
-                    inspect.signature(BUILT_IN[step.action]).bind(None, **step.params)
-                elif step.action not in scripts:
-                    raise TypeError(f"no such action; there are {', '.join([*BUILT_IN, *scripts])}")
+                if step.action not in registered:
+                    names = sorted([*self.registries.reserved, *scripts])
+                    raise TypeError(f"no such action; there are {', '.join(names)}")
+                parameters(registered[step.action]).bind(**step.params)
             except TypeError as error:
                 raise RuleError(f"{step.action}: {error}", line_of(data, ("then", index))) from None
-        used = tuple(scripts[s.action] for s in spec.then if s.action not in BUILT_IN)
+        used = tuple(scripts[s.action] for s in spec.then if s.action in scripts)
         if not spec.llm_config:
             return Rule(spec, path, scripts=used)
-        allowed = MODEL_TOOLS | (LIVE_TOOLS if spec.collection == "itest" else set())
+        allowed = self.registries.tools_for_llm(spec.collection)
         if denied := set(spec.llm_config.tools) - allowed:
-            reason = f"a model may not have {', '.join(sorted(denied))} here"
+            reason = f"an LLM may not have {', '.join(sorted(denied))} here"
             raise RuleError(reason, line_of(data, ("llm_config", "tools")))
         prompt = spec.llm_config.prompt_template
         if prompt.startswith("file://"):

@@ -10,12 +10,11 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection
 from parrot._checks.log import FACTS
 
 MAX_RULE_BYTES = 64 * 2**10
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,79}$"
-RUN_FACTS = ("collection", "charm", "digest")
+RUN_FACTS = ("collection", "charm", "digest", "rewritten")
 REGEX_SECONDS = 1.0
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -90,8 +89,10 @@ class Step(_Strict):
 
 
 class Constraints(_Strict):
-    max_tool_calls: Annotated[int, Field(gt=0, le=60)] = 60
-    max_tokens: Annotated[int, Field(gt=0, le=200_000)] = 200_000
+    """A rule can lower the engine's limits for a session, and cannot raise them."""
+
+    max_tool_calls: Annotated[int, Field(gt=0)] | None = None
+    max_tokens: Annotated[int, Field(gt=0)] | None = None
     allow_escalation: bool = True
 
 
@@ -130,14 +131,7 @@ class RuleSpec(_Strict):
     def _complete(self) -> Self:
         if bool(self.then) == bool(self.llm_config):
             raise ValueError("give either `then` or `llm_config`")
-        if not any(map(self.serves, Collection)):
-            raise ValueError("set `collection` to lint, static, unit, itest or all")
         return self
-
-    def serves(self, collection: Collection) -> bool:
-        if self.collection == "default":
-            return not set(self.tags).isdisjoint(collection.tags)
-        return self.collection in ("all", collection)
 
     @property
     def order(self) -> tuple[bool, int, str]:

@@ -1,10 +1,12 @@
-"""Python actions from a rules repository or a model. Parrot reads them and never imports them."""
+"""Python actions from a rules repository or an LLM. Parrot reads them and never imports them."""
 
 import ast
 import json
+import re
 import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ from parrot._base.text import tail
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError
 
 _HOST = Path(__file__).with_name("script_host.py")
+_REGISTRATION = re.compile(rb"^@parrot\.(action|tool)\(", re.MULTILINE)
 _TIMEOUT = 120.0
 _PASSED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
 
@@ -57,4 +60,18 @@ def scripts_in(data: bytes) -> list[Script]:
                 match decorator:
                     case ast.Call(ast.Name("action"), [ast.Constant(str(name))]):
                         found.append(Script(name, source, ast.get_docstring(node) or ""))
+    return found
+
+
+def extensions_in(folder: Path) -> list[Path]:
+    """The files that use `@parrot.action` or `@parrot.tool`, and so are meant to be imported.
+
+    A learned file always holds an `@action`, and no file that holds one is ever among them.
+    """
+    found = []
+    for path in sorted(folder.glob("*.py")):
+        data = path.read_bytes()
+        with suppress(RuleError):  # the library reports it
+            if _REGISTRATION.search(data) and not scripts_in(data):
+                found.append(path)
     return found

@@ -9,7 +9,6 @@ from parrot._base.settings import Collection
 from parrot._checks.log import FACTS
 from parrot._rules.library import Library, Rule
 from parrot._rules.schema import Condition, RuleSpec
-from parrot.actions import BUILT_IN, VETTED
 
 _PASSING_LOG = """\
 lint: commands[0]> uv run --frozen --isolated --extra=dev codespell src tests
@@ -52,10 +51,10 @@ def rule_faults(spec: RuleSpec) -> Iterator[str]:
         yield "it matches a passing log"
 
 
-def conflicts(spec: RuleSpec, others: Iterable[RuleSpec]) -> Iterator[str]:
+def conflicts(spec: RuleSpec, others: Iterable[RuleSpec], library: Library) -> Iterator[str]:
     """Rules whose failures this one would take, or that already take its own."""
     for other in others:
-        shared = any(spec.serves(each) and other.serves(each) for each in Collection)
+        shared = set(library.collections_of(spec)) & set(library.collections_of(other))
         if other.name != spec.name and shared and not spec.llm_config and not other.llm_config:
             if _tests(spec) == _tests(other):
                 yield f"it has the same conditions as {other.name}"
@@ -64,7 +63,8 @@ def conflicts(spec: RuleSpec, others: Iterable[RuleSpec]) -> Iterator[str]:
 
 
 def covers(spec: RuleSpec, other: RuleSpec) -> bool:
-    examples = "\n".join(example for condition in other.when for example in condition.examples)
+    on_log = (condition for condition in other.when if condition.fact in FACTS)
+    examples = "\n".join(example for condition in on_log for example in condition.examples)
     return bool(examples) and matches_log(spec, examples)
 
 
@@ -77,19 +77,20 @@ def learned_fields(name: str, collection: Collection) -> dict[str, Any]:
 def learned_faults(
     rule: Rule, library: Library, redact: Redactor, run_names: Iterable[str]
 ) -> list[str]:
-    """Everything that can be held against a model's rule without running it."""
+    """Everything that can be held against an LLM's rule without running it."""
     spec = rule.spec
     if spec.llm_config:
         return ["a learned rule may not have llm_config, which would grant it tools"]
     faults = []
     if spec.name in library.rules or spec.name in library.disabled:
         faults.append(f"the name {spec.name} is taken")
-    unvetted = (step.action for step in spec.then if step.action in BUILT_IN.keys() - VETTED.keys())
+    allowed = {*library.registries.vetted, *(script.name for script in rule.scripts)}
+    unvetted = (step.action for step in spec.then if step.action not in allowed)
     faults += (f"{action} is not a vetted action" for action in unvetted)
     on_log = [c for c in spec.when if c.fact in FACTS and (c.regex or c.contains)]
     if not on_log or not all(condition.examples for condition in on_log):
         faults.append("it needs a `regex` or `contains` on the log, each with `examples`")
-    if any(condition.fact in ("charm", "digest") for condition in spec.when):
+    if any(condition.fact in ("charm", "digest", "rewritten") for condition in spec.when):
         faults.append("it is tied to this charm or this run")
     for step in spec.then:
         glob = str(step.params.get("glob", ""))
@@ -110,11 +111,15 @@ def learned_faults(
         if name and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text.replace("\\", "")):
             faults.append(f"it names {name}, which belongs to this run")
     faults += rule_faults(spec)
-    return faults or list(conflicts(spec, (other.spec for other in library.rules.values())))
+    return faults or list(
+        conflicts(spec, (other.spec for other in library.rules.values()), library)
+    )
 
 
 def matches_log(spec: RuleSpec, text: str) -> bool:
     """Whether its conditions on the log hold, whatever the charm and the collection."""
+    if any(condition.fact == "rewritten" for condition in spec.when):
+        return False  # no log is enough for it
     try:
         on_log = [condition for condition in spec.when if condition.fact in FACTS]
         return all(condition.match(text) is not None for condition in on_log)

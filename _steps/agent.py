@@ -1,144 +1,100 @@
-"""A run's sessions with a model: fixing, exploring and distilling, and the record of each."""
+"""An LLM with gated tools, which fixes a failure or writes a rule for it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from parrot._base.console import say
 from parrot._base.errors import Refused
-from parrot._base.settings import why_no_model
-from parrot._base.text import clip
-from parrot._delivery.report import Result
-from parrot._engine import parrot
-from parrot._rules.execute import fill
-from parrot._rules.library import Rule
-from parrot._steps.briefing import briefing, prompt
-from parrot._steps.review import review
-from parrot._steps.run import Run
-from parrot._theow.engine import Choice, Done, GiveUp, Tool
-from parrot.actions import BUILT_IN
+from parrot._base.settings import Settings, why_no_llm
+from parrot._gate.site import Site
+from parrot._rules.registries import bound
+from parrot._rules.schema import Constraints
+from parrot._steps.briefing import prompt
+from parrot._steps.history import Verdict
+from parrot._steps.notes import Notes
+from parrot._steps.transcript import Transcript
+from parrot._theow.engine import Done, Engine, GiveUp, Tool
+from parrot.actions import format_code
 
 if TYPE_CHECKING:
-    from parrot._steps.explore import Workbench
     from parrot._theow.gateway import Gateway
 
 
-class Sessions:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.workbenches: list[Workbench] = []
-        self.model = ""
-        """The model that spoke last."""
+@dataclass(frozen=True)
+class Task:
+    """What an LLM rule asks for."""
+
+    prompt: str
+    tools: Sequence[str]
+    limits: Constraints
+    review: Callable[[], Verdict]
+    """Judges the site as it is."""
+    escalation: str | None = None
+    """Why the primary LLM failed, when this is the secondary's turn."""
+
+
+class Agent:
+    def __init__(self, engine: Engine, settings: Settings, notes: Notes) -> None:
+        self._engine, self._settings, self._notes = engine, settings, notes
+        self.transcript = Transcript(notes)
 
     @cached_property
     def _configured(self) -> "list[Gateway]":
-        run, environment = self.run, self.run.environment
-        if reason := why_no_model(environment.llm):
-            run.note(f"LLM rules were skipped: {reason}.")
+        settings = self._settings
+        if reason := why_no_llm(settings.llm, settings.environ):
+            self._notes.add(f"LLM rules were skipped: {reason}.")
             return []
         from parrot._theow.gateway import Gateway
 
-        models = dict.fromkeys(m for m in (environment.llm, environment.llm_secondary) if m)
+        llms = dict.fromkeys(filter(None, (settings.llm, settings.llm_secondary)))
         return [
-            Gateway(model, prompt("system"), environment, run.redact, self)
-            for model in models
-            if not why_no_model(model)
+            Gateway(llm, prompt("system"), settings, self._notes.redact, self.transcript)
+            for llm in llms
+            if not why_no_llm(llm, settings.environ)
         ]
 
     @property
     def gateways(self) -> "list[Gateway]":
         return [gateway for gateway in self._configured if not gateway.failure]
 
-    def available(self) -> bool:
-        return bool(self.gateways) and parrot.sessions_left > 0
+    def is_available(self) -> bool:
+        return bool(self.gateways) and self._engine.sessions_left > 0
 
-    def fix(self, rule: Rule, captures: Mapping[str, str], escalation: str | None) -> bool:
-        """Run an LLM rule. True if the model says that it is done and review has no objection."""
-        assert rule.spec.llm_config
-        run, config = self.run, rule.spec.llm_config
-        text = fill(rule.prompt, {**run.facts(), **captures, "briefing": briefing(run)})
-        tools = [*self._tools(config.tools), self._done_tool()]
-        return parrot.converse(text, tools, config.constraints, escalation)
-
-    def explore(self, verified_fix: str = "") -> Choice | None:
-        """Ask for a rule: from the failure alone, or from the failure and a fix that worked."""
-        from parrot._steps.explore import Workbench
-
-        run = self.run
-        bench = Workbench(run)
-        self.workbenches.append(bench)
-        # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
-        config = run.library.rules[f"{run.check.collection}_llm"].spec.llm_config
-        names = (
-            config.tools
-            if config and not verified_fix
-            else ["read_file", "list_directory", "search_code"]
-        )
-        task = fill(prompt("distil"), {"diff": verified_fix}) if verified_fix else ""
-        tools = [*self._tools(names), *bench.tools()]
-        parrot.write_rule(
-            f"{briefing(run)}\n\n{task}", prompt("explore"), tools, run.check.collection
-        )
-        bench.model = self.model
-        return bench.submitted
-
-    def _tools(self, names: list[str]) -> list[Tool]:
-        from parrot._tools import bound
-
-        return [bound(name, self.run) for name in names]
-
-    def _done_tool(self) -> Tool:
-        run = self.run
-        rejections: list[str] = []
+    def fix(self, task: Task, site: Site) -> Verdict | None:
+        """The verdict on the last fix that the LLM handed in, if it handed one in."""
+        verdicts: list[Verdict] = []
 
         def _done(message: str = "") -> str:
             """Hand in your fix, saying in a few sentences what the cause was and what you changed.
 
             It is formatted, reviewed and checked. If review rejects it, you are told why.
             """
-            with run.workspace.writing(), suppress(Refused):  # a charm need not have a formatter
-                BUILT_IN["format_code"](run)
-            verdict = review(run)
-            if not verdict.rejection:
-                run.attempt.verdict = verdict
+            with suppress(Refused):  # a charm need not have a formatter
+                format_code(site)
+            earlier = verdicts[-1].rejection if verdicts else ""
+            verdicts.append(task.review())
+            if not (rejection := verdicts[-1].rejection):
                 raise Done(message)
-            record = run.attempt.record
-            record.result, record.detail = Result.REJECTED, run.redact(verdict.rejection)
-            say(f"review rejected the fix: {record.detail}")
-            if rejections[-1:] == [verdict.rejection]:
+            say(f"review rejected the fix: {rejection}")
+            if rejection == earlier:
                 raise GiveUp(f"{message} (rejected twice for the same reason)".strip())
-            rejections.append(verdict.rejection)
             return (
-                f"Rejected: {verdict.rejection}\nYour edits are still in place. Undo that part and "
+                f"Rejected: {rejection}\nYour edits are still in place. Undo that part and "
                 "fix the cause, or call _give_up with what you found."
             )
 
-        return _done
+        tools = [*self.tools(task.tools, site), _done]
+        self._engine.converse(task.prompt, tools, task.limits, task.escalation)
+        return verdicts[-1] if verdicts else None
 
-    # The gateways' Listener.
+    def write_rule(self, briefing: str, tools: Sequence[Tool], collection: str) -> None:
+        """The rule is handed in through one of the tools."""
+        hint = f"{prompt('explore')}\n\n{self._engine.registries.mark(collection).hint}"
+        self._engine.write_rule(briefing, hint.strip(), tools, collection)
 
-    def started(self, model: str) -> None:
-        say(f"asking {model}")
-        self.model = self.run.attempt.record.model = model
-        if model not in self.run.report.models:
-            self.run.report.models.append(model)
-
-    def spent(self, requests: int, tokens: int) -> None:
-        self.run.report.llm_calls += requests
-        self.run.report.tokens += tokens
-
-    def heard(self, role: str, content: object) -> None:
-        run = self.run
-        entry = {"rule": run.attempt.rule, "model": self.model, "role": role, "content": content}
-        run.output.append("transcript.jsonl", run.redact.deep(entry))
-
-    def ended(self, how: str, findings: str, *, is_fault: bool = False) -> None:
-        self.heard("end", how or "done")
-        run, record = self.run, self.run.attempt.record
-        if is_fault:
-            run.note(how)
-        if record.result is not Result.REJECTED:
-            record.detail = "the model failed" if is_fault else how
-        if findings.strip() and not run.success and findings not in run.report.observations:
-            run.report.observations.append(clip(findings, 3000))
+    def tools(self, names: Sequence[str], site: Site) -> list[Tool]:
+        registered = self._engine.registries.tools
+        return [bound(name, registered[name], site) for name in names]

@@ -5,22 +5,36 @@ would be a fifth of what parrot adds.
 """
 
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from time import monotonic
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, ParrotError
 from parrot._base.process import Finished
-from parrot._base.settings import Options
+from parrot._base.settings import Collection, Options
 from parrot._checks.check import Check
-from parrot._workspace.checkout import Checkout, find_checkout, locked
+from parrot._checks.tox import Tox, require_env
+from parrot._workspace.checkout import Checkout, find_checkout, leftover_stash_advice
+from parrot._workspace.start import Start, record_start
+
+if TYPE_CHECKING:
+    from parrot._base.redact import Redactor
+    from parrot._checks.failure import Failure
 
 
 class FirstRun(NamedTuple):
+    options: Options
+    environ: Mapping[str, str]
     check: Check
     checkout: Checkout | None
+    start: Start | None
+    obstacle: Exception | None
+    """Why there is no start, and so no healing."""
+    start_is_late: bool
+    """The start was recorded after tox ran, so it may hold what that run wrote."""
     finished: Finished | None
     """None when it happened earlier, and `--failed-log` has its output."""
     is_green: bool
@@ -31,48 +45,61 @@ class FirstRun(NamedTuple):
         path = self.check.charm.path
         return path.relative_to(self.checkout.root).as_posix() if self.checkout else "."
 
+    def failure(self, redact: "Redactor") -> "Failure":
+        from parrot._checks.log import read_run, read_saved
+
+        check, path = self.check, self.check.charm.path
+        if self.finished:
+            return check.failure(read_run(self.finished, path, redact), redact)
+        assert self.options.failed_log
+        log = read_saved(self.options.failed_log, path, redact)
+        require_env(log.output, check.env, path)
+        return check.failure(log, redact)
+
 
 @contextmanager
-def first_run(options: Options) -> Iterator[FirstRun]:
-    """If the check is red, the checkout is this process's alone until the block ends."""
+def first_run(
+    options: Options, environ: Mapping[str, str], start: Start | None = None
+) -> Iterator[FirstRun]:
+    """With `--destroy-model`, the Juju model lasts until the block ends."""
     started = monotonic()
-    check = Check.of(options)
+    check = _check_of(options, environ)
     checkout = find_checkout(check.charm.path)
-    git_dir = checkout.git_dir if checkout else None
-    with ExitStack() as stack:
-        if options.destroy_model:
-            stack.callback(destroy_model, check)
-        finished = None
-        if not options.failed_log:
-            if checkout and checkout.journal.exists():
-                with locked(git_dir):
-                    _undo_killed_run(checkout)
-            with locked(git_dir, shared=True):
-                finished = check.first()
+    obstacle, is_late = None, start is None and options.failed_log is not None
+    if start is None:
+        if checkout and (advice := leftover_stash_advice(checkout)):
+            say(advice)
+        try:
+            start = record_start(checkout, check.charm.path, environ)
+        except Exception as error:  # not even a bug may turn a green check red
+            obstacle = error
+    try:
+        if is_late:
+            check.tox.require_start(check.env)
+        finished = None if options.failed_log else check.first()
         is_green = finished is not None and check.is_green(finished)
-        if not is_green:
-            waited = stack.enter_context(locked(git_dir))
-            # Another parrot may have changed the tree since, and then the log is not this tree's.
-            if _undo_killed_run(checkout) or (waited and not check.live):
-                finished = check.run(check.charm.path, echo=True)
-                is_green = check.is_green(finished)
-        yield FirstRun(check, checkout, finished, is_green, started)
+        yield FirstRun(
+            options, environ, check, checkout, start, obstacle, is_late, finished, is_green, started
+        )
+    finally:
+        if options.destroy_model:
+            destroy_model(check)
 
 
-def _undo_killed_run(checkout: Checkout | None) -> bool:
-    """With the lock held, a journal can only be that of a run that died."""
-    if not checkout or not checkout.journal.exists():
-        return False
-    from parrot._workspace.checkpoint import recover_killed_run
+def _check_of(options: Options, environ: Mapping[str, str]) -> Check:
+    charm = Charm.at(options.charm_path)
+    tox = Tox.find(charm.path, environ)
+    if options.collection is Collection.ITEST:
+        from parrot._juju.check import LiveCheck
 
-    recover_killed_run(checkout)
-    return True
+        return LiveCheck(charm, options.suite, tox)
+    return Check(charm, options.collection, tox)
 
 
 def destroy_model(check: Check) -> None:
-    if check.live and not isinstance(sys.exception(), Interrupted):  # which leaves no time for it
-        try:
-            check.live.destroy()
-            say(f"destroyed the model {check.live.name}")
-        except ParrotError as error:
-            say(str(error))
+    if isinstance(sys.exception(), Interrupted):  # which leaves no time for it
+        return
+    try:
+        check.destroy()
+    except ParrotError as error:
+        say(str(error))

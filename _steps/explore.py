@@ -1,6 +1,6 @@
-"""The rule-writing tools that a model gets in place of theow's.
+"""Ask an LLM for a rule, with rule-writing tools that take the place of theow's.
 
-theow's versions write, move and import files by names that the model chooses. Here a draft is
+theow's versions write, move and import files by names that the LLM chooses. Here a draft is
 only ever a string in memory, and nothing is run until it has been submitted and vetted.
 """
 
@@ -8,36 +8,38 @@ import datetime
 import inspect
 import re
 from pathlib import PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from parrot._base.errors import Refused
+from parrot._checks.failure import Failure
 from parrot._delivery.context import run_url
 from parrot._rules import search
 from parrot._rules.execute import fill
 from parrot._rules.library import Rule
+from parrot._rules.registries import parameters
 from parrot._rules.schema import MAX_RULE_BYTES, Origin, RuleError, parse_rule
 from parrot._rules.scripts import Script, scripts_in
 from parrot._rules.vetting import learned_faults, learned_fields
-from parrot._steps.briefing import prompt
+from parrot._steps.agent import Agent
+from parrot._steps.briefing import briefing, prompt
+from parrot._steps.history import History
+from parrot._steps.run import Run
 from parrot._theow.engine import Choice, SubmitRule, Tool
-from parrot.actions import BUILT_IN, VETTED
-
-if TYPE_CHECKING:
-    from parrot._steps.run import Run
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{2,59}")
 _MAX_DRAFTS = 10
+_READING_TOOLS = ("read_file", "list_directory", "search_code")
 
 
 class Workbench:
-    def __init__(self, run: "Run") -> None:
-        self._run = run
+    def __init__(self, run: Run, failure: Failure) -> None:
+        self._run, self._failure = run, failure
         self._scripts: dict[str, Script] = {}
         self.drafts: dict[str, str] = {}
         self.refusals: dict[str, str] = {}
         """Why each draft was last turned down."""
         self.submitted: Choice | None = None
-        self.model = ""
+        self.llm = ""
 
     def tools(self) -> list[Tool]:
         return [
@@ -57,7 +59,7 @@ class Workbench:
         rule = self.submitted.rule
         origin = Origin(
             collection=self._run.check.collection.value,
-            model=self.model,
+            model=self.llm,
             date=datetime.datetime.now(datetime.UTC).date().isoformat(),
             run=run_url() or "local",
         )
@@ -81,10 +83,11 @@ class Workbench:
 
     def _list_actions(self) -> str:
         """List the actions that a rule may use, with their params."""
+        actions = self._run.library.registries.actions
         lines = [
-            f"- {name}{re.sub(r'run: .Run.(, )?', '', str(inspect.signature(action)))}"
-            f": {inspect.getdoc(action)}"
-            for name, action in VETTED.items()
+            f"- {name}{parameters(action)}: {inspect.getdoc(action)}"
+            for name, action in actions.items()
+            if name in self._run.library.registries.vetted
         ]
         lines += (f"- {name}: {each.summary}" for name, each in self._run.library.scripts.items())
         return "\n".join(lines)
@@ -97,8 +100,9 @@ class Workbench:
 
     def _write_action(self, name: str, content: str) -> dict[str, str]:
         """Save a draft Python action, for a fix that no listed action can express."""
+        library = self._run.library
         self._check_draft(
-            name, content, taken=name in BUILT_IN or name in self._run.library.scripts
+            name, content, taken=name in {*library.registries.steps, *library.scripts}
         )
         scripts = scripts_in(content.encode())
         if [script.name for script in scripts] != [name]:
@@ -132,8 +136,8 @@ class Workbench:
             data = self.drafts[name].encode()
             spec = parse_rule(data, learned_fields(name, run.check.collection) | {"origin": None})
             rule = run.library.link(spec, data, None, tuple(self._scripts.values()))
-            faults = learned_faults(rule, run.library, run.redact, run_names(run))
-            captures = {} if faults else spec.match(run.facts())
+            faults = learned_faults(rule, run.library, run.notes.redact, _run_names(run))
+            captures = {} if faults else spec.match(run.facts(self._failure))
         except (RuleError, TimeoutError) as error:
             self.refusals[name] = str(error)
             raise Refused(self.refusals[name]) from None
@@ -146,9 +150,30 @@ class Workbench:
         raise Refused(self.refusals[name])
 
 
-def run_names(run: "Run") -> list[str]:
+def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> Workbench:
+    """From the failure alone, or from the failure and the diff of a fix that worked."""
+    bench, site = Workbench(run, history.failure), run.site(history.tree, history.failure)
+    # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
+    catch_all = run.library.rules.get(f"{run.check.collection}_llm")
+    config = catch_all.spec.llm_config if catch_all and not verified_fix else None
+    tools = [*agent.tools(config.tools if config else _READING_TOOLS, site), *bench.tools()]
+    text = briefing(run, history, site, agent.transcript.findings)
+    if verified_fix:
+        text += "\n\n" + fill(prompt("distil"), {"diff": verified_fix})
+    agent.transcript.begin("distilling" if verified_fix else "exploration")
+    agent.write_rule(text, tools, run.check.collection)
+    bench.llm = agent.transcript.llm
+    return bench
+
+
+def _run_names(run: Run) -> list[str]:
     """Names that mean something only in this run. A plain word such as `main` is not one."""
-    names = [str(run.workspace.checkout.root), run.check.live.name if run.check.live else ""]
-    if target := run.case.target:
+    workspace = run.workspace
+    names = [
+        str(workspace.start.checkout.root),
+        str(workspace.scratch),
+        *run.check.names_of_this_run(),
+    ]
+    if target := run.target:
         names += (target.host.repository, target.branch)
-    return [run.charm.name, *(name for name in names if re.search(r"[\d/-]", name))]
+    return [run.check.charm.name, *(name for name in names if re.search(r"[\d/-]", name))]

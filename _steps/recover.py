@@ -1,23 +1,29 @@
-"""Answer theow's loop for one run: which rule is next, what it does, and whether it worked."""
+"""Drive theow's loop for one run: choose the next rule, run it, and judge the result."""
 
 from collections import Counter
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
 
 from parrot._base.console import say
-from parrot._base.errors import ParrotError
+from parrot._base.errors import Escaping, ParrotError, SetupError
 from parrot._base.text import one_line
-from parrot._delivery.report import Result, Tried
-from parrot._rules.execute import apply_rule
-from parrot._steps.agent import Sessions
+from parrot._checks.failure import Failure
+from parrot._delivery.report import Attempt
+from parrot._rules.execute import apply_rule, fill
+from parrot._steps.agent import Agent, Task
+from parrot._steps.briefing import briefing
+from parrot._steps.explore import Workbench, ask_for_rule
+from parrot._steps.history import History, Verdict
 from parrot._steps.review import review
-from parrot._steps.run import Attempt, Run, Step, Verdict
-from parrot._theow.engine import Choice
+from parrot._steps.run import Run
+from parrot._theow.engine import Choice, Engine
 
 if TYPE_CHECKING:
     from parrot._theow.gateway import Gateway
 
-_EXPLORATIONS = 2
+_MAX_ROUNDS = 5
+_MAX_EXPLORATIONS = 2
 
 
 class StillRed(Exception):
@@ -25,133 +31,173 @@ class StillRed(Exception):
 
 
 class Recovery:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, engine: Engine, failure: Failure) -> None:
+        if run.takes_check_edits:
+            failure = replace(failure, rewritten=tuple(run.workspace.changed_since_start))
         self.run = run
-        self.sessions = Sessions(run)
-        self._tried: Counter[str] = Counter()
-        """Rules, and "" for explorations, since the checkpoint last moved."""
-        self._unjudged = False
-        self._broken = False
-        self._failed_trees: list[Verdict] = []
+        self.history = History.starting_at(run.workspace.origin, failure)
+        self.agent = Agent(engine, run.settings, run.notes)
+        self.workbenches: list[Workbench] = []
+        # Both counts start again when the checkpoint moves.
+        self._tries: Counter[str] = Counter()
+        self._explorations = 0
+        self._refuted: dict[str, Verdict] = {}
+        """Trees that were red or rejected, so that no rule pays for one of them again."""
+
+    def recover(self, marked: Callable[[Self], None]) -> None:
+        """Call the marked function until it is green or nothing is left to try.
+
+        One call allows three rules and two steps of progress. Lint alone has three commands that
+        hide each other, and the free rules would use up the LLM's turn, so it may take several.
+        """
+        if self.run.doubtful_files and not self._fails_again():
+            return
+        for _ in range(_MAX_ROUNDS):
+            try:
+                marked(self)
+                return
+            except StillRed:
+                if self.choose() is None and not self._may_explore():
+                    return
+                # theow's loop can end without a teardown.
+                self.run.workspace.restore(self.history.tree)
+            except Escaping as escaping:
+                error = escaping.error
+                if isinstance(error, SetupError) or not isinstance(error, ParrotError | OSError):
+                    raise error from error.__cause__
+                self.run.notes.add(f"recovery stopped: {one_line(str(error), 600)}")
+                return
+
+    def _fails_again(self) -> bool:
+        """With a log from earlier, the failing run may have left the very files that cure it."""
+        run = self.run
+        say(f"running tox -e {run.check.env}, since there are files that no commit holds")
+        passed = run.reruns.of_the_check(run.workspace.origin).passed
+        run.workspace.restore(run.workspace.origin)
+        if passed:
+            run.notes.add(
+                "The check passes now, but perhaps only because of what the failing run wrote: "
+                f"no commit holds {', '.join(run.doubtful_files[:5])}. "
+                "Run parrot on a clean checkout, or without --failed-log, to find out."
+            )
+        return not passed
 
     def context(self) -> dict[str, Any]:
         # theow tells cycles by the first 500 characters of each fact, where all tox logs are alike.
-        return {"digest": self.run.failure.log.digest, "progress": len(self.run.steps)}
+        history = self.history
+        return {"digest": history.failure.log.digest, "progress": len(history.checkpoints)}
 
     def check(self) -> None:
-        """The marked function's body. Before any rule has acted, it replays the known failure."""
-        if not self._unjudged:
+        """The marked function's body. It replays what is known, since review has run tox."""
+        if not self.history.success:
             raise StillRed
-        self._unjudged = False
-        try:
-            verdict = self.run.attempt.verdict or self._review()
-        except Exception as error:  # theow would take it for the check's own failure
-            self.engine_said(repr(error), is_fault=True)
-            raise StillRed from error
-        self._conclude(verdict)
-        if not verdict.is_green:
-            raise StillRed
-
-    def _review(self) -> Verdict:
-        tree = self.run.workspace.snapshot()
-        known = (each for each in self._failed_trees if each.tree == tree and tree != self.run.tree)
-        return next(known, None) or review(self.run)
-
-    def _conclude(self, verdict: Verdict) -> None:
-        run, attempt = self.run, self.run.attempt
-        record = attempt.record
-        attempt.verdict = verdict
-        if verdict.is_green or verdict.is_progress:
-            record.result = Result.GREEN if verdict.is_green else Result.PROGRESS
-            run.steps.append(Step(attempt, run.tree, verdict.tree, run.failure))
-            run.tree, run.failure = verdict.tree, verdict.failure or run.failure
-            run.success = verdict if verdict.is_green else None
-            self._tried.clear()
-        else:
-            record.result = Result.REJECTED if verdict.rejection else Result.RED
-            left = verdict.failure.log.diagnostics[:1] if verdict.failure else ()
-            record.detail = run.redact(verdict.rejection or "".join(map(str, left)))
-            self._failed_trees.append(verdict)
-        self._say(record)
 
     def choose(self) -> Choice | None:
         run = self.run
-        facts = run.facts()
-        for rule in [] if self._broken else run.rules:
-            if self._tried[rule.name] >= rule.spec.tries:
+        facts = run.facts(self.history.failure)
+        for rule in run.rules:
+            if self._tries[rule.name] >= rule.spec.tries:
                 continue
             try:
                 captures = rule.spec.match(facts)
             except TimeoutError:
-                run.note(f"skipped {rule.path}: its regex takes too long on this log")
-                self._tried[rule.name] = rule.spec.tries
+                run.notes.add(f"skipped {rule.path}: its regex takes too long on this log")
+                self._tries[rule.name] = rule.spec.tries
                 continue
-            if isinstance(captures, dict) and (
-                not rule.spec.llm_config or self.sessions.available()
-            ):
+            if not isinstance(captures, dict):
+                continue
+            if not rule.spec.llm_config or self.agent.is_available():
                 return Choice(rule, captures)
         return None
 
     def explore(self) -> Choice | None:
         if not self._may_explore():
             return None
-        self._tried[""] += 1
-        self._begin("exploration", by_model=True)
-        if choice := self.sessions.explore():
-            self.run.report.attempts.remove(self.run.attempt.record)  # its rule gets the line
-        else:
-            self._tried[""] = _EXPLORATIONS
-            self._say(self.run.attempt.record)
-        return choice
+        self._explorations += 1
+        say("trying exploration")
+        self.workbenches.append(ask_for_rule(self.run, self.history, self.agent))
+        if choice := self.workbenches[-1].submitted:
+            return choice  # whose attempt is the one in the report
+        self._explorations = _MAX_EXPLORATIONS
+        transcript = self.agent.transcript
+        self._record(
+            Attempt("exploration", detail=transcript.ending, model=transcript.llm, by_llm=True)
+        )
+        return None
 
     def _may_explore(self) -> bool:
-        wanted = self.run.environment.explore and self._tried[""] < _EXPLORATIONS
-        return wanted and not self._broken and self.sessions.available()
-
-    def has_more(self) -> bool:
-        return self.choose() is not None or self._may_explore()
+        has_tries_left = self._explorations < _MAX_EXPLORATIONS
+        return self.run.explores and has_tries_left and self.agent.is_available()
 
     def carry_out(self, choice: Choice, escalation: str | None) -> bool:
-        run, rule = self.run, choice.rule
-        if escalation and (
-            run.attempt.record.result is Result.PROGRESS or not self.sessions.available()
-        ):
-            return False
-        self._tried[rule.name] += 1
-        if escalation:  # the secondary model starts from the checkpoint, whose log it is given
-            run.workspace.restore(run.tree)
-        self._begin(rule.name, by_model=choice.explored or rule.spec.llm_config is not None)
-        record = run.attempt.record
+        """Run a rule and judge its work. False if there was none that the check could run on."""
+        rule = choice.rule
+        if escalation:
+            if not rule.spec.llm_config or not self.agent.is_available():
+                return False
+            # The secondary LLM starts from the checkpoint, whose log it is given.
+            self.run.workspace.restore(self.history.tree)
+        self._tries[rule.name] += 1
+        say(f"trying {rule.name}")
+        if rule.spec.llm_config:
+            return self._ask_llm(choice, escalation)
+        return self._apply(choice)
+
+    def _apply(self, choice: Choice) -> bool:
+        run, history = self.run, self.history
+        attempt = Attempt(choice.rule.name, by_llm=choice.explored)
+        earlier_tries = sum(each.rule == attempt.rule for each in history.attempts)
+        site = run.site(history.tree, history.failure, earlier_tries)
         try:
-            if rule.spec.llm_config:
-                self._unjudged = self.sessions.fix(rule, choice.captures, escalation)
-            else:
-                apply_rule(run, rule, choice.captures)
-                self._unjudged = run.attempt.is_retry or run.workspace.snapshot() != run.tree
-                record.detail = "" if self._unjudged else "it changed nothing"
-        except (ParrotError, OSError, ValueError, TypeError) as error:
-            record.detail = run.redact(one_line(str(error), 500))
-        if not self._unjudged:
-            self._say(record)
-        return self._unjudged
+            apply_rule(site, choice.rule, choice.captures, run.library.registries)
+            tree = site.snapshot()
+        except (ParrotError, OSError) as error:
+            self._record(replace(attempt, detail=run.notes.redact(one_line(str(error), 500))))
+            return False
+        if tree == history.tree and not site.wants_rerun:
+            self._record(replace(attempt, detail="it changed nothing"))
+            return False
+        verdict = self._refuted.get(tree) or review(run, history, by_llm=attempt.by_llm)
+        self._record(replace(attempt, flags=tuple(site.flags)), verdict)
+        return True
 
-    def _begin(self, name: str, *, by_model: bool) -> None:
-        say(f"trying {name}")
-        self.run.attempt = Attempt(name, Tried(name), by_model)
-        self.run.report.attempts.append(self.run.attempt.record)
+    def _ask_llm(self, choice: Choice, escalation: str | None) -> bool:
+        run, history, transcript = self.run, self.history, self.agent.transcript
+        rule, config = choice.rule, choice.rule.spec.llm_config
+        assert config
+        site = run.site(history.tree, history.failure)
+        values = {**run.facts(history.failure), **choice.captures}
+        values["briefing"] = briefing(run, history, site, transcript.findings)
+        task = Task(
+            fill(rule.prompt, values),
+            config.tools,
+            config.constraints,
+            review=lambda: review(run, history, by_llm=True),
+            escalation=escalation,
+        )
+        transcript.begin(rule.name)
+        verdict = self.agent.fix(task, site)
+        attempt = Attempt(rule.name, model=transcript.llm, by_llm=True, flags=tuple(site.flags))
+        self._record(replace(attempt, detail=transcript.ending), verdict)
+        return verdict is not None and not verdict.rejection
 
-    @staticmethod
-    def _say(record: Tried) -> None:
-        detail = f" ({one_line(record.detail)})" if record.detail else ""
-        say(f"{record.rule}: {record.result}{detail}")
+    def _record(self, attempt: Attempt, verdict: Verdict | None = None) -> None:
+        history = self.history
+        if verdict is None:
+            history.attempts.append(attempt)
+        else:
+            history.record(attempt, verdict)
+            if verdict.is_green or verdict.is_progress:
+                self._tries.clear()
+                self._explorations = 0
+            elif verdict.tree != history.tree:
+                self._refuted[verdict.tree] = verdict
+        last = history.attempts[-1]
+        say(f"{last.rule}: {last.result}" + (f" ({one_line(last.detail)})" if last.detail else ""))
 
     def gateways(self) -> "Sequence[Gateway]":
-        return self.sessions.gateways
+        return self.agent.gateways
 
     def observe(self, observation: dict[str, Any]) -> None:
-        self.run.output.append("observations.jsonl", self.run.redact.deep(observation))
-
-    def engine_said(self, message: str, *, is_fault: bool) -> None:
-        if is_fault:
-            self._broken = True
-            self.run.note(f"recovery stopped: {one_line(message, 600)}")
+        notes = self.run.notes
+        notes.output.append("observations.jsonl", notes.redact.deep(observation))

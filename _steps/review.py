@@ -1,204 +1,227 @@
 """Decide what an attempt is worth: the gate, the check itself, then the charm's other envs."""
 
+import os
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
-from parrot._base import process
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError
+from parrot._base.settings import Collection
 from parrot._checks.compare import is_further, is_worse, why_fewer_tests, why_hollow
+from parrot._checks.failure import Failure
 from parrot._checks.log import Log
-from parrot._checks.tox import QUICK_ENVS, run_tox
+from parrot._checks.reruns import Rerun
+from parrot._checks.tox import QUICK_ENVS
 from parrot._gate import judge, size_refusal
+from parrot._gate.paths import path_refusal
 from parrot._gate.syntax import is_cosmetic
-from parrot._juju.evidence import Failure
-from parrot._steps.run import Run, Verdict
-from parrot._workspace.fix import Fix, applied, checked_out
+from parrot._steps.history import History, Verdict
+from parrot._steps.run import Run
+from parrot._workspace.change import Fix
+from parrot._workspace.checkpoints import Tree
+from parrot._workspace.fix import applied
+from parrot._workspace.workspace import Commit, Version
 
 _TRANSIENT_TRIES = 3
+_CHECK_EDIT_PASSES = 3
 
 
 @dataclass(frozen=True)
-class _Site:
-    """A place where a fix is tested: the checkout, or a copy of the PR's head."""
+class _Trial:
+    """A fix, and what it is tested on: the tree as it was found, or the PR's head."""
 
-    charm_path: Path
-    without_fix: Callable[[], AbstractContextManager[Path]]
-    baselines: dict[str, Log | None]
+    fix: Fix
+    with_fix: Version
+    without_fix: Version
+    by_llm: bool
+    baselines: dict[str, Rerun] = field(default_factory=dict)
     where: str = ""
 
 
-def review(run: Run) -> Verdict:
-    """Judge the working tree as it is now."""
+def review(run: Run, history: History, *, by_llm: bool) -> Verdict:
+    """Judge the copy's files as they are now. Afterwards they are the verdict's tree."""
     tree = run.workspace.snapshot()
-    fix = run.fix_since(run.workspace.origin)
-    ruling = judge(fix, run.policy)
-    if run.before_model is not None and (
-        too_big := size_refusal(run.fix_since(run.before_model), run.policy)
-    ):
-        ruling.refusals.append(too_big)
-    if ruling.refusals:
-        return Verdict(tree, "; ".join(ruling.refusals[:5]))
-    verdict = replace(_verify(run, fix, _checkout(run), ruling.renamed_tests), tree=tree)
-    if verdict.failure and not verdict.rejection:
-        return replace(verdict, is_progress=_is_progress(run, verdict))
-    if verdict.is_green:
-        return _cross_checked(run, fix, _checkout(run), verdict)
-    return verdict
+    verdict = _judge(run, history, tree, by_llm)
+    if verdict.failure and run.takes_check_edits:
+        verdict = _with_check_edits(run, history, verdict, by_llm)
+    if verdict.failure:
+        verdict = replace(verdict, is_progress=_is_progress(run, history, verdict))
+    elif verdict.is_green:
+        verdict = _cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
+    run.workspace.restore(verdict.tree)
+    return replace(verdict, rejection=run.notes.redact(verdict.rejection))
 
 
-def review_partial(run: Run, fix: Fix) -> Verdict:
+def review_partial(run: Run, history: History) -> Verdict:
     """A fix that leaves the check red must not break another env either."""
-    return _cross_checked(run, fix, _checkout(run), Verdict(run.tree))
+    return _cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))
 
 
-def review_on_head(run: Run, fix: Fix, head: str) -> Verdict:
+def review_on_head(run: Run, history: History, fix: Fix, head: str) -> Verdict:
     """Test the very tree that would be pushed."""
-    repo, linked = run.workspace.repo, run.workspace.files.surroundings
-
-    @contextmanager
-    def copy_of(tree: str) -> Iterator[Path]:
-        with checked_out(repo, tree, head, linked) as root:
-            yield root / run.policy.charm_dir
-
+    repo = run.workspace.repo
     say(f"the tested tree differs from the head, {head[:12]}; verifying the fix there too")
-    ruling = judge(fix, run.policy)
-    if ruling.refusals:
-        return Verdict(run.tree, "; ".join(ruling.refusals[:5]))
-    with copy_of(applied(repo, fix, head)) as charm_path:
-        if not charm_path.is_dir():
-            return Verdict(run.tree, "the charm's folder is not in that commit")
-        site = _Site(charm_path, lambda: copy_of(f"{head}^{{tree}}"), {}, f" on {head[:12]}")
-        verdict = _verify(run, fix, site, None)
-        return _cross_checked(run, fix, site, verdict) if verdict.is_green else verdict
+    if refusals := judge(fix, run.policy).refusals:
+        return Verdict(history.tree, "; ".join(refusals[:5]))
+    fixed = Commit(repo.commit(applied(repo, fix, head), [head], "The fix"))
+    by_llm = history.before_llm() is not None
+    trial = _Trial(fix, fixed, Commit(head), by_llm, where=f" on {head[:12]}")
+    verdict = _verify(run, history, trial, renamed_tests=None)
+    return _cross_checked(run, trial, verdict) if verdict.is_green else verdict
 
 
-def _checkout(run: Run) -> _Site:
-    @contextmanager
-    def as_found() -> Iterator[Path]:
-        fixed = run.workspace.snapshot()
-        run.workspace.restore(run.workspace.origin)
-        try:
-            yield run.charm.path
-        finally:
-            run.workspace.restore(fixed)
-
-    return _Site(run.charm.path, as_found, run.baselines)
+def _trial(run: Run, history: History, tree: Tree, by_llm: bool) -> _Trial:
+    origin = run.workspace.origin
+    by_llm = by_llm or history.before_llm() is not None
+    return _Trial(run.workspace.fix(origin, tree), tree, origin, by_llm, history.baselines)
 
 
-def _verify(run: Run, fix: Fix, site: _Site, renamed: set[str] | None) -> Verdict:
-    """Run the failing env. `renamed` is None where the tests are not those of the first run."""
-    builds = run.builds
+def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
+    """The gate, then the check."""
+    trial = _trial(run, history, tree, by_llm)
+    ruling = judge(trial.fix, run.policy)
+    refusals = ruling.refusals
+    if trial.by_llm:
+        llm_work = run.workspace.fix((history.before_llm() or history).tree, tree)
+        refusals += filter(None, [size_refusal(llm_work, run.policy)])
+    scratch = os.fsencode(run.workspace.scratch)
+    for change in trial.fix:
+        if change.after and scratch in change.after.data:
+            refusals.append(f"{change.path} holds a path of parrot's private copy")
+    if not trial.fix and by_llm and run.workspace.was_ever_changed:
+        # That code may have changed what no diff shows, such as a file in the home folder.
+        refusals.append("no diff is left, and a pass only after edited code was run proves nothing")
+    if refusals:
+        return Verdict(tree, "; ".join(refusals[:5]))
+    return replace(_verify(run, history, trial, ruling.renamed_tests), tree=tree)
+
+
+def _with_check_edits(run: Run, history: History, red: Verdict, by_llm: bool) -> Verdict:
+    """If the check has just rewritten files, see whether it fares better with those edits."""
+    verdict = red
+    for _ in range(_CHECK_EDIT_PASSES):  # one hook's edit can give an earlier hook more to do
+        tree = _check_edits(run, verdict.tree)
+        if tree == verdict.tree:
+            break
+        if verdict.tree == run.workspace.origin:
+            history.first_check_edits = tree
+        say("the check rewrote files itself; running it again with those edits")
+        verdict = _judge(run, history, tree, by_llm)
+        if not verdict.failure:
+            return verdict
+    assert red.failure and verdict.failure
+    return verdict if is_further(red.failure.log, verdict.failure.log) else red
+
+
+def _check_edits(run: Run, tree: Tree) -> Tree:
+    """The tree, with what the last run did to files that it has. New files are only output."""
+    workspace = run.workspace
+    after = workspace.snapshot()
+    paths = set()
+    for change in workspace.fix(tree, after):
+        if change.before and change.after:
+            if refusal := path_refusal(change.path, run.policy):
+                run.notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
+            else:
+                paths.add(change.path)
+    # `uv run` rewrites a lock file in passing, so that counts only when nothing else changed.
+    wanted = {path for path in paths if not path.endswith(".lock")} or paths
+    return workspace.mixed(tree, after, wanted.__contains__)
+
+
+def _verify(run: Run, history: History, trial: _Trial, renamed_tests: set[str] | None) -> Verdict:
+    """Run the failing env. `renamed_tests` is None where the tests are not the first run's."""
+    check, fix = run.check, trial.fix
+    if check.needs_tests:  # a build is packed from the files
+        run.workspace.prepare(trial.with_fix)
     try:
-        build = builds.stage(site.charm_path, fix, isolate=True) if builds else None
+        check.deploy(run.workspace.charm_path, fix, trial.with_fix)
     except ParrotError as error:
-        return Verdict(run.tree, f"the fix could not be deployed: {error}")
-    # A network blip is no verdict on a fix. For a bare retry, trying again is the rule's business.
-    log = _run_check(run, site, build, _TRANSIENT_TRIES if fix and not run.attempt.is_retry else 1)
+        return Verdict(history.tree, f"the fix could not be deployed: {error}")
+    log = _run_check(run, history, trial)
     if isinstance(log, Failure):
-        return Verdict(run.tree, failure=log)
-    for earlier in run.failures:
-        if doubt := why_hollow(earlier.log, log, needs_tests=bool(builds)):
-            return Verdict(run.tree, doubt)
-        if renamed is not None and (doubt := why_fewer_tests(earlier.log, log, renamed)):
-            return Verdict(run.tree, doubt)
-    if builds and (doubt := builds.why_not_proof(fix)):
-        return Verdict(run.tree, doubt)
-    if not fix and run.attempt.by_model and run.workspace.was_ever_changed:
-        # Edited code has run, and may have changed what no diff shows, such as tox's env.
-        return Verdict(run.tree, "it passes with no diff, but only after edited code was run")
-    line = f"tox -e {run.check.collection.tox_env} passes{site.where}"
-    line += f" ({count(log.tests.passed, 'test')})" if log.tests else ""
-    line += f" against {builds.describe(build)}" if builds else ""
-    return Verdict(run.tree, verified=(line,), output=log.output)
+        return Verdict(history.tree, failure=log)
+    for earlier in history.failures:
+        if doubt := why_hollow(earlier.log, log, needs_tests=check.needs_tests):
+            return Verdict(history.tree, doubt)
+        if renamed_tests is not None and (
+            doubt := why_fewer_tests(earlier.log, log, renamed_tests)
+        ):
+            return Verdict(history.tree, doubt)
+    if doubt := check.why_not_proof(fix):
+        return Verdict(history.tree, doubt)
+    if not fix and run.doubtful_files:
+        return Verdict(
+            history.tree, "it passes, but with files that the failing run may have written"
+        )
+    line = f"tox -e {check.env} passes{trial.where}"
+    if log.tests:
+        line += f" ({count(log.tests.passed, 'test')})"
+    return Verdict(history.tree, verified=(line + check.what_was_tested(),), output=log.output)
 
 
-def _run_check(run: Run, site: _Site, build: Path | None, tries: int) -> Log | Failure:
-    check, env = run.check, run.check.collection.tox_env
-    say(f"running tox -e {env}{site.where}")
-    finished = check.run(site.charm_path, build=build, timeout=run.check_timeout)
-    log = run.read_log(finished, env, site.charm_path)
-    if finished.ok:
-        return log
-    failure = Failure.of(log, check.live, run.redact)
-    if tries == 1 or not _is_transient(run, failure):
-        return failure
-    time.sleep(run.environment.backoff)
-    run.workspace.sweep()
-    return _run_check(run, site, build, tries - 1)
+def _run_check(run: Run, history: History, trial: _Trial) -> Log | Failure:
+    """The log if the check passes."""
+    # A network blip is no verdict on new edits. With none, trying again is the rule's business.
+    tries_left = 1 if trial.with_fix == history.tree else _TRANSIENT_TRIES
+    # A pass with no fix exits 0, so not even what the failing run installed may help it.
+    reinstall = not trial.fix and not history.failure.rewritten
+    while True:
+        say(f"running tox -e {run.check.env}{trial.where}")
+        rerun = run.reruns.of_the_check(trial.with_fix, reinstall=reinstall)
+        if rerun.passed:
+            return rerun.log
+        failure = run.check.failure(rerun.log, run.notes.redact)
+        tries_left -= 1
+        if not tries_left or not run.is_transient(failure):
+            return failure
+        time.sleep(run.settings.backoff)
 
 
-def _is_transient(run: Run, failure: Failure) -> bool:
-    facts = run.facts(failure)
-    for rule in run.rules:
-        if [step.action for step in rule.spec.then] == ["retry"]:
-            with suppress(TimeoutError):
-                if isinstance(rule.spec.match(facts), dict):
-                    return True
-    return False
-
-
-def _is_progress(run: Run, verdict: Verdict) -> bool:
+def _is_progress(run: Run, history: History, verdict: Verdict) -> bool:
     """Whether a tree that is still red is a better place to go on from."""
     assert verdict.failure
-    if verdict.tree == run.tree:  # a retry got past a blip, to the real failure
-        return _is_transient(run, run.failure) and not _is_transient(run, verdict.failure)
-    if any(verdict.tree == step.before for step in run.steps):
+    if verdict.tree == history.tree:  # a retry got past a blip, to the real failure
+        return run.is_transient(history.failure) and not run.is_transient(verdict.failure)
+    if any(verdict.tree == checkpoint.tree for checkpoint in history.checkpoints):
         return False
-    return is_further(run.failure.log, verdict.failure.log)
+    return is_further(history.failure.log, verdict.failure.log)
 
 
-def _cross_checked(run: Run, fix: Fix, site: _Site, verdict: Verdict) -> Verdict:
-    # A model's comment can hold a typo, so only a fixer's cosmetic change is taken on trust.
-    by_a_fixer = run.before_model is None and run.check.collection == "lint"
-    if not fix or (by_a_fixer and all(map(is_cosmetic, fix))):
+def _cross_checked(run: Run, trial: _Trial, verdict: Verdict) -> Verdict:
+    # An LLM's comment can hold a typo, so only a fixer's cosmetic change is taken on trust.
+    by_a_fixer = not trial.by_llm and run.check.collection is Collection.LINT
+    if not trial.fix or (by_a_fixer and all(map(is_cosmetic, trial.fix))):
         return verdict
-    own = run.check.collection.tox_env
-    envs = [env for env in QUICK_ENVS if env != own and run.toolchain.has_env(env)]
-    after = _side_by_side(run, envs, site.charm_path, f"the fix{site.where}")
-    if unknown := [env for env, log in after.items() if log and env not in site.baselines]:
-        with site.without_fix() as charm_path:
-            site.baselines.update(
-                _side_by_side(run, unknown, charm_path, "the tree without the fix")
-            )
+    has_env = run.reruns.toolchain.has_env
+    envs = [env for env in QUICK_ENVS if env != run.check.env and has_env(env)]
+    after = _side_by_side(run, envs, trial.with_fix, f"the fix{trial.where}")
+    unknown = [env for env in envs if not after[env].passed and env not in trial.baselines]
+    trial.baselines.update(
+        _side_by_side(run, unknown, trial.without_fix, "the tree without the fix")
+    )
     lines = list(verdict.verified)
-    for env, log in after.items():
-        if log is None:
-            lines.append(f"tox -e {env} passes{site.where}")
-        elif (before := site.baselines[env]) and not is_worse(before, log):
-            lines.append(f"tox -e {env} fails{site.where} with or without this fix")
+    for env, rerun in after.items():
+        if rerun.passed:
+            lines.append(f"tox -e {env} passes{trial.where}")
+        elif not (before := trial.baselines[env]).passed and not is_worse(before.log, rerun.log):
+            lines.append(f"tox -e {env} fails{trial.where} with or without this fix")
         else:
-            details = "; ".join(map(str, log.diagnostics[:3])) or log.output[-600:]
+            details = "; ".join(map(str, rerun.log.diagnostics[:3])) or rerun.log.output[-600:]
             return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
     return replace(verdict, verified=tuple(lines))
 
 
-def _side_by_side(
-    run: Run, envs: Sequence[str], charm_path: Path, what: str
-) -> dict[str, Log | None]:
-    """Each env's log if it failed, else None."""
-    results: dict[str, Log | None] = {}
-    for tries in range(1, _TRANSIENT_TRIES + 1):
+def _side_by_side(run: Run, envs: Sequence[str], version: Version, what: str) -> dict[str, Rerun]:
+    """Those that fail for a transient reason are run again."""
+    results: dict[str, Rerun] = {}
+    for tries_made in range(_TRANSIENT_TRIES):
         if not envs:
             break
+        time.sleep(run.settings.backoff * tries_made)
         say(f"running {' and '.join(envs)} on {what}")
-        run.workspace.sweep()
-        with ThreadPoolExecutor(len(envs)) as pool:
-            try:
-                runs = list(
-                    pool.map(lambda env: run_tox(charm_path, env, timeout=run.check_timeout), envs)
-                )
-            except BaseException:
-                process.stop_all()
-                raise
-        for env, finished in zip(envs, runs, strict=True):
-            run.case.other_runs += 1
-            log = run.read_log(finished, env, charm_path)
-            results[env] = None if finished.ok else log
-        envs = [env for env in envs if (log := results[env]) and _is_transient(run, Failure(log))]
-        time.sleep(run.environment.backoff * tries * bool(envs))
+        results |= run.reruns.side_by_side(version, envs)
+        red = (env for env in envs if not results[env].passed)
+        envs = [env for env in red if run.is_transient(Failure(results[env].log))]
     return results

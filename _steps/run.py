@@ -1,224 +1,149 @@
-"""The state of one red run, handed to everything that works on it."""
+"""What stays the same throughout the healing of one check."""
 
-import os
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass
 
-from parrot._base.charm import Charm
 from parrot._base.errors import ParrotError
-from parrot._base.process import Finished
-from parrot._base.redact import Redactor
-from parrot._base.settings import Deliver, Environment, Options, under_actions
+from parrot._base.settings import Collection, Deliver, Options, Settings, under_actions
 from parrot._checks.check import Check
-from parrot._checks.log import Log, read_run
+from parrot._checks.failure import Failure
+from parrot._checks.reruns import Reruns
 from parrot._checks.toolchain import Toolchain
-from parrot._delivery.context import read_target
+from parrot._delivery.context import Target, read_target
 from parrot._delivery.forges.forge import DeliveryError
-from parrot._delivery.output import OutputFolder
-from parrot._delivery.remote import local_target
-from parrot._delivery.report import Report, Tried
+from parrot._delivery.remote import Remote, local_target
 from parrot._gate import Policy
-from parrot._gate.paths import path_refusal
-from parrot._gate.site import CharmFiles
-from parrot._juju.builds import Builds
-from parrot._juju.evidence import Failure
+from parrot._gate.site import Site
+from parrot._juju.check import LiveCheck
+from parrot._juju.site import LiveSite
 from parrot._rules.library import Library, Rule
-from parrot._steps.case import Case
-from parrot._workspace.checkpoint import Workspace, obstacle
-from parrot._workspace.fix import Fix, between
+from parrot._steps.check import FirstRun
+from parrot._steps.notes import Notes
+from parrot._theow.engine import Engine
+from parrot._workspace.checkpoints import Tree
 from parrot._workspace.repo import Repo
-from parrot._workspace.snapshot import Snapshot, redirections
+from parrot._workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """What review made of a tree."""
-
-    tree: Snapshot
-    rejection: str = ""
-    failure: Failure | None = None
-    is_progress: bool = False
-    verified: tuple[str, ...] = ()
-    output: str = ""
-    """What the check printed when it passed."""
-
-    @property
-    def is_green(self) -> bool:
-        return not self.rejection and self.failure is None
-
-
-@dataclass
-class Attempt:
-    """One rule's turn."""
-
-    rule: str
-    record: Tried
-    by_model: bool = False
-    is_retry: bool = False
-    flags: list[str] = field(default_factory=list)
-    verdict: Verdict | None = None
-
-
-@dataclass(frozen=True)
-class Step:
-    """An attempt whose work was kept."""
-
-    attempt: Attempt
-    before: Snapshot
-    after: Snapshot
-    failure: Failure
-    """What it was up against."""
-
-
-@dataclass
 class Run:
-    case: Case
+    first: FirstRun
+    settings: Settings
     workspace: Workspace
+    reruns: Reruns
     policy: Policy
-    toolchain: Toolchain
     library: Library
-    builds: Builds | None
-    check_timeout: float
-    failure: Failure
-    """The failure of `tree`."""
-    tree: Snapshot
-    """The checkpoint: the tree as it was found, plus the steps that were kept."""
-    steps: list[Step] = field(default_factory=list)
-    attempt: Attempt = field(default_factory=lambda: Attempt("", Tried("")))
-    success: Verdict | None = None
-    baselines: dict[str, Log | None] = field(default_factory=dict)
-    """For other envs that were run on the tree as found: their failure, or None if they passed."""
+    target: Target | None
+    """The branch and commit that a fix is for, if it is to go to a forge."""
+    notes: Notes
 
     @property
     def options(self) -> Options:
-        return self.case.options
-
-    @property
-    def environment(self) -> Environment:
-        return self.case.environment
+        return self.first.options
 
     @property
     def check(self) -> Check:
-        return self.case.first.check
-
-    @property
-    def report(self) -> Report:
-        return self.case.report
-
-    @property
-    def output(self) -> OutputFolder:
-        return self.case.output
-
-    @property
-    def redact(self) -> Redactor:
-        return self.case.redact
-
-    @property
-    def charm(self) -> Charm:
-        return self.check.charm
-
-    @property
-    def files(self) -> CharmFiles:
-        return CharmFiles(self.charm.path, self.workspace, self.policy, self.options.extra_index)
+        return self.first.check
 
     @property
     def rules(self) -> list[Rule]:
         return self.library.active(self.check.collection, self.policy.settings.disable_rules)
 
     @property
-    def failures(self) -> list[Failure]:
-        """From the first, through those that it was hiding."""
-        return [*(step.failure for step in self.steps), self.failure]
+    def takes_check_edits(self) -> bool:
+        """Whether what the check itself rewrites may become a fix.
+
+        Never for tests: one that rewrites its golden file has only changed what it expects.
+        """
+        actions = (step.action for rule in self.rules for step in rule.spec.then)
+        is_test = self.check.collection in (Collection.UNIT, Collection.ITEST)
+        return not is_test and "keep_check_edits" in actions
 
     @property
-    def before_model(self) -> Snapshot | None:
-        """The tree from which a model's work started, if any of it is in the fix."""
-        earlier = next((step.before for step in self.steps if step.attempt.by_model), None)
-        return self.tree if earlier is None and self.attempt.by_model else earlier
+    def doubtful_files(self) -> list[str]:
+        """Files in the copy that the failing run may have written, for all that parrot knows."""
+        if not self.first.start_is_late:
+            return []
+        start = self.workspace.start
+        paths = {start.checkout.root / path for path in (*start.edited, *start.staged)}
+        paths.update(self.workspace.uncommitted_inputs)
+        return sorted(str(path) for path in paths if path.suffix != ".charm")
 
-    def facts(self, failure: Failure | None = None) -> dict[str, str]:
-        failure = failure or self.failure
-        return failure.log.facts(str(failure.evidence)) | {
-            "collection": self.check.collection.value,
-            "charm": self.charm.name,
-            "digest": failure.log.digest,
-        }
+    @property
+    def explores(self) -> bool:
+        mark = self.library.registries.mark(self.check.collection)
+        return self.settings.explore and mark.explorable
 
-    def fix_since(self, snapshot: Snapshot) -> Fix:
-        return between(self.workspace.repo, snapshot, self.workspace.snapshot())
+    def remote(self, target: Target) -> Remote:
+        """The checkout's `origin`, for fetching into and pushing from the private copy."""
+        return Remote(self.workspace.repo, target.host, Repo(self.workspace.start.checkout.root))
 
-    def may_change(self, path: str) -> bool:
-        return path_refusal(path, self.policy) is None
+    def facts(self, failure: Failure) -> dict[str, str]:
+        names = {"collection": self.check.collection.value, "charm": self.check.charm.name}
+        return failure.facts() | names
 
-    def flag(self, text: str) -> None:
-        self.attempt.flags.append(text)
+    def is_transient(self, failure: Failure) -> bool:
+        """Whether a rule would answer it with nothing but a retry."""
+        facts = self.facts(failure)
+        for rule in self.rules:
+            if [step.action for step in rule.spec.then] == ["retry"]:
+                with suppress(TimeoutError):
+                    if isinstance(rule.spec.match(facts), dict):
+                        return True
+        return False
 
-    def note(self, text: str) -> None:
-        self.case.note(text)
+    def site(self, checkpoint: Tree, failure: Failure, earlier_tries: int = 0) -> Site:
+        """The view of the charm for one attempt."""
+        site = Site(
+            workspace=self.workspace,
+            policy=self.policy,
+            toolchain=self.reruns.toolchain,
+            log=failure.log,
+            checkpoint=checkpoint,
+            extra_folders=[path.resolve() for path in self.options.extra_index],
+            backoff=self.settings.backoff * 2 ** min(earlier_tries, 4),
+        )
+        if isinstance(self.check, LiveCheck):
+            return LiveSite(**vars(site), check=self.check, reruns=self.reruns)
+        return site
 
-    def read_log(self, finished: Finished, env: str, charm_path: Path) -> Log:
-        log = read_run(finished, charm_path, self.redact)
-        self.output.log(f"logs/tox-{self.check.runs + self.case.other_runs}-{env}.log", log.output)
-        return log
 
-
-@contextmanager
-def start_run(case: Case, toolchain: Toolchain) -> Iterator[Run]:
-    """Raises, with nothing touched, where parrot must not heal. Restores the workspace on exit."""
-    first, check = case.first, case.first.check
-    checkout = first.checkout
-    if (reason := obstacle(checkout)) or checkout is None:
-        raise ParrotError(f"nothing was changed: {reason}")
+def open_run(
+    first: FirstRun, copy: tuple[Workspace, Toolchain], notes: Notes, engine: Engine
+) -> Run:
+    """Raises ParrotError where parrot must not heal."""
+    (workspace, toolchain), check = copy, first.check
+    settings = engine.settings(first.environ)
 
     def read(name: str) -> bytes | None:
-        return path.read_bytes() if (path := check.charm.path / name).is_file() else None
+        path = workspace.charm_path / name
+        return path.read_bytes() if path.is_file() else None
 
-    policy = Policy.read(first.charm_dir, check.charm.name, read, case.redact)
-    _find_target(case, Repo(checkout.root))
-    library = Library.load(case.environment.home)
+    policy = Policy.read(first.charm_dir, check.charm.name, read, notes.redact)
+    target = _find_target(first, workspace, notes)
+    if target and target.is_fix_branch:
+        raise ParrotError("this is parrot's own fix branch, which it does not heal")
+    library = Library.load(settings.home, engine.registries)
     for problem in library.problems:
-        case.note(f"warning: skipped {problem}")
+        notes.add(f"warning: skipped {problem}")
     for name in set(policy.settings.disable_rules) - library.rules.keys():
-        case.note(f"warning: [tool.parrot] disables {name}, which is not a rule")
-    live = check.live
-    spare = [
-        *case.output.contents,
-        *redirections(),
-        *filter(None, [case.options.failed_log, live and live.ci_build]),
-    ]
+        notes.add(f"warning: [tool.parrot] disables {name}, which is not a rule")
     # A rerun may take far longer than a first run that failed early, but not for ever.
-    patience = max(4 * 3600 if live else 1800, 10 * first.finished.seconds if first.finished else 0)
-    with (
-        tempfile.TemporaryDirectory(prefix="parrot-builds-", ignore_cleanup_errors=True) as builds,
-        Workspace(checkout, map(Path.resolve, spare), first.charm_dir, case.keep) as workspace,
-    ):
-        yield Run(
-            case=case,
-            workspace=workspace,
-            policy=policy,
-            toolchain=toolchain,
-            library=library,
-            builds=Builds(live, first.charm_dir, Path(builds)) if live else None,
-            check_timeout=case.environment.check_timeout or patience,
-            failure=case.failure,
-            tree=workspace.origin,
-        )
+    first_seconds = first.finished.seconds if first.finished else 0
+    timeout = settings.check_timeout or max(check.patience, 10 * first_seconds)
+    reruns = Reruns(check, workspace, toolchain, timeout, notes.redact, notes.output.log)
+    check.begin_healing(workspace.scratch, first.charm_dir)
+    return Run(first, settings, workspace, reruns, policy, library, target, notes)
 
 
-def _find_target(case: Case, repo: Repo) -> None:
-    wants_pr = case.options.deliver is Deliver.PR
+def _find_target(first: FirstRun, workspace: Workspace, notes: Notes) -> Target | None:
+    environ, deliver = first.environ, first.options.deliver
     try:
-        if under_actions() or (wants_pr and "GITHUB_EVENT_PATH" in os.environ):
-            case.target = read_target()
-        elif wants_pr:
-            case.target = local_target(repo)
+        if under_actions(environ) or (deliver is Deliver.PR and "GITHUB_EVENT_PATH" in environ):
+            return read_target(environ)
+        if deliver is Deliver.PR:
+            return local_target(workspace.start, environ)
     except DeliveryError as error:
-        if case.options.deliver is not Deliver.LOCAL:
-            case.problem = str(error)
-    if case.target:
-        case.report.head = case.target.head
-        if case.target.is_fix_branch:
-            raise ParrotError("this is parrot's own fix branch, which it does not heal")
+        if deliver is not Deliver.LOCAL:
+            notes.fail(str(error))
+    return None

@@ -1,109 +1,120 @@
-"""When recovery is over: name the outcome, and hand the fix over."""
+"""When recovery is over: name the outcome, and build the Result."""
+
+from dataclasses import dataclass, replace
 
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Deliver
+from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import Target
-from parrot._delivery.forges.forge import DeliveryError
-from parrot._delivery.forms.pr import Delivery
-from parrot._delivery.remote import Remote
-from parrot._delivery.report import Outcome, summarise
+from parrot._delivery.report import Outcome, Result, summarise
 from parrot._gate import judge
+from parrot._steps.conclude import unhealed
+from parrot._steps.history import History
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
-from parrot._workspace.fix import MAX_PATCH_BYTES, Fix, as_committed, moved_to, to_patch
+from parrot._steps.transcript import Transcript
+from parrot._workspace.change import MAX_PATCH_BYTES, Fix
+from parrot._workspace.fix import moved_to, to_patch
 
 
-def settle(run: Run) -> Fix:
-    """Fill in the report, and return the fix that may be delivered."""
-    report, workspace = run.report, run.workspace
-    workspace.restore(run.tree)  # theow's loop can end without a teardown
-    report.diagnostics = list(
-        dict.fromkeys(d for each in run.failures for d in each.log.diagnostics)
+@dataclass(frozen=True)
+class _Ending:
+    outcome: Outcome
+    fix: Fix = ()
+    verified: tuple[str, ...] = ()
+    remaining: tuple[Diagnostic, ...] = ()
+    is_private: bool = False
+    """The fix is to lines that are not on the head."""
+
+
+def settle(run: Run, history: History, transcript: Transcript) -> Result:
+    ending = _in_the_copy(run, history)
+    flags = [flag for attempt in history.contributions for flag in attempt.flags]
+    flags += judge(ending.fix, run.policy).flags
+    shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
+    if ending.fix and run.target and run.options.deliver is not Deliver.LOCAL:
+        ending = _on_the_head(run, history, ending, run.target)
+    is_flaky = ending.outcome is Outcome.FLAKY
+    for caveat in run.check.caveats(is_flaky=is_flaky):
+        run.notes.add(caveat)
+    credited = history.contributions if ending.fix else []
+    if is_flaky:
+        credited = history.attempts[-1:]
+    found = (each for failure in history.failures for each in failure.log.diagnostics)
+    redact = run.notes.redact
+    return replace(
+        unhealed(run.first, shown),
+        outcome=ending.outcome,
+        head=run.target.head if run.target else "",
+        fix=ending.fix,
+        files=summarise(ending.fix),
+        patch_is_private=ending.is_private,
+        rules=list(dict.fromkeys(attempt.rule for attempt in credited)),
+        flags=list(dict.fromkeys(map(redact, flags))) if ending.fix else [],
+        verified=ending.verified,
+        diagnostics=list(dict.fromkeys(found)),
+        remaining=ending.remaining,
+        attempts=list(history.attempts),
+        observations=list(transcript.findings),
+        live_commands=[redact(command) for command in run.check.outside_changes()],
+        models=list(transcript.llms),
+        llm_calls=transcript.requests,
+        tokens=transcript.tokens,
+        tox_runs=run.reruns.count,
     )
-    if run.tree == workspace.origin:
-        if run.success:
-            report.outcome, report.verified = Outcome.FLAKY, list(run.success.verified)
-            report.rules = [run.attempt.rule]
-            if run.check.live:
-                run.note(
-                    f"The retry reused the deployed model {run.check.live.name}, "
-                    "and so skipped its set-up."
-                )
-        return ()
-    fix = as_committed(workspace.repo, run.fix_since(workspace.origin))
-    verdict = run.success or review_partial(run, fix)
+
+
+def _in_the_copy(run: Run, history: History) -> _Ending:
+    workspace, success = run.workspace, history.success
+    if history.tree == workspace.origin:
+        return (
+            _Ending(Outcome.FLAKY, (), success.verified) if success else _Ending(Outcome.UNHEALED)
+        )
+    fix = workspace.fix_to_commit(history.tree)
+    if not fix:
+        return _dropped(run, "git would commit none of it")
     if len(to_patch(workspace.repo, fix)) > MAX_PATCH_BYTES:
-        run.note(f"The fix was dropped: its patch is over {MAX_PATCH_BYTES // 2**20} MiB.")
-        return ()
-    if verdict.rejection or not fix:
-        run.note(f"The fix was dropped: {verdict.rejection or 'git would commit none of it'}")
-        return ()
-    report.outcome = Outcome.HEALED if run.success else Outcome.PARTIAL
-    report.verified = list(verdict.verified)
-    steps = [step.attempt for step in run.steps if step.after != step.before]
-    report.rules = list(dict.fromkeys(attempt.rule for attempt in steps))
-    flags = [*(flag for attempt in steps for flag in attempt.flags), *judge(fix, run.policy).flags]
-    report.flags = list(dict.fromkeys(map(run.redact, flags)))
-    if not run.success:
-        report.remaining = list(run.failure.log.diagnostics)
-        run.case.show(run.failure)
-    if run.options.deliver is Deliver.LOCAL or run.case.target is None:
-        return fix
-    try:
-        return _for_the_head(run, fix, run.case.target)
-    except (ParrotError, OSError) as error:
-        run.case.problem = run.redact(f"the fix could not be verified on the head: {error}")
-        report.outcome, report.patch_is_private = Outcome.PARTIAL, True
-        return fix
+        return _dropped(run, f"its patch is over {MAX_PATCH_BYTES // 2**20} MiB")
+    if success:
+        return _Ending(Outcome.HEALED, fix, success.verified)
+    verdict = review_partial(run, history)
+    if verdict.rejection:
+        return _dropped(run, verdict.rejection)
+    return _Ending(Outcome.PARTIAL, fix, verdict.verified, history.failure.log.diagnostics)
 
 
-def _for_the_head(run: Run, fix: Fix, target: Target) -> Fix:
+def _dropped(run: Run, reason: str) -> _Ending:
+    run.notes.add(f"The fix was dropped: {reason}")
+    return _Ending(Outcome.UNHEALED)
+
+
+def _on_the_head(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
     """What was tested is usually a merge commit, and may hold uncommitted work."""
-    report, repo = run.report, run.workspace.repo
-    Remote(repo, target.host).fetch(target.head)
-    run.workspace.restore(run.workspace.origin)
-    trees = repo("rev-parse", "HEAD^{tree}", f"{target.head}^{{tree}}").split()
-    if trees[0] == trees[1] and run.workspace.is_clean():
-        return fix
-    moved, left_out = moved_to(repo, fix, target.head)
+    try:
+        return _moved_and_verified(run, history, ending, target)
+    except (ParrotError, OSError) as error:
+        run.notes.fail(f"the fix could not be verified on the head: {error}")
+        return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
+
+
+def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
+    workspace, head = run.workspace, run.remote(target).fetch(target.head)
+    if workspace.tree_as_tested() == workspace.repo("rev-parse", f"{head}^{{tree}}"):
+        return ending
+    moved, left_out = moved_to(workspace.repo, ending.fix, head)
     if left_out:
-        run.note(
+        run.notes.add(
             f"The edits to {', '.join(left_out[:10])} are to lines that the head does not have. "
             "They come from the base branch or from uncommitted work, and need fixing there."
         )
     if not moved:
-        report.outcome, report.patch_is_private = Outcome.PARTIAL, True
-        return fix
-    if run.success:
-        verdict = review_on_head(run, moved, target.head)
-        if verdict.is_green:
-            report.verified += verdict.verified
-        else:
-            report.outcome = Outcome.PARTIAL
-            report.remaining = list(verdict.failure.log.diagnostics) if verdict.failure else []
-            why = verdict.rejection or "the check is still red there"
-            run.note(f"The fix heals the tested tree, but not the head, {target.head[:12]}: {why}")
-    return moved
-
-
-def deliver(run: Run, fix: Fix) -> Delivery | None:
-    """The patch is saved before anything is sent, so no failure to send can lose it."""
-    case, report, repo = run.case, run.report, run.workspace.repo
-    if fix:
-        report.files = summarise(fix)
-        patch = to_patch(repo, fix)
-        case.output.write("fix.patch", patch)
-        case.patch = patch
-        if run.options.deliver is Deliver.LOCAL:
-            run.workspace.leave = run.tree
-    case.save()
-    if run.options.deliver is not Deliver.PR or report.outcome is Outcome.FLAKY:
-        return None
-    if case.target is None or case.problem:
-        return None
-    delivery = Delivery(repo, case.target, report, fix, run.redact)
-    try:
-        delivery.send()
-    except DeliveryError as error:
-        case.problem = run.redact(str(error))
-    return delivery
+        return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
+    if ending.outcome is Outcome.PARTIAL:
+        return replace(ending, fix=moved)
+    verdict = review_on_head(run, history, moved, head)
+    if verdict.is_green:
+        return _Ending(Outcome.HEALED, moved, ending.verified + verdict.verified)
+    why = verdict.rejection or "the check is still red there"
+    run.notes.add(f"The fix heals the tested tree, but not the head, {head[:12]}: {why}")
+    remaining = verdict.failure.log.diagnostics if verdict.failure else ()
+    return _Ending(Outcome.PARTIAL, moved, ending.verified, remaining)

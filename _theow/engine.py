@@ -4,8 +4,10 @@ theow's own loop still does the recovering: it calls the hooks, asks for a rule,
 again, escalates and explores. The Driver answers those calls for one run.
 """
 
+import functools
 import logging
-import tempfile
+import os
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,11 +18,16 @@ from theow import Rule as TheowRule
 from theow import Theow
 from theow._core._decorators import ActionRegistry, MarkDecorator, ToolRegistry
 from theow._core._explorer import Explorer
+from theow._core._stats import meow
 from theow._core._tools import Done, GiveUp, SubmitRule
 
-from parrot._rules.library import Rule
+from parrot._base.errors import Escaping
+from parrot._base.settings import Settings, state_folder
+from parrot._rules.library import Library, Rule
+from parrot._rules.registries import Mark, Permission, Registries
 from parrot._rules.schema import Constraints
 from parrot._theow.imports import LOG
+from parrot._theow.stats import RuleCounts
 
 if TYPE_CHECKING:
     from parrot._theow.gateway import Gateway
@@ -28,8 +35,9 @@ if TYPE_CHECKING:
 __all__ = ["Choice", "Done", "Driver", "Engine", "GiveUp", "SubmitRule", "Tool"]
 
 type Tool = Callable[..., Any]
-# The rest of theow's own tools read or write files by names that a model chooses.
+# The rest of theow's own tools read or write files by names that an LLM chooses.
 _HARMLESS_TOOLS = {"_give_up", "_escalate"}
+_COUNTS_FILE = "rule-counts.jsonl"
 
 
 @dataclass(frozen=True)
@@ -45,7 +53,19 @@ class Driver(Protocol):
     def carry_out(self, choice: Choice, escalation: str | None) -> bool: ...
     def gateways(self) -> "Sequence[Gateway]": ...
     def observe(self, observation: dict[str, Any]) -> None: ...
-    def engine_said(self, message: str, *, is_fault: bool) -> None: ...
+
+
+def _unswallowed[**P, R](function: Callable[P, R]) -> Callable[P, R]:
+    """For what theow calls, since it catches every Exception."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> R:
+        try:
+            return function(*args, **kwargs)
+        except Exception as error:
+            raise Escaping(error) from None
+
+    return call
 
 
 class _Chosen(TheowRule):
@@ -58,13 +78,6 @@ class _Chosen(TheowRule):
     def matches(self, context: dict[str, Any]) -> dict[str, Any]:
         """theow takes a change of captures for progress, so the only capture is parrot's count."""
         return {"progress": context.get("progress")}
-
-
-class _NoStore:
-    """Rules are tried in a fixed order, so a heal needs no vector store. Reports hold the stats."""
-
-    def update_rule_stats(self, *_: object) -> None:
-        pass
 
 
 class _GatedExplorer(Explorer):
@@ -94,6 +107,7 @@ class _GatedExplorer(Explorer):
         """Parrot's own `_submit_rule` has validated it, and `write_rule`'s caller holds it."""
         return TheowRule(rule_file, "", when=[])
 
+    @_unswallowed
     def explore(self, *_: Any, **__: Any) -> tuple[TheowRule | None, bool]:
         choice = self.driver.explore()
         return (_Chosen(choice), True) if choice else (None, False)
@@ -109,11 +123,67 @@ class Engine(Theow):
     def _setup_components(self) -> None:
         self._tool_registry = ToolRegistry()
         self._action_registry = ActionRegistry()
-        self._chroma = cast(Any, _NoStore())
+        self._permissions: dict[str, Permission] = {}
+        self._vetted: set[str] = set()
+        self._marks: dict[str, Mark] = {}
+        self._chroma = cast(Any, None)  # each run has counts of its own
         self._explorer = self._new_explorer(self._theow_dir)
         self._mark_decorator = MarkDecorator(
             cast(Any, None), self._explorer, self._tool_registry, self
         )
+
+    def tool[**P, R](
+        self, name: str | None = None, *, permission: Permission = Permission.ANY_LLM
+    ) -> Callable[[Callable[P, R]], Callable[P, R]]:
+        """Register a tool, which a rule can then name."""
+
+        def register(function: Callable[P, R]) -> Callable[P, R]:
+            self._permissions[name or function.__name__] = permission
+            return self._tool_registry.register(name)(function)
+
+        return register
+
+    def action[**P, R](
+        self, name: str, *, vetted: bool = False
+    ) -> Callable[[Callable[P, R]], Callable[P, R]]:
+        """Register an action, which a rule can then name. A learned rule needs it to be vetted."""
+        self._vetted.discard(name)
+        if vetted:
+            self._vetted.add(name)
+        return self._action_registry.register(name)
+
+    def mark(self, context_from: Callable[..., dict[str, Any]], *args: Any, **options: Any) -> Any:
+        self._marks[options.get("collection", "default")] = Mark(
+            options.get("tags") or (), options.get("explorable", False), options.get("hint") or ""
+        )
+        for hook in ("setup", "teardown"):
+            if options.get(hook):
+                options[hook] = _unswallowed(options[hook])
+        return super().mark(_unswallowed(context_from), *args, **options)
+
+    @property
+    def registries(self) -> Registries:
+        return Registries(
+            self._action_registry.get_all(),
+            self._tool_registry.get_all(),
+            self._permissions,
+            frozenset(self._vetted),
+            self._marks,
+        )
+
+    def settings(self, environ: Mapping[str, str]) -> Settings:
+        """The variables' values, with this engine's LLMs as the defaults."""
+        return Settings.read(environ, self._llm, self._llm_secondary)
+
+    def library(self, environ: Mapping[str, str]) -> Library:
+        return Library.load(self.settings(environ).home, self.registries)
+
+    def meow(self) -> None:
+        """Print how often each rule has been tried on this machine, and how often it helped."""
+        rules = self.library(os.environ).rules.values()
+        meow(cast(Any, RuleCounts(state_folder(os.environ) / _COUNTS_FILE, rules)))
+
+    stats = meow
 
     def _new_explorer(self, folder: Path) -> _GatedExplorer:
         return _GatedExplorer(
@@ -128,18 +198,23 @@ class Engine(Theow):
         )
 
     @contextmanager
-    def driven_by(self, driver: Driver) -> Iterator[None]:
-        """Serve one run, with a session count of its own."""
-        handler = _Forward(driver)
+    def driven_by(self, driver: Driver, settings: Settings, scratch: Path) -> Iterator[None]:
+        """Serve one run, with a session count of its own.
+
+        An error in the driver or in theow leaves the marked function as `Escaping`.
+        """
+        counts = RuleCounts(state_folder(settings.environ) / _COUNTS_FILE)
+        handler = _RaiseSwallowed()
+        self._chroma = cast(Any, counts)
+        self._explorer = self._new_explorer(scratch / "theow")
+        self._driver = self._explorer.driver = driver
         LOG.addHandler(handler)
-        with tempfile.TemporaryDirectory(prefix="parrot-engine-") as scratch:
-            self._explorer = self._new_explorer(Path(scratch))
-            self._driver = self._explorer.driver = driver
-            try:
-                yield
-            finally:
-                self._driver = None
-                LOG.removeHandler(handler)
+        try:
+            yield
+            counts.save()
+        finally:
+            self._driver = None
+            LOG.removeHandler(handler)
 
     @property
     def driver(self) -> Driver:
@@ -151,13 +226,12 @@ class Engine(Theow):
     def sessions_left(self) -> int:
         return self._session_limit - self.session_count
 
-    def tool_named(self, name: str) -> Tool:
-        return self._tool_registry.get_all()[name]
-
+    @_unswallowed
     def resolve(self, *_: Any, **__: Any) -> TheowRule | None:
         choice = self.driver.choose()
         return _Chosen(choice) if choice else None
 
+    @_unswallowed
     def execute_rule(
         self, rule: TheowRule, context: Any = None, escalation_context: str | None = None
     ) -> bool:
@@ -165,19 +239,17 @@ class Engine(Theow):
 
     def converse(
         self, prompt: str, tools: Sequence[Tool], limits: Constraints, escalation: str | None
-    ) -> bool:
-        """Run an LLM rule. True if the model finished by calling `_done`."""
+    ) -> None:
+        """Run an LLM rule's session with these tools in place of theow's own."""
         self._offer(tools)
+        calls, tokens = self._max_tool_calls_per_session, self._max_tokens_per_session
         budget = {
-            "max_tool_calls_per_session": limits.max_tool_calls,
-            "max_tokens_per_session": limits.max_tokens,
+            "max_tool_calls_per_session": min(limits.max_tool_calls or calls, calls),
+            "max_tokens_per_session": min(limits.max_tokens or tokens, tokens),
         }
-        finished = self._explorer.run_direct(
-            prompt, [], budget, limits.allow_escalation, escalation
-        )
+        self._explorer.run_direct(prompt, [], budget, limits.allow_escalation, escalation)
         if not limits.allow_escalation:
             self._explorer._secondary_gateway = None  # the loop would escalate all the same
-        return finished
 
     def write_rule(self, briefing: str, hint: str, tools: Sequence[Tool], collection: str) -> None:
         """Run theow's exploration with these tools in place of its own."""
@@ -199,13 +271,10 @@ class Engine(Theow):
         self.driver.observe(observation)
 
 
-class _Forward(logging.Handler):
-    def __init__(self, driver: Driver) -> None:
-        super().__init__()
-        self._driver = driver
+class _RaiseSwallowed(logging.Handler):
+    """theow catches its own bugs and logs them, from inside the `except` block."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        # theow swallows these exceptions, and its log is the only sign of them.
-        message = record.getMessage()
-        signs = ("internal error", "hook failed", "context_from failed")
-        self._driver.engine_said(message, is_fault=any(sign in message[:40] for sign in signs))
+        error = sys.exception()
+        if isinstance(error, Exception) and "internal error" in record.getMessage()[:40]:
+            raise Escaping(error)

@@ -17,8 +17,9 @@ from theow._core._tools import Done, Escalate, ExplorationSignal, GiveUp
 from theow._gateway._base import ConversationResult, LLMGateway
 
 from parrot._base.console import Heartbeat, say
+from parrot._base.errors import Escaping
 from parrot._base.redact import Redactor
-from parrot._base.settings import Environment
+from parrot._base.settings import Settings
 from parrot._base.text import one_line
 from parrot._llm.chat import Chat, Message, ModelError, ToolSpec, Turn
 from parrot._llm.toolbox import Toolbox
@@ -29,7 +30,7 @@ _ENDING_TOOLS = ("_done", "_submit_rule", "_give_up", "_escalate")
 
 
 class Listener(Protocol):
-    def started(self, model: str) -> None: ...
+    def started(self, llm: str) -> None: ...
     def spent(self, requests: int, tokens: int) -> None: ...
     def heard(self, role: str, content: object) -> None: ...
     def ended(self, how: str, findings: str, *, is_fault: bool = False) -> None: ...
@@ -55,7 +56,7 @@ class Gateway(LLMGateway):
         self,
         model: str,
         system: str,
-        environment: Environment,
+        settings: Settings,
         redact: Redactor,
         listener: Listener,
     ) -> None:
@@ -63,7 +64,7 @@ class Gateway(LLMGateway):
         self.failure: str | None = None
         """Why this model cannot be used any more."""
         self._system = system
-        self._environment = environment
+        self._settings = settings
         self._redact = redact
         self._listener = listener
         self._last_words = ""
@@ -77,37 +78,47 @@ class Gateway(LLMGateway):
         tools: list[Callable[..., Any]],
         budget: dict[str, Any],
     ) -> ConversationResult:
+        try:
+            self._converse(messages[-1]["content"], tools, budget)
+        except (ExplorationSignal, ModelError):
+            raise
+        except Exception as error:  # theow would take it for the LLM's failure
+            raise Escaping(error) from None
+        return ConversationResult(messages)
+
+    def _converse(
+        self, prompt: str, tools: list[Callable[..., Any]], budget: dict[str, Any]
+    ) -> None:
         if self.failure:
             raise ModelError(self.failure)
         self._listener.started(self.model)
         self._last_words = ""
         toolbox = Toolbox(tools)
         limits = _Budget(
-            *self._extract_budget(budget), time.monotonic() + self._environment.llm_timeout
+            *self._extract_budget(budget), time.monotonic() + self._settings.llm_timeout
         )
         chat = self._open(toolbox.specs)
         try:
-            self._talk(chat, toolbox, messages[-1]["content"], limits)
+            self._talk(chat, toolbox, prompt, limits)
         except ExplorationSignal as signal:
             self._listener.ended(*map(self._redact, _ending(signal)))
             raise
         except _Stopped as stop:
             self._listener.ended(str(stop), self._last_words)
-        except Exception as error:  # which theow only logs, before it turns to the secondary model
+        except ModelError as error:  # which theow only logs, before it turns to the secondary LLM
             self.failure = self._redact(_explain(self.model, error))
             self._listener.ended(self.failure, self._last_words, is_fault=True)
             raise
         finally:
             with suppress(Exception):
                 asyncio.run_coroutine_threadsafe(chat.close(), _loop()).result(2)
-        return ConversationResult(messages)
 
     def _open(self, specs: list[ToolSpec]) -> Chat:
         provider, _, name = self.model.partition("/")
         if provider == "copilot":
             from parrot._llm.copilot_chat import CopilotChat
 
-            return CopilotChat(name, self._system, specs)
+            return CopilotChat(name, self._system, specs, self._settings.environ)
         from parrot._llm.pydantic_chat import PydanticChat
 
         return PydanticChat(provider, name, self._system, specs)
@@ -138,7 +149,7 @@ class Gateway(LLMGateway):
                 raise _Stopped("the budget of tokens is used up")
             if turn.is_over:
                 if (nudges := nudges + 1) > _MAX_NUDGES:
-                    raise _Stopped("the model kept answering without calling a tool")
+                    raise _Stopped("the LLM kept answering without calling a tool")
                 message = self._sent("user", f"Go on with the tools, and finish with {endings}.")
 
     def _sent(self, role: str, text: str) -> str:
@@ -153,7 +164,7 @@ class Gateway(LLMGateway):
             except ModelError as error:
                 if not error.may_pass:
                     raise
-                pause = self._environment.backoff * 2**attempt
+                pause = self._settings.backoff * 2**attempt
                 say(
                     self._redact(f"{self.model}: {one_line(str(error), 120)}; again in {pause:g} s")
                 )
@@ -162,13 +173,13 @@ class Gateway(LLMGateway):
 
     def _await(self, exchange: Coroutine[Any, Any, Turn], deadline: float) -> Turn:
         """The clients run on another thread, so that tools and signals stay on this one."""
-        idle = self._environment.llm_idle_timeout
+        idle = self._settings.llm_idle_timeout
         silent_until, heartbeat = time.monotonic() + idle, Heartbeat(self.model)
         future = asyncio.run_coroutine_threadsafe(exchange, _loop())
         try:
             while True:
                 if time.monotonic() > deadline:
-                    limit = self._environment.llm_timeout
+                    limit = self._settings.llm_timeout
                     raise _Stopped(f"the session ran over {limit:g} s (PARROT_LLM_TIMEOUT)")
                 if wait([future], 0.2).done:
                     return future.result()
@@ -193,15 +204,13 @@ def _ending(signal: ExplorationSignal) -> tuple[str, str]:
         case Done():
             return "", signal.message
         case GiveUp():
-            return "the model gave up", signal.reason
+            return "the LLM gave up", signal.reason
         case Escalate():
-            return "the model escalated", signal.findings
+            return "the LLM escalated", signal.findings
     return "", ""
 
 
-def _explain(model: str, error: Exception) -> str:
-    if not isinstance(error, ModelError):
-        return f"internal error in the session with {model}: {error!r}"
+def _explain(model: str, error: ModelError) -> str:
     said = one_line(str(error))
     if error.status in (401, 403):
         is_copilot = model.startswith("copilot/")

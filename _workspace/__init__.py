@@ -1,1 +1,1 @@
-"""The checkout: its checkpoints, the fix made in it, and the gate that judges the fix."""
+"""The person's checkout, the private copy of it, and fixes as data."""

@@ -1,13 +1,16 @@
-"""Find the checkout and take turns in it. A green run uses this, so it starts no git."""
+"""Find the person's checkout, and say how git is to be started there.
 
-import fcntl
+A green run uses this, so it imports only the standard library.
+"""
+
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from parrot._base.console import say
+REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+"""A git hook that starts parrot sets these. They would point every git at the checkout."""
+STASH_MESSAGE = "parrot-recovery"
 
 
 class Checkout(NamedTuple):
@@ -15,44 +18,80 @@ class Checkout(NamedTuple):
     git_dir: Path
 
     @property
-    def journal(self) -> Path:
-        """Exists only while a run is changing the checkout, or after one was killed."""
-        return self.git_dir / "parrot-journal.json"
+    def common_dir(self) -> Path:
+        """Where the objects, refs and config are. Linked worktrees share one."""
+        pointer = self.git_dir / "commondir"
+        if not pointer.is_file():
+            return self.git_dir
+        return (self.git_dir / os.fsdecode(pointer.read_bytes()).strip()).resolve()
 
 
-def find_checkout(start: Path) -> Checkout | None:
-    for folder in (start, *start.parents):
-        marker = folder / ".git"
-        if (marker / "HEAD").exists():
-            return Checkout(folder, marker)
-        if marker.is_file():  # a worktree or a submodule
-            target = os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
-            return Checkout(folder, (folder / target).resolve())
+def checkout_at(folder: Path) -> Checkout | None:
+    marker = folder / ".git"
+    if (marker / "HEAD").exists():
+        return Checkout(folder, marker)
+    if marker.is_file():  # a worktree or a submodule
+        target = os.fsdecode(marker.read_bytes()).removeprefix("gitdir:").strip()
+        return Checkout(folder, (folder / target).resolve())
     return None
 
 
-@contextmanager
-def locked(folder: Path | None, *, shared: bool = False) -> Iterator[bool]:
-    """Hold a lock on a folder, which writes nothing and dies with the process.
+def find_checkout(start: Path) -> Checkout | None:
+    return next(filter(None, map(checkout_at, (start, *start.parents))), None)
 
-    Checks share the lock and a recovery holds it alone, so that no check sees half of a fix.
-    Yields whether it had to wait.
+
+def git_variables(
+    root: Path, environ: Mapping[str, str], config: Sequence[tuple[str, str]] = ()
+) -> dict[str, str]:
+    """Variables under which git runs no hook, asks nothing, and does not refresh the index.
+
+    Config goes through the environment, where it is in no file and no process listing.
     """
-    if folder is None or not os.access(folder, os.R_OK):
-        yield False
-        return
-    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
-    descriptor = os.open(folder, os.O_RDONLY)
+    pairs = [
+        ("core.hooksPath", os.devnull),
+        ("core.fsmonitor", "false"),
+        ("core.splitIndex", "false"),
+        ("core.safecrlf", "false"),
+        ("gc.auto", "0"),
+        ("maintenance.auto", "false"),
+        # Container jobs own the checkout as another user. Parrot was asked to run its tox.ini.
+        ("safe.directory", str(root)),
+        *config,
+    ]
+    first = int(environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {
+        "GIT_CONFIG_COUNT": str(first + len(pairs)),
+        "GIT_OPTIONAL_LOCKS": "0",
+        "GIT_TERMINAL_PROMPT": "0",
+        "LC_ALL": "C",
+    }
+    for number, (key, value) in enumerate(pairs, first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
+
+
+def leftover_stash_advice(checkout: Checkout) -> str | None:
+    """How to get back the work in a stash of parrot's, if the checkout has one.
+
+    A parrot that healed inside the checkout left its stashes there when it was killed, and
+    possibly half of a fix in the files. The oldest stash holds the files as that run found them.
+    """
     try:
-        waited = False
-        try:
-            fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            say("waiting for another parrot in this checkout")
-            fcntl.flock(descriptor, mode)
-            waited = True
-        except OSError as error:  # NFS cannot lock a folder
-            say(f"cannot lock {folder} ({error.strerror}); run one parrot at a time here")
-        yield waited
-    finally:
-        os.close(descriptor)
+        reflog = (checkout.common_dir / "logs/refs/stash").read_text(errors="replace")
+    except OSError:
+        return None
+    for line in reflog.splitlines():
+        details, _, message = line.partition("\t")
+        if message.rpartition(": ")[2] == STASH_MESSAGE:
+            import shlex
+
+            git, stash = f"git -C {shlex.quote(str(checkout.root))}", details.split()[1][:12]
+            return (
+                f"a killed run of an earlier parrot left a stash named {STASH_MESSAGE}, and may "
+                "have left its edits in your files\n"
+                f"to compare: {git} diff {stash}\n"
+                "to restore the files as that run found them, over any later edits: "
+                f"{git} restore --overlay --source={stash} -- .\n"
+                "when you no longer need it, find it in `git stash list` and drop it"
+            )
+    return None

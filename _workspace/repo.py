@@ -1,10 +1,11 @@
-"""Git plumbing that runs no hook and touches neither the index, HEAD nor the config."""
+"""Local git, through GitPython, with no hook, no prompt and no signing."""
 
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 from parrot._base import process
 from parrot._base.errors import ParrotError
 from parrot._base.text import one_line
+from parrot._workspace.checkout import REPOSITORY_VARIABLES, Checkout, git_variables
 from parrot._workspace.identity import EMAIL, NAME
 
 try:
@@ -36,42 +38,24 @@ class Entry:
 
 
 class Repo:
-    def __init__(self, root: Path) -> None:
-        self.root = root
-        # A git hook that starts parrot sets these, and GitPython cannot unset them for one call.
-        for name in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"):
+    def __init__(self, root: Path, git_dir: Path | None = None) -> None:
+        """`git_dir` is for a repository that is kept apart from its files."""
+        self.root, self._git_dir = root, git_dir
+        for name in REPOSITORY_VARIABLES:  # GitPython cannot unset a variable for one call
             os.environ.pop(name, None)
         self._git = Git(root)
-        self._config = [
-            ("core.hooksPath", os.devnull),
-            ("core.fsmonitor", "false"),
-            ("core.splitIndex", "false"),
-            ("core.safecrlf", "false"),
-            ("gc.auto", "0"),
-            ("maintenance.auto", "false"),
-            # Container jobs own the checkout as another user. Its tox.ini has run by now.
-            ("safe.directory", str(root)),
-        ]
+        self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files"}
+        for role in ("AUTHOR", "COMMITTER"):
+            self._own_variables |= {f"GIT_{role}_NAME": NAME, f"GIT_{role}_EMAIL": EMAIL}
+        if git_dir:
+            self._own_variables |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
 
     def _variables(self, config: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
-        """Config goes through the environment, where it is in no file and no process listing."""
-        first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
-        pairs = [*self._config, *config]
-        variables = {
-            "GIT_CONFIG_COUNT": str(first + len(pairs)),
-            "GIT_OPTIONAL_LOCKS": "0",
-            "GIT_TERMINAL_PROMPT": "0",
-            "LC_ALL": "C",
-        }
-        for role in ("AUTHOR", "COMMITTER"):
-            variables |= {f"GIT_{role}_NAME": NAME, f"GIT_{role}_EMAIL": EMAIL}
-        for number, (key, value) in enumerate(pairs, first):
-            variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-        return variables
+        return git_variables(self.root, os.environ, config) | self._own_variables
 
     def raw(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
         variables = self._variables() | ({"GIT_INDEX_FILE": str(index)} if index else {})
-        # Its own session, so that Ctrl-C in a terminal cannot kill the git that is restoring.
+        # Its own session, so that Ctrl-C in a terminal reaches only parrot, which then stops it.
         started: Any = self._git.execute(  # pyright: ignore[reportCallIssue]
             ["git", *args],
             as_process=True,
@@ -79,7 +63,11 @@ class Repo:
             env=variables,
             start_new_session=True,
         )
-        output, errors = started.proc.communicate(stdin)
+        with started.proc as child:
+            try:
+                output, errors = child.communicate(stdin)
+            finally:
+                child.terminate()
         if started.proc.returncode:
             raise GitError(f"git {args[0]} failed: {one_line(errors.decode(errors='replace'))}")
         return output
@@ -98,14 +86,25 @@ class Repo:
         """The items of a command that was given `-z`."""
         return [os.fsdecode(item) for item in self.raw(*args).split(b"\0") if item]
 
+    def for_paths(self, paths: Iterable[str], *args: str) -> None:
+        """Run a command that takes `-z --stdin`, unless there are no paths."""
+        if listed := b"".join(os.fsencode(f"{path}\0") for path in sorted(paths)):
+            self(*args, "-z", "--stdin", stdin=listed)
+
     def is_ignored(self, path: str) -> bool:
         return self.maybe("check-ignore", "--quiet", "--", f"./{path}") is not None
 
     def network(self, *args: str, config: Sequence[tuple[str, str]]) -> process.Finished:
-        variables = {**os.environ, **self._variables(config)}
+        """Started in the git folder, so that ssh and credential helpers inherit no GIT_DIR."""
+        config = [*config, ("safe.bareRepository", "all")]
+        variables = {**os.environ, **git_variables(self.root, os.environ, config)}
         label = f"git {args[0]}"
         return process.run(
-            ["git", *args], cwd=self.root, env=variables, timeout=_NETWORK_TIMEOUT, label=label
+            ["git", *args],
+            cwd=self._git_dir or self.root,
+            env=variables,
+            timeout=_NETWORK_TIMEOUT,
+            label=label,
         )
 
     def store(self, data: bytes, *, as_path: str | None = None) -> str:
@@ -160,9 +159,23 @@ class Repo:
         )
         with self.scratch_index(base) as index:
             self("update-index", "-z", "--index-info", stdin=lines, index=index)
-            return self("write-tree", index=index)
+            return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
 
     def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
         flags = [flag for parent in parents for flag in ("-p", parent)]
         text = message.encode(errors="replace")
         return self("commit-tree", "--no-gpg-sign", tree, *flags, stdin=text)
+
+
+def borrowing_repo(root: Path, checkout: Checkout, head: str, git_dir: Path | None = None) -> Repo:
+    """A new repository that reads the checkout's objects in place, as `git clone --shared` does."""
+    root.mkdir(parents=True, exist_ok=True)
+    repo, folder = Repo(root, git_dir), git_dir or root / ".git"
+    object_format = "sha256" if len(head) == 64 else "sha1"
+    repo("init", "--quiet", "--template=", f"--object-format={object_format}")
+    (folder / "info").mkdir(exist_ok=True)
+    objects = checkout.common_dir / "objects"
+    (folder / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))
+    with suppress(FileNotFoundError):
+        shutil.copyfile(checkout.common_dir / "shallow", folder / "shallow")
+    return repo

@@ -1,28 +1,19 @@
-"""The built-in actions. Each takes the run, then the rule's params, and raises to fail.
+"""The built-in actions. Each takes a Site, then the rule's params, and raises Refused to fail.
 
-Any other file in this folder is a Python action, which only ever runs in a child process.
+`_engine.py` registers them. docs/extending.md says what becomes of other files in this folder.
 """
 
-from collections.abc import Callable
+from parrot.actions._fixers import codespell_fix, format_code, refresh_lock, ruff_fix
+from parrot.actions._reruns import keep_check_edits, retry
+from parrot.actions._rewrites import replace_text, rewrite_code
 
-from parrot.actions import _fixers, _general, _rewrites
-
-VETTED: dict[str, Callable[..., None]] = {
-    function.__name__: function
-    for function in (
-        _rewrites.replace_text,
-        _rewrites.rewrite_code,
-        _fixers.ruff_fix,
-        _fixers.format_code,
-        _fixers.codespell_fix,
-        _fixers.refresh_lock,
-        _general.retry,
-    )
-}
-"""What a learned rule may use."""
-
-BUILT_IN: dict[str, Callable[..., None]] = {
-    **VETTED,
-    "write_file": _general.write_file,
-    "run_command": _general.run_command,
-}
+__all__ = [
+    "codespell_fix",
+    "format_code",
+    "keep_check_edits",
+    "refresh_lock",
+    "replace_text",
+    "retry",
+    "rewrite_code",
+    "ruff_fix",
+]

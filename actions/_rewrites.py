@@ -7,27 +7,26 @@ from typing import TYPE_CHECKING
 import regex
 
 from parrot._base.errors import Refused
+from parrot._gate.site import Site
 from parrot.actions._fixers import format_code
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
-    from parrot._steps.run import Run
-
 _REGEX_SECONDS = 2.0
 _METAVARIABLE = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 
 
-def replace_text(run: "Run", glob: str, pattern: str, replacement: str) -> None:
+def replace_text(site: Site, glob: str, pattern: str, replacement: str) -> None:
     r"""Replace a regex in the files that match the glob. The replacement may use \1 or \g<name>."""
     try:
         expression = regex.compile(pattern, regex.MULTILINE)
-        _rewrite(run, glob, lambda text: expression.sub(replacement, text, timeout=_REGEX_SECONDS))
+        _rewrite(site, glob, lambda text: expression.sub(replacement, text, timeout=_REGEX_SECONDS))
     except (regex.error, IndexError, TimeoutError) as error:
         raise Refused(f"replace_text cannot use {pattern!r}: {error}") from None
 
 
-def rewrite_code(run: "Run", glob: str, pattern: str, replacement: str) -> None:
+def rewrite_code(site: Site, glob: str, pattern: str, replacement: str) -> None:
     """Rewrite Python by an ast-grep pattern: $NAME is one node, and $$$NAME is any number."""
     from ast_grep_py import SgRoot
 
@@ -44,7 +43,7 @@ def rewrite_code(run: "Run", glob: str, pattern: str, replacement: str) -> None:
         return text[: span.start.index] + root.commit_edits(edits) + text[span.end.index :]
 
     try:
-        _rewrite(run, glob, rewritten, suffixes=(".py", ".pyi"))
+        _rewrite(site, glob, rewritten, suffixes=(".py", ".pyi"))
     except RuntimeError as error:
         raise Refused(f"rewrite_code cannot use {pattern!r}: {error}") from None
 
@@ -63,13 +62,13 @@ def _substituted(template: str, node: "SgNode", text: str) -> str:
 
 
 def _rewrite(
-    run: "Run", glob: str, change: Callable[[str], str], suffixes: tuple[str, ...] = ("",)
+    site: Site, glob: str, change: Callable[[str], str], suffixes: tuple[str, ...] = ("",)
 ) -> None:
-    for path in run.files.walk(glob):
+    for path in site.walk(glob):
         try:
-            text = run.files.read(path) if path.endswith(suffixes) else ""
+            text = site.read(path) if path.endswith(suffixes) else ""
         except Refused:  # binary or huge
             continue
-        if text and (new := change(text)) != text and run.files.may_write(path):
-            run.files.write(path, new)
-    format_code(run)
+        if text and (new := change(text)) != text and site.may_write(path):
+            site.write(path, new)
+    format_code(site)

@@ -34,6 +34,13 @@ class Response:
     body: str
 
 
+class _Answer(dict[str, Any]):
+    """A JSON object from the forge, in which a missing field is the forge's fault."""
+
+    def __missing__(self, key: str) -> Any:
+        raise DeliveryError(f"the forge's answer lacks `{key}`; rerun the job", 599)
+
+
 class Forge(ABC):
     page_size_key = "per_page"
 
@@ -134,9 +141,19 @@ class Forge(ABC):
         if not 200 <= response.status < 300:
             raise DeliveryError(_explain(method, path, response), response.status or 599)
         try:
-            return json.loads(response.body or "null"), response.headers
-        except ValueError:
+            answer = json.loads(response.body or "null", object_hook=_Answer)
+        except (ValueError, RecursionError):
             raise DeliveryError(f"the forge's answer to {path} is not JSON", 599) from None
+        # Only lists are asked for with a query, and Gitea writes an empty one as null.
+        items = answer or [] if "?" in path else [answer]
+        is_objects = isinstance(items, list) and all(isinstance(item, dict) for item in items)
+        if method != "DELETE" and not is_objects:
+            raise DeliveryError(
+                f"the forge answered {response.status} to {method} {path.partition('?')[0]} with "
+                "an empty or unexpected body; rerun the job",
+                599,
+            )
+        return answer, response.headers
 
     def _retrying[T](self, operation: Callable[[], T]) -> T:
         for attempt in range(_TRIES - 1):

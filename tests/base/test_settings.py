@@ -1,7 +1,8 @@
 import pytest
 
+from parrot import parrot
 from parrot._base.errors import SetupError
-from parrot._base.settings import CharmSettings, Environment, why_no_model
+from parrot._base.settings import CharmSettings, why_no_llm
 
 
 @pytest.mark.parametrize(
@@ -33,12 +34,12 @@ def test_a_wrong_setting_is_named(data, cause):
 
 
 def test_copilot_is_the_default_and_only_copilot_has_a_default_secondary():
-    assert Environment.read({}).llm_secondary.startswith("copilot/claude-opus")
-    assert Environment.read({"PARROT_LLM": "anthropic/x"}).llm_secondary is None
+    assert parrot.settings({}).llm_secondary.startswith("copilot/claude-opus")
+    assert parrot.settings({"PARROT_LLM": "anthropic/x"}).llm_secondary is None
 
 
 def test_a_gitea_token_does_not_enable_copilot():
-    assert why_no_model("copilot/x", {"GITHUB_TOKEN": "t"}) is None
-    assert "COPILOT_GITHUB_TOKEN" in why_no_model(
+    assert why_no_llm("copilot/x", {"GITHUB_TOKEN": "t"}) is None
+    assert "COPILOT_GITHUB_TOKEN" in why_no_llm(
         "copilot/x", {"GITHUB_TOKEN": "t", "GITEA_ACTIONS": "true"}
     )

@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parrot._base.redact import Redactor
-from parrot._base.settings import PACKAGE, Collection
 from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
-from parrot._rules.library import Library
+from support.library import load_library
 from support.world import write_files
 
 FILES = {
@@ -164,8 +163,7 @@ def test_the_digest_ignores_timings_and_pids(tmp_path):
     ],
 )
 def test_only_real_error_lines_are_transient(tmp_path, text, is_transient):
-    rule = Library.load(PACKAGE).active(Collection.UNIT)[0]
-    assert rule.name == "transient_retry"
+    rule = load_library().rules["transient_retry"]
     assert isinstance(rule.spec.match(parsed(tmp_path, text).facts()), dict) is is_transient
 
 

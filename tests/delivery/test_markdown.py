@@ -10,7 +10,7 @@ from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery import markdown
 from parrot._delivery.context import Host
-from parrot._delivery.report import ChangedFile, Learned, Outcome, Report, Tried
+from parrot._delivery.report import Attempt, ChangedFile, Learned, Outcome, Result
 
 PIECES = [
     "`",
@@ -32,17 +32,23 @@ PIECES = [
 def filled_with(text, times=1, outcome=Outcome.PARTIAL):
     found = [Diagnostic(text, 1, text, text)] * times
     texts = [text] * times
-    report = Report(outcome, Collection.ITEST, text, suite=text, log=text, cause=text, llm_calls=1)
-    report.rules = report.flags = report.verified = report.observations = report.notes = texts
-    report.live_commands = report.models = texts
-    report.diagnostics = report.remaining = found
-    report.files, report.learned = (
-        [ChangedFile(text, 1, 1)] * times,
-        [Learned(text, text, text)] * times,
+    lists = ("rules", "flags", "verified", "observations", "notes", "live_commands", "models")
+    return Result(
+        outcome,
+        Collection.ITEST,
+        text,
+        suite=text,
+        log=text,
+        cause=text,
+        llm_calls=1,
+        diagnostics=found,
+        remaining=found,
+        files=[ChangedFile(text, 1, 1)] * times,
+        learned=[Learned(text, text, text)] * times,
+        attempts=[Attempt(text, detail=text, model=text)] * times,
+        evidence={f"Log {number}": text for number in range(times)},
+        **dict.fromkeys(lists, texts),
     )
-    report.attempts = [Tried(text, detail=text, model=text)] * times
-    report.evidence = {f"Log {number}": text for number in range(times)}
-    return report
 
 
 def pages(report, patch):

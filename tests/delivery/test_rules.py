@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from parrot._base.settings import Collection, Environment
+from parrot._base.settings import Collection, Settings
 from parrot._delivery.rules import publish_rule
-from parrot._rules.library import Library, Rule
+from parrot._rules.library import Rule
 from parrot._rules.schema import parse_rule
 from parrot._rules.vetting import learned_fields
+from support.library import load_library
 from support.rules import RULE, RulesRepository
 
 
@@ -21,10 +22,10 @@ def rules(world):
 
 def publisher(world, home, name="math_ceiling", text=RULE, **variables):
     os.environ.update(world.env)
-    environment = Environment.read(world.env | {"CI": "true", "PARROT_HOME": str(home)} | variables)
+    settings = Settings.read(world.env | {"CI": "true", "PARROT_HOME": str(home)} | variables)
     rule = Rule(parse_rule(text.encode(), learned_fields(name, Collection.UNIT)))
-    library = Library.load(home)
-    return lambda: publish_rule(rule, environment, library, from_fork=False)
+    library = load_library(home)
+    return lambda: publish_rule(rule, settings, library, from_fork=False)
 
 
 def test_eight_jobs_at_once_lose_no_rule_and_add_no_duplicate(world, rules):
@@ -45,7 +46,7 @@ def test_eight_jobs_at_once_lose_no_rule_and_add_no_duplicate(world, rules):
         results = list(pool.map(lambda publish: (ready.wait(), publish())[1], publishers))
 
     assert sorted(result.state for result in results) == ["known"] * 2 + ["pushed"] * 6
-    library = Library.load(rules.clone())
+    library = load_library(rules.clone())
     learned = [rule.spec for rule in library.rules.values() if "learned" in rule.spec.tags]
     assert (
         library.problems == []
@@ -85,7 +86,7 @@ def test_off_publishes_nothing_and_outside_ci_the_rule_is_only_saved(world, rule
     assert publisher(world, home, PARROT_RULES_PUBLISH="off")().state == "kept"
     assert world.git("status", "--porcelain", cwd=home) == ""
     assert publisher(world, home, CI="")().state == "saved"
-    assert "math_ceiling" in Library.load(home).rules and rules.files() == ["README.md"]
+    assert "math_ceiling" in load_library(home).rules and rules.files() == ["README.md"]
 
 
 def test_a_home_inside_another_repository_is_never_pushed_from(world):

@@ -1,4 +1,4 @@
-"""Signals, kills, rivals and full disks."""
+"""Signals and full disks."""
 
 import signal
 import subprocess
@@ -21,7 +21,7 @@ SIGNALS = pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM], ids
 def assert_stops_cleanly(world, started, signum, before):
     started.process.send_signal(signum)
     assert started.finish().code == 128 + signum
-    assert world.state() == before
+    assert world.state() == before and world.scratch_folders() == []
 
 
 @SIGNALS
@@ -92,94 +92,6 @@ def test_a_signal_during_delivery_keeps_the_patch(world, signum):
     assert b"+    return math.ceil(items / size)" in (started.folder / "fix.patch").read_bytes()
 
 
-@pytest.fixture
-def killed(world):
-    """A run that was killed while its fix stood in the working tree."""
-    pause = Pause(world.folder, 2)
-    world.seed(
-        charms.BAD_FORMAT
-        | {"src/more.py": "x=1\n", "tox.ini": world.tox_ini(lint_first=pause.command)}
-    )
-    world.make_dirty()
-    before = world.state()
-    started = world.start("lint")
-    pause.wait()
-    started.process.kill()
-    started.finish()
-    pause.release()
-    assert "parrot-recovery" in world.git("stash", "list")
-    return before
-
-
-def test_after_a_kill_the_next_run_restores_the_work_before_it_checks(world, killed):
-    ran = world.parrot("lint", "--dry-run")
-    assert "an earlier run was killed" in ran.stderr
-    assert ran.outcome == (1, "healed"), "the leftover fix did not pass for the user's tree"
-    assert world.state() == killed
-
-
-def test_after_a_kill_newer_edits_are_kept_and_the_way_back_is_given(world, killed):
-    write_files(world.charm, {"src/charm.py": SOURCE + "\n\n# NEWER\n"})
-    ran = world.parrot("unit")
-    assert ran.code == 0 and "NEWER" in (world.charm / "src/charm.py").read_text()
-    assert (world.charm / "src/more.py").read_text() == "x=1\n"
-    world.git(*ran.stderr.partition("back: git ")[2].splitlines()[0].split())
-    assert world.state()["files"] == killed["files"]
-
-
-def test_two_parrots_in_one_checkout_take_turns(world):
-    pause = Pause(world.folder, 2)
-    world.seed(charms.BAD_FORMAT | {"tox.ini": world.tox_ini(lint_first=pause.command)})
-    write_files(
-        world.checkout / "charms/other", charms.small_charm(world.tools, "other") | charms.TYPO
-    )
-    world.commit({})
-    world.make_dirty()
-    before = world.state()
-    first = world.start("lint", "--dry-run")
-    pause.wait()
-    rivals = [
-        world.start("lint", "--dry-run"),
-        world.start("lint", "--dry-run", "--charm-path", "charms/other"),
-    ]
-    wait_for(lambda: all("waiting for another parrot" in rival.said for rival in rivals))
-    pause.release()
-    runs = [started.finish() for started in (first, *rivals)]
-    assert [ran.outcome for ran in runs] == [(1, "healed")] * 3, "none took another's fix for green"
-    assert runs[0].patch == runs[1].patch and b"charms/ports" not in runs[2].patch
-    assert world.state() == before
-
-
-def test_a_persons_edits_during_a_run_are_not_lost(world):
-    pause = Pause(world.folder, 2)
-    world.seed(charms.BAD_FORMAT | {"tox.ini": world.tox_ini(lint_first=pause.command)})
-    started = world.start("lint", "--dry-run")
-    pause.wait()
-    write_files(
-        world.checkout, {"NOTES.md": "elsewhere\n", "charms/ports/idea.md": "in the charm\n"}
-    )
-    pause.release()
-    ran = started.finish()
-    assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
-    assert (world.checkout / "NOTES.md").read_text() == "elsewhere\n"
-    assert (ran.folder / "swept/charms/ports/idea.md").read_text() == "in the charm\n"
-
-
-def test_a_persons_edits_while_a_model_thinks_are_neither_lost_nor_in_the_fix(world, model):
-    def meanwhile(_request):
-        edits = {"NOTES.md": "elsewhere\n", "charms/ports/src/idea.py": "PRIVATE = 1\n"}
-        write_files(world.checkout, edits)
-        return done()
-
-    world.seed(charms.LOGIC_BUG)
-    model.script(edit("src/charm.py", "math.floor", "math.ceil"), meanwhile)
-    ran = world.parrot("unit", "--dry-run", env=model.variables("openai-chat"))
-    assert (world.checkout / "NOTES.md").read_text() == "elsewhere\n"
-    assert (ran.folder / "swept/charms/ports/src/idea.py").read_text() == "PRIVATE = 1\n"
-    assert ran.outcome == (1, "healed")
-    assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
-
-
 def test_a_persons_edit_during_delivery_is_not_lost(world):
     world.seed().pull_request(charms.BAD_FORMAT)
     world.github.interceptors.append(lambda *_: write_files(world.checkout, {"NOTES.md": "mine"}))
@@ -201,7 +113,7 @@ def test_a_log_of_parrots_own_output_in_the_charm_is_whole_and_not_in_the_fix(wo
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize(
     "full",
-    ["result/.fix.patch.draft", "result/.report.json.draft", "author/.git/parrot-journal.draft"],
+    ["result/.fix.patch.draft", "result/.report.json.draft"],
 )
 def test_a_full_disk_loses_nothing_and_is_not_green(world, full):
     world.seed(charms.BAD_FORMAT).make_dirty()

@@ -151,6 +151,7 @@ def test_coloured_and_non_utf8_output(world):
 
 def test_a_daemon_that_holds_the_pipe_and_files_that_tests_generate(world):
     litter = """\
+import os
 import pathlib
 import subprocess
 import uuid
@@ -159,14 +160,14 @@ import uuid
 def test_litter(capfd):
     pathlib.Path(f"tests/{uuid.uuid4()}.txt").write_text("generated")
     pathlib.Path("snapshot.txt").write_text(str(uuid.uuid4()))
-    with capfd.disabled(), open("../../../pid", "w") as record:
+    with capfd.disabled(), open(os.environ["PROBE_PID"], "w") as record:
         record.write(str(subprocess.Popen(["sleep", "500"]).pid))
 """
     world.seed({"tests/unit/test_litter.py": litter, "snapshot.txt": "committed"}).pull_request(
         charms.UNUSED_IMPORT
     )
     before = world.state()
-    ran = world.parrot("lint")
+    ran = world.parrot("lint", env={"PROBE_PID": str(world.folder / "pid")})
     assert ran.outcome == (1, "healed") and "tox -e unit passes" in ran.report["verified"]
     assert world.changed_by(world.fix_pull()) == ["src/charm.py"] and world.state() == before
     pid = int((world.folder / "pid").read_text())

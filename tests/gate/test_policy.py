@@ -6,7 +6,7 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._gate import Policy, judge
 from parrot._gate.syntax import is_cosmetic
-from parrot._workspace.fix import Change, File
+from parrot._workspace.change import Change, File
 
 SRC, TEST, CONFTEST, FEATURE = (
     "src/charm.py",

@@ -3,7 +3,7 @@
 import pytest
 
 from parrot._base.settings import PACKAGE, Collection
-from parrot._rules.library import Library
+from support.library import load_library
 from support.world import write_files
 
 RULE = "name: mine\ndescription: Mine.\ncollection: lint\nwhen:\n  - fact: output\n    regex: 'E\\d+'\nthen:\n  - action: ruff_fix\n"
@@ -15,7 +15,7 @@ LLM = (
 
 def load(home, content, name="mine.rule.yaml"):
     write_files(home, {f"rules/{name}": content})
-    return Library.load(home)
+    return load_library(home)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_other_encodings_and_endings_load_the_same(tmp_path, content, name):
         ("", "a rule is a mapping"),
         (
             LLM.replace("read_file", "run_command, write_file"),
-            ":9: a model may not have run_command, write_file",
+            ":9: an LLM may not have run_command, write_file",
         ),
         (LLM.replace("read_file", "run_juju_cmd"), "may not have run_juju_cmd"),
         (LLM.replace("'{briefing}'", "file://../../etc/passwd"), "not a file under prompts/"),
@@ -69,13 +69,14 @@ def test_a_bad_rule_costs_only_itself_and_is_named_by_file_and_line(tmp_path, co
     library = load(tmp_path, content)
     (found,) = library.problems
     assert found.startswith(str(tmp_path / "rules/mine.rule.yaml")) and problem in found
-    assert library.rules.keys() == Library.load(PACKAGE).rules.keys()
+    assert library.rules.keys() == load_library().rules.keys()
 
 
 def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     by_tag = RULE.replace("collection: lint", "tags: [ruff]")
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
+        "check_autofix",
         "transient_retry",
         "codespell_fix",
         "ruff_autofix",

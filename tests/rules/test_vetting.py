@@ -1,10 +1,11 @@
 import pytest
 
 from parrot._base.redact import Redactor
-from parrot._base.settings import PACKAGE, Collection
-from parrot._rules.library import Library, Rule
+from parrot._base.settings import Collection
+from parrot._rules.library import Rule
 from parrot._rules.schema import parse_rule
 from parrot._rules.vetting import learned_faults, learned_fields
+from support.library import load_library
 from support.rules import RULE
 
 CONTAINS = "contains: \"module 'math' has no attribute 'ceiling'\""
@@ -14,9 +15,7 @@ EXAMPLE = "AttributeError: module 'math' has no attribute 'ceiling'"
 def faults(text, name="math_ceiling"):
     spec = parse_rule(text.encode(), learned_fields(name, Collection.LINT))
     return "; ".join(
-        learned_faults(
-            Rule(spec), Library.load(PACKAGE), Redactor(["hunter2hunter2"]), ["ports-k8s"]
-        )
+        learned_faults(Rule(spec), load_library(), Redactor(["hunter2hunter2"]), ["ports-k8s"])
     )
 
 

@@ -1,7 +1,9 @@
 """A repository with a charm, its origin, a forge, and checkouts shaped like those of Actions."""
 
+import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -233,8 +235,15 @@ class World:
             "stashes": self.git("stash", "list", "--format=%H %gs"),
             "head": (self.checkout / ".git/HEAD").read_text(),
             "config": (self.checkout / ".git/config").read_text(),
-            "journal": list((self.checkout / ".git").glob("parrot*.json")),
+            "git folder": self.git_folder(),
         }
+
+    def git_folder(self):
+        paths = (path for path in (self.checkout / ".git").rglob("*") if path.is_file())
+        return {str(path): hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+
+    def scratch_folders(self):
+        return list((self.folder / "tmp").glob("parrot-scratch-*"))
 
     def make_dirty(self):
         """An older stash, then staged, unstaged and untracked work, each marked PRIVATE."""
@@ -257,7 +266,7 @@ class Started:
     def said(self):
         return Path(self.streams[1].name).read_text(errors="replace")
 
-    def finish(self):
+    def finish(self, *, crashes=False):
         try:
             code = self.process.wait(400)
         finally:
@@ -267,6 +276,15 @@ class Started:
             stream.close()
         ran = Ran(code, *texts, self.folder)
         print(ran)
-        assert "internal error" not in ran.stderr and "recovery stopped: Parrot" not in ran.stderr
+        has_crashed = "internal error" in ran.stderr or (self.folder / "logs/crash.log").exists()
+        assert has_crashed == crashes
+        stored = (
+            path.read_text(errors="replace")
+            for path in self.folder.rglob("*.*")
+            if path.name != "crash.log"
+        )
+        assert not any(
+            re.search(r"parrot-scratch-\w+/copy", text) for text in (ran.stderr, *stored)
+        )
         assert "/parrot/__main__.py" not in ran.stderr and "exit_code_of" not in ran.stderr
         return ran

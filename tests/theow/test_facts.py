@@ -5,9 +5,12 @@ import sys
 
 import pytest
 
-from parrot._base.settings import DEFAULT_LLM, DEFAULT_SECONDARY, PACKAGE
-from parrot._rules.library import Library, Rule
+from parrot import parrot
+from parrot._base.errors import Escaping
+from parrot._base.settings import Settings
+from parrot._rules.library import Rule
 from parrot._theow.engine import Choice, Engine
+from support.library import load_library
 from support.toolshed import clean_environment, require
 
 
@@ -15,30 +18,31 @@ class Loop:
     """theow's real loop, with a rule that always applies and a check that follows a script."""
 
     def __init__(self, tmp_path, progress, teardown=None):
-        self.engine, self.events, self.faults = Engine(tmp_path), [], []
-        self._progress, self._teardown = iter(progress), teardown
+        self.engine, self.events, self._folder = Engine(tmp_path), [], tmp_path
+        self.progress, self._teardown = iter(progress), teardown
 
     def choose(self):
-        return Choice(Rule(Library.load(PACKAGE).rules["ruff_autofix"].spec), {})
+        return Choice(Rule(load_library().rules["ruff_autofix"].spec), {})
 
     def carry_out(self, *_):
         return True
 
-    def engine_said(self, message, *, is_fault):
-        self.faults += [message] * is_fault
+    def check(self):
+        if (progress := next(self.progress)) is not None:
+            raise ValueError(progress)
+
+    def driven(self):
+        settings = Settings.read({"XDG_STATE_HOME": str(self._folder)})
+        return self.engine.driven_by(self, settings, self._folder)
 
     def run(self):
-        def check():
-            if (progress := next(self._progress)) is not None:
-                raise ValueError(progress)
-
         marked = self.engine.mark(
             lambda error: {"progress": error.args[0]},
             max_depth=2,
             teardown=self._teardown
             or (lambda _state, _attempt, success: self.events.append(success)),
-        )(check)
-        with self.engine.driven_by(self):
+        )(self.check)
+        with self.driven():
             marked()
 
 
@@ -56,14 +60,31 @@ def test_a_check_that_stays_the_same_is_rolled_back_three_times(tmp_path):
     assert loop.events == [False] * 3
 
 
-def test_what_teardown_raises_never_gets_out_and_is_only_logged(tmp_path):
+def test_what_teardown_raises_never_gets_out_of_theow_by_itself(tmp_path):
     def teardown(state, *_):
         state["suppress_exc"] = False
         raise RuntimeError("healed")
 
-    loop = Loop(tmp_path, [0, None], teardown)
-    loop.run()
-    assert "healed" in loop.faults[0]
+    loop = Loop(tmp_path, [0, None])
+    theows_own_mark = super(Engine, loop.engine).mark
+    marked = theows_own_mark(lambda error: {}, teardown=teardown)(loop.check)
+    with loop.driven():
+        marked()
+    assert list(loop.progress) == []
+
+
+@pytest.mark.parametrize("where", ["teardown", "choose", "carry_out", "theow itself"])
+def test_an_error_in_the_loop_gets_out_of_parrots_engine(tmp_path, mocker, where):
+    def fail(*_):
+        raise RuntimeError("a bug")
+
+    loop = Loop(tmp_path, [0, None], fail if where == "teardown" else None)
+    if where == "theow itself":
+        mocker.patch("theow._core._recover._RecoveryLoop.on_success", fail)
+    setattr(loop, where, fail)
+    with pytest.raises(Escaping) as escaping:
+        loop.run()
+    assert str(escaping.value.error) == "a bug"
 
 
 def test_the_engine_writes_nothing_where_it_lives(tmp_path):
@@ -89,5 +110,6 @@ def test_the_copilot_runtime_lists_the_default_models(tmp_path):
         "COPILOT_HOME": str(tmp_path),
     }
     listed = subprocess.check_output([require("copilot"), "help", "config"], env=env, text=True)
-    for model in (DEFAULT_LLM, DEFAULT_SECONDARY):
+    settings = parrot.settings({})
+    for model in (settings.llm, settings.llm_secondary):
         assert f'"{model.removeprefix("copilot/")}"' in listed

@@ -1,0 +1,68 @@
+"""Every tox run after the first. Each starts from a fresh state of the private copy."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from parrot._base import process
+from parrot._base.redact import Redactor
+from parrot._checks.check import Check
+from parrot._checks.log import Log, read_run
+from parrot._checks.toolchain import Toolchain
+from parrot._workspace.workspace import Version, Workspace
+
+
+@dataclass(frozen=True)
+class Rerun:
+    passed: bool
+    """Whether tox exited 0."""
+    log: Log
+
+
+@dataclass
+class Reruns:
+    """A run leaves its files in the copy, until the next one or a restore removes them."""
+
+    check: Check
+    workspace: Workspace
+    toolchain: Toolchain
+    timeout: float
+    redact: Redactor
+    save_log: Callable[[str, str], None]
+    """Takes a file's name in the output folder, and its text."""
+    _other_runs: int = 0
+
+    @property
+    def count(self) -> int:
+        """How often tox has run an env, the first run included."""
+        return self.check.runs + self._other_runs
+
+    def of_the_check(self, version: Version, *, reinstall: bool = False) -> Rerun:
+        self._prepare(version, [self.check.env], reinstall=reinstall)
+        finished = self.check.run(self.toolchain.tox, timeout=self.timeout)
+        return self._read(finished, self.check.env)
+
+    def side_by_side(self, version: Version, envs: Sequence[str]) -> dict[str, Rerun]:
+        """Run others of the charm's envs."""
+        self._prepare(version, envs, reinstall=False)
+        tox = self.toolchain.tox
+        with ThreadPoolExecutor(len(envs)) as pool:
+            try:
+                runs = list(pool.map(lambda env: tox.run(env, timeout=self.timeout), envs))
+            except BaseException:
+                process.stop_all()
+                raise
+        results = {}
+        for env, finished in zip(envs, runs, strict=True):
+            self._other_runs += 1
+            results[env] = self._read(finished, env)
+        return results
+
+    def _prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool) -> None:
+        self.workspace.prepare(version)
+        self.toolchain.prepare(envs, reinstall=reinstall)
+
+    def _read(self, finished: process.Finished, env: str) -> Rerun:
+        log = read_run(finished, self.workspace.charm_path, self.redact)
+        self.save_log(f"logs/tox-{self.count}-{env}.log", log.output)
+        return Rerun(finished.ok, log)

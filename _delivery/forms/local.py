@@ -1,0 +1,97 @@
+"""Write a fix into the person's checkout: all of it, or nothing. No other code writes there."""
+
+import os
+import stat
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from parrot._base.signals import uninterrupted
+from parrot._workspace.change import Change, File, Fix
+from parrot._workspace.fix import merge
+from parrot._workspace.repo import EXECUTABLE, FILE, Repo
+
+
+class _Conflict(Exception):
+    """The person has changed what the fix would."""
+
+
+def apply_to_checkout(repo: Repo, root: Path, fix: Fix, rest_of_fix: Fix = ()) -> list[str]:
+    """Returns the paths in which the fix conflicts with later edits. If any does, none is written.
+
+    `rest_of_fix` leads to the same files from a state that the checkout may have reached by itself.
+    """
+    rest = {change.path: change for change in rest_of_fix}
+    plan, conflicts = [], []
+    for change in fix:
+        try:
+            found = _read(root / change.path)
+            plan.append(
+                Change(change.path, found, _fixed(repo, found, change, rest.get(change.path)))
+            )
+        except _Conflict:
+            conflicts.append(change.path)
+    return conflicts or _write(root, [change for change in plan if change.before != change.after])
+
+
+def _read(path: Path) -> File | None:
+    if Path(os.path.realpath(path)) != path or (path.exists() and not path.is_file()):
+        raise _Conflict
+    if any(folder.is_file() for folder in path.parents):
+        raise _Conflict
+    if not path.exists():
+        return None
+    return File(EXECUTABLE if path.stat().st_mode & stat.S_IXUSR else FILE, path.read_bytes())
+
+
+def _fixed(repo: Repo, found: File | None, change: Change, rest: Change | None) -> File | None:
+    ways = [change, rest] if rest else [change]
+    if found == change.after or any(found == way.before for way in ways):
+        return change.after
+    for way in ways:
+        if found and (merged := merge(repo, found, way)):
+            return merged
+    raise _Conflict
+
+
+def _write(root: Path, plan: list[Change]) -> list[str]:
+    """Every file is written beside its place first, so that a full disk changes none of them."""
+    with uninterrupted(), ExitStack() as cleanup:
+        drafts = {}
+        for number, change in enumerate(plan):
+            if change.after:
+                path = root / change.path
+                drafts[path] = path.with_name(f".parrot-{os.getpid()}-{number}")
+                cleanup.callback(drafts[path].unlink, missing_ok=True)
+                _write_draft(drafts[path], path, change.after)
+        # The person may have saved again while the merges ran.
+        if late := [
+            change.path for change in plan if not _is_as(root / change.path, change.before)
+        ]:
+            return late
+        for change in plan:
+            path = root / change.path
+            if change.after:
+                drafts[path].replace(path)
+            else:
+                path.unlink()
+    return []
+
+
+def _is_as(path: Path, file: File | None) -> bool:
+    with suppress(_Conflict):
+        return _read(path) == file
+    return False
+
+
+def _write_draft(draft: Path, path: Path, file: File) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft.write_bytes(file.data)
+    mode = stat.S_IMODE((path if path.exists() else draft).stat().st_mode)
+    if file.mode != EXECUTABLE:
+        mode &= ~0o111
+    elif not mode & stat.S_IXUSR:
+        mode |= (mode & 0o444) >> 2  # whoever may read it may run it
+    draft.chmod(mode)
+    with suppress(OSError):  # a container's root must not take over the user's files
+        owner = (path if path.exists() else path.parent).stat()
+        os.chown(draft, owner.st_uid, owner.st_gid)

@@ -1,0 +1,92 @@
+"""What the engine has registered, as the layers below it see it."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import chdir
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any
+
+from parrot._base.settings import Collection
+from parrot._gate.site import Site
+
+type Function = Callable[..., Any]
+
+
+class Permission(Enum):
+    """Who may be given a tool. An LLM gets it only if its rule also lists it."""
+
+    ANY_LLM = auto()
+    ITEST_LLM = auto()
+    NO_LLM = auto()
+    """Only a deterministic rule may call it."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """What `@parrot.mark` says about a collection, where parrot acts on it and not theow."""
+
+    tags: Sequence[str] = ()
+    explorable: bool = False
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Registries:
+    actions: Mapping[str, Function] = field(default_factory=dict)
+    tools: Mapping[str, Function] = field(default_factory=dict)
+    permissions: Mapping[str, Permission] = field(default_factory=dict)
+    vetted: frozenset[str] = frozenset()
+    """The actions that a learned rule may use."""
+    marks: Mapping[str, Mark] = field(default_factory=dict)
+
+    def tools_for_llm(self, collection: str) -> set[str]:
+        allowed = {Permission.ANY_LLM}
+        if collection == Collection.ITEST:
+            allowed.add(Permission.ITEST_LLM)
+        return {name for name in self.tools if self._permission(name) in allowed}
+
+    @property
+    def steps(self) -> dict[str, Function]:
+        """What a deterministic rule's `then` may name."""
+        return {**self.tools, **self.actions}
+
+    @property
+    def reserved(self) -> set[str]:
+        """Names that a Python action in a rules repository may not take."""
+        own = (name for name in self.tools if self._permission(name) is Permission.NO_LLM)
+        return {*self.actions, *own}
+
+    def mark(self, collection: str) -> Mark:
+        return self.marks.get(collection, Mark())
+
+    def _permission(self, name: str) -> Permission:
+        return self.permissions.get(name, Permission.ANY_LLM)
+
+
+def parameters(function: Function) -> inspect.Signature:
+    """What a rule or an LLM passes. A first parameter called `site` is parrot's to fill."""
+    signature = inspect.signature(function, eval_str=True, locals={"Site": Site})
+    own = list(signature.parameters.values())
+    return signature.replace(parameters=own[1:] if _takes_site(function) else own)
+
+
+def bound(name: str, function: Function, site: Site) -> Function:
+    """An action or a tool, ready to be called with its parameters.
+
+    It runs in the charm's folder of the private copy, so a relative path never means the checkout.
+    """
+
+    @functools.wraps(function)
+    def call(**arguments: Any) -> Any:
+        with chdir(site.path):
+            return function(site, **arguments) if _takes_site(function) else function(**arguments)
+
+    call.__name__ = name
+    vars(call)["__signature__"] = parameters(function)
+    return call
+
+
+def _takes_site(function: Function) -> bool:
+    return next(iter(inspect.signature(function).parameters), None) == "site"

@@ -1,0 +1,87 @@
+"""Save a Result, say how the run ended, and choose its exit code."""
+
+import time
+from dataclasses import replace
+
+from parrot._base.console import annotate, say
+from parrot._base.errors import ParrotHealed
+from parrot._base.redact import Redactor
+from parrot._base.text import tail
+from parrot._checks.failure import Failure
+from parrot._delivery import explain
+from parrot._delivery.output import OutputFolder, set_outputs
+from parrot._delivery.report import Outcome, Result
+from parrot._steps.check import FirstRun
+from parrot._steps.notes import Notes
+
+
+def passed(first: FirstRun) -> Result:
+    check = first.check
+    return Result(
+        Outcome.PASSED,
+        check.collection,
+        check.charm.name,
+        charm_path=first.charm_dir,
+        suite=check.suite,
+        tox_runs=check.runs,
+        seconds=_seconds(first),
+    )
+
+
+def save_passed(first: FirstRun) -> None:
+    output = OutputFolder(first.options.output_dir, first.environ)
+    explain.save(passed(first), output, Redactor())
+
+
+def unhealed(first: FirstRun, failure: Failure) -> Result:
+    """All that is known before anything has been tried."""
+    return replace(
+        passed(first),
+        outcome=Outcome.UNHEALED,
+        diagnostics=failure.log.diagnostics,
+        log=tail(failure.log.output, 4000),
+        cause=failure.evidence.cause,
+        evidence=failure.evidence.sections,
+    )
+
+
+def up_to_date(first: FirstRun, result: Result, notes: Notes) -> Result:
+    """The result, with the notes and the time as they are now."""
+    lines = list(dict.fromkeys([*result.notes, *notes.lines]))
+    return replace(result, notes=lines, crash=notes.crash, seconds=_seconds(first))
+
+
+def conclude(first: FirstRun, result: Result, notes: Notes) -> int:
+    """Raises ParrotHealed if there is a whole fix. Of the rest, only a flaky check can exit 0."""
+    result, folder = up_to_date(first, result, notes), notes.output.path
+    with notes.catching():
+        page = explain.save(result, notes.output, notes.redact)
+        explain.announce(result, page, folder, notes.redact)
+    set_outputs(result.outcome, result.pr_url)
+    if notes.problem:
+        say(notes.problem)
+    for trouble in filter(None, (notes.problem, notes.crash)):
+        annotate("error", trouble, title="Parrot")
+    where = _where_the_fix_is(first, result, notes)
+    if result.outcome is Outcome.HEALED:
+        raise ParrotHealed(f"healed: {where or 'but the fix could not be saved'}", result.pr_url)
+    if result.outcome is Outcome.FLAKY:
+        say("flaky: the check failed, then passed with nothing changed")
+        return int(first.options.fail_on_flaky or bool(notes.problem or notes.crash))
+    ending = "crashed" if notes.crash else result.outcome
+    say(f"{ending}: the check is still red" + (f"; {where}" if where else ""))
+    return 1
+
+
+def _where_the_fix_is(first: FirstRun, result: Result, notes: Notes) -> str:
+    if result.pr_url:
+        return f"merge {result.pr_url} to turn this check green"
+    if notes.is_applied:
+        return "the fix is in the working tree, uncommitted"
+    if first.checkout and (notes.output.path / "fix.patch").is_file():
+        return f"to apply the fix: {explain.apply_command(first.checkout.root, notes.output.path)}"
+    return ""
+
+
+def _seconds(first: FirstRun) -> float:
+    return round(time.monotonic() - first.started, 2)

@@ -1,0 +1,94 @@
+"""What has happened so far in the healing of one check."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from parrot._checks.failure import Failure
+from parrot._checks.reruns import Rerun
+from parrot._delivery.report import Attempt, Effect
+from parrot._workspace.checkpoints import Tree
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What review made of a tree."""
+
+    tree: Tree
+    rejection: str = ""
+    failure: Failure | None = None
+    is_progress: bool = False
+    verified: tuple[str, ...] = ()
+    output: str = ""
+    """What the check printed when it passed."""
+
+    @property
+    def is_green(self) -> bool:
+        return not self.rejection and self.failure is None
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A tree that healing went on from."""
+
+    tree: Tree
+    failure: Failure | None
+    """None once the check is green."""
+    made_by: Attempt | None = None
+    """None for the tree as it was found."""
+
+
+@dataclass
+class History:
+    checkpoints: list[Checkpoint]
+    attempts: list[Attempt] = field(default_factory=list)
+    success: Verdict | None = None
+    baselines: dict[str, Rerun] = field(default_factory=dict)
+    """How the charm's other envs fare on the tree as it was found."""
+    first_check_edits: Tree | None = None
+    """That tree after one run of a check that fixes files itself."""
+
+    @classmethod
+    def starting_at(cls, tree: Tree, failure: Failure) -> Self:
+        return cls([Checkpoint(tree, failure)])
+
+    @property
+    def tree(self) -> Tree:
+        """The tree as it was found, plus the work that was kept."""
+        return self.checkpoints[-1].tree
+
+    @property
+    def failures(self) -> list[Failure]:
+        """From the first, through those that it was hiding."""
+        return [each.failure for each in self.checkpoints if each.failure]
+
+    @property
+    def failure(self) -> Failure:
+        return self.failures[-1]
+
+    @property
+    def contributions(self) -> list[Attempt]:
+        """The attempts whose edits are in the tree."""
+        pairs = zip(self.checkpoints, self.checkpoints[1:], strict=False)
+        return [new.made_by for old, new in pairs if new.made_by and new.tree != old.tree]
+
+    def before_llm(self) -> Self | None:
+        """The history up to where an LLM's kept work began, if there is any."""
+        for index, each in enumerate(self.checkpoints):
+            if each.made_by and each.made_by.by_llm:
+                return replace(self, checkpoints=self.checkpoints[:index], success=None)
+        return None
+
+    def record(self, attempt: Attempt, verdict: Verdict) -> None:
+        """Add a judged attempt, and keep its work if that is green or further on."""
+        if verdict.is_green:
+            attempt, self.success = replace(attempt, result=Effect.GREEN), verdict
+        elif verdict.is_progress:
+            attempt = replace(attempt, result=Effect.PROGRESS)
+        elif verdict.rejection:
+            attempt = replace(attempt, result=Effect.REJECTED, detail=verdict.rejection)
+        else:
+            left = verdict.failure.log.diagnostics if verdict.failure else ()
+            attempt = replace(attempt, result=Effect.RED, detail=str(left[0]) if left else "")
+        self.attempts.append(attempt)
+        if attempt.result in (Effect.GREEN, Effect.PROGRESS):
+            self.checkpoints.append(Checkpoint(verdict.tree, verdict.failure, attempt))

@@ -1,0 +1,51 @@
+"""What a red run has to say besides its result, and what went wrong in parrot itself."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.redact import Redactor
+from parrot._delivery.output import OutputFolder, report_crash
+from parrot._steps.check import FirstRun
+
+
+class Notes:
+    def __init__(self, first: FirstRun) -> None:
+        self.redact = Redactor.from_environment(first.environ)
+        self.output = OutputFolder(first.options.output_dir, first.environ)
+        self.lines: list[str] = []
+        self.problem = ""
+        """Why the result was not delivered, or not wholly."""
+        self.crash = ""
+        """What was raised, if parrot met a bug of its own."""
+        self.is_applied = False
+        """Whether the fix has been written to the checkout."""
+        if first.finished and first.finished.ok:
+            self.add("tox exited 0, but no test ran, and that is not green.")
+
+    def add(self, text: str) -> None:
+        """Say something now, and keep it for the report."""
+        if (text := self.redact(text)) not in self.lines:
+            self.lines.append(text)
+            say(text)
+
+    def fail(self, problem: str) -> None:
+        """Keep a problem for the report, and for the last lines of the run."""
+        self.problem = self.redact(problem)
+        if not any(self.problem in line for line in self.lines):
+            self.lines.append(self.problem)
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Note what ends the block early, so that the run is still explained."""
+        try:
+            yield
+        except SetupError:
+            raise
+        except (ParrotError, OSError) as error:
+            self.fail(str(error))
+        except Exception as error:
+            crash = report_crash(error, self.output, self.redact)
+            self.crash = self.crash or crash
+            self.lines.append(crash)

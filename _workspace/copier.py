@@ -1,0 +1,207 @@
+"""Copy a checkout as it stood at its Start, however it has changed since."""
+
+import json
+import os
+import shutil
+import stat
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parrot._base.errors import ParrotError
+from parrot._workspace.checkout import checkout_at
+from parrot._workspace.repo import SUBMODULE, Repo, borrowing_repo
+from parrot._workspace.start import Saved, Start, read_file, record_start, walk
+
+MAX_INPUT_FILES, MAX_INPUT_BYTES = 100_000, 2**30
+_CLOCK_SLACK_NS = 2 * 10**9  # the coarsest timestamps that a file system keeps
+_SHARED_GIT_FILES = ("info/exclude", "info/attributes")
+
+
+@dataclass
+class Copier:
+    """Copies paths below `source` to the same place below `target`, and lists what it copied.
+
+    The lists hold the originals' paths.
+    """
+
+    source: Path
+    target: Path
+    since_ns: int
+    """Whatever changed after this moment is not copied as it is now."""
+    spare: Collection[Path]
+    """Parrot's own files, such as an output folder's."""
+    environ: Mapping[str, str]
+    files: set[Path] = field(default_factory=set)
+    folders: list[Path] = field(default_factory=list)
+    checkouts: list[Path] = field(default_factory=list)
+    """Submodules, and other checkouts in or beside the main one."""
+    virtualenvs: list[Path] = field(default_factory=list)
+    """Those that were passed over."""
+    uncommitted: list[Path] = field(default_factory=list)
+    """The files that no commit holds as they are, ignored ones included."""
+    too_large: list[Path] = field(default_factory=list)
+
+    def twin(self, path: Path) -> Path:
+        return self.target / path.relative_to(self.source)
+
+    def copy_checkout(self, start: Start) -> list[str]:
+        """Returns the tracked files that have changed since the start."""
+        root = start.checkout.root
+        copy = _copy_git_folder(start, self.twin(root))
+        submodules = []
+        for line in copy.names("ls-files", "-z", "--stage"):
+            path = line.partition("\t")[2]
+            if line.startswith(SUBMODULE):
+                submodules.append(root / path)
+            elif path not in start.edited:
+                self._copy_file(root / path)
+        changed = self._roll_back(start, copy)
+        for path, saved in (start.edited | start.saved).items():
+            if saved and not self._is_spared(root / path):
+                self._write(root / path, saved)
+        changed += (path for path, saved in start.edited.items() if read_file(root / path) != saved)
+        if intended := [path for path, entry in start.staged.items() if not entry]:
+            copy("--literal-pathspecs", "add", "--force", "--intent-to-add", "--", *intended)
+        unsaved = set(start.unsaved)
+        for entry in start.others:
+            self.copy_tree(root / entry, with_files=entry in unsaved)
+        for folder in submodules:
+            self.folders.append(folder)
+            self._copy_other_checkout(folder)
+        return changed
+
+    def copy_tree(self, top: Path, *, with_files: bool = True) -> None:
+        """Copy what is below an untracked path, if it is older than the start."""
+        found, size = [], 0
+        for path, info in walk(top):
+            is_folder = stat.S_ISDIR(info.st_mode)
+            is_wanted = is_folder or (with_files and info.st_ctime_ns < self.since_ns)
+            if is_wanted and path not in self.files and not self._is_spared(path):
+                found.append((path, info))
+                size += info.st_size
+            if len(found) > MAX_INPUT_FILES or size > MAX_INPUT_BYTES:
+                self.too_large.append(top)
+                return
+        for path, info in found:
+            if not stat.S_ISDIR(info.st_mode):
+                self._copy_file(path)
+                self.uncommitted.append(path)
+            elif (path / "pyvenv.cfg").exists():
+                self.virtualenvs.append(path)
+            elif (path / ".git").exists():
+                # The config is written when a checkout is made, and seldom afterwards.
+                if path == top or self._is_old(path / ".git/config") or self._is_old(path):
+                    self._copy_other_checkout(path)
+            elif path == top or info.st_ctime_ns < self.since_ns:
+                self.folders.append(path)
+
+    def relink(self, copied: Collection[Path]) -> None:
+        """Point absolute symlinks into what was copied at the copy, so no write gets through."""
+        for link in map(self.twin, self.files):
+            if link.is_symlink() and (target := link.readlink()).is_absolute():
+                real = Path(os.path.realpath(target))
+                if any(real.is_relative_to(folder) for folder in copied):
+                    link.unlink()
+                    link.symlink_to(self.twin(real))
+
+    def _copy_other_checkout(self, root: Path) -> None:
+        """Its start was not recorded, so what is newer than the main one's counts as absent."""
+        if not (checkout := checkout_at(root)):
+            return
+        self.checkouts.append(root)
+        try:
+            now = record_start(checkout, root, self.environ)
+        except ParrotError:  # it has no commit, or is in the middle of a merge
+            for path in root.iterdir():
+                if path.name != ".git":
+                    self.copy_tree(path)
+            return
+        edited = {
+            path: saved
+            for path, saved in now.edited.items()
+            if saved is None or self._is_old(root / path)
+        }
+        self.copy_checkout(now._replace(edited=edited, saved={}, unsaved=now.others))
+
+    def _roll_back(self, start: Start, copy: Repo) -> list[str]:
+        """Take from git the files that matched the index at the start, and have changed since."""
+        root = start.checkout.root
+        # A sparse checkout lacks these files on purpose.
+        tagged = Repo(root).names("ls-files", "-z", "-t")
+        if sparse := [line[2:] for line in tagged if line.startswith("S ")]:
+            indexed = set(copy.names("ls-files", "-z"))
+            copy.for_paths(indexed.intersection(sparse), "update-index", "--skip-worktree")
+        copy.maybe("update-index", "-q", "--ignore-submodules", "--refresh")
+        # An older file can differ too, under a filter or `--assume-unchanged`, and is left so.
+        changed = [
+            path
+            for path in copy.names("diff-files", "-z", "--name-only", "--ignore-submodules")
+            if path not in start.edited and not self._is_old(root / path, _CLOCK_SLACK_NS)
+        ]
+        copy.for_paths(changed, "checkout-index", "--force", "--index")
+        self.files.update(root / path for path in changed)
+        return changed
+
+    def _is_old(self, path: Path, slack_ns: int = 0) -> bool:
+        try:
+            return path.lstat().st_ctime_ns < self.since_ns - slack_ns
+        except OSError:
+            return False
+
+    def _is_spared(self, path: Path) -> bool:
+        return any(f"{path}/".startswith(f"{spared}/") for spared in self.spare)
+
+    def _copy_file(self, path: Path) -> None:
+        # The original may vanish or become a folder at any moment.
+        with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
+            mode, twin = path.lstat().st_mode, self.twin(path)
+            if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                twin.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(path, twin, follow_symlinks=False)
+                self.files.add(path)
+
+    def _write(self, path: Path, saved: Saved) -> None:
+        twin = self.twin(path)
+        twin.parent.mkdir(parents=True, exist_ok=True)
+        if stat.S_ISLNK(saved.st_mode):
+            twin.symlink_to(os.fsdecode(saved.data))
+        else:
+            twin.write_bytes(saved.data)
+            twin.chmod(stat.S_IMODE(saved.st_mode))
+        self.files.add(path)
+        self.uncommitted.append(path)
+
+
+def _copy_git_folder(start: Start, root: Path) -> Repo:
+    """A repository with the checkout's history, refs, config, HEAD and index, and no files yet."""
+    checkout, git_dir = start.checkout, root / ".git"
+    copy = borrowing_repo(root, checkout, start.head)
+    listed = Repo(checkout.root)("for-each-ref", "--format=%(refname) %(objectname)")
+    refs = {name: sha for name, _, sha in (line.partition(" ") for line in listed.splitlines())}
+    refs.pop("refs/stash", None)
+    head = start.head
+    if start.branch:
+        refs[f"refs/heads/{start.branch}"] = start.head
+        head = f"ref: refs/heads/{start.branch}"
+    packed = "".join(f"{sha} {name}\n" for name, sha in refs.items())
+    (git_dir / "packed-refs").write_bytes(os.fsencode(packed))
+    (git_dir / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
+    originals = {name: checkout.common_dir / name for name in _SHARED_GIT_FILES}
+    originals["info/sparse-checkout"] = checkout.git_dir / "info/sparse-checkout"
+    for name, original in originals.items():
+        with suppress(FileNotFoundError):
+            shutil.copyfile(original, git_dir / name)
+    # Included and not copied, because it may hold a token, and a killed run leaves its copy behind.
+    with (git_dir / "config").open("ab") as config:
+        for original in (checkout.common_dir / "config", checkout.git_dir / "config.worktree"):
+            quoted = json.dumps(str(original), ensure_ascii=False)
+            config.write(os.fsencode(f"[include]\npath = {quoted}\n"))
+        config.write(b"[core]\nbare = false\nfsmonitor = false\n")
+    copy("read-tree", start.head)
+    # Removals come first, since a removed file may have stood where a folder is now.
+    entries = sorted(f"{entry}\t{path}" for path, entry in start.staged.items() if entry)
+    if entries:
+        copy("update-index", "-z", "--index-info", stdin=os.fsencode("\0".join([*entries, ""])))
+    return copy

@@ -1,0 +1,160 @@
+"""Record how the checkout stands before the first tox run, so that it can be copied afterwards.
+
+Every green run pays for this, so it reads only what git cannot give back later: the files that
+differ from the index, and those that git does not track. It imports only the standard library.
+"""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from parrot._base import process
+from parrot._base.errors import ParrotError
+from parrot._base.text import one_line
+from parrot._workspace.checkout import REPOSITORY_VARIABLES, Checkout, git_variables
+
+CACHES = (
+    *(".tox", ".nox", "__pycache__", "*.pyc", ".*_cache", ".hypothesis"),
+    *(".coverage", ".coverage.*", "coverage.xml"),
+)
+"""Names of what tools leave behind. Unless git tracks it, it is in no copy and no fix."""
+_CACHE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CACHES))
+_MAX_EDITED_BYTES = 64 * 2**20
+_MAX_OTHER_FILES, _MAX_OTHER_BYTES = 500, 4 * 2**20
+_IN_PROGRESS = {
+    "MERGE_HEAD": "a merge",
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+}
+
+
+class Saved(NamedTuple):
+    """A file's bytes, or a symlink's target."""
+
+    st_mode: int
+    data: bytes
+
+
+class Start(NamedTuple):
+    """A checkout at one moment. Paths are relative to its root."""
+
+    checkout: Checkout
+    time_ns: int
+    head: str
+    branch: str
+    """Empty when HEAD is detached."""
+    staged: dict[str, str]
+    """Where the index differs from HEAD: `mode sha`, or nothing after `git add -N`."""
+    edited: dict[str, Saved | None]
+    """Where the files differ from the index. None stands for a deleted file."""
+    others: list[str]
+    """The untracked and the ignored. A folder stands for everything in it."""
+    saved: dict[str, Saved]
+    """The files among the others, as far as a small budget went."""
+    unsaved: list[str]
+    """The others that it did not cover. Their files' timestamps must say what was there."""
+
+
+def record_start(checkout: Checkout | None, charm_path: Path, environ: Mapping[str, str]) -> Start:
+    """Raises ParrotError, with the reason, where there is nothing that parrot could heal from."""
+    if checkout is None:
+        raise ParrotError("the charm is not in a git repository; run `git init` and commit it")
+    for marker, operation in _IN_PROGRESS.items():
+        if (checkout.git_dir / marker).exists():
+            raise ParrotError(f"{operation} is in progress; finish or abort it")
+    root = checkout.root
+    start = _read_status(checkout, environ)
+    listed = _git(root, environ, "ls-files", "-z", "--others", "--directory")
+    start.others.extend(path.rstrip("/") for path in listed)
+    # The budget goes to the charm's own folder first.
+    start.others.sort(key=lambda path: not f"{root}/{path}/".startswith(f"{charm_path}/"))
+    _save_others(start)
+    return start
+
+
+def _read_status(checkout: Checkout, environ: Mapping[str, str]) -> Start:
+    now = time.time_ns()
+    flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
+    flags += ["--untracked-files=no", "--ignore-submodules=all"]
+    lines = _git(checkout.root, environ, "status", *flags)
+    headers = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
+    if any(line.startswith("u ") for line in lines):
+        raise ParrotError("the index has unresolved conflicts; resolve them")
+    if headers["branch.oid"] == "(initial)":
+        raise ParrotError("the repository has no commit yet; commit the charm")
+    branch = "" if headers["branch.head"] == "(detached)" else headers["branch.head"]
+    start = Start(checkout, now, headers["branch.oid"], branch, {}, {}, [], {}, [])
+    room = _MAX_EDITED_BYTES
+    for line in (line for line in lines if line.startswith("1 ")):
+        _, states, _, _, mode, _, _, sha, path = line.split(" ", 8)
+        if states[0] != ".":
+            start.staged[path] = f"{mode} {sha}"
+        elif states[1] == "A":
+            start.staged[path] = ""
+        if states[1] == "D":
+            start.edited[path] = None
+            if (checkout.root / path).is_dir():  # which `ls-files` leaves out
+                start.others.append(path)
+        elif states[1] != ".":
+            room -= (checkout.root / path).lstat().st_size
+            if room < 0:
+                limit = f"{_MAX_EDITED_BYTES // 2**20} MiB"
+                raise ParrotError(f"the files with unstaged edits exceed {limit}; stage them")
+            start.edited[path] = read_file(checkout.root / path)
+    return start
+
+
+def _save_others(start: Start) -> None:
+    root = start.checkout.root
+    files_left, bytes_left = _MAX_OTHER_FILES, _MAX_OTHER_BYTES
+    for entry in start.others:
+        for path, info in walk(root / entry):
+            files_left -= 1
+            if files_left < 0 or info.st_size > bytes_left:
+                start.unsaved.append(entry)
+                break
+            if saved := read_file(path):
+                start.saved[path.relative_to(root).as_posix()] = saved
+                bytes_left -= info.st_size
+
+
+def read_file(path: Path) -> Saved | None:
+    """None for what is missing, unreadable, or neither a file nor a symlink."""
+    try:
+        mode = path.lstat().st_mode
+        if stat.S_ISLNK(mode):
+            return Saved(mode, os.fsencode(os.readlink(path)))  # noqa: PTH115
+        return Saved(mode, path.read_bytes()) if stat.S_ISREG(mode) else None
+    except OSError:
+        return None
+
+
+def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The path and what is below it, without caches. Checkouts and virtualenvs are not entered."""
+    if _CACHE.fullmatch(path.name):
+        return
+    try:
+        info = path.lstat()
+        names = sorted(os.listdir(path)) if stat.S_ISDIR(info.st_mode) else []  # noqa: PTH208
+    except OSError:
+        return
+    yield path, info
+    if ".git" not in names and "pyvenv.cfg" not in names:
+        for name in names:
+            yield from walk(path / name)
+
+
+def _git(root: Path, environ: Mapping[str, str], *args: str) -> list[str]:
+    variables = process.without_credentials(environ) | git_variables(root, environ)
+    for name in REPOSITORY_VARIABLES:
+        variables.pop(name, None)
+    finished = process.run(["git", *args], cwd=root, env=variables, label=f"git {args[0]}")
+    if not finished.ok:
+        raise ParrotError(f"git {args[0]} failed: {one_line(finished.text)}")
+    return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(b"\0") if item]

@@ -1,0 +1,208 @@
+"""The private copy in which everything after the first tox run happens.
+
+    scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
+    scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
+
+Both repositories borrow the checkout's objects, and add theirs to the scratch folder.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from parrot._base.signals import uninterrupted
+from parrot._workspace.change import Fix
+from parrot._workspace.checkpoints import Checkpoints, Tree
+from parrot._workspace.copier import Copier
+from parrot._workspace.fix import as_committed, load_fix
+from parrot._workspace.repo import Repo
+from parrot._workspace.start import Start
+from parrot._workspace.surroundings import find_surroundings
+from parrot._workspace.virtualenvs import copy_virtualenv
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+
+
+type Version = Tree | Commit
+"""What a check can be run on: a snapshot of the copy, or a commit of the repository."""
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    folder = tempfile.TemporaryDirectory(prefix="parrot-scratch-", ignore_cleanup_errors=True)
+    try:
+        yield Path(folder.name).resolve()
+    finally:
+        with uninterrupted():
+            folder.cleanup()
+
+
+class Workspace:
+    """Paths that go in and out as strings are relative to the repository's root."""
+
+    def __init__(
+        self,
+        start: Start,
+        charm_path: Path,
+        scratch: Path,
+        environ: Mapping[str, str],
+        spare: Collection[Path] = (),
+    ) -> None:
+        """Makes the copy. `spare` names parrot's own files, which are left out of it."""
+        self.start, self.scratch = start, scratch
+        root = start.checkout.root
+        around = find_surroundings(start, charm_path, environ)
+        copier = Copier(around.top, scratch / "copy", start.time_ns, [*spare, scratch], environ)
+        self.changed_since_start = copier.copy_checkout(start)
+        """Tracked files that the first run, or a person, has changed in the checkout."""
+        for sibling in around.siblings:
+            copier.copy_tree(sibling)
+        self.moves = {path: copier.twin(path) for path in (root, *around.siblings)}
+        """The checkout and its siblings, each with its copy."""
+        copier.relink(self.moves)
+
+        self.top, self.original_top = copier.target, around.top
+        self.root, self.charm_path = copier.twin(root), copier.twin(charm_path)
+        self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
+        self.was_ever_changed = False
+        self._git = Repo(self.root)
+        self._prefix = "".join(f"{part}/" for part in root.relative_to(around.top).parts)
+        self._folders = [copier.twin(folder) for folder in copier.folders]
+        self._git_state = {name: self._git_file(name).read_bytes() for name in ("HEAD", "index")}
+        self._nested = tuple(
+            f"{path.relative_to(root)}/" for path in copier.checkouts if path.is_relative_to(root)
+        )
+        listed = self._git.names("ls-files", "-z", "-t", "-co", "--exclude-standard")
+        self._untracked = {line[2:] for line in listed if line[0] == "?" and line[-1] != "/"}
+        inside = (path for path in copier.uncommitted if path.is_relative_to(root))
+        self._ignored = {str(path.relative_to(root)) for path in inside}
+        self._ignored -= {line[2:] for line in listed}
+
+        used = [path for path in copier.virtualenvs if path.name in around.virtualenv_names]
+        for virtualenv in used:
+            copy_virtualenv(virtualenv, copier.twin(virtualenv), self.moves)
+        self.checkpoints = Checkpoints(
+            self.top, scratch / "checkpoints", start.checkout, start.head
+        )
+        self.origin = self.checkpoints.begin(
+            (str(path.relative_to(around.top)) for path in copier.files),
+            (str(path.relative_to(around.top)) for path in used),
+        )
+        """The snapshot of the files as they were before the first run."""
+        self.repo = self.checkpoints.repo
+        """Has the checkout's history. Fixes become trees, patches and commits in it."""
+        self._make_folders()
+
+    @property
+    def uncommitted(self) -> set[str]:
+        """The paths in which the person's work differs from HEAD."""
+        return {*self.start.staged, *self.start.edited, *self._untracked}
+
+    def is_input(self, path: str) -> bool:
+        """Whether it is there only to be read: no commit of this repository would hold it."""
+        return path in self._ignored or path.startswith(self._nested)
+
+    def is_ignored(self, path: str) -> bool:
+        """Whether a file there would be left out of a fix."""
+        is_litter = self.repo.is_ignored(self._prefix + path)
+        return is_litter or self.is_input(path) or self._git.is_ignored(path)
+
+    def snapshot(self) -> Tree:
+        """The files as they are now. Edits to inputs and siblings are undone first."""
+        tree = self.checkpoints.snapshot()
+        strays = {
+            path: sides[0]
+            for path, sides in self.checkpoints.differences(self.origin, tree).items()
+            if not path.startswith(self._prefix) or self.is_input(path.removeprefix(self._prefix))
+        }
+        if strays:
+            tree = self.repo.tree(tree, strays)
+            self.restore(tree)
+        self.was_ever_changed |= tree != self.origin
+        return tree
+
+    def restore(self, tree: Tree) -> None:
+        """Put a snapshot back, and remove everything else but virtualenvs."""
+        self.checkpoints.restore(tree)
+        self._make_folders()
+
+    def mixed(self, tree: Tree, other: Tree, taken: Callable[[str], bool]) -> Tree:
+        """The one snapshot, with the chosen paths as they are in the other."""
+        entries = {
+            path: sides[1]
+            for path, sides in self.checkpoints.differences(tree, other).items()
+            if taken(path.removeprefix(self._prefix))
+        }
+        return self.repo.tree(tree, entries) if entries else tree
+
+    def fix(self, before: Tree, after: Tree) -> Fix:
+        differences = self.checkpoints.differences(before, after).items()
+        return load_fix(self.repo, {p.removeprefix(self._prefix): e for p, e in differences})
+
+    def fix_to_commit(self, tree: Tree) -> Fix:
+        """The change from the origin to a snapshot, with the line endings that git would store."""
+        return as_committed(self._git, self.start.head, self.fix(self.origin, tree))
+
+    def tree_as_tested(self) -> str:
+        """HEAD's tree with the uncommitted work in it, and none of the inputs."""
+        entries = self.repo.entries(self.origin)
+        work = {path: entries.get(self._prefix + path) for path in self.uncommitted}
+        return self.repo.tree(self.start.head, work)
+
+    def prepare(self, version: Version) -> None:
+        """Make the copy a fresh checkout of the version, with the inputs in place."""
+        for name, content in self._git_state.items():
+            self._git_file(name).write_bytes(content)
+        if isinstance(version, Commit):
+            self._check_out(version.sha)
+            return
+        self.restore(version)
+        # A check that ends in `git diff --exit-code` must not take the fix for its own edits.
+        changed = self.checkpoints.differences(self.origin, version)
+        paths = {path.removeprefix(self._prefix) for path in changed}
+        paths -= {*self.start.edited, *self._untracked}
+        self._git.for_paths(paths, "update-index", "--add", "--remove", "--replace")
+
+    def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """An environment in which paths into the checkout, as in PYTHONPATH, lead to the copy."""
+        return {
+            name: os.pathsep.join(map(self._in_the_copy, value.split(os.pathsep)))
+            for name, value in environ.items()
+        }
+
+    def _in_the_copy(self, text: str) -> str:
+        if not text.startswith("/"):
+            return text
+        path = Path(os.path.realpath(text))
+        for original, copy in self.moves.items():
+            if path.is_relative_to(original) and not path.is_relative_to(self.scratch):
+                twin = copy / path.relative_to(original)
+                return str(twin) if os.path.lexists(twin) else text
+        return text
+
+    def _check_out(self, commit: str) -> None:
+        self.restore(self.origin)
+        for path in self._untracked:
+            (self.root / path).unlink(missing_ok=True)
+        # The commit was fetched or made in the other repository.
+        store = self.scratch / "checkpoints"
+        self._git_file("objects/info/alternates").write_text(f"{store / 'objects'}\n")
+        with suppress(FileNotFoundError):
+            shutil.copyfile(store / "shallow", self._git_file("shallow"))
+        self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
+
+    def _make_folders(self) -> None:
+        """git keeps no empty folder, and a check may need one that a workflow made for it."""
+        for folder in self._folders:
+            with suppress(FileExistsError, NotADirectoryError):
+                folder.mkdir(parents=True, exist_ok=True)
+
+    def _git_file(self, name: str) -> Path:
+        return self.root / ".git" / name
