@@ -35,20 +35,27 @@ class PushRejected(DeliveryError):
 class Remote:
     def __init__(self, repo: Repo, host: Host, checkout: Repo) -> None:
         """Fetches into `repo` and pushes from it, with the `origin` that `checkout` has."""
-        self.repo, self._checkout = repo, checkout
-        self._config: list[tuple[str, str]] = []
-        if host.token:
-            # The empty value drops the checkout's own header, since servers refuse two.
-            key = f"http.{host.server}/.extraheader"
-            basic = base64.b64encode(f"x-access-token:{host.token}".encode()).decode()
-            self._config += [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
+        self.repo, self._host, self._checkout = repo, host, checkout
 
     @cached_property
-    def _origin(self) -> list[tuple[str, str]]:
-        return [*_origin_config(self._checkout), *_connection_config(self._checkout)]
+    def _config(self) -> list[tuple[str, str]]:
+        config = [*_origin_config(self._checkout), *_connection_config(self._checkout)]
+        if self._host.token:
+            # The empty value drops the checkout's own header, since servers refuse two.
+            key = f"http.{self._host.server}/.extraheader"
+            basic = base64.b64encode(f"x-access-token:{self._host.token}".encode()).decode()
+            config += [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
+        if self._borrows_from_a_partial_clone:
+            config.append((f"remote.{_NAME}.promisor", "true"))
+        return config
+
+    @cached_property
+    def _borrows_from_a_partial_clone(self) -> bool:
+        promisor = self._checkout.maybe("config", "--get-regexp", r"^remote\..*\.promisor$")
+        return bool(promisor) and self.repo is not self._checkout
 
     def _git(self, *args: str) -> Finished:
-        return self.repo.network(*args, config=[*self._origin, *self._config])
+        return self.repo.network(*args, config=self._config)
 
     def _must(self, *args: str) -> str:
         if not (finished := self._git(*args)).ok:
@@ -69,6 +76,8 @@ class Remote:
 
     def fetch(self, sha: str, *, shallow: bool = False) -> str:
         """Make sure that a commit is here. A full clone must not become a shallow one."""
+        if self._borrows_from_a_partial_clone:  # then any later command may have to fetch a file
+            self.repo.config = self._config
         if self.repo.maybe("cat-file", "-e", f"{sha}^{{tree}}") is None:
             shallow = shallow or self.repo("rev-parse", "--is-shallow-repository") == "true"
             flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"]

@@ -27,6 +27,8 @@ def confine(path: str, roots: Sequence[Path]) -> Path:
         resolved = Path(os.path.realpath(roots[0] / path))
     except (OSError, ValueError):
         raise Refused(f"{path!r} is not a usable path") from None
+    if os.path.realpath(resolved) != str(resolved):  # past a symlink loop, links stay unresolved
+        raise Refused(f"{path} goes through a symlink loop")
     for root in roots:
         if resolved.is_relative_to(root):
             if is_private(resolved.relative_to(root).parts):

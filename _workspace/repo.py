@@ -43,6 +43,8 @@ class Repo:
         self.root, self._git_dir = root, git_dir
         for name in REPOSITORY_VARIABLES:  # GitPython cannot unset a variable for one call
             os.environ.pop(name, None)
+        self.config: Sequence[tuple[str, str]] = ()
+        """For every command but those of `network`."""
         self._git = Git(root)
         self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files"}
         for role in ("AUTHOR", "COMMITTER"):
@@ -50,8 +52,8 @@ class Repo:
         if git_dir:
             self._own_variables |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
 
-    def _variables(self, config: Sequence[tuple[str, str]] = ()) -> dict[str, str]:
-        return git_variables(self.root, os.environ, config) | self._own_variables
+    def _variables(self) -> dict[str, str]:
+        return git_variables(self.root, os.environ, self.config) | self._own_variables
 
     def raw(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
         variables = self._variables() | ({"GIT_INDEX_FILE": str(index)} if index else {})

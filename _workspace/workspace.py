@@ -196,6 +196,7 @@ class Workspace:
         self._git_file("objects/info/alternates").write_text(f"{store / 'objects'}\n")
         with suppress(FileNotFoundError):
             shutil.copyfile(store / "shallow", self._git_file("shallow"))
+        self._git.config = self.repo.config
         self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
 
     def _make_folders(self) -> None:

@@ -8,7 +8,7 @@ import pytest
 
 from support import charms
 from support.cloud import Cloud
-from support.toolshed import ROOT
+from support.toolshed import copy_of_parrot
 from support.world import write_files
 
 
@@ -34,6 +34,13 @@ def test_wrong_usage_exits_2_with_one_line(world, args, env, cause):
     ran = world.seed(charms.LOGIC_BUG).parrot(*args, env=env)
     (line,) = [line for line in ran.stderr.splitlines() if line.startswith("parrot: ")]
     assert ran.code == 2 and cause in line
+
+
+@pytest.mark.parametrize("command", [["lint"], ["check"], ["tidy", "lint"], ["publish", "."]])
+def test_a_second_charm_is_not_dropped_in_silence(world, command):
+    write_files(world.seed().checkout / "charms/other", charms.small_charm(world.tools, "other"))
+    ran = world.parrot(*command, "--charm-path", "charms/ports", "--charm-path", "charms/other")
+    assert ran.code == 2 and "charms/other; run parrot once for each" in ran.stderr
 
 
 def test_a_misspelt_setting_is_named(world):
@@ -111,11 +118,7 @@ def test_the_public_names_load_lazily_with_the_tools_registered(world):
 @pytest.fixture
 def copy(world):
     """This project as a git repository, in a folder that is not called parrot."""
-    target = world.folder / "some checkout"
-    litter = shutil.ignore_patterns(
-        ".git", ".venv", ".ci", "build", "*.egg-info", "__pycache__", ".*_cache", "uv.lock"
-    )
-    shutil.copytree(ROOT, target, ignore=litter)
+    target = copy_of_parrot(world.folder / "some checkout")
     for args in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "x"]):
         world.git(*args, cwd=target)
     return target

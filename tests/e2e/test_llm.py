@@ -89,6 +89,25 @@ def test_the_other_providers_are_reached(buggy, model, provider):
     assert buggy.parrot("unit", env=model.variables(provider)).outcome == (1, "healed")
 
 
+def test_a_right_fix_to_failing_subtests_is_accepted(world, model):
+    test = """\
+import unittest
+
+from charm import pages
+
+
+class TestPages(unittest.TestCase):
+    def test_each(self):
+        for items in (11, 12, 13, 15):
+            with self.subTest(items=items):
+                self.assertEqual(pages(items, 5), 3)
+"""
+    world.seed(charms.LOGIC_BUG | {"tests/unit/test_charm.py": test})
+    model.script(FIX, done())
+    ran = world.parrot("unit", env=model.variables("openai-chat"))
+    assert ran.outcome == (1, "healed") and len(ran.report["diagnostics"]) == 3
+
+
 def test_a_model_starts_from_the_fixers_work_and_its_log(world, model):
     world.seed(
         {"src/charm.py": SOURCE.replace("import math", "import os").replace("asks the", "asks teh")}

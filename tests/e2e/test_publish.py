@@ -100,7 +100,10 @@ def test_forged_results_are_refused(world):
     for fields, reason in [
         ({"charm_path": "."}, "no charmcraft.yaml"),
         ({"charm_path": "../x"}, "not a folder of this repository"),
+        ({"charm_path": "charms/\0"}, "charm_path holds a control character"),
+        ({"charm_path": "charms/\ud800"}, "charm_path"),
         ({"tokens": "many"}, "tokens"),
+        ({"diagnostics": [{}] * 950_000}, "diagnostics has more than 20,000 items"),
         ({"format": 2}, "has format 2"),
     ]:
         forge_report(folder, **fields)

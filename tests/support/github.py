@@ -28,6 +28,8 @@ class FakeGitHub:
         self.may_create_pulls = True
         self.interceptors = []
         """Called with (method, path) before a request is served. They may raise Reply."""
+        self.garble = lambda created: created
+        """Makes the body of the answer to a POST."""
         self._folder = tempfile.TemporaryDirectory(prefix="gh-")
         self.config_dir = Path(self._folder.name)
         socket = self.config_dir / "s"
@@ -153,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
             if not re.fullmatch(f"(token|Bearer) {TOKEN}", self.headers.get("Authorization", "")):
                 raise Reply(401, "Bad credentials")
             result = github.serve(self.command, url.path, query, body)
+            if self.command == "POST":
+                result = github.garble(result)
             if isinstance(result, list):
                 size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
                 if len(result) > size * page:
@@ -164,7 +168,7 @@ class _Handler(BaseHTTPRequestHandler):
             status, headers, result = reply.status, reply.headers, {"message": reply.message}
         data = b"" if result is None else json.dumps(result).encode()
         with suppress(OSError):
-            self.send_response(status if data else 204)
+            self.send_response(status if data or status == 201 else 204)
             for name, value in {
                 **headers,
                 "Content-Type": "application/json",

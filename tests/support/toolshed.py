@@ -1,11 +1,14 @@
 """The real programs that the tests use, and an environment that holds nothing of this machine's."""
 
+import atexit
 import fcntl
+import functools
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -16,20 +19,45 @@ _PASSED = re.compile(
     r"|SSL_CERT_.*|.*_CA_(BUNDLE|CERTS)|(?i:(https?|no)_proxy)"
 )
 _VENVS = {
-    "tools": "ruff codespell pyright[nodejs] mypy pytest coverage ops[testing] pyyaml",
+    "tools": "ruff codespell pyright[nodejs] mypy pytest coverage ops[testing] pyyaml pre-commit",
+    "tox": "tox",
+    "tox-uv": "tox tox-uv",
     "poetry": "poetry",
     "jubilant1": "pytest-bdd jubilant pytest-jubilant<2",
     "jubilant2": "pytest-bdd jubilant pytest-jubilant>=2,<3",
 }
 
 
+@functools.cache
+def _without_tox(folder):
+    """The folder, or one with links to all of its programs but tox."""
+    if not Path(folder, "tox").exists():
+        return folder
+    links = tempfile.mkdtemp(prefix="programs-")
+    atexit.register(shutil.rmtree, links)
+    for program in Path(folder).iterdir():
+        if program.name != "tox":
+            Path(links, program.name).symlink_to(program)
+    return links
+
+
 def clean_environment():
     env = {name: value for name, value in os.environ.items() if _PASSED.fullmatch(name)}
+    # parrot prefers a tox on PATH, and which one runs is each test's choice.
+    folders = env["PATH"].split(os.pathsep)
+    env["PATH"] = os.pathsep.join(_without_tox(folder) for folder in folders)
     return env | {
         "UV_PYTHON": sys._base_executable,
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
+
+
+def copy_of_parrot(target):
+    litter = shutil.ignore_patterns(
+        ".git", ".venv", ".ci", "build", "*.egg-info", "__pycache__", ".*_cache", "uv.lock"
+    )
+    return shutil.copytree(ROOT, target, ignore=litter)
 
 
 def require(program):

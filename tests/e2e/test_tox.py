@@ -1,0 +1,71 @@
+"""Which tox runs, and what happens when it cannot start."""
+
+import subprocess
+
+import pytest
+
+from support import charms
+from support.world import write_files
+
+PROJECT = '[project]\nname = "ports"\nversion = "1"\nrequires-python = ">=3.12"\n[dependency-groups]\nlint = ["ruff"]\n'
+UV_RUNNER = """\
+[tox]
+no_package = true
+
+[testenv:lint]
+runner = uv-venv-lock-runner
+dependency_groups = lint
+commands = ruff check {tox_root}/src
+"""
+
+
+def with_tox(world, name):
+    write_files(world.folder, {"bin/.keep": ""})
+    (world.folder / "bin/tox").symlink_to(world.toolshed.bin(name) / "tox")
+    world.env["PATH"] = f"{world.folder / 'bin'}:{world.env['PATH']}"
+
+
+@pytest.mark.parametrize("tox", [None, "tox-uv"], ids=["only uv", "the user's own"])
+def test_a_charm_that_needs_tox_uv_without_saying_so(world, tox):
+    write_files(world.charm, {"pyproject.toml": PROJECT})
+    subprocess.run(["uv", "lock", "-q"], cwd=world.charm, env=world.env, check=True)
+    world.seed({"tox.ini": UV_RUNNER, "pyproject.toml": PROJECT})
+    if tox:
+        with_tox(world, tox)
+    checked = world.parrot("check", "--charm-path", world.charm_dir)
+    assert checked.code == 0 and ("uvx --with tox-uv tox" in checked.stdout) == (tox is None)
+    assert world.parrot("lint").outcome == (0, "passed")
+
+    world.commit(charms.UNUSED_IMPORT)
+    assert world.parrot("lint").outcome == (1, "healed")
+    assert (world.charm / "src/charm.py").read_text() == charms.SOURCE
+
+
+@pytest.mark.parametrize(
+    ("ini", "cause"),
+    [
+        (UV_RUNNER, "add tox-uv to that tox"),
+        ("[testenv:lint]\ncommands = true\n[[\n", "parsing errors"),
+        ("[testenv:lint]\nbase_python = python3.99\ncommands = true\n", "install the Python"),
+    ],
+    ids=["no plugin", "broken config", "no Python"],
+)
+def test_a_tox_that_cannot_start_is_a_set_up_error(world, model, ini, cause):
+    with_tox(world.seed({"tox.ini": ini}), "tox")
+    write_files(world.folder, {"earlier.log": "lint: FAIL\n"})
+    for flags in ([], ["--failed-log", world.folder / "earlier.log"]):
+        ran = world.parrot("lint", *flags, env=model.variables("openai-chat"))
+        assert ran.code == 2 and "cannot start the env lint" in ran.stderr and cause in ran.stderr
+    assert model.requests == []
+    checked = world.parrot("check", "--charm-path", world.charm_dir)
+    assert checked.code == 1 and cause in checked.stdout
+
+
+def test_a_dependency_that_cannot_be_installed_is_the_checks_own_failure(world):
+    ini = "[tox]\nno_package = true\n[testenv:lint]\ndeps = ./missing\ncommands = true\n"
+    assert world.seed({"tox.ini": ini}).parrot("lint").outcome == (1, "unhealed")
+
+
+def test_a_runner_that_only_a_comment_names_brings_no_plugin(world):
+    world.seed({"tox.ini": "# runner = uv-venv-runner\n" + world.tox_ini()})
+    assert "runs as `uvx tox`" in world.parrot("check", "--charm-path", world.charm_dir).stdout

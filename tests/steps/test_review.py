@@ -1,0 +1,129 @@
+"""What review makes of each kind of attempt."""
+
+import pytest
+
+from parrot._delivery.report import Attempt
+from parrot._engine import setup, teardown
+from parrot._steps.review import review
+from support.repos import contents
+from support.scripted import LINT
+from support.world import write_files
+
+TWO_FAULTS = {"src/a.py": "BAD = 1\n", "src/b.py": "BAD = 2\n"}
+ONE_FIXED, BOTH_FIXED = {"src/a.py": "A = 1\n"}, {"src/a.py": "A = 1\n", "src/b.py": "B = 2\n"}
+
+
+def reviewed(recovery, edits, by_llm=False):
+    write_files(recovery.run.workspace.charm_path, edits)
+    return review(recovery.run, recovery.history, by_llm=by_llm)
+
+
+@pytest.mark.parametrize(
+    ("edits", "is_green", "is_progress"),
+    [
+        (BOTH_FIXED, True, False),
+        (ONE_FIXED, False, True),
+        ({"src/a.py": "BAD = 3\n"}, False, False),
+    ],
+)
+def test_green_progress_and_red(red, edits, is_green, is_progress):
+    verdict = reviewed(red(TWO_FAULTS), edits)
+    assert (verdict.is_green, verdict.is_progress, verdict.rejection) == (is_green, is_progress, "")
+
+
+def test_the_gate_comes_before_any_run(red):
+    recovery = red(TWO_FAULTS)
+    verdict = reviewed(recovery, BOTH_FIXED | {"tox.ini": "[tox]\n# changed\n"})
+    assert "decides what the checks check" in verdict.rejection and recovery.run.reruns.count == 1
+
+
+def test_a_fix_may_not_hold_a_path_of_the_copy(red):
+    recovery = red(TWO_FAULTS)
+    verdict = reviewed(recovery, BOTH_FIXED | {"where.txt": str(recovery.run.workspace.charm_path)})
+    assert verdict.rejection == "where.txt holds a path of parrot's private copy"
+
+
+@pytest.mark.parametrize("by_llm", [False, True])
+def test_only_an_llm_is_held_to_the_size_limits(red, by_llm):
+    recovery = red(TWO_FAULTS | {"pyproject.toml": "[tool.parrot]\nmax-files = 1\n"})
+    assert ("max-files is 1" in reviewed(recovery, BOTH_FIXED, by_llm).rejection) == by_llm
+
+
+@pytest.mark.parametrize(
+    ("unit", "line", "rejection"),
+    [
+        ("true", "tox -e unit passes", ""),
+        ("false", "tox -e unit fails with or without this fix", ""),
+        ("grep -q BAD src/a.py", "tox -e lint passes", "it breaks tox -e unit"),
+    ],
+)
+def test_another_env_may_not_get_worse(red, unit, line, rejection):
+    verdict = reviewed(red(TWO_FAULTS | {"envs/unit": unit}), BOTH_FIXED)
+    assert verdict.verified[-1] == line and verdict.rejection.partition(":")[0] == rejection
+
+
+@pytest.mark.parametrize(
+    "state", ["golden.txt", "run.ignored", ".tox/state", "../state", ".pytest_cache/v"]
+)
+def test_nothing_that_a_red_run_wrote_helps_the_next(red, state):
+    script = f'test -e {state} || {{ mkdir -p "$(dirname {state})"; touch {state}; false; }}'
+    recovery = red({"envs/unit": script, ".gitignore": "*.ignored\n"}, "unit")
+    workspace = recovery.run.workspace
+    assert [reviewed(recovery, {}).is_green for _ in range(2)] == [False, False]
+    assert workspace.snapshot() == workspace.origin
+
+
+def test_an_ignored_file_is_no_part_of_a_fix_and_cannot_help_it(red):
+    recovery = red({"envs/unit": "test -e a.ignored", ".gitignore": "*.ignored\n"}, "unit")
+    assert not reviewed(recovery, {"a.ignored": "", "src/a.py": "A = 1\n"}).is_green
+
+
+REWRITING = "cp src/a.py before.txt; sed -i s/BAD/GOOD/ src/a.py; cmp -s before.txt src/a.py"
+
+
+@pytest.mark.parametrize("script", [REWRITING, "sed -i s/BAD/GOOD/ src/a.py; git diff --quiet"])
+def test_a_lint_check_that_fixes_files_is_green_with_its_edits_and_not_its_output(red, script):
+    recovery = red({"envs/lint": script, "src/a.py": "BAD = 1\n"})
+    workspace = recovery.run.workspace
+    assert recovery.history.failure.rewritten == ("src/a.py",)
+    verdict = reviewed(recovery, {})
+    (change,) = workspace.fix(workspace.origin, verdict.tree)
+    assert verdict.is_green and (change.path, change.new) == ("src/a.py", "GOOD = 1\n")
+
+
+def test_a_checks_own_edits_meet_the_gate(red):
+    script = REWRITING.replace("s/BAD/GOOD/", "'s/1$/1  # noqa/'")
+    assert (
+        "suppression" in reviewed(red({"envs/lint": script, "src/a.py": "BAD = 1\n"}), {}).rejection
+    )
+
+
+def test_edits_that_do_not_help_the_check_are_not_kept(red):
+    recovery = red(TWO_FAULTS | {"envs/lint": f"echo x >>stamp.txt; {LINT}", "stamp.txt": ""})
+    verdict = reviewed(recovery, ONE_FIXED)
+    fix = recovery.run.workspace.fix(recovery.run.workspace.origin, verdict.tree)
+    assert verdict.is_progress and [change.path for change in fix] == ["src/a.py"]
+
+
+def test_what_a_test_rewrites_is_never_a_fix(red):
+    recovery = red({"envs/unit": REWRITING, "src/a.py": "BAD = 1\n"}, "unit")
+    assert recovery.history.failure.rewritten == () and not reviewed(recovery, {}).is_green
+
+
+@pytest.mark.parametrize("success", [False, True])
+def test_the_hooks_stash_the_kept_work_and_go_back_to_it_after_a_failure(red, success):
+    recovery = red(TWO_FAULTS)
+    workspace = recovery.run.workspace
+    recovery.history.record(
+        Attempt("first"), reviewed(recovery, ONE_FIXED | {"src/new.py": "N = 1\r\n"})
+    )
+    kept = contents(workspace.root)
+
+    state = setup({"recovery": recovery}, 1)
+    assert "parrot-recovery" in workspace.repo("stash", "list") and contents(workspace.root) == kept
+    write_files(workspace.root, {"src/b.py": None, "src/new.py": "M = 1\n", "junk": ""})
+    attempted = contents(workspace.root)
+    teardown(state, 1, success)
+
+    assert contents(workspace.root) == (attempted if success else kept)
+    assert workspace.repo("stash", "list") == ""

@@ -1,0 +1,88 @@
+"""The outcome that each history settles to."""
+
+from dataclasses import replace
+
+import pytest
+
+from parrot._delivery.context import Host, Target
+from parrot._delivery.report import Attempt
+from parrot._steps.review import review
+from parrot._steps.settle import settle
+from support.repos import commit, git
+from support.world import write_files
+
+TWO_FAULTS = {"src/a.py": "BAD = 1\n", "src/b.py": "BAD = 2\n"}
+FIX_A, FIX_B = {"src/a.py": "A = 1\n"}, {"src/b.py": "B = 2\n"}
+
+
+def settled(recovery, *attempts, head=None):
+    """Each attempt is a rule's edits. With `head`, the fix is for a PR that has that commit."""
+    run, history = recovery.run, recovery.history
+    for number, edits in enumerate(attempts):
+        run.workspace.restore(history.tree)
+        write_files(run.workspace.charm_path, edits)
+        attempt = Attempt(f"rule{number}", flags=(f"flag{number}",))
+        history.record(attempt, review(run, history, by_llm=False))
+    if head:
+        run = replace(run, target=Target(Host("", "acme/charms", False, ""), head, "feature"))
+    return settle(run, history, recovery.agent.transcript)
+
+
+def paths(result):
+    return [change.path for change in result.fix]
+
+
+def test_only_the_rules_whose_work_is_kept_are_credited(red):
+    result = settled(red(TWO_FAULTS), FIX_A, {"src/b.py": "BAD = 3\n"}, FIX_B)
+    assert (result.outcome, paths(result)) == ("healed", ["src/a.py", "src/b.py"])
+    assert (result.rules, result.flags) == (["rule0", "rule2"], ["flag0", "flag2"])
+    assert [attempt.result for attempt in result.attempts] == ["progress", "red", "green"]
+    assert len(result.diagnostics) == 2 and result.tox_runs == 4
+
+
+def test_progress_alone_is_partial_and_says_what_remains(red):
+    result = settled(red(TWO_FAULTS), FIX_A)
+    assert (result.outcome, paths(result)) == ("partial", ["src/a.py"])
+    assert [each.path for each in result.remaining] == ["src/b.py"] and "a.py" not in result.log
+
+
+def test_a_partial_fix_that_breaks_another_env_is_dropped(red):
+    recovery = red(TWO_FAULTS | {"envs/unit": "grep -q BAD src/a.py"})
+    result = settled(recovery, FIX_A)
+    assert (result.outcome, result.fix, result.rules, result.flags) == ("unhealed", (), [], [])
+    assert "The fix was dropped: it breaks tox -e unit" in recovery.run.notes.lines[0]
+
+
+@pytest.mark.parametrize(("is_over", "outcome"), [(True, "flaky"), (False, "unhealed")])
+def test_a_rerun_with_no_change(red, tmp_path, is_over, outcome):
+    recovery = red({"envs/lint": f"test -e {tmp_path}/outage-is-over"})
+    write_files(tmp_path, {"outage-is-over": ""} if is_over else {})
+    result = settled(recovery, {})
+    assert (result.outcome, result.fix) == (outcome, ())
+
+
+def test_a_head_that_is_the_tested_tree_is_not_verified_again(red):
+    recovery = red(TWO_FAULTS)
+    result = settled(recovery, FIX_A | FIX_B, head=recovery.run.workspace.start.head)
+    assert (result.outcome, result.tox_runs) == ("healed", 2)
+
+
+@pytest.mark.parametrize(
+    ("on_the_head", "outcome", "pushed"),
+    [
+        ({"README.md": "Hello\n"}, "healed", ["src/a.py", "src/b.py"]),
+        ({"src/c.py": "BAD = 3\n"}, "partial", ["src/a.py", "src/b.py"]),
+        ({"src/b.py": None}, "healed", ["src/a.py"]),
+    ],
+)
+def test_another_head_gets_the_edits_that_fit_it_and_is_verified(red, on_the_head, outcome, pushed):
+    recovery = red(TWO_FAULTS)
+    head = commit(recovery.run.check.charm.path, on_the_head)
+    result = settled(recovery, FIX_A | FIX_B, head=head)
+    assert (result.outcome, paths(result), result.head) == (outcome, pushed, head)
+
+
+def test_a_fix_to_uncommitted_work_alone_is_private(red):
+    recovery = red({"src/a.py": "A = 1\n"}, uncommitted={"src/b.py": "BAD = 2\n"})
+    result = settled(recovery, FIX_B, head=git(recovery.run.check.charm.path, "rev-parse", "HEAD"))
+    assert (result.outcome, result.patch_is_private) == ("partial", True)

@@ -1,0 +1,41 @@
+"""A copied virtualenv belongs wholly to the copy."""
+
+import subprocess
+
+from parrot._checks.envs import Envs
+from support.world import write_files
+
+PROJECT = {
+    "pyproject.toml": '[project]\nname = "ports"\nversion = "1"\n[project.scripts]\nports = "ports:main"\n'
+    '[build-system]\nrequires = ["setuptools"]\nbuild-backend = "setuptools.build_meta"\n',
+    "src/ports.py": "import sys\n\n\ndef main():\n    print(__file__, sys.prefix)\n",
+}
+
+
+def installed(tmp_path, *flags):
+    original, copy = tmp_path / "charm", tmp_path / "a copy/charm"
+    write_files(original, PROJECT | {".tox/unit/.tox-info.json": "{}", ".tox/unit/state": ""})
+    write_files(copy, PROJECT)
+    for args in (
+        ["venv", "--allow-existing", ".tox/unit"],
+        ["pip", "install", "-p", ".tox/unit", *flags, "."],
+    ):
+        subprocess.run(["uv", "-q", *args], cwd=original, check=True)
+    envs = Envs(original / ".tox", copy / ".tox", {original: copy})
+    envs.bring("unit")
+    return envs, copy
+
+
+def test_its_programs_and_an_editable_install_lead_to_the_copy(tmp_path):
+    envs, copy = installed(tmp_path, "-e")
+    env = copy / ".tox/unit"
+    assert not (env / "state").exists()
+    write_files(copy, {".tox/marker": "", ".tox/unit/marker": ""})
+    envs.tidy()
+    assert not list(copy.rglob("marker"))
+    assert subprocess.check_output([env / "bin/ports"], text=True) == f"{copy}/src/ports.py {env}\n"
+
+
+def test_one_that_holds_a_copy_of_the_source_is_not_brought(tmp_path):
+    _, copy = installed(tmp_path)
+    assert not (copy / ".tox/unit").exists()

@@ -1,0 +1,248 @@
+"""The private copy is the checkout as it was at the start, and nothing done in it gets out."""
+
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from parrot._base.errors import ParrotError
+from parrot._workspace import copier
+from parrot._workspace.workspace import Commit
+from support.repos import commit, contents, copy_of, git, repository, start_of
+from support.world import write_files
+
+NAMES = st.sampled_from(
+    ["a", "b c", "é", 'q"\\', "new\nline", "-x", "*", os.fsdecode(b"\xff"), ".gitignore"]
+)
+PATHS = st.lists(NAMES, min_size=1, max_size=3).map("/".join)
+CONTENTS = st.sampled_from(
+    [b"", b"a\n", b"a\r\nb\n", b"\0\xff", b"*\n", b"!*\n", b"\xef\xbb\xbfx\r\n"]
+)
+EDITS = st.lists(
+    st.tuples(st.sampled_from(["write", "write", "run", "link", "remove"]), PATHS, CONTENTS),
+    max_size=5,
+)
+
+
+def apply(root, edits):
+    for kind, name, content in edits:
+        path = root / name
+        if os.path.realpath(path.parent) != str(path.parent):
+            continue
+        with suppress(OSError):
+            if path.is_dir() and not path.is_symlink():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
+            if kind == "link":
+                path.symlink_to("a")
+            elif kind != "remove":
+                write_files(root, {name: content})
+                path.chmod(0o750 if kind == "run" else 0o640)
+
+
+def after_a_moment():
+    """File timestamps come from a clock that lags by a few milliseconds."""
+    time.sleep(0.03)
+
+
+@settings(max_examples=60)
+@given(committed=EDITS, staged=EDITS, unstaged=EDITS, later=EDITS, damage=EDITS)
+def test_the_copy_is_the_checkout_at_its_start_whatever_happens_to_either(
+    committed, staged, unstaged, later, damage
+):
+    with tempfile.TemporaryDirectory() as folder:
+        root = repository(Path(folder).resolve() / "charm", {"tox.ini": ""})
+        apply(root, committed)
+        commit(root)
+        apply(root, staged)
+        git(root, "add", "-A")
+        apply(root, unstaged)
+        files, status = contents(root), git(root, "status", "--porcelain", "-uall")
+        start = start_of(root)
+        apply(root, later)
+        commit(root)
+        checkout = contents(root), contents(root / ".git")
+
+        workspace = copy_of(start, root.parent / "scratch")
+
+        assert contents(workspace.root) == files
+        assert git(workspace.root, "status", "--porcelain", "-uall") == status
+        apply(workspace.root, damage)
+        workspace.restore(workspace.origin)
+        assert contents(workspace.root) == files
+        assert (contents(root), contents(root / ".git")) == checkout
+
+
+@pytest.fixture
+def root(tmp_path):
+    files = {".gitignore": "lib/\n*.state\n", "src/charm.py": "one\n", "README.md": "Hello\n"}
+    return repository(tmp_path / "area/charm", files)
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    return tmp_path / "scratch"
+
+
+def test_history_and_refs_are_as_they_were(root, scratch):
+    git(root, "tag", "-a", "v1", "-m", "v1")
+    git(root, "checkout", "-b", "feature")
+    head = commit(root, {"src/charm.py": "two\n"})
+    write_files(root, {"src/new.py": ""})
+    git(root, "add", "-N", "src/new.py")
+    start = start_of(root)
+    commit(root, {"README.md": "Later\n"})
+    git(root, "checkout", "main")
+
+    copy = copy_of(start, scratch).root
+
+    assert git(copy, "rev-parse", "HEAD") == head
+    assert git(copy, "branch", "--show-current") == "feature"
+    assert git(copy, "describe").startswith("v1-1-")
+    assert git(copy, "diff", "--name-only", "main").split() == ["src/charm.py", "src/new.py"]
+
+
+def test_a_folder_too_large_to_save_is_copied_without_its_newer_files(root, scratch):
+    write_files(root, {f"lib/{number}.py": "" for number in range(600)})
+    start = start_of(root)
+    after_a_moment()
+    write_files(root, {"lib/golden.txt": "", "lib/new/deep.txt": "", "run.state": ""})
+    copy = copy_of(start, scratch).root
+    assert start.unsaved == ["lib"]
+    assert len(list((copy / "lib").iterdir())) == 600 and not (copy / "run.state").exists()
+
+
+def test_an_input_over_the_limit_is_left_out_and_named(root, scratch, mocker):
+    mocker.patch.object(copier, "MAX_INPUT_BYTES", 2**20)
+    write_files(root, {"parts/image": bytes(5 * 2**20)})
+    workspace = copy_of(start_of(root), scratch)
+    assert workspace.too_large == [root / "parts"] and not (workspace.root / "parts").exists()
+
+
+def test_unstaged_edits_over_the_limit_are_refused(root):
+    os.truncate(root / "README.md", 65 * 2**20)
+    with pytest.raises(ParrotError, match="exceed 64 MiB"):
+        start_of(root)
+
+
+def test_caches_and_virtualenvs_stay_behind_and_empty_folders_do_not(root, scratch):
+    litter = ["src/__pycache__/a.pyc", ".ruff_cache/x", ".coverage", "venv/pyvenv.cfg", "venv/x"]
+    write_files(root, dict.fromkeys([*litter, ".coveragerc"], ""))
+    (root / "reports").mkdir()
+    workspace = copy_of(start_of(root), scratch)
+    workspace.restore(workspace.origin)
+    assert contents(workspace.root).keys() == contents(root).keys() - litter
+    assert (workspace.root / "reports").is_dir()
+
+
+def test_inputs_can_be_read_and_are_in_no_fix(root, scratch, tmp_path):
+    library = repository(tmp_path / "library", {"api.py": "api\n"})
+    git(root, "submodule", "add", library, "vendor")
+    commit(root)
+    git(root, "clone", library, "src/nested")
+    write_files(
+        root,
+        {"lib/fetched.py": "lib\n", "vendor/dirty.txt": "mine", "src/nested/api.py": "edited\n"},
+    )
+    before = contents(root)
+    start = start_of(root)
+    after_a_moment()
+    write_files(root, {"vendor/api.py": "by the check", "src/nested/left.txt": "by the check"})
+
+    workspace = copy_of(start, scratch)
+
+    assert contents(workspace.root) == before
+    assert git(workspace.root / "vendor", "log", "--format=%s") == "change"
+    paths = ["lib/fetched.py", "vendor/api.py", "src/nested/api.py", "src/nested/new.py"]
+    write_files(workspace.root, dict.fromkeys([*paths, "src/charm.py"], "x"))
+    fix = workspace.fix(workspace.origin, workspace.snapshot())
+    assert [change.path for change in fix] == ["src/charm.py"]
+    assert contents(workspace.root) == before | {"src/charm.py": (b"x", False)}
+
+
+@pytest.mark.parametrize(
+    ("files", "in_a_workflow"),
+    [
+        ({"pyproject.toml": 'shared = { path = "../shared/python" }'}, False),
+        ({"tox.ini": "deps = -e {tox_root}/../shared"}, False),
+        ({"tests/conftest.py": 'Path(__file__).parents[2] / "shared"'}, False),
+        ({}, True),
+    ],
+)
+def test_a_sibling_that_the_charm_uses_is_copied_beside_it(root, scratch, files, in_a_workflow):
+    shared = repository(root.parent / "shared", {"python/api.py": "api\n"})
+    repository(root.parent / "unrelated", {"big": ""})
+    commit(root, files)
+    environ = dict(os.environ, GITHUB_WORKSPACE=str(root.parent) if in_a_workflow else "")
+    workspace = copy_of(start_of(root), scratch, environ)
+    copy = workspace.root / "../shared/python/api.py"
+
+    assert (workspace.root / "../unrelated").exists() == in_a_workflow
+    assert copy.read_text() == "api\n"
+    copy.write_text("by a check")
+    assert workspace.snapshot() == workspace.origin and copy.read_text() == "api\n"
+    assert git(shared, "status", "--porcelain") == ""
+
+
+def test_symlinks_and_variables_lead_into_the_copy(root, scratch):
+    write_files(root.parent, {"common/a.py": "common\n"})
+    (root / "absolute").symlink_to(root / "src")
+    (root / "beside").symlink_to("../common")
+    before = contents(root.parent)
+    workspace = copy_of(start_of(root), scratch)
+
+    assert (workspace.root / "beside/a.py").read_text() == "common\n"
+    write_files(workspace.root, {"absolute/charm.py": "x", "beside/a.py": "x"})
+    assert contents(root.parent) == before
+    variables = {"PYTHONPATH": f"{root}/src:/usr/lib", "PATH": f"{root}/.venv/bin"}
+    assert workspace.variables(variables) == variables | {
+        "PYTHONPATH": f"{workspace.root}/src:/usr/lib"
+    }
+
+
+def test_files_that_git_converts_or_overlooks_are_as_the_check_saw_them(root, scratch):
+    commit(root, {".gitattributes": "*.py text eol=crlf\n", "docs/a.md": "a"})
+    git(root, "sparse-checkout", "set", "src")
+    (root / "src/charm.py").unlink()
+    git(root, "checkout", "--", "src/charm.py")
+    before = contents(root)
+    assert before["src/charm.py"][0] == b"one\r\n" and "docs/a.md" not in before
+
+    workspace = copy_of(start_of(root), scratch)
+
+    assert contents(workspace.root) == before and workspace.changed_since_start == []
+    write_files(workspace.root, {"src/charm.py": "two\r\n"})
+    (change,) = workspace.fix_to_commit(workspace.snapshot())
+    assert (change.old, change.new) == ("one\n", "two\n")
+
+
+def test_a_commit_is_checked_out_with_the_inputs_and_without_the_uncommitted_work(root, scratch):
+    older = git(root, "rev-parse", "HEAD")
+    commit(root, {"src/newer.py": ""})
+    expected = contents(root) | {"lib/fetched.py": (b"", False)}
+    del expected["src/newer.py"]
+    write_files(root, {"lib/fetched.py": "", "draft.py": "", "README.md": "edited"})
+    workspace = copy_of(start_of(root), scratch)
+
+    workspace.prepare(Commit(older))
+    assert (
+        contents(workspace.root) == expected and git(workspace.root, "rev-parse", "HEAD") == older
+    )
+    workspace.prepare(workspace.origin)
+    assert contents(workspace.root) == contents(root)
+    assert git(workspace.root, "status", "--porcelain") == git(root, "status", "--porcelain")
+
+
+def test_a_repository_with_sha256_ids(tmp_path, scratch):
+    root = tmp_path / "charm"
+    git(tmp_path, "init", "--object-format=sha256", root)
+    commit(root, {"a": "one"})
+    workspace = copy_of(start_of(root), scratch)
+    write_files(workspace.root, {"a": None, "b": "two"})
+    assert [change.path for change in workspace.fix_to_commit(workspace.snapshot())] == ["a", "b"]
