@@ -161,10 +161,10 @@ class _Publisher:
             "turned the failing check green.",
             *(f"{code(name)}\n\n{block(text, 10_000)}" for name, text in list(files.items())[:4]),
         ]
-        pull = forge.upsert_pull(
+        url = forge.upsert_pull(
             branch, self._branch, f"feat(rules): learn {rule.name}", "\n\n".join(body)
         )
-        return Learned(rule.name, "proposed", pull["html_url"])
+        return Learned(rule.name, "proposed", url)
 
 
 def _fingerprint(spec: RuleSpec) -> str:

@@ -90,14 +90,16 @@ class Forge(ABC):
             if pull["head"]["ref"] == branch and head_repository(pull).lower() == source.lower()
         ]
 
-    def upsert_pull(self, branch: str, base: str, title: str, body: str) -> Json:
+    def upsert_pull(self, branch: str, base: str, title: str, body: str) -> str:
+        """Returns the pull request's URL."""
+
         def once() -> Json:
             text = {"title": title, "body": body}
             for pull in self.pulls(branch):
                 return self.call("PATCH", f"pulls/{pull['number']}", text)
             return self.call("POST", "pulls", {**text, "head": branch, "base": base})
 
-        return self._retrying(once)
+        return self._retrying(lambda: once()["html_url"])
 
     def upsert_comment(
         self, pr: int | None, sha: str, marker: str, body: str, *, create: bool = True
@@ -114,7 +116,9 @@ class Forge(ABC):
                     if comment["body"] != text["body"]:
                         self.call("PATCH", f"{paths[1]}/{comment['id']}", text)
                     return True
-            return create and bool(self.call("POST", paths[0], text))
+            if create:
+                self.call("POST", paths[0], text)
+            return create
 
         return self._retrying(once)
 

@@ -112,8 +112,8 @@ class Delivery:
     def _describe_pull_request(self) -> None:
         body = markdown.pull_request(self.result, self.target.pr, self.redact)
         title = markdown.title(self.result)
-        pull = self._forge.upsert_pull(self._branch, self.target.branch, title, body)
-        self.result = replace(self.result, pr_url=pull["html_url"])
+        url = self._forge.upsert_pull(self._branch, self.target.branch, title, body)
+        self.result = replace(self.result, pr_url=url)
 
     def _comment(self) -> None:
         result, target = self.result, self.target

@@ -227,6 +227,24 @@ def test_rate_limits_and_a_500_after_a_write_are_outlasted_without_duplicates(wo
     assert "F821" in comment["body"]
 
 
+@pytest.mark.parametrize("body", [None, {}, []], ids=["empty", "no fields", "a list"])
+def test_a_201_without_the_pr_in_it_is_outlasted_or_named(world, body):
+    world.seed().pull_request(FAULT)
+    world.github.garble = lambda _: body
+    ran = world.parrot("lint")
+    assert ran.report["pr_url"] == world.fix_pull()["html_url"] and len(world.github.comments) == 1
+
+    def forget(_created):
+        del world.github.pulls[1:]
+        return body
+
+    world.github.garble = forget
+    forget(None)
+    ran = world.parrot("lint")
+    assert ran.outcome == (1, "healed") and ran.report["pr_url"] is None
+    assert "answer lacks `html_url`" in ran.stderr or "empty or unexpected body" in ran.stderr
+
+
 def test_a_rate_limit_beyond_the_bound_is_not_waited_out(world):
     def limited(_method, _path):
         raise Reply(429, "slow down", {"Retry-After": "3000"})
