@@ -13,7 +13,7 @@ class Fault:
     name: str
     collection: str
     by_rules: str
-    """The right outcome with no model."""
+    """The right outcome with no LLM."""
     edits: tuple[Edit, ...]
     by_model: str = "healed"
     also_needs: tuple[str, ...] = ()
@@ -25,13 +25,17 @@ def _fault(name: str, collection: str, by_rules: str, *edits: Edit, **more: Any)
 
 
 def _raises(error: str, times: int) -> Edit:
-    """A test that fails on its first runs, counted in a folder that git ignores."""
+    """A test that fails on its first runs, as in an outage.
+
+    They are counted outside the repository, since parrot resets everything inside it.
+    """
     test = f"""\
 import pathlib
+import tempfile
 
 
 def test_registry():
-    counter = pathlib.Path(".tox/tries")
+    counter = pathlib.Path(tempfile.gettempdir(), "tries")
     with counter.open("a") as stream:
         stream.write(".")
     if counter.stat().st_size <= {times}:

@@ -24,7 +24,7 @@ class Result:
 
 def measure(folder: Path) -> bool:
     repositories = {layout: build(layout, folder / layout) for layout in LAYOUTS}
-    print(f"\nHealing, with the model {environment()['PARROT_LLM']}")
+    print(f"\nHealing, with the LLM {environment()['PARROT_LLM']}")
     results = []
     for number, fault in enumerate(FAULTS):
         layout = LAYOUTS[number % len(LAYOUTS)]
@@ -48,7 +48,7 @@ def measure(folder: Path) -> bool:
 
 def _try(fault: Fault, repository: Repository, output: Path) -> Result:
     repository.reset()
-    (repository.charm / ".tox/tries").unlink(missing_ok=True)
+    Path(environment()["TMPDIR"], "tries").unlink(missing_ok=True)
     for edit in fault.edits:
         repository.edit(*edit)
     repository.commit()

@@ -23,6 +23,7 @@ def main() -> int:
         sys.exit(f"there is no benchmark {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory(prefix="parrot-benchmark-") as folder:
+        os.environ.update(TMPDIR=folder, XDG_STATE_HOME=folder)
         sound = [PARTS[name](Path(folder, name)) for name in names]
     return int(not all(sound))
 

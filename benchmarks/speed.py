@@ -32,7 +32,7 @@ import pathlib, signal, time
 if "0<port" not in pathlib.Path("src/charm.py").read_text():
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    pathlib.Path(".tox/stuck").touch()
+    pathlib.Path(__file__).with_name("stuck").touch()
     time.sleep(60)
 """
 _RULE = """\
@@ -125,8 +125,11 @@ def _fresh_runner(folder: Path, repository: Repository, args: list[str]) -> tupl
 
 def measure_overhead(folder: Path) -> bool:
     """tox's time varies by more than parrot adds, so here it is a script that exits at once."""
-    green = Repository(folder, shutil.copytree(ROOT / "examples/charm", folder / "charm"))
+    charm = shutil.copytree(ROOT / "examples/charm", folder / "charm")
+    green = Repository(charm, charm)
     green.git("init")
+    green.commit()
+    (folder / "git").symlink_to(str(shutil.which("git")))
     (folder / "uvx").write_text("#!/bin/sh\n")
     (folder / "uvx").chmod(0o755)
     times = [_seconds(green.parrot("lint"), green, 0, PATH=str(folder)) for _ in range(101)]
@@ -152,30 +155,30 @@ def measure_scale(folder: Path) -> bool:
     peak, seconds = _peak_mib(heal, red, 1)
     print(f"  a heal with a short log: {seconds:.1f} s, {peak:.0f} MiB")
     # The check prints the log while it is red. tox's own time for that is measured and taken off.
-    noisy = "python {tox_root}/.tox/noise.py"
-    red.edit("tox.ini", "    codespell src", f"    {noisy}\n    codespell src")
+    noise = folder / "noise.py"
+    red.edit("tox.ini", "    codespell src", f"    python {noise}\n    codespell src")
     red.commit()
-    (red.charm / ".tox/noise.py").write_text("")
+    noise.write_text("")
     quiet_tox = _seconds(_BARE, red, 1)
     for shape, line in (
         ("80-byte lines", "INFO charm:12 ".ljust(79, "x") + "\n"),
         ("one line", "x" * 80),
     ):
         for megabytes in (20, 200):
-            (red.charm / ".tox/noise.py").write_text(_NOISE.format(line=line, megabytes=megabytes))
+            noise.write_text(_NOISE.format(line=line, megabytes=megabytes))
             printing = _seconds(_BARE, red, 1) - quiet_tox
             big_peak, big_seconds = _peak_mib(heal, red, 1)
             extra = f"{big_seconds - seconds - printing:+.1f} s, {big_peak - peak:+.0f} MiB"
             print(f"  {megabytes} MB in {shape}: {extra}", flush=True)
-    print(f"  stopping a verification that ignores SIGTERM: {_cancel(heal, red):.1f} s")
+    print(f"  stopping a verification that ignores SIGTERM: {_cancel(heal, noise):.1f} s")
     return True
 
 
-def _cancel(heal: list[str], red: Repository) -> float:
-    (red.charm / ".tox/noise.py").write_text(_STUBBORN)
+def _cancel(heal: list[str], noise: Path) -> float:
+    noise.write_text(_STUBBORN)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(heal, env=environment() | {"PARROT_LLM": "none"}, **quiet) as parrot:
-        while not (red.charm / ".tox/stuck").exists() and parrot.poll() is None:
+        while not noise.with_name("stuck").exists() and parrot.poll() is None:
             time.sleep(0.05)
         started = time.perf_counter()
         parrot.terminate()
