@@ -5,6 +5,7 @@ repository it converts no line endings, and it also tracks ignored inputs and ne
 so that going back to a snapshot undoes whatever a check wrote.
 """
 
+import functools
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -22,6 +23,8 @@ class Checkpoints:
         self.repo = borrowing_repo(folder, checkout, head, git_dir=git_dir)
         self._git_dir = git_dir
         self._kept = [".tox/", ".venv/"]
+        # A tree never changes, and the same pairs are compared again and again.
+        self.differences = functools.cache(self._differences)
         (git_dir / "info/attributes").write_text(_UNCONVERTED)
         with (git_dir / "config").open("a") as config:
             config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
@@ -46,7 +49,7 @@ class Checkpoints:
         self.repo("read-tree", "--reset", "-u", tree)
         self.repo("clean", "-ffdxq", *(f"--exclude={pattern}" for pattern in self._kept))
 
-    def differences(self, one: Tree, other: Tree) -> Mapping[str, tuple[Entry | None, ...]]:
+    def _differences(self, one: Tree, other: Tree) -> Mapping[str, tuple[Entry | None, ...]]:
         """For each path that differs, what it is in the one and in the other."""
         if one == other:
             return {}

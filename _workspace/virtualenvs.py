@@ -32,6 +32,7 @@ def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> N
     moved = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
     old_path = re.compile(rb"(%s)(?![\w.-])" % b"|".join(map(re.escape, moved)))
     files = [path for pattern in _HOLDING_PATHS for path in target.glob(f"{_SITE}/{pattern}")]
+    files += target.glob(".tox-info.json")  # tox rebuilds an env that it finds to have moved
     for path in (*files, *filter(_is_script, target.glob("bin/*"))):
         if not path.is_symlink() and old_path.search(data := path.read_bytes()):
             path.write_bytes(_startable(old_path.sub(lambda match: moved[match[1]], data)))

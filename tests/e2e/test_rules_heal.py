@@ -245,6 +245,8 @@ commands = [["ruff", "check", "--output-format=concise", "--config", "required-v
     ran = world.parrot("lint")
     assert ran.outcome == (1, "healed")
     assert world.git("status", "--porcelain") == "M src/charm.py", "this charm has no formatter"
+    assert "install_deps" in (ran.folder / "logs/tox-1-lint.log").read_text()
+    assert "install_deps" not in (ran.folder / "logs/tox-2-lint.log").read_text(), "it was copied"
 
 
 def test_fixers_run_through_poetry(world):
