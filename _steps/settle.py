@@ -37,6 +37,11 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
     is_flaky = ending.outcome is Outcome.FLAKY
     for caveat in run.check.caveats(is_flaky=is_flaky):
         run.notes.add(caveat)
+    if ending.outcome is Outcome.HEALED and run.doubtful_files:
+        run.notes.add(
+            "The fix was verified beside files that no commit holds, and that the failing run may "
+            f"have written: {', '.join(run.doubtful_files[:5])}."
+        )
     credited = history.contributions if ending.fix else []
     if is_flaky:
         credited = history.attempts[-1:]

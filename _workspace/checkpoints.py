@@ -22,7 +22,7 @@ class Checkpoints:
     def __init__(self, folder: Path, git_dir: Path, checkout: Checkout, head: str) -> None:
         self.repo = borrowing_repo(folder, checkout, head, git_dir=git_dir)
         self._git_dir = git_dir
-        self._kept = [".tox/", ".venv/"]
+        self._kept = [".tox/", ".venv"]
         # A tree never changes, and the same pairs are compared again and again.
         self.differences = functools.cache(self._differences)
         (git_dir / "info/attributes").write_text(_UNCONVERTED)

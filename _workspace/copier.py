@@ -23,7 +23,7 @@ _SHARED_GIT_FILES = ("info/exclude", "info/attributes")
 class Copier:
     """Copies paths below `source` to the same place below `target`, and lists what it copied.
 
-    The lists hold the originals' paths.
+    Those lists hold the originals' paths.
     """
 
     source: Path
@@ -33,7 +33,8 @@ class Copier:
     spare: Collection[Path]
     """Parrot's own files, such as an output folder's."""
     environ: Mapping[str, str]
-    files: set[Path] = field(default_factory=set)
+    files: set[str] = field(default_factory=set)
+    """Relative to `source`. Plain strings, because pathlib is slow for a whole repository."""
     folders: list[Path] = field(default_factory=list)
     checkouts: list[Path] = field(default_factory=list)
     """Submodules, and other checkouts in or beside the main one."""
@@ -42,21 +43,26 @@ class Copier:
     uncommitted: list[Path] = field(default_factory=list)
     """The files that no commit holds as they are, ignored ones included."""
     too_large: list[Path] = field(default_factory=list)
+    _made_folders: set[str] = field(default_factory=set)
 
     def twin(self, path: Path) -> Path:
         return self.target / path.relative_to(self.source)
+
+    def prefix(self, folder: Path) -> str:
+        """What the names in `files` start with, for those below a folder."""
+        return "".join(f"{part}/" for part in folder.relative_to(self.source).parts)
 
     def copy_checkout(self, start: Start) -> list[str]:
         """Returns the tracked files that have changed since the start."""
         root = start.checkout.root
         copy = _copy_git_folder(start, self.twin(root))
-        submodules = []
+        submodules, prefix = [], self.prefix(root)
         for line in copy.names("ls-files", "-z", "--stage"):
             path = line.partition("\t")[2]
             if line.startswith(SUBMODULE):
                 submodules.append(root / path)
             elif path not in start.edited:
-                self._copy_file(root / path)
+                self._copy_file(prefix + path)
         changed = self._roll_back(start, copy)
         for path, saved in (start.edited | start.saved).items():
             if saved and not self._is_spared(root / path):
@@ -78,7 +84,7 @@ class Copier:
         for path, info in walk(top):
             is_folder = stat.S_ISDIR(info.st_mode)
             is_wanted = is_folder or (with_files and info.st_ctime_ns < self.since_ns)
-            if is_wanted and path not in self.files and not self._is_spared(path):
+            if is_wanted and self._name(path) not in self.files and not self._is_spared(path):
                 found.append((path, info))
                 size += info.st_size
             if len(found) > MAX_INPUT_FILES or size > MAX_INPUT_BYTES:
@@ -86,7 +92,7 @@ class Copier:
                 return
         for path, info in found:
             if not stat.S_ISDIR(info.st_mode):
-                self._copy_file(path)
+                self._copy_file(self._name(path))
                 self.uncommitted.append(path)
             elif (path / "pyvenv.cfg").exists():
                 self.virtualenvs.append(path)
@@ -99,8 +105,9 @@ class Copier:
 
     def relink(self, copied: Collection[Path]) -> None:
         """Point absolute symlinks into what was copied at the copy, so no write gets through."""
-        for link in map(self.twin, self.files):
-            if link.is_symlink() and (target := link.readlink()).is_absolute():
+        twins = (f"{self.target}/{name}" for name in self.files)
+        for link in map(Path, filter(os.path.islink, twins)):
+            if (target := link.readlink()).is_absolute():
                 real = Path(os.path.realpath(target))
                 if any(real.is_relative_to(folder) for folder in copied):
                     link.unlink()
@@ -141,7 +148,7 @@ class Copier:
             if path not in start.edited and not self._is_old(root / path, _CLOCK_SLACK_NS)
         ]
         copy.for_paths(changed, "checkout-index", "--force", "--index")
-        self.files.update(root / path for path in changed)
+        self.files.update(self.prefix(root) + path for path in changed)
         return changed
 
     def _is_old(self, path: Path, slack_ns: int = 0) -> bool:
@@ -153,14 +160,20 @@ class Copier:
     def _is_spared(self, path: Path) -> bool:
         return any(f"{path}/".startswith(f"{spared}/") for spared in self.spare)
 
-    def _copy_file(self, path: Path) -> None:
+    def _name(self, path: Path) -> str:
+        return str(path.relative_to(self.source))
+
+    def _copy_file(self, name: str) -> None:
+        original, twin = f"{self.source}/{name}", f"{self.target}/{name}"
         # The original may vanish or become a folder at any moment.
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
-            mode, twin = path.lstat().st_mode, self.twin(path)
+            mode = os.lstat(original).st_mode
             if stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                twin.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(path, twin, follow_symlinks=False)
-                self.files.add(path)
+                if (folder := twin.rpartition("/")[0]) not in self._made_folders:
+                    Path(folder).mkdir(parents=True, exist_ok=True)
+                    self._made_folders.add(folder)
+                shutil.copy2(original, twin, follow_symlinks=False)
+                self.files.add(name)
 
     def _write(self, path: Path, saved: Saved) -> None:
         twin = self.twin(path)
@@ -170,7 +183,7 @@ class Copier:
         else:
             twin.write_bytes(saved.data)
             twin.chmod(stat.S_IMODE(saved.st_mode))
-        self.files.add(path)
+        self.files.add(self._name(path))
         self.uncommitted.append(path)
 
 

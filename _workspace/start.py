@@ -119,7 +119,7 @@ def _save_others(start: Start) -> None:
             if files_left < 0 or info.st_size > bytes_left:
                 start.unsaved.append(entry)
                 break
-            if saved := read_file(path):
+            if not stat.S_ISDIR(info.st_mode) and (saved := read_file(path)):
                 start.saved[path.relative_to(root).as_posix()] = saved
                 bytes_left -= info.st_size
 
@@ -141,6 +141,10 @@ def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
         return
     try:
         info = path.lstat()
+        if path.name == ".venv" and stat.S_ISREG(info.st_mode):  # tox's pointer to one of its envs
+            return
+        if stat.S_ISLNK(info.st_mode) and (path / "pyvenv.cfg").exists():
+            info = path.stat()  # as a link, it would let `uv run` in the copy rewrite the original
         names = sorted(os.listdir(path)) if stat.S_ISDIR(info.st_mode) else []  # noqa: PTH208
     except OSError:
         return

@@ -66,7 +66,8 @@ def _link_targets(start: Start) -> Iterator[Path]:
     tracked = Repo(root).names("ls-files", "-z", "--stage")
     links = [line.partition("\t")[2] for line in tracked if line.startswith(SYMLINK)]
     for link in map(root.joinpath, (*links, *start.others, *start.saved)):
-        if link.is_symlink() and (saved := read_file(link)) and not saved.data.startswith(b"/"):
+        saved = read_file(link) if link.is_symlink() else None
+        if saved and not saved.data.startswith(b"/"):
             yield Path(os.path.normpath(link.parent / os.fsdecode(saved.data)))
 
 

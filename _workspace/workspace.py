@@ -73,7 +73,7 @@ class Workspace:
         self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
         self.was_ever_changed = False
         self._git = Repo(self.root)
-        self._prefix = "".join(f"{part}/" for part in root.relative_to(around.top).parts)
+        self._prefix = copier.prefix(root)
         self._folders = [copier.twin(folder) for folder in copier.folders]
         self._git_state = {name: self._git_file(name).read_bytes() for name in ("HEAD", "index")}
         self._nested = tuple(
@@ -87,12 +87,13 @@ class Workspace:
 
         used = [path for path in copier.virtualenvs if path.name in around.virtualenv_names]
         for virtualenv in used:
-            copy_virtualenv(virtualenv, copier.twin(virtualenv), self.moves)
+            twin = copier.twin(virtualenv)
+            copy_virtualenv(virtualenv, twin, {virtualenv.resolve(): twin} | self.moves)
         self.checkpoints = Checkpoints(
             self.top, scratch / "checkpoints", start.checkout, start.head
         )
         self.origin = self.checkpoints.begin(
-            (str(path.relative_to(around.top)) for path in copier.files),
+            copier.files,
             (str(path.relative_to(around.top)) for path in used),
         )
         """The snapshot of the files as they were before the first run."""
@@ -175,6 +176,8 @@ class Workspace:
         return {
             name: os.pathsep.join(map(self._in_the_copy, value.split(os.pathsep)))
             for name, value in environ.items()
+            # uv would install the copy's source into the person's own virtualenv.
+            if not (name == "UV_PROJECT_ENVIRONMENT" and value.startswith("/"))
         }
 
     def _in_the_copy(self, text: str) -> str:

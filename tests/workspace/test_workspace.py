@@ -132,12 +132,20 @@ def test_unstaged_edits_over_the_limit_are_refused(root):
 
 
 def test_caches_and_virtualenvs_stay_behind_and_empty_folders_do_not(root, scratch):
-    litter = ["src/__pycache__/a.pyc", ".ruff_cache/x", ".coverage", "venv/pyvenv.cfg", "venv/x"]
+    litter = [
+        "src/__pycache__/a.pyc",
+        ".ruff_cache/x",
+        ".coverage",
+        "venv/pyvenv.cfg",
+        "venv/x",
+        ".venv",
+    ]
     write_files(root, dict.fromkeys([*litter, ".coveragerc"], ""))
     (root / "reports").mkdir()
+    (root / "src/.venv").symlink_to(root / "venv")
     workspace = copy_of(start_of(root), scratch)
     workspace.restore(workspace.origin)
-    assert contents(workspace.root).keys() == contents(root).keys() - litter
+    assert contents(workspace.root).keys() == contents(root).keys() - {*litter, "src/.venv"}
     assert (workspace.root / "reports").is_dir()
 
 
