@@ -166,12 +166,16 @@ def _run_check(run: Run, history: History, trial: _Trial) -> Log | Failure:
     # A network blip is no verdict on new edits. With none, trying again is the rule's business.
     tries_left = 1 if trial.with_fix == history.tree else _TRANSIENT_TRIES
     # A pass with no fix exits 0, so not even what the failing run installed may help it.
+    # A check that rewrites files is expected to fail again, and is reinstalled only if it does not.
     reinstall = not trial.fix and not history.failure.rewritten
     while True:
         say(f"running tox -e {run.check.env}{trial.where}")
         rerun = run.reruns.of_the_check(trial.with_fix, reinstall=reinstall)
-        if rerun.passed:
+        if rerun.passed and (trial.fix or reinstall):
             return rerun.log
+        if rerun.passed:
+            reinstall = True
+            continue
         failure = run.check.failure(rerun.log, run.notes.redact)
         tries_left -= 1
         if not tries_left or not run.is_transient(failure):

@@ -91,6 +91,16 @@ def test_a_lint_check_that_fixes_files_is_green_with_its_edits_and_not_its_outpu
     assert verdict.is_green and (change.path, change.new) == ("src/a.py", "GOOD = 1\n")
 
 
+def test_a_file_saved_during_the_first_run_does_not_let_its_env_pass_the_retry(red, tmp_path):
+    script = (
+        f"echo saved >>{tmp_path}/charm/notes.md; env=.tox/lint; test -e $env/lib/state || "
+        "{ mkdir -p $env/lib; touch $env/pyvenv.cfg $env/.tox-info.json $env/lib/state; false; }"
+    )
+    recovery = red({"envs/lint": script, "notes.md": ""})
+    assert recovery.history.failure.rewritten == ("notes.md",)
+    assert not reviewed(recovery, {}).is_green
+
+
 def test_a_checks_own_edits_meet_the_gate(red):
     script = REWRITING.replace("s/BAD/GOOD/", "'s/1$/1  # noqa/'")
     assert (
