@@ -12,7 +12,7 @@ from parrot._base.errors import SetupError
 from parrot._base.process import Finished
 from parrot._base.settings import Collection
 from parrot._base.text import one_line
-from parrot._checks.tox import Tox
+from parrot._checks.tox import NO_PYTHON, Tox
 
 if TYPE_CHECKING:
     from parrot._base.redact import Redactor
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _SHORT_LOG = 2**18
 _COMMAND_LINE = re.compile(r": commands(_pre)?\[\d+\]")
-_NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
 
 
 class Check:
@@ -46,7 +45,7 @@ class Check:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
         if len(output) < _SHORT_LOG and not _COMMAND_LINE.search(output):
-            if missing := _NO_PYTHON.search(output):
+            if missing := NO_PYTHON.search(output):
                 raise SetupError(
                     f"tox cannot start the env {self.env} ({one_line(missing[0])}); "
                     "install the Python that the env asks for"

@@ -13,6 +13,7 @@ from parrot._base.errors import SetupError
 from parrot._base.text import one_line
 
 QUICK_ENVS = ("lint", "static", "unit")
+NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
 _ASKING_TIMEOUT = 600.0
 
 
@@ -86,22 +87,33 @@ class Tox(NamedTuple):
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
             # tox looks for the env's runner and its Python in order to answer this.
             tox = self._replace(workdir=self.workdir or Path(workdir))
-            asked = tox.ask("config", "-e", env, "-k", "env_python")
-        failure = re.search(r"(?m)^env_python = # Exception: (.*)", asked.text)
-        if asked.ok and not failure and "HandledError" not in asked.text:
+            asked = tox.ask("config", "-e", env, "-k", "env_python", "runner", "base_python")
+            no_python = tox._why_no_python(env, asked.text)
+        if asked.ok and not no_python and "HandledError" not in asked.text:
             return
         require_env(asked.text, env, self.charm_path)
         lines = asked.text.splitlines() or [f"it exited {asked.code}"]
         errors = [line for line in lines if re.search(r"(?i)error|not available", line)]
-        said = failure[1] if failure else (errors or lines)[-1]
+        said = no_python or (errors or lines)[-1]
         remedy = "repair that tox or the charm's tox config"
         if "uv-venv" in said:
             remedy = "add tox-uv to that tox, or take it off PATH so that uv can bring both"
-        elif failure:
+        elif no_python:
             remedy = "install the Python that the env asks for"
         raise SetupError(
             f"`{' '.join(self.command)}` cannot start the env {env} ({one_line(said)}); {remedy}"
         )
+
+    def _why_no_python(self, env: str, config: str) -> str | None:
+        if failure := re.search(r"(?m)^env_python = # Exception: (.*)", config):
+            return failure[1]
+        wanted = re.search(r"(?m)^runner = uv-venv.*\nbase_python =\s+(.*)", config)
+        if not wanted or shutil.which(wanted[1], path=self.environ.get("PATH")):
+            return None
+        # tox-uv leaves the search to uv, which may download one, and only when it builds the env.
+        built = self.ask("run", "-e", env, "--notest", "--skip-pkg-install", "--skip-uv-sync")
+        missing = NO_PYTHON.search(built.text)
+        return missing[0] if missing else None
 
     @property
     def _workdir_flag(self) -> list[str]:

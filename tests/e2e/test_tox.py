@@ -61,6 +61,16 @@ def test_a_tox_that_cannot_start_is_a_set_up_error(world, model, ini, cause):
     assert checked.code == 1 and cause in checked.stdout
 
 
+def test_a_python_that_tox_uv_cannot_find_is_a_set_up_error_on_every_run(world):
+    ini = "[testenv:lint]\nbase_python = python3.99\ncommands = true\n"
+    with_tox(world.seed({"tox.ini": ini}), "tox-uv")
+    checked = world.parrot("check", "--charm-path", world.charm_dir)
+    assert checked.code == 1 and "install the Python" in checked.stdout
+    # The first run leaves a half-made env, and tox then complains only of that.
+    for ran in (world.parrot("lint"), world.parrot("lint")):
+        assert ran.code == 2 and "install the Python" in ran.stderr
+
+
 def test_a_dependency_that_cannot_be_installed_is_the_checks_own_failure(world):
     ini = "[tox]\nno_package = true\n[testenv:lint]\ndeps = ./missing\ncommands = true\n"
     assert world.seed({"tox.ini": ini}).parrot("lint").outcome == (1, "unhealed")
