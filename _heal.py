@@ -32,7 +32,7 @@ def _heal_red(first: FirstRun) -> int:
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)
     result = unhealed(first, failure)
-    with notes.catching(), private_copy(first, notes) as copy:
+    with notes.catching(), private_copy(first, failure, notes) as copy:
         # Imported only now, because tox is being asked for its config meanwhile.
         from parrot._runner import MARKED, parrot
         from parrot._steps.deliver import Handover

@@ -4,20 +4,27 @@ Installing an env can take far longer than running it, so one that the checkout 
 It is never shared, because the copy's runs would then write into the checkout.
 """
 
-import os
-import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from parrot._workspace.virtualenvs import PARTS, copy_virtualenv, holds_a_copy_of_source
+from parrot._workspace.virtualenvs import (
+    copy_virtualenv,
+    holds_a_copy_of_source,
+    remove,
+    remove_leavings,
+)
 
 PROVISIONING_ENV = ".tox"
 """Where tox installs the plugins that a config requires."""
 
 
 class Envs:
-    def __init__(self, original: Path, workdir: Path, moves: Mapping[Path, Path]) -> None:
+    def __init__(
+        self, original: Path, workdir: Path, moves: Mapping[Path, Path], since_ns: int
+    ) -> None:
+        """`since_ns` is when the first run began."""
         self._original, self.workdir, self._moves = original, workdir, moves
+        self._since_ns = since_ns
         self._seen: set[str] = set()
 
     def bring(self, name: str) -> None:
@@ -32,24 +39,16 @@ class Envs:
     def discard(self, name: str) -> None:
         """Have tox install it from nothing, as on a new machine."""
         self._seen.add(name)
-        _remove(self.workdir / name)
+        remove(self.workdir / name)
 
     def tidy(self) -> None:
         """Remove what earlier runs wrote here, and keep what was installed."""
         for folder in list(self.workdir.glob("*")):
             if _is_complete(folder) and not holds_a_copy_of_source(folder):
-                for name in set(os.listdir(folder)) - set(PARTS):  # noqa: PTH208
-                    _remove(folder / name)
+                remove_leavings(folder, self._since_ns)
             else:
-                _remove(folder)
+                remove(folder)
 
 
 def _is_complete(folder: Path) -> bool:
     return (folder / "pyvenv.cfg").is_file() and (folder / ".tox-info.json").is_file()
-
-
-def _remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)

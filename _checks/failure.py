@@ -24,7 +24,7 @@ class Failure:
     log: Log
     evidence: Evidence = field(default_factory=Evidence)
     rewritten: tuple[str, ...] = ()
-    """Tracked files that changed during the first run, perhaps because the check fixes them."""
+    """Files that changed during the first run, perhaps because the check fixes them."""
 
     def facts(self) -> dict[str, str]:
         """What a rule's `when` is matched against, apart from the names of the run."""

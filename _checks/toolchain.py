@@ -61,10 +61,10 @@ class Toolchain:
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
         """Get envs ready for a run that nothing from an earlier run may help."""
         self._wait()
-        self._installed.tidy()
         ready = self._installed.discard if reinstall else self._installed.bring
         for name in names:
             ready(name)
+        self._installed.tidy()
 
     def _wait(self) -> None:
         self._first_env.result()

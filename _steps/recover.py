@@ -69,16 +69,17 @@ class Recovery:
                 return
 
     def _fails_again(self) -> bool:
-        """With a log from earlier, the failing run may have left the very files that cure it."""
+        """The failing run may have left the very files that cure it."""
         run = self.run
-        say(f"running tox -e {run.check.env}, since there are files that no commit holds")
+        say(f"running tox -e {run.check.env}, since the failing run may have left files behind")
         passed = run.reruns.of_the_check(run.workspace.origin).passed
         run.workspace.restore(run.workspace.origin)
         if passed:
+            other_way = ", or parrot without --failed-log," if run.first.start_is_late else ""
             run.notes.add(
-                "The check passes now, but perhaps only because of what the failing run wrote: "
-                f"no commit holds {', '.join(run.doubtful_files[:5])}. "
-                "Run parrot on a clean checkout, or without --failed-log, to find out."
+                "The check passes now, but perhaps only because of what the failing run wrote, "
+                f"which may include {', '.join(run.doubtful_files[:5])}. "
+                f"Run the check on a clean checkout{other_way} to find out."
             )
         return not passed
 

@@ -62,11 +62,10 @@ class Run:
     @property
     def doubtful_files(self) -> list[str]:
         """Files in the copy that the failing run may have written, for all that parrot knows."""
-        if not self.first.start_is_late:
-            return []
-        start = self.workspace.start
-        paths = {start.checkout.root / path for path in (*start.edited, *start.staged)}
-        paths.update(self.workspace.uncommitted_inputs)
+        start, paths = self.workspace.start, set(self.workspace.doubtful_inputs)
+        if self.first.start_is_late:
+            paths.update(start.checkout.root / path for path in (*start.edited, *start.staged))
+            paths.update(self.workspace.uncommitted_inputs)
         return sorted(str(path) for path in paths if path.suffix != ".charm")
 
     @property

@@ -11,6 +11,13 @@ from typing import NamedTuple
 REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 """A git hook that starts parrot sets these. They would point every git at the checkout."""
 STASH_MESSAGE = "parrot-recovery"
+_IN_PROGRESS = {
+    "MERGE_HEAD": "a merge",
+    "rebase-merge": "a rebase",
+    "rebase-apply": "a rebase",
+    "CHERRY_PICK_HEAD": "a cherry-pick",
+    "REVERT_HEAD": "a revert",
+}
 
 
 class Checkout(NamedTuple):
@@ -24,6 +31,14 @@ class Checkout(NamedTuple):
         if not pointer.is_file():
             return self.git_dir
         return (self.git_dir / os.fsdecode(pointer.read_bytes()).strip()).resolve()
+
+    @property
+    def config_files(self) -> list[Path]:
+        return [self.common_dir / "config", self.git_dir / "config.worktree"]
+
+    def operation_in_progress(self) -> str | None:
+        found = (name for marker, name in _IN_PROGRESS.items() if (self.git_dir / marker).exists())
+        return next(found, None)
 
 
 def checkout_at(folder: Path) -> Checkout | None:

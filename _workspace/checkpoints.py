@@ -22,17 +22,17 @@ class Checkpoints:
     def __init__(self, folder: Path, git_dir: Path, checkout: Checkout, head: str) -> None:
         self.repo = borrowing_repo(folder, checkout, head, git_dir=git_dir)
         self._git_dir = git_dir
-        self._kept = [".tox/", ".venv"]
+        self._kept: list[str] = []
         # A tree never changes, and the same pairs are compared again and again.
         self.differences = functools.cache(self._differences)
         (git_dir / "info/attributes").write_text(_UNCONVERTED)
         with (git_dir / "config").open("a") as config:
             config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
 
-    def begin(self, files: Iterable[str], virtualenvs: Iterable[str]) -> Tree:
-        """Commit the files as the origin. The virtualenvs are neither tracked nor cleaned away."""
-        self._kept += (f"/{_literal(path)}/" for path in virtualenvs)
-        untracked = "\n".join([*self._kept, *CACHES, "*.charm", ""])
+    def begin(self, files: Iterable[str], kept: Iterable[str]) -> Tree:
+        """Commit the files as the origin. The kept folders are neither tracked nor cleaned away."""
+        self._kept += (f"/{_literal(path)}/" for path in kept)
+        untracked = "\n".join([*self._kept, *CACHES, ".venv", "*.charm", ""])
         (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
         self.repo.for_paths(files, "update-index", "--add", "--remove", "--replace")
         origin = self.repo("write-tree")

@@ -1,6 +1,5 @@
 """Copy a checkout as it stood at its Start, however it has changed since."""
 
-import json
 import os
 import shutil
 import stat
@@ -11,12 +10,12 @@ from pathlib import Path
 
 from parrot._base.errors import ParrotError
 from parrot._workspace.checkout import checkout_at
-from parrot._workspace.repo import SUBMODULE, Repo, borrowing_repo
+from parrot._workspace.git_folder import GitFolder
+from parrot._workspace.repo import SUBMODULE, Repo
 from parrot._workspace.start import Saved, Start, read_file, record_start, walk
 
 MAX_INPUT_FILES, MAX_INPUT_BYTES = 100_000, 2**30
 _CLOCK_SLACK_NS = 2 * 10**9  # the coarsest timestamps that a file system keeps
-_SHARED_GIT_FILES = ("info/exclude", "info/attributes")
 
 
 @dataclass
@@ -43,6 +42,12 @@ class Copier:
     uncommitted: list[Path] = field(default_factory=list)
     """The files that no commit holds as they are, ignored ones included."""
     too_large: list[Path] = field(default_factory=list)
+    doubtful: list[Path] = field(default_factory=list)
+    """Files that were there at the start and have changed, with no way back. The copy sees them."""
+    newer: list[Path] = field(default_factory=list)
+    """Files that were left out as new. One that was replaced since the start looks the same."""
+    git_folders: list[GitFolder] = field(default_factory=list)
+    _there_at_the_start: set[Path] = field(default_factory=set)
     _made_folders: set[str] = field(default_factory=set)
 
     def twin(self, path: Path) -> Path:
@@ -53,9 +58,10 @@ class Copier:
         return "".join(f"{part}/" for part in folder.relative_to(self.source).parts)
 
     def copy_checkout(self, start: Start) -> list[str]:
-        """Returns the tracked files that have changed since the start."""
+        """Returns the tracked and the saved files that have changed since the start."""
         root = start.checkout.root
-        copy = _copy_git_folder(start, self.twin(root))
+        git_folder = GitFolder(start, self.twin(root))
+        copy = git_folder.repo
         submodules, prefix = [], self.prefix(root)
         for line in copy.names("ls-files", "-z", "--stage"):
             path = line.partition("\t")[2]
@@ -65,12 +71,21 @@ class Copier:
                 self._copy_file(prefix + path)
         changed = self._roll_back(start, copy)
         for path, saved in (start.edited | start.saved).items():
-            if saved and not self._is_spared(root / path):
+            if self._is_spared(root / path):
+                continue
+            if saved:
                 self._write(root / path, saved)
-        changed += (path for path, saved in start.edited.items() if read_file(root / path) != saved)
+            if read_file(root / path) != saved:
+                changed.append(path)
         if intended := [path for path, entry in start.staged.items() if not entry]:
             copy("--literal-pathspecs", "add", "--force", "--intent-to-add", "--", *intended)
+        configs = filter(Path.exists, start.checkout.config_files)
+        self.doubtful += (path for path in configs if not self._is_old(path))
+        git_folder.remember()
+        self.git_folders.append(git_folder)
         unsaved = set(start.unsaved)
+        if start.time_ns == self.since_ns:
+            self._there_at_the_start.update(root / entry for entry in unsaved)
         for entry in start.others:
             self.copy_tree(root / entry, with_files=entry in unsaved)
         for folder in submodules:
@@ -79,11 +94,10 @@ class Copier:
         return changed
 
     def copy_tree(self, top: Path, *, with_files: bool = True) -> None:
-        """Copy what is below an untracked path, if it is older than the start."""
+        """Copy what is below an untracked path, if it was there at the start."""
         found, size = [], 0
         for path, info in walk(top):
-            is_folder = stat.S_ISDIR(info.st_mode)
-            is_wanted = is_folder or (with_files and info.st_ctime_ns < self.since_ns)
+            is_wanted = with_files or stat.S_ISDIR(info.st_mode)
             if is_wanted and self._name(path) not in self.files and not self._is_spared(path):
                 found.append((path, info))
                 size += info.st_size
@@ -92,8 +106,7 @@ class Copier:
                 return
         for path, info in found:
             if not stat.S_ISDIR(info.st_mode):
-                self._copy_file(self._name(path))
-                self.uncommitted.append(path)
+                self._copy_unsaved_file(path)
             elif (path / "pyvenv.cfg").exists():
                 self.virtualenvs.append(path)
             elif (path / ".git").exists():
@@ -112,6 +125,16 @@ class Copier:
                 if any(real.is_relative_to(folder) for folder in copied):
                     link.unlink()
                     link.symlink_to(self.twin(real))
+
+    def _copy_unsaved_file(self, path: Path) -> None:
+        if not self._is_old(path):
+            # A new name changes its folder's timestamp.
+            if path not in self._there_at_the_start and not self._is_old(path.parent):
+                self.newer.append(path)
+                return
+            self.doubtful.append(path)
+        self._copy_file(self._name(path))
+        self.uncommitted.append(path)
 
     def _copy_other_checkout(self, root: Path) -> None:
         """Its start was not recorded, so what is newer than the main one's counts as absent."""
@@ -185,36 +208,3 @@ class Copier:
             twin.chmod(stat.S_IMODE(saved.st_mode))
         self.files.add(self._name(path))
         self.uncommitted.append(path)
-
-
-def _copy_git_folder(start: Start, root: Path) -> Repo:
-    """A repository with the checkout's history, refs, config, HEAD and index, and no files yet."""
-    checkout, git_dir = start.checkout, root / ".git"
-    copy = borrowing_repo(root, checkout, start.head)
-    listed = Repo(checkout.root)("for-each-ref", "--format=%(refname) %(objectname)")
-    refs = {name: sha for name, _, sha in (line.partition(" ") for line in listed.splitlines())}
-    refs.pop("refs/stash", None)
-    head = start.head
-    if start.branch:
-        refs[f"refs/heads/{start.branch}"] = start.head
-        head = f"ref: refs/heads/{start.branch}"
-    packed = "".join(f"{sha} {name}\n" for name, sha in refs.items())
-    (git_dir / "packed-refs").write_bytes(os.fsencode(packed))
-    (git_dir / "HEAD").write_bytes(os.fsencode(f"{head}\n"))
-    originals = {name: checkout.common_dir / name for name in _SHARED_GIT_FILES}
-    originals["info/sparse-checkout"] = checkout.git_dir / "info/sparse-checkout"
-    for name, original in originals.items():
-        with suppress(FileNotFoundError):
-            shutil.copyfile(original, git_dir / name)
-    # Included and not copied, because it may hold a token, and a killed run leaves its copy behind.
-    with (git_dir / "config").open("ab") as config:
-        for original in (checkout.common_dir / "config", checkout.git_dir / "config.worktree"):
-            quoted = json.dumps(str(original), ensure_ascii=False)
-            config.write(os.fsencode(f"[include]\npath = {quoted}\n"))
-        config.write(b"[core]\nbare = false\nfsmonitor = false\n")
-    copy("read-tree", start.head)
-    # Removals come first, since a removed file may have stood where a folder is now.
-    entries = sorted(f"{entry}\t{path}" for path, entry in start.staged.items() if entry)
-    if entries:
-        copy("update-index", "-z", "--index-info", stdin=os.fsencode("\0".join([*entries, ""])))
-    return copy

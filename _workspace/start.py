@@ -23,15 +23,9 @@ CACHES = (
 )
 """Names of what tools leave behind. Unless git tracks it, it is in no copy and no fix."""
 _CACHE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CACHES))
+_REF_FORMAT = "%(refname) %(objectname) %(symref)"
 _MAX_EDITED_BYTES = 64 * 2**20
 _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 500, 4 * 2**20
-_IN_PROGRESS = {
-    "MERGE_HEAD": "a merge",
-    "rebase-merge": "a rebase",
-    "rebase-apply": "a rebase",
-    "CHERRY_PICK_HEAD": "a cherry-pick",
-    "REVERT_HEAD": "a revert",
-}
 
 
 class Saved(NamedTuple):
@@ -49,6 +43,8 @@ class Start(NamedTuple):
     head: str
     branch: str
     """Empty when HEAD is detached."""
+    refs: dict[str, str]
+    """By full name: a sha, or `ref: NAME` for one that stands for another."""
     staged: dict[str, str]
     """Where the index differs from HEAD: `mode sha`, or nothing after `git add -N`."""
     edited: dict[str, Saved | None]
@@ -65,16 +61,22 @@ def record_start(checkout: Checkout | None, charm_path: Path, environ: Mapping[s
     """Raises ParrotError, with the reason, where there is nothing that parrot could heal from."""
     if checkout is None:
         raise ParrotError("the charm is not in a git repository; run `git init` and commit it")
-    for marker, operation in _IN_PROGRESS.items():
-        if (checkout.git_dir / marker).exists():
-            raise ParrotError(f"{operation} is in progress; finish or abort it")
+    if operation := checkout.operation_in_progress():
+        raise ParrotError(f"{operation} is in progress; finish or abort it")
     root = checkout.root
     start = _read_status(checkout, environ)
-    listed = _git(root, environ, "ls-files", "-z", "--others", "--directory")
-    start.others.extend(path.rstrip("/") for path in listed)
-    # The budget goes to the charm's own folder first.
-    start.others.sort(key=lambda path: not f"{root}/{path}/".startswith(f"{charm_path}/"))
-    _save_others(start)
+    for line in _git(root, environ, "for-each-ref", f"--format={_REF_FORMAT}", separator=b"\n"):
+        name, sha, target = line.split(" ")
+        start.refs[name] = f"ref: {target}" if target else sha
+
+    def untracked(*flags: str) -> list[str]:
+        listed = _git(root, environ, "ls-files", "-z", "--others", "--directory", *flags)
+        return [path.rstrip("/") for path in listed]
+
+    start.others.extend(untracked())
+    start.unsaved.extend(_save(start, start.others, charm_path))
+    if start.unsaved:  # a build folder must not use up the budget that new source files need
+        _save(start, untracked("--exclude-standard", "--no-empty-directory"), charm_path)
     return start
 
 
@@ -89,7 +91,7 @@ def _read_status(checkout: Checkout, environ: Mapping[str, str]) -> Start:
     if headers["branch.oid"] == "(initial)":
         raise ParrotError("the repository has no commit yet; commit the charm")
     branch = "" if headers["branch.head"] == "(detached)" else headers["branch.head"]
-    start = Start(checkout, now, headers["branch.oid"], branch, {}, {}, [], {}, [])
+    start = Start(checkout, now, headers["branch.oid"], branch, {}, {}, {}, [], {}, [])
     room = _MAX_EDITED_BYTES
     for line in (line for line in lines if line.startswith("1 ")):
         _, states, _, _, mode, _, _, sha, path = line.split(" ", 8)
@@ -110,18 +112,22 @@ def _read_status(checkout: Checkout, environ: Mapping[str, str]) -> Start:
     return start
 
 
-def _save_others(start: Start) -> None:
-    root = start.checkout.root
+def _save(start: Start, entries: list[str], charm_path: Path) -> list[str]:
+    """Returns the entries that the budget did not cover. It goes to the charm's folder first."""
+    root, uncovered = start.checkout.root, set()
     files_left, bytes_left = _MAX_OTHER_FILES, _MAX_OTHER_BYTES
-    for entry in start.others:
+    for entry in sorted(entries, key=lambda e: not f"{root}/{e}/".startswith(f"{charm_path}/")):
         for path, info in walk(root / entry):
             files_left -= 1
-            if files_left < 0 or info.st_size > bytes_left:
-                start.unsaved.append(entry)
+            if files_left < 0:
+                uncovered.add(entry)
                 break
-            if not stat.S_ISDIR(info.st_mode) and (saved := read_file(path)):
+            if info.st_size > bytes_left:
+                uncovered.add(entry)
+            elif not stat.S_ISDIR(info.st_mode) and (saved := read_file(path)):
                 start.saved[path.relative_to(root).as_posix()] = saved
                 bytes_left -= info.st_size
+    return sorted(uncovered)
 
 
 def read_file(path: Path) -> Saved | None:
@@ -154,11 +160,11 @@ def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield from walk(path / name)
 
 
-def _git(root: Path, environ: Mapping[str, str], *args: str) -> list[str]:
+def _git(root: Path, environ: Mapping[str, str], *args: str, separator: bytes = b"\0") -> list[str]:
     variables = process.without_credentials(environ) | git_variables(root, environ)
     for name in REPOSITORY_VARIABLES:
         variables.pop(name, None)
     finished = process.run(["git", *args], cwd=root, env=variables, label=f"git {args[0]}")
     if not finished.ok:
         raise ParrotError(f"git {args[0]} failed: {one_line(finished.text)}")
-    return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(b"\0") if item]
+    return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(separator) if item]

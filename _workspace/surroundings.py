@@ -12,11 +12,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._workspace.repo import SYMLINK, Repo
-from parrot._workspace.start import Start, read_file
+from parrot._workspace.start import Start
 
 _LEVELS_ABOVE = 3
 _RELATIVE_PATH = r"(\.\./)+[A-Za-z0-9_][A-Za-z0-9_.+@/-]*"
 _JOINED_NAME = r"""(/ +|\.\.["'], *)["'][A-Za-z0-9_][A-Za-z0-9_.+@-]*"""
+_SETTINGS = (
+    *("ruff.toml", ".ruff.toml", "pyproject.toml", "pyrightconfig.json", "mypy.ini", "pytest.ini"),
+    *("setup.cfg", ".isort.cfg", ".editorconfig", ".python-version", "uv.toml"),
+)
+"""What tools look for in every folder above the charm, without stopping at the repository."""
+_SYSTEM = ("bin", "dev", "etc", "lib", "lib64", "nix", "opt", "proc", "run", "snap", "sys", "usr")
 _VIRTUALENV_USE = r"[A-Za-z0-9_.-]*env[A-Za-z0-9_.-]*/bin|--no-sync"
 
 
@@ -25,6 +31,7 @@ class Surroundings:
     top: Path
     """A folder that holds the checkout and its siblings."""
     siblings: list[Path]
+    """Files and folders outside the checkout. None of them is inside another."""
     virtualenv_names: set[str]
     """Of the virtualenvs that the charm runs programs from without building them first."""
 
@@ -32,7 +39,9 @@ class Surroundings:
 def find_surroundings(start: Start, charm_path: Path, environ: Mapping[str, str]) -> Surroundings:
     root = start.checkout.root
     above = list(root.parents)[:_LEVELS_ABOVE]
-    named, virtualenv_names = set(_link_targets(start)), set()
+    links = _links(start)
+    named = {Path(os.path.normpath(link.parent / to)) for link, to in links if not to.is_absolute()}
+    virtualenv_names = set()
     for file, text in _mentions(root, charm_path):
         if re.fullmatch(_RELATIVE_PATH, text):
             named |= {Path(os.path.normpath(base / text)) for base in (file.parent, charm_path)}
@@ -47,7 +56,14 @@ def find_surroundings(start: Start, charm_path: Path, environ: Mapping[str, str]
             if folder.is_relative_to(workspace):
                 named |= set(folder.iterdir())
     siblings = {sibling for path in named if (sibling := _sibling_holding(path, root, above))}
-    return Surroundings(above[-1] if above else root, sorted(siblings), virtualenv_names)
+    settings = (folder / name for folder in root.parents for name in _SETTINGS)
+    siblings.update(filter(os.path.isfile, settings))
+    # A fixer writes through a symlink, so what one leads to must be a copy as well.
+    targets = (Path(os.path.realpath(link)) for link, _ in links)
+    siblings.update(path for path in targets if _is_outside_input(path, root))
+    outermost = sorted(path for path in siblings if siblings.isdisjoint(path.parents))
+    top = os.path.commonpath([root, *above, *(path.parent for path in outermost)])
+    return Surroundings(Path(top), outermost, virtualenv_names)
 
 
 def _mentions(root: Path, charm_path: Path) -> Iterator[tuple[Path, str]]:
@@ -61,14 +77,26 @@ def _mentions(root: Path, charm_path: Path) -> Iterator[tuple[Path, str]]:
             yield root / file, text
 
 
-def _link_targets(start: Start) -> Iterator[Path]:
+def _links(start: Start) -> list[tuple[Path, Path]]:
+    """The checkout's symlinks, each with its target as it is written."""
     root = start.checkout.root
     tracked = Repo(root).names("ls-files", "-z", "--stage")
-    links = [line.partition("\t")[2] for line in tracked if line.startswith(SYMLINK)]
-    for link in map(root.joinpath, (*links, *start.others, *start.saved)):
-        saved = read_file(link) if link.is_symlink() else None
-        if saved and not saved.data.startswith(b"/"):
-            yield Path(os.path.normpath(link.parent / os.fsdecode(saved.data)))
+    names = [line.partition("\t")[2] for line in tracked if line.startswith(SYMLINK)]
+    links = []
+    for path in map(root.joinpath, (*names, *start.others, *start.saved)):
+        with suppress(OSError):  # it is no symlink
+            links.append((path, path.readlink()))
+    return links
+
+
+def _is_outside_input(path: Path, root: Path) -> bool:
+    if path.is_relative_to(root) or root.is_relative_to(path) or not os.access(path, os.R_OK):
+        return False
+    # A program seldom runs once it is moved, and no fixer edits one.
+    is_program = path.is_file() and os.access(path, os.X_OK) and path.parent.name == "bin"
+    return (
+        path.parts[1] not in _SYSTEM and not is_program and not os.path.lexists(path / "pyvenv.cfg")
+    )
 
 
 def _sibling_holding(path: Path, root: Path, above: list[Path]) -> Path | None:

@@ -1,21 +1,23 @@
-"""Copy a virtualenv so that the copy runs its own programs and imports the copy's source."""
+"""Copy a virtualenv so that it belongs to the private copy, and keep it as it was installed."""
 
+import csv
 import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from parrot._base import process
 
-PARTS = (
-    *("bin", "etc", "include", "lib", "lib64", "man", "share", "src"),
-    *("pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".tox-info.json"),
-)
+_RECORDED = ("bin", "etc", "include", "lib", "man", "share")
+"""The folders whose files are listed in their package's RECORD."""
+_PARTS = (*_RECORDED, "lib64", "src", "pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".tox-info.json")
 """What an installer puts there. Anything else was written by a command that ran in it."""
+_SCAFFOLDING = re.compile(r"python|pypy|pydoc|[aA]ctivate|deactivate|_virtualenv|site-packages")
+"""How the names start of what an empty virtualenv has, which no RECORD lists."""
 _SITE = "lib/*/site-packages"
 _HOLDING_PATHS = ("*.pth", "*.egg-link", "__editable__*.py", "*.dist-info/direct_url.json")
 _LONGEST_SHEBANG = 127
@@ -24,7 +26,7 @@ _LONGEST_SHEBANG = 127
 def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> None:
     """`moves` maps each copied folder to its copy. If copying fails, no target is left."""
     target.mkdir(parents=True, exist_ok=True)
-    parts = [str(source / name) for name in PARTS if os.path.lexists(source / name)]
+    parts = [str(source / name) for name in _PARTS if os.path.lexists(source / name)]
     # cp is several times faster than shutil here, and leaves the interpreter free meanwhile.
     if not process.run(["cp", "-RPp", *parts, str(target)], label="a virtualenv's copy").ok:
         shutil.rmtree(target, ignore_errors=True)
@@ -35,7 +37,51 @@ def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> N
     files += target.glob(".tox-info.json")  # tox rebuilds an env that it finds to have moved
     for path in (*files, *filter(_is_script, target.glob("bin/*"))):
         if not path.is_symlink() and old_path.search(data := path.read_bytes()):
+            modified = path.stat().st_mtime_ns
             path.write_bytes(_startable(old_path.sub(lambda match: moved[match[1]], data)))
+            os.utime(path, ns=(modified, modified))
+
+
+def remove_leavings(virtualenv: Path, since_ns: int) -> None:
+    """Remove what commands have written into it since that moment, and keep what they installed."""
+    for path in list(virtualenv.iterdir()):
+        if path.name not in _PARTS:
+            remove(path)
+    with suppress(FileNotFoundError):  # tox writes this when it has finished installing
+        since_ns = max(since_ns, (virtualenv / ".tox-info.json").stat().st_mtime_ns)
+    newer = [path for name in _RECORDED for path in _newer(f"{virtualenv}/{name}", since_ns)]
+    installed = _installed_files(virtualenv) if newer else set()
+    for path in (Path(name) for name in newer if name not in installed):
+        if path.is_symlink() or not path.is_dir() or not any(path.iterdir()):
+            remove(path)
+
+
+def _newer(folder: str, since_ns: int) -> Iterator[str]:
+    """A folder comes after what it holds. Plain strings, because pathlib is slow for an env."""
+    with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith((".dist-info", "__pycache__")):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                yield from _newer(entry.path, since_ns)
+            is_newer = entry.stat(follow_symlinks=False).st_mtime_ns > since_ns
+            if is_newer and not _SCAFFOLDING.match(entry.name):
+                yield entry.path
+
+
+def _installed_files(virtualenv: Path) -> set[str]:
+    found = set()
+    for record in virtualenv.glob(f"{_SITE}/*.dist-info/RECORD"):
+        rows = csv.reader(record.read_text(errors="surrogateescape").splitlines())
+        found |= {os.path.normpath(record.parents[1] / row[0]) for row in rows if row}
+    return found
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def holds_a_copy_of_source(virtualenv: Path) -> bool:

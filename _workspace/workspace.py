@@ -22,7 +22,7 @@ from parrot._workspace.fix import as_committed, load_fix
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import Start
 from parrot._workspace.surroundings import find_surroundings
-from parrot._workspace.virtualenvs import copy_virtualenv
+from parrot._workspace.virtualenvs import copy_virtualenv, remove, remove_leavings
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,7 @@ class Workspace:
         root = start.checkout.root
         around = find_surroundings(start, charm_path, environ)
         copier = Copier(around.top, scratch / "copy", start.time_ns, [*spare, scratch], environ)
-        self.changed_since_start = copier.copy_checkout(start)
-        """Tracked files that the first run, or a person, has changed in the checkout."""
+        changed = copier.copy_checkout(start)
         for sibling in around.siblings:
             copier.copy_tree(sibling)
         self.moves = {path: copier.twin(path) for path in (root, *around.siblings)}
@@ -71,11 +70,12 @@ class Workspace:
         self.top, self.original_top = copier.target, around.top
         self.root, self.charm_path = copier.twin(root), copier.twin(charm_path)
         self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
+        self.doubtful_inputs, self.left_out_as_new = copier.doubtful, copier.newer
         self.was_ever_changed = False
         self._git = Repo(self.root)
         self._prefix = copier.prefix(root)
         self._folders = [copier.twin(folder) for folder in copier.folders]
-        self._git_state = {name: self._git_file(name).read_bytes() for name in ("HEAD", "index")}
+        self._git_folders = copier.git_folders
         self._nested = tuple(
             f"{path.relative_to(root)}/" for path in copier.checkouts if path.is_relative_to(root)
         )
@@ -84,17 +84,24 @@ class Workspace:
         inside = (path for path in copier.uncommitted if path.is_relative_to(root))
         self._ignored = {str(path.relative_to(root)) for path in inside}
         self._ignored -= {line[2:] for line in listed}
+        self.changed_since_start = [path for path in changed if not self.is_input(path)]
+        """Files that the first run, or a person, has changed in the checkout."""
 
         used = [path for path in copier.virtualenvs if path.name in around.virtualenv_names]
         for virtualenv in used:
             twin = copier.twin(virtualenv)
             copy_virtualenv(virtualenv, twin, {virtualenv.resolve(): twin} | self.moves)
+        # `uv run` makes a .venv beside the nearest project, and need not do so for every run.
+        projects = (path for path in (charm_path, *charm_path.parents) if path.is_relative_to(root))
+        self._virtualenvs = {
+            copier.twin(path) for path in (*used, *(p / ".venv" for p in projects))
+        }
         self.checkpoints = Checkpoints(
             self.top, scratch / "checkpoints", start.checkout, start.head
         )
+        kept = [self.charm_path / ".tox", *self._virtualenvs]
         self.origin = self.checkpoints.begin(
-            copier.files,
-            (str(path.relative_to(around.top)) for path in used),
+            copier.files, (str(path.relative_to(self.top)) for path in kept)
         )
         """The snapshot of the files as they were before the first run."""
         self.repo = self.checkpoints.repo
@@ -159,8 +166,13 @@ class Workspace:
 
     def prepare(self, version: Version) -> None:
         """Make the copy a fresh checkout of the version, with the inputs in place."""
-        for name, content in self._git_state.items():
-            self._git_file(name).write_bytes(content)
+        for git_folder in self._git_folders:
+            git_folder.reset()
+        for folder in self._virtualenvs:
+            if (folder / "pyvenv.cfg").is_file() and not folder.is_symlink():
+                remove_leavings(folder, self.start.time_ns)
+            else:
+                remove(folder)
         if isinstance(version, Commit):
             self._check_out(version.sha)
             return

@@ -2,6 +2,7 @@
 
 import pytest
 
+from parrot._base.errors import ParrotError
 from parrot._delivery.report import Attempt
 from parrot._engine import setup, teardown
 from parrot._steps.review import review
@@ -63,7 +64,11 @@ def test_another_env_may_not_get_worse(red, unit, line, rejection):
 
 
 @pytest.mark.parametrize(
-    "state", ["golden.txt", "run.ignored", ".tox/state", "../state", ".pytest_cache/v"]
+    "state",
+    [
+        *("golden.txt", "run.ignored", "../state", ".pytest_cache/v"),
+        *(".tox/state", "other/.tox/state", ".venv/state", ".git/state"),
+    ],
 )
 def test_nothing_that_a_red_run_wrote_helps_the_next(red, state):
     script = f'test -e {state} || {{ mkdir -p "$(dirname {state})"; touch {state}; false; }}'
@@ -71,6 +76,33 @@ def test_nothing_that_a_red_run_wrote_helps_the_next(red, state):
     workspace = recovery.run.workspace
     assert [reviewed(recovery, {}).is_green for _ in range(2)] == [False, False]
     assert workspace.snapshot() == workspace.origin
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "git rev-parse -q --verify base || { git tag base; false; }",
+        "git config a.b || { sleep 0.03; git config a.b 1; false; }",
+    ],
+    ids=["a ref", "config"],
+)
+def test_nor_does_what_it_wrote_into_git(red, script):
+    recovery = red({"envs/unit": script}, "unit")
+    assert [reviewed(recovery, {}).is_green for _ in range(2)] == [False, False]
+
+
+def test_a_check_that_makes_a_branch_can_do_so_in_every_run(red):
+    recovery = red(TWO_FAULTS | {"envs/lint": f"git branch base && {LINT}"})
+    assert reviewed(recovery, ONE_FIXED).is_progress and reviewed(recovery, BOTH_FIXED).is_green
+
+
+def test_a_faulty_file_that_the_copy_would_lack_stops_the_healing(red, tmp_path):
+    write_files(tmp_path, {"shared/api.py": "BAD = 1\n"})
+    script = (
+        "sleep 0.03; sed -i s/1/2/ ../shared/api.py; echo ../shared/api.py:1:1: X001 bad; false"
+    )
+    with pytest.raises(ParrotError, match=r"shared/api\.py changed during the first run"):
+        red({"envs/lint": script})
 
 
 def test_an_ignored_file_is_no_part_of_a_fix_and_cannot_help_it(red):

@@ -46,7 +46,6 @@ def scripted_recovery(folder, files, collection="lint", deliver="patch", uncommi
     with first_run(options, environ) as first:
         assert not first.is_green
         notes = Notes(first)
-        with private_copy(first, notes) as copy:
-            yield Recovery(
-                open_run(first, copy, notes, parrot), parrot, first.failure(notes.redact)
-            )
+        failure = first.failure(notes.redact)
+        with private_copy(first, failure, notes) as copy:
+            yield Recovery(open_run(first, copy, notes, parrot), parrot, failure)

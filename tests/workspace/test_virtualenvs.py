@@ -1,6 +1,7 @@
 """A copied virtualenv belongs wholly to the copy."""
 
 import subprocess
+import time
 
 from parrot._checks.envs import Envs
 from support.world import write_files
@@ -16,12 +17,13 @@ def installed(tmp_path, *flags):
     original, copy = tmp_path / "charm", tmp_path / "a copy/charm"
     write_files(original, PROJECT | {".tox/unit/.tox-info.json": "{}", ".tox/unit/state": ""})
     write_files(copy, PROJECT)
+    started = time.time_ns()
     for args in (
         ["venv", "--allow-existing", ".tox/unit"],
         ["pip", "install", "-p", ".tox/unit", *flags, "."],
     ):
         subprocess.run(["uv", "-q", *args], cwd=original, check=True)
-    envs = Envs(original / ".tox", copy / ".tox", {original: copy})
+    envs = Envs(original / ".tox", copy / ".tox", {original: copy}, started)
     envs.bring("unit")
     return envs, copy
 
@@ -30,9 +32,10 @@ def test_its_programs_and_an_editable_install_lead_to_the_copy(tmp_path):
     envs, copy = installed(tmp_path, "-e")
     env = copy / ".tox/unit"
     assert not (env / "state").exists()
-    write_files(copy, {".tox/marker": "", ".tox/unit/marker": ""})
+    folders = [".", "unit", "unit/bin", "unit/lib/new", next(env.glob("lib/*/site-packages"))]
+    write_files(copy / ".tox", {f"{folder}/marker": "" for folder in folders})
     envs.tidy()
-    assert not list(copy.rglob("marker"))
+    assert not list(copy.rglob("marker")) and not (env / "lib/new").exists()
     assert subprocess.check_output([env / "bin/ports"], text=True) == f"{copy}/src/ports.py {env}\n"
 
 

@@ -96,14 +96,19 @@ def test_history_and_refs_are_as_they_were(root, scratch):
     head = commit(root, {"src/charm.py": "two\n"})
     write_files(root, {"src/new.py": ""})
     git(root, "add", "-N", "src/new.py")
+    git(root, "update-ref", "refs/remotes/origin/main", "main")
+    git(root, "symbolic-ref", "refs/remotes/origin/HEAD", "refs/remotes/origin/main")
     start = start_of(root)
     commit(root, {"README.md": "Later\n"})
+    git(root, "tag", "-a", "v2", "-m", "v2", "feature~")
     git(root, "checkout", "main")
+    git(root, "merge", "feature")
 
     copy = copy_of(start, scratch).root
 
     assert git(copy, "rev-parse", "HEAD") == head
     assert git(copy, "branch", "--show-current") == "feature"
+    assert git(copy, "symbolic-ref", "--short", "refs/remotes/origin/HEAD") == "origin/main"
     assert git(copy, "describe").startswith("v1-1-")
     assert git(copy, "diff", "--name-only", "main").split() == ["src/charm.py", "src/new.py"]
 
@@ -116,6 +121,39 @@ def test_a_folder_too_large_to_save_is_copied_without_its_newer_files(root, scra
     copy = copy_of(start, scratch).root
     assert start.unsaved == ["lib"]
     assert len(list((copy / "lib").iterdir())) == 600 and not (copy / "run.state").exists()
+
+
+def test_a_large_ignored_folder_does_not_keep_a_new_source_file_from_being_saved(root, scratch):
+    write_files(root, {f"lib/{number}.py": "" for number in range(600)} | {"src/new.py": "mine"})
+    start = start_of(root)
+    after_a_moment()
+    (root / "src/new.py").unlink()
+    write_files(root, {"src/new.py": "later"})
+    workspace = copy_of(start, scratch)
+    assert (workspace.root / "src/new.py").read_text() == "mine"
+    assert (workspace.changed_since_start, workspace.doubtful_inputs) == (["src/new.py"], [])
+
+
+@pytest.mark.parametrize("name", ["large.state", "../shared/api.py"])
+def test_an_input_that_changed_and_was_not_saved_is_copied_and_doubted(root, scratch, name):
+    commit(root, {"tox.ini": "deps = ../shared"})
+    write_files(root, {name: bytes(5 * 2**20)})
+    start = start_of(root)
+    after_a_moment()
+    (root / name).write_text("later")
+    (root / ".tox").mkdir()
+    workspace = copy_of(start, scratch)
+    assert (workspace.root / name).read_text() == "later"
+    assert workspace.doubtful_inputs == [(root / name).resolve()]
+
+
+def test_settings_in_any_folder_above_the_repository_are_seen(tmp_path, scratch):
+    root = repository(tmp_path / "a/b/c/d/e/charm", {"tox.ini": ""})
+    write_files(tmp_path, {"a/ruff.toml": "far", "a/b/c/d/e/.editorconfig": "near", "a/diary": ""})
+    copy = copy_of(start_of(root), scratch).root
+    assert (copy.parents[4] / "ruff.toml").read_text() == "far"
+    assert (copy.parent / ".editorconfig").read_text() == "near"
+    assert not (copy.parents[4] / "diary").exists()
 
 
 def test_an_input_over_the_limit_is_left_out_and_named(root, scratch, mocker):
@@ -202,11 +240,18 @@ def test_symlinks_and_variables_lead_into_the_copy(root, scratch):
     write_files(root.parent, {"common/a.py": "common\n"})
     (root / "absolute").symlink_to(root / "src")
     (root / "beside").symlink_to("../common")
+    write_files(root.parent, {"far/b.py": "far\n", "far/unrelated": ""})
+    (root / "src/b.py").symlink_to(root.parent / "far/b.py")
+    (root / "null").symlink_to(os.devnull)
     before = contents(root.parent)
     workspace = copy_of(start_of(root), scratch)
 
     assert (workspace.root / "beside/a.py").read_text() == "common\n"
-    write_files(workspace.root, {"absolute/charm.py": "x", "beside/a.py": "x"})
+    assert (workspace.root / "src/b.py").read_text() == "far\n"
+    assert not (workspace.root / "../far/unrelated").exists()
+    assert (workspace.root / "null").is_char_device()
+    for name in ("absolute/charm.py", "beside/a.py", "src/b.py"):
+        (workspace.root / name).write_text("x")
     assert contents(root.parent) == before
     variables = {"PYTHONPATH": f"{root}/src:/usr/lib", "PATH": f"{root}/.venv/bin"}
     assert workspace.variables(variables) == variables | {
