@@ -87,8 +87,10 @@ class History:
         elif verdict.rejection:
             attempt = replace(attempt, result=Effect.REJECTED, detail=verdict.rejection)
         else:
-            left = verdict.failure.log.diagnostics if verdict.failure else ()
-            attempt = replace(attempt, result=Effect.RED, detail=str(left[0]) if left else "")
+            assert verdict.failure
+            log = verdict.failure.log
+            clues = (*map(str, log.diagnostics), *log.error_lines, log.failed_command)
+            attempt = replace(attempt, result=Effect.RED, detail=clues[0])
         self.attempts.append(attempt)
         if attempt.result in (Effect.GREEN, Effect.PROGRESS):
             self.checkpoints.append(Checkpoint(verdict.tree, verdict.failure, attempt))
