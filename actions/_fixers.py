@@ -84,7 +84,8 @@ def _format(site: Site) -> None:
 
 
 def _fix(site: Site, command: Command, flags: Sequence[str]) -> None:
-    args = [arg for arg in command.args if arg not in _REPORT_ONLY]
+    # ruff refuses a flag that is given twice, and some checks already have `--fix`.
+    args = [arg for arg in command.args if arg not in _REPORT_ONLY and arg not in flags]
     end = args.index("--") if "--" in args else len(args)
     finished = site.toolchain.run(command, [*args[:end], *flags, *args[end:]])
     # 1 means that findings remain. A formatter also fails on a syntax error, which the check shows.
