@@ -78,9 +78,11 @@ def _where_the_fix_is(first: FirstRun, result: Result, notes: Notes) -> str:
         return f"merge {result.pr_url} to turn this check green"
     if notes.is_applied:
         return "the fix is in the working tree, uncommitted"
-    if first.checkout and (notes.output.path / "fix.patch").is_file():
-        return f"to apply the fix: {explain.apply_command(first.checkout.root, notes.output.path)}"
-    return ""
+    if not first.checkout or not (patch := notes.output.path / "fix.patch").is_file():
+        return ""
+    if not notes.patch_applies:
+        return f"the fix is in {patch}; your files differ from those that it was made for"
+    return f"to apply the fix: {explain.apply_command(first.checkout.root, notes.output.path)}"
 
 
 def _seconds(first: FirstRun) -> float:

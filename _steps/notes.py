@@ -21,6 +21,8 @@ class Notes:
         """What was raised, if parrot met a bug of its own."""
         self.is_applied = False
         """Whether the fix has been written to the checkout."""
+        self.patch_applies = True
+        """Whether `git apply` would take the fix, as the checkout now stands."""
         if first.finished and first.finished.ok:
             self.add("tox exited 0, but no test ran, and that is not green.")
 

@@ -9,10 +9,35 @@ from parrot._base.signals import uninterrupted
 from parrot._workspace.change import Change, File, Fix
 from parrot._workspace.fix import merge
 from parrot._workspace.repo import EXECUTABLE, FILE, Repo
+from parrot._workspace.start import Start
 
 
 class _Conflict(Exception):
     """The person has changed what the fix would."""
+
+
+def why_not_here(start: Start, fix: Fix) -> str | None:
+    """What the person has done since the start that makes their files the wrong place for it."""
+    git = Repo(start.checkout.root)
+    if operation := start.checkout.operation_in_progress():
+        return f"{operation} has begun"
+    branch = git("branch", "--show-current")
+    if not branch or branch != start.branch:
+        # A branch that was made from the same work carries that work on.
+        is_new = f"refs/heads/{branch}" not in start.refs
+        if not is_new or git.maybe("merge-base", "--is-ancestor", start.head, "HEAD") is None:
+            return f"the checkout has left {start.branch or start.head[:12]}"
+    stash = git.maybe("rev-parse", "--verify", "--quiet", "refs/stash")
+    if stash and stash != start.refs.get("refs/stash"):
+        stashed = git.names("diff-tree", "-r", "-z", "--name-only", f"{stash}^", stash)
+        if both := [change.path for change in fix if change.path in stashed]:
+            return f"edits to {', '.join(both[:10])} have been stashed"
+    return None
+
+
+def merged_paths(root: Path, fix: Fix) -> list[str]:
+    """The files of an applied fix that also hold later edits."""
+    return [change.path for change in fix if not _is_as(root / change.path, change.after)]
 
 
 def apply_to_checkout(repo: Repo, root: Path, fix: Fix, rest_of_fix: Fix = ()) -> list[str]:

@@ -2,10 +2,10 @@
 
 import pytest
 
-from parrot._delivery.forms.local import apply_to_checkout
+from parrot._delivery.forms.local import apply_to_checkout, merged_paths, why_not_here
 from parrot._workspace.change import Change, File
 from parrot._workspace.repo import EXECUTABLE, FILE, Repo
-from support.repos import contents, repository
+from support.repos import commit, contents, git, repository, start_of
 from support.world import write_files
 
 OLD, NEW = "a\nb\nc\nbad\n", "a\nb\nc\ngood\n"
@@ -37,6 +37,7 @@ def test_edits_to_other_lines_are_kept(root, found, left):
     (root / "one").chmod(0o600)
     assert apply_to_checkout(Repo(root), root, FIX) == []
     assert contents(root) == {"new/file": (NEW.encode(), True), "one": (left.encode(), False)}
+    assert merged_paths(root, FIX) == (["one"] if "mine" in left else [])
     assert (root / "one").stat().st_mode & 0o777 == 0o600
 
 
@@ -68,3 +69,28 @@ def test_a_file_that_the_check_has_half_fixed_gets_the_rest(root):
     write_files(root, {"one": half})
     assert apply_to_checkout(Repo(root), root, FIX, (change("one", half, NEW),)) == []
     assert (root / "one").read_text() == NEW
+
+
+@pytest.mark.parametrize(
+    ("commands", "obstacle"),
+    [
+        (["commit -a --amend -m later"], None),
+        (["switch -c new", "commit -am later"], None),
+        (["stash push notes"], None),
+        (["stash", "stash pop"], None),
+        (["switch older"], "the checkout has left main"),
+        (["switch -c new older"], "the checkout has left main"),
+        (["switch --detach older"], "the checkout has left main"),
+        (["stash"], "edits to one have been stashed"),
+        (["revert --no-commit HEAD"], "a revert has begun"),
+    ],
+)
+def test_a_fix_follows_the_work_that_it_was_made_for(root, commands, obstacle):
+    commit(root, {"notes": ""})
+    git(root, "branch", "older")
+    commit(root, {"newer": ""})
+    write_files(root, {"one": f"mine\n{OLD}", "notes": "mine"})
+    start = start_of(root)
+    for command in commands:
+        git(root, *command.split())
+    assert why_not_here(start, FIX) == obstacle

@@ -62,6 +62,15 @@ def test_a_check_that_fixes_files_is_healed_by_its_own_edits_with_no_llm(new_wor
     ).read_text() == SOURCE
 
 
+def test_such_a_check_heals_an_untracked_file_and_offers_no_patch_that_is_in_place(world):
+    world.seed({"tox.ini": world.tox_ini(lint_first=FIXING_RUFF)})
+    write_files(world.charm, {"src/new.py": "import os\n\nA = 1\n"})
+    ran = world.parrot("lint", "--dry-run")
+    assert (ran.outcome, changed(ran)) == ((1, "healed"), ["src/new.py"])
+    assert "with check_autofix, ruff_autofix" in ran.stderr
+    assert "your files differ" in ran.stderr and "to apply the fix" not in ran.stderr
+
+
 def test_the_action_knows_the_tree_from_before_such_a_check(world):
     world.seed({"tox.ini": world.tox_ini(lint_first=FIXING_RUFF)}).pull_request(
         charms.UNUSED_IMPORT
@@ -198,6 +207,8 @@ def test_local_changes_nothing_if_the_person_has_changed_the_same_lines(
     left = theirs.replace("floor", "ceil") if is_applied else theirs
     assert (world.charm / "src/charm.py").read_text() == left
     assert (f"The fix is in {ran.folder}/fix.patch" in ran.stderr) != is_applied
+    assert ("has not been run on the two together" in ran.stderr) == is_applied
+    assert "to apply the fix" not in ran.stderr
 
 
 @pytest.mark.parametrize("deliver", ["patch", "local"])
