@@ -107,9 +107,12 @@ def _measure_layout(folder: Path, layout: str) -> None:
         print(f"  {name}: {ratio:.2f}x, {added * 1000:.0f} ms added")
     print(f"  passing run's peak memory: {_peak_mib(green.parrot('lint'), green, 0)[0]:.0f} MiB")
     for name, repository, args in (("passing run", green, []), ("one-rule heal", red, as_patch)):
-        cold = [_fresh_runner(folder / "fresh", repository, args) for _ in range(3)]
-        install, first = (median(each) for each in zip(*cold, strict=True))
-        ratio = first / median(bare)
+        installs, ratios = [], []
+        for _ in range(3):
+            install, first = _fresh_runner(folder / "fresh", repository, args)
+            installs.append(install)
+            ratios.append(first / _seconds(_BARE, green, 0))
+        install, ratio = median(installs), median(ratios)
         print(f"  {name} with no bytecode: {ratio:.2f}x, after {install:.1f} s of installing")
 
 
