@@ -11,6 +11,7 @@ from statistics import median
 from layouts import ROOT, Repository, build, environment
 
 _BARE = ["uvx", "tox", "-e", "lint"]
+_ROUNDS = 21
 _UNFORMATTED = "src/charm.py", "0 < port < 65536", "0<port<65536"
 # The peak of parrot's own process, without its children.
 _WITH_PEAK = """\
@@ -91,20 +92,17 @@ def measure(folder: Path) -> bool:
 
 def _measure_layout(folder: Path, layout: str) -> None:
     green, red, as_patch = _pair_of_charms(folder, layout)
-    times = _paired(
-        {
-            "bare": lambda: _seconds(_BARE, green, 0),
-            "passing run": lambda: _seconds(green.parrot("lint"), green, 0),
-            "one-rule heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1),
-        },
-        rounds=21,
-    )
-    bare = times.pop("bare")
-    print(f"\nSpeed with {layout}, medians of {len(bare)} rounds; bare tox: {median(bare):.2f} s")
-    for name, series in times.items():
-        pairs = list(zip(series, bare, strict=True))
-        ratio, added = median(a / b for a, b in pairs), median(a - b for a, b in pairs)
-        print(f"  {name}: {ratio:.2f}x, {added * 1000:.0f} ms added")
+    runs = {
+        "passing run": lambda: _seconds(green.parrot("lint"), green, 0),
+        "one-rule heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1),
+    }
+    print(f"\nSpeed with {layout}, medians of {_ROUNDS} rounds")
+    for name, run in runs.items():  # apart, so that a heal's disk writes slow no passing run
+        times = _paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS)
+        bare = times["bare"]
+        ratio = median(a / b for a, b in zip(times["parrot"], bare, strict=True))
+        spread = f"{min(bare):.2f} to {max(bare):.2f}"
+        print(f"  {name}: {ratio:.2f}x; bare tox: {median(bare):.2f} s ({spread})")
     print(f"  passing run's peak memory: {_peak_mib(green.parrot('lint'), green, 0)[0]:.0f} MiB")
     for name, repository, args in (("passing run", green, []), ("one-rule heal", red, as_patch)):
         installs, ratios = [], []
