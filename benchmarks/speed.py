@@ -97,7 +97,7 @@ def _measure_layout(folder: Path, layout: str) -> None:
         "one-rule heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1),
     }
     print(f"\nSpeed with {layout}, medians of {_ROUNDS} rounds")
-    for name, run in runs.items():  # apart, so that a heal's disk writes slow no passing run
+    for name, run in runs.items():  # apart, so that no passing run is timed just after a heal
         times = _paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS)
         bare = times["bare"]
         ratio = median(a / b for a, b in zip(times["parrot"], bare, strict=True))
