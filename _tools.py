@@ -13,6 +13,8 @@ import regex
 from parrot._base.errors import Refused
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line, tail
+from parrot._checks.checker import Role
+from parrot._checks.checkers import CHECKERS
 from parrot._engine import parrot
 from parrot._gate import commands
 from parrot._gate.paths import is_private
@@ -24,7 +26,8 @@ from parrot._workspace.fix import to_patch
 
 _PAGE = 14_000
 _MAX_MATCHES = 100
-_LINTERS = ("ruff", "codespell")
+_TESTERS = [checker for checker in CHECKERS if checker.role is Role.TESTS]
+_LINTERS = [checker for checker in CHECKERS if checker not in _TESTERS]
 
 
 @parrot.tool()
@@ -92,16 +95,16 @@ def git_diff(site: Site) -> str:
 
 @parrot.tool()
 def run_lint_cmd(site: Site, cmd: str) -> str:
-    """Run ruff or codespell at the charm's pinned version, as in `ruff check src`. No shell."""
+    """Run one of the check's own tools at its pinned version, as in `ruff check src`. No shell."""
     with site.sparing_protected_files():
-        return commands.run_allowed(site, cmd, _LINTERS, "lint")
+        return commands.run_allowed(site, cmd, _LINTERS)
 
 
 @parrot.tool()
 def run_static_cmd(site: Site, cmd: str) -> str:
-    """Run pyright at the charm's pinned version, as in `pyright src`. No shell."""
+    """Run one of the check's own tools at its pinned version, as in `pyright src`. No shell."""
     with site.discarding_writes():
-        return commands.run_allowed(site, cmd, ("pyright",), "static")
+        return commands.run_allowed(site, cmd, _LINTERS)
 
 
 @parrot.tool()
@@ -110,7 +113,7 @@ def run_test_cmd(site: Site, cmd: str) -> str:
     if isinstance(site, LiveSite) and "tests/unit" not in cmd:
         return site.run_pytest(cmd)
     with site.discarding_writes():
-        return commands.run_allowed(site, cmd, ("pytest", "coverage"), "unit")
+        return commands.run_allowed(site, cmd, _TESTERS)
 
 
 @parrot.tool(permission=Permission.ITEST_LLM)

@@ -8,6 +8,9 @@ inputs:
   charm-path:
     description: The charm's folder.
     default: .
+  env:
+    description: The tox env, where its name is not the collection's.
+    default: ""
   suite:
     description: For itest, a test file under tests/integration.
     default: ""
@@ -65,6 +68,7 @@ runs:
         PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
         PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
         PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        PARROT_INPUT_ENV: ${{ inputs.env }}
         PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
@@ -104,6 +108,7 @@ runs:
         PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
         PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
         PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        PARROT_INPUT_ENV: ${{ inputs.env }}
         PARROT_INPUT_EXTRA_INDEX: ${{ inputs.extra-index }}
         PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}

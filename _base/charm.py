@@ -28,12 +28,27 @@ class Charm(NamedTuple):
         if not tox_config(path):
             raise SetupError(
                 f"{given} has no tox configuration (tox.ini, tox.toml or [tool.tox]); "
-                "point --charm-path at the folder that has it"
+                + _what_to_do_without_tox(path)
             )
         metadata = [
             (path / name).read_bytes() for name in METADATA_FILES if (path / name).is_file()
         ]
         return cls(path, charm_name(metadata, path.name))
+
+
+def _what_to_do_without_tox(path: Path) -> str:
+    below = (folder for pattern in ("[!.]*/", "[!.]*/[!.]*/") for folder in path.glob(pattern))
+    nearby = [folder for folder in (*sorted(below), *path.parents[:3]) if tox_config(folder)]
+    if nearby:
+        return f"point --charm-path at the folder that has it, such as {nearby[0]}"
+    runners = {"Makefile": "make", "justfile": "just", "Justfile": "just"}
+    runner = next((name for file, name in runners.items() if (path / file).is_file()), None)
+    if runner:
+        return (
+            f"parrot runs only tox envs, so add a tox.ini whose [testenv:lint] has "
+            f"`allowlist_externals = {runner}` and `commands = {runner} lint`"
+        )
+    return "parrot runs only tox envs, so add one, or point --charm-path at the folder that has it"
 
 
 def tox_config(folder: Path) -> bytes:

@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -115,6 +115,18 @@ def run(
         deadline = started + timeout if timeout else float("inf")
         timed_out = not _pump(child, spools, deadline, Heartbeat(label), echo)
     return Finished(child.returncode, *spools, time.monotonic() - started, timed_out)
+
+
+def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Do work that runs children, for all the items at once."""
+    from concurrent.futures import ThreadPoolExecutor  # which a green run can do without
+
+    with ThreadPoolExecutor(len(items)) as pool:
+        try:
+            return list(pool.map(work, items))
+        except BaseException:
+            stop_all()
+            raise
 
 
 def stop_all() -> None:

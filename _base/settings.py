@@ -1,5 +1,6 @@
 """Settings from flags, the environment and `[tool.parrot]`, each read once."""
 
+import re
 from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
@@ -31,6 +32,22 @@ class Collection(StrEnum):
         return "integration" if self is Collection.ITEST else self.value
 
 
+def env_name(given: str, collection: Collection) -> str:
+    """The one tox env that a run is for."""
+    if not given:
+        return collection.tox_env
+    if collection is Collection.ITEST and given != collection.tox_env:
+        raise SetupError("itest always runs the env integration; leave out the env")
+    if not re.fullmatch(r"\w[\w.-]{0,99}", given) or given == "ALL":
+        raise SetupError(f"{given!r} is not the name of one tox env; run parrot once for each")
+    return given
+
+
+def variant(collection: Collection, suite: str, env: str) -> str:
+    """What tells apart the checks of one collection, so that each has its own PR and comment."""
+    return suite or ("" if env == collection.tox_env else env)
+
+
 class Deliver(StrEnum):
     PR = "pr"
     PATCH = "patch"
@@ -58,6 +75,8 @@ class Options(NamedTuple):
     extra_index: tuple[Path, ...] = ()
     fail_on_flaky: bool = False
     destroy_model: bool = False
+    env: str = ""
+    """The tox env, where it is not the collection's own."""
 
 
 class Settings(NamedTuple):
@@ -164,6 +183,8 @@ class CharmSettings(NamedTuple):
     protect: tuple[str, ...] = ()
     allow_suppressions: bool = False
     disable_rules: tuple[str, ...] = ()
+    cross_check: tuple[str, ...] | None = None
+    """The envs that a fix must not break. None leaves the choice to parrot."""
 
     @classmethod
     def parse(cls, data: bytes, source: str) -> Self:

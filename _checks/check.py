@@ -33,9 +33,9 @@ class Check:
     needs_tests = False
     """Whether a run in which no test passed is red, whatever tox says."""
 
-    def __init__(self, charm: Charm, collection: Collection, tox: Tox) -> None:
+    def __init__(self, charm: Charm, collection: Collection, tox: Tox, env: str = "") -> None:
         self.charm, self.collection, self.tox = charm, collection, tox
-        self.env = collection.tox_env
+        self.env = env or collection.tox_env
         self.runs = 0
 
     def first(self) -> Finished:

@@ -3,24 +3,35 @@
 import hashlib
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 from parrot._base.errors import SetupError
 from parrot._base.process import Finished
 from parrot._base.redact import Redactor
 from parrot._base.text import head
-from parrot._checks.diagnostics import Diagnostic, DiagnosticParser
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.commands import Command, parse_command
+from parrot._checks.diagnostics import Diagnostic
+from parrot._checks.parsing import DiagnosticParser
 from parrot._checks.pytest_output import PytestParser, Tally
 
-FACTS = ("output", "stdout", "stderr", "errors", "failed_command", "evidence")
+FACTS = (
+    *("output", "stdout", "stderr", "errors", "failed_command", "evidence"),
+    *("diagnostics", "checkers", "fixers"),
+)
 _LINE_LIMIT = 2000
 _HEAD, _NOTABLE, _TAIL = 12_000, 12_000, 40_000
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
-_TOX_COMMAND = re.compile(r"[\w.-]+: commands(?:_pre|_post)?\[\d+\]")
+# Actions stamps each line of a saved log, and `gh run view --log` puts the job and step first.
+_ACTIONS_STAMP = re.compile(
+    r"\ufeff?(?:[^\t]*\t[^\t]*\t\ufeff?)?\d{4}-\d\d-\d\dT[\d:.]+Z ?(?:##\[(?:error|warning)\])?"
+)
+_TOX_COMMAND = re.compile(r"[\w.-]+: commands(_pre|_post)?\[(\d{1,9})\](?:.*?> (.*))?")
+_TOX_IGNORES = ": command failed but is marked ignore outcome"
 _TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
 _ERROR_LINE = re.compile(
     r"(?:E +)?(?:[\w.]*(?:Error|Exception|Timeout|TimeoutExpired|Disconnected): "
@@ -48,6 +59,10 @@ class Log:
     commands_passed: int = 0
     """How many commands came before the first that failed."""
     failed_command: str = ""
+    red_commands: tuple[int, ...] = ()
+    """The places, in the env's `commands`, of those that failed."""
+    checkers: tuple[str, ...] = ()
+    """The names of those that failed or reported something."""
     tests: Tally | None = None
 
     def facts(self, evidence: str = "") -> dict[str, str]:
@@ -63,7 +78,24 @@ class Log:
             "errors": "\n".join(errors),
             "failed_command": self.failed_command,
             "evidence": evidence,
+            "diagnostics": "\n".join(f"{d.tool} {d.code} {d.path}" for d in self.diagnostics),
+            "checkers": "\n".join(self.checkers),
+            "fixers": "\n".join(name for name in self.checkers if BY_NAME[name].fixing),
         }
+
+    def followed_by(self, later: "Log") -> Self:
+        """As if tox had gone on after this failure, and met that one too."""
+        return replace(
+            self,
+            stdout=self.stdout + later.stdout,
+            stderr=self.stderr + later.stderr,
+            output=self.output + later.output,
+            error_lines=self.error_lines + later.error_lines,
+            diagnostics=self.diagnostics + later.diagnostics,
+            diagnostic_count=self.diagnostic_count + later.diagnostic_count,
+            red_commands=self.red_commands + later.red_commands,
+            checkers=tuple(dict.fromkeys(self.checkers + later.checkers)),
+        )
 
     @property
     def digest(self) -> str:
@@ -73,12 +105,16 @@ class Log:
 
 
 def read_run(finished: Finished, charm_path: Path, redact: Redactor) -> Log:
+    return _Reader(charm_path, redact).read_both(finished)
+
+
+def read_command(
+    finished: Finished, command: Command, place: int, charm_path: Path, redact: Redactor
+) -> Log:
+    """Of one failed command of an env, which parrot ran without tox."""
     reader = _Reader(charm_path, redact)
-    stdout = reader.read(finished.stdout.rewound())
-    stderr = reader.read(finished.stderr.rewound())
-    if finished.timed_out:
-        stderr += f"parrot stopped the check after {finished.seconds:.0f} s\n"
-    return reader.log(stdout, stderr, stdout + stderr)
+    reader.expect_failed(_Failed(place, place, str(command)))
+    return reader.read_both(finished)
 
 
 def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
@@ -86,10 +122,19 @@ def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
     reader = _Reader(charm_path, redact)
     try:
         with path.open("rb") as stream:
-            text = reader.read(stream)
+            text = reader.read(_unstamped(_lines(stream)))
     except OSError as error:
         raise SetupError(f"cannot read the log {path}: {error.strerror}") from None
     return reader.log(text, text, text)
+
+
+@dataclass(frozen=True)
+class _Failed:
+    commands_before: int
+    place: int | None
+    """In the env's `commands`. None for a step of setting up or of cleaning up."""
+    line: str
+    folder: str = ""
 
 
 class _Reader:
@@ -100,11 +145,25 @@ class _Reader:
         self._pytest = PytestParser()
         self._errors: dict[str, None] = {}
         self._started = 0
-        self._failure: tuple[int, str] | None = None
+        self._place: int | None = None
+        self._failed: list[_Failed] = []
 
-    def read(self, stream: IO[bytes]) -> str:
+    def expect_failed(self, failed: _Failed) -> None:
+        self._failed.append(failed)
+        self._tools.expect([failed.line])
+
+    def read_both(self, finished: Finished) -> Log:
+        stdout = self.read(_lines(finished.stdout.rewound()))
+        # tox names its commands on stdout only, and what matters on stderr is from the failed ones.
+        self._tools.expect([failed.line for failed in self._failed])
+        stderr = self.read(_lines(finished.stderr.rewound()))
+        if finished.timed_out:
+            stderr += f"parrot stopped the check after {finished.seconds:.0f} s\n"
+        return self.log(stdout, stderr, stdout + stderr)
+
+    def read(self, lines: Iterator[str]) -> str:
         excerpt = _Excerpt()
-        for line in _lines(stream):
+        for line in lines:
             if self._prefix:
                 line = line.replace(self._prefix, "")
             excerpt.add(line, notable=self._feed(line))
@@ -115,10 +174,16 @@ class _Reader:
         seen = self._tools.total
         self._tools.feed(line)
         self._pytest.feed(line)
-        if ": commands" in line and _TOX_COMMAND.match(line):
+        if ": commands" in line and (match := _TOX_COMMAND.match(line)):
             self._started += 1
+            self._place = None if match[1] else int(match[2])
+            self._tools.expect([match[3] or ""])
         elif ": exit " in line and (match := _TOX_EXIT.match(line)):
-            self._failure = self._failure or (max(self._started - 1, 0), match[2])
+            if len(self._failed) < 100:
+                before = max(self._started - 1, 0)
+                self._failed.append(_Failed(before, self._place, match[2], match[1]))
+        elif self._failed and _TOX_IGNORES in line:
+            self._failed.pop()
         elif _ERROR_LINE.match(line) and not _NOT_AN_ERROR.match(line):
             if len(self._errors) < 100:
                 self._errors[line.strip()] = None
@@ -128,22 +193,42 @@ class _Reader:
 
     def log(self, stdout: str, stderr: str, output: str) -> Log:
         failures = self._pytest.diagnostics
-        passed, command = self._failure or (self._started, "")
+        first = self._failed[0] if self._failed else _Failed(self._started, None, "")
+        diagnostics = tuple(self._shown(each, first) for each in (*self._tools.found, *failures))
         return Log(
             stdout=stdout,
             stderr=stderr,
             output=output,
             error_lines=tuple(map(self._redact, self._errors)),
-            diagnostics=tuple(
-                replace(found, path=self._redact(found.path), message=self._redact(found.message))
-                for found in (*self._tools.found, *failures)
-            ),
+            diagnostics=diagnostics,
             diagnostic_count=self._tools.total + len(failures),
             commands_started=self._started,
-            commands_passed=passed,
-            failed_command=self._redact(command),
+            commands_passed=first.commands_before,
+            failed_command=self._redact(first.line),
+            red_commands=tuple(each.place for each in self._failed if each.place is not None),
+            checkers=_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
         )
+
+    def _shown(self, found: Diagnostic, failed: _Failed) -> Diagnostic:
+        # A log from another machine has that machine's paths.
+        path = found.path.removeprefix(f"{failed.folder}/") if failed.folder else found.path
+        return replace(found, path=self._redact(path), message=self._redact(found.message))
+
+
+def _checkers(failed: Sequence[_Failed], diagnostics: Sequence[Diagnostic]) -> tuple[str, ...]:
+    names = [each.tool for each in diagnostics]
+    # Where the launcher has found the lock stale, the checker behind it never started.
+    if not any(BY_NAME[name].lock for name in names):
+        commands = filter(None, (parse_command("", each.line) for each in failed))
+        names += (command.checker.name for command in commands if command.checker)
+    return tuple(dict.fromkeys(names))
+
+
+def _unstamped(lines: Iterator[str]) -> Iterator[str]:
+    for line in lines:
+        stamp = _ACTIONS_STAMP.match(line)
+        yield line[stamp.end() :] if stamp else line
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:

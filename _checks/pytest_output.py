@@ -28,6 +28,9 @@ _OUTCOME = re.compile(
 _COUNT = r"\d{1,9} (?:subtests? )?\w+"
 _SUMMARY = re.compile(rf"=* ?((?:{_COUNT}, )*{_COUNT}|no tests ran) in [\d.]+s")
 _COLLECTED = re.compile(r"(?:(?:collecting \.\.\. )?collected |\d+ workers? \[)(\d{1,9}) item")
+_HEADING = re.compile(r"=+ (.+?) =+$")
+_VERDICT_UNDER = {"FAILURES": "FAILED", "ERRORS": "ERROR"}
+_CONFTEST = re.compile(r"\w+ while loading conftest '(.+)'")
 _FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
 
 
@@ -51,6 +54,8 @@ class Tally:
 
 @dataclass
 class _Section:
+    verdict: str = ""
+    """Empty for a section that reports no failure, such as one with a passed test's output."""
     path: str = ""
     line: int | None = None
     message: str = ""
@@ -63,6 +68,7 @@ class _Section:
 class PytestParser:
     _sections: dict[str, _Section] = field(default_factory=dict)
     _section: _Section | None = None
+    _heading: str = ""
     _verdicts: list[dict[str, str]] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
     _ran: set[str] = field(default_factory=set)
@@ -78,8 +84,10 @@ class PytestParser:
             if verdict[1] in ("PASSED", "FAILED", "ERROR") and len(self._ran) < 100_000:
                 self._ran.add(self._running)
             self._running = ""
+        if line.startswith("=") and (heading := _HEADING.match(line)):
+            self._heading = heading[1]
         if line.startswith("_") and (section := _SECTION.match(line)) and section[1].strip("_ "):
-            self._section = _Section()
+            self._section = _Section(_VERDICT_UNDER.get(self._heading, ""))
             if _SUBTEST_SECTION.match(section[1]):
                 self._counts["subtest tracebacks"] += 1
             if len(self._sections) < MAX_DIAGNOSTICS:
@@ -96,6 +104,8 @@ class PytestParser:
                 self._counts[word.replace("subtest ", "subtests ")] += int(number)
         elif " item" in line and (collected := _COLLECTED.match(line)):
             self._counts["collected"] += int(collected[1])
+        elif " loading conftest " in line and (conftest := _CONFTEST.match(line)):
+            self._section = self._sections["conftest"] = _Section("ERROR", conftest[1])
         elif line.startswith("!!!"):
             self._stopped = True
         elif self._section and not self._section.closed:
@@ -133,6 +143,14 @@ class PytestParser:
             # The summary line is cut to the terminal's width; the traceback has the whole message.
             message = ": ".join(filter(None, (test, section.message or short))) or "failed"
             found.append(Diagnostic(section.path or path, section.line, verdict, message, "pytest"))
+        # `-rs` replaces the summary of failures with one of skips, and a bad conftest has none.
+        summarised = {each["verdict"] for each in self._verdicts}
+        for name, section in self._sections.items():
+            if section.verdict and section.verdict not in summarised:
+                message = ": ".join(filter(None, (name, section.message)))
+                found.append(
+                    Diagnostic(section.path, section.line, section.verdict, message, "pytest")
+                )
         return found
 
     @property

@@ -1,7 +1,7 @@
 """Every tox run after the first. Each starts from a fresh state of the private copy."""
 
+from collections import ChainMap
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from parrot._base import process
@@ -9,6 +9,7 @@ from parrot._base.redact import Redactor
 from parrot._checks.check import Check
 from parrot._checks.log import Log, read_run
 from parrot._checks.toolchain import Toolchain
+from parrot._checks.tox_config import ToxEnv
 from parrot._workspace.workspace import Version, Workspace
 
 
@@ -45,17 +46,18 @@ class Reruns:
     def side_by_side(self, version: Version, envs: Sequence[str]) -> dict[str, Rerun]:
         """Run others of the charm's envs."""
         self._prepare(version, envs, reinstall=False)
-        tox = self.toolchain.tox
-        with ThreadPoolExecutor(len(envs)) as pool:
-            try:
-                runs = list(pool.map(lambda env: tox.run(env, timeout=self.timeout), envs))
-            except BaseException:
-                process.stop_all()
-                raise
+        lanes: dict[str, list[str]] = {}
+        for env in envs:
+            lanes.setdefault(_what_it_may_share(self.toolchain.envs[env]), []).append(env)
+
+        def in_turn(lane: list[str]) -> dict[str, process.Finished]:
+            return {env: self.toolchain.tox.run(env, timeout=self.timeout) for env in lane}
+
+        runs = ChainMap(*process.side_by_side(in_turn, list(lanes.values())))
         results = {}
-        for env, finished in zip(envs, runs, strict=True):
+        for env in envs:
             self._other_runs += 1
-            results[env] = self._read(finished, env)
+            results[env] = self._read(runs[env], env)
         return results
 
     def _prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool) -> None:
@@ -66,3 +68,9 @@ class Reruns:
         log = read_run(finished, self.workspace.charm_path, self.redact)
         self.save_log(f"logs/tox-{self.count}-{env}.log", log.output)
         return Rerun(finished.ok, log)
+
+
+def _what_it_may_share(env: ToxEnv) -> str:
+    """Two envs that write one coverage file, or install into one folder, must take turns."""
+    uses_coverage = any("coverage " in str(each) or " --cov" in str(each) for each in env.commands)
+    return "coverage" if uses_coverage else str(env.folder)

@@ -1,54 +1,32 @@
 """The charm's own pinned tools, as its tox envs call them."""
 
-import configparser
-import os
-import re
-import shlex
+import hashlib
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from parrot._base import process
-from parrot._base.errors import ParrotError, Refused
-from parrot._base.text import one_line
+from parrot._base.errors import Refused
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.commands import Command
+from parrot._checks.env_kinds import sort_envs
 from parrot._checks.envs import PROVISIONING_ENV, Envs
-from parrot._checks.tox import QUICK_ENVS, Tox
+from parrot._checks.tox import Tox
+from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
 
 TOOL_TIMEOUT = 600.0
-_TOOLS = {"ruff", "codespell", "black", "pyright", "mypy", "pytest", "coverage"}
-_LAUNCHERS = re.compile(r"uvx?|poetry|pdm|hatch|pipx|python[\d.]*")
-_TAKES_PACKAGE = {"--with", "-w", "--from", "--spec", "--group", "--only-group", "--extra"}
-_KEYS = ("commands", "change_dir", "env_dir", "set_env", "pass_env")
-
-
-@dataclass(frozen=True)
-class Command:
-    """`uv run --frozen ruff check src` is the program `uv run --frozen ruff` and two args."""
-
-    env: str
-    tool: str
-    program: tuple[str, ...]
-    args: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _Env:
-    commands: tuple[Command, ...]
-    cwd: Path
-    folder: Path
-    variables: dict[str, str]
 
 
 class Toolchain:
-    def __init__(self, tox: Tox, envs: Envs, first_env: str) -> None:
-        self.tox, self._installed = tox, envs
+    def __init__(self, tox: Tox, envs: Envs, failing_env: str) -> None:
+        self.tox, self._installed, self.failing_env = tox, envs, failing_env
+        self._set_up: set[str] = set()
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
         self._pool = ThreadPoolExecutor(2)
-        self._first_env = self._pool.submit(envs.bring, first_env)
+        self._first_env = self._pool.submit(envs.bring, failing_env)
         self._config = self._pool.submit(self._ask_for_config)
 
     def close(self) -> None:
@@ -65,6 +43,7 @@ class Toolchain:
         for name in names:
             ready(name)
         self._installed.tidy()
+        self._set_up.clear()
 
     def _wait(self) -> None:
         self._first_env.result()
@@ -72,87 +51,91 @@ class Toolchain:
 
     def _ask_for_config(self) -> process.Finished:
         self._installed.bring(PROVISIONING_ENV)
-        return self.tox.ask("config", "-e", "ALL", "-k", *_KEYS)
+        return ask_for_config(self.tox)
 
     @cached_property
-    def _envs(self) -> dict[str, _Env]:
-        finished = self._config.result()
-        text = finished.stdout.text()
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        try:
-            parser.read_string(text[text.index("[testenv:") :])
-        except (ValueError, configparser.Error):
-            raise ParrotError(f"`tox config` failed: {one_line(finished.text)}") from None
-        names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
-        return {name: self._read_env(name, parser[f"testenv:{name}"]) for name in names}
+    def envs(self) -> dict[str, ToxEnv]:
+        return read_config(self._config.result(), self.tox)
 
-    def _read_env(self, name: str, section: configparser.SectionProxy) -> _Env:
-        folder = Path(section.get("env_dir", ""))
-        passed = section.get("pass_env", "*").split()
-        variables = {
-            key: value
-            for key, value in self.tox.environ.items()
-            if any(fnmatchcase(key.upper(), pattern.upper()) for pattern in passed)
-        }
-        variables["PATH"] = f"{folder / 'bin'}{os.pathsep}{self.tox.environ.get('PATH', '')}"
-        variables["VIRTUAL_ENV"] = str(folder)
-        settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
-        variables |= {key: value for key, equals, value in settings if equals}
-        parsed = (parse_command(name, line) for line in section.get("commands", "").splitlines())
-        cwd = self.tox.charm_path / section.get("change_dir", "")
-        return _Env(tuple(filter(None, parsed)), cwd, folder, variables)
+    @property
+    def check_commands(self) -> tuple[Command, ...]:
+        """Those of the env that failed."""
+        env = self.envs.get(self.failing_env)
+        return env.commands if env else ()
 
-    def has_env(self, name: str) -> bool:
-        return name in self._envs
+    def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
+        """Where a tool is looked for: the failing env unless it deploys, then the quick ones."""
+        if first is None and self.failing_env != "integration":
+            first = self.failing_env
+        quick, _ = sort_envs(self.envs, None)
+        preferred = [self.envs[first]] if first in self.envs else []
+        return [*preferred, *(env for env in quick if env.name != first)]
 
-    def commands(self, tool: str, prefer: str) -> list[Command]:
-        """The calls of a tool in the preferred env, else in the first quick env that has any."""
-        for name in filter(self.has_env, (prefer, *QUICK_ENVS)):
-            commands = self._envs[name].commands
-            if found := [command for command in commands if command.tool == tool]:
+    def commands(self, tool: str, prefer: str | None = None) -> list[Command]:
+        """The calls of a checker, in the first env that has any."""
+        checker = BY_NAME[tool]
+        for env in self.searched_envs(prefer):
+            if found := [command for command in env.commands if command.checker is checker]:
                 return found
-            for command in commands:
-                if tool == "pytest" and command.tool == "coverage" and tool in command.args:
-                    args = command.args[command.args.index(tool) + 1 :]
-                    program = (*command.program[:-1], tool)
-                    return [replace(command, tool=tool, program=program, args=args)]
+            if checker.name == "pytest" and (started := _pytest_under_coverage(env)):
+                return [started]
         return []
 
-    def require(self, tool: str, prefer: str) -> list[Command]:
+    def require(self, tool: str, prefer: str | None = None) -> list[Command]:
         if found := self.commands(tool, prefer):
             return found
         raise Refused(f"no tox env of this charm calls {tool} directly, so parrot cannot run it")
 
-    def run(
-        self, command: Command, args: Sequence[str], timeout: float = TOOL_TIMEOUT
-    ) -> process.Finished:
-        """Run the command's program with other arguments, in the surroundings tox gives it."""
-        env = self._envs[command.env]
+    def run(self, command: Command, args: Sequence[str] | None = None) -> process.Finished:
+        """Run a command, perhaps with other arguments, in the surroundings that tox gives it."""
+        self.install(command)
+        return self.start(command, command.args if args is None else args)
+
+    def install(self, command: Command) -> None:
+        """Do what tox would have done before it came to this command, unless that is done."""
+        env = self.envs[command.env]
+        if env.name in self._set_up:
+            return
+        is_new = self.create(env)
+        if is_new or not (env.folder / "bin" / Path(command.program[-1]).name).exists():
+            self._set_up.add(env.name)
+            for earlier in (*env.commands_pre, *(each for each in env.commands if each.installs)):
+                self.start(earlier, earlier.args)
+
+    def create(self, env: ToxEnv) -> bool:
+        """Have the env's folder and its `deps` in place. True if tox had to make it."""
         self._wait()
-        self._installed.bring(command.env)
-        if not (env.folder / "bin").is_dir():
-            self.tox.ask("run", "-e", command.env, "--notest")
-        return process.run(
-            [*command.program, *args],
-            cwd=env.cwd,
-            env=env.variables,
-            timeout=timeout,
-            label=command.tool,
-        )
+        self._installed.bring(env.name)
+        if is_new := not (env.folder / "bin").is_dir():
+            self.tox.ask("run", "-e", env.name, "--notest")
+        return is_new
 
-    def cwd(self, command: Command) -> Path:
-        return self._envs[command.env].cwd
+    def start(
+        self, command: Command, args: Sequence[str], cwd: Path | None = None
+    ) -> process.Finished:
+        """Like `run`, in an env that is ready."""
+        env = self.envs[command.env]
+        program, variables = list(command.program), dict(env.variables)
+        if _builds_a_throwaway_env(program):
+            # Building it for every call would be most of a fixer's time. tox's own runs still do.
+            digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
+            variables["UV_PROJECT_ENVIRONMENT"] = str(self._installed.workdir / f".uv-{digest}")
+            variables.pop("VIRTUAL_ENV")  # of which uv would only warn
+            program.remove("--isolated")
+        label = Path(program[-1]).name
+        argv, cwd = [*program, *args], cwd or env.cwd
+        return process.run(argv, cwd=cwd, env=variables, timeout=TOOL_TIMEOUT, label=label)
 
 
-def parse_command(env: str, line: str) -> Command | None:
-    try:
-        argv = shlex.split(line.lstrip("-! "))  # tox's marks for ignored and inverted exit codes
-    except ValueError:
-        return None
-    for index, word in enumerate(argv):
-        tool = re.split("[@=]", Path(word).name)[0]
-        if tool in _TOOLS and not (index and argv[index - 1] in _TAKES_PACKAGE):
-            return Command(env, tool, tuple(argv[: index + 1]), tuple(argv[index + 1 :]))
-        if index == 0 and not _LAUNCHERS.fullmatch(tool):
-            break
+def _builds_a_throwaway_env(program: Sequence[str]) -> bool:
+    is_uv_run = Path(program[0]).name == "uv" and "run" in program
+    return is_uv_run and "--isolated" in program and "--no-sync" not in program
+
+
+def _pytest_under_coverage(env: ToxEnv) -> Command | None:
+    for command in env.commands:
+        if command.checker is BY_NAME["coverage"] and "pytest" in command.args:
+            args = command.args[command.args.index("pytest") + 1 :]
+            program = (*command.program[:-1], "pytest")
+            return replace(command, program=program, args=args, checker=BY_NAME["pytest"])
     return None

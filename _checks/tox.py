@@ -12,7 +12,6 @@ from parrot._base.charm import tox_config
 from parrot._base.errors import SetupError
 from parrot._base.text import one_line
 
-QUICK_ENVS = ("lint", "static", "unit")
 NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
 _ASKING_TIMEOUT = 600.0
 
@@ -130,5 +129,6 @@ def require_env(output: str, env: str, charm_path: Path) -> None:
     """Raise if tox's output says that it does not know the env."""
     if "HandledError| provided environments not found" in output:
         raise NoSuchEnv(
-            f"tox has no env named {env} in {charm_path}; add one, or see `tox list` for its envs"
+            f"tox has no env named {env} in {charm_path}; add one, or give --env one of the envs "
+            "that `tox list` shows"
         )

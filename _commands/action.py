@@ -66,6 +66,7 @@ def _options() -> Options:
         ),
         fail_on_flaky=_is_set("fail-on-flaky"),
         destroy_model=_is_set("destroy-model") and is_itest,
+        env=_input("env"),
     )
 
 
@@ -74,7 +75,7 @@ def _first() -> int:
     options = _options()
     scratch = Path(tempfile.mkdtemp(prefix="parrot-", dir=os.environ.get("RUNNER_TEMP")))
     folder = (options.output_dir or scratch / "output").resolve()
-    subject = f"parrot {options.charm_path} {options.collection} {_input('suite')}"
+    subject = f"parrot {options.charm_path} {options.collection} {_input('suite')} {options.env}"
     _output("scratch", scratch)
     _output("output-dir", folder)
     _output("artifact", _input("artifact-name") or slug(subject))
@@ -89,7 +90,7 @@ def _first() -> int:
     set_outputs(Outcome.PASSED)
     if options.deliver is Deliver.PR:
         try:
-            tidy_charm(options.collection, options.charm_path, options.suite)
+            tidy_charm(options.collection, options.charm_path, options.suite, options.env)
         except ParrotError as error:
             say(f"warning: could not tidy up after earlier runs: {error}")
     return 0

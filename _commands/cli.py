@@ -35,6 +35,7 @@ def _single(name: str, default: str | None = None, **settings: Any) -> Callable[
 
 
 _charm_path = _single("--charm-path", ".", type=_PATH, help="The charm's folder. [default: .]")
+_env = _single("--env", "", help="The tox env, where its name is not the collection's.")
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -86,6 +87,8 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
                 "--destroy-model", is_flag=True, help="Destroy parrot's Juju model at the end."
             ),
         ]
+    else:
+        options.append(_env)
     for option in reversed(options):
         command = option(command)
     text = (
@@ -120,11 +123,12 @@ def publish(folder: Path, charm_path: Path | None) -> int:
 @click.argument("collection", type=_COLLECTION)
 @_charm_path
 @_single("--suite", "", help="For itest.")
-def tidy(collection: str, charm_path: Path, suite: str) -> int:
+@_env
+def tidy(collection: str, charm_path: Path, suite: str, env: str) -> int:
     """After a green run, close the fix PR that is no longer needed."""
     from parrot._commands.tidy import tidy_charm
 
-    return tidy_charm(Collection(collection), charm_path, suite)
+    return tidy_charm(Collection(collection), charm_path, suite, env)
 
 
 @cli.command()

@@ -14,6 +14,7 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.settings import Settings, under_actions
+from parrot._checks.checkers import LOCK_FILES
 from parrot._delivery.context import Target, read_target
 from parrot._delivery.forms.pr import Delivery
 from parrot._delivery.output import set_outputs
@@ -35,7 +36,7 @@ from parrot._rules.schema import MAX_RULE_BYTES, NAME_PATTERN, parse_rule
 from parrot._rules.scripts import scripts_in
 from parrot._rules.vetting import learned_faults, learned_fields
 from parrot._runner import parrot
-from parrot._workspace.change import MAX_PATCH_BYTES
+from parrot._workspace.change import MAX_PATCH_BYTES, Change
 from parrot._workspace.checkout import find_checkout
 from parrot._workspace.fix import from_patch
 from parrot._workspace.repo import Repo
@@ -63,7 +64,7 @@ def publish(folder: Path, charm_path: Path | None) -> int:
     if result.outcome is Outcome.PASSED:
         say(
             "\n".join(
-                tidy(target, result.charm_path, result.charm, result.collection, result.suite)
+                tidy(target, result.charm_path, result.charm, result.collection, result.variant)
             )
         )
         return 0
@@ -117,6 +118,10 @@ def _policy(
     return Policy.read(str(folder), name, lambda file: repo.read(base, str(folder / file)), redact)
 
 
+def _needs_judgement(change: Change) -> bool:
+    return not is_cosmetic(change) and PurePosixPath(change.path).name not in LOCK_FILES
+
+
 def _with_vetted_fix(repo: Repo, folder: Path, result: Result, policy: Policy) -> Result:
     if result.outcome is Outcome.UNHEALED or result.patch_is_private:
         return replace(result, outcome=Outcome.UNHEALED, files=())
@@ -125,7 +130,7 @@ def _with_vetted_fix(repo: Repo, folder: Path, result: Result, policy: Policy) -
         raise Refused("refused the patch: it is empty")
     ruling = judge(fix, policy)
     # The report cannot be believed about whether an LLM wrote this, so the limits always hold.
-    if too_big := size_refusal(tuple(change for change in fix if not is_cosmetic(change)), policy):
+    if too_big := size_refusal(tuple(filter(_needs_judgement, fix)), policy):
         ruling.refusals.append(too_big)
     if ruling.refusals:
         raise Refused(f"refused the patch: {'; '.join(ruling.refusals[:5])}")

@@ -14,10 +14,12 @@ from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings, under_actions, why_no_llm
 from parrot._base.text import one_line
-from parrot._checks.tox import QUICK_ENVS, NoSuchEnv, Tox
+from parrot._checks.tox import NoSuchEnv, Tox
 from parrot._delivery.context import Host
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
 from parrot._workspace.start import record_start
+
+_USUAL_ENVS = ("lint", "static", "unit")
 
 
 class _Optional(Exception):
@@ -69,16 +71,19 @@ def _charm(charm_path: Path) -> str:
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
-        for env in (*QUICK_ENVS, "integration"):
+        for env in (*_USUAL_ENVS, "integration"):
             # `tox list` would leave out an env whose runner is missing.
             with suppress(NoSuchEnv):
                 tox.require_start(env)
                 envs.append(env)
     if not envs:
-        raise ParrotError(f"{charm.name} has no lint, static, unit or integration env; add one")
-    if missing := [env for env in QUICK_ENVS if env not in envs]:
+        raise ParrotError(
+            f"{charm.name} has no lint, static, unit or integration env; add one, or use --env"
+        )
+    if missing := [env for env in _USUAL_ENVS if env not in envs]:
         raise _Optional(
-            f"{charm.name} has {', '.join(envs)}; add {', '.join(missing)} to heal those too"
+            f"{charm.name} has {', '.join(envs)}; add {', '.join(missing)} to heal those too, "
+            "or use --env where they go by other names"
         )
     return f"{charm.name} has the envs {', '.join(envs)}"
 

@@ -80,15 +80,15 @@ class Target:
     def is_fix_branch(self) -> bool:
         return not self.fork and bool(_FIX_BRANCH.fullmatch(self.branch))
 
-    def fix_branch(self, charm_path: str, charm: str, collection: str, suite: str) -> str:
+    def fix_branch(self, charm_path: str, charm: str, collection: str, variant: str) -> str:
         """One flat name, because `parrot/x` cannot exist beside a branch called `parrot`."""
-        words = slug(f"{slug(self.branch)[:40]} {charm[:40]} {suite.removesuffix('.py')[:40]}")
-        digest = _digest(self.branch, charm_path, collection, suite)
+        words = slug(f"{slug(self.branch)[:40]} {charm[:40]} {variant.removesuffix('.py')[:40]}")
+        digest = _digest(self.branch, charm_path, collection, variant)
         return f"parrot-fix-{words}-{collection}-{digest}"
 
 
-def comment_marker(charm_path: str, collection: str, suite: str) -> str:
-    return f"<!-- parrot:{_digest(charm_path, collection, suite)} -->"
+def comment_marker(charm_path: str, collection: str, variant: str) -> str:
+    return f"<!-- parrot:{_digest(charm_path, collection, variant)} -->"
 
 
 def _digest(*parts: str) -> str:

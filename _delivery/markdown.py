@@ -52,7 +52,16 @@ def title(result: Result) -> str:
         Collection.UNIT: "make the unit tests pass",
         Collection.ITEST: f"make {re.sub(r'[^\w.-]', '', result.suite)[:60]} pass",
     }[result.collection]
+    if result.variant and not result.suite:
+        what = f"make {slug(result.env)[:60]} pass"
+    elif result.collection is Collection.STATIC and not _has_type_errors(result):
+        what = "make static pass"
     return f"fix({slug(result.charm)[:60]}): {what}"
+
+
+def _has_type_errors(result: Result) -> bool:
+    """static is also where charms run bandit, and check their libraries' versions."""
+    return any(each.tool in ("pyright", "mypy", "ty") for each in result.diagnostics)
 
 
 def pull_request(result: Result, source_pr: int | None, redact: Redactor) -> str:
@@ -74,6 +83,7 @@ def _pull_request(result: Result, source_pr: int | None) -> str:
         _failure("What failed", result, result.diagnostics),
         _changes(result),
         _section("Verified", _bullets(map(code, result.verified))),
+        _section("Not cross-checked", _bullets(map(code, result.left_out))),
         _observations(result),
         _learned(result),
         _section("Notes", _prose(result.notes)),
@@ -113,6 +123,7 @@ def _comment(result: Result, patch: bytes) -> str:
         _section("Notes", _prose(result.notes)),
         _changes(result),
         _section("Verified", _bullets(map(code, result.verified))),
+        _section("Not cross-checked", _bullets(map(code, result.left_out))),
         _patch(patch) if patch else "",
         _section("Commands that changed the Juju model", _lines(result.live_commands)),
         _observations(result),
@@ -139,13 +150,13 @@ def _page(*sections: str, footer: str) -> str:
 
 
 def _check(result: Result) -> str:
-    return code(
-        f"tox -e {result.collection.tox_env}" + (f" -- -k {result.suite}" if result.suite else "")
-    )
+    env = result.env or result.collection.tox_env
+    return code(f"tox -e {env}" + (f" -- -k {result.suite}" if result.suite else ""))
 
 
 def _subject(result: Result) -> str:
-    return f"{code(result.suite) if result.suite else result.collection} for {code(result.charm)}"
+    check = code(result.variant) if result.variant else result.collection
+    return f"{check} for {code(result.charm)}"
 
 
 def _section(heading: str, body: str) -> str:

@@ -7,8 +7,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from parrot._base.errors import Refused
-from parrot._base.settings import Collection
+from parrot._base.errors import Refused, SetupError
+from parrot._base.settings import Collection, env_name, variant
 from parrot._checks.diagnostics import Diagnostic
 from parrot._workspace.change import Fix
 
@@ -71,6 +71,8 @@ class Result:
     format: int = FORMAT
     charm_path: str = "."
     suite: str = ""
+    env: str = ""
+    """Empty stands for the collection's own."""
     head: str = ""
     rules: Sequence[str] = ()
     diagnostics: Sequence[Diagnostic] = ()
@@ -79,6 +81,7 @@ class Result:
     files: Sequence[ChangedFile] = ()
     flags: Sequence[str] = ()
     verified: Sequence[str] = ()
+    left_out: Sequence[str] = ()
     attempts: Sequence[Attempt] = ()
     observations: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -98,6 +101,10 @@ class Result:
     """What was raised, if parrot met a bug of its own."""
     fix: Fix = ()
     """Stored as fix.patch, and not in report.json."""
+
+    @property
+    def variant(self) -> str:
+        return variant(self.collection, self.suite, self.env)
 
     def as_data(self) -> dict[str, Any]:
         data = {"format": self.format, **asdict(replace(self, fix=()))}
@@ -130,10 +137,11 @@ def parse_report(data: bytes, source: Path) -> Result:
         for name in ("charm_path", "suite", "head"):
             if not getattr(result, name).isprintable():
                 raise ValueError(f"{name} holds a control character")
+        env_name(result.env, result.collection)
         return result
     except ValidationError as error:
         first = error.errors()[0]
         reason = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-    except (ValueError, AttributeError, TypeError, RecursionError) as error:
+    except (ValueError, AttributeError, TypeError, RecursionError, SetupError) as error:
         reason = str(error)
     raise Refused(f"{source} is not a parrot report: {reason}")

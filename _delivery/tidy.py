@@ -8,7 +8,7 @@ from parrot._delivery.forges.forge import Forge, Json
 from parrot._workspace.identity import EMAIL, is_sealed
 
 
-def tidy(target: Target, charm_path: str, charm: str, collection: str, suite: str) -> list[str]:
+def tidy(target: Target, charm_path: str, charm: str, collection: str, variant: str) -> list[str]:
     """Returns a line for each thing that was done."""
     forge = target.host.connect()
     if not target.branch or target.is_fix_branch:
@@ -20,7 +20,7 @@ def tidy(target: Target, charm_path: str, charm: str, collection: str, suite: st
     if now != target.head:
         return ["left everything as it is: this run was not for the newest commit"]
     done = []
-    branch = target.fix_branch(charm_path, charm, collection, suite)
+    branch = target.fix_branch(charm_path, charm, collection, variant)
     for pull in [] if target.fork else forge.pulls(branch):
         if _is_untouched(forge, pull, target.host.is_gitea):
             forge.call("PATCH", f"pulls/{pull['number']}", {"state": "closed"})
@@ -29,7 +29,7 @@ def tidy(target: Target, charm_path: str, charm: str, collection: str, suite: st
         else:
             done.append(f"left {pull['html_url']} open: it holds a person's commit")
     body = f"### Resolved\n\n{collection} passes for `{charm}` again."
-    marker = comment_marker(charm_path, collection, suite)
+    marker = comment_marker(charm_path, collection, variant)
     if target.pr and forge.upsert_comment(target.pr, target.head, marker, body, create=False):
         done.append("marked the comment as resolved")
     return done

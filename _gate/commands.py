@@ -6,25 +6,12 @@ from collections.abc import Sequence
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
+from parrot._checks.checker import Checker
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.commands import Command
 from parrot._gate.site import Site
 
 _SHELL = re.compile(r"[;&|]+|\d?[<>].*|.*;")
-_SUBCOMMANDS = {
-    "ruff": ("check", "format", "rule", "--version"),
-    "coverage": ("run", "report", "--version"),
-}
-# Each of these never ends, deletes or writes files by name, or reaches ignored and hidden files.
-_FORBIDDEN = re.compile(
-    r"@.*|--(watch|inter|pdb|trace|basetemp|createstub|pastebin|junit|log-file|debug|cache-dir"
-    r"|output-file|data-file|no-respect|check-hidden|write|add-noqa|add-ignore|isolated|overr).*"
-)
-_FORBIDDEN_SHORT = {
-    "ruff": "wo",
-    "codespell": "wHi",
-    "pyright": "w",
-    "pytest": "o",
-    "coverage": "o",
-}
 
 
 def split(cmd: str) -> list[str]:
@@ -37,46 +24,63 @@ def split(cmd: str) -> list[str]:
 def run_allowed(
     site: Site,
     cmd: str,
-    allowed: Sequence[str],
-    env: str,
+    allowed: Sequence[Checker],
+    env: str | None = None,
     extra: Sequence[str] = (),
 ) -> str:
+    """Run one of these checkers, if the charm does. `env` is where to look for it first."""
     tool, *args = split(cmd) or [""]
-    if tool not in allowed:
-        raise Refused(
-            f"start the command with {' or '.join(allowed)}; parrot picks the environment"
-        )
-    if args and tool in _SUBCOMMANDS and args[0] not in _SUBCOMMANDS[tool]:
-        raise Refused(f"{tool} may be followed by {', '.join(_SUBCOMMANDS[tool])}")
-    if (tool, *args[:1]) == ("coverage", "run") and not re.match(
-        r"run( -[-\w=/.,]+)* -m pytest( |$)", " ".join(args)
-    ):
-        raise Refused(
-            "coverage may run only pytest, as in: coverage run --source=src -m pytest tests/unit"
-        )
+    checker = BY_NAME.get(tool)
+    command = _call_of(site, checker, env) if checker and checker in allowed else None
+    if not checker or not command:
+        names = [each.name for each in allowed if _call_of(site, each, env)]
+        if not names:
+            raise Refused("no tox env of this charm calls a tool that this one may run")
+        raise Refused(f"start the command with {' or '.join(names)}; parrot picks the environment")
+    if args and not re.match(checker.llm.start, " ".join(args)):
+        raise Refused(f"{tool} may be run only as in: {checker.llm.example}")
     for arg in args:
-        _check_argument(tool, arg, site)
-    command = site.toolchain.require(tool, env)[0]
+        _check_argument(checker, arg, site)
     # On its own, a tool runs as tox runs it, not over the whole folder.
     finished = site.toolchain.run(command, [*(args or command.args), *extra])
     return render(finished).replace(f"{site.path}/", "")
 
 
-def _check_argument(tool: str, arg: str, site: Site) -> None:
+def _call_of(site: Site, checker: Checker, env: str | None) -> Command | None:
+    if commands := site.toolchain.commands(checker.name, env):
+        return commands[0]
+    # Behind make or a shell, all that shows is that the env has installed it.
+    failing = site.toolchain.envs.get(site.toolchain.failing_env)
+    if failing and any(not each.checker and not each.installs for each in failing.commands):
+        for name in reversed(checker.names):
+            if (failing.folder / "bin" / name).is_file():
+                return Command(failing.name, (name,), (), checker)
+    return None
+
+
+def _check_argument(checker: Checker, arg: str, site: Site) -> None:
     if _SHELL.fullmatch(arg):
         raise Refused("there is no shell here; run one command at a time, without ; && | or >")
     is_short = bool(re.match(r"-[A-Za-z]", arg))
     letters = set(re.split(r"[^A-Za-z]|(?<=[kmpWrc])", arg[1:])[0]) if is_short else set()
-    if _FORBIDDEN.fullmatch(arg) or letters & set(_FORBIDDEN_SHORT[tool]):
+    if _is_forbidden(arg, checker.llm.forbidden) or letters & set(checker.llm.forbidden_letters):
         raise Refused(
             f"{arg} is not allowed here; use the tool to look, and edit_charm_file to edit"
         )
     value = arg[2:] if is_short else arg
     for path in re.split(r"[=,:'\" ]", value):
         site.readable(path)
-    # ruff rewrites a file that is named to it even if git ignores it.
-    if tool == "ruff" and site.readable(arg).exists() and not site.may_write(arg):
-        raise Refused(f"{arg} is not the charm's own source; run ruff on src or tests")
+    # A fixer rewrites a file that is named to it even if git ignores it.
+    if checker.fixing and site.readable(arg).exists() and not site.may_write(arg):
+        raise Refused(f"{arg} is not the charm's own source; run {checker.name} on src or tests")
+
+
+def _is_forbidden(arg: str, options: Sequence[str]) -> bool:
+    if arg.startswith("@"):  # a file of more arguments
+        return True
+    given = arg.partition("=")[0]
+    is_long = given.startswith("--") and given != "--"
+    return is_long and any(each.startswith(given) or given.startswith(each) for each in options)
 
 
 def render(finished: Finished) -> str:

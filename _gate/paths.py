@@ -5,20 +5,23 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
+from parrot._checks.checkers import CHECKERS, PINNED_NAMES
 from parrot._gate.ruling import Policy
 
 _CI_FOLDERS = {".github", ".gitea", ".forgejo"}
-_SETTINGS_FILE = re.compile(
-    r"tox\.(ini|toml)|toxfile\.py|\.?ruff\.toml|\.codespell.*|pyrightconfig\.json|\.?mypy\.ini"
-    r"|\.?pytest\.(ini|toml)|\.coveragerc(\.toml)?|\.flake8|\.?pylintrc|\.isort\.cfg|uv\.toml"
-    r"|\.pre-commit-config\.ya?ml|\.python-version|\.ignore|\.git(ignore|attributes|modules)"
+_GENERAL_SETTINGS = (
+    r"tox\.(ini|toml)|toxfile\.py|\.python-version|\.git(ignore|attributes|modules)"
     # Python runs these at start-up, before any check.
     r"|(site|user)customize\.py|.*\.pth"
 )
-# `python -m pytest` puts the charm on the import path, where these would replace the checker.
-_CHECKER_MODULE = re.compile(
-    r"((src|lib)/)?(_?pytest|coverage|ruff|pyright|mypy|codespell_lib|tox)(\.py$|/)"
+_SETTINGS_FILE = re.compile(
+    "|".join(
+        [_GENERAL_SETTINGS, *(each.settings_files for each in CHECKERS if each.settings_files)]
+    )
 )
+# `python -m pytest` puts the charm on the import path, where these would replace the checker.
+_MODULES = "|".join(map(re.escape, ("tox", "_pytest", *PINNED_NAMES)))
+_CHECKER_MODULE = re.compile(rf"((src|lib)/)?({_MODULES})(\.py$|/)")
 
 
 def is_private(parts: Sequence[str]) -> bool:

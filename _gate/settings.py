@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from parrot._checks.checkers import LOCK_FILES, PINNED_NAMES
 from parrot._workspace.change import Change
 
-_CHECKERS = (
-    "ruff codespell pyright basedpyright mypy pytest coverage parrot tox black isort flake8 pylint"
-)
-_NAMES = _CHECKERS.split()
-_REQUIREMENT = re.compile(rf"\s*({'|'.join(_NAMES)})(?![\w.-])", re.IGNORECASE)
-_SECTION = re.compile(rf"(tool:)?({'|'.join(_NAMES)}|testenv)\b")
+_NAMES = ("parrot", "tox", *PINNED_NAMES)
+_ANY_NAME = "|".join(map(re.escape, _NAMES))
+_REQUIREMENT = re.compile(rf"\s*({_ANY_NAME})(?![\w.-])", re.IGNORECASE)
+_SECTION = re.compile(rf"(tool:)?({_ANY_NAME}|testenv)\b")
+_ORDER_MATTERS = re.compile(r"addopts|commands.*|filterwarnings|.*path|.*order|sections", re.I)
 
 
 def objections(change: Change) -> Iterator[str]:
@@ -22,7 +25,8 @@ def objections(change: Change) -> Iterator[str]:
     if name == "pyproject.toml":
         old, new = _toml(change.old), _toml(change.new)
         for tool in _NAMES:
-            if _table(old, "tool").get(tool) != _table(new, "tool").get(tool):
+            before, after = (_unsorted(_table(side, "tool").get(tool)) for side in (old, new))
+            if before != after:
                 yield f"changes the settings of {tool}"
         if _checker_pins(old) != _checker_pins(new):
             yield "changes which version of a checker runs"
@@ -36,9 +40,9 @@ def objections(change: Change) -> Iterator[str]:
         )
         if old != new:
             yield "changes which version of a checker runs"
-    elif name in ("uv.lock", "poetry.lock"):
-        now = _locked(change.new)
-        for tool, version in _locked(change.old).items():
+    elif name in LOCK_FILES:
+        now = _locked_checkers(change.new)
+        for tool, version in _locked_checkers(change.old).items():
             if now.get(tool, ()) < version:
                 yield f"drops or downgrades {tool}"
 
@@ -55,19 +59,38 @@ def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _checker_pins(value: Any, where: str = "") -> set[str]:
+def _unsorted(value: Any) -> Any:
+    """Settings in a form that stays the same when a formatter sorts their lists."""
+    if isinstance(value, dict):
+        return {
+            key: item if _ORDER_MATTERS.fullmatch(key) else _unsorted(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        is_of_strings = all(isinstance(item, str) for item in value)
+        return sorted(value) if is_of_strings else list(map(_unsorted, value))
+    return value
+
+
+def _checker_pins(value: Any, where: str = "") -> set[object]:
     if isinstance(value, list):
         return {pin for item in value for pin in _checker_pins(item, where)}
     if isinstance(value, dict):
-        pins = set()
+        pins: set[object] = set()
         for key, item in value.items():
             if key in _NAMES and where.endswith(("dependencies", "sources")):  # poetry's form
                 pins.add(f"{where}.{key} {item}")
             elif where != ".tool" or key not in _NAMES:
                 pins |= _checker_pins(item, f"{where}.{key}")
         return pins
-    is_pin = "dependenc" in where and isinstance(value, str) and _REQUIREMENT.match(value)
-    return {f"{where} {value}"} if is_pin else set()
+    if "dependenc" not in where or not isinstance(value, str) or not _REQUIREMENT.match(value):
+        return set()
+    try:  # a formatter turns `Ruff >= 0.5.0` into `ruff>=0.5`
+        pin = Requirement(value)
+    except InvalidRequirement:
+        return {(where, value)}
+    details = frozenset(pin.extras), pin.specifier, pin.url, str(pin.marker)
+    return {(where, canonicalize_name(pin.name), *details)}
 
 
 def _check_sections(text: str) -> dict[str, dict[str, str]] | str:
@@ -79,10 +102,18 @@ def _check_sections(text: str) -> dict[str, dict[str, str]] | str:
     return {name: dict(parser[name]) for name in parser.sections() if _SECTION.match(name)}
 
 
-def _locked(text: str) -> dict[str, tuple[int, ...]]:
-    packages = _toml(text).get("package")
+def locked_versions(text: str) -> dict[str, set[str]]:
+    """By package. A lock can hold one version for each Python or platform."""
+    packages, found = _toml(text).get("package"), {}
+    for package in packages if isinstance(packages, list) else []:
+        if isinstance(package, dict):
+            found.setdefault(str(package.get("name")), set()).add(str(package.get("version")))
+    return found
+
+
+def _locked_checkers(text: str) -> dict[str, tuple[int, ...]]:
     return {
-        package["name"]: tuple(map(int, re.findall(r"\d{1,9}", str(package.get("version")))))
-        for package in (packages if isinstance(packages, list) else [])
-        if isinstance(package, dict) and package.get("name") in _NAMES
+        name: max(tuple(map(int, re.findall(r"\d{1,9}", version))) for version in versions)
+        for name, versions in locked_versions(text).items()
+        if name in _NAMES
     }

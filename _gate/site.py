@@ -2,18 +2,21 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from parrot._base import process
 from parrot._base.errors import Refused
+from parrot._checks.checkers import LOCK_FILES
+from parrot._checks.commands import Command
 from parrot._checks.log import Log
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
-from parrot._workspace.change import Fix
+from parrot._gate.spelling import Misspelling, misspellings, respelled_names
+from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.workspace import Workspace
 
@@ -50,6 +53,8 @@ class Site:
     """The files as this attempt found them."""
     extra_folders: Sequence[Path] = ()
     """More source, which may be read and not written."""
+    bases: Callable[[], Sequence[str]] = tuple
+    """Gives the commits at which the base branch stands, here and on the remote."""
     backoff: float = 0
     """The seconds to wait before a retry."""
     flags: list[str] = field(default_factory=list)
@@ -63,6 +68,47 @@ class Site:
     @property
     def name(self) -> str:
         return self.policy.charm_name
+
+    @property
+    def red_commands(self) -> list[Command]:
+        """The commands of the check that failed."""
+        commands = enumerate(self.toolchain.check_commands)
+        return [command for place, command in commands if place in self.log.red_commands]
+
+    def in_repository(self, path: str) -> str:
+        """A path as a fix has it."""
+        return path if self.policy.charm_dir == "." else f"{self.policy.charm_dir}/{path}"
+
+    def located(self, reported: str) -> str:
+        """A path that a checker printed, which may be relative to the env's `change_dir`."""
+        env = self.toolchain.envs.get(self.toolchain.failing_env)
+        if env and (env.cwd / reported).is_file():
+            return os.path.relpath(env.cwd / reported, self.path)
+        return reported
+
+    def misspellings(self) -> list[Misspelling]:
+        """codespell's findings, judged against the files as they are now."""
+        reported = (each for each in self.log.diagnostics if each.tool == "codespell")
+        return misspellings((replace(d, path=self.located(d.path)) for d in reported), self.read)
+
+    def respelled_names(self, changes: Iterable[Change]) -> list[Misspelling]:
+        """The names that codespell objects to and that these changes correct, as no fix may."""
+        found = []
+        for change in changes:
+            reported = (
+                each
+                for each in self.log.diagnostics
+                if each.tool == "codespell"
+                and self.in_repository(self.located(each.path)) == change.path
+            )
+            found += respelled_names(reported, change)
+        return found
+
+    def is_source_edit(self, change: Change) -> bool:
+        """Whether it edits a file that was there, that a fix may touch, and that is no lock."""
+        is_lock = change.path.rpartition("/")[2] in LOCK_FILES
+        is_edit = bool(change.before and change.after)
+        return is_edit and not is_lock and not path_refusal(change.path, self.policy)
 
     def flag(self, text: str) -> None:
         """Tell the reviewer of this attempt's fix to look at something."""

@@ -7,20 +7,20 @@ import tokenize
 from collections import Counter
 from collections.abc import Iterator
 
+from parrot._checks.checkers import CHECKERS
 from parrot._gate.syntax import dotted, last_name, tree_of
 from parrot._workspace.change import Change
 
+_NAMES = "|".join(each.directive for each in CHECKERS if each.directive)
 _DIRECTIVE = re.compile(
-    r"(?i)(?P<name>(?:(?:ruff|flake8): *)?\bnoqa\b|\bruff: *(?:file-)?(?:ignore|disable)"
-    r"|\b(?:type|ty|pyright): *ignore|\b(?:pyright|mypy): *\S.*|\bpragma[: ] *no *(?:cover|branch)"
-    r"|\b(?:fmt|isort): *(?:off|skip\w*)|\byapf: *disable|\bpylint: *(?:disable|skip)\S*|\bnosec\b)"
+    rf"(?i)(?P<name>{_NAMES})"
     r"(?:: *(?P<codes>[a-z]+\d+(?:[ ,]+[a-z]+\d+)*)| *\[(?P<names>[^\]]*)\])?"
 )
-_CODESPELL = re.compile(r"codespell: *ignore[\w ,-]*")
+_ANYWHERE = re.compile("|".join(c.directive_anywhere for c in CHECKERS if c.directive_anywhere))
 
 
 def objections(change: Change) -> Iterator[str]:
-    old, new = Counter(_CODESPELL.findall(change.old)), Counter(_CODESPELL.findall(change.new))
+    old, new = Counter(_ANYWHERE.findall(change.old)), Counter(_ANYWHERE.findall(change.new))
     if change.path.endswith((".py", ".pyi")):
         old_comments, new_comments = _directives(change.old), _directives(change.new)
         old += Counter(directive for directive, _ in old_comments) + _constructs(change.old)

@@ -6,12 +6,15 @@ import warnings
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from parrot._checks.checker import Role
+from parrot._checks.checkers import CHECKERS
 from parrot._workspace.change import Change
 
 type Function = ast.FunctionDef | ast.AsyncFunctionDef
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _WATCHED = re.compile(r"(_?pytest|unittest|mock|coverage|contextlib|typing|os|sys|atexit)\b")
-_DIRECTIVE_LINE = re.compile(r"^.*#\s*(?:type|pyright|mypy|pragma):.*", re.MULTILINE)
+_DIRECTIVES = "|".join(c.directive for c in CHECKERS if c.directive and c.role is not Role.LINT)
+_DIRECTIVE_LINE = re.compile(rf"^[^#\n]*#.*(?:\btype:|{_DIRECTIVES}).*", re.MULTILINE | re.I)
 
 
 def parse_python(text: str) -> ast.Module:
@@ -92,8 +95,12 @@ def is_cosmetic(change: Change) -> bool:
     # A type checker's or coverage's directive binds to its line, which layout can change.
     if _DIRECTIVE_LINE.findall(change.old) != _DIRECTIVE_LINE.findall(change.new):
         return False
+    return is_same_code(change.old, change.new)
+
+
+def is_same_code(old: str, new: str) -> bool:
     try:
-        return _essence(change.old) == _essence(change.new)
+        return _essence(old) == _essence(new)
     except (SyntaxError, ValueError, RecursionError):
         return False
 

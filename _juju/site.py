@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from parrot._base import process
 from parrot._base.errors import Refused
+from parrot._checks.checkers import BY_NAME
 from parrot._checks.reruns import Reruns
 from parrot._gate import commands
 from parrot._gate.site import Site
@@ -75,4 +76,4 @@ class LiveSite(Site):
             live.leave_trace(identity(fix))
         flags = ["-k", live.suite.file, *live.suite.flags]
         with self.discarding_writes():
-            return commands.run_allowed(self, cmd, ("pytest",), "integration", flags)
+            return commands.run_allowed(self, cmd, [BY_NAME["pytest"]], "integration", flags)

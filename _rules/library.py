@@ -85,8 +85,11 @@ class Library:
 
     def _add_rule(self, path: Path) -> None:
         rule = self.read_rule(path)
-        # PARROT_HOME may be a clone of parrot itself, which holds the shipped rules again.
-        if (first := self.rules.setdefault(rule.name, rule)).spec != rule.spec:
+        first = self.rules.setdefault(rule.name, rule)
+        # PARROT_HOME may be a clone of any release of parrot, which holds the shipped rules again.
+        is_shipped = first.path is not None and first.path.parent == PACKAGE / "rules"
+        is_a_copy = is_shipped and self.home != PACKAGE and (self.home / "_engine.py").is_file()
+        if first.spec != rule.spec and not is_a_copy:
             raise RuleError(f"{first.path} already defines {rule.name}; choose another name")
 
     def read_rule(self, path: Path, extra: tuple[Script, ...] = ()) -> Rule:

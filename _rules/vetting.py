@@ -118,7 +118,7 @@ def learned_faults(
 
 def matches_log(spec: RuleSpec, text: str) -> bool:
     """Whether its conditions on the log hold, whatever the charm and the collection."""
-    if any(condition.fact == "rewritten" for condition in spec.when):
+    if any(condition.fact in ("rewritten", "format_env") for condition in spec.when):
         return False  # no log is enough for it
     try:
         on_log = [condition for condition in spec.when if condition.fact in FACTS]

@@ -29,6 +29,7 @@ def briefing(run: Run, history: History, site: Site, findings: Sequence[str]) ->
     tried = [f"{each.rule}: {each.result}. {each.detail}" for each in history.attempts]
     sections = {
         "Diagnostics": "\n".join(map(str, log.diagnostics[:_DIAGNOSTICS])),
+        "The commands of the check": _commands(site),
         "The code around them": "\n\n".join(_excerpts(site)),
         "The change under test: the likeliest cause, and what its author meant": _own_diff(run),
         "Fixes already in the tree, which you keep": done.decode(errors="replace"),
@@ -44,6 +45,10 @@ def briefing(run: Run, history: History, site: Site, findings: Sequence[str]) ->
         f"## {title}\n\n{fenced(clip(text, 12_000))}" for title, text in sections.items() if text
     )
     return "\n\n".join([opening, *blocks])
+
+
+def _commands(site: Site) -> str:
+    return "\n".join(map(str, site.toolchain.check_commands)).replace(f"{site.path}/", "")
 
 
 def _excerpts(site: Site) -> Iterator[str]:

@@ -14,7 +14,7 @@ from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, ParrotError
 from parrot._base.process import Finished
-from parrot._base.settings import Collection, Options
+from parrot._base.settings import Collection, Options, env_name
 from parrot._checks.check import Check
 from parrot._checks.tox import Tox, require_env
 from parrot._workspace.checkout import Checkout, find_checkout, leftover_stash_advice
@@ -87,13 +87,14 @@ def first_run(
 
 
 def _check_of(options: Options, environ: Mapping[str, str]) -> Check:
+    env = env_name(options.env, options.collection)
     charm = Charm.at(options.charm_path)
     tox = Tox.find(charm.path, environ)
     if options.collection is Collection.ITEST:
         from parrot._juju.check import LiveCheck
 
         return LiveCheck(charm, options.suite, tox)
-    return Check(charm, options.collection, tox)
+    return Check(charm, options.collection, tox, env)
 
 
 def destroy_model(check: Check) -> None:

@@ -23,6 +23,7 @@ def passed(first: FirstRun) -> Result:
         check.charm.name,
         charm_path=first.charm_dir,
         suite=check.suite,
+        env=check.env,
         tox_runs=check.runs,
         seconds=_seconds(first),
     )

@@ -18,6 +18,8 @@ class Verdict:
     failure: Failure | None = None
     is_progress: bool = False
     verified: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
+    """The envs that were not cross-checked, each with the reason."""
     output: str = ""
     """What the check printed when it passed."""
 

@@ -14,10 +14,13 @@ from parrot._rules.execute import apply_rule, fill
 from parrot._steps.agent import Agent, Task
 from parrot._steps.briefing import briefing
 from parrot._steps.explore import Workbench, ask_for_rule
+from parrot._steps.fixers import Fixers, Step
 from parrot._steps.history import History, Verdict
+from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.review import review
 from parrot._steps.run import Run
 from parrot._theow.engine import Choice, Engine
+from parrot._workspace.checkpoints import Tree
 
 if TYPE_CHECKING:
     from parrot._theow.gateway import Gateway
@@ -43,6 +46,9 @@ class Recovery:
         self._explorations = 0
         self._refuted: dict[str, Verdict] = {}
         """Trees that were red or rejected, so that no rule pays for one of them again."""
+        self._fixers = Fixers(run)
+        self._known: dict[int, Failure] = {}
+        """By the number of checkpoints."""
 
     def recover(self, marked: Callable[[Self], None]) -> None:
         """Call the marked function until it is green or nothing is left to try.
@@ -94,22 +100,26 @@ class Recovery:
             raise StillRed
 
     def choose(self) -> Choice | None:
-        run = self.run
-        facts = run.facts(self.history.failure)
+        run, history = self.run, self.history
+        facts = run.facts(self._known_failure())
         for rule in run.rules:
             if self._tries[rule.name] >= rule.spec.tries:
                 continue
-            try:
-                captures = rule.spec.match(facts)
-            except TimeoutError:
-                run.notes.add(f"skipped {rule.path}: its regex takes too long on this log")
-                self._tries[rule.name] = rule.spec.tries
+            if self._fixers.was_in_vain(rule, history.tree, history.failure):
                 continue
-            if not isinstance(captures, dict):
+            if (captures := run.match(rule, facts)) is None:
                 continue
             if not rule.spec.llm_config or self.agent.is_available():
                 return Choice(rule, captures)
         return None
+
+    def _known_failure(self) -> Failure:
+        """The last failure, with those that it hides."""
+        history, count = self.history, len(self.history.checkpoints)
+        if count not in self._known:
+            self.run.workspace.restore(history.tree)
+            self._known[count] = with_hidden_failures(self.run, history.tree, history.failure)
+        return self._known[count]
 
     def explore(self) -> Choice | None:
         if not self._may_explore():
@@ -148,7 +158,8 @@ class Recovery:
         run, history = self.run, self.history
         attempt = Attempt(choice.rule.name, by_llm=choice.explored)
         earlier_tries = sum(each.rule == attempt.rule for each in history.attempts)
-        site = run.site(history.tree, history.failure, earlier_tries)
+        failure = history.failure if choice.explored else self._known_failure()
+        site = run.site(history.tree, failure, earlier_tries)
         try:
             apply_rule(site, choice.rule, choice.captures, run.library.registries)
             tree = site.snapshot()
@@ -158,9 +169,32 @@ class Recovery:
         if tree == history.tree and not site.wants_rerun:
             self._record(replace(attempt, detail="it changed nothing"))
             return False
-        verdict = self._refuted.get(tree) or review(run, history, by_llm=attempt.by_llm)
-        self._record(replace(attempt, flags=tuple(site.flags)), verdict)
+        attempt = replace(attempt, flags=tuple(site.flags))
+        # A rule that an LLM has just written must prove itself alone.
+        if choice.explored or site.wants_rerun or tree in self._refuted:
+            self._record(attempt, self._verdict(tree, by_llm=attempt.by_llm))
+        else:
+            self._review_steps(self._fixers.follow(attempt, tree, failure))
         return True
+
+    def _review_steps(self, steps: list[Step]) -> None:
+        """Verify them as one. If that fails, the first may still be worth keeping."""
+        verdict = self._verdict(steps[-1].tree, has_helped=all(step.has_helped for step in steps))
+        if len(steps) > 1 and not (verdict.is_green or verdict.is_progress):
+            steps = steps[:1]
+            verdict = self._verdict(steps[0].tree, has_helped=steps[0].has_helped)
+        for step in steps[:-1]:
+            self._record(step.attempt, Verdict(step.tree, failure=step.left, is_progress=True))
+        self._record(steps[-1].attempt, verdict)
+
+    def _verdict(self, tree: Tree, *, by_llm: bool = False, has_helped: bool = False) -> Verdict:
+        if tree in self._refuted:
+            return self._refuted[tree]
+        self.run.workspace.restore(tree)
+        verdict = review(self.run, self.history, by_llm=by_llm, has_helped=has_helped)
+        if not (verdict.is_green or verdict.is_progress) and tree != self.history.tree:
+            self._refuted[tree] = verdict
+        return verdict
 
     def _ask_llm(self, choice: Choice, escalation: str | None) -> bool:
         run, history, transcript = self.run, self.history, self.agent.transcript

@@ -2,60 +2,47 @@
 
 import os
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection
 from parrot._checks.compare import is_further, is_worse, why_fewer_tests, why_hollow
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
-from parrot._checks.reruns import Rerun
-from parrot._checks.tox import QUICK_ENVS
 from parrot._gate import judge, size_refusal
 from parrot._gate.paths import path_refusal
-from parrot._gate.syntax import is_cosmetic
+from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.history import History, Verdict
 from parrot._steps.run import Run
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.fix import applied
-from parrot._workspace.workspace import Commit, Version
+from parrot._workspace.workspace import Commit
+from parrot.actions._libraries import bump_touched_libraries, is_library
 
-_TRANSIENT_TRIES = 3
 _CHECK_EDIT_PASSES = 3
 
 
-@dataclass(frozen=True)
-class _Trial:
-    """A fix, and what it is tested on: the tree as it was found, or the PR's head."""
+def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False) -> Verdict:
+    """Judge the copy's files as they are now. Afterwards they are the verdict's tree.
 
-    fix: Fix
-    with_fix: Version
-    without_fix: Version
-    by_llm: bool
-    baselines: dict[str, Rerun] = field(default_factory=dict)
-    where: str = ""
-
-
-def review(run: Run, history: History, *, by_llm: bool) -> Verdict:
-    """Judge the copy's files as they are now. Afterwards they are the verdict's tree."""
-    tree = run.workspace.snapshot()
+    `has_helped` says that they mend a fault, which tox may not come as far as to show.
+    """
+    tree = _with_libpatch(run, history, run.workspace.snapshot())
     verdict = _judge(run, history, tree, by_llm)
     if verdict.failure and run.takes_check_edits:
         verdict = _with_check_edits(run, history, verdict, by_llm)
     if verdict.failure:
-        verdict = replace(verdict, is_progress=_is_progress(run, history, verdict))
+        verdict = replace(verdict, is_progress=_is_progress(run, history, verdict, has_helped))
     elif verdict.is_green:
-        verdict = _cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
+        verdict = cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
     run.workspace.restore(verdict.tree)
     return replace(verdict, rejection=run.notes.redact(verdict.rejection))
 
 
 def review_partial(run: Run, history: History) -> Verdict:
     """A fix that leaves the check red must not break another env either."""
-    return _cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))
+    return cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))
 
 
 def review_on_head(run: Run, history: History, fix: Fix, head: str) -> Verdict:
@@ -66,15 +53,27 @@ def review_on_head(run: Run, history: History, fix: Fix, head: str) -> Verdict:
         return Verdict(history.tree, "; ".join(refusals[:5]))
     fixed = Commit(repo.commit(applied(repo, fix, head), [head], "The fix"))
     by_llm = history.before_llm() is not None
-    trial = _Trial(fix, fixed, Commit(head), by_llm, where=f" on {head[:12]}")
+    trial = Trial(fix, fixed, Commit(head), by_llm, where=f" on {head[:12]}")
     verdict = _verify(run, history, trial, renamed_tests=None)
-    return _cross_checked(run, trial, verdict) if verdict.is_green else verdict
+    return cross_checked(run, trial, verdict) if verdict.is_green else verdict
 
 
-def _trial(run: Run, history: History, tree: Tree, by_llm: bool) -> _Trial:
+def _trial(run: Run, history: History, tree: Tree, by_llm: bool) -> Trial:
     origin = run.workspace.origin
     by_llm = by_llm or history.before_llm() is not None
-    return _Trial(run.workspace.fix(origin, tree), tree, origin, by_llm, history.baselines)
+    return Trial(run.workspace.fix(origin, tree), tree, origin, by_llm, history.baselines)
+
+
+def _with_libpatch(run: Run, history: History, tree: Tree) -> Tree:
+    """Whoever made the fix, a library that it changes needs a new LIBPATCH to be published."""
+    workspace = run.workspace
+    if not run.rules_with("bump_libpatch"):
+        return tree
+    if not any(map(is_library, workspace.fix(workspace.origin, tree))):
+        return tree
+    workspace.restore(tree)
+    bump_touched_libraries(run.site(tree, history.failure))
+    return workspace.snapshot()
 
 
 def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
@@ -85,6 +84,10 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     if trial.by_llm:
         llm_work = run.workspace.fix((history.before_llm() or history).tree, tree)
         refusals += filter(None, [size_refusal(llm_work, run.policy)])
+    if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
+        edits = run.workspace.fix(history.tree, tree)
+        for name in run.site(history.tree, history.failure).respelled_names(edits):
+            refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
     scratch = os.fsencode(run.workspace.scratch)
     for change in trial.fix:
         if change.after and scratch in change.after.data:
@@ -107,7 +110,7 @@ def _with_check_edits(run: Run, history: History, red: Verdict, by_llm: bool) ->
         if verdict.tree == run.workspace.origin:
             history.first_check_edits = tree
         say("the check rewrote files itself; running it again with those edits")
-        verdict = _judge(run, history, tree, by_llm)
+        verdict = _judge(run, history, _with_libpatch(run, history, tree), by_llm)
         if not verdict.failure:
             return verdict
     assert red.failure and verdict.failure
@@ -130,7 +133,7 @@ def _check_edits(run: Run, tree: Tree) -> Tree:
     return workspace.mixed(tree, after, wanted.__contains__)
 
 
-def _verify(run: Run, history: History, trial: _Trial, renamed_tests: set[str] | None) -> Verdict:
+def _verify(run: Run, history: History, trial: Trial, renamed_tests: set[str] | None) -> Verdict:
     """Run the failing env. `renamed_tests` is None where the tests are not the first run's."""
     check, fix = run.check, trial.fix
     if check.needs_tests:  # a build is packed from the files
@@ -161,10 +164,10 @@ def _verify(run: Run, history: History, trial: _Trial, renamed_tests: set[str] |
     return Verdict(history.tree, verified=(line + check.what_was_tested(),), output=log.output)
 
 
-def _run_check(run: Run, history: History, trial: _Trial) -> Log | Failure:
+def _run_check(run: Run, history: History, trial: Trial) -> Log | Failure:
     """The log if the check passes."""
     # A network blip is no verdict on new edits. With none, trying again is the rule's business.
-    tries_left = 1 if trial.with_fix == history.tree else _TRANSIENT_TRIES
+    tries_left = 1 if trial.with_fix == history.tree else TRANSIENT_TRIES
     # A pass with no fix exits 0, so not even what the failing run installed may help it.
     # A check that rewrites files is expected to fail again, and is reinstalled only if it does not.
     reinstall = not trial.fix and not history.failure.rewritten
@@ -183,49 +186,12 @@ def _run_check(run: Run, history: History, trial: _Trial) -> Log | Failure:
         time.sleep(run.settings.backoff)
 
 
-def _is_progress(run: Run, history: History, verdict: Verdict) -> bool:
+def _is_progress(run: Run, history: History, verdict: Verdict, has_helped: bool) -> bool:
     """Whether a tree that is still red is a better place to go on from."""
     assert verdict.failure
     if verdict.tree == history.tree:  # a retry got past a blip, to the real failure
         return run.is_transient(history.failure) and not run.is_transient(verdict.failure)
     if any(verdict.tree == checkpoint.tree for checkpoint in history.checkpoints):
         return False
-    return is_further(history.failure.log, verdict.failure.log)
-
-
-def _cross_checked(run: Run, trial: _Trial, verdict: Verdict) -> Verdict:
-    # An LLM's comment can hold a typo, so only a fixer's cosmetic change is taken on trust.
-    by_a_fixer = not trial.by_llm and run.check.collection is Collection.LINT
-    if not trial.fix or (by_a_fixer and all(map(is_cosmetic, trial.fix))):
-        return verdict
-    has_env = run.reruns.toolchain.has_env
-    envs = [env for env in QUICK_ENVS if env != run.check.env and has_env(env)]
-    after = _side_by_side(run, envs, trial.with_fix, f"the fix{trial.where}")
-    unknown = [env for env in envs if not after[env].passed and env not in trial.baselines]
-    trial.baselines.update(
-        _side_by_side(run, unknown, trial.without_fix, "the tree without the fix")
-    )
-    lines = list(verdict.verified)
-    for env, rerun in after.items():
-        if rerun.passed:
-            lines.append(f"tox -e {env} passes{trial.where}")
-        elif not (before := trial.baselines[env]).passed and not is_worse(before.log, rerun.log):
-            lines.append(f"tox -e {env} fails{trial.where} with or without this fix")
-        else:
-            details = "; ".join(map(str, rerun.log.diagnostics[:3])) or rerun.log.output[-600:]
-            return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
-    return replace(verdict, verified=tuple(lines))
-
-
-def _side_by_side(run: Run, envs: Sequence[str], version: Version, what: str) -> dict[str, Rerun]:
-    """Those that fail for a transient reason are run again."""
-    results: dict[str, Rerun] = {}
-    for tries_made in range(_TRANSIENT_TRIES):
-        if not envs:
-            break
-        time.sleep(run.settings.backoff * tries_made)
-        say(f"running {' and '.join(envs)} on {what}")
-        results |= run.reruns.side_by_side(version, envs)
-        red = (env for env in envs if not results[env].passed)
-        envs = [env for env in red if run.is_transient(Failure(results[env].log))]
-    return results
+    before, after = history.failure.log, verdict.failure.log
+    return is_further(before, after) or (has_helped and not is_worse(before, after))

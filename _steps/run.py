@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Collection, Deliver, Options, Settings, under_actions
 from parrot._checks.check import Check
+from parrot._checks.checker import Role
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.env_kinds import format_commands
 from parrot._checks.failure import Failure
+from parrot._checks.log import Log
 from parrot._checks.reruns import Reruns
 from parrot._checks.toolchain import Toolchain
 from parrot._delivery.context import Target, read_target
@@ -49,15 +53,18 @@ class Run:
     def rules(self) -> list[Rule]:
         return self.library.active(self.check.collection, self.policy.settings.disable_rules)
 
+    def rules_with(self, action: str) -> list[str]:
+        """The names of the rules that have it."""
+        return [r.name for r in self.rules if any(step.action == action for step in r.spec.then)]
+
     @property
     def takes_check_edits(self) -> bool:
         """Whether what the check itself rewrites may become a fix.
 
         Never for tests: one that rewrites its golden file has only changed what it expects.
         """
-        actions = (step.action for rule in self.rules for step in rule.spec.then)
         is_test = self.check.collection in (Collection.UNIT, Collection.ITEST)
-        return not is_test and "keep_check_edits" in actions
+        return not is_test and bool(self.rules_with("keep_check_edits"))
 
     @property
     def doubtful_files(self) -> list[str]:
@@ -79,17 +86,48 @@ class Run:
 
     def facts(self, failure: Failure) -> dict[str, str]:
         names = {"collection": self.check.collection.value, "charm": self.check.charm.name}
-        return failure.facts() | names
+        return failure.facts() | names | {"format_env": self._format_env_for(failure.log)}
+
+    def match(self, rule: Rule, facts: dict[str, str]) -> dict[str, str] | None:
+        """The rule's captures, if its conditions hold."""
+        try:
+            captures = rule.spec.match(facts)
+        except TimeoutError:
+            self.notes.add(f"skipped {rule.path}: its regex takes too long on this log")
+            return None
+        return captures if isinstance(captures, dict) else None
+
+    def _format_env_for(self, log: Log) -> str:
+        """Its name, if a formatter might mend this failure and it has one that the check lacks."""
+        if not log.red_commands or log.tests:
+            return ""
+        if log.checkers and not any(map(_may_be_about_format, log.checkers)):
+            return ""
+        toolchain = self.reruns.toolchain
+        known = {each.checker for each in toolchain.check_commands} - {None}
+        new = (each for each in format_commands(toolchain.envs) if each.checker not in known)
+        return next((command.env for command in new), "")
+
+    def bases(self) -> list[str]:
+        """The commits at which the branch that this work is for stands."""
+        start, target = self.workspace.start, self.target
+        if target and target.base:
+            names = [target.base_branch]
+        else:
+            default = start.refs.get("refs/remotes/origin/HEAD", "")
+            names = [default.rpartition("origin/")[2]] if default else ["main", "master"]
+        refs = (f"refs/{kind}/{name}" for name in names for kind in ("heads", "remotes/origin"))
+        found = [start.refs[ref] for ref in refs if ref in start.refs]
+        if target and target.base:
+            with suppress(DeliveryError):
+                found.append(self.remote(target).fetch(target.base))
+        return found or [start.head]
 
     def is_transient(self, failure: Failure) -> bool:
         """Whether a rule would answer it with nothing but a retry."""
         facts = self.facts(failure)
-        for rule in self.rules:
-            if [step.action for step in rule.spec.then] == ["retry"]:
-                with suppress(TimeoutError):
-                    if isinstance(rule.spec.match(facts), dict):
-                        return True
-        return False
+        retries = (r for r in self.rules if [step.action for step in r.spec.then] == ["retry"])
+        return any(self.match(rule, facts) is not None for rule in retries)
 
     def site(self, checkpoint: Tree, failure: Failure, earlier_tries: int = 0) -> Site:
         """The view of the charm for one attempt."""
@@ -100,11 +138,16 @@ class Run:
             log=failure.log,
             checkpoint=checkpoint,
             extra_folders=[path.resolve() for path in self.options.extra_index],
+            bases=self.bases,
             backoff=self.settings.backoff * 2 ** min(earlier_tries, 4),
         )
         if isinstance(self.check, LiveCheck):
             return LiveSite(**vars(site), check=self.check, reruns=self.reruns)
         return site
+
+
+def _may_be_about_format(checker: str) -> bool:
+    return BY_NAME[checker].role in (Role.LINT, Role.WRAPPER) and checker != "codespell"
 
 
 def open_run(

@@ -10,11 +10,13 @@ from parrot._delivery.report import Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
+from parrot._steps.remedies import spelling_remedies
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
 from parrot._steps.transcript import Transcript
 from parrot._workspace.change import MAX_PATCH_BYTES, Fix
 from parrot._workspace.fix import moved_to, to_patch
+from parrot.actions._libraries import raises_libpatch
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class _Ending:
     fix: Fix = ()
     verified: tuple[str, ...] = ()
     remaining: tuple[Diagnostic, ...] = ()
+    left_out: tuple[str, ...] = ()
     is_private: bool = False
     """The fix is to lines that are not on the head."""
 
@@ -45,6 +48,11 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
     credited = history.contributions if ending.fix else []
     if is_flaky:
         credited = history.attempts[-1:]
+    rules = [attempt.rule for attempt in credited]
+    if any(map(raises_libpatch, ending.fix)):
+        rules += run.rules_with("bump_libpatch")[:1]
+    if not history.success:
+        _advise(run, history)
     found = (each for failure in history.failures for each in failure.log.diagnostics)
     redact = run.notes.redact
     return replace(
@@ -54,9 +62,10 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
         fix=ending.fix,
         files=summarise(ending.fix),
         patch_is_private=ending.is_private,
-        rules=list(dict.fromkeys(attempt.rule for attempt in credited)),
+        rules=list(dict.fromkeys(rules)),
         flags=list(dict.fromkeys(map(redact, flags))) if ending.fix else [],
         verified=ending.verified,
+        left_out=ending.left_out,
         diagnostics=list(dict.fromkeys(found)),
         remaining=ending.remaining,
         attempts=list(history.attempts),
@@ -67,6 +76,13 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
         tokens=transcript.tokens,
         tox_runs=run.reruns.count,
     )
+
+
+def _advise(run: Run, history: History) -> None:
+    if "codespell" in history.failure.log.checkers:
+        run.workspace.restore(history.tree)
+        for remedy in spelling_remedies(run.site(history.tree, history.failure)):
+            run.notes.add(remedy)
 
 
 def _in_the_copy(run: Run, history: History) -> _Ending:
@@ -81,11 +97,12 @@ def _in_the_copy(run: Run, history: History) -> _Ending:
     if len(to_patch(workspace.repo, fix)) > MAX_PATCH_BYTES:
         return _dropped(run, f"its patch is over {MAX_PATCH_BYTES // 2**20} MiB")
     if success:
-        return _Ending(Outcome.HEALED, fix, success.verified)
+        return _Ending(Outcome.HEALED, fix, success.verified, left_out=success.left_out)
     verdict = review_partial(run, history)
     if verdict.rejection:
         return _dropped(run, verdict.rejection)
-    return _Ending(Outcome.PARTIAL, fix, verdict.verified, history.failure.log.diagnostics)
+    remaining = history.failure.log.diagnostics
+    return _Ending(Outcome.PARTIAL, fix, verdict.verified, remaining, verdict.left_out)
 
 
 def _dropped(run: Run, reason: str) -> _Ending:
@@ -107,9 +124,11 @@ def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Tar
     if workspace.tree_as_tested() == workspace.repo("rev-parse", f"{head}^{{tree}}"):
         return ending
     moved, left_out = moved_to(workspace.repo, ending.fix, head)
+    whole = {change.path: change.line_counts for change in ending.fix}
+    left_out += (change.path for change in moved if change.line_counts != whole[change.path])
     if left_out:
         run.notes.add(
-            f"The edits to {', '.join(left_out[:10])} are to lines that the head does not have. "
+            f"Edits to {', '.join(left_out[:10])} are to lines that the head does not have. "
             "They come from the base branch or from uncommitted work, and need fixing there."
         )
     if not moved:
@@ -118,8 +137,8 @@ def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Tar
         return replace(ending, fix=moved)
     verdict = review_on_head(run, history, moved, head)
     if verdict.is_green:
-        return _Ending(Outcome.HEALED, moved, ending.verified + verdict.verified)
+        return replace(ending, fix=moved, verified=ending.verified + verdict.verified)
     why = verdict.rejection or "the check is still red there"
     run.notes.add(f"The fix heals the tested tree, but not the head, {head[:12]}: {why}")
     remaining = verdict.failure.log.diagnostics if verdict.failure else ()
-    return _Ending(Outcome.PARTIAL, moved, ending.verified, remaining)
+    return replace(ending, outcome=Outcome.PARTIAL, fix=moved, remaining=remaining)

@@ -3,17 +3,27 @@
 `_engine.py` registers them. docs/extending.md says what becomes of other files in this folder.
 """
 
-from parrot.actions._fixers import codespell_fix, format_code, refresh_lock, ruff_fix
+from parrot.actions._findings import fix_findings, format_findings
+from parrot.actions._fixers import format_code, ruff_fix, run_fixers
+from parrot.actions._format_env import run_format_env
+from parrot.actions._libraries import bump_libpatch
+from parrot.actions._locks import refresh_lock
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
+from parrot.actions._spelling import codespell_fix
 
 __all__ = [
+    "bump_libpatch",
     "codespell_fix",
+    "fix_findings",
     "format_code",
+    "format_findings",
     "keep_check_edits",
     "refresh_lock",
     "replace_text",
     "retry",
     "rewrite_code",
     "ruff_fix",
+    "run_fixers",
+    "run_format_env",
 ]

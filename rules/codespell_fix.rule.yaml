@@ -1,8 +1,8 @@
 name: codespell_fix
 description: >
-  codespell found a misspelled word and has exactly one suggestion. Correct the typo.
-collection: lint
-tags: [lint, codespell]
+  codespell found a misspelled word and has exactly one suggestion. Correct the typo if it is in
+  a comment, a docstring, prose or a sentence, and never if it may be a name.
+tags: [lint, static, codespell]
 priority: 20
 when:
   # A comma or a reason after the suggestion means that codespell is not sure.

@@ -2,14 +2,17 @@ name: ruff_unsafe_fix
 description: >
   What is left of ruff's violations has only unsafe fixes, which can change behaviour. Apply
   them, and flag them for the reviewer.
-collection: lint
+collection: all
 tags: [lint, ruff]
 priority: 70
 when:
+  - fact: diagnostics
+    regex: '^ruff (?!unformatted)'
+    examples: ["ruff F841 src/charm.py"]
   - fact: output
-    regex: '\d+ (?:hidden|unsafe) fix(?:es)? (?:can be enabled|available)|^::error title=[Rr]uff'
+    regex: '\d+ (?:hidden|unsafe) fix(?:es)? (?:can be enabled|available)|\A(?!.*^Found \d+ error)'
     examples:
-      - "No fixes available (1 hidden fix can be enabled with the `--unsafe-fixes` option)."
+      - "Found 1 error.\nNo fixes available (1 hidden fix can be enabled with `--unsafe-fixes`)."
 then:
   - action: ruff_fix
     params:

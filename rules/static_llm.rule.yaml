@@ -1,6 +1,6 @@
 name: static_llm
 description: >
-  A model fixes the type errors that pyright reports.
+  A model fixes what a type checker or bandit reports.
 collection: static
 tags: [static, pyright]
 priority: 100

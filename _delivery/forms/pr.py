@@ -80,7 +80,7 @@ class Delivery:
     def _branch(self) -> str:
         result = self.result
         return self.target.fix_branch(
-            result.charm_path, result.charm, result.collection, result.suite
+            result.charm_path, result.charm, result.collection, result.variant
         )
 
     def _open_pull_request(self) -> None:
@@ -119,7 +119,7 @@ class Delivery:
         result, target = self.result, self.target
         patch = to_patch(self.remote.repo, self.result.fix)
         pr = target.pr or (self._forge.merged_pull(target.head) or {}).get("number")
-        marker = comment_marker(result.charm_path, result.collection, result.suite)
+        marker = comment_marker(result.charm_path, result.collection, result.variant)
         body = markdown.comment(result, patch, self.redact)
         if not self._forge.upsert_comment(pr, target.head, marker, body):
             say("this forge has no commit comments, so the report is only in the output folder")

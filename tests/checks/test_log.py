@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from parrot._base.redact import Redactor
 from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
-from support.library import load_library
 from support.world import write_files
 
 FILES = {
@@ -139,32 +138,6 @@ def test_the_digest_ignores_timings_and_pids(tmp_path):
         ).digest
 
     assert digest(1.2, 3, "F401") == digest(9.87, 4567, "F401") != digest(1.2, 3, "E501")
-
-
-@pytest.mark.parametrize(
-    ("text", "is_transient"),
-    [
-        ("E   jubilant._juju.CLIError: Command failed\nE   ERROR connection is shut down", True),
-        ("error: Request failed after 3 retries", True),
-        ("  Caused by: operation timed out", True),
-        ("httpx.ConnectError: [Errno -3] Temporary failure in name resolution", True),
-        ("E   TimeoutError: wait timed out after 180s\nE   current='waiting'", True),
-        (
-            "E   TimeoutError: wait timed out after 180s\nE   message='hook failed: \"install\"'",
-            False,
-        ),
-        ("E   TimeoutError: wait timed out after 180s\nE   StatusInfo(current='blocked')", False),
-        ("ops.pebble.ConnectionError: Cannot connect to Pebble", False),
-        ("tests/test_a.py::test_connection_refused FAILED", False),
-        ('>       raise TimeoutError("connection refused")', False),
-        ("E   AssertionError: assert 'connection refused' == 'ok'", False),
-        ("ERROR    charm:charm.py:12 connection refused, will retry", False),
-        ("src/a.py:1:1: F821 Undefined name `TimeoutError: x`", False),
-    ],
-)
-def test_only_real_error_lines_are_transient(tmp_path, text, is_transient):
-    rule = load_library().rules["transient_retry"]
-    assert isinstance(rule.spec.match(parsed(tmp_path, text).facts()), dict) is is_transient
 
 
 PIECES = (

@@ -1,0 +1,15 @@
+"""The registry of checkers: the `CHECKER` of every file here. See docs/checkers.md."""
+
+import importlib
+import pkgutil
+
+from parrot._checks.checker import Checker
+
+CHECKERS: tuple[Checker, ...] = tuple(
+    importlib.import_module(f"{__name__}.{module.name}").CHECKER
+    for module in pkgutil.iter_modules(__path__)
+)
+BY_NAME: dict[str, Checker] = {name: checker for checker in CHECKERS for name in checker.names}
+LOCK_FILES = tuple(checker.lock.file for checker in CHECKERS if checker.lock)
+PINNED_NAMES = tuple(name for name, checker in BY_NAME.items() if not checker.lock)
+"""Of the checkers that a charm pins and configures. A locking tool's table lists dependencies."""

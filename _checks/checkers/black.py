@@ -1,0 +1,17 @@
+"""black, the formatter."""
+
+from parrot._checks.checker import HUNK, Checker, Pattern, Role, unformatted, without
+
+CHECKER = Checker(
+    name="black",
+    role=Role.LINT,
+    patterns=(
+        unformatted(r"would reformat (?P<path>.+)"),
+        unformatted(HUNK, after=r"\+\+\+ (?P<path>[^\t]+\.(?:pyi?|ipynb))\t\d{4}-"),
+        Pattern(r"error: cannot (?:format|parse):? (?P<path>[^:]+):(?P<message>.+)"),
+    ),
+    fixing=without("--check", "--diff"),
+    formats=lambda _args: True,
+    is_quick=True,
+    directive=r"\bfmt: *(?:off|skip)",
+)

@@ -1,0 +1,17 @@
+"""pre-commit. Its hooks fix files as they check them, and the rule check_autofix keeps that."""
+
+from parrot._checks.checker import Checker, LLMUse, Pattern, Role
+
+CHECKER = Checker(
+    name="pre-commit",
+    role=Role.WRAPPER,
+    aliases=("pre_commit",),
+    patterns=(Pattern(r"- hook id: (?P<code>\S+)", after=r".*\.Failed$", message="hook failed"),),
+    llm=LLMUse(
+        start=r"run( |$)",
+        example="pre-commit run --all-files",
+        forbidden=("--config",),
+        forbidden_letters="c",
+    ),
+    settings_files=r"\.pre-commit-config\.ya?ml",
+)

@@ -1,0 +1,72 @@
+"""ruff: `ruff check` and `ruff format`."""
+
+from parrot._checks.checker import (
+    HUNK,
+    LINE,
+    PATH,
+    PLACE,
+    Args,
+    Checker,
+    LLMUse,
+    Pattern,
+    Role,
+    unformatted,
+)
+
+_CODE = r"(?P<code>[A-Z]{1,5}\d{3,4}|SyntaxError|[a-z]+(?:-[a-z0-9]+)+|unformatted)"
+_FINDING = rf"{_CODE}(?:\[\*\])?:? (?:\[\*\] )?(?P<message>.+)"
+_ARROW = rf" *--> {PLACE}:\d+"
+_LOOK_ONLY = {"--check", "--diff", "--no-fix", "--watch", "--statistics", "--fix"}
+_GLOBAL_WITH_VALUE = {"--config", "--color"}
+
+
+def _is_format(args: Args) -> bool:
+    """Global options may come before the subcommand, and old versions need none to check."""
+    for index, arg in enumerate(args):
+        is_value = index > 0 and args[index - 1] in _GLOBAL_WITH_VALUE
+        if not arg.startswith("-") and not is_value:
+            return arg == "format"
+    return False
+
+
+def with_options(args: Args, *options: str) -> Args:
+    """ruff refuses an option that is given twice, and takes none after `--`."""
+    end = args.index("--") if "--" in args else len(args)
+    return [*args[:end], *(option for option in options if option not in args), *args[end:]]
+
+
+def _fixing(args: Args) -> Args:
+    kept = [arg for arg in args if arg not in _LOOK_ONLY]
+    return kept if _is_format(args) else with_options(kept, "--fix")
+
+
+CHECKER = Checker(
+    name="ruff",
+    role=Role.LINT,
+    patterns=(
+        Pattern(_ARROW, after=_FINDING),
+        Pattern(_ARROW, after=rf"\w+\[{_CODE}\](?:\[\*\])?: (?P<message>.+)", is_ambiguous=True),
+        Pattern(rf"::error title=[Rr]uff[^:]*::{PLACE}:\d+: {_FINDING}"),
+        # The concise format is flake8's, apart from the mark of a fix and the backticks.
+        Pattern(rf"{PLACE}:\d+: (?=.*(?:\[\*\]|`)|[a-z-]+: [A-Z]){_FINDING}"),
+        Pattern(rf"{PLACE}:\d+: {_FINDING}", is_ambiguous=True),
+        Pattern(rf"{PLACE}: \[{_CODE}\] (?P<message>.+)"),
+        Pattern(rf" +{LINE}:\d+ +{_FINDING}", after=rf"{PATH}:$", heads_several=True),
+        unformatted(r"Would reformat: (?P<path>.+)"),
+        unformatted(HUNK, after=r"\+\+\+ (?!b/)(?P<path>[^\t]+\.(?:pyi?|ipynb|md))$"),
+    ),
+    fixing=_fixing,
+    formats=_is_format,
+    is_quick=True,
+    llm=LLMUse(
+        start=r"(check|format|rule|--version)( |$)",
+        example="ruff check src, or ruff rule F401",
+        forbidden=(
+            *("--watch", "--output-file", "--cache-dir", "--no-respect-gitignore"),
+            *("--add-noqa", "--add-ignore", "--isolated"),
+        ),
+        forbidden_letters="wo",
+    ),
+    settings_files=r"\.?ruff\.toml|\.ignore",
+    directive=r"(?:ruff: *)?\bnoqa\b|\bruff: *(?:file-)?(?:ignore|disable)|\byapf: *disable",
+)

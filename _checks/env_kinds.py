@@ -1,0 +1,92 @@
+"""Which of a charm's envs are quick checks, and which one formats."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from parrot._checks.checker import Role
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.commands import Command
+from parrot._checks.tox_config import ToxEnv
+
+_FORMAT_ENVS = ("fmt", "format", "reformat")
+_QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3?|typ(es?|ing|echeck)")
+_OTHER_WORDS = {
+    "it deploys": r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
+    "it packs": r"pack|build|publish|release",
+    "it formats": r"fmt|(re)?format|(auto)?fix",
+    "it is not a known kind of quick check": r"lock|update|upgrade|docs?",
+}
+_OTHER_COMMANDS = {
+    "it deploys": re.compile(
+        r"\bjuju (add-model|bootstrap|deploy)\b|\bcharmcraft test\b|^spread\b"
+    ),
+    "it packs": re.compile(r"\b(charm|rock|snap)craft( -\S+)* (pack|build|upload)\b"),
+}
+_DEPLOYING_TESTS = re.compile(r"(?:^|/)(integration|functional)(?:/|$)")
+
+
+def sort_envs(
+    envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
+) -> tuple[list[ToxEnv], dict[str, str]]:
+    """The quick envs, and for each of the others why it is not one.
+
+    `chosen` is the charm's own list, if it has one.
+    """
+    quick, others = [], {}
+    for env in (env for env in envs.values() if env.commands):
+        if chosen is None:
+            reason = _why_not_quick(env, envs)
+        else:
+            reason = None if env.name in chosen else "[tool.parrot] cross-check does not name it"
+        if reason:
+            others[env.name] = reason
+        else:
+            quick.append(env)
+    return quick, others
+
+
+def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
+    """Those of the format env, without any that lock dependencies or rewrite spellings."""
+    env = next((envs[name] for name in _FORMAT_ENVS if name in envs), None)
+    return [
+        command
+        for command in (env.commands if env else ())
+        if not (command.installs or command.locks or command.checker is BY_NAME["codespell"])
+    ]
+
+
+def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
+    words = re.split(r"[-_.]", env.name)
+    for reason, pattern in _OTHER_WORDS.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return reason
+    for command in (*env.commands_pre, *env.commands):
+        for reason, expression in _OTHER_COMMANDS.items():
+            if expression.search(str(command)):
+                return reason
+        if _runs_deploying_tests(command):
+            return "it deploys"
+    if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
+        return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
+    checks = [command for command in env.commands if not command.installs]
+    if any(_QUICK_WORD.fullmatch(word) for word in words):
+        return None
+    if any(map(_rewrites, checks)):
+        return "it formats"
+    only_reads = bool(checks) and all(c.role in (Role.LINT, Role.ANALYSIS) for c in checks)
+    is_named_for_one = env.name in BY_NAME and BY_NAME[env.name].role is not Role.TESTS
+    return None if only_reads or is_named_for_one else "it is not a known kind of quick check"
+
+
+def _runs_deploying_tests(command: Command) -> bool:
+    pairs = zip(("", *command.args), command.args, strict=False)
+    return command.role is Role.TESTS and any(
+        _DEPLOYING_TESTS.search(arg)
+        for before, arg in pairs
+        if not arg.startswith("-") and before not in ("--ignore", "--deselect", "--omit")
+    )
+
+
+def _rewrites(command: Command) -> bool:
+    fixing = command.checker.fixing if command.checker else None
+    return bool(fixing and sorted(fixing(command.args)) == sorted(command.args))

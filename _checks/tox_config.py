@@ -1,0 +1,90 @@
+"""A charm's tox envs, as `tox config` describes them."""
+
+import configparser
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from parrot._base.errors import ParrotError
+from parrot._base.process import Finished
+from parrot._base.text import one_line
+from parrot._checks.commands import Command, parse_command
+from parrot._checks.tox import Tox
+
+_KEYS = (
+    *("commands_pre", "commands", "change_dir", "env_dir", "runner"),
+    *("set_env", "pass_env", "disallow_pass_env"),
+)
+
+
+@dataclass(frozen=True)
+class ToxEnv:
+    name: str
+    commands_pre: tuple[Command, ...]
+    commands: tuple[Command, ...]
+    cwd: Path
+    folder: Path
+    variables: Mapping[str, str]
+    """What tox gives the commands."""
+
+
+def ask_for_config(tox: Tox) -> Finished:
+    return tox.ask("config", "-e", "ALL", "-k", *_KEYS)
+
+
+def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
+    text = answer.stdout.text()
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    try:
+        parser.read_string(text[text.index("[testenv:") :])
+    except (ValueError, configparser.Error):
+        raise ParrotError(f"`tox config` failed: {one_line(answer.text)}") from None
+    names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
+    return {name: _read_env(name, parser[f"testenv:{name}"], tox) for name in names}
+
+
+def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
+    def commands(key: str) -> tuple[Command, ...]:
+        parsed = (parse_command(name, line) for line in section.get(key, "").splitlines())
+        return tuple(filter(None, parsed))
+
+    folder = Path(section.get("env_dir", ""))
+    return ToxEnv(
+        name,
+        commands("commands_pre"),
+        commands("commands"),
+        cwd=tox.charm_path / section.get("change_dir", ""),
+        folder=folder,
+        variables=_variables(name, section, folder, tox),
+    )
+
+
+def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) -> dict[str, str]:
+    """Asking tox would cost another start of it, so a test holds this to what tox really does."""
+
+    def is_listed(variable: str, key: str) -> bool:
+        return any(fnmatchcase(variable.upper(), p.upper()) for p in section.get(key, "").split())
+
+    variables = {
+        variable: value
+        for variable, value in tox.environ.items()
+        if is_listed(variable, "pass_env") and not is_listed(variable, "disallow_pass_env")
+    }
+    settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
+    variables |= {variable: value for variable, equals, value in settings if equals}
+    search_path = variables.get("PATH") or tox.environ.get("PATH", "")
+    variables |= {
+        "PATH": f"{folder / 'bin'}{os.pathsep}{search_path}",
+        "VIRTUAL_ENV": str(folder),
+        "TOX_ENV_NAME": name,
+        "TOX_ENV_DIR": str(folder),
+        "TOX_WORK_DIR": str(tox.workdir),
+    }
+    runner = section.get("runner", "")
+    if runner.startswith("uv-venv"):
+        variables.pop("UV_PYTHON", None)
+    if runner == "uv-venv-lock-runner":
+        variables["UV_PROJECT_ENVIRONMENT"] = str(folder)
+    return variables

@@ -1,0 +1,163 @@
+"""Which parts of a file are written for people, and so may have their spelling corrected."""
+
+import io
+import itertools
+import re
+import tokenize
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import yaml
+
+_TEMPLATE = re.compile(r"\.(j2|jinja2?|tmpl|tpl|template|mustache)(\.|$)|(^|/)templates?/")
+_DEPENDENCIES = re.compile(r"(requirements|constraints|wheelhouse)[^/]*(\.txt|\.in|/)|\.lock$")
+_PLAIN_PROSE = re.compile(r"(README|CHANGELOG|CONTRIBUTING|LICENSE|NOTICE|copyright)")
+_HASH_COMMENTS = {".toml", ".ini", ".cfg", ".conf", ".sh", ".bash", ".tf", ".hcl", ".mk", ".in", ""}
+_COMMENT = re.compile(r"""(?m)^(?:[^\n"'#]*\s)?(#(?!!).*)""")
+_DESCRIPTION = re.compile(r"(?m)^[ \t]*description[ \t]*=(.*)")
+_DESCRIBING_KEYS = ("description", "summary", "title")
+_FENCE = re.compile(
+    r"[ >]*(?:[-*+] +|\d+\. +)?(`{3,}|~{3,}|:{3,}(?=\{code))(\{(?!code|term)\w+\})?"
+)
+_OPENS_A_BLOCK = re.compile(r"\s*(?:\.\. +(?:code|sourcecode|terminal|literal)|(?!\.\. ).*::\s*$)")
+_LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)]) ")
+_SHELL_OR_DOCTEST = re.compile(r"[\s#]*(?:\$|>>>|\.\.\.) ")
+_NOT_A_SENTENCE = re.compile(
+    r"\{\{|\{%|\$[{(]|(?:^|\s)--?[a-z]|\s(?:\||&&)\s|\b(?:SELECT|INSERT|UPDATE|CREATE|ALTER|GRANT)\b"
+    r"|^\W*(?:sudo|juju|kubectl|microk8s|snap|apt|apt-get|git|pip|systemctl|docker|helm|echo)\s"
+)
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    end: int
+    is_data: bool = False
+    """A program may read it, as it does a sentence in a string."""
+
+
+def is_template(path: str) -> bool:
+    return bool(_TEMPLATE.search(path))
+
+
+def lists_dependencies(path: str) -> bool:
+    return bool(_DEPENDENCIES.search(path))
+
+
+def prose_in(path: str, text: str) -> list[Span]:
+    """A kind of file that is not known here has none."""
+    file = PurePosixPath(path)
+    if is_template(path):
+        return []
+    if lists_dependencies(path):
+        return list(_matches(_COMMENT, text))
+    if file.suffix in (".py", ".pyi"):
+        return list(_python(text))
+    if file.suffix in (".yaml", ".yml"):
+        return _yaml(text)
+    if file.suffix in (".md", ".rst") or (not file.suffix and _PLAIN_PROSE.match(file.name)):
+        return list(_document(text, 0, indent_means_code=file.suffix == ".md"))
+    if file.suffix in (".txt", ".feature"):
+        return [span for line in _document(text, 0) for span in _sentences(text, line)]
+    if file.suffix in _HASH_COMMENTS:
+        return [*_matches(_COMMENT, text), *_matches(_DESCRIPTION, text)]
+    return []
+
+
+def _matches(expression: re.Pattern[str], text: str) -> Iterator[Span]:
+    return (Span(*match.span(1)) for match in expression.finditer(text))
+
+
+def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Iterator[Span]:
+    """The lines of Markdown, reStructuredText or a docstring that are not in a code block."""
+    fences: list[tuple[str, bool]] = []  # each with whether it holds code, as `{note}` does not
+    block_indent: int | None = None  # of the line that opened an indented block
+    previous, in_list, in_example = "", False, False
+    for line in text.split("\n"):
+        start, offset = offset, offset + len(line) + 1
+        indent, is_blank = len(line) - len(line.lstrip()), not line.strip()
+        after_a_gap, previous = not previous.strip(), line
+        in_example = not is_blank and (in_example or bool(_SHELL_OR_DOCTEST.match(line)))
+        if fence := _FENCE.match(line):
+            if fences and fence[1].startswith(fences[-1][0]) and line.rstrip().endswith(fence[1]):
+                fences.pop()
+            elif not (fences and fences[-1][1]):
+                fences.append((fence[1], not fence[2]))
+            continue
+        if is_blank or in_example or (fences and fences[-1][1]):
+            continue
+        if block_indent is not None and indent > block_indent:
+            continue
+        is_indented = line.expandtabs(4).startswith(" " * (8 if in_list else 4))
+        if indent_means_code and after_a_gap and is_indented:
+            block_indent = indent - 1
+            continue
+        block_indent = indent if _OPENS_A_BLOCK.match(line) else None
+        in_list = bool(_LIST_ITEM.match(line)) or (in_list and (indent > 0 or not after_a_gap))
+        yield Span(start, start + len(line))
+
+
+def _python(text: str) -> Iterator[Span]:
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+    tokens: list[tokenize.TokenInfo] = []
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        tokens.extend(tokenize.generate_tokens(io.StringIO(text).readline))
+
+    def span(first: tokenize.TokenInfo, last: tokenize.TokenInfo) -> Span:
+        (row, column), (last_row, last_column) = first.start, last.end
+        return Span(starts[row - 1] + column, starts[last_row - 1] + last_column)
+
+    yield from (span(token, token) for token in tokens if token.type == tokenize.COMMENT)
+    code = [token for token in tokens if token.type not in (tokenize.COMMENT, tokenize.NL)]
+    opened: list[tokenize.TokenInfo] = []
+    for index, token in enumerate(code[:-1]):
+        if token.type == tokenize.FSTRING_START:
+            opened.append(token)
+        elif token.type == tokenize.FSTRING_END:
+            yield from _sentences(text, span(opened.pop(), token))
+        elif token.type == tokenize.STRING:
+            whole = span(token, token)
+            starts_a_statement = index == 0 or not code[index - 1].string.strip()
+            if starts_a_statement and code[index + 1].type == tokenize.NEWLINE:
+                yield from _document(token.string, whole.start)
+            else:
+                yield from _sentences(text, whole)
+
+
+def _sentences(text: str, string: Span) -> Iterator[Span]:
+    """The lines of a string that read as a sentence, and not as a key, a command or a template."""
+    content = re.sub(
+        r"""^[a-zA-Z]{0,2}(?=["'])""",
+        lambda prefix: " " * len(prefix[0]),
+        text[string.start : string.end],
+    )
+    if _NOT_A_SENTENCE.search(content):
+        return
+    for line in re.finditer(r".+", content):
+        words = re.findall(r"""(?<![^\s"'(])[A-Za-z]+(?=[.,:;!?)]*(?:[\s"']|\\n|$))""", line[0])
+        is_a_setting = re.match(r"""[\s"']*[\w.-]+ *=""", line[0])
+        if not is_a_setting and (len(words) >= 3 or (len(words) == 2 and words[0].istitle())):
+            yield Span(string.start + line.start(), string.start + line.end(), is_data=True)
+
+
+def _yaml(text: str) -> list[Span]:
+    """Comments, and the descriptions of a charm, its options and its actions."""
+    try:
+        tokens = list(yaml.scan(text, yaml.SafeLoader))
+    except yaml.YAMLError:
+        return []
+    spans, end = [], 0
+    for index, token in enumerate(tokens):
+        start = token.start_mark.index
+        spans += (
+            Span(end + each.start(), end + each.end())
+            for each in re.finditer("#.*", text[end:start])
+        )
+        end = max(end, token.end_mark.index)
+        is_value = index >= 2 and isinstance(tokens[index - 1], yaml.ValueToken)
+        key = getattr(tokens[index - 2], "value", None) if is_value else None
+        if isinstance(token, yaml.ScalarToken) and key in _DESCRIBING_KEYS:
+            spans += _document(text[start:end], start)
+    return spans

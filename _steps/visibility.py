@@ -1,0 +1,60 @@
+"""Whether an env could tell a fix from the tree without it."""
+
+import ast
+from pathlib import PurePosixPath
+
+from parrot._checks.checker import Role
+from parrot._checks.tox_config import ToxEnv
+from parrot._gate.syntax import is_cosmetic, parse_python
+from parrot._steps.run import Run
+from parrot._workspace.change import Change, Fix
+from parrot._workspace.repo import Repo
+
+_READS_SOURCE = (
+    r"getsource|__doc__|doctest|lineno|[a-z]\.__file__|__file__\)\.(read|open)|open\(__file__"
+)
+_READS_FOLDERS = (
+    r"glob\(|walk\(|iterdir|listdir|scandir|subprocess\.(run|check|call|Popen)[a-z_]*\("
+)
+_PYTEST_PLUGINS = r"doctest|pytest[-_](ruff|black|flake8|isort|pylint|pydocstyle|mypy)"
+
+
+def could_notice(run: Run, env: ToxEnv, fix: Fix) -> bool:
+    """False only for layout, comments and prose, in an env whose tools see none of them."""
+    commands = [each for each in (*env.commands_pre, *env.commands) if not each.installs]
+    roles = {command.role for command in commands}
+    if not roles <= {Role.ANALYSIS, Role.TESTS, Role.LOCK} or not all(map(is_cosmetic, fix)):
+        return True
+    if Role.TESTS not in roles:
+        return False
+    return any(_tests_may_see(run, change) for change in fix) or _code_reads_files(run, fix)
+
+
+def _tests_may_see(run: Run, change: Change) -> bool:
+    if change.path.endswith((".py", ".pyi")):  # coverage counts the lines that start a statement
+        return _statement_lines(change.old) != _statement_lines(change.new)
+    folders = PurePosixPath(change.path).relative_to(run.policy.charm_dir).parts[:-1]
+    return folders[:1] not in ((), ("docs",))  # elsewhere, a document may well be data
+
+
+def _statement_lines(text: str) -> int:
+    nodes = ast.walk(parse_python(text))
+    return len({node.lineno for node in nodes if isinstance(node, ast.stmt)})
+
+
+def _code_reads_files(run: Run, fix: Fix) -> bool:
+    """As a test does that holds a checksum, runs a doctest or looks for a licence header."""
+    charm = Repo(run.workspace.charm_path)
+
+    def finds(flag: str, patterns: list[str], *paths: str) -> bool:
+        found = [f"-e{pattern}" for pattern in patterns]
+        return charm.maybe("grep", "-qI", "--untracked", flag, *found, "--", *paths) is not None
+
+    names = [PurePosixPath(change.path).name for change in fix]
+    own_code = "*.py", ":!lib/charms"
+    return (
+        finds("-F", names, *own_code)
+        or finds("-E", [_READS_SOURCE], *own_code)
+        or finds("-E", [_READS_FOLDERS], "*test*.py", ":!lib/charms", ":!*integration/*")
+        or finds("-E", [_PYTEST_PLUGINS], "*.toml", "*.ini", "*.cfg", "*.txt")
+    )

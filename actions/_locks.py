@@ -1,0 +1,52 @@
+"""The action that brings a lock file up to date."""
+
+import shutil
+from pathlib import Path
+
+from parrot._base.errors import Refused
+from parrot._base.process import Finished
+from parrot._base.text import one_line
+from parrot._checks.checkers import CHECKERS
+from parrot._checks.commands import Command
+from parrot._gate.settings import locked_versions
+from parrot._gate.site import Site
+
+
+def refresh_lock(site: Site) -> None:
+    """Bring uv.lock or poetry.lock in line with pyproject.toml, upgrading nothing else."""
+    present = [c for c in CHECKERS if c.lock and (site.path / c.lock.file).is_file()]
+    if not present:
+        raise Refused("the charm has no uv.lock or poetry.lock")
+    before = site.snapshot()
+    stale = [checker for checker in present if checker.name in site.log.checkers] or present
+    locks = {site.in_repository(checker.lock.file) for checker in stale if checker.lock}
+    for checker in stale:
+        assert checker.lock
+        version = _run(site, checker.name, "--version").text
+        finished = _run(site, checker.name, *checker.lock.refresh(version))
+        if not finished.ok:
+            raise Refused(f"{checker.name} lock failed: {one_line(finished.text)}")
+    site.take_back(before, lambda path: path not in locks)
+    for change in site.changes_since(before):
+        old, new = locked_versions(change.old), locked_versions(change.new)
+        if moved := sorted(name for name in old.keys() & new.keys() if old[name] != new[name]):
+            site.flag(
+                f"{change.path} has other versions of {', '.join(moved)}, to fit pyproject.toml"
+            )
+
+
+def _run(site: Site, tool: str, *args: str) -> Finished:
+    """With the program that the failing env uses: a lock's format depends on its version."""
+    toolchain = site.toolchain
+    if not (env := toolchain.envs.get(toolchain.failing_env)):
+        return site.run([tool, *args])
+    toolchain.create(env)
+    program = tool
+    if not shutil.which(tool, path=env.variables["PATH"]):  # tox-uv brings a uv of its own
+        program = (
+            shutil.which(tool, path=str(Path(toolchain.tox.command[0]).resolve().parent)) or tool
+        )
+    for command in (*env.commands_pre, *env.commands):
+        if Path(command.program[0]).name == tool:
+            program = command.program[0]
+    return toolchain.start(Command(env.name, (program,), ()), args, cwd=site.path)

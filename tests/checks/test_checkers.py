@@ -1,0 +1,183 @@
+"""Each checker's file, held to what the real tool prints and does."""
+
+import shlex
+import subprocess
+
+import pytest
+
+from parrot._base.redact import Redactor
+from parrot._checks.checkers import CHECKERS
+from parrot._checks.commands import parse_command
+from parrot._checks.log import read_saved
+from support.world import write_files
+
+PROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.12"\n'
+HOOK = "repos:\n- repo: local\n  hooks:\n  - {id: flake8, name: style, entry: flake8 src, language: system, always_run: true, pass_filenames: false}\n"
+FILES = {
+    "src/a.py": '"""A."""\n\nimport os\n',
+    "ugly/b.py": "x = ( 1 )\n",
+    "order/c.py": "import sys\nimport os\n",
+    "types/d.py": 'value: int = "teh"\n',
+    "risky/e.py": "assert True\n",
+    "run.sh": "#!/bin/sh\necho $1\n",
+    "packed/pyproject.toml": '[project]\nname="a"\n',
+    "tests/test_a.py": "import pytest\n\n\ndef test_a():\n    assert 1 == 2\n\n\ndef test_b():\n    pytest.skip()\n",
+    "broken/conftest.py": "import nowhere\n",
+    "half.py": "def f():\n    return 1\n",
+    ".pre-commit-config.yaml": HOOK,
+    "pyproject.toml": PROJECT,
+}
+CHANGE_PROJECT = "sed -i s/3.12/3.11/ pyproject.toml"
+# A command, what must happen before it, and the first diagnostic: tool, path, line and code.
+CASES = [
+    ("ruff check --select F src", "", ("ruff", "src/a.py", 3, "F401")),
+    ("ruff check --select F --output-format grouped src", "", ("ruff", "src/a.py", 3, "F401")),
+    ("ruff check --select F --output-format pylint src", "", ("ruff", "src/a.py", 3, "F401")),
+    ("ruff -q check --select F --output-format concise src", "", ("ruff", "src/a.py", 3, "F401")),
+    ("ruff check --select F --diff src", "", ("ruff", "src/a.py", 1, "unformatted")),
+    (
+        "ruff --config line-length=99 format --diff ugly",
+        "",
+        ("ruff", "ugly/b.py", 1, "unformatted"),
+    ),
+    ("black --check ugly", "", ("black", "ugly/b.py", None, "unformatted")),
+    ("black -q --check --diff ugly", "", ("black", "ugly/b.py", 1, "unformatted")),
+    ("isort --check-only order", "", ("isort", "order/c.py", None, "unformatted")),
+    ("flake8 src", "", ("flake8", "src/a.py", 3, "F401")),
+    ("pflake8 ./src", "", ("flake8", "src/a.py", 3, "F401")),
+    ("pylint src", "", ("pylint", "src/a.py", 3, "W0611")),
+    ("pylint -f parseable src", "", ("pylint", "src/a.py", 3, "W0611")),
+    ("pydocstyle ugly", "", ("pydocstyle", "ugly/b.py", 1, "D100")),
+    ("codespell types", "", ("codespell", "types/d.py", 1, "misspelling")),
+    ("pyright types", "", ("pyright", "types/d.py", 1, "reportAssignmentType")),
+    ("mypy types/d.py", "", ("mypy", "types/d.py", 1, "assignment")),
+    ("ty check types", "", ("ty", "types/d.py", 1, "invalid-assignment")),
+    ("ty check --output-format concise types", "", ("ty", "types/d.py", 1, "invalid-assignment")),
+    ("bandit -r risky", "", ("bandit", "risky/e.py", 1, "B101")),
+    ("shellcheck run.sh", "", ("shellcheck", "run.sh", 2, "SC2086")),
+    ("shellcheck -f gcc run.sh", "", ("shellcheck", "run.sh", 2, "SC2086")),
+    (
+        "pyproject-fmt --check packed/pyproject.toml",
+        "",
+        ("pyproject-fmt", "packed/pyproject.toml", 1, "unformatted"),
+    ),
+    ("pre-commit run --all-files", "git init -q; git add .", ("pre-commit", "", None, "flake8")),
+    (
+        "uv lock --check --offline",
+        f"uv lock --offline; {CHANGE_PROJECT}",
+        ("uv", "uv.lock", None, "stale-lock"),
+    ),
+    (
+        "poetry check --lock",
+        f"poetry lock; {CHANGE_PROJECT}",
+        ("poetry", "poetry.lock", None, "stale-lock"),
+    ),
+    ("pytest -rs tests", "", ("pytest", "tests/test_a.py", 5, "FAILED")),
+    ("pytest broken", "", ("pytest", "broken/conftest.py", 1, "ERROR")),
+    (
+        "coverage report --fail-under=90",
+        "coverage run half.py",
+        ("coverage", "", None, "fail-under"),
+    ),
+]
+
+
+@pytest.fixture
+def shell(tmp_path, toolshed):
+    write_files(tmp_path, FILES)
+    folders = [toolshed.bin(name) for name in ("tools", "linters", "poetry")]
+
+    def run(command):
+        script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"
+        return subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
+
+    return run
+
+
+def parsed(tmp_path, text):
+    (tmp_path / "log").write_text(text, newline="")
+    return read_saved(tmp_path / "log", tmp_path, Redactor())
+
+
+def under_tox(command, output, folder):
+    return f"lint: commands[0]> {command}\n{output}lint: exit 1 (0.1 seconds) {folder}> {command} pid=7\n"
+
+
+def saved_from_actions(text, folder):
+    lines = text.replace(str(folder), "/home/runner/work/a/a").splitlines()
+    return "\ufeff" + "".join(f"2026-01-02T03:04:05.6789012Z {line}\r\n" for line in lines)
+
+
+def test_every_checker_has_a_case():
+    assert {expected[0] for _, _, expected in CASES} == {checker.name for checker in CHECKERS}
+
+
+@pytest.mark.parametrize(("command", "before", "expected"), CASES, ids=[case[0] for case in CASES])
+def test_a_checkers_finding_is_labelled_however_it_is_called_and_its_fix_works(
+    tmp_path, shell, command, before, expected
+):
+    shell(before)
+    done = shell(command)
+    direct = under_tox(command, done.stdout, tmp_path)
+    logs = {
+        "direct": direct,
+        "behind make": under_tox("make lint", f"{command}\n{done.stdout}", tmp_path),
+        "behind a silent script": under_tox("./lint.sh", done.stdout, tmp_path),
+        "saved from Actions": saved_from_actions(direct, tmp_path),
+    }
+    for way, text in logs.items():
+        first, *rest = parsed(tmp_path, text).diagnostics
+        assert (first.tool, first.path, first.line, first.code) == expected, way
+        assert [(each.tool, each.code) for each in rest] == [("flake8", "F401")] * len(rest), way
+        assert first.message and bool(rest) == (first.tool == "pre-commit"), way
+
+    call = parse_command("lint", command)
+    assert done.returncode and call.checker.name == expected[0]
+    if call.checker.fixing:
+        shell(shlex.join([*call.program, *call.checker.fixing(call.args)]))
+        assert shell(command).returncode == 0
+
+
+def test_what_a_test_prints_is_no_linters_finding(tmp_path):
+    output = "src/a.py:1:1: F401 unused\nwould reformat src/a.py\n"
+    log = parsed(tmp_path, under_tox("coverage run -m pytest -s", output, tmp_path))
+    assert (log.diagnostics, log.checkers) == ((), ("coverage",))
+
+
+def test_a_command_whose_exit_code_tox_ignores_is_not_the_failure(tmp_path):
+    ignored = under_tox("black --check src", "", tmp_path)
+    ignored += "lint: command failed but is marked ignore outcome so handling it as success\n"
+    log = parsed(tmp_path, ignored + under_tox("mypy src", "", tmp_path).replace("[0]", "[1]"))
+    assert (log.failed_command, log.red_commands, log.checkers) == ("mypy src", (1,), ("mypy",))
+
+
+@pytest.mark.parametrize(
+    ("line", "checker", "program"),
+    [
+        ("uv run --frozen --with ruff ruff check src", "ruff", "uv run --frozen --with ruff ruff"),
+        ("uv run --locked --group mypy pytest", "pytest", "uv run --locked --group mypy pytest"),
+        ("uvx ruff@0.15 format", "ruff", "uvx ruff@0.15"),
+        ("- .venv/bin/python -m black src", "black", ".venv/bin/python -m black"),
+        ("poetry run ruff check src", "ruff", "poetry run ruff"),
+        ("poetry run isort --profile black src", "isort", "poetry run isort"),
+        ("poetry check --lock", "poetry", "poetry"),
+        ("poetry install --only black", None, "poetry"),
+        ("uv lock --upgrade", None, "uv"),
+        ("uv run make ruff", None, "uv"),
+        ("python tools/run.py black", None, "python"),
+        ("echo ruff check", None, "echo"),
+        ("bash -c 'ruff check'", None, "bash"),
+    ],
+)
+def test_a_command_splits_into_a_checkers_program_and_its_arguments(line, checker, program):
+    command = parse_command("lint", line)
+    assert (command.checker and command.checker.name, " ".join(command.program)) == (
+        checker,
+        program,
+    )
+    assert command.can_fail == (line[0] != "-")
+
+
+@pytest.mark.parametrize("line", ["ruff 'unclosed", ""])
+def test_a_line_that_is_no_command(line):
+    assert parse_command("lint", line) is None

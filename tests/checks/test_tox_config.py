@@ -1,0 +1,84 @@
+"""What parrot reads of a charm's envs, against real tox."""
+
+import json
+import os
+
+import pytest
+
+from parrot._checks.env_kinds import format_commands, sort_envs
+from parrot._checks.tox import Tox
+from parrot._checks.tox_config import ask_for_config, read_config
+from support.world import write_files
+
+
+def tox_in(folder, toolshed, name, **variables):
+    command = (str(toolshed.bin(name) / "tox"),)
+    return Tox(command, folder, dict(os.environ) | variables, folder / ".tox")
+
+
+@pytest.mark.parametrize(
+    ("tox_name", "runner"),
+    [("tox", "virtualenv"), ("tox-uv", "uv-venv-runner"), ("tox-uv", "uv-venv-lock-runner")],
+)
+def test_a_fixer_gets_the_variables_that_tox_gives_a_command(tmp_path, toolshed, tox_name, runner):
+    ini = f"""\
+[testenv:lint]
+runner = {runner}
+skip_install = true
+uv_sync_locked = false
+change_dir = src
+pass_env = PROBE_*, UV_*
+disallow_pass_env = PROBE_HIDDEN
+set_env =
+    PROBE_SET = {{env_name}} = {{env:UNLISTED}}
+    PYTHONHASHSEED = 1
+commands = python ../dump.py
+"""
+    dump = "import json, os\njson.dump([os.getcwd(), dict(os.environ)], open('../seen', 'w'))\n"
+    project = '[project]\nname = "a"\nversion = "1"\n'
+    write_files(tmp_path, {"tox.ini": ini, "dump.py": dump, "src/a": "", "pyproject.toml": project})
+    tox = tox_in(tmp_path, toolshed, tox_name, PROBE_A="a", PROBE_HIDDEN="h", UNLISTED="u")
+    assert "UV_PYTHON" in tox.environ
+
+    env = read_config(ask_for_config(tox), tox)["lint"]
+
+    assert (finished := tox.run("lint")).ok, finished.text
+    cwd, seen = json.loads((tmp_path / "seen").read_text())
+    seen.pop("LC_CTYPE", None)  # which Python sets for itself
+    assert (str(env.cwd), env.variables) == (cwd, seen)
+
+
+ENVS = {
+    "lint": ("pre-commit run --all-files", None),
+    "static-lib": ("sh check.sh", None),
+    "unit": ("pytest --ignore tests/integration --ignore=tests/integration tests", None),
+    "scenario": ("pytest tests/scenario", None),
+    "pep8": ("flake8 src tests/integration", None),
+    "security": ("bandit -r src", None),
+    "py310": ("stestr run", "it is for one of several Pythons"),
+    "integration-ha": ("pytest", "it deploys"),
+    "func-smoke": ("functest-run-suite", "it deploys"),
+    "unit-live": ("pytest tests/integration/test_a.py", "it deploys"),
+    "lint-charm": ("charmcraft -v pack", "it packs"),
+    "build": ("make", "it packs"),
+    "fmt": ("uv lock --upgrade\n  codespell -w\n  black src\n  terraform fmt", "it formats"),
+    "lint-fix": ("ruff check --fix", "it formats"),
+    "tidy": ("ruff format src", "it formats"),
+    "coverage-report": ("coverage report", "it is not a known kind of quick check"),
+    "src-docs": ("sh docs.sh", "it is not a known kind of quick check"),
+}
+
+
+def test_only_quick_envs_are_cross_checked(tmp_path, toolshed):
+    ini = "".join(f"[testenv:{name}]\ncommands = {line}\n" for name, (line, _) in ENVS.items())
+    write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n"})
+    tox = tox_in(tmp_path, toolshed, "tox")
+    envs = read_config(ask_for_config(tox), tox)
+
+    quick, others = sort_envs(envs, None)
+
+    assert {env.name: None for env in quick} | others == {
+        name: why for name, (_, why) in ENVS.items()
+    }
+    assert [env.name for env in sort_envs(envs, ["src-docs"])[0]] == ["src-docs"]
+    assert list(map(str, format_commands(envs))) == ["black src", "terraform fmt"]
