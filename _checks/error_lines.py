@@ -1,0 +1,134 @@
+"""Pick out the lines in which a tool reports an error, as opposed to those that quote one."""
+
+import re
+
+_MAX_LINES = 100
+_MAX_LENGTH = 2000
+
+# Every line of a log meets this, and only the few that match cost more.
+_START = re.compile(
+    r"""
+    (?:E[ ]++)?(?:::[ ])?  # the margins of pytest and of a charmcraft build step
+    (?:
+        # Assertions quote whatever the test was about, and so do the lines of pytest's summary.
+        (?!AssertionError|ERROR[ ]\S+\.py)
+        (?:
+            (?P<pip_gave_up>[ ]*ERROR:[ ]Could[ ]not[ ]find[ ]a[ ]version[ ]that[ ]satisfies
+                [ ]the[ ]requirement[ ](?P<wanted>[\w.-]+))
+          | (?P<headline>error:[ ]|[ ]*\u00d7[ ])(?=\S)
+          | (?P<cause>[ ]*(?:Caused[ ]by:|cause:|[\u251c\u2570]\u2500\u25b6)[ ]?)
+          | [ ]*[\u00d7\u251c\u2570]
+          | [\w.]*(?:Error|Exception|Timeout|TimeoutExpired|Disconnected|IncompleteRead):[ ]
+          | (?:error|fatal|Error|ERROR):?[ ]\S
+          | npm[ ](?:ERR!|error)[ ]
+          | time=\S+[ ]level=ERROR[ ]msg="(?:concierge[ ]failed|Failed[ ]to[ ]configure[ ]machine)"
+        )
+      | (?P<craft>(?:\d{4}-[\d-]+[ ][\d:.]+[ ])?(?:
+            \*[ ]Command[ ]standard[ ]error[ ]output:[ ]b?['"][Ee]rror:[ ]
+          | charmcraft[ ]internal[ ]error:[ ]
+          | Timed[ ]out[ ]waiting[ ]for[ ]\w+[ ]to[ ]be[ ]ready\.
+          | Failed[ ]to[ ]wait[ ]for[ ]snap[ ]refreshes
+        ))
+      | (?P<snap_task>-[ ](?:Download|Fetch[ ]and[ ]check|Ensure[ ]prerequisites)[ ])
+      | (?P<poetry>(?:[ ]{2}|[ ]{4}\|[ ])?(?:
+            All[ ]attempts[ ]to[ ]connect[ ]to[ ]
+          | \d{3}[ ](?:Client|Server)[ ]Error:[ ]
+          | HTTPS?ConnectionPool\(host=
+          | \(["']Connection[ ]broken:[ ]
+        ))
+      | (?P<pip_last_try>[ ]*WARNING:[ ]Retrying[ ]\(Retry\(total=0,)
+      | (?P<aside>(?:warning:|WARN|DEBUG|TRACE)[ ]\S)
+    )
+    """,
+    re.VERBOSE,
+)
+_SNAP_TASKS = "cannot perform the following tasks:"
+_QUOTED_SOURCE = re.compile(r"\d* *\|")
+_ESCAPED_WRAP = re.compile(r"\\+n +")
+_NAME_SEPARATORS = re.compile(r"[-_.]+")
+
+
+class ErrorLines:
+    """The first distinct error lines of a log, each whole again if its tool wrapped it."""
+
+    def __init__(self) -> None:
+        self._found: dict[str, None] = {}
+        self._previous = ""
+        self._open = ""
+        """The latest error, which the next line may continue."""
+        self._margin = 0
+        """The column at which it would; 0 if its tool does not wrap."""
+        self._in_aside = False
+        self._last_tries: dict[str, str] = {}
+
+    @property
+    def lines(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, (*self._found, self._open))))[:_MAX_LINES]
+
+    def feed(self, line: str) -> bool:
+        """True if the line is an error or a part of one."""
+        previous, self._previous = self._previous, line
+        if self._margin and self._continues(line):
+            return True
+        if self._in_aside and not line.startswith(" "):
+            self._in_aside = False
+        start = _START.match(line)
+        if start is None:
+            return False
+        match start.lastgroup:
+            case "aside":
+                self._in_aside = True
+                return False
+            case "cause" if self._in_aside:
+                return False  # of something that uv got over
+            case "poetry" if previous:
+                return False  # it has no prefix: only the blank line above marks it as an error
+            case "snap_task" if not self._follows_snap_failure(previous):
+                return False
+            case "pip_last_try":
+                self._note_last_try(line)
+                return False
+            case "pip_gave_up":
+                # pip skips an index that it cannot reach, and says why only in the warning.
+                warning = self._last_tries.pop(_canonical(start["wanted"]), "")
+                if warning and line.endswith("(from versions: none)"):
+                    self._add(warning)
+            case "headline" | "cause":
+                self._in_aside = False
+                self._margin = start.end()
+            case "craft":
+                line = _ESCAPED_WRAP.sub(" ", line)
+        self._add(line)
+        return True
+
+    def _add(self, line: str) -> None:
+        if self._open and len(self._found) < _MAX_LINES:
+            self._found[self._open] = None
+        self._open = line.strip()
+
+    def _continues(self, line: str) -> bool:
+        """uv and snap indent the rest of a message to the column at which it began."""
+        margin, text = line[: self._margin], line[self._margin :]
+        if (
+            text[:1].strip()
+            and not margin.removeprefix("E").strip(" :\u2502")
+            and not _QUOTED_SOURCE.match(text)
+            and len(self._open) < _MAX_LENGTH
+        ):
+            self._open += f" {text.rstrip()}"
+            return True
+        self._margin = 0
+        return False
+
+    def _follows_snap_failure(self, previous: str) -> bool:
+        """Whether that line heads snap's list of failed tasks or is one of them."""
+        return previous.endswith(_SNAP_TASKS) or previous.strip() == self._open != ""
+
+    def _note_last_try(self, warning: str) -> None:
+        """The warning ends with the path of the project's page, as in `/simple/ops/`."""
+        if len(self._last_tries) < _MAX_LINES:
+            self._last_tries[_canonical(warning.rstrip("/").rpartition("/")[2])] = warning
+
+
+def _canonical(project: str) -> str:
+    return _NAME_SEPARATORS.sub("-", project).lower()
