@@ -1,7 +1,7 @@
 name: transient_retry
 description: >
-  The network, a registry or the Juju controller failed for a moment: a timeout, a refused
-  connection or a rate limit. Wait, then run the check again.
+  The network, a registry, LXD, snapd or the Juju controller failed for a moment: a timeout, a
+  refused connection, a download cut short or a rate limit. Wait, then run the check again.
 collection: all
 tags: [transient]
 priority: 10
@@ -23,7 +23,29 @@ when:
       | temporarily[ ]unavailable | database[ ]is[ ]locked
       | unable[ ]to[ ]connect[ ]to[ ](the[ ])?(API|server)
       | request[ ]failed[ ]after[ ]\d+[ ]retries
+      # uv
+      | due[ ]to[ ]network[ ]timeout | error[ ]reading[ ]a[ ]body[ ]from[ ]connection
+      | connection[ ]closed[ ]before[ ]message[ ]completed
+      # pip, poetry and nodeenv
+      | error:[ ](incomplete-download|connection-failed|connection-timeout)
+      | too[ ]many[ ]5\d\d[ ]error[ ]responses | connection[ ]to[ ]\S+[ ]timed[ ]out
+      | IncompleteRead\(\d | remote[ ]end[ ]closed[ ]connection
+      | all[ ]attempts[ ]to[ ]connect[ ]to[ ]\S+[ ]failed
+      | cannot[ ]download[ ]\S+[ ]timed[ ]out
+      # npm
+      | npm[ ](error|ERR!)[ ](network[ ]|code[ ](ECONNREFUSED|E[A-Z]+TIMEOUT))
+      # LXD and craft-providers
+      | instance[ ]is[ ]busy[ ]running | LXD[ ]is[ ]shutting[ ]down
+      | websocket:[ ]close[ ]1006 | \b(Get|Post|Put)[ ]\\*"http\S+[ ](unexpected[ ])?EOF\b
+      | timed[ ]out[ ]waiting[ ]for[ ](networking|instance|environment)[ ]to[ ]be[ ]ready
       | failed[ ]to[ ]wait[ ]for[ ]snap[ ]refreshes
+      # snapd
+      | unable[ ]to[ ]contact[ ]snap[ ]store | \(unexpected[ ]EOF\)
+      | (unexpected[ ]HTTP[ ](status|response)[ ]code|store[ ]server[ ]returned[ ]status)
+        [ ]\(?(408|429|50[0234])\b
+      | Client\.Timeout[ ]exceeded | timeout[ ]awaiting[ ]response[ ]headers
+      | has[ ](\S+[ ]change|changes)[ ]in[ ]progress | device[ ]not[ ]yet[ ]seeded
+      | daemon[ ]is[ ]stopping[ ]to[ ]wait[ ]for[ ]socket[ ]activation
     examples:
       - "E   ConnectionRefusedError: [Errno 111] Connection refused"
       - "error: Request failed after 3 retries"
@@ -31,7 +53,14 @@ when:
       - "ERROR unable to connect to API: dial tcp: connection refused"
       - "ERROR cannot add charm: database is locked"
       - "ERROR toomanyrequests: You have reached your pull rate limit"
-      - "ERROR dial tcp: lookup api.charmhub.io: i/o timeout"
-      - "Error: Failed to wait for snap refreshes to complete."
+      - "ERROR dial tcp: lookup example.com: i/o timeout"
+      - "Failed to wait for snap refreshes to complete."
+      - "cause: Failed to download distribution due to network timeout."
+      - "cause: error reading a body from connection"
+      - "error: incomplete-download"
+      - "All attempts to connect to example.com failed."
+      - "npm error network aborted"
+      - 'Error: Failed creating instance record: Instance is busy running a "create" operation'
+      - 'error: snap "snapd" has "auto-refresh" change in progress'
 then:
   - action: retry
