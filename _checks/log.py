@@ -15,6 +15,7 @@ from parrot._base.text import head
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command, parse_command
 from parrot._checks.diagnostics import Diagnostic
+from parrot._checks.error_lines import ErrorLines
 from parrot._checks.parsing import DiagnosticParser
 from parrot._checks.pytest_output import PytestParser, Tally
 
@@ -33,13 +34,6 @@ _ACTIONS_STAMP = re.compile(
 _TOX_COMMAND = re.compile(r"[\w.-]+: commands(_pre|_post)?\[(\d{1,9})\](?:.*?> (.*))?")
 _TOX_IGNORES = ": command failed but is marked ignore outcome"
 _TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
-_ERROR_LINE = re.compile(
-    r"(?:E +)?(?:[\w.]*(?:Error|Exception|Timeout|TimeoutExpired|Disconnected): "
-    r"|(?:error|fatal|Error|ERROR):? \S|npm (?:ERR!|error) "
-    r"| *(?:Caused by:|cause:|[\u00d7\u251c\u2570]))"
-)
-# Assertions quote whatever the test was about, and so do the lines of pytest's summary.
-_NOT_AN_ERROR = re.compile(r"(?:E +)?AssertionError|ERROR \S+\.py")
 _STUCK_UNIT = re.compile(r"hook failed|current='(?:blocked|error)'|\b(?:is|workload:) blocked\b")
 _WAIT_TIMEOUT = re.compile(r"TimeoutError|timed out (?:after|waiting)")
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
@@ -143,7 +137,7 @@ class _Reader:
         self._redact = redact
         self._tools = DiagnosticParser()
         self._pytest = PytestParser()
-        self._errors: dict[str, None] = {}
+        self._errors = ErrorLines()
         self._started = 0
         self._place: int | None = None
         self._failed: list[_Failed] = []
@@ -184,10 +178,7 @@ class _Reader:
                 self._failed.append(_Failed(before, self._place, match[2], match[1]))
         elif self._failed and _TOX_IGNORES in line:
             self._failed.pop()
-        elif _ERROR_LINE.match(line) and not _NOT_AN_ERROR.match(line):
-            if len(self._errors) < 100:
-                self._errors[line.strip()] = None
-        else:
+        elif not self._errors.feed(line):
             return self._tools.total > seen
         return True
 
@@ -199,7 +190,7 @@ class _Reader:
             stdout=stdout,
             stderr=stderr,
             output=output,
-            error_lines=tuple(map(self._redact, self._errors)),
+            error_lines=tuple(map(self._redact, self._errors.lines)),
             diagnostics=diagnostics,
             diagnostic_count=self._tools.total + len(failures),
             commands_started=self._started,

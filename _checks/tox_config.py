@@ -11,6 +11,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._checks.commands import Command, parse_command
+from parrot._checks.envs import PROVISIONING_ENV
 from parrot._checks.tox import Tox
 
 _KEYS = (
@@ -74,17 +75,25 @@ def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) ->
     }
     settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
     variables |= {variable: value for variable, equals, value in settings if equals}
-    search_path = variables.get("PATH") or tox.environ.get("PATH", "")
+    runner = section.get("runner", "")
+    folders = [folder / "bin", *(_folder_of_its_uv(tox) if runner.startswith("uv-venv") else ())]
+    inherited = (variables.get("PATH") or tox.environ.get("PATH", "")).split(os.pathsep)
     variables |= {
-        "PATH": f"{folder / 'bin'}{os.pathsep}{search_path}",
+        "PATH": os.pathsep.join(dict.fromkeys([*map(str, folders), *inherited])),
         "VIRTUAL_ENV": str(folder),
         "TOX_ENV_NAME": name,
         "TOX_ENV_DIR": str(folder),
         "TOX_WORK_DIR": str(tox.workdir),
     }
-    runner = section.get("runner", "")
     if runner.startswith("uv-venv"):
         variables.pop("UV_PYTHON", None)
     if runner == "uv-venv-lock-runner":
         variables["UV_PROJECT_ENVIRONMENT"] = str(folder)
     return variables
+
+
+def _folder_of_its_uv(tox: Tox) -> list[Path]:
+    """tox-uv brings a uv of its own, beside the tox that loads it."""
+    provisioned = (tox.workdir or tox.charm_path / ".tox") / PROVISIONING_ENV / "bin"
+    folders = (provisioned, Path(tox.command[0]).resolve().parent)
+    return [folder for folder in folders if (folder / "uv").is_file()][:1]

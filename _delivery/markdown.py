@@ -185,13 +185,15 @@ def _lines(items: Sequence[object]) -> str:
 
 def _prose(paragraphs: Sequence[str]) -> str:
     wrapped = (
-        "\n".join(
-            textwrap.fill(line, 96, break_on_hyphens=False, break_long_words=False)
-            for line in clip(text, 2000).splitlines()
-        )
-        for text in _capped(paragraphs)
+        "\n".join(map(_wrapped, clip(text, 2000).splitlines())) for text in _capped(paragraphs)
     )
     return block("\n\n".join(wrapped), 8000) if paragraphs else ""
+
+
+def _wrapped(line: str) -> str:
+    if re.match(r"[\w-]+ = ", line):  # a setting, to be pasted
+        return line
+    return textwrap.fill(line, 96, break_on_hyphens=False, break_long_words=False)
 
 
 def _flags(result: Result) -> str:

@@ -11,7 +11,7 @@ from parrot._workspace.change import Change
 
 _WORD_LETTER = r"[\w\-'\u2019]"  # as codespell has it
 _QUOTED_CODE = re.compile(r"(`+).+?\1|\{[^{}]*\}|<[^<>]*>|\]\([^)]*\)|\S+://\S+")
-_JOINED_BEFORE = re.compile(r"(?:[/\\$@=%&]|\w[.:]|[\w\])]\[)$")
+_JOINED_BEFORE = re.compile(r"(?:[/\\$@=%&]|\w[.:]|[\w\])]\[|[\w%$]\()$")
 _JOINED_AFTER = re.compile(r"[(\[/=@]|[.:]\w| =")
 
 

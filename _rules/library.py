@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from parrot._base.settings import PACKAGE, Collection
+from parrot._rules.names import FIXED_ACTIONS, FIXED_RULES, is_an_earlier_shipped_rule
 from parrot._rules.registries import Registries, parameters
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, line_of, parse_rule
 from parrot._rules.scripts import Script, scripts_in
@@ -79,18 +80,18 @@ class Library:
 
     def _add_scripts(self, path: Path) -> None:
         for script in scripts_in(read_bounded(path)):
-            is_reserved = script.name in self.registries.reserved
+            is_reserved = script.name in FIXED_ACTIONS
             if is_reserved or self.scripts.setdefault(script.name, script) != script:
                 raise RuleError(f"another action is already called {script.name}")
 
     def _add_rule(self, path: Path) -> None:
         rule = self.read_rule(path)
         first = self.rules.setdefault(rule.name, rule)
-        # PARROT_HOME may be a clone of any release of parrot, which holds the shipped rules again.
-        is_shipped = first.path is not None and first.path.parent == PACKAGE / "rules"
-        is_a_copy = is_shipped and self.home != PACKAGE and (self.home / "_engine.py").is_file()
-        if first.spec != rule.spec and not is_a_copy:
+        if first.spec == rule.spec or is_an_earlier_shipped_rule(rule.spec):
+            return
+        if rule.name in FIXED_RULES or not _is_shipped(first.path) or _is_shipped(path):
             raise RuleError(f"{first.path} already defines {rule.name}; choose another name")
+        self.rules[rule.name] = rule
 
     def read_rule(self, path: Path, extra: tuple[Script, ...] = ()) -> Rule:
         data = read_bounded(path)
@@ -107,6 +108,8 @@ class Library:
         scripts = self.scripts | {
             script.name: script for script in extra if script.name not in self.registries.reserved
         }
+        if _is_shipped(path) and spec.origin is None:  # it means the built-in action of a name
+            scripts = {n: s for n, s in scripts.items() if n not in self.registries.reserved}
         if not self.collections_of(spec):
             raise RuleError("set `collection` to lint, static, unit, itest or all")
         registered = self.registries.steps
@@ -135,12 +138,15 @@ class Library:
         return Rule(spec, path, prompt)
 
     def _prompt(self, name: str, line: int, rule_path: Path | None) -> str:
-        shipped = rule_path is not None and rule_path.parent == PACKAGE / "rules"
-        for root in (PACKAGE,) if shipped else (self.home, PACKAGE):
+        for root in (PACKAGE,) if _is_shipped(rule_path) else (self.home, PACKAGE):
             path = (root / name).resolve()
             if path.is_relative_to(root / "prompts") and path.is_file():
                 return read_bounded(path).decode("utf-8-sig", errors="replace")
         raise RuleError(f"the prompt {name} is not a file under prompts/", line)
+
+
+def _is_shipped(rule_path: Path | None) -> bool:
+    return rule_path is not None and rule_path.parent == PACKAGE / "rules"
 
 
 def read_bounded(path: Path) -> bytes:

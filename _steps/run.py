@@ -54,8 +54,12 @@ class Run:
         return self.library.active(self.check.collection, self.policy.settings.disable_rules)
 
     def rules_with(self, action: str) -> list[str]:
-        """The names of the rules that have it."""
-        return [r.name for r in self.rules if any(step.action == action for step in r.spec.then)]
+        """The names of the rules that have this built-in action."""
+        return [
+            rule.name
+            for rule in self.rules
+            if action in {step.action for step in rule.spec.then} - {s.name for s in rule.scripts}
+        ]
 
     @property
     def takes_check_edits(self) -> bool:

@@ -1,6 +1,5 @@
 """The action that brings a lock file up to date."""
 
-import shutil
 from pathlib import Path
 
 from parrot._base.errors import Refused
@@ -41,12 +40,6 @@ def _run(site: Site, tool: str, *args: str) -> Finished:
     if not (env := toolchain.envs.get(toolchain.failing_env)):
         return site.run([tool, *args])
     toolchain.create(env)
-    program = tool
-    if not shutil.which(tool, path=env.variables["PATH"]):  # tox-uv brings a uv of its own
-        program = (
-            shutil.which(tool, path=str(Path(toolchain.tox.command[0]).resolve().parent)) or tool
-        )
-    for command in (*env.commands_pre, *env.commands):
-        if Path(command.program[0]).name == tool:
-            program = command.program[0]
+    programs = (command.program[0] for command in (*env.commands_pre, *env.commands))
+    program = next((each for each in programs if Path(each).name == tool), tool)
     return toolchain.start(Command(env.name, (program,), ()), args, cwd=site.path)

@@ -45,7 +45,7 @@ commands = python ../dump.py
     assert (finished := tox.run("lint")).ok, finished.text
     cwd, seen = json.loads((tmp_path / "seen").read_text())
     seen.pop("LC_CTYPE", None)  # which Python sets for itself
-    assert (str(env.cwd), env.variables) == (cwd, seen)
+    assert (str(env.cwd), set(env.variables.items()) ^ set(seen.items())) == (cwd, set())
 
 
 ENVS = {

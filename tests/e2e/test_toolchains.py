@@ -235,7 +235,7 @@ def test_names_are_left_alone_and_the_line_that_the_comment_gives_turns_the_chec
 
     assert (ran.outcome, changed(ran)) == ((1, "unhealed"), [])
     (comment,) = (each["body"] for each in world.github.comments)
-    assert "it is a dependency's name" in comment and "If it is a typo, change it" in comment
+    assert "dependency's name. If it is a typo, change it" in " ".join(comment.split())
     (line,) = (each for each in comment.splitlines() if each.startswith("ignore-words-list"))
     assert line.startswith('ignore-words-list = "fo,')
     write_files(world.charm, {"pyproject.toml": f"{PYPROJECT}[tool.codespell]\n{line}\n"})

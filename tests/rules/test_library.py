@@ -1,8 +1,11 @@
 """Rule files as people save them."""
 
+from pathlib import Path
+
 import pytest
 
 from parrot._base.settings import PACKAGE, Collection
+from parrot._checks.checkers import CHECKERS
 from support.library import load_library
 from support.world import write_files
 
@@ -76,14 +79,32 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     by_tag = RULE.replace("collection: lint", "tags: [ruff]")
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
-        "check_autofix",
-        "transient_retry",
-        "codespell_fix",
-        "ruff_autofix",
-        "mine",
-        "ruff_unsafe_fix",
-        "lint_llm",
+        *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
+        *("formatter_fix", "unused_imports", "ruff_layout", "libpatch_bump", "mine", "format_env"),
+        *("ruff_unsafe_fix", "lint_llm"),
     ]
+
+
+def test_a_copy_of_an_earlier_releases_rule_is_passed_over(tmp_path):
+    earlier = Path(__file__).with_name("ruff_autofix-first-release.yaml").read_text()
+    library = load(tmp_path, earlier, "ruff_autofix.rule.yaml")
+    assert library.problems == [] and library.rules == load_library().rules
+
+
+def test_a_users_rule_and_action_keep_names_that_parrot_took_later(tmp_path):
+    script = 'from theow import action\n\n\n@action("bump_libpatch")\ndef bump():\n    pass\n'
+    write_files(tmp_path, {"actions/bump.py": script})
+    rule = RULE.replace("mine", "stale_lock").replace("ruff_fix", "bump_libpatch")
+    library = load(tmp_path, rule, "stale_lock.rule.yaml")
+    assert library.problems == []
+    assert [each.name for each in library.rules["stale_lock"].scripts] == ["bump_libpatch"]
+    assert library.rules["libpatch_bump"].scripts == ()
+
+
+def test_the_rule_for_unused_imports_matches_every_code_that_its_action_mends():
+    spec = load_library().rules["unused_imports"].spec
+    lines = [f"{each.name} {code} a.py" for each in CHECKERS for code in each.fixed_by_ruff]
+    assert lines and [line for line in lines if spec.match({"diagnostics": line}) != {}] == []
 
 
 def test_a_shipped_rule_can_be_repeated_but_not_replaced(tmp_path):
