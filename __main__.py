@@ -14,16 +14,34 @@ from parrot._base.settings import Collection, Deliver, Options
 from parrot._commands import exit_code_of
 
 
-def _dispatch() -> int:
-    match sys.argv[1:]:
-        # The command that stands in front of every CI job. Loading click would be a quarter of
-        # what parrot adds to a green run.
-        case ["lint" | "static" | "unit" as name, "--charm-path", path]:
-            from parrot._heal import heal
+_EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env"}
 
-            return heal(
-                Options(Collection(name), Path(path), Deliver.default(os.environ)), os.environ
-            )
+
+def _everyday_options(argv: list[str]) -> Options | None:
+    """The command that stands in front of every CI job. None for anything else, errors included.
+
+    Loading click would be a quarter of what parrot adds to a green run.
+    """
+    name, *rest = argv or [""]
+    given = dict(zip(rest[::2], rest[1::2], strict=False))
+    is_plain = 2 * len(given) == len(rest) and given.keys() <= _EVERYDAY_OPTIONS
+    deliver = given.get("--deliver", Deliver.default(os.environ))
+    if name not in ("lint", "static", "unit") or not is_plain or deliver not in list(Deliver):
+        return None
+    return Options(
+        Collection(name),
+        Path(given.get("--charm-path", ".")),
+        Deliver(deliver),
+        output_dir=Path(given["--output-dir"]) if "--output-dir" in given else None,
+        env=given.get("--env", ""),
+    )
+
+
+def _dispatch() -> int:
+    if options := _everyday_options(sys.argv[1:]):
+        from parrot._heal import heal
+
+        return heal(options, os.environ)
     from parrot._commands.cli import dispatch
 
     return dispatch()

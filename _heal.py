@@ -16,7 +16,7 @@ def heal(options: Options, environ: Mapping[str, str], start: Start | None = Non
         if not first.is_green:
             return _heal_red(first)
         if options.output_dir:
-            from parrot._steps.conclude import save_passed
+            from parrot._steps.passed import save_passed
 
             save_passed(first)
         return 0

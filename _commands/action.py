@@ -24,7 +24,7 @@ from parrot._delivery.output import append_to_workflow_file, set_outputs
 from parrot._delivery.report import MAX_REPORT_BYTES, Outcome
 from parrot._heal import heal
 from parrot._steps.check import destroy_model, first_run
-from parrot._steps.conclude import save_passed
+from parrot._steps.passed import save_passed
 from parrot._workspace.checkout import Checkout
 from parrot._workspace.start import Saved, Start
 

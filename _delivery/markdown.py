@@ -102,7 +102,6 @@ def _comment(result: Result, patch: bytes) -> str:
             footer=_footer(result),
         )
     heading = {
-        Outcome.PASSED: f"{_subject(result)} passed",
         Outcome.FLAKY: f"{_subject(result)} is flaky: it failed, then passed with no change",
         Outcome.HEALED: f"Parrot has a fix for {_subject(result)}",
         Outcome.PARTIAL: f"Parrot fixed part of {_subject(result)}",

@@ -2,17 +2,17 @@
 
 import json
 import os
-import tempfile
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from parrot._base.console import say
 from parrot._base.errors import SetupError
-from parrot._base.redact import Redactor
 from parrot._base.text import one_line
+
+if TYPE_CHECKING:
+    from parrot._base.redact import Redactor
 
 _OF_ONE_RUN = ("report.json", "report.md", "fix.patch", "transcript.jsonl", "observations.jsonl")
 _CRASH_LOG = "logs/crash.log"
@@ -22,8 +22,7 @@ class OutputFolder:
     def __init__(self, path: Path | None, environ: Mapping[str, str]) -> None:
         """Clears what an earlier run left, so that an old patch is never taken for this run's."""
         try:
-            base = environ.get("RUNNER_TEMP") or None
-            self.path = (path or Path(tempfile.mkdtemp(prefix="parrot-", dir=base))).resolve()
+            self.path = (path or _temporary_folder(environ)).resolve()
             self.path.mkdir(parents=True, exist_ok=True)
             logs = [*self.path.glob("logs/tox-*.log"), self.path / _CRASH_LOG]
             for old in (*map(self.path.joinpath, _OF_ONE_RUN), *logs):
@@ -67,8 +66,16 @@ class OutputFolder:
             stream.write(json.dumps(entry, default=str) + "\n")
 
 
-def report_crash(error: Exception, output: OutputFolder, redact: Redactor) -> str:
+def _temporary_folder(environ: Mapping[str, str]) -> Path:
+    import tempfile  # which a green run can do without
+
+    return Path(tempfile.mkdtemp(prefix="parrot-", dir=environ.get("RUNNER_TEMP") or None))
+
+
+def report_crash(error: Exception, output: OutputFolder, redact: "Redactor") -> str:
     """Save the traceback of a bug in parrot, say so, and return a line for the report."""
+    import traceback
+
     path = output.path / _CRASH_LOG
     with suppress(OSError):
         path.parent.mkdir(exist_ok=True)

@@ -5,44 +5,31 @@ from dataclasses import replace
 
 from parrot._base.console import annotate, say
 from parrot._base.errors import ParrotHealed
-from parrot._base.redact import Redactor
 from parrot._base.text import tail
 from parrot._checks.failure import Failure
 from parrot._delivery import explain
-from parrot._delivery.output import OutputFolder, set_outputs
+from parrot._delivery.output import set_outputs
 from parrot._delivery.report import Outcome, Result
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
 
 
-def passed(first: FirstRun) -> Result:
+def unhealed(first: FirstRun, failure: Failure) -> Result:
+    """All that is known before anything has been tried."""
     check = first.check
     return Result(
-        Outcome.PASSED,
+        Outcome.UNHEALED,
         check.collection,
         check.charm.name,
         charm_path=first.charm_dir,
         suite=check.suite,
         env=check.env,
-        tox_runs=check.runs,
-        seconds=_seconds(first),
-    )
-
-
-def save_passed(first: FirstRun) -> None:
-    output = OutputFolder(first.options.output_dir, first.environ)
-    explain.save(passed(first), output, Redactor())
-
-
-def unhealed(first: FirstRun, failure: Failure) -> Result:
-    """All that is known before anything has been tried."""
-    return replace(
-        passed(first),
-        outcome=Outcome.UNHEALED,
         diagnostics=failure.log.diagnostics,
         log=tail(failure.log.output, 4000),
         cause=failure.evidence.cause,
         evidence=failure.evidence.sections,
+        tox_runs=check.runs,
+        seconds=_seconds(first),
     )
 
 

@@ -1,5 +1,6 @@
 """What parrot adds to a bare `uvx tox -e lint`, and how that grows with rules and logs."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -9,10 +10,16 @@ from pathlib import Path
 from statistics import median
 
 from layouts import ROOT, Repository, build, environment
+from pull_request import merge_checkout
 
 _BARE = ["uvx", "tox", "-e", "lint"]
 _ROUNDS = 21
 _UNFORMATTED = "src/charm.py", "0 < port < 65536", "0<port<65536"
+_STACKED = (
+    _UNFORMATTED,
+    ("src/charm.py", "import logging\n", "import logging\nimport os\n"),
+    ("src/charm.py", "restarts the service", "restarts teh service"),
+)
 # The peak of parrot's own process, without its children.
 _WITH_PEAK = """\
 import atexit, pathlib, runpy, sys
@@ -62,7 +69,7 @@ def _seconds(argv: list[str], repository: Repository, code: int, **variables: st
     return time.perf_counter() - started
 
 
-def _paired(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
+def paired(runs: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, list[float]]:
     """Take turns, in alternating order, after one round to warm up."""
     times: dict[str, list[float]] = {name: [] for name in runs}
     for number in range(rounds + 1):
@@ -77,51 +84,69 @@ def _peak_mib(argv: list[str], repository: Repository, code: int) -> tuple[float
     return int(record.read_text()) / 1024, seconds
 
 
-def _pair_of_charms(folder: Path, layout: str) -> tuple[Repository, Repository, list[str]]:
-    green, red = build(layout, folder / "green"), build(layout, folder / "red")
-    red.edit(*_UNFORMATTED)
-    red.commit()
-    return green, red, ["--deliver", "patch", "--output-dir", str(folder / "output")]
+def _pull_request(
+    folder: Path, layout: str, *edits: tuple[str, str, str]
+) -> tuple[Repository, dict[str, str]]:
+    """The base branch has moved on, so the merge differs from the head, and both are verified."""
+    author = build(layout, folder / "author")
+    author.edit("NOTES.md", "", "The base branch has moved on.\n")
+    author.commit()
+    author.git("tag", "base")
+    author.git("checkout", "--detach", "green")
+    for edit in edits:
+        author.edit(*edit)
+    author.commit()
+    return merge_checkout(author, "base", folder)
 
 
 def measure(folder: Path) -> bool:
-    for layout in ("uv", "deps"):
-        _measure_layout(folder / layout, layout)
-    return True
+    return all([_measure_layout(folder / layout, layout) for layout in ("uv", "deps")])
 
 
-def _measure_layout(folder: Path, layout: str) -> None:
-    green, red, as_patch = _pair_of_charms(folder, layout)
+def _measure_layout(folder: Path, layout: str) -> bool:
+    green, on_green = _pull_request(folder / "green", layout)
+    red, on_red = _pull_request(folder / "red", layout, _UNFORMATTED)
+    output = ["--output-dir", str(folder / "output")]
+    as_patch = ["--deliver", "patch", *output]
     runs = {
-        "passing run": lambda: _seconds(green.parrot("lint"), green, 0),
-        "one-rule heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1),
+        "passing run": lambda: _seconds(green.parrot("lint", *output), green, 0, **on_green),
+        "formatting heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1, **on_red),
     }
     print(f"\nSpeed with {layout}, medians of {_ROUNDS} rounds")
     for name, run in runs.items():  # apart, so that no passing run is timed just after a heal
-        times = _paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS)
+        times = paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS)
         bare = times["bare"]
         ratio = median(a / b for a, b in zip(times["parrot"], bare, strict=True))
         spread = f"{min(bare):.2f} to {max(bare):.2f}"
-        print(f"  {name}: {ratio:.2f}x; bare tox: {median(bare):.2f} s ({spread})")
+        print(f"  {name}: {ratio:.2f}x; bare tox: {median(bare):.2f} s ({spread})", flush=True)
+    assert len(json.loads((folder / "output/report.json").read_text())["verified"]) == 2
     print(f"  passing run's peak memory: {_peak_mib(green.parrot('lint'), green, 0)[0]:.0f} MiB")
-    for name, repository, args in (("passing run", green, []), ("one-rule heal", red, as_patch)):
+    for name, repository, args in (("passing run", green, []), ("formatting heal", red, as_patch)):
         installs, ratios = [], []
         for _ in range(3):
-            install, first = _fresh_runner(folder / "fresh", repository, args)
+            install, first = _fresh_runner(folder / "fresh", repository, args, on_red)
             installs.append(install)
             ratios.append(first / _seconds(_BARE, green, 0))
         install, ratio = median(installs), median(ratios)
         print(f"  {name} with no bytecode: {ratio:.2f}x, after {install:.1f} s of installing")
+    stacked, on_stacked = _pull_request(folder / "stacked", layout, *_STACKED)
+    _seconds(stacked.parrot("lint", *as_patch), stacked, 1, **on_stacked)
+    # The first run and the one on the head are not verifications of the merge.
+    verifications = len(list(folder.glob("output/logs/tox-*-lint.log"))) - 2
+    print(f"  verifications for three stacked faults: {verifications}")
+    return verifications == 1
 
 
-def _fresh_runner(folder: Path, repository: Repository, args: list[str]) -> tuple[float, float]:
+def _fresh_runner(
+    folder: Path, repository: Repository, args: list[str], variables: dict[str, str]
+) -> tuple[float, float]:
     """Install from uv's warm cache into a new environment, and run once."""
     shutil.rmtree(folder, ignore_errors=True)
     shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "__pycache__", "*.egg-info"))
     sync = ["uv", "sync", "-q", "--no-dev", "--python", sys.executable, "--project", str(folder)]
     install = _seconds(sync, repository, 0)
     argv = repository.parrot("lint", *args, python=str(folder / ".venv/bin/python"))
-    return install, _seconds(argv, repository, int(bool(args)))
+    return install, _seconds(argv, repository, int(bool(args)), **variables)
 
 
 def measure_overhead(folder: Path) -> bool:
@@ -133,18 +158,21 @@ def measure_overhead(folder: Path) -> bool:
     (folder / "git").symlink_to(str(shutil.which("git")))
     (folder / "uvx").write_text("#!/bin/sh\n")
     (folder / "uvx").chmod(0o755)
-    times = [_seconds(green.parrot("lint"), green, 0, PATH=str(folder)) for _ in range(101)]
+    argv = green.parrot("lint", "--output-dir", str(folder / "output"))
+    times = [_seconds(argv, green, 0, PATH=str(folder)) for _ in range(101)]
     print(f"\nParrot's own time in a passing run, median of 101: {median(times) * 1000:.0f} ms")
     return True
 
 
 def measure_scale(folder: Path) -> bool:
-    _, red, as_patch = _pair_of_charms(folder, "deps")
-    heal = red.parrot("lint", *as_patch)
+    red = build("deps", folder / "red")
+    red.edit(*_UNFORMATTED)
+    red.commit()
+    heal = red.parrot("lint", "--deliver", "patch", "--output-dir", str(folder / "output"))
     (folder / "home/rules").mkdir(parents=True)
     for number in range(1000):  # each is tried, and fails to match, before the one that heals
         (folder / f"home/rules/rule_{number}.rule.yaml").write_text(_RULE.format(number))
-    times = _paired(
+    times = paired(
         {
             "shipped": lambda: _seconds(heal, red, 1),
             "many": lambda: _seconds(heal, red, 1, PARROT_HOME=str(folder / "home")),

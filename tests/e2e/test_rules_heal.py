@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from parrot._base.settings import Collection
+from parrot._delivery.report import Outcome, Result
 from support import charms
 from support.charms import FEATURE, SOURCE, TESTS
 from support.world import write_files
@@ -72,6 +74,7 @@ def test_a_passing_run_is_only_tox_and_imports_no_engine(world):
     write_files(world.charm, charms.small_charm(world.tools))
     (world.checkout / ".git").rename(world.folder / "no-longer-git")
     argv = [sys.executable, "-X", "importtime", "-m", "parrot", "lint", "--charm-path", world.charm]
+    argv += ["--output-dir", world.folder / "result"]
 
     done = subprocess.run(argv, env=world.env, capture_output=True, text=True)
 
@@ -79,7 +82,7 @@ def test_a_passing_run_is_only_tox_and_imports_no_engine(world):
     assert "congratulations" in done.stdout and "parrot: " not in done.stdout + done.stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
     assert "subprocess" in imported
-    assert not imported & {"theow", "chromadb", "git", "yaml", "pydantic", "rich", "dataclasses"}
+    assert not imported & {"theow", "chromadb", "git", "yaml", "pydantic", "click", "dataclasses"}
 
 
 def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
@@ -94,6 +97,9 @@ def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
         "ports-k8s",
     )
     assert not (ran.folder / "fix.patch").exists()
+    given = {name: ran.report[name] for name in ("charm_path", "env", "tox_runs", "seconds")}
+    result = Result(Outcome.PASSED, Collection.LINT, "ports-k8s", **given)
+    assert ran.report == json.loads(json.dumps(result.as_data()))
 
 
 def test_healing_by_rules_loads_no_model_sdk_and_runs_tox_twice(world):

@@ -1,0 +1,40 @@
+"""Write the output folder of a passing run.
+
+It does without `Result` and the Markdown renderer, because loading them would double what parrot
+adds to a green job. A test holds its fields to `Result`'s.
+"""
+
+import json
+import time
+
+from parrot._delivery.output import OutputFolder
+from parrot._steps.check import FirstRun
+
+_EMPTY_LISTS = (
+    *("rules", "diagnostics", "remaining", "files", "flags", "verified", "left_out", "attempts"),
+    *("observations", "notes", "live_commands", "learned", "models"),
+)
+
+
+def save_passed(first: FirstRun) -> None:
+    check, output = first.check, OutputFolder(first.options.output_dir, first.environ)
+    report = {
+        "format": 1,
+        "outcome": "passed",
+        "collection": check.collection,
+        "charm": check.charm.name,
+        "charm_path": first.charm_dir,
+        "suite": check.suite,
+        "env": check.env,
+        "tox_runs": check.runs,
+        "seconds": round(time.monotonic() - first.started, 2),
+        "llm_calls": 0,
+        "tokens": 0,
+        "pr_url": None,
+        "patch_is_private": False,
+        "evidence": {},
+        **dict.fromkeys(("head", "log", "cause", "crash"), ""),
+        **dict.fromkeys(_EMPTY_LISTS, ()),
+    }
+    output.write("report.json", json.dumps(report, indent=2) + "\n")
+    output.write("report.md", f"### {check.env} for `{check.charm.name}` passed\n")
