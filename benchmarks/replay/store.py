@@ -1,0 +1,102 @@
+"""The work folder, and the results that it keeps as JSON lines."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from replay.charms import Charm
+from replay.clones import Clone
+from replay.runner import Runner
+
+KEPT = "kept"
+
+
+@dataclass(frozen=True)
+class Case:
+    """A candidate that was looked at. Only those whose verdict is KEPT go on to parrot."""
+
+    repository: str
+    commit: str
+    parent: str
+    main: str
+    date: str
+    subject: str
+    charm: str
+    patch_id: str
+    kind: str
+    env: str = ""
+    verdict: str = ""
+    detail: str = ""
+    seconds: float = 0
+
+    @property
+    def label(self) -> str:
+        return f"{self.repository} {self.commit[:9]}"
+
+
+@dataclass(frozen=True)
+class Heal:
+    commit: str
+    outcome: str
+    seconds: float
+    rules: list[str]
+    is_same: bool
+    """The patched tree is the person's."""
+    broken: list[str]
+    """The envs that make it a false heal."""
+    unverified: list[str]
+    """The envs that timed out while that was checked."""
+    exit_on_green: int | None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """How an env ended on a tree, kept so that the same patch is not verified twice."""
+
+    key: str
+    state: str
+
+
+class Journal[T: (Case, Heal, Verdict)]:
+    """Only ever appended to, so an interrupted stage loses nothing. The last line on a key wins."""
+
+    def __init__(self, path: Path, record: type[T], key: str) -> None:
+        self._path, self._record, self._key = path, record, key
+
+    def read(self) -> dict[str, T]:
+        lines = self._path.read_text().split("\n")[:-1] if self._path.exists() else []
+        return {fields[self._key]: self._record(**fields) for fields in map(json.loads, lines)}
+
+    def add(self, record: T) -> None:
+        with self._path.open("a") as stream:
+            stream.write(json.dumps(asdict(record)) + "\n")
+
+
+class Work:
+    def __init__(self, folder: Path, timeout: float) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._timeout = folder.resolve(), timeout
+        self.cases = Journal(folder / "find.jsonl", Case, "commit")
+        self.heals = Journal(folder / "heal.jsonl", Heal, "commit")
+        self.verdicts = Journal(folder / "verify.jsonl", Verdict, "key")
+
+    def logs(self, case: Case) -> Path:
+        return self._folder / "logs" / case.repository / case.commit[:9]
+
+    def runner(self, clone: Clone, case: Case) -> Runner:
+        is_locked = Charm(clone, case.parent, case.charm).has_uv_lock
+        tools = self._folder / "tools"
+        return Runner.of_day(case.date, tools, is_locked=is_locked, timeout=self._timeout)
+
+    @contextmanager
+    def checkout(self, clone: Clone, case: Case) -> Iterator[Path]:
+        """A fresh checkout of the parent."""
+        root = self._folder / "checkouts" / case.commit[:9]
+        try:
+            clone.check_out(case.parent, case.main, root)
+            yield root
+        finally:
+            shutil.rmtree(root, ignore_errors=True)
