@@ -15,7 +15,10 @@ _NAMES_A_CHECK = (
     r"|lib ?patch|static|pyright|mypy"
 )
 _SUBJECT = re.compile(
-    rf"(?i){_NAMES_A_CHECK}|typo|\bimports?\b|\b(re)?lock(file)?\b|whitespace|bump.*\b(lib|patch)"
+    rf"(?i){_NAMES_A_CHECK}|typo|\bimports?\b|\b(re)?lock(file)?\b|whitespace|vbump|bump.*\b(lib|patch)"
+)
+_UPGRADE = re.compile(
+    r"(?i)\(deps|update .*dependenc|bump \S+ from|lock file maintenance|pre-commit"
 )
 _STATIC_SUBJECT = re.compile(r"(?i)static|pyright|mypy")
 _MAX_FILES, _MAX_LINES = 6, 150
@@ -45,7 +48,8 @@ def forced(clone: Clone, commits: Sequence[str]) -> list[Candidate]:
 def search(clone: Clone, since: str) -> list[Candidate]:
     """The kinds take turns. In each, subjects that name a check come first, and then the newest."""
     listed = git(clone.path, "log", "--all", "--no-merges", f"--since={since}", "--format=%H %s")
-    commits = [line[:40].strip() for line in listed.splitlines() if _SUBJECT.search(line)]
+    lines = filter(_SUBJECT.search, listed.splitlines())
+    commits = [line.partition(" ")[0] for line in lines if not _UPGRADE.search(line)]
     unique: dict[str, Candidate] = {}
     for commit, parent, date, subject, paths in _log(clone, commits):
         if not _is_worth_reading(clone, commit, parent, paths):

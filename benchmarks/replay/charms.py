@@ -12,6 +12,8 @@ from replay.clones import Clone, git
 from replay.kinds import LOCK_FILES
 
 _QUICK = re.compile(r"lint|static.*|unit|scenario")
+_MAY_BE_QUICK = re.compile(r"^(?!.*(integration|docs)).*(lint|static|unit|scenario|pep8|py|typ)")
+"""Wider, since parrot decides for itself which envs it runs."""
 _FORMAT = ("format", "fmt", "reformat")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:txt|in|sh|py)\b")
 _FETCHING_COMMAND = re.compile(
@@ -62,7 +64,7 @@ class Charm:
 
     def other_host(self) -> str | None:
         """Where a quick or format env would reach past the registries, as far as reading shows."""
-        envs = ["", *self.quick_envs, *_FORMAT]
+        envs = ["", *filter(_MAY_BE_QUICK.match, self.sections), *_FORMAT]
         settings = "\n".join(self.sections.get(env, "") for env in envs)
         for env in re.findall(r"\{\[testenv:([^]]+)\]", settings):
             settings += "\n" + self.sections.get(env, "")
