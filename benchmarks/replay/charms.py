@@ -17,7 +17,7 @@ _MAY_BE_QUICK = re.compile(r"^(?!.*(integration|docs)).*(lint|static|unit|scenar
 _FORMAT = ("format", "fmt", "reformat")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:txt|in|sh|py)\b")
 _FETCHING_COMMAND = re.compile(
-    r"\b(curl|wget|git\W+(clone|fetch|pull|submodule)|fetch-libs?|pre-commit\W+(run|install)"
+    r"\b(curl|wget|git\W+(clone|fetch|pull|submodule)|fetch-libs?|pre-commit\W+run|install-hooks"
     r"|terraform\W+(init|validate|test)|tflint\W+init|snap\W+install|docker|go\W+(install|run))\b"
     r"|git\+\w+|https?://"
 )
