@@ -13,7 +13,6 @@ from pathlib import Path
 from parrot._base.settings import Collection, Deliver, Options
 from parrot._commands import exit_code_of
 
-
 _EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env"}
 
 

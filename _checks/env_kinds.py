@@ -9,7 +9,7 @@ from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
 
 _FORMAT_ENVS = ("fmt", "format", "reformat")
-_QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3?|typ(es?|ing|echeck)")
+_QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3|typ(es?|ing|echeck)")
 _OTHER_WORDS = {
     "it deploys": r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
     "it packs": r"pack|build|publish|release",

@@ -100,7 +100,8 @@ def _pull_request(
 
 
 def measure(folder: Path) -> bool:
-    return all([_measure_layout(folder / layout, layout) for layout in ("uv", "deps")])
+    sound = [_measure_layout(folder / layout, layout) for layout in ("uv", "deps")]
+    return all(sound)
 
 
 def _measure_layout(folder: Path, layout: str) -> bool:

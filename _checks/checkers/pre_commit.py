@@ -6,6 +6,7 @@ CHECKER = Checker(
     name="pre-commit",
     role=Role.WRAPPER,
     aliases=("pre_commit",),
+    is_check=lambda args: not args or "run" in args,
     patterns=(Pattern(r"- hook id: (?P<code>\S+)", after=r".*\.Failed$", message="hook failed"),),
     llm=LLMUse(
         start=r"run( |$)",
