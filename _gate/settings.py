@@ -17,7 +17,6 @@ _NAMES = ("parrot", "tox", *PINNED_NAMES)
 _ANY_NAME = "|".join(map(re.escape, _NAMES))
 _REQUIREMENT = re.compile(rf"\s*({_ANY_NAME})(?![\w.-])", re.IGNORECASE)
 _SECTION = re.compile(rf"(tool:)?({_ANY_NAME}|testenv)\b")
-_ORDER_MATTERS = re.compile(r"addopts|commands.*|filterwarnings|.*path|.*order|sections", re.I)
 
 
 def objections(change: Change) -> Iterator[str]:
@@ -59,17 +58,23 @@ def _table(parent: dict[str, Any], key: str) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _unsorted(value: Any) -> Any:
+def _unsorted(value: Any, key: str = "") -> Any:
     """Settings in a form that stays the same when a formatter sorts their lists."""
     if isinstance(value, dict):
-        return {
-            key: item if _ORDER_MATTERS.fullmatch(key) else _unsorted(item)
-            for key, item in value.items()
-        }
-    if isinstance(value, list):
-        is_of_strings = all(isinstance(item, str) for item in value)
-        return sorted(value) if is_of_strings else list(map(_unsorted, value))
-    return value
+        return {name: _unsorted(item, name) for name, item in value.items()}
+    if not isinstance(value, list):
+        return value
+    if not all(isinstance(item, str) for item in value):
+        return [_unsorted(item, key) for item in value]
+    return value if _order_matters(key, value) else sorted(value)
+
+
+def _order_matters(key: str, items: list[str]) -> bool:
+    if key == "filterwarnings":  # of two that disagree, the later one wins
+        return len({item.partition(":")[0] for item in items}) > 1
+    if key == "addopts":  # a word that is no option belongs to the one before it
+        return not all(item.startswith("-") for item in items)
+    return key.startswith("commands")
 
 
 def _checker_pins(value: Any, where: str = "") -> set[object]:

@@ -98,6 +98,7 @@ def test_formatters_that_undo_each_other_end_unhealed(seed):
 
 def test_pyproject_fmt_may_sort_the_checkers_settings(seed):
     pyproject = '[dependency-groups]\ndev = ["Ruff >= 0.5.0"]\n' + PYPROJECT
+    pyproject += 'filterwarnings = ["ignore::UserWarning", "ignore::DeprecationWarning"]\n'
     ran = seed({"pyproject.toml": pyproject}, lint=["pyproject-fmt --check pyproject.toml"]).parrot(
         "lint"
     )
