@@ -1,6 +1,7 @@
 """Whether an env could tell a fix from the tree without it."""
 
 import ast
+import re
 from pathlib import PurePosixPath
 
 from parrot._checks.checker import Role
@@ -11,7 +12,7 @@ from parrot._workspace.change import Change, Fix
 from parrot._workspace.repo import Repo
 
 _READS_SOURCE = (
-    r"getsource|__doc__|doctest|lineno|[a-z]\.__file__|__file__\)\.(read|open)|open\(__file__"
+    r"getsource|__doc__|doctest|[._]lineno|[a-z]\.__file__|__file__\)\.(read|open)|open\(__file__"
 )
 _READS_FOLDERS = (
     r"glob\(|walk\(|iterdir|listdir|scandir|subprocess\.(run|check|call|Popen)[a-z_]*\("
@@ -46,15 +47,14 @@ def _code_reads_files(run: Run, fix: Fix) -> bool:
     """As a test does that holds a checksum, runs a doctest or looks for a licence header."""
     charm = Repo(run.workspace.charm_path)
 
-    def finds(flag: str, patterns: list[str], *paths: str) -> bool:
+    def finds(patterns: list[str], *paths: str) -> bool:
         found = [f"-e{pattern}" for pattern in patterns]
-        return charm.maybe("grep", "-qI", "--untracked", flag, *found, "--", *paths) is not None
+        return charm.maybe("grep", "-qIE", "--untracked", *found, "--", *paths) is not None
 
-    names = [PurePosixPath(change.path).name for change in fix]
+    quoted_names = [rf"""["'/]{re.escape(PurePosixPath(each.path).name)}["']""" for each in fix]
     own_code = "*.py", ":!lib/charms"
     return (
-        finds("-F", names, *own_code)
-        or finds("-E", [_READS_SOURCE], *own_code)
-        or finds("-E", [_READS_FOLDERS], "*test*.py", ":!lib/charms", ":!*integration/*")
-        or finds("-E", [_PYTEST_PLUGINS], "*.toml", "*.ini", "*.cfg", "*.txt")
+        finds([*quoted_names, _READS_SOURCE], *own_code)
+        or finds([_READS_FOLDERS], "*test*.py", ":!lib/charms", ":!*integration/*")
+        or finds([_PYTEST_PLUGINS], "*.toml", "*.ini", "*.cfg", "*.txt")
     )
