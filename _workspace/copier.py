@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parrot._base.errors import ParrotError
+from parrot._workspace.bulk import write_in_bulk
 from parrot._workspace.checkout import checkout_at
 from parrot._workspace.git_folder import GitFolder
 from parrot._workspace.repo import SUBMODULE, Repo
@@ -27,13 +28,15 @@ class Copier:
 
     source: Path
     target: Path
+    charm_path: Path
+    """Its files are always copied one by one, and so keep their timestamps."""
     since_ns: int
     """Whatever changed after this moment is not copied as it is now."""
     spare: Collection[Path]
     """Parrot's own files, such as an output folder's."""
     environ: Mapping[str, str]
     files: set[str] = field(default_factory=set)
-    """Relative to `source`. Plain strings, because pathlib is slow for a whole repository."""
+    """Relative to `source`, and without those that git wrote in bulk."""
     folders: list[Path] = field(default_factory=list)
     checkouts: list[Path] = field(default_factory=list)
     """Submodules, and other checkouts in or beside the main one."""
@@ -57,19 +60,23 @@ class Copier:
         """What the names in `files` start with, for those below a folder."""
         return "".join(f"{part}/" for part in folder.relative_to(self.source).parts)
 
+    def files_in(self, folder: Path, *, relative_to: Path) -> set[str]:
+        inner, outer = self.prefix(folder), self.prefix(relative_to)
+        return {name.removeprefix(outer) for name in self.files if name.startswith(inner)}
+
     def copy_checkout(self, start: Start) -> list[str]:
         """Returns the tracked and the saved files that have changed since the start."""
         root = start.checkout.root
         git_folder = GitFolder(start, self.twin(root))
         copy = git_folder.repo
-        submodules, prefix = [], self.prefix(root)
+        submodules, unedited = [], {}
         for line in copy.names("ls-files", "-z", "--stage"):
             path = line.partition("\t")[2]
             if line.startswith(SUBMODULE):
                 submodules.append(root / path)
             elif path not in start.edited:
-                self._copy_file(prefix + path)
-        changed = self._roll_back(start, copy)
+                unedited[path] = line
+        changed = self._copy_tracked(root, git_folder, unedited)
         for path, saved in (start.edited | start.saved).items():
             if self._is_spared(root / path):
                 continue
@@ -155,21 +162,36 @@ class Copier:
         }
         self.copy_checkout(now._replace(edited=edited, saved={}, unsaved=now.others))
 
-    def _roll_back(self, start: Start, copy: Repo) -> list[str]:
-        """Take from git the files that matched the index at the start, and have changed since."""
-        root = start.checkout.root
+    def _copy_tracked(
+        self, root: Path, git_folder: GitFolder, entries: Mapping[str, str]
+    ) -> list[str]:
+        """For the files that matched the index at the start. Returns those that have changed."""
+        prefix, charm = self.prefix(root), self.prefix(self.charm_path)
+        # git does not look at a file with another tag, so that one may hold anything.
+        tagged = Repo(root).names("ls-files", "-z", "-v")
+        tags = {line[2:]: line[0] for line in tagged if line[0] != "H"}
+        plain = {
+            path: line
+            for path, line in entries.items()
+            if path not in tags and not (prefix + path).startswith(charm)
+        }
+        rest = entries.keys() - write_in_bulk(root, git_folder, plain, self.since_ns)
+        for path in rest:
+            self._copy_file(prefix + path)
         # A sparse checkout lacks these files on purpose.
-        tagged = Repo(root).names("ls-files", "-z", "-t")
-        if sparse := [line[2:] for line in tagged if line.startswith("S ")]:
-            indexed = set(copy.names("ls-files", "-z"))
-            copy.for_paths(indexed.intersection(sparse), "update-index", "--skip-worktree")
+        sparse = (path for path, tag in tags.items() if tag in "Ss" and path in entries)
+        git_folder.repo.for_paths(sparse, "update-index", "--skip-worktree")
+        return self._roll_back(root, git_folder.repo, rest)
+
+    def _roll_back(self, root: Path, copy: Repo, paths: Collection[str]) -> list[str]:
+        """Take from git those of the files that have changed since the start."""
         copy.maybe("update-index", "-q", "--ignore-submodules", "--refresh")
         # An older file can differ too, under a filter or `--assume-unchanged`, and is left so.
-        changed = [
-            path
-            for path in copy.names("diff-files", "-z", "--name-only", "--ignore-submodules")
-            if path not in start.edited and not self._is_old(root / path, _CLOCK_SLACK_NS)
-        ]
+        recent = {path for path in paths if not self._is_old(root / path, _CLOCK_SLACK_NS)}
+        if not recent:
+            return []
+        differing = copy.names("diff-files", "-z", "--name-only", "--ignore-submodules")
+        changed = [path for path in differing if path in recent]
         copy.for_paths(changed, "checkout-index", "--force", "--index")
         self.files.update(self.prefix(root) + path for path in changed)
         return changed
@@ -188,6 +210,8 @@ class Copier:
 
     def _copy_file(self, name: str) -> None:
         original, twin = f"{self.source}/{name}", f"{self.target}/{name}"
+        if not os.path.lexists(original):  # its folder may even have become a symlink loop
+            return
         # The original may vanish or become a folder at any moment.
         with suppress(FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError):
             mode = os.lstat(original).st_mode

@@ -1,5 +1,6 @@
 """Turn a fix into git's trees and patches, and back."""
 
+import os
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -41,7 +42,7 @@ def moved_to(repo: Repo, fix: Fix, commit: str) -> tuple[Fix, list[str]]:
 
     This is what keeps uncommitted work and the base branch's changes out of a fix PR.
     """
-    entries = repo.entries(commit)
+    entries = repo.entries(commit, os.path.commonpath([change.path for change in fix] or [""]))
     present = {change.path: (entries.get(change.path), None) for change in fix}
     there = {change.path: change.before for change in load_fix(repo, present)}
     moved, left_out = [], []

@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,8 @@ except ImportError:  # GitPython looks for the program while it is imported
     raise ParrotError("git was not found; install it so that parrot can heal") from None
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+UNCONVERTED = "* -text -filter -ident -working-tree-encoding !diff\n"
+"""The attributes under which git takes every file as it is."""
 _NETWORK_TIMEOUT = 300.0
 
 
@@ -86,15 +88,16 @@ class Repo:
 
     def names(self, *args: str) -> list[str]:
         """The items of a command that was given `-z`."""
-        return [os.fsdecode(item) for item in self.raw(*args).split(b"\0") if item]
+        return os.fsdecode(self.raw(*args)).split("\0")[:-1]
 
-    def for_paths(self, paths: Iterable[str], *args: str) -> None:
+    def for_paths(self, paths: Iterable[str], *args: str, index: Path | None = None) -> None:
         """Run a command that takes `-z --stdin`, unless there are no paths."""
-        if listed := b"".join(os.fsencode(f"{path}\0") for path in sorted(paths)):
-            self(*args, "-z", "--stdin", stdin=listed)
+        if listed := os.fsencode("".join(f"{path}\0" for path in sorted(paths))):
+            self(*args, "-z", "--stdin", stdin=listed, index=index)
 
     def is_ignored(self, path: str) -> bool:
-        return self.maybe("check-ignore", "--quiet", "--", f"./{path}") is not None
+        """Whether a pattern matches it, tracked or not."""
+        return self.maybe("check-ignore", "--quiet", "--no-index", "--", f"./{path}") is not None
 
     def network(self, *args: str, config: Sequence[tuple[str, str]]) -> process.Finished:
         """Started in the git folder, so that ssh and credential helpers inherit no GIT_DIR."""
@@ -113,6 +116,14 @@ class Repo:
         """Write a blob: as it is, or cleaned as `git add` would clean that path."""
         how = f"--path={as_path}" if as_path else "--no-filters"
         return self("hash-object", "-w", "--stdin", how, stdin=data)
+
+    def store_files(self, paths: Collection[str]) -> dict[str, Entry]:
+        """Write the blobs of files, and leave the index alone."""
+        if not paths:
+            return {}
+        with self.scratch_index(None) as index:
+            self.for_paths(paths, "update-index", "--add", "--remove", "--replace", index=index)
+            return self.entries(self("write-tree", index=index))
 
     def blobs(self, shas: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(shas))
@@ -135,9 +146,10 @@ class Repo:
         except GitError:
             return None
 
-    def entries(self, tree: str) -> dict[str, Entry]:
-        found = {}
-        for item in self.names("ls-tree", "-r", "-z", "--full-tree", tree):
+    def entries(self, tree: str, under: str = "") -> dict[str, Entry]:
+        """`under` is a file or a folder to keep to."""
+        found, paths = {}, [f":(literal){under}"] if under else []
+        for item in self.names("ls-tree", "-r", "-z", "--full-tree", tree, *paths):
             details, path = item.split("\t", 1)
             mode, _, sha = details.split()
             found[path] = Entry(mode, sha)

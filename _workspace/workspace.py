@@ -2,6 +2,10 @@
 
     scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
     scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
+    scratch/spares          the files outside the charm that git could not give back
+
+Snapshots hold only the charm's folder, so their cost does not grow with the repository. The rest
+of the copy is put back before each tox run.
 
 Both repositories borrow the checkout's objects, and add theirs to the scratch folder.
 """
@@ -14,11 +18,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from parrot._base import process
+from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Checkpoints, Tree
 from parrot._workspace.copier import Copier
 from parrot._workspace.fix import as_committed, load_fix
+from parrot._workspace.outside import Outside
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import Start
 from parrot._workspace.surroundings import find_surroundings
@@ -31,7 +38,7 @@ class Commit:
 
 
 type Version = Tree | Commit
-"""What a check can be run on: a snapshot of the copy, or a commit of the repository."""
+"""What a check can be run on: a snapshot of the charm, or a commit of the repository."""
 
 
 @contextmanager
@@ -41,6 +48,8 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder.name).resolve()
     finally:
         with uninterrupted():
+            with suppress(ParrotError):  # rm is quicker, but leaves what is in a read-only folder
+                process.run(["rm", "-rf", "--", folder.name], label="the copy's removal")
             folder.cleanup()
 
 
@@ -59,7 +68,8 @@ class Workspace:
         self.start, self.scratch = start, scratch
         root = start.checkout.root
         around = find_surroundings(start, charm_path, environ)
-        copier = Copier(around.top, scratch / "copy", start.time_ns, [*spare, scratch], environ)
+        spared = [*spare, scratch]
+        copier = Copier(around.top, scratch / "copy", charm_path, start.time_ns, spared, environ)
         changed = copier.copy_checkout(start)
         for sibling in around.siblings:
             copier.copy_tree(sibling)
@@ -73,17 +83,17 @@ class Workspace:
         self.doubtful_inputs, self.left_out_as_new = copier.doubtful, copier.newer
         self.was_ever_changed = False
         self._git = Repo(self.root)
-        self._prefix = copier.prefix(root)
-        self._folders = [copier.twin(folder) for folder in copier.folders]
+        self._charm_prefix = copier.prefix(charm_path).removeprefix(copier.prefix(root))
+        self._folders = [copier.twin(f) for f in copier.folders if f.is_relative_to(charm_path)]
         self._git_folders = copier.git_folders
         self._nested = tuple(
             f"{path.relative_to(root)}/" for path in copier.checkouts if path.is_relative_to(root)
         )
-        listed = self._git.names("ls-files", "-z", "-t", "-co", "--exclude-standard")
-        self._untracked = {line[2:] for line in listed if line[0] == "?" and line[-1] != "/"}
         inside = (path for path in copier.uncommitted if path.is_relative_to(root))
-        self._ignored = {str(path.relative_to(root)) for path in inside}
-        self._ignored -= {line[2:] for line in listed}
+        others = {str(path.relative_to(root)) for path in inside}.difference(start.edited)
+        listed = self._git.names("ls-files", "-z", "-o", "--exclude-standard") if others else []
+        self._untracked = {path for path in listed if not path.endswith("/")}
+        self._ignored = others - self._untracked
         self.changed_since_start = [path for path in changed if not self.is_input(path)]
         """Files that the first run, or a person, has changed in the checkout."""
 
@@ -96,17 +106,27 @@ class Workspace:
         self._virtualenvs = {
             copier.twin(path) for path in (*used, *(p / ".venv" for p in projects))
         }
+        for folder in copier.folders:
+            _make_folder(copier.twin(folder))
+        self._outside = Outside(
+            self.top, [self.charm_path, *self._virtualenvs], self._git_folders, scratch / "spares"
+        )
+
         self.checkpoints = Checkpoints(
-            self.top, scratch / "checkpoints", start.checkout, start.head
+            self.root, self._charm_prefix, scratch / "checkpoints", start.checkout, start.head
         )
-        kept = [self.charm_path / ".tox", *self._virtualenvs]
+        self._charm_files = copier.files_in(charm_path, relative_to=root)
+        kept = (path for path in self._virtualenvs if path.is_relative_to(self.root))
         self.origin = self.checkpoints.begin(
-            copier.files, (str(path.relative_to(self.top)) for path in kept)
+            self._charm_files,
+            (str(path.relative_to(self.root)) for path in (self.charm_path / ".tox", *kept)),
         )
-        """The snapshot of the files as they were before the first run."""
+        """The snapshot of the charm as it was before the first run."""
         self.repo = self.checkpoints.repo
         """Has the checkout's history. Fixes become trees, patches and commits in it."""
-        self._make_folders()
+        self._work = self.repo.store_files(
+            self.uncommitted & copier.files_in(root, relative_to=root)
+        )
 
     @property
     def uncommitted(self) -> set[str]:
@@ -119,16 +139,19 @@ class Workspace:
 
     def is_ignored(self, path: str) -> bool:
         """Whether a file there would be left out of a fix."""
-        is_litter = self.repo.is_ignored(self._prefix + path)
-        return is_litter or self.is_input(path) or self._git.is_ignored(path)
+        if self.is_input(path) or not path.startswith(self._charm_prefix):
+            return True
+        if path in self._charm_files:
+            return False
+        return self.repo.is_ignored(path) or self._git.is_ignored(path)
 
     def snapshot(self) -> Tree:
-        """The files as they are now. Edits to inputs and siblings are undone first."""
+        """The charm's files as they are now. Edits to its inputs are undone first."""
         tree = self.checkpoints.snapshot()
         strays = {
             path: sides[0]
             for path, sides in self.checkpoints.differences(self.origin, tree).items()
-            if not path.startswith(self._prefix) or self.is_input(path.removeprefix(self._prefix))
+            if self.is_input(path)
         }
         if strays:
             tree = self.repo.tree(tree, strays)
@@ -137,22 +160,22 @@ class Workspace:
         return tree
 
     def restore(self, tree: Tree) -> None:
-        """Put a snapshot back, and remove everything else but virtualenvs."""
+        """Put a snapshot back, and remove everything else in the charm but virtualenvs."""
         self.checkpoints.restore(tree)
-        self._make_folders()
+        for folder in self._folders:
+            _make_folder(folder)
 
     def mixed(self, tree: Tree, other: Tree, taken: Callable[[str], bool]) -> Tree:
         """The one snapshot, with the chosen paths as they are in the other."""
         entries = {
             path: sides[1]
             for path, sides in self.checkpoints.differences(tree, other).items()
-            if taken(path.removeprefix(self._prefix))
+            if taken(path)
         }
         return self.repo.tree(tree, entries) if entries else tree
 
     def fix(self, before: Tree, after: Tree) -> Fix:
-        differences = self.checkpoints.differences(before, after).items()
-        return load_fix(self.repo, {p.removeprefix(self._prefix): e for p, e in differences})
+        return load_fix(self.repo, self.checkpoints.differences(before, after))
 
     def fix_to_commit(self, tree: Tree) -> Fix:
         """The change from the origin to a snapshot, with the line endings that git would store."""
@@ -160,14 +183,15 @@ class Workspace:
 
     def tree_as_tested(self) -> str:
         """HEAD's tree with the uncommitted work in it, and none of the inputs."""
-        entries = self.repo.entries(self.origin)
-        work = {path: entries.get(self._prefix + path) for path in self.uncommitted}
-        return self.repo.tree(self.start.head, work)
+        if work := {path: self._work.get(path) for path in self.uncommitted}:
+            return self.repo.tree(self.start.head, work)
+        return self.repo("rev-parse", f"{self.start.head}^{{tree}}")
 
     def prepare(self, version: Version) -> None:
         """Make the copy a fresh checkout of the version, with the inputs in place."""
         for git_folder in self._git_folders:
             git_folder.reset()
+        self._outside.reset()
         for folder in self._virtualenvs:
             if (folder / "pyvenv.cfg").is_file() and not folder.is_symlink():
                 remove_leavings(folder, self.start.time_ns)
@@ -179,9 +203,10 @@ class Workspace:
         self.restore(version)
         # A check that ends in `git diff --exit-code` must not take the fix for its own edits.
         changed = self.checkpoints.differences(self.origin, version)
-        paths = {path.removeprefix(self._prefix) for path in changed}
-        paths -= {*self.start.edited, *self._untracked}
-        self._git.for_paths(paths, "update-index", "--add", "--remove", "--replace")
+        paths = changed.keys() - {*self.start.edited, *self._untracked}
+        removed = {path for path in paths if not changed[path][1]}
+        self._git.for_paths(removed, "update-index", "--force-remove")
+        self._git.for_paths(paths - removed, "update-index", "--add", "--replace")
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         """An environment in which paths into the checkout, as in PYTHONPATH, lead to the copy."""
@@ -214,11 +239,11 @@ class Workspace:
         self._git.config = self.repo.config
         self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
 
-    def _make_folders(self) -> None:
-        """git keeps no empty folder, and a check may need one that a workflow made for it."""
-        for folder in self._folders:
-            with suppress(FileExistsError, NotADirectoryError):
-                folder.mkdir(parents=True, exist_ok=True)
-
     def _git_file(self, name: str) -> Path:
         return self.root / ".git" / name
+
+
+def _make_folder(folder: Path) -> None:
+    """git keeps no empty folder, and a check may need one that a workflow made for it."""
+    with suppress(FileExistsError, NotADirectoryError):
+        folder.mkdir(parents=True, exist_ok=True)

@@ -6,14 +6,16 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parrot._base.errors import ParrotError
-from parrot._workspace import copier
-from parrot._workspace.workspace import Commit
+from parrot._workspace import bulk, copier
+from parrot._workspace.fix import moved_to
+from parrot._workspace.workspace import Commit, Workspace
 from support.repos import commit, contents, copy_of, git, repository, start_of
 from support.world import write_files
 
@@ -232,7 +234,9 @@ def test_a_sibling_that_the_charm_uses_is_copied_beside_it(root, scratch, files,
     assert (workspace.root / "../unrelated").exists() == in_a_workflow
     assert copy.read_text() == "api\n"
     copy.write_text("by a check")
-    assert workspace.snapshot() == workspace.origin and copy.read_text() == "api\n"
+    assert workspace.snapshot() == workspace.origin
+    workspace.prepare(workspace.origin)
+    assert copy.read_text() == "api\n"
     assert git(shared, "status", "--porcelain") == ""
 
 
@@ -299,3 +303,152 @@ def test_a_repository_with_sha256_ids(tmp_path, scratch):
     workspace = copy_of(start_of(root), scratch)
     write_files(workspace.root, {"a": None, "b": "two"})
     assert [change.path for change in workspace.fix_to_commit(workspace.snapshot())] == ["a", "b"]
+
+
+def monorepo_copy(start, charm="charms/a"):
+    """With every file that may be written in bulk written so, as in a large repository."""
+    root = start.checkout.root
+    (scratch := root.parent / "scratch").mkdir()
+    with patch.object(bulk, "MIN_FILES", 0):
+        return Workspace(start, root / charm, scratch, os.environ)
+
+
+@settings(max_examples=40)
+@given(committed=EDITS, staged=EDITS, unstaged=EDITS, later=EDITS, damage=EDITS, fix=EDITS)
+def test_a_run_in_a_monorepo_sees_the_start_and_the_fix_and_nothing_else(
+    committed, staged, unstaged, later, damage, fix
+):
+    with tempfile.TemporaryDirectory() as folder:
+        root = repository(Path(folder).resolve() / "repo", {"charms/a/tox.ini": "", "a/a": "b\n"})
+        for place in (root, root / "charms/a"):
+            apply(place, committed)
+        commit(root)
+        apply(root, staged)
+        git(root, "add", "-A")
+        apply(root, unstaged)
+        files, status = contents(root), git(root, "status", "--porcelain", "-uall")
+        start = start_of(root)
+        after_a_moment()
+        apply(root, later)
+
+        workspace = monorepo_copy(start)
+
+        assert contents(workspace.root) == files
+        assert git(workspace.root, "status", "--porcelain", "-uall") == status
+        apply(workspace.root, damage)
+        assert workspace.snapshot() == workspace.origin
+        apply(workspace.charm_path, fix)
+        tree = workspace.snapshot()
+        workspace.prepare(tree)
+        assert workspace.snapshot() == tree
+        apply(workspace.root, damage)
+        workspace.prepare(workspace.origin)
+        assert contents(workspace.root) == files
+
+
+@pytest.fixture
+def monorepo(tmp_path):
+    files = {".gitignore": "*.state\nbuild/\n", "charms/a/charm.py": "one\n"}
+    files |= {"charms/b/charm.py": "b\n", "docs/a.md": "a\n", "docs/b.md": "b\n"}
+    return repository(tmp_path / "repo", files)
+
+
+def test_a_write_outside_the_charm_is_in_no_fix_and_is_undone_before_each_run(monorepo):
+    write_files(monorepo, {"input.state": "input", "draft.md": "draft", "docs/b.md": "edited"})
+    (monorepo / "reports").mkdir()
+    workspace = monorepo_copy(start_of(monorepo))
+    copy, expected = workspace.root, contents(monorepo) | {"charms/a/charm.py": (b"two\n", False)}
+    for _ in range(2):
+        times = (copy / "docs/a.md").stat()
+        write_files(copy, {"docs/a.md": "z\n", "docs/b.md": None, "charms/a/charm.py": "two\n"})
+        os.utime(copy / "docs/a.md", ns=(times.st_atime_ns, times.st_mtime_ns))
+        write_files(copy, dict.fromkeys(["input.state", "new.state", "../above", "new/a"], "x"))
+        (copy / "draft.md").chmod(0o755)
+        (copy / "reports").rmdir()
+        git(copy, "init", "docs")
+        shutil.rmtree(copy / "charms/b")
+        (copy / "charms/b").symlink_to(monorepo / "charms/b")
+
+        tree = workspace.snapshot()
+        workspace.prepare(tree)
+
+        assert [each.path for each in workspace.fix(workspace.origin, tree)] == [
+            "charms/a/charm.py"
+        ]
+        assert contents(copy) == expected and (copy / "reports").is_dir()
+        assert not any((copy / name).exists() for name in ("../above", "new", "docs/.git"))
+    assert (monorepo / "charms/b/charm.py").read_text() == "b\n"
+
+
+def test_snapshots_and_stashes_keep_to_the_charm(monorepo):
+    workspace = monorepo_copy(start_of(monorepo))
+    write_files(workspace.root, {"docs/a.md": "x", "docs/new.md": "x"})
+    before = contents(workspace.root)
+    assert not workspace.checkpoints.stash_push()
+    write_files(workspace.charm_path, {"new.py": "", "log.state": "", "build/out": ""})
+    tree = workspace.snapshot()
+    assert workspace.checkpoints.stash_push() and workspace.snapshot() == workspace.origin
+    workspace.checkpoints.stash_pop()
+    assert workspace.snapshot() == tree
+    assert workspace.repo("ls-files").split() == ["charms/a/charm.py", "charms/a/new.py"]
+    workspace.restore(workspace.origin)
+    assert contents(workspace.root) == before
+
+
+def test_what_a_fix_can_hold(monorepo):
+    write_files(monorepo, {"charms/a/kept.state": "", ".git/info/exclude": "mine\n"})
+    git(monorepo, "add", "--force", "charms/a/kept.state")
+    workspace = monorepo_copy(start_of(monorepo))
+    names = ["charm.py", "kept.state", "new.py", "new.state", "mine", "a.pyc", "../b/charm.py"]
+    held = [n for n in names if not workspace.is_ignored(os.path.normpath(f"charms/a/{n}"))]
+    assert held == ["charm.py", "kept.state", "new.py"]
+
+
+def test_a_tracked_charm_in_an_ignored_folder_can_be_fixed(monorepo):
+    commit(monorepo, {".gitignore": "charms/\n"})
+    workspace = monorepo_copy(start_of(monorepo))
+    write_files(workspace.charm_path, {"charm.py": "two\n", "new.py": ""})
+    (change,) = workspace.fix(workspace.origin, workspace.snapshot())
+    assert change.path == "charms/a/charm.py"
+
+
+def test_only_files_that_are_what_git_stores_are_written_in_bulk(monorepo):
+    git(monorepo, "config", "filter.case.clean", "tr A-Z a-z")
+    git(monorepo, "config", "filter.case.smudge", "tr a-z A-Z")
+    files = {"crlf.bat": "a\r\n", "lf.bat": "a\n", "upper.up": "A\n", "secret": "a\n"}
+    commit(monorepo, files | {".gitattributes": "*.bat text eol=crlf\n*.up filter=case\n"})
+    git(monorepo, "update-index", "--assume-unchanged", "docs/a.md")
+    git(monorepo, "update-index", "--skip-worktree", "docs/b.md")
+    write_files(monorepo, {"docs/a.md": "y\n", "docs/b.md": "z\n"})
+    (monorepo / "secret").chmod(0o600)
+    before = contents(monorepo)
+
+    with patch.object(copier, "_CLOCK_SLACK_NS", 0):
+        workspace = monorepo_copy(start_of(monorepo))
+
+    copy, (git_folder,) = workspace.root, workspace._git_folders
+    in_bulk = {str(Path(path).relative_to(copy)) for path in git_folder.stored}
+    assert in_bulk == {".gitattributes", ".gitignore", "charms/b/charm.py", "lf.bat"}
+    assert contents(copy) == before
+    assert git(copy, "diff-files", "--name-only") == "docs/a.md"
+    write_files(copy, dict.fromkeys(files))
+    workspace.prepare(workspace.origin)
+    assert contents(copy) == before and (copy / "secret").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_fix_moves_to_a_head_that_differs_outside_the_charm_and_the_copy_comes_back(monorepo):
+    head = git(monorepo, "rev-parse", "HEAD")
+    at_the_head = contents(monorepo)
+    commit(monorepo, {"docs/a.md": "base\n", "docs/b.md": None, "base/new.md": ""})
+    write_files(monorepo, {"draft.md": "draft", "charms/b/charm.py": "edited"})
+    workspace = monorepo_copy(start_of(monorepo))
+    write_files(workspace.charm_path, {"charm.py": "two\n"})
+    fix = workspace.fix_to_commit(workspace.snapshot())
+
+    assert moved_to(workspace.repo, fix, head) == (fix, [])
+    workspace.prepare(Commit(head))
+    assert contents(workspace.root) == at_the_head
+    git(monorepo, "add", "-A")
+    assert workspace.tree_as_tested() == git(monorepo, "write-tree")
+    workspace.prepare(workspace.origin)
+    assert contents(workspace.root) == contents(monorepo)
