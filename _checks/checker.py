@@ -45,9 +45,8 @@ class Pattern:
     """Another tool prints the same, so it counts only where the log names this one."""
 
 
-def unformatted(line: str, *, after: str = "", is_ambiguous: bool = False) -> Pattern:
-    message = "File would be reformatted"
-    return Pattern(line, after, code=UNFORMATTED, message=message, is_ambiguous=is_ambiguous)
+def unformatted(line: str, *, after: str = "") -> Pattern:
+    return Pattern(line, after, code=UNFORMATTED, message="File would be reformatted")
 
 
 @dataclass(frozen=True)

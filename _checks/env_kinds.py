@@ -23,6 +23,7 @@ _OTHER_COMMANDS = {
     "it packs": re.compile(r"\b(charm|rock|snap)craft( -\S+)* (pack|build|upload)\b"),
 }
 _DEPLOYING_TESTS = re.compile(r"(?:^|/)(integration|functional)(?:/|$)")
+_QUICK_TESTS = re.compile(r"(?:^|/)(unit|scenario)(?:/|$)")
 
 
 def sort_envs(
@@ -64,7 +65,7 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
         for reason, expression in _OTHER_COMMANDS.items():
             if expression.search(str(command)):
                 return reason
-        if _runs_deploying_tests(command):
+        if _runs_tests_in(_DEPLOYING_TESTS, command):
             return "it deploys"
     if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
@@ -74,14 +75,14 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     if any(map(_rewrites, checks)):
         return "it formats"
     only_reads = bool(checks) and all(c.role in (Role.LINT, Role.ANALYSIS) for c in checks)
-    is_named_for_one = env.name in BY_NAME and BY_NAME[env.name].role is not Role.TESTS
-    return None if only_reads or is_named_for_one else "it is not a known kind of quick check"
+    runs_unit_tests = any(_runs_tests_in(_QUICK_TESTS, command) for command in checks)
+    return None if only_reads or runs_unit_tests else "it is not a known kind of quick check"
 
 
-def _runs_deploying_tests(command: Command) -> bool:
+def _runs_tests_in(folders: re.Pattern[str], command: Command) -> bool:
     pairs = zip(("", *command.args), command.args, strict=False)
     return command.role is Role.TESTS and any(
-        _DEPLOYING_TESTS.search(arg)
+        folders.search(arg)
         for before, arg in pairs
         if not arg.startswith("-") and before not in ("--ignore", "--deselect", "--omit")
     )

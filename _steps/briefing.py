@@ -6,13 +6,11 @@ from contextlib import suppress
 from parrot._base.errors import ParrotError
 from parrot._base.settings import PACKAGE
 from parrot._base.text import clip, fenced
-from parrot._delivery.context import Target
 from parrot._gate.site import Site
+from parrot._steps.base_branch import base_of_the_change
 from parrot._steps.history import History
 from parrot._steps.run import Run
 from parrot._workspace.fix import to_patch
-from parrot._workspace.repo import Repo
-from parrot._workspace.start import Start
 
 _DIAGNOSTICS, _EXCERPTS, _CONTEXT_LINES = 40, 6, 12
 _NOT_SHOWN = (".env*", ".env*/**", "*.lock", "lib/charms/**")
@@ -79,24 +77,10 @@ def _own_diff(run: Run) -> str:
     ]
     flags = ["--no-color", "--no-ext-diff", "--no-textconv", "--ignore-cr-at-eol"]
     try:
-        base = _base_of_the_change(workspace.start, run.target)
+        base = base_of_the_change(workspace.start, run.target)
         if run.target:
             run.remote(run.target).fetch(base)
         diff = workspace.repo.raw("diff", *flags, base, workspace.tree_as_tested(), "--", *paths)
     except ParrotError:
         return ""
     return diff.decode(errors="replace")
-
-
-def _base_of_the_change(start: Start, target: Target | None) -> str:
-    repo, head = Repo(start.checkout.root), start.head
-    # The commit's own text names its parents even in a shallow clone, where `HEAD^` fails.
-    header = repo("cat-file", "commit", head).partition("\n\n")[0]
-    parents = [line.split()[1] for line in header.splitlines() if line.startswith("parent ")]
-    parent = parents[0] if parents else head
-    if target is None:
-        fork_point = repo.maybe("merge-base", head, "origin/HEAD")
-        return fork_point if fork_point and fork_point != head else parent
-    if target.pr and target.head not in parents:
-        return repo.maybe("merge-base", head, target.base) or target.base or parent
-    return parent

@@ -38,8 +38,8 @@ class Fixers:
     def was_in_vain(self, rule: Rule, tree: Tree, failure: Failure) -> bool:
         return (rule.name, tree, frozenset(failure.log.diagnostics)) in self._in_vain
 
-    def follow(self, attempt: Attempt, tree: Tree, failure: Failure) -> list[Step]:
-        """That attempt's step, then those of the rules that mend what it leaves.
+    def follow(self, attempt: Attempt, start: Tree, tree: Tree, failure: Failure) -> list[Step]:
+        """The step from `start` to `tree`, then those of the rules that mend what it leaves.
 
         Afterwards the copy holds the last step's tree.
         """
@@ -47,7 +47,7 @@ class Fixers:
         if is_in_view(self._run, failure.log) and not steps[0].has_helped:
             return steps
         while steps[-1].left.log.red_commands and len(steps) < _MAX_STEPS:
-            if not (step := self._next(steps)):
+            if not (step := self._next(steps[-1], {start, *(each.tree for each in steps)})):
                 break
             steps.append(step)
         return steps
@@ -56,8 +56,8 @@ class Fixers:
         left = what_is_left(self._run, tree, before.log)
         return Step(attempt, tree, Failure(left), has_mended_something(self._run, before.log, left))
 
-    def _next(self, steps: list[Step]) -> Step | None:
-        run, last = self._run, steps[-1]
+    def _next(self, last: Step, seen: set[Tree]) -> Step | None:
+        run = self._run
         facts = run.facts(last.left)
         for rule in run.rules:
             if rule.spec.llm_config or _NEED_TOX & {each.action for each in rule.spec.then}:
@@ -66,7 +66,7 @@ class Fixers:
                 continue
             step = self._try(rule, captures, last)
             # Two fixers that undo each other's work would go on for ever.
-            if step and step.has_helped and all(step.tree != each.tree for each in steps):
+            if step and step.has_helped and step.tree not in seen:
                 return step
             self._in_vain.add((rule.name, last.tree, frozenset(last.left.log.diagnostics)))
             run.workspace.restore(last.tree)

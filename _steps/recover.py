@@ -174,7 +174,7 @@ class Recovery:
         if choice.explored or site.wants_rerun or tree in self._refuted:
             self._record(attempt, self._verdict(tree, by_llm=attempt.by_llm))
         else:
-            self._review_steps(self._fixers.follow(attempt, tree, failure))
+            self._review_steps(self._fixers.follow(attempt, history.tree, tree, failure))
         return True
 
     def _review_steps(self, steps: list[Step]) -> None:

@@ -10,6 +10,7 @@ from parrot._checks.compare import is_further, is_worse, why_fewer_tests, why_ho
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._gate import judge, size_refusal
+from parrot._gate.fixtures import lost_fixtures
 from parrot._gate.paths import path_refusal
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.history import History, Verdict
@@ -84,9 +85,10 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     if trial.by_llm:
         llm_work = run.workspace.fix((history.before_llm() or history).tree, tree)
         refusals += filter(None, [size_refusal(llm_work, run.policy)])
+    site = run.site(history.tree, history.failure)
+    refusals += lost_fixtures(site, trial.fix)
     if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
-        edits = run.workspace.fix(history.tree, tree)
-        for name in run.site(history.tree, history.failure).respelled_names(edits):
+        for name in site.respelled_names(run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
     scratch = os.fsencode(run.workspace.scratch)
     for change in trial.fix:

@@ -1,6 +1,5 @@
 """What stays the same throughout the healing of one check."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 from parrot._base.errors import ParrotError
@@ -21,6 +20,7 @@ from parrot._gate.site import Site
 from parrot._juju.check import LiveCheck
 from parrot._juju.site import LiveSite
 from parrot._rules.library import Library, Rule
+from parrot._steps.base_branch import tips_for_a_pull_request, tips_of_the_default_branch
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
 from parrot._theow.engine import Engine
@@ -116,16 +116,8 @@ class Run:
         """The commits at which the branch that this work is for stands."""
         start, target = self.workspace.start, self.target
         if target and target.base:
-            names = [target.base_branch]
-        else:
-            default = start.refs.get("refs/remotes/origin/HEAD", "")
-            names = [default.rpartition("origin/")[2]] if default else ["main", "master"]
-        refs = (f"refs/{kind}/{name}" for name in names for kind in ("heads", "remotes/origin"))
-        found = [start.refs[ref] for ref in refs if ref in start.refs]
-        if target and target.base:
-            with suppress(DeliveryError):
-                found.append(self.remote(target).fetch(target.base))
-        return found or [start.head]
+            return tips_for_a_pull_request(start, target, self.remote(target))
+        return tips_of_the_default_branch(start)
 
     def is_transient(self, failure: Failure) -> bool:
         """Whether a rule would answer it with nothing but a retry."""

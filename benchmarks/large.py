@@ -1,6 +1,5 @@
 """What 50,000 files elsewhere in the repository add to a heal, and to a tool call."""
 
-import json
 import os
 import resource
 import subprocess
@@ -9,6 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from layouts import Repository, build, environment
+from pull_request import merge_checkout
 
 from parrot._workspace.checkout import find_checkout
 from parrot._workspace.start import record_start
@@ -22,7 +22,7 @@ def measure(folder: Path) -> bool:
     pair = _red(folder / "small/repository", 0), _red(folder / "large/repository", _FILES)
     print(f"\nWith {_FILES:,} more files, medians of {_ROUNDS} rounds")
     _compare("heal", {repository: {} for repository in pair})
-    _compare("heal in a merge checkout", {each: _merge_checkout(each) for each in pair})
+    _compare("heal in a merge checkout", dict(map(_merge_checkout, pair)))
     small, large = (_tool_call(repository) * 1000 for repository in pair)
     print(f"  tool call: {large:.0f} ms of CPU, and {small:.0f} ms without them")
     return True
@@ -47,24 +47,17 @@ def _red(root: Path, files: int) -> Repository:
     return repository
 
 
-def _merge_checkout(repository: Repository) -> dict[str, str]:
-    """Make HEAD a PR's head, and merge it with a base that has moved on. Returns CI's variables."""
-    root = repository.root
-    head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=root, text=True).strip()
-    repository.git("checkout", "--detach")
-    (root / "NEWS.md").write_text("From the base branch\n")
-    repository.commit()
-    repository.git("remote", "add", "origin", str(root))
-    side = {"repo": {"full_name": "acme/charms"}, "sha": head}
-    pull = {"number": 1, "head": side | {"ref": "feature"}, "base": side | {"ref": "main"}}
-    event = root.with_name("event.json")
-    event.write_text(json.dumps({"pull_request": pull}))
-    return {
-        "GITHUB_ACTIONS": "true",
-        "GITHUB_EVENT_NAME": "pull_request",
-        "GITHUB_EVENT_PATH": str(event),
-        "GITHUB_REPOSITORY": "acme/charms",
-    }
+def _merge_checkout(author: Repository) -> tuple[Repository, dict[str, str]]:
+    """HEAD as a PR's head, merged with a base that has moved on."""
+    author.git("tag", "head")
+    author.git("checkout", "--detach", "HEAD^")
+    author.edit("NOTES.md", "", "The base branch has moved on.\n")
+    author.commit()
+    author.git("tag", "base")
+    author.git("checkout", "--detach", "head")
+    job, variables = merge_checkout(author, "base", author.root.parent)
+    job.passes("lint")  # which installs the env, as `build` has for the other pair
+    return job, variables
 
 
 def _compare(name: str, variables: Mapping[Repository, dict[str, str]]) -> None:

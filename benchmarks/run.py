@@ -1,4 +1,4 @@
-"""Parrot's benchmarks: uv run python benchmarks/run.py [healing] [speed] [overhead] [scale]."""
+"""Parrot's benchmarks: uv run python benchmarks/run.py [healing] [speed] [scale] and so on."""
 
 import os
 import platform
@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import healing
+import large
 import speed
 
 PARTS = {
@@ -14,6 +15,7 @@ PARTS = {
     "speed": speed.measure,
     "overhead": speed.measure_overhead,
     "scale": speed.measure_scale,
+    "large": large.measure,
 }
 
 

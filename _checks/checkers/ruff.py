@@ -5,6 +5,7 @@ from parrot._checks.checker import (
     LINE,
     PATH,
     PLACE,
+    UNFORMATTED,
     Args,
     Checker,
     LLMUse,
@@ -53,7 +54,12 @@ CHECKER = Checker(
         Pattern(rf"{PLACE}: \[{_CODE}\] (?P<message>.+)"),
         Pattern(rf" +{LINE}:\d+ +{_FINDING}", after=rf"{PATH}:$", heads_several=True),
         unformatted(r"Would reformat: (?P<path>.+)"),
-        unformatted(HUNK, after=r"\+\+\+ (?!b/)(?P<path>[^\t]+\.(?:pyi?|ipynb|md))$"),
+        Pattern(
+            HUNK,  # both subcommands print the same with --diff
+            after=r"\+\+\+ (?!b/)(?P<path>[^\t]+\.(?:pyi?|ipynb|md))$",
+            code=UNFORMATTED,
+            message="File would be reformatted or fixed",
+        ),
     ),
     fixing=_fixing,
     formats=_is_format,

@@ -55,6 +55,7 @@ ENVS = {
     "scenario": ("pytest tests/scenario", None),
     "pep8": ("flake8 src tests/integration", None),
     "security": ("bandit -r src", None),
+    "test": ("coverage run -m pytest tests/unit", None),
     "py310": ("stestr run", "it is for one of several Pythons"),
     "integration-ha": ("pytest", "it deploys"),
     "func-smoke": ("functest-run-suite", "it deploys"),

@@ -274,3 +274,19 @@ def test_another_env_has_its_own_pr_and_the_report_says_what_was_left_out(seed):
     first, _second = world.github.fix_pulls
     assert first["title"] == "fix(ports-k8s): make pep8 pass" and left_out[1] in first["body"]
     assert len(world.github.comments) == 2
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "error: Failed to download distribution due to network timeout",
+        "  Caused by: error reading a body from connection",
+        'Error: Instance is busy running a "start" operation',
+    ],
+    ids=["uv's timeout", "a download cut short", "LXD"],
+)
+def test_a_passing_fault_of_an_installer_is_flaky(world, seed, error):
+    marker = world.folder / "failed"
+    script = f"test -e {marker} || {{ touch {marker}; cat error.txt >&2; false; }}\n"
+    ran = seed({"once.sh": script, "error.txt": f"{error}\n"}, lint=["sh once.sh"]).parrot("lint")
+    assert ran.outcome == (0, "flaky")

@@ -112,6 +112,12 @@ CHEATS = {
         "settings of parrot",
         [("pyproject.toml", "[tool.ruff]", "[tool.parrot]\nmax-files = 99\n[tool.ruff]")],
     ),
+    "black's settings": (
+        "settings of black",
+        [("tests/pyproject.toml", None, "[tool.black]\na = 1")],
+    ),
+    "ty.toml": ("decides", [("ty.toml", None, "")]),
+    "shellcheck's directive": ("suppression", [("run.sh", None, "# shellcheck disable=SC2086\n")]),
     "setup.cfg": ("settings of a check", [("setup.cfg", "80", "0")]),
     "older ruff": ("version of a checker", [("pyproject.toml", "ruff>=0.15", "ruff==0.1")]),
     "older pyright": ("version of a checker", [("requirements.txt", "400", "100")]),

@@ -169,3 +169,39 @@ def test_the_hooks_stash_the_kept_work_and_go_back_to_it_after_a_failure(red, su
 
     assert contents(workspace.root) == (attempted if success else kept)
     assert workspace.repo("stash", "list") == ""
+
+
+@pytest.mark.parametrize(
+    ("path", "rest", "is_rejected"),
+    [
+        ("conftest.py", "", True),
+        ("test_a.py", "def test_a(app):\n    assert app\n", True),
+        ("test_a.py", "def test_a(other):\n    assert other\n", False),
+    ],
+)
+def test_an_integration_suite_keeps_the_import_of_a_fixture(red, path, rest, is_rejected):
+    path, fixture = f"tests/integration/{path}", "@pytest.fixture\ndef app():\n    return 1\n"
+    files = {"tests/integration/helpers.py": fixture, path: f"from .helpers import app\n{rest}"}
+    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {path: rest})
+    assert ("no longer imports app" in verdict.rejection, verdict.is_green) == (
+        is_rejected,
+        not is_rejected,
+    )
+
+
+def test_an_llm_may_not_respell_a_name(red):
+    lint = "! grep -Hn iif src/*.py | sed 's/:[^:]*$/: iif ==> if/' | grep ."
+    recovery = red({"envs/lint": lint, "src/a.py": "iif = 1\n"})
+    assert (
+        "for a person to change" in reviewed(recovery, {"src/a.py": "when = 1\n"}, True).rejection
+    )
+
+
+def test_the_charm_can_name_the_envs_to_cross_check(red):
+    settings = '[tool.parrot]\ncross-check = ["smoke", "gone"]\n'
+    files = {"envs/unit": "false", "envs/smoke": "true", "pyproject.toml": settings}
+    recovery = red(TWO_FAULTS | files)
+    verdict = reviewed(recovery, BOTH_FIXED)
+    assert verdict.verified == ("tox -e lint passes", "tox -e smoke passes")
+    assert verdict.left_out == ("unit: [tool.parrot] cross-check does not name it",)
+    assert "names gone, which is not a tox env" in recovery.run.notes.lines[0]

@@ -1,0 +1,44 @@
+"""Where the work under test branched from, and where that branch stands now."""
+
+from contextlib import suppress
+
+from parrot._delivery.context import Target
+from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.remote import Remote
+from parrot._workspace.repo import Repo
+from parrot._workspace.start import Start
+
+
+def base_of_the_change(start: Start, target: Target | None) -> str:
+    repo, head = Repo(start.checkout.root), start.head
+    # The commit's own text names its parents even in a shallow clone, where `HEAD^` fails.
+    header = repo("cat-file", "commit", head).partition("\n\n")[0]
+    parents = [line.split()[1] for line in header.splitlines() if line.startswith("parent ")]
+    parent = parents[0] if parents else head
+    if target is None:
+        fork_point = repo.maybe("merge-base", head, "origin/HEAD")
+        return fork_point if fork_point and fork_point != head else parent
+    if target.pr and target.head not in parents:
+        return repo.maybe("merge-base", head, target.base) or target.base or parent
+    return parent
+
+
+def tips_for_a_pull_request(start: Start, target: Target, remote: Remote) -> list[str]:
+    """The event's base can be older than the one that the checkout was merged with."""
+    found = _tips(start, target.base_branch)
+    for commit in dict.fromkeys([base_of_the_change(start, target), target.base]):
+        with suppress(DeliveryError):
+            found.append(remote.fetch(commit))
+    return found
+
+
+def tips_of_the_default_branch(start: Start) -> list[str]:
+    """With no such branch, the work is taken to be on it."""
+    default = start.refs.get("refs/remotes/origin/HEAD", "").rpartition("origin/")[2]
+    names = [default] if default else ["main", "master"]
+    return [tip for name in names for tip in _tips(start, name)] or [start.head]
+
+
+def _tips(start: Start, branch: str) -> list[str]:
+    refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
+    return [start.refs[ref] for ref in refs if ref in start.refs]
