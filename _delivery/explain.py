@@ -45,8 +45,7 @@ def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
         lines += (f"  {file.path} +{file.added} -{file.removed}" for file in result.files[:_SHOWN])
     lines += (f"look at: {flag}" for flag in result.flags[:_SHOWN])
     lines += (f"verified: {line}" for line in result.verified)
-    if result.left_out:
-        lines.append(f"not cross-checked: {'; '.join(result.left_out)}")
+    lines += (f"not cross-checked: {line}" for line in result.left_out_by_reason)
     lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)
     lines += (f"rule {each.rule}: {each.state}, {each.detail}" for each in result.learned)
     lines.append(f"report and logs: {folder}")

@@ -106,6 +106,15 @@ class Result:
     def variant(self) -> str:
         return variant(self.collection, self.suite, self.env)
 
+    @property
+    def left_out_by_reason(self) -> list[str]:
+        """A charm can have a dozen integration envs."""
+        envs: dict[str, list[str]] = {}
+        for line in self.left_out:
+            env, _, reason = line.partition(": ")
+            envs.setdefault(reason, []).append(env)
+        return [f"{', '.join(names)}: {reason}" for reason, names in envs.items()]
+
     def as_data(self) -> dict[str, Any]:
         data = {"format": self.format, **asdict(replace(self, fix=()))}
         del data["fix"]

@@ -199,7 +199,7 @@ def test_removing_an_imported_fixture_is_rejected_by_the_cross_check(world):
     assert "it breaks tox -e unit" in world.github.comments[0]["body"]
 
 
-def test_a_spelling_fix_to_a_name_that_yaml_shares_is_rejected_by_the_cross_check(world):
+def test_a_spelling_fix_to_a_name_that_yaml_shares_is_never_tried(world):
     test = TESTS + (
         "\n\ndef test_option():\n    from charm import OPTION\n\n"
         '    assert OPTION in open("charmcraft.yaml").read()\n'
@@ -211,7 +211,7 @@ def test_a_spelling_fix_to_a_name_that_yaml_shares_is_rejected_by_the_cross_chec
     }
     ran = world.seed(files).parrot("lint")
     assert ran.outcome == (1, "unhealed")
-    assert ran.report["attempts"][0]["result"] == "rejected"
+    assert (ran.report["attempts"][0]["result"], ran.report["tox_runs"]) == ("no fix", 1)
     assert world.git("status", "--porcelain") == ""
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from support import charms
 from support.charms import PYPROJECT, SOURCE, TESTS
+from support.model import call, done, edit
 from support.world import write_files
 
 UNUSED, UGLY = charms.UNUSED_IMPORT, charms.BAD_FORMAT
@@ -290,3 +291,24 @@ def test_a_passing_fault_of_an_installer_is_flaky(world, seed, error):
     script = f"test -e {marker} || {{ touch {marker}; cat error.txt >&2; false; }}\n"
     ran = seed({"once.sh": script, "error.txt": f"{error}\n"}, lint=["sh once.sh"]).parrot("lint")
     assert ran.outcome == (0, "flaky")
+
+
+@pytest.mark.parametrize("check", ["mypy src", "sh -c 'mypy src'"])
+def test_an_llm_may_run_what_the_env_runs_and_nothing_else(world, model, check):
+    ini = f"[testenv:lint]\nskip_install = true\nallowlist_externals = sh\ndeps = mypy\ncommands = {check}\n"
+    world.seed({"tox.ini": ini, "src/charm.py": SOURCE.replace("-> bool", "-> str")})
+    model.script(
+        call("run_lint_cmd", cmd="mypy src"),
+        call("run_lint_cmd", cmd="pyright src"),
+        call("run_lint_cmd", cmd="mypy --install src"),
+        edit("src/charm.py", "-> str", "-> bool"),
+        done(),
+    )
+    path = {"PATH": f"{world.toolshed.bin('tox-uv')}:{world.env['PATH']}"}
+
+    ran = world.parrot("lint", env=model.variables("openai-chat") | path)
+
+    assert (ran.outcome, ran.report["diagnostics"][0]["tool"]) == ((1, "healed"), "mypy")
+    found, other_tool, option = (request.last for request in model.requests[1:4])
+    assert "Incompatible return value" in found and "start the command with mypy;" in other_tool
+    assert "--install is not allowed" in option
