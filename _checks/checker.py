@@ -85,7 +85,7 @@ class Checker:
     formats: Callable[[Args], bool] = lambda _args: False
     """Whether that call lays out Python, and so should follow any edit to it."""
     fixed_by_ruff: Mapping[str, str] = field(default_factory=dict)
-    """For a tool that cannot fix: its codes, each with the ruff rule that mends the same fault."""
+    """For a tool that cannot fix: its codes, each with the ruff rules that mend the same fault."""
     lock: Lock | None = None
     is_quick: bool = False
     """Whether it is worth running between fixers, to see what is left."""

@@ -1,5 +1,6 @@
 """Compare two runs of one env: is the later one really green, further on, or worse?"""
 
+from collections import Counter
 from collections.abc import Container
 
 from parrot._checks.log import Log
@@ -47,6 +48,11 @@ def is_worse(before: Log, after: Log) -> bool:
     if after.commands_passed != before.commands_passed:
         return after.commands_passed < before.commands_passed
     return after.diagnostic_count > before.diagnostic_count
+
+
+def kinds(log: Log) -> Counter[tuple[str, str, str]]:
+    """Its findings without their lines, which move when a file is edited."""
+    return Counter((each.tool, each.path, each.code) for each in log.diagnostics)
 
 
 def _passed(log: Log) -> int:

@@ -8,19 +8,23 @@ from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
 
+_DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"
+_UNKNOWN = "it is not a known kind of quick check"
+_USUAL_CHECKS = ("lint", "static", "unit", "scenario", "pep8", "py3")
 _FORMAT_ENVS = ("fmt", "format", "reformat")
 _QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3|typ(es?|ing|echeck)")
 _OTHER_WORDS = {
-    "it deploys": r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
-    "it packs": r"pack|build|publish|release",
-    "it formats": r"fmt|(re)?format|(auto)?fix",
-    "it is not a known kind of quick check": r"lock|update|upgrade|docs?",
+    _DEPLOYS: r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
+    _PACKS: r"pack|build|publish|release",
+    _FORMATS: r"fmt|(re)?format|(auto)?fix",
+    _UNKNOWN: r"lock|update|upgrade|docs?",
 }
 _OTHER_COMMANDS = {
-    "it deploys": re.compile(
+    _DEPLOYS: re.compile(
         r"\bjuju (add-model|bootstrap|deploy)\b|\bcharmcraft test\b|^spread\b"
+        r"|\b(make|just) (deploy|integration)\b"
     ),
-    "it packs": re.compile(r"\b(charm|rock|snap)craft( -\S+)* (pack|build|upload)\b"),
+    _PACKS: re.compile(r"\b((charm|rock|snap)craft|make|just)( -\S+)* (pack|build|upload)\b"),
 }
 _DEPLOYING_TESTS = re.compile(r"(?:^|/)(integration|functional)(?:/|$)")
 _QUICK_TESTS = re.compile(r"(?:^|/)(unit|scenario)(?:/|$)")
@@ -57,26 +61,39 @@ def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
 
 
 def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
-    words = re.split(r"[-_.]", env.name)
-    for reason, pattern in _OTHER_WORDS.items():
-        if any(re.fullmatch(pattern, word) for word in words):
-            return reason
-    for command in (*env.commands_pre, *env.commands):
+    """What its commands show counts for more than its name."""
+    checks = [command for command in env.commands if not command.installs]
+    for command in (*env.commands_pre, *checks):
         for reason, expression in _OTHER_COMMANDS.items():
             if expression.search(str(command)):
                 return reason
         if _runs_tests_in(_DEPLOYING_TESTS, command):
-            return "it deploys"
+            return _DEPLOYS
+    if env.name in _USUAL_CHECKS:  # which may fix files itself, or leave out suites in its settings
+        return None
+    if env.name in _FORMAT_ENVS or any(map(_rewrites, checks)):
+        return _FORMATS
+    if any(_collects_deploying_tests(env, command) for command in checks):
+        return _DEPLOYS
     if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
-    checks = [command for command in env.commands if not command.installs]
-    if any(_QUICK_WORD.fullmatch(word) for word in words):
-        return None
-    if any(map(_rewrites, checks)):
-        return "it formats"
-    only_reads = bool(checks) and all(c.role in (Role.LINT, Role.ANALYSIS) for c in checks)
+    roles = {command.role for command in checks}
     runs_unit_tests = any(_runs_tests_in(_QUICK_TESTS, command) for command in checks)
-    return None if only_reads or runs_unit_tests else "it is not a known kind of quick check"
+    harmless = {Role.LINT, Role.ANALYSIS} | ({Role.TESTS} if runs_unit_tests else set())
+    if roles and roles <= harmless:
+        return None
+    words = re.split(r"[-_.]", env.name)
+    for reason, pattern in _OTHER_WORDS.items():
+        if any(re.fullmatch(pattern, word) for word in words):
+            return reason
+    return None if runs_unit_tests or any(map(_QUICK_WORD.fullmatch, words)) else _UNKNOWN
+
+
+def _collects_deploying_tests(env: ToxEnv, command: Command) -> bool:
+    """As `pytest tests` does, unless it is told otherwise."""
+    if command.role is not Role.TESTS or "integration" in " ".join(command.args):
+        return False
+    return any((env.cwd / arg / "integration").is_dir() for arg in command.args if arg[:1] != "-")
 
 
 def _runs_tests_in(folders: re.Pattern[str], command: Command) -> bool:
@@ -89,5 +106,7 @@ def _runs_tests_in(folders: re.Pattern[str], command: Command) -> bool:
 
 
 def _rewrites(command: Command) -> bool:
+    if command.checker is BY_NAME["codespell"]:
+        return not {"-w", "--write-changes"}.isdisjoint(command.args)
     fixing = command.checker.fixing if command.checker else None
     return bool(fixing and sorted(fixing(command.args)) == sorted(command.args))

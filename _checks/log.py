@@ -72,7 +72,7 @@ class Log:
             "errors": "\n".join(errors),
             "failed_command": self.failed_command,
             "evidence": evidence,
-            "diagnostics": "\n".join(f"{d.tool} {d.code} {d.path}" for d in self.diagnostics),
+            "diagnostics": "\n".join(map(_as_fact, self.diagnostics)),
             "checkers": "\n".join(self.checkers),
             "fixers": "\n".join(name for name in self.checkers if BY_NAME[name].fixing),
         }
@@ -96,6 +96,11 @@ class Log:
         """The same for two runs that failed alike, whatever their timings and pids."""
         essence = [self.failed_command, *map(str, self.diagnostics), *self.error_lines]
         return hashlib.sha256(_VOLATILE.sub("", "\n".join(essence)).encode()).hexdigest()[:16]
+
+
+def _as_fact(found: Diagnostic) -> str:
+    mark = " (mendable)" if found.code in BY_NAME[found.tool].fixed_by_ruff else ""
+    return f"{found.tool} {found.code} {found.path}{mark}"
 
 
 def read_run(finished: Finished, charm_path: Path, redact: Redactor) -> Log:

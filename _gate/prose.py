@@ -12,21 +12,33 @@ from pathlib import PurePosixPath
 import yaml
 
 _TEMPLATE = re.compile(r"\.(j2|jinja2?|tmpl|tpl|template|mustache)(\.|$)|(^|/)templates?/")
-_DEPENDENCIES = re.compile(r"(requirements|constraints|wheelhouse)[^/]*(\.txt|\.in|/)|\.lock$")
+_DEPENDENCIES = re.compile(r"(requirements|constraints|wheelhouse|packages).*\.(txt|in)$|\.lock$")
 _PLAIN_PROSE = re.compile(r"(README|CHANGELOG|CONTRIBUTING|LICENSE|NOTICE|copyright)")
 _HASH_COMMENTS = {".toml", ".ini", ".cfg", ".conf", ".sh", ".bash", ".tf", ".hcl", ".mk", ".in", ""}
-_COMMENT = re.compile(r"""(?m)^(?:[^\n"'#]*\s)?(#(?!!).*)""")
+_COMMENT = re.compile(r"""(?m)^(?:(?:[^\n"'#]|"[^"\n]*"|'[^'\n]*')*\s)?(#(?!!).*)""")
+_SLASH_COMMENT = re.compile(r"(?m)^[ \t]*(//.*)")
 _DESCRIPTION = re.compile(r"(?m)^[ \t]*description[ \t]*=(.*)")
 _DESCRIBING_KEYS = ("description", "summary", "title")
-_FENCE = re.compile(
-    r"[ >]*(?:[-*+] +|\d+\. +)?(`{3,}|~{3,}|:{3,}(?=\{code))(\{(?!code|term)\w+\})?"
-)
-_OPENS_A_BLOCK = re.compile(r"\s*(?:\.\. +(?:code|sourcecode|terminal|literal)|(?!\.\. ).*::\s*$)")
+# Every other directive of reStructuredText and MyST may hold code or the names of files.
+_ADMONITION = r"(?:note|warning|tip|hint|important|caution|attention|danger|admonition|seealso)"
+_FENCE = re.compile(rf"[ >]*(?:[-*+] +|\d+\. +)?(`{{3,}}|~{{3,}}|:{{3,}})(\{{{_ADMONITION}\}})?")
+_DIRECTIVE = re.compile(rf"\s*\.\. +(?!{_ADMONITION}::)")
+_OPENS_A_BLOCK = re.compile(r"\s*(?:(?!\.\. ).*::|(?:Examples?|Usage|.*usage(?: example)?):)\s*$")
 _LIST_ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)]) ")
 _SHELL_OR_DOCTEST = re.compile(r"[\s#]*(?:\$|>>>|\.\.\.) ")
+COMMAND = re.compile(
+    r"\W*(?:sudo|juju|charmcraft|kubectl|microk8s|snap|apt|apt-get|git|pip|systemctl|docker|helm"
+    r"|echo|tox)\s"
+)
 _NOT_A_SENTENCE = re.compile(
-    r"\{\{|\{%|\$[{(]|(?:^|\s)--?[a-z]|\s(?:\||&&)\s|\b(?:SELECT|INSERT|UPDATE|CREATE|ALTER|GRANT)\b"
-    r"|^\W*(?:sudo|juju|kubectl|microk8s|snap|apt|apt-get|git|pip|systemctl|docker|helm|echo)\s"
+    r"\{\{|\{%|\$[{(]|(?:^|\s)--?[a-z]|\s(?:\||&&)\s"  # a template or a command
+    r"|\b(?:SELECT|INSERT|UPDATE|CREATE|ALTER|GRANT)\b"
+    r"|^\W*(?:select .* from|insert into|update \w+ set|delete from|(?:create|alter|drop) table) "
+    r"|(?m:^\s*(?:for \w+ in .*:$|def \w+\(|import \w+$|#!/))"  # a script
+)
+_RUNS_A_STRING = re.compile(
+    r"(?i)(?:(?:subprocess\.\w+|check_\w+|exec\w*|system|split|ssh)\(|(?:cmd|command|query) = \(?)"
+    r"\s*$"
 )
 
 
@@ -61,8 +73,11 @@ def prose_in(path: str, text: str) -> list[Span]:
         return list(_document(text, 0, indent_means_code=file.suffix == ".md"))
     if file.suffix in (".txt", ".feature"):
         return [span for line in _document(text, 0) for span in _sentences(text, line)]
+    if file.suffix in (".js", ".ts", ".go"):
+        return list(_matches(_SLASH_COMMENT, text))
     if file.suffix in _HASH_COMMENTS:
-        return [*_matches(_COMMENT, text), *_matches(_DESCRIPTION, text)]
+        expressions = _COMMENT, _SLASH_COMMENT, _DESCRIPTION
+        return [span for each in expressions for span in _matches(each, text)]
     return []
 
 
@@ -74,7 +89,8 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
     """The lines of Markdown, reStructuredText or a docstring that are not in a code block."""
     fences: list[tuple[str, bool]] = []  # each with whether it holds code, as `{note}` does not
     block_indent: int | None = None  # of the line that opened an indented block
-    previous, in_list, in_example = "", False, False
+    previous, in_example = "", False
+    margin = 0  # where the text of the current list item starts
     for line in text.split("\n"):
         start, offset = offset, offset + len(line) + 1
         indent, is_blank = len(line) - len(line.lstrip()), not line.strip()
@@ -90,13 +106,18 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
             continue
         if block_indent is not None and indent > block_indent:
             continue
-        is_indented = line.expandtabs(4).startswith(" " * (8 if in_list else 4))
+        is_indented = line.expandtabs(4).startswith(" " * (margin + 4))
         if indent_means_code and after_a_gap and is_indented:
             block_indent = indent - 1
             continue
-        block_indent = indent if _OPENS_A_BLOCK.match(line) else None
-        in_list = bool(_LIST_ITEM.match(line)) or (in_list and (indent > 0 or not after_a_gap))
-        yield Span(start, start + len(line))
+        is_directive = bool(_DIRECTIVE.match(line))
+        block_indent = indent if is_directive or _OPENS_A_BLOCK.match(line) else None
+        if item := _LIST_ITEM.match(line):
+            margin = item.end()
+        elif after_a_gap:
+            margin = min(margin, indent)
+        if not is_directive:
+            yield Span(start, start + len(line))
 
 
 def _python(text: str) -> Iterator[Span]:
@@ -133,7 +154,8 @@ def _sentences(text: str, string: Span) -> Iterator[Span]:
         lambda prefix: " " * len(prefix[0]),
         text[string.start : string.end],
     )
-    if _NOT_A_SENTENCE.search(content):
+    is_run = _RUNS_A_STRING.search(text[max(string.start - 80, 0) : string.start])
+    if is_run or COMMAND.match(content) or _NOT_A_SENTENCE.search(content):
         return
     for line in re.finditer(r".+", content):
         words = re.findall(r"""(?<![^\s"'(])[A-Za-z]+(?=[.,:;!?)]*(?:[\s"']|\\n|$))""", line[0])

@@ -15,9 +15,10 @@ from parrot._checks.log import Log
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
-from parrot._gate.spelling import Misspelling, misspellings, respelled_names
+from parrot._gate.spelling import Misspelling, apparent_corrections, misspellings, respelled_names
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.repo import Repo
 from parrot._workspace.workspace import Workspace
 
 MAX_TEXT_BYTES = 2 * 2**20
@@ -86,6 +87,12 @@ class Site:
             return os.path.relpath(env.cwd / reported, self.path)
         return reported
 
+    def files_with(self, regexes: Sequence[str], *globs: str) -> list[str]:
+        """The charm's own files that match one of git's globs, and have a line that matches."""
+        flags = ["-zlIE", "--untracked", *(f"-e{each}" for each in regexes)]
+        found = Repo(self.path).maybe("grep", *flags, "--", *globs, ":!lib/charms") or ""
+        return [name for name in found.split("\0") if name]
+
     def misspellings(self) -> list[Misspelling]:
         """codespell's findings, judged against the files as they are now."""
         reported = (each for each in self.log.diagnostics if each.tool == "codespell")
@@ -102,7 +109,15 @@ class Site:
                 and self.in_repository(self.located(each.path)) == change.path
             )
             found += respelled_names(reported, change)
+            if (guessed := apparent_corrections(change)) and self._has_a_codespell_that_writes():
+                found += respelled_names(guessed, change)
         return found
+
+    def _has_a_codespell_that_writes(self) -> bool:
+        """Behind make or pre-commit, `codespell -w` corrects words that no log has shown."""
+        scripts = "*.ini", "*.toml", "*.cfg", "*.sh", "*.yaml", "*.mk", "Makefile", "[Jj]ustfile"
+        writing = self.files_with([r"(^|[^A-Za-z-])(-w|--write-changes)\b"], *scripts)
+        return not set(writing).isdisjoint(self.files_with(["codespell"], *scripts))
 
     def is_source_edit(self, change: Change) -> bool:
         """Whether it edits a file that was there, that a fix may touch, and that is no lock."""

@@ -1,16 +1,21 @@
 """Which of codespell's findings are typos, and which may be names that only a person can change."""
 
+import difflib
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
-from parrot._gate.prose import Span, is_template, lists_dependencies, prose_in
+from parrot._gate.prose import COMMAND, Span, is_template, lists_dependencies, prose_in
 from parrot._workspace.change import Change
 
 _WORD_LETTER = r"[\w\-'\u2019]"  # as codespell has it
-_QUOTED_CODE = re.compile(r"(`+).+?\1|\{[^{}]*\}|<[^<>]*>|\]\([^)]*\)|\S+://\S+")
+_QUOTED_CODE = re.compile(
+    r"""(`+)[^`]+\1|\{[^{}]*\}|<[^<>]*>|[\w\]]\([^()"']*\)|\S+://\S+|"[\w.-]+"|'[\w.-]+'(?!\w)"""
+)
+_CODE_OVER_LINES = re.compile(r"(?s)<(pre|code)\b.*?</\1>|(?<!`)`(?!`)(?:(?!\n\s*\n)[^`])+`")
 _JOINED_BEFORE = re.compile(r"(?:[/\\$@=%&]|\w[.:]|[\w\])]\[|[\w%$]\()$")
 _JOINED_AFTER = re.compile(r"[(\[/=@]|[.:]\w| =")
 
@@ -71,6 +76,20 @@ def respelled_names(reported: Iterable[Diagnostic], change: Change) -> list[Miss
     ]
 
 
+def apparent_corrections(change: Change) -> list[Diagnostic]:
+    """Words that the change replaces throughout with similar ones, as codespell would report."""
+    old, new = (Counter(re.findall(rf"{_WORD_LETTER}+", text)) for text in (change.old, change.new))
+    gained = [word for word in new - old if word.isalpha()]
+    found = []
+    for word in sorted(word for word in old.keys() - new.keys() if word.isalpha()):
+        for similar in difflib.get_close_matches(word, gained, n=1):
+            if similar.lower() != word.lower():
+                lines = {change.old.count("\n", 0, at) + 1 for at in _occurrences(word, change.old)}
+                message = f"{word} ==> {similar}"
+                found += (Diagnostic(change.path, n, "", message, "codespell") for n in lines)
+    return found
+
+
 def _occurrences(word: str, text: str) -> Iterator[int]:
     # codespell finds a word straight after an escape such as \n too.
     pattern = rf"(?:(?<!{_WORD_LETTER})|(?<=\\[nrt])){re.escape(word)}(?!{_WORD_LETTER})"
@@ -89,11 +108,13 @@ def _judged(found: Diagnostic, text: str, spans: list[Span]) -> Misspelling | No
     places = tuple(start + column for column in columns)
     typo = Misspelling(found.path, found.line, word, suggestions, places)
     around = [next((s for s in spans if s.start <= place < s.end), None) for place in places]
-    if not all(around) or any(_is_used_as_code(word, line, column) for column in columns):
+    quoted = (each.span() for each in _CODE_OVER_LINES.finditer(text))
+    is_quoted = any(begin <= place < end for begin, end in quoted for place in places)
+    if not all(around) or is_quoted or any(_is_used_as_code(word, line, c) for c in columns):
         return replace(typo, is_a_name=True, doubt=_kind_of_name(found.path))
     if re.search("[,|]", suggestions):
         return replace(typo, doubt="codespell is not sure what was meant")
-    if any(_is_a_proper_noun(word, line[:column]) for column in columns):
+    if any(_is_a_proper_noun(typo, line[:column], text) for column in columns):
         return replace(typo, doubt="it looks like an abbreviation or a product's name")
     return replace(typo, is_in_data=any(span and span.is_data for span in around))
 
@@ -102,14 +123,18 @@ def _is_used_as_code(word: str, line: str, column: int) -> bool:
     before = re.sub(r"\\[nrt]$", " ", line[:column])
     after = line[column + len(word) :]
     is_quoted = any(each.start() <= column < each.end() for each in _QUOTED_CODE.finditer(line))
-    return is_quoted or bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(after))
-
-
-def _is_a_proper_noun(word: str, before: str) -> bool:
-    """Such as AKS, assertIn, or a capital in the middle of a sentence that is not a title."""
-    if word[1:] != word[1:].lower():
+    if is_quoted or COMMAND.match(line):
         return True
-    return word[0].isupper() and bool(re.search(r"\b[a-z]+,? $", before))
+    return bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(after))
+
+
+def _is_a_proper_noun(typo: Misspelling, before: str, text: str) -> bool:
+    """Such as AKS, assertIn, or a capital in the middle of a sentence that is not a title."""
+    if typo.word[1:] != typo.word[1:].lower():
+        return True
+    is_spelled_right_elsewhere = any(True for _ in _occurrences(typo.suggestions, text))
+    is_mid_sentence = bool(re.search(r"\b[a-z]+,? $", before))
+    return typo.word[0].isupper() and is_mid_sentence and not is_spelled_right_elsewhere
 
 
 def _kind_of_name(path: str) -> str:

@@ -8,6 +8,7 @@ from parrot._base.console import say
 from parrot._checks.compare import is_worse
 from parrot._checks.env_kinds import sort_envs
 from parrot._checks.failure import Failure
+from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun
 from parrot._steps.history import Verdict
 from parrot._steps.run import Run
@@ -63,7 +64,8 @@ def _chosen_envs(run: Run, fix: Fix) -> tuple[list[str], dict[str, str]]:
         run.notes.add(f"warning: [tool.parrot] cross-check names {name}, which is not a tox env")
     others = {name: env for name, env in known.items() if name != run.check.env}
     quick, reasons = sort_envs(others, named)
-    chosen = [env.name for env in quick if could_notice(run, env, fix)]
+    site = run.site(run.workspace.origin, Failure(Log()))
+    chosen = [env.name for env in quick if could_notice(site, env, fix)]
     blind = {env.name: "it cannot tell the difference" for env in quick if env.name not in chosen}
     return chosen, blind | reasons
 

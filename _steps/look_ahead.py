@@ -3,13 +3,13 @@
 This only steers the fixers. Whether the check passes is always for tox to say.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
 
 from parrot._base import process
 from parrot._checks.commands import Command
+from parrot._checks.compare import kinds
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_command
 from parrot._steps.run import Run
@@ -47,11 +47,7 @@ def has_mended_something(run: Run, before: Log, after: Log) -> bool:
     """Mending one fault can raise another, so it is enough that one has gone."""
     if set(before.red_commands).intersection(_quick_places(run)) - set(after.red_commands):
         return True
-    was, now = (
-        Counter((each.tool, each.path, each.code) for each in log.diagnostics)
-        for log in (before, after)
-    )
-    return any(tool in after.checkers for tool, _, _ in was - now)
+    return any(tool in after.checkers for tool, _, _ in kinds(before) - kinds(after))
 
 
 def _quick_places(run: Run) -> list[int]:

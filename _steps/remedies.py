@@ -1,17 +1,26 @@
-"""What a person can do about the misspellings that parrot leaves."""
+"""What a person can do about the findings that parrot leaves on purpose."""
 
 import configparser
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from parrot._base.errors import Refused
+from parrot._gate.paths import path_refusal
 from parrot._gate.site import Site
 
 _KEY = "ignore-words-list"
 _INI_FILES = (".codespellrc", "setup.cfg")  # the first one overrides the rest
 _MAX_WORDS = 10
+
+
+def files_out_of_reach(site: Site) -> Iterator[str]:
+    reported = dict.fromkeys(each.path for each in site.log.diagnostics if each.path)
+    paths = (posixpath.normpath(site.in_repository(site.located(path))) for path in reported)
+    if refusals := list(filter(None, (path_refusal(path, site.policy) for path in paths))):
+        yield f"The check complains about files that no fix may touch: {'; '.join(refusals[:3])}."
 
 
 def spelling_remedies(site: Site) -> Iterator[str]:
@@ -28,10 +37,13 @@ def spelling_remedies(site: Site) -> Iterator[str]:
 
 def _ignore_line(site: Site, words: Sequence[str]) -> str:
     """The line goes where the charm keeps its list, and holds what that list already has."""
+    on_the_command = f"Add to the codespell command:\n--{_KEY}={','.join(words)}"
     for command in site.toolchain.commands("codespell"):
-        if file := re.search(r"(?:-I|--ignore-words)[ =](\S+)", str(command)):
-            name = file[1].removeprefix(f"{site.path}/")
-            return f"Add to {name}:\n" + "\n".join(words)
+        if file := re.search(r" (?:-I|--ignore-words)[ =](\S+)", str(command)):
+            return f"Add to {file[1].removeprefix(f'{site.path}/')}:\n" + "\n".join(words)
+        has_other_settings = re.search(r" --(toml|config)[ =]", str(command))
+        if has_other_settings or site.toolchain.envs[command.env].cwd != site.path:
+            return on_the_command
     for name in _INI_FILES:
         parser = configparser.ConfigParser(interpolation=None, strict=False)
         with suppress(Refused, configparser.Error):
@@ -39,14 +51,11 @@ def _ignore_line(site: Site, words: Sequence[str]) -> str:
         if parser.has_section("codespell"):
             listed = _joined(parser["codespell"].get(_KEY, ""), words)
             return f"Under [codespell] in {name}, set:\n{_KEY} = {listed}"
-    try:
-        table = tomllib.loads(site.read("pyproject.toml")).get("tool", {}).get("codespell")
-    except (Refused, ValueError):
-        table = None
-    if table is None:  # before Python 3.11, codespell reads no TOML without another package
-        return f"Put this in a new file, .codespellrc:\n[codespell]\n{_KEY} = {_joined('', words)}"
-    listed = _joined(table.get(_KEY, ""), words)
-    return f'Under [tool.codespell] in pyproject.toml, set:\n{_KEY} = "{listed}"'
+    with suppress(Refused, ValueError, KeyError):
+        table = tomllib.loads(site.read("pyproject.toml"))["tool"]["codespell"]
+        listed = _joined(table.get(_KEY, ""), words)
+        return f'Under [tool.codespell] in pyproject.toml, set:\n{_KEY} = "{listed}"'
+    return on_the_command
 
 
 def _joined(listed: str | list[str], words: Sequence[str]) -> str:

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError
-from parrot._checks.compare import is_further, is_worse, why_fewer_tests, why_hollow
+from parrot._checks.checker import Role
+from parrot._checks.compare import is_further, kinds, why_fewer_tests, why_hollow
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._gate import judge, size_refusal
-from parrot._gate.fixtures import lost_fixtures
+from parrot._gate.imports import lost_imports
 from parrot._gate.paths import path_refusal
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.history import History, Verdict
@@ -34,6 +35,9 @@ def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False
     if verdict.failure and run.takes_check_edits:
         verdict = _with_check_edits(run, history, verdict, by_llm)
     if verdict.failure:
+        has_helped = has_helped or (
+            not by_llm and _got_past_a_finding(run, history, verdict.failure)
+        )
         verdict = replace(verdict, is_progress=_is_progress(run, history, verdict, has_helped))
     elif verdict.is_green:
         verdict = cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
@@ -86,7 +90,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
         llm_work = run.workspace.fix((history.before_llm() or history).tree, tree)
         refusals += filter(None, [size_refusal(llm_work, run.policy)])
     site = run.site(history.tree, history.failure)
-    refusals += lost_fixtures(site, trial.fix)
+    refusals += lost_imports(site, trial.fix)
     if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
         for name in site.respelled_names(run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
@@ -188,6 +192,14 @@ def _run_check(run: Run, history: History, trial: Trial) -> Log | Failure:
         time.sleep(run.settings.backoff)
 
 
+def _got_past_a_finding(run: Run, history: History, failure: Failure) -> bool:
+    """Behind make or a shell, the next tool's failure looks no further on than the last one's."""
+    before, after = history.failure.log, failure.log
+    commands = run.site(history.tree, history.failure).red_commands
+    is_opaque = bool(commands) and all(each.role in (None, Role.WRAPPER) for each in commands)
+    return is_opaque and not before.tests and bool(kinds(before) - kinds(after))
+
+
 def _is_progress(run: Run, history: History, verdict: Verdict, has_helped: bool) -> bool:
     """Whether a tree that is still red is a better place to go on from."""
     assert verdict.failure
@@ -196,4 +208,6 @@ def _is_progress(run: Run, history: History, verdict: Verdict, has_helped: bool)
     if any(verdict.tree == checkpoint.tree for checkpoint in history.checkpoints):
         return False
     before, after = history.failure.log, verdict.failure.log
-    return is_further(before, after) or (has_helped and not is_worse(before, after))
+    return is_further(before, after) or (
+        has_helped and after.commands_passed == before.commands_passed
+    )

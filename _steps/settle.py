@@ -1,5 +1,6 @@
 """When recovery is over: name the outcome, and build the Result."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from parrot._base.errors import ParrotError
@@ -10,7 +11,7 @@ from parrot._delivery.report import Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
-from parrot._steps.remedies import spelling_remedies
+from parrot._steps.remedies import files_out_of_reach, spelling_remedies
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
 from parrot._steps.transcript import Transcript
@@ -79,10 +80,13 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
 
 
 def _advise(run: Run, history: History) -> None:
-    if "codespell" in history.failure.log.checkers:
+    log = history.failure.log
+    if log.diagnostics and not log.tests:
         run.workspace.restore(history.tree)
-        for remedy in spelling_remedies(run.site(history.tree, history.failure)):
-            run.notes.add(remedy)
+        site = run.site(history.tree, history.failure)
+        with suppress(ParrotError):  # tox could not be asked where the check runs
+            for remedy in (*files_out_of_reach(site), *spelling_remedies(site)):
+                run.notes.add(remedy)
 
 
 def _in_the_copy(run: Run, history: History) -> _Ending:

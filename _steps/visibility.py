@@ -6,10 +6,9 @@ from pathlib import PurePosixPath
 
 from parrot._checks.checker import Role
 from parrot._checks.tox_config import ToxEnv
+from parrot._gate.site import Site
 from parrot._gate.syntax import is_cosmetic, parse_python
-from parrot._steps.run import Run
 from parrot._workspace.change import Change, Fix
-from parrot._workspace.repo import Repo
 
 _READS_SOURCE = (
     r"getsource|__doc__|doctest|[._]lineno|[a-z]\.__file__|__file__\)\.(read|open)|open\(__file__"
@@ -18,9 +17,10 @@ _READS_FOLDERS = (
     r"glob\(|walk\(|iterdir|listdir|scandir|subprocess\.(run|check|call|Popen)[a-z_]*\("
 )
 _PYTEST_PLUGINS = r"doctest|pytest[-_](ruff|black|flake8|isort|pylint|pydocstyle|mypy)"
+_DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def could_notice(run: Run, env: ToxEnv, fix: Fix) -> bool:
+def could_notice(site: Site, env: ToxEnv, fix: Fix) -> bool:
     """False only for layout, comments and prose, in an env whose tools see none of them."""
     commands = [each for each in (*env.commands_pre, *env.commands) if not each.installs]
     roles = {command.role for command in commands}
@@ -28,13 +28,14 @@ def could_notice(run: Run, env: ToxEnv, fix: Fix) -> bool:
         return True
     if Role.TESTS not in roles:
         return False
-    return any(_tests_may_see(run, change) for change in fix) or _code_reads_files(run, fix)
+    return any(_tests_may_see(site, change) for change in fix) or _code_reads_files(site, fix)
 
 
-def _tests_may_see(run: Run, change: Change) -> bool:
-    if change.path.endswith((".py", ".pyi")):  # coverage counts the lines that start a statement
-        return _statement_lines(change.old) != _statement_lines(change.new)
-    folders = PurePosixPath(change.path).relative_to(run.policy.charm_dir).parts[:-1]
+def _tests_may_see(site: Site, change: Change) -> bool:
+    if change.path.endswith((".py", ".pyi")):
+        # coverage counts the lines that start a statement, and pydantic puts docstrings in schemas.
+        return any(see(change.old) != see(change.new) for see in (_statement_lines, _docstrings))
+    folders = PurePosixPath(change.path).relative_to(site.policy.charm_dir).parts[:-1]
     return folders[:1] not in ((), ("docs",))  # elsewhere, a document may well be data
 
 
@@ -43,18 +44,16 @@ def _statement_lines(text: str) -> int:
     return len({node.lineno for node in nodes if isinstance(node, ast.stmt)})
 
 
-def _code_reads_files(run: Run, fix: Fix) -> bool:
+def _docstrings(text: str) -> list[str]:
+    nodes = (node for node in ast.walk(parse_python(text)) if isinstance(node, _DOCUMENTED))
+    return [(ast.get_docstring(node) or "").strip() for node in nodes]
+
+
+def _code_reads_files(site: Site, fix: Fix) -> bool:
     """As a test does that holds a checksum, runs a doctest or looks for a licence header."""
-    charm = Repo(run.workspace.charm_path)
-
-    def finds(patterns: list[str], *paths: str) -> bool:
-        found = [f"-e{pattern}" for pattern in patterns]
-        return charm.maybe("grep", "-qIE", "--untracked", *found, "--", *paths) is not None
-
     quoted_names = [rf"""["'/]{re.escape(PurePosixPath(each.path).name)}["']""" for each in fix]
-    own_code = "*.py", ":!lib/charms"
-    return (
-        finds([*quoted_names, _READS_SOURCE], *own_code)
-        or finds([_READS_FOLDERS], "*test*.py", ":!lib/charms", ":!*integration/*")
-        or finds([_PYTEST_PLUGINS], "*.toml", "*.ini", "*.cfg", "*.txt")
+    return bool(
+        site.files_with([*quoted_names, _READS_SOURCE], "*.py")
+        or site.files_with([_READS_FOLDERS], "*test*.py", ":!*integration/*")
+        or site.files_with([_PYTEST_PLUGINS], "*.toml", "*.ini", "*.cfg", "*.txt")
     )

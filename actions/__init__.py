@@ -3,9 +3,10 @@
 `_engine.py` registers them. docs/extending.md says what becomes of other files in this folder.
 """
 
-from parrot.actions._findings import fix_findings, format_findings
+from parrot.actions._findings import fix_findings
 from parrot.actions._fixers import format_code, ruff_fix, run_fixers
 from parrot.actions._format_env import run_format_env
+from parrot.actions._layout import format_findings
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
 from parrot.actions._reruns import keep_check_edits, retry

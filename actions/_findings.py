@@ -1,77 +1,69 @@
-"""Actions that mend the reported lines alone, where the checker that reported them cannot."""
+"""The action that mends what a linter reports and cannot fix, with parrot's own ruff."""
 
-import difflib
+import json
 import re
 import sys
 from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
 
 from parrot._base import process
-from parrot._base.errors import Refused
 from parrot._checks.checkers import BY_NAME
+from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.toolchain import TOOL_TIMEOUT
 from parrot._gate.site import Site
-from parrot._gate.syntax import is_same_code
 from parrot.actions._fixers import format_code
 
-_LAYOUT_CODE = re.compile(
-    r"[EW][1-3]\d\d|E50\d|E70[1-4]|line-too-long|multiple-statements.*|.*whitespace.*|blank-line.*"
-)
+_KEEP = "  # noqa  # parrot keeps this line"
+_UNUSED_IMPORT = "F401"
 
 
 def fix_findings(site: Site) -> None:
-    """Remove the unused imports, and the like, that flake8 or pylint reports."""
-    wanted: dict[str, set[str]] = defaultdict(set)
+    """Mend the unused imports, and the like, that flake8, pylint or pydocstyle reports."""
+    by_file: dict[str, list[Diagnostic]] = defaultdict(list)
     for found in site.log.diagnostics:
-        rule = BY_NAME[found.tool].fixed_by_ruff.get(found.code)
-        if rule and site.may_write(path := site.located(found.path)):
-            wanted[path].add(rule)
-    for path, rules in wanted.items():
-        # Parrot's own ruff, which knows nothing of the charm's settings and obeys its `noqa`.
-        argv = [sys.executable, "-I", "-m", "ruff", "check", "--isolated", "--no-cache", "--quiet"]
-        argv += [f"--select={','.join(sorted(rules))}", "--fix-only", f"--stdin-filename={path}"]
-        text = site.read(path)
-        source = text.encode(errors="surrogateescape")
-        finished = process.run(argv, stdin=source, timeout=TOOL_TIMEOUT, label="ruff")
-        if finished.ok:
-            site.write(path, _without_pylint_exemptions(text, finished.stdout.text()))
+        if _rules_for(found) and site.may_write(path := site.located(found.path)):
+            by_file[path].append(found)
+    for path, reported in by_file.items():
+        site.write(path, _mended(path, site.read(path), reported))
     format_code(site)
 
 
-def _without_pylint_exemptions(text: str, fixed: str) -> str:
-    """ruff does not know pylint's directives, so a file that would lose one is left as it is."""
-    return fixed if fixed.count("pylint:") == text.count("pylint:") else text
+def _rules_for(found: Diagnostic) -> list[str]:
+    return BY_NAME[found.tool].fixed_by_ruff.get(found.code, "").split()
 
 
-def format_findings(site: Site) -> None:
-    """Lay out the reported lines with the charm's ruff, where no formatter is part of the check."""
-    lines: dict[str, set[int]] = defaultdict(set)
-    for found in site.log.diagnostics:
-        is_layout = found.line and _LAYOUT_CODE.fullmatch(found.code)
-        if is_layout and found.line and site.may_write(path := site.located(found.path)):
-            lines[path].add(found.line)
-    if not lines:
-        raise Refused("no finding is about layout")
-    ruff = site.toolchain.require("ruff")[0]
-    pairs = zip(ruff.args, ruff.args[1:], strict=False)
-    settings = [f"{name}={value}" for name, value in pairs if name in ("--config", "--line-length")]
-    settings += (arg for arg in ruff.args if arg.startswith(("--config=", "--line-length=")))
-    with site.discarding_writes():
-        site.toolchain.run(ruff, ["format", *settings, *(str(site.path / path) for path in lines)])
-        formatted = {path: site.read(path) for path in lines}
-    for path, numbers in lines.items():
-        text = site.read(path)
-        partly = _only_around(numbers, text, formatted[path])
-        site.write(path, partly if is_same_code(text, partly) else formatted[path])
+def _mended(path: str, text: str, reported: Sequence[Diagnostic]) -> str:
+    """ruff knows nothing of the linter's settings, so it is kept off the lines not reported."""
+    rules = sorted({rule for found in reported for rule in _rules_for(found)})
+    options = [f"--select={','.join(rules)}", f"--stdin-filename={path}"]
+    if not path.endswith("__init__.py"):  # where the preview would turn imports into exports
+        options.append("--preview")  # which has the rules for spacing
+    listed = _ruff(text, *options, "--output-format=json", "--exit-zero")
+    lines = text.split("\n")
+    for seen in json.loads(listed or "[]"):
+        if seen["noqa_row"] and not any(_is_the_same(seen, found) for found in reported):
+            lines[seen["noqa_row"] - 1] += _KEEP
+    return (_ruff("\n".join(lines), *options, "--fix-only") or text).replace(_KEEP, "")
 
 
-def _only_around(numbers: set[int], old: str, new: str) -> str:
-    """The old text, with those of the new one's changes that touch these lines."""
-    before, after = old.split("\n"), new.split("\n")
-    kept: list[str] = []
-    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
-    for _, start, end, new_start, new_end in matcher.get_opcodes():
-        # A finding about blank lines is reported on the line below them.
-        is_blank = not "".join(before[start:end]).strip()
-        touches = any(start < number <= end + is_blank for number in numbers)
-        kept += after[new_start:new_end] if touches else before[start:end]
-    return "\n".join(kept)
+def _is_the_same(seen: dict[str, Any], found: Diagnostic) -> bool:
+    if seen["code"] not in _rules_for(found):
+        return False
+    row = seen["location"]["row"]
+    if seen["code"].startswith("D"):  # tools place these at the `def`, or anywhere in the docstring
+        return True
+    if seen["code"] != _UNUSED_IMPORT:
+        return row == found.line
+    # The others give the statement's first line, and ruff the name's.
+    name = seen["message"].split("`")[1].rpartition(".")[2]
+    edits = (seen["fix"] or {}).get("edits", [])
+    first = min([row, *(edit["location"]["row"] for edit in edits)])
+    return first <= (found.line or 0) <= row and name in re.findall(r"\w+", found.message)
+
+
+def _ruff(text: str, *options: str) -> str | None:
+    argv = [sys.executable, "-I", "-m", "ruff", "check", "--isolated", "--no-cache", "--quiet"]
+    source = text.encode(errors="surrogateescape")
+    finished = process.run([*argv, *options], stdin=source, timeout=TOOL_TIMEOUT, label="ruff")
+    return finished.stdout.text() if finished.ok else None

@@ -16,7 +16,7 @@ CHECKER = Checker(
         "W0404": "F811",
         "W1309": "F541",
         "W1401": "W605",
-        "C0303": "W291,W293",
+        "C0303": "W291 W293",
         "C0304": "W292",
     },
     llm=LLMUse(forbidden=("--init-hook", "--load-plugins", "--output", "--evaluation", "--rcfile")),

@@ -56,6 +56,13 @@ ENVS = {
     "pep8": ("flake8 src tests/integration", None),
     "security": ("bandit -r src", None),
     "test": ("coverage run -m pytest tests/unit", None),
+    "format-check": ("black --check src", None),
+    "static-interfaces": ("mypy interfaces", None),
+    "unit-func": ("pytest tests/unit", None),
+    "unit-all": ("pytest tests", "it deploys"),
+    "lint-apply": ("black .", "it formats"),
+    "lint-rock": ("make pack", "it packs"),
+    "spell": ("codespell -w", "it formats"),
     "py310": ("stestr run", "it is for one of several Pythons"),
     "integration-ha": ("pytest", "it deploys"),
     "func-smoke": ("functest-run-suite", "it deploys"),
@@ -72,7 +79,7 @@ ENVS = {
 
 def test_only_quick_envs_are_cross_checked(tmp_path, toolshed):
     ini = "".join(f"[testenv:{name}]\ncommands = {line}\n" for name, (line, _) in ENVS.items())
-    write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n"})
+    write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n", "tests/integration/a.py": ""})
     tox = tox_in(tmp_path, toolshed, "tox")
     envs = read_config(ask_for_config(tox), tox)
 

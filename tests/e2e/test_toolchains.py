@@ -49,7 +49,7 @@ def test_black_isort_and_flake8_heal_in_one_verification_whichever_fails_first(s
     ran = world.parrot("lint")
 
     assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 2)
-    assert ran.report["rules"] == ["formatter_fix", "unused_imports"]
+    assert ran.report["rules"] == ["formatter_fix", "mend_findings"]
     found = {(each["tool"], each["code"]) for each in ran.report["diagnostics"]}
     assert found == {("flake8", "F401"), ("flake8", "W293"), ("flake8", "E501")}
     assert "import math\nimport sys\n\n" in source(world)
@@ -312,3 +312,25 @@ def test_an_llm_may_run_what_the_env_runs_and_nothing_else(world, model, check):
     found, other_tool, option = (request.last for request in model.requests[1:4])
     assert "Incompatible return value" in found and "start the command with mypy;" in other_tool
     assert "--install is not allowed" in option
+
+
+def test_stacked_faults_behind_a_shell_are_mended_one_after_another(seed):
+    faulty = UNUSED["src/charm.py"].replace("asks the", "asks teh").replace("s / s", "s/s")
+    lint = ["sh -c 'codespell src && black --check src && flake8 src'"]
+    world = seed({"src/charm.py": faulty}, lint=lint, fmt=["black src"])
+    ran = world.parrot("lint")
+    assert (ran.outcome, source(world)) == ((1, "healed"), SOURCE)
+
+
+def test_only_what_pylint_and_pydocstyle_report_is_mended(seed):
+    kept = (
+        '"""B."""\n\nimport sqlite3  # pylint: disable=unused-import\nimport json as _json\n'
+        "# pylint: disable-next=unused-import\nimport site\n{}\n\n"
+        'def f():\n    """Go."""\n{}    return sep\n'
+    )
+    faulty = kept.format("from os import (\n    name,\n    sep,\n)\n", "\n")
+    lint = ["pylint --disable=all --enable=W0611 src", "pydocstyle --select=D202 src"]
+    world = seed({"src/b.py": faulty}, lint=lint)
+    ran = world.parrot("lint")
+    assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 2)
+    assert source(world, "src/b.py") == kept.format("from os import (\n    sep,\n)\n", "")

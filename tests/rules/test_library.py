@@ -5,7 +5,6 @@ from pathlib import Path
 import pytest
 
 from parrot._base.settings import PACKAGE, Collection
-from parrot._checks.checkers import CHECKERS
 from support.library import load_library
 from support.world import write_files
 
@@ -80,7 +79,7 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
         *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
-        *("formatter_fix", "unused_imports", "ruff_layout", "libpatch_bump", "mine", "format_env"),
+        *("formatter_fix", "mend_findings", "ruff_layout", "libpatch_bump", "mine", "format_env"),
         *("ruff_unsafe_fix", "lint_llm"),
     ]
 
@@ -99,12 +98,6 @@ def test_a_users_rule_and_action_keep_names_that_parrot_took_later(tmp_path):
     assert library.problems == []
     assert [each.name for each in library.rules["stale_lock"].scripts] == ["bump_libpatch"]
     assert library.rules["libpatch_bump"].scripts == ()
-
-
-def test_the_rule_for_unused_imports_matches_every_code_that_its_action_mends():
-    spec = load_library().rules["unused_imports"].spec
-    lines = [f"{each.name} {code} a.py" for each in CHECKERS for code in each.fixed_by_ruff]
-    assert lines and [line for line in lines if spec.match({"diagnostics": line}) != {}] == []
 
 
 def test_a_shipped_rule_can_be_repeated_but_not_replaced(tmp_path):

@@ -205,3 +205,25 @@ def test_the_charm_can_name_the_envs_to_cross_check(red):
     assert verdict.verified == ("tox -e lint passes", "tox -e smoke passes")
     assert verdict.left_out == ("unit: [tool.parrot] cross-check does not name it",)
     assert "names gone, which is not a tox env" in recovery.run.notes.lines[0]
+
+
+@pytest.mark.parametrize(
+    ("user", "is_rejected"),
+    [("from utils import loads\n", True), ("from utils import other\n", False)],
+)
+def test_an_import_that_another_file_takes_from_there_stays(red, user, is_rejected):
+    files = {"src/utils.py": "from json import loads\nother = 1\n", "src/user.py": user}
+    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {"src/utils.py": "other = 1\n"})
+    assert ("which src/user.py takes" in verdict.rejection, verdict.is_green) == (
+        is_rejected,
+        not is_rejected,
+    )
+
+
+def test_a_codespell_that_writes_may_not_respell_a_name_that_no_log_shows(red):
+    files = {
+        "envs/lint": REWRITING.replace("BAD/GOOD", "recieve/receive"),
+        ".pre-commit-config.yaml": "- id: codespell\n  args: [-w]\n",
+        "src/a.py": 'x = params["recieve"]\n',
+    }
+    assert '"recieve" in src/a.py is for a person' in reviewed(red(files), {}).rejection

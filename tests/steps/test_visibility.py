@@ -32,6 +32,7 @@ TESTS = "coverage run -m pytest"
         ("bandit -r src", ("src/a.py", "f(1,2)  # nosec\n", "f(\n  1, 2\n)  # nosec\n"), "", True),
         (TESTS, ("src/a.py", "if x: y = 1\n", "if x:\n    y = 1\n"), "", True),
         (TESTS, ("src/files/motd.md", "teh\n", "the\n"), "", True),
+        (TESTS, ("src/a.py", '"""Teh."""\n', '"""The."""\n'), "", True),
         (TESTS, PROSE, "open('README.md')\n", True),
         (TESTS, LAYOUT, "assert a.__doc__\n", True),
         (TESTS, LAYOUT, "inspect.getsource(a)\n", True),
@@ -39,8 +40,9 @@ TESTS = "coverage run -m pytest"
     ],
 )
 def test_which_envs_could_notice_a_fix(red, commands, edit, test, is_noticed):
-    run = red({"src/a.py": "BAD = 1\n", "tests/unit/test_a.py": test}).run
+    recovery = red({"src/a.py": "BAD = 1\n", "tests/unit/test_a.py": test})
+    site = recovery.run.site(recovery.history.tree, recovery.history.failure)
     parsed = tuple(parse_command("other", line) for line in commands.splitlines())
     path, old, new = edit
     fix = (Change(path, File("100644", old.encode()), File("100644", new.encode())),)
-    assert could_notice(run, ToxEnv("other", (), parsed, Path(), Path(), {}), fix) == is_noticed
+    assert could_notice(site, ToxEnv("other", (), parsed, Path(), Path(), {}), fix) == is_noticed
