@@ -11,11 +11,14 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from parrot._base.console import Heartbeat
 from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
 
 _CREDENTIAL = re.compile(
     r"(GH|GITHUB|GITEA|FORGEJO)_(\w+_)?TOKEN|COPILOT_\w*(TOKEN|KEY)|PARROT_\w*TOKEN"
@@ -127,6 +130,13 @@ def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         except BaseException:
             stop_all()
             raise
+
+
+def abandon(jobs: "Sequence[Future[Any]]") -> None:
+    """End work in other threads, which may be about to start another child."""
+    while not all(job.done() for job in jobs):
+        stop_all()
+        time.sleep(0.02)
 
 
 def stop_all() -> None:

@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from parrot._base import process
 from parrot._base.redact import Redactor
@@ -10,7 +10,7 @@ from parrot._checks.check import Check
 from parrot._checks.log import Log, read_run
 from parrot._checks.toolchain import Toolchain
 from parrot._checks.tox_config import ToxEnv
-from parrot._workspace.workspace import Version, Workspace
+from parrot._workspace.workspace import Commit, Version, Workspace
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ class Reruns:
     redact: Redactor
     save_log: Callable[[str, str], None]
     """Takes a file's name in the output folder, and its text."""
+    passed_early: dict[str, Rerun] = field(default_factory=dict)
+    """Passes of the check that were seen in another copy, by the git tree that it ran on."""
     _other_runs: int = 0
 
     @property
@@ -39,6 +41,11 @@ class Reruns:
         return self.check.runs + self._other_runs
 
     def of_the_check(self, version: Version, *, reinstall: bool = False) -> Rerun:
+        if isinstance(version, Commit) and self.passed_early:
+            tree = self.workspace.repo("rev-parse", f"{version.sha}^{{tree}}")
+            if rerun := self.passed_early.pop(tree, None):
+                self._other_runs += 1
+                return self._saved(rerun, self.check.env)
         self._prepare(version, [self.check.env], reinstall=reinstall)
         finished = self.check.run(self.toolchain.tox, timeout=self.timeout)
         return self._read(finished, self.check.env)
@@ -66,8 +73,11 @@ class Reruns:
 
     def _read(self, finished: process.Finished, env: str) -> Rerun:
         log = read_run(finished, self.workspace.charm_path, self.redact)
-        self.save_log(f"logs/tox-{self.count}-{env}.log", log.output)
-        return Rerun(finished.ok, log)
+        return self._saved(Rerun(finished.ok, log), env)
+
+    def _saved(self, rerun: Rerun, env: str) -> Rerun:
+        self.save_log(f"logs/tox-{self.count}-{env}.log", rerun.log.output)
+        return rerun
 
 
 def _what_it_may_share(env: ToxEnv) -> str:

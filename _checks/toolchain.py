@@ -1,7 +1,6 @@
 """The charm's own pinned tools, as its tox envs call them."""
 
 import hashlib
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -21,7 +20,8 @@ TOOL_TIMEOUT = 600.0
 
 
 class Toolchain:
-    def __init__(self, tox: Tox, envs: Envs, failing_env: str) -> None:
+    def __init__(self, tox: Tox, envs: Envs, failing_env: str, scratch: Path) -> None:
+        self._scratch = scratch
         self.tox, self._installed, self.failing_env = tox, envs, failing_env
         self._set_up: set[str] = set()
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
@@ -31,9 +31,7 @@ class Toolchain:
 
     def close(self) -> None:
         """End the work in the background, which would otherwise outlive the copy."""
-        while not (self._first_env.done() and self._config.done()):
-            process.stop_all()
-            time.sleep(0.02)
+        process.abandon([self._first_env, self._config])
         self._pool.shutdown()
 
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
@@ -51,6 +49,10 @@ class Toolchain:
 
     def _ask_for_config(self) -> process.Finished:
         self._installed.bring(PROVISIONING_ENV)
+        cached = self.tox.from_the_cache()
+        if cached != self.tox and (answer := ask_for_config(cached)).ok:
+            self.tox = cached
+            return answer
         return ask_for_config(self.tox)
 
     @cached_property
@@ -119,7 +121,7 @@ class Toolchain:
         if _builds_a_throwaway_env(program):
             # Building it for every call would be most of a fixer's time. tox's own runs still do.
             digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
-            variables["UV_PROJECT_ENVIRONMENT"] = str(self._installed.workdir / f".uv-{digest}")
+            variables["UV_PROJECT_ENVIRONMENT"] = str(self._scratch / f"uv-{digest}")
             variables.pop("VIRTUAL_ENV")  # of which uv would only warn
             program.remove("--isolated")
         label = Path(program[-1]).name

@@ -43,6 +43,14 @@ class Tox(NamedTuple):
             raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
         return cls(tuple(command), charm_path, process.without_credentials(environ))
 
+    def from_the_cache(self) -> Self:
+        """The same tox, for which uv does not ask the index again. Its envs still may."""
+        launcher = {"uvx": 1, "uv": 3}.get(self.command[0], 0)
+        if not launcher:
+            return self
+        command = (*self.command[:launcher], "--offline", *self.command[launcher:])
+        return self._replace(command=command)
+
     def run(
         self,
         env: str,

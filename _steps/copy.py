@@ -9,6 +9,7 @@ from parrot._base.errors import ParrotError
 from parrot._checks.envs import Envs
 from parrot._checks.failure import Failure
 from parrot._checks.toolchain import Toolchain
+from parrot._checks.tox import Tox
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
 from parrot._workspace.copier import MAX_INPUT_BYTES, MAX_INPUT_FILES
@@ -24,33 +25,33 @@ def private_copy(
         raise ParrotError(f"nothing was changed: {first.obstacle}")
     if first.obstacle:
         raise first.obstacle
-    assert first.start
-    check, spare = first.check, notes.output.contents
-    if first.options.failed_log:
-        spare.append(first.options.failed_log.resolve())
     with scratch_folder() as scratch:
-        workspace = Workspace(first.start, check.charm.path, scratch, first.environ, spare)
+        workspace = make_copy(first, notes, scratch)
         notes.redact.rename(workspace.top, workspace.original_top)
         for path in workspace.too_large:
             limit = f"{MAX_INPUT_BYTES // 2**30} GiB or {MAX_INPUT_FILES:,} files"
             notes.add(f"Reruns of the check do not see {path}, which is over {limit}.")
-        _require_the_faulty_files(workspace, check.charm.path, failure)
-        envs = Envs(
-            check.charm.path / ".tox",
-            workspace.charm_path / ".tox",
-            workspace.moves,
-            first.start.time_ns,
-        )
-        tox = check.tox._replace(
-            charm_path=workspace.charm_path,
-            environ=workspace.variables(check.tox.environ),
-            workdir=envs.workdir,
-        )
-        toolchain = Toolchain(tox, envs, check.env)
+        _require_the_faulty_files(workspace, first.check.charm.path, failure)
+        toolchain = Toolchain(*tox_in(first, workspace), first.check.env, scratch)
         try:
             yield workspace, toolchain
         finally:
             toolchain.close()
+
+
+def make_copy(first: FirstRun, notes: Notes, scratch: Path, *left_out: Path) -> Workspace:
+    assert first.start
+    spare = [*notes.output.contents, *left_out]
+    if first.options.failed_log:
+        spare.append(first.options.failed_log.resolve())
+    return Workspace(first.start, first.check.charm.path, scratch, first.environ, spare)
+
+
+def tox_in(first: FirstRun, workspace: Workspace) -> tuple[Tox, Envs]:
+    check, workdir = first.check, workspace.charm_path / ".tox"
+    environ = workspace.variables(check.tox.environ)
+    tox = check.tox._replace(charm_path=workspace.charm_path, environ=environ, workdir=workdir)
+    return tox, Envs(check.charm.path / ".tox", workdir, workspace.moves, workspace.start.time_ns)
 
 
 def _require_the_faulty_files(workspace: Workspace, charm_path: Path, failure: Failure) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,6 +14,7 @@ from parrot._delivery.report import Attempt
 from parrot._rules.execute import apply_rule, fill
 from parrot._steps.agent import Agent, Task
 from parrot._steps.briefing import briefing
+from parrot._steps.early_head import head_checked_meanwhile
 from parrot._steps.explore import Workbench, ask_for_rule
 from parrot._steps.fixers import Fixers, Step
 from parrot._steps.history import History, Verdict
@@ -179,7 +181,10 @@ class Recovery:
 
     def _review_steps(self, steps: list[Step]) -> None:
         """Verify them as one. If that fails, the first may still be worth keeping."""
-        verdict = self._verdict(steps[-1].tree, has_helped=all(step.has_helped for step in steps))
+        last, has_helped = steps[-1], all(step.has_helped for step in steps)
+        looks_green = not last.left.log.red_commands
+        with head_checked_meanwhile(self.run, last.tree) if looks_green else nullcontext():
+            verdict = self._verdict(last.tree, has_helped=has_helped)
         if len(steps) > 1 and not (verdict.is_green or verdict.is_progress):
             steps = steps[:1]
             verdict = self._verdict(steps[0].tree, has_helped=steps[0].has_helped)

@@ -2,6 +2,7 @@
 
     scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
     scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
+    scratch/head            for a while, a second such folder in which the PR's head is checked
     scratch/spares          the files outside the charm that git could not give back
 
 Snapshots hold only the charm's folder, so their cost does not grow with the repository. The rest
@@ -13,6 +14,7 @@ Both repositories borrow the checkout's objects, and add theirs to the scratch f
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -66,6 +68,7 @@ class Workspace:
     ) -> None:
         """Makes the copy. `spare` names parrot's own files, which are left out of it."""
         self.start, self.scratch = start, scratch
+        began = time.monotonic()
         root = start.checkout.root
         around = find_surroundings(start, charm_path, environ)
         spared = [*spare, scratch]
@@ -127,6 +130,7 @@ class Workspace:
         self._work = self.repo.store_files(
             self.uncommitted & copier.files_in(root, relative_to=root)
         )
+        self.seconds_to_copy = time.monotonic() - began
 
     @property
     def uncommitted(self) -> set[str]:
@@ -187,8 +191,11 @@ class Workspace:
             return self.repo.tree(self.start.head, work)
         return self.repo("rev-parse", f"{self.start.head}^{{tree}}")
 
-    def prepare(self, version: Version) -> None:
-        """Make the copy a fresh checkout of the version, with the inputs in place."""
+    def prepare(self, version: Version, lender: "Workspace | None" = None) -> None:
+        """Make the copy a fresh checkout of the version, with the inputs in place.
+
+        `lender` is another copy, if the version is a commit that only its `repo` has.
+        """
         for git_folder in self._git_folders:
             git_folder.reset()
         self._outside.reset()
@@ -198,7 +205,7 @@ class Workspace:
             else:
                 remove(folder)
         if isinstance(version, Commit):
-            self._check_out(version.sha)
+            self._check_out(version.sha, lender or self)
             return
         self.restore(version)
         # A check that ends in `git diff --exit-code` must not take the fix for its own edits.
@@ -227,16 +234,16 @@ class Workspace:
                 return str(twin) if os.path.lexists(twin) else text
         return text
 
-    def _check_out(self, commit: str) -> None:
+    def _check_out(self, commit: str, lender: "Workspace") -> None:
         self.restore(self.origin)
         for path in self._untracked:
             (self.root / path).unlink(missing_ok=True)
         # The commit was fetched or made in the other repository.
-        store = self.scratch / "checkpoints"
+        store = lender.scratch / "checkpoints"
         self._git_file("objects/info/alternates").write_text(f"{store / 'objects'}\n")
         with suppress(FileNotFoundError):
             shutil.copyfile(store / "shallow", self._git_file("shallow"))
-        self._git.config = self.repo.config
+        self._git.config = lender.repo.config
         self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
 
     def _git_file(self, name: str) -> Path:

@@ -334,3 +334,11 @@ def test_only_what_pylint_and_pydocstyle_report_is_mended(seed):
     ran = world.parrot("lint")
     assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 2)
     assert source(world, "src/b.py") == kept.format("from os import (\n    sep,\n)\n", "")
+
+
+def test_a_pass_on_the_merge_is_not_taken_for_one_on_the_head(seed):
+    world = seed({"src/b.py": "print(undefined)\n"}, lint=["ruff check src"])
+    world.pull_request(UNUSED, base_files={"src/b.py": None})
+    ran = world.parrot("lint")
+    assert ran.outcome == (1, "partial")
+    assert [each["code"] for each in ran.report["remaining"]] == ["F821"]
