@@ -12,6 +12,7 @@ from parrot._workspace.virtualenvs import (
     holds_a_copy_of_source,
     remove,
     remove_leavings,
+    remove_quickly,
 )
 
 PROVISIONING_ENV = ".tox"
@@ -33,13 +34,16 @@ class Envs:
             return
         self._seen.add(name)
         original = self._original / name
-        if _is_complete(original) and not holds_a_copy_of_source(original):
+        if _is_worth_copying(original):
             copy_virtualenv(original, self.workdir / name, self._moves)
 
     def discard(self, name: str) -> None:
         """Have tox install it from nothing, as on a new machine."""
         self._seen.add(name)
         remove(self.workdir / name)
+
+    def discard_all(self) -> None:
+        remove_quickly(list(self.workdir.glob("*")))
 
     def tidy(self) -> None:
         """Remove what earlier runs wrote here, and keep what was installed."""
@@ -48,6 +52,13 @@ class Envs:
                 remove_leavings(folder, self._since_ns)
             else:
                 remove(folder)
+
+
+def _is_worth_copying(folder: Path) -> bool:
+    if not _is_complete(folder) or holds_a_copy_of_source(folder):
+        return False
+    # uv links the very same packages from its cache, in a third of the time.
+    return b'"UvVenvLockRunner"' not in (folder / ".tox-info.json").read_bytes()
 
 
 def _is_complete(folder: Path) -> bool:

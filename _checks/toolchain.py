@@ -33,6 +33,7 @@ class Toolchain:
         """End the work in the background, which would otherwise outlive the copy."""
         process.abandon([self._first_env, self._config])
         self._pool.shutdown()
+        self._installed.discard_all()
 
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
         """Get envs ready for a run that nothing from an earlier run may help."""

@@ -1,16 +1,18 @@
 """Copy a virtualenv so that it belongs to the private copy, and keep it as it was installed."""
 
 import csv
+import functools
 import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from parrot._base import process
+from parrot._base.errors import ParrotError
 
 _RECORDED = ("bin", "etc", "include", "lib", "man", "share")
 """The folders whose files are listed in their package's RECORD."""
@@ -50,9 +52,10 @@ def remove_leavings(virtualenv: Path, since_ns: int) -> None:
     with suppress(FileNotFoundError):  # tox writes this when it has finished installing
         since_ns = max(since_ns, (virtualenv / ".tox-info.json").stat().st_mtime_ns)
     newer = [path for name in _RECORDED for path in _newer(f"{virtualenv}/{name}", since_ns)]
-    installed = _installed_files(virtualenv) if newer else set()
-    for path in (Path(name) for name in newer if name not in installed):
-        if path.is_symlink() or not path.is_dir() or not any(path.iterdir()):
+    installed = functools.cache(lambda: _installed_files(virtualenv))  # slow, and seldom needed
+    for path in map(Path, newer):
+        is_in_use = not path.is_symlink() and path.is_dir() and any(path.iterdir())
+        if not is_in_use and str(path) not in installed():
             remove(path)
 
 
@@ -73,7 +76,8 @@ def _installed_files(virtualenv: Path) -> set[str]:
     found = set()
     for record in virtualenv.glob(f"{_SITE}/*.dist-info/RECORD"):
         rows = csv.reader(record.read_text(errors="surrogateescape").splitlines())
-        found |= {os.path.normpath(record.parents[1] / row[0]) for row in rows if row}
+        site = record.parents[1]
+        found |= {os.path.normpath(f"{site}/{row[0]}") for row in rows if row}
     return found
 
 
@@ -82,6 +86,13 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def remove_quickly(folders: Sequence[Path]) -> None:
+    """Removing waits mostly for the disk, so it is done side by side. It may leave some behind."""
+    if folders:
+        with suppress(ParrotError):
+            process.side_by_side(lambda path: process.run(["rm", "-rf", "--", str(path)]), folders)
 
 
 def holds_a_copy_of_source(virtualenv: Path) -> bool:

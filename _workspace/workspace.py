@@ -20,8 +20,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from parrot._base import process
-from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Checkpoints, Tree
@@ -31,7 +29,7 @@ from parrot._workspace.outside import Outside
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import Start
 from parrot._workspace.surroundings import find_surroundings
-from parrot._workspace.virtualenvs import copy_virtualenv, remove, remove_leavings
+from parrot._workspace.virtualenvs import copy_virtualenv, remove, remove_leavings, remove_quickly
 
 
 @dataclass(frozen=True)
@@ -50,9 +48,8 @@ def scratch_folder() -> Iterator[Path]:
         yield Path(folder.name).resolve()
     finally:
         with uninterrupted():
-            with suppress(ParrotError):  # rm is quicker, but leaves what is in a read-only folder
-                process.run(["rm", "-rf", "--", folder.name], label="the copy's removal")
-            folder.cleanup()
+            remove_quickly(list(Path(folder.name).glob("*")))
+            folder.cleanup()  # which also takes what is in a read-only folder
 
 
 class Workspace:
