@@ -1,7 +1,7 @@
 name: codespell_fix
 description: >
-  codespell found a misspelled word and has exactly one suggestion. Correct the typo if it is in
-  a comment, a docstring, prose or a sentence, and never if it may be a name.
+  codespell found a misspelled word and has exactly one suggestion. Correct the typo, where it is
+  a spelling error in prose.
 tags: [lint, static, codespell]
 priority: 20
 when:

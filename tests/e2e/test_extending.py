@@ -131,7 +131,7 @@ def test_python_that_could_have_been_learned_is_never_imported(world, own):
         ("_workspace/start.py", "    now = time.time_ns()\n", "unhealed"),
         ("_engine.py", "    recovery.run.check.reset()\n", "unhealed"),
         ("_tools.py", "    site.writable(path)\n", "unhealed"),
-        ("_steps/review.py", "    tree = run.workspace.snapshot()\n", "unhealed"),
+        ("_steps/review.py", "    run.workspace.restore(verdict.tree)\n", "unhealed"),
         ("_steps/settle.py", "    redact = run.notes.redact\n", "unhealed"),
         ("_delivery/forms/local.py", "    plan, conflicts = [], []\n", "healed"),
         ("_steps/learn.py", "    learned = []\n", "healed"),
