@@ -17,7 +17,7 @@ from parrot._checks.checker import Role
 from parrot._checks.checkers import CHECKERS
 from parrot._engine import parrot
 from parrot._gate import commands
-from parrot._gate.paths import is_private
+from parrot._gate.paths import is_private, path_refusal
 from parrot._gate.site import Site, confine
 from parrot._juju.site import LiveSite
 from parrot._rules.registries import Permission
@@ -96,7 +96,7 @@ def git_diff(site: Site) -> str:
 @parrot.tool()
 def run_lint_cmd(site: Site, cmd: str) -> str:
     """Run one of the check's own tools at its pinned version, as in `ruff check src`. No shell."""
-    with site.sparing_protected_files():
+    with site.keeping(lambda change: not path_refusal(change.path, site.policy)):
         return commands.run_allowed(site, cmd, _LINTERS)
 
 

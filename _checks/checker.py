@@ -76,6 +76,8 @@ class Checker:
     role: Role
     aliases: tuple[str, ...] = ()
     """Other names of its program, its module or its package."""
+    checks_spelling: bool = False
+    """Its findings are about words, which no formatter or other fixer changes."""
     is_check: Callable[[Args], bool] = lambda _args: True
     """Whether a call of the program with these arguments is this checker at all."""
     patterns: tuple[Pattern, ...] = ()

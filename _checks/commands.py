@@ -42,6 +42,10 @@ class Command:
         return bool(self.checker and self.checker.formats(self.args))
 
     @property
+    def checks_spelling(self) -> bool:
+        return bool(self.checker and self.checker.checks_spelling)
+
+    @property
     def installs(self) -> bool:
         return bool(_INSTALLS.match(self._plain))
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Mapping
 
 from parrot._checks.checker import Role
-from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
 
@@ -56,7 +55,7 @@ def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
     return [
         command
         for command in (env.commands if env else ())
-        if not (command.installs or command.locks or command.checker is BY_NAME["codespell"])
+        if not (command.installs or command.locks or command.checks_spelling)
     ]
 
 
@@ -106,7 +105,7 @@ def _runs_tests_in(folders: re.Pattern[str], command: Command) -> bool:
 
 
 def _rewrites(command: Command) -> bool:
-    if command.checker is BY_NAME["codespell"]:
+    if command.checks_spelling:
         return not {"-w", "--write-changes"}.isdisjoint(command.args)
     fixing = command.checker.fixing if command.checker else None
     return bool(fixing and sorted(fixing(command.args)) == sorted(command.args))

@@ -42,7 +42,7 @@ class Reruns:
 
     def of_the_check(self, version: Version, *, reinstall: bool = False) -> Rerun:
         if isinstance(version, Commit) and self.passed_early:
-            tree = self.workspace.repo("rev-parse", f"{version.sha}^{{tree}}")
+            tree = self.workspace.repo.tree_of(version.sha)
             if rerun := self.passed_early.pop(tree, None):
                 self._other_runs += 1
                 return self._saved(rerun, self.check.env)

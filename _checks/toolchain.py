@@ -61,10 +61,13 @@ class Toolchain:
         return read_config(self._config.result(), self.tox)
 
     @property
+    def check_env(self) -> ToxEnv | None:
+        """The env that failed. None if tox does not list it."""
+        return self.envs.get(self.failing_env)
+
+    @property
     def check_commands(self) -> tuple[Command, ...]:
-        """Those of the env that failed."""
-        env = self.envs.get(self.failing_env)
-        return env.commands if env else ()
+        return self.check_env.commands if self.check_env else ()
 
     def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
         """Where a tool is looked for: the failing env unless it deploys, then the quick ones."""

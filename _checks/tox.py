@@ -1,7 +1,7 @@
 """Choosing a tox, and running one env with it."""
 
+import os
 import re
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,12 +32,11 @@ class Tox(NamedTuple):
     @classmethod
     def find(cls, charm_path: Path, environ: Mapping[str, str]) -> Self:
         """The user's own tox has their plugins. Without one, uv brings what the config needs."""
-        search_path = environ.get("PATH")
-        if installed := shutil.which("tox", path=search_path):
-            command = [str(Path(installed).absolute())]
-        elif shutil.which("uvx", path=search_path):
+        if installed := _which("tox", environ):
+            command = [str(installed.absolute())]
+        elif _which("uvx", environ):
             command = ["uvx", *_plugins(charm_path), "tox"]
-        elif shutil.which("uv", path=search_path):
+        elif _which("uv", environ):
             command = ["uv", "tool", "run", *_plugins(charm_path), "tox"]
         else:
             raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
@@ -115,7 +114,7 @@ class Tox(NamedTuple):
         if failure := re.search(r"(?m)^env_python = # Exception: (.*)", config):
             return failure[1]
         wanted = re.search(r"(?m)^runner = uv-venv.*\nbase_python =\s+(.*)", config)
-        if not wanted or shutil.which(wanted[1], path=self.environ.get("PATH")):
+        if not wanted or _which(wanted[1], self.environ):
             return None
         # tox-uv leaves the search to uv, which may download one, and only when it builds the env.
         built = self.ask("run", "-e", env, "--notest", "--skip-pkg-install", "--skip-uv-sync")
@@ -125,6 +124,12 @@ class Tox(NamedTuple):
     @property
     def _workdir_flag(self) -> list[str]:
         return ["--workdir", str(self.workdir)] if self.workdir else []
+
+
+def _which(program: str, environ: Mapping[str, str]) -> Path | None:
+    """As `shutil.which`, whose import would be a tenth of what parrot adds to a green run."""
+    places = (Path(folder, program) for folder in os.get_exec_path(environ))
+    return next((path for path in places if os.access(path, os.X_OK) and path.is_file()), None)
 
 
 def _plugins(charm_path: Path) -> list[str]:

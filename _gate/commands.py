@@ -50,7 +50,7 @@ def _call_of(site: Site, checker: Checker, env: str | None) -> Command | None:
     if commands := site.toolchain.commands(checker.name, env):
         return commands[0]
     # Behind make or a shell, all that shows is that the env has installed it.
-    failing = site.toolchain.envs.get(site.toolchain.failing_env)
+    failing = site.toolchain.check_env
     if failing and any(not each.checker and not each.installs for each in failing.commands):
         for name in reversed(checker.names):
             if (failing.folder / "bin" / name).is_file():

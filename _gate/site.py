@@ -2,9 +2,9 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from parrot._base import process
@@ -15,7 +15,6 @@ from parrot._checks.log import Log
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
-from parrot._gate.spelling import Misspelling, apparent_corrections, misspellings, respelled_names
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.repo import Repo
@@ -82,7 +81,7 @@ class Site:
 
     def located(self, reported: str) -> str:
         """A path that a checker printed, which may be relative to the env's `change_dir`."""
-        env = self.toolchain.envs.get(self.toolchain.failing_env)
+        env = self.toolchain.check_env
         if env and (env.cwd / reported).is_file():
             return os.path.relpath(env.cwd / reported, self.path)
         return reported
@@ -92,32 +91,6 @@ class Site:
         flags = ["-zlIE", "--untracked", *(f"-e{each}" for each in regexes)]
         found = Repo(self.path).maybe("grep", *flags, "--", *globs, ":!lib/charms") or ""
         return [name for name in found.split("\0") if name]
-
-    def misspellings(self) -> list[Misspelling]:
-        """codespell's findings, judged against the files as they are now."""
-        reported = (each for each in self.log.diagnostics if each.tool == "codespell")
-        return misspellings((replace(d, path=self.located(d.path)) for d in reported), self.read)
-
-    def respelled_names(self, changes: Iterable[Change]) -> list[Misspelling]:
-        """The names that codespell objects to and that these changes correct, as no fix may."""
-        found = []
-        for change in changes:
-            reported = (
-                each
-                for each in self.log.diagnostics
-                if each.tool == "codespell"
-                and self.in_repository(self.located(each.path)) == change.path
-            )
-            found += respelled_names(reported, change)
-            if (guessed := apparent_corrections(change)) and self._has_a_codespell_that_writes():
-                found += respelled_names(guessed, change)
-        return found
-
-    def _has_a_codespell_that_writes(self) -> bool:
-        """Behind make or pre-commit, `codespell -w` corrects words that no log has shown."""
-        scripts = "*.ini", "*.toml", "*.cfg", "*.sh", "*.yaml", "*.mk", "Makefile", "[Jj]ustfile"
-        writing = self.files_with([r"(^|[^A-Za-z-])(-w|--write-changes)\b"], *scripts)
-        return not set(writing).isdisjoint(self.files_with(["codespell"], *scripts))
 
     def is_source_edit(self, change: Change) -> bool:
         """Whether it edits a file that was there, that a fix may touch, and that is no lock."""
@@ -151,11 +124,12 @@ class Site:
             self.workspace.restore(mixed)
 
     @contextmanager
-    def sparing_protected_files(self) -> Iterator[None]:
-        """Take back what a fixer does to files that no fix may touch, such as vendored ones."""
+    def keeping(self, is_wanted: Callable[[Change], bool]) -> Iterator[None]:
+        """Take back the rest of what a tool does to the files."""
         before = self.snapshot()
         yield
-        self.take_back(before, lambda path: path_refusal(path, self.policy) is not None)
+        if unwanted := {each.path for each in self.changes_since(before) if not is_wanted(each)}:
+            self.take_back(before, unwanted.__contains__)
 
     @contextmanager
     def discarding_writes(self) -> Iterator[Tree]:

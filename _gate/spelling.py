@@ -67,7 +67,7 @@ def corrected(text: str, typos: Iterable[Misspelling]) -> str:
     return text
 
 
-def respelled_names(reported: Iterable[Diagnostic], change: Change) -> list[Misspelling]:
+def names_lost(reported: Iterable[Diagnostic], change: Change) -> list[Misspelling]:
     """Of the findings in the changed file, the names that the change takes away."""
     return [
         each

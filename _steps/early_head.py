@@ -17,11 +17,11 @@ from parrot._checks.log import read_run
 from parrot._checks.reruns import Rerun
 from parrot._delivery.context import Target
 from parrot._steps.copy import make_copy, tox_in
+from parrot._steps.moved_fix import moved_to_the_head
 from parrot._steps.run import Run
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Tree
-from parrot._workspace.fix import applied, moved_to
-from parrot._workspace.workspace import Commit, Workspace
+from parrot._workspace.workspace import Workspace
 
 SLOWEST_COPY_SECONDS = 1.0
 
@@ -58,22 +58,20 @@ def _run_on_the_head(
     run: Run, target: Target, fix: Fix
 ) -> tuple[str, Workspace, process.Finished] | None:
     """The git tree that was checked, where, and how that went."""
-    repo, head = run.workspace.repo, run.remote(target).fetch(target.head)
-    if run.workspace.tree_as_tested() == repo("rev-parse", f"{head}^{{tree}}"):
+    moved = moved_to_the_head(run, target, fix)
+    if not moved or not moved.fix:
         return None
-    if not (moved := moved_to(repo, fix, head)[0]):
-        return None
-    tree = applied(repo, moved, head)
     scratch = run.workspace.scratch / "head"
     scratch.mkdir()
     copy = make_copy(run.first, run.notes, scratch, run.workspace.scratch)
-    copy.prepare(Commit(repo.commit(tree, [head], "The fix")), lender=run.workspace)
+    copy.prepare(moved.fixed, lender=run.workspace)
     tox, envs = tox_in(run.first, copy)
     envs.bring(PROVISIONING_ENV)
     envs.bring(run.check.env)
     envs.tidy()
     tox = tox._replace(command=run.reruns.toolchain.tox.command)
-    return tree, copy, tox.run(run.check.env, timeout=run.reruns.timeout)
+    finished = tox.run(run.check.env, timeout=run.reruns.timeout)
+    return run.workspace.repo.tree_of(moved.fixed.sha), copy, finished
 
 
 def _hand_over(run: Run, tree: str, copy: Workspace, finished: process.Finished) -> None:

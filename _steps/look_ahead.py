@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import reduce
 
 from parrot._base import process
-from parrot._checks.commands import Command
 from parrot._checks.compare import kinds
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_command
@@ -29,10 +28,11 @@ def what_is_left(run: Run, tree: Tree, before: Log) -> Log:
     """What the quick commands say to a fixer's work. It has no red commands if they all pass."""
     commands = run.reruns.toolchain.check_commands
     was_run = bool(before.red_commands)
+    # No fixer adds a typo, so a spelling check that has passed need not run again.
     places = [
         place
         for place in _quick_places(run)
-        if place in before.red_commands or not was_run or not _only_reads_words(commands[place])
+        if place in before.red_commands or not was_run or not commands[place].checks_spelling
     ]
     logs = _red_logs(run, tree, places)
     return reduce(Log.followed_by, logs) if logs else Log()
@@ -56,11 +56,6 @@ def _quick_places(run: Run) -> list[int]:
         for place, command in enumerate(run.reruns.toolchain.check_commands)
         if command.checker and command.checker.is_quick and command.can_fail
     ]
-
-
-def _only_reads_words(command: Command) -> bool:
-    """No fixer adds a typo, so once codespell has passed it need not run again."""
-    return bool(command.checker and command.checker.name == "codespell")
 
 
 def _red_logs(run: Run, tree: Tree, places: Sequence[int]) -> list[Log]:

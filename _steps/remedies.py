@@ -10,6 +10,7 @@ from contextlib import suppress
 from parrot._base.errors import Refused
 from parrot._gate.paths import path_refusal
 from parrot._gate.site import Site
+from parrot._gate.typos import reported_typos
 
 _KEY = "ignore-words-list"
 _INI_FILES = (".codespellrc", "setup.cfg")  # the first one overrides the rest
@@ -24,7 +25,7 @@ def files_out_of_reach(site: Site) -> Iterator[str]:
 
 
 def spelling_remedies(site: Site) -> Iterator[str]:
-    left = {each.word: each for each in reversed(site.misspellings()) if each.doubt}
+    left = {each.word: each for each in reversed(reported_typos(site)) if each.doubt}
     for each in list(reversed(left.values()))[:_MAX_WORDS]:
         yield (
             f'Parrot left "{each.word}" in {each.path}:{each.line} alone, because {each.doubt}. '

@@ -13,13 +13,12 @@ from parrot._checks.log import Log
 from parrot._gate import judge, size_refusal
 from parrot._gate.imports import lost_imports
 from parrot._gate.paths import path_refusal
+from parrot._gate.typos import respelled_names
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.history import History, Verdict
+from parrot._steps.moved_fix import MovedFix
 from parrot._steps.run import Run
-from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Tree
-from parrot._workspace.fix import applied
-from parrot._workspace.workspace import Commit
 from parrot.actions._libraries import bump_touched_libraries, is_library
 
 _CHECK_EDIT_PASSES = 3
@@ -50,15 +49,14 @@ def review_partial(run: Run, history: History) -> Verdict:
     return cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))
 
 
-def review_on_head(run: Run, history: History, fix: Fix, head: str) -> Verdict:
+def review_on_head(run: Run, history: History, moved: MovedFix) -> Verdict:
     """Test the very tree that would be pushed."""
-    repo = run.workspace.repo
-    say(f"the tested tree differs from the head, {head[:12]}; verifying the fix there too")
-    if refusals := judge(fix, run.policy).refusals:
+    head = moved.head.sha[:12]
+    say(f"the tested tree differs from the head, {head}; verifying the fix there too")
+    if refusals := judge(moved.fix, run.policy).refusals:
         return Verdict(history.tree, "; ".join(refusals[:5]))
-    fixed = Commit(repo.commit(applied(repo, fix, head), [head], "The fix"))
     by_llm = history.before_llm() is not None
-    trial = Trial(fix, fixed, Commit(head), by_llm, where=f" on {head[:12]}")
+    trial = Trial(moved.fix, moved.fixed, moved.head, by_llm, where=f" on {head}")
     verdict = _verify(run, history, trial, renamed_tests=None)
     return cross_checked(run, trial, verdict) if verdict.is_green else verdict
 
@@ -92,7 +90,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     site = run.site(history.tree, history.failure)
     refusals += lost_imports(site, trial.fix)
     if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
-        for name in site.respelled_names(run.workspace.fix(history.tree, tree)):
+        for name in respelled_names(site, run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
     scratch = os.fsencode(run.workspace.scratch)
     for change in trial.fix:
@@ -116,6 +114,7 @@ def _with_check_edits(run: Run, history: History, red: Verdict, by_llm: bool) ->
         if verdict.tree == run.workspace.origin:
             history.first_check_edits = tree
         say("the check rewrote files itself; running it again with those edits")
+        run.workspace.restore(tree)  # the gate reads the files around the fix too
         verdict = _judge(run, history, _with_libpatch(run, history, tree), by_llm)
         if not verdict.failure:
             return verdict

@@ -1,6 +1,6 @@
 """What stays the same throughout the healing of one check."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Collection, Deliver, Options, Settings, under_actions
@@ -40,6 +40,8 @@ class Run:
     target: Target | None
     """The branch and commit that a fix is for, if it is to go to a forge."""
     notes: Notes
+    _too_slow: set[str] = field(default_factory=set)
+    """The rules whose regex has timed out, so that none is waited for twice."""
 
     @property
     def options(self) -> Options:
@@ -94,9 +96,12 @@ class Run:
 
     def match(self, rule: Rule, facts: dict[str, str]) -> dict[str, str] | None:
         """The rule's captures, if its conditions hold."""
+        if rule.name in self._too_slow:
+            return None
         try:
             captures = rule.spec.match(facts)
         except TimeoutError:
+            self._too_slow.add(rule.name)
             self.notes.add(f"skipped {rule.path}: its regex takes too long on this log")
             return None
         return captures if isinstance(captures, dict) else None
@@ -142,8 +147,9 @@ class Run:
         return site
 
 
-def _may_be_about_format(checker: str) -> bool:
-    return BY_NAME[checker].role in (Role.LINT, Role.WRAPPER) and checker != "codespell"
+def _may_be_about_format(name: str) -> bool:
+    checker = BY_NAME[name]
+    return checker.role in (Role.LINT, Role.WRAPPER) and not checker.checks_spelling
 
 
 def open_run(

@@ -11,12 +11,13 @@ from parrot._delivery.report import Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
+from parrot._steps.moved_fix import moved_to_the_head
 from parrot._steps.remedies import files_out_of_reach, spelling_remedies
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
 from parrot._steps.transcript import Transcript
 from parrot._workspace.change import MAX_PATCH_BYTES, Fix
-from parrot._workspace.fix import moved_to, to_patch
+from parrot._workspace.fix import to_patch
 from parrot.actions._libraries import raises_libpatch
 
 
@@ -115,7 +116,6 @@ def _dropped(run: Run, reason: str) -> _Ending:
 
 
 def _on_the_head(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
-    """What was tested is usually a merge commit, and may hold uncommitted work."""
     try:
         return _moved_and_verified(run, history, ending, target)
     except (ParrotError, OSError) as error:
@@ -124,25 +124,23 @@ def _on_the_head(run: Run, history: History, ending: _Ending, target: Target) ->
 
 
 def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
-    workspace, head = run.workspace, run.remote(target).fetch(target.head)
-    if workspace.tree_as_tested() == workspace.repo("rev-parse", f"{head}^{{tree}}"):
+    moved = moved_to_the_head(run, target, ending.fix)
+    if moved is None:
         return ending
-    moved, left_out = moved_to(workspace.repo, ending.fix, head)
-    whole = {change.path: change.line_counts for change in ending.fix}
-    left_out += (change.path for change in moved if change.line_counts != whole[change.path])
-    if left_out:
+    if moved.left_out:
         run.notes.add(
-            f"Edits to {', '.join(left_out[:10])} are to lines that the head does not have. "
+            f"Edits to {', '.join(moved.left_out[:10])} are to lines that the head does not have. "
             "They come from the base branch or from uncommitted work, and need fixing there."
         )
-    if not moved:
+    if not moved.fix:
         return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
+    ending = replace(ending, fix=moved.fix)
     if ending.outcome is Outcome.PARTIAL:
-        return replace(ending, fix=moved)
-    verdict = review_on_head(run, history, moved, head)
+        return ending
+    verdict = review_on_head(run, history, moved)
     if verdict.is_green:
-        return replace(ending, fix=moved, verified=ending.verified + verdict.verified)
+        return replace(ending, verified=ending.verified + verdict.verified)
     why = verdict.rejection or "the check is still red there"
-    run.notes.add(f"The fix heals the tested tree, but not the head, {head[:12]}: {why}")
+    run.notes.add(f"The fix heals the tested tree, but not the head, {target.head[:12]}: {why}")
     remaining = verdict.failure.log.diagnostics if verdict.failure else ()
-    return replace(ending, outcome=Outcome.PARTIAL, fix=moved, remaining=remaining)
+    return replace(ending, outcome=Outcome.PARTIAL, remaining=remaining)

@@ -163,6 +163,9 @@ class Repo:
                 self("read-tree", base, index=index)
             yield index
 
+    def tree_of(self, commit: str) -> str:
+        return self("rev-parse", f"{commit}^{{tree}}")
+
     def tree(self, base: str | None, changes: Mapping[str, Entry | None]) -> str:
         """The base tree with paths replaced, or removed where the entry is None."""
         absent = Entry("0", "0" * (64 if base and len(base) == 64 else 40))

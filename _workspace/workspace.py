@@ -186,7 +186,7 @@ class Workspace:
         """HEAD's tree with the uncommitted work in it, and none of the inputs."""
         if work := {path: self._work.get(path) for path in self.uncommitted}:
             return self.repo.tree(self.start.head, work)
-        return self.repo("rev-parse", f"{self.start.head}^{{tree}}")
+        return self.repo.tree_of(self.start.head)
 
     def prepare(self, version: Version, lender: "Workspace | None" = None) -> None:
         """Make the copy a fresh checkout of the version, with the inputs in place.

@@ -1,12 +1,12 @@
 """Actions that run the charm's own fixers, with the arguments of its own tox commands."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
 from parrot._base.text import one_line
+from parrot._checks.checker import Args
 from parrot._checks.checkers.ruff import with_options
 from parrot._checks.commands import Command
 from parrot._gate.site import Site
@@ -14,10 +14,8 @@ from parrot._gate.site import Site
 
 def run_fixers(site: Site, skip: Sequence[str] = ()) -> None:
     """Run each failing checker that can fix, apart from those that are named."""
-    with _fixing(site):
-        for command in site.red_commands:
-            if command.checker and command.checker.fixing and command.checker.name not in skip:
-                _fix(site, command)
+    able = (each for each in site.red_commands if each.checker and each.checker.fixing)
+    _fix(site, [each for each in able if each.checker and each.checker.name not in skip])
 
 
 def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> None:
@@ -30,14 +28,10 @@ def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> N
     # A rule for another kind of failure can ask for these fixes too.
     commands = [each for each in commands if each in site.red_commands] or commands
     checks = [command for command in commands if not command.formats]
-    with _fixing(site):
-        for command in checks:
-            _run_ruff(site, command, options)
+    _run_ruff(site, checks, options)
     if unsafe:
         safe = site.snapshot()
-        with _fixing(site):
-            for command in checks:
-                _run_ruff(site, command, [*options, "--unsafe-fixes"])
+        _run_ruff(site, checks, [*options, "--unsafe-fixes"])
         if not (changed := [change.path for change in site.changes_since(safe)]):
             raise Refused("no unsafe fix was needed")
         site.flag(f"ruff's unsafe fixes, which can change behaviour, are in {', '.join(changed)}")
@@ -54,15 +48,9 @@ def _format(site: Site, also: Sequence[Command]) -> None:
     touched = {change.path for change in site.changes_since(site.checkpoint)}
     if any(path.endswith((".py", ".pyi")) for path in touched):
         before = site.snapshot()
-        with _fixing(site):
-            for command in _formatters(site):
-                if command not in also:
-                    _fix(site, command)
+        _fix(site, [command for command in _formatters(site) if command not in also])
         site.take_back(before, lambda path: path not in touched)
-    if also:
-        with _fixing(site):
-            for command in also:
-                _fix(site, command)
+    _fix(site, also)
 
 
 def _formatters(site: Site) -> list[Command]:
@@ -72,21 +60,25 @@ def _formatters(site: Site) -> list[Command]:
     return []
 
 
-@contextmanager
-def _fixing(site: Site) -> Iterator[None]:
-    """Keep a fixer's edits, and not its reports or the lock file that its launcher rewrites."""
-    before = site.snapshot()
-    yield
-    edited = {each.path for each in site.changes_since(before) if site.is_source_edit(each)}
-    site.take_back(before, lambda path: path not in edited)
+def _fix(site: Site, commands: Sequence[Command]) -> None:
+    _run(site, [(command, _fixing_args(command)) for command in commands])
 
 
-def _fix(site: Site, command: Command, options: Sequence[str] = ()) -> Finished:
+def _run_ruff(site: Site, commands: Sequence[Command], options: Sequence[str]) -> None:
+    calls = [(command, with_options(_fixing_args(command), *options)) for command in commands]
+    for finished in _run(site, calls):
+        if finished.code not in (0, 1):  # 1 means that findings remain
+            raise Refused(f"ruff failed: {one_line(finished.text)}")
+
+
+def _fixing_args(command: Command) -> Args:
     assert command.checker and command.checker.fixing
-    return site.toolchain.run(command, with_options(command.checker.fixing(command.args), *options))
+    return command.checker.fixing(command.args)
 
 
-def _run_ruff(site: Site, command: Command, options: Sequence[str]) -> None:
-    finished = _fix(site, command, options)
-    if finished.code not in (0, 1):  # 1 means that findings remain
-        raise Refused(f"ruff failed: {one_line(finished.text)}")
+def _run(site: Site, calls: Sequence[tuple[Command, Args]]) -> list[Finished]:
+    """Keep a fixer's edits, and not its reports or the lock file that its launcher rewrites."""
+    if not calls:
+        return []
+    with site.keeping(site.is_source_edit):
+        return [site.toolchain.run(command, args) for command, args in calls]

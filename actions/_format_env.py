@@ -6,6 +6,7 @@ from parrot._base.errors import Refused
 from parrot._base.text import one_line
 from parrot._checks.env_kinds import format_commands
 from parrot._gate.site import Site
+from parrot._gate.typos import respelled_names
 from parrot._workspace.checkpoints import Tree
 
 _MOST_FILES_TO_TRY = 8
@@ -18,10 +19,10 @@ def run_format_env(site: Site) -> None:
     before = site.snapshot()
     # tox would stop at a command that fails, as `ruff check --fix` does on what it cannot fix.
     failures = [each for each in map(site.toolchain.run, commands) if not each.ok]
-    edits = [each for each in site.changes_since(before) if site.is_source_edit(each)]
+    edits = tuple(filter(site.is_source_edit, site.changes_since(before)))
     formatted = site.snapshot()
     site.workspace.restore(before)
-    edited = {each.path for each in edits if not site.respelled_names([each])}
+    edited = {each.path for each in edits} - {name.path for name in respelled_names(site, edits)}
     if not edited and failures:
         raise Refused(f"the format env fails: {one_line(failures[0].text)}")
     _take(site, before, formatted, _needed(site, before, formatted, edited))

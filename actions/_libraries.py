@@ -35,10 +35,10 @@ def raises_libpatch(change: Change) -> bool:
 
 def _bump(site: Site, paths: Iterable[str], *, even_if_behind: bool) -> None:
     """Charmhub takes only the number after the published one, which the base branch has."""
-    for path in paths:
-        if not site.may_write(path) or not (site.path / path).is_file():
-            continue
-        text, base = site.read(path), _on_the_base_branch(site, path)
+    own = [path for path in paths if site.may_write(path) and (site.path / path).is_file()]
+    bases = site.bases() if own else ()
+    for path in own:
+        text, base = site.read(path), _on_the_base_branch(site, path, bases)
         found, published = _LIBPATCH.search(text), _number(_LIBPATCH, base)
         is_new_release = _number(_LIBAPI, text) != _number(_LIBAPI, base)
         if not found or published < 0 or text == base or is_new_release:
@@ -47,9 +47,9 @@ def _bump(site: Site, paths: Iterable[str], *, even_if_behind: bool) -> None:
             site.write(path, f"{text[: found.start(1)]}{published + 1}{text[found.end(1) :]}")
 
 
-def _on_the_base_branch(site: Site, path: str) -> str:
+def _on_the_base_branch(site: Site, path: str, bases: Iterable[str]) -> str:
     """Where a local branch and its remote one differ, the later release counts."""
-    versions = (site.workspace.repo.read(base, site.in_repository(path)) for base in site.bases())
+    versions = (site.workspace.repo.read(base, site.in_repository(path)) for base in bases)
     texts = [
         data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
         for data in versions

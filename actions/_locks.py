@@ -37,7 +37,7 @@ def refresh_lock(site: Site) -> None:
 def _run(site: Site, tool: str, *args: str) -> Finished:
     """With the program that the failing env uses: a lock's format depends on its version."""
     toolchain = site.toolchain
-    if not (env := toolchain.envs.get(toolchain.failing_env)):
+    if not (env := toolchain.check_env):
         return site.run([tool, *args])
     toolchain.create(env)
     programs = (command.program[0] for command in (*env.commands_pre, *env.commands))

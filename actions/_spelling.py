@@ -3,11 +3,12 @@
 from parrot._base.errors import Refused
 from parrot._gate.site import Site
 from parrot._gate.spelling import corrected
+from parrot._gate.typos import reported_typos
 
 
 def codespell_fix(site: Site) -> None:
     """Correct the reported typos in comments, docstrings, prose and sentences in strings."""
-    found = site.misspellings()
+    found = reported_typos(site)
     typos = [each for each in found if not each.doubt and site.may_write(each.path)]
     if not typos and (left := next((each for each in found if each.doubt), None)):
         raise Refused(f'"{left.word}" is left alone, because {left.doubt}')

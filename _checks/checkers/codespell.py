@@ -6,6 +6,7 @@ CHECKER = Checker(
     name="codespell",
     role=Role.LINT,
     aliases=("codespell_lib",),
+    checks_spelling=True,
     patterns=(Pattern(rf"{PLACE}: (?P<message>\S+ +==> .+)", code="misspelling"),),
     is_quick=True,
     llm=LLMUse(
