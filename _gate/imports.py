@@ -15,6 +15,8 @@ from parrot._gate.syntax import FUNCTIONS, last_name, tree_of
 from parrot._workspace.change import Change, Fix
 
 _MARKS = ("fixture", "given", "when", "then")
+_MOCKING = ("patch", "setattr")
+_PLAIN_DECORATOR = re.compile(r"dataclass|(lru_)?cache|(async)?contextmanager|retry|unique")
 
 
 def lost_imports(site: Site, fix: Fix) -> Iterator[str]:
@@ -30,7 +32,7 @@ def _lost_fixtures(site: Site, change: Change) -> Iterator[str]:
     if {"integration", "functional"}.isdisjoint(path.parts):
         return
     for module, name in sorted(_imports(change.old) - _imports(change.new)):
-        is_wanted = path.name == "conftest.py" or re.search(rf"\b{name}\b", change.new)
+        is_wanted = path.name == "conftest.py" or re.search(rf"\b{re.escape(name)}\b", change.new)
         if is_wanted and name not in _bound(change.new) and _is_a_fixture(site, module, name):
             yield f"{change.path} no longer imports {name}, a fixture that its suite may need"
 
@@ -41,11 +43,54 @@ def _lost_exports(site: Site, change: Change) -> Iterator[str]:
     lost = _imported_names(change.old) - _bound(change.new)
     if not lost or not module.isidentifier():
         return
-    for other in site.files_with([rf"from [A-Za-z0-9_.]*\b{module} import"], "*.py"):
+    scripts = set(site.files_with(["^#!.*python"], ":!*.*"))
+    for other in site.files_with([rf"\b{module}\b"], "*.py", *(f":(literal){s}" for s in scripts)):
         with suppress(Refused):
-            for source, name in sorted(_imports(site.read(other))):
-                if source == module and name in lost and _means(site, other, change.path):
+            if _means(site, other, change.path):
+                for name in sorted(lost & _taken_from(module, site.read(other))):
                     yield f"{change.path} no longer imports {name}, which {other} takes from it"
+
+
+def _taken_from(module: str, text: str) -> set[str]:
+    """By an import, as an attribute of the module, or in the target of a mock."""
+    nodes = list(ast.walk(tree_of(text) or ast.Module([], [])))
+    aliases = {
+        node.asname or module
+        for node in nodes
+        if isinstance(node, ast.alias) and node.name.rpartition(".")[2] == module
+    }
+    names = {name for source, name in _imports(text) if source == module}
+    if "*" in names:
+        names |= {node.id for node in nodes if isinstance(node, ast.Name)} - _bound(text)
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name(owner), name) if owner in aliases:
+                names.add(name)
+            case ast.Call(_, [ast.Constant(str(target)), *_]) if last_name(node) in _MOCKING:
+                names.update(re.findall(rf"(?:^|\.){module}\.(\w+)", target))
+    return names
+
+
+def lost_side_effects(site: Site, fix: Fix) -> Iterator[str]:
+    """Flags for the charm's own modules that do something when they are imported."""
+    for change in fix:
+        if change.path.endswith(".py") and change.after:
+            for name in sorted(_imported_names(change.old) - _bound(change.new)):
+                for path in site.files_with(["."], f":(glob)**/{name}.py"):
+                    with suppress(Refused):
+                        if _acts_on_import(site.read(path)):
+                            yield f"{change.path} no longer imports {path}, which acts on import"
+
+
+def _acts_on_import(text: str) -> bool:
+    def acts(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.Expr(ast.Call()) | ast.Assign([ast.Subscript() | ast.Attribute()]):
+                return True
+        decorators = getattr(statement, "decorator_list", ())
+        return any(not _PLAIN_DECORATOR.fullmatch(last_name(each)) for each in decorators)
+
+    return any(map(acts, (tree_of(text) or ast.Module([], [])).body))
 
 
 def _means(site: Site, importer: str, changed: str) -> bool:
@@ -82,14 +127,13 @@ def _imports(text: str) -> set[tuple[str, str]]:
         for node in ast.walk(tree_of(text) or ast.Module([], []))
         if isinstance(node, ast.ImportFrom) and node.module
         for alias in node.names
-        if alias.name != "*"
     }
 
 
 def _is_a_fixture(site: Site, module: str, name: str) -> bool:
     if module == "conftest":  # whose fixtures need no import
         return False
-    for path in site.files_with([rf"def {name}\("], "*.py"):
+    for path in site.files_with([rf"def {re.escape(name)}\("], "*.py"):
         with suppress(Refused):
             if module in re.split(r"[/.]", path) and _defines_fixture(site.read(path), name):
                 return True

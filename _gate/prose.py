@@ -36,10 +36,12 @@ _NOT_A_SENTENCE = re.compile(
     r"|^\W*(?:select .* from|insert into|update \w+ set|delete from|(?:create|alter|drop) table) "
     r"|(?m:^\s*(?:for \w+ in .*:$|def \w+\(|import \w+$|#!/))"  # a script
 )
-_RUNS_A_STRING = re.compile(
-    r"(?i)(?:(?:subprocess\.\w+|check_\w+|exec\w*|system|split|ssh)\(|(?:cmd|command|query) = \(?)"
-    r"\s*$"
+_BEFORE_A_VALUE = re.compile(
+    r"""(?i)(?:(?:subprocess\.\w+|check_\w+|exec\w*|system|split|ssh)\(|["']-c["'],"""
+    r"|(?:cmd|command|query|pass\w+|secret|token) = \(?)\s*$"
 )
+_BEFORE_A_COMPARISON = re.compile(r"(?:[=!]=|\.(?:startswith|endswith|find)\(|\bre\.\w+\()\s*$")
+_AFTER_A_COMPARISON = re.compile(r"\s*(?:[=!]=|(?:not )?in )")
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,9 @@ def prose_in(path: str, text: str) -> list[Span]:
     if lists_dependencies(path):
         return list(_matches(_COMMENT, text))
     if file.suffix in (".py", ".pyi"):
-        return list(_python(text))
+        spans = list(_python(text))
+        # Tests compare the charm's own sentences. Its source compares those of other programs.
+        return spans if "test" in path else [s for s in spans if not _is_compared(text, s)]
     if file.suffix in (".yaml", ".yml"):
         return _yaml(text)
     if file.suffix in (".md", ".rst") or (not file.suffix and _PLAIN_PROSE.match(file.name)):
@@ -147,6 +151,11 @@ def _python(text: str) -> Iterator[Span]:
                 yield from _sentences(text, whole)
 
 
+def _is_compared(text: str, span: Span) -> bool:
+    before = _BEFORE_A_COMPARISON.search(text[max(span.start - 80, 0) : span.start])
+    return span.is_data and bool(before or _AFTER_A_COMPARISON.match(text, span.end))
+
+
 def _sentences(text: str, string: Span) -> Iterator[Span]:
     """The lines of a string that read as a sentence, and not as a key, a command or a template."""
     content = re.sub(
@@ -154,8 +163,8 @@ def _sentences(text: str, string: Span) -> Iterator[Span]:
         lambda prefix: " " * len(prefix[0]),
         text[string.start : string.end],
     )
-    is_run = _RUNS_A_STRING.search(text[max(string.start - 80, 0) : string.start])
-    if is_run or COMMAND.match(content) or _NOT_A_SENTENCE.search(content):
+    is_a_value = _BEFORE_A_VALUE.search(text[max(string.start - 80, 0) : string.start])
+    if is_a_value or COMMAND.match(content) or _NOT_A_SENTENCE.search(content):
         return
     for line in re.finditer(r".+", content):
         words = re.findall(r"""(?<![^\s"'(])[A-Za-z]+(?=[.,:;!?)]*(?:[\s"']|\\n|$))""", line[0])

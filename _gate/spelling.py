@@ -133,7 +133,7 @@ def _is_a_proper_noun(typo: Misspelling, before: str, text: str) -> bool:
     if typo.word[1:] != typo.word[1:].lower():
         return True
     is_spelled_right_elsewhere = any(True for _ in _occurrences(typo.suggestions, text))
-    is_mid_sentence = bool(re.search(r"\b[a-z]+,? $", before))
+    is_mid_sentence = bool(re.search(r"\b[a-z]+,? (?:[A-Z][a-z]+ )?$", before))
     return typo.word[0].isupper() and is_mid_sentence and not is_spelled_right_elsewhere
 
 

@@ -69,7 +69,8 @@ def _where_the_fix_is(first: FirstRun, result: Result, notes: Notes) -> str:
     if not first.checkout or not (patch := notes.output.path / "fix.patch").is_file():
         return ""
     if not notes.patch_applies:
-        return f"the fix is in {patch}; your files differ from those that it was made for"
+        why = "since you or the check itself edited them"
+        return f"the fix is in {patch}; your files differ from those that it was made for, {why}"
     return f"to apply the fix: {explain.apply_command(first.checkout.root, notes.output.path)}"
 
 

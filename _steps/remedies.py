@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from parrot._base.errors import Refused
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.env_kinds import format_commands
 from parrot._gate.paths import path_refusal
 from parrot._gate.site import Site
 from parrot._gate.typos import reported_typos
@@ -22,6 +24,16 @@ def files_out_of_reach(site: Site) -> Iterator[str]:
     paths = (posixpath.normpath(site.in_repository(site.located(path))) for path in reported)
     if refusals := list(filter(None, (path_refusal(path, site.policy) for path in paths))):
         yield f"The check complains about files that no fix may touch: {'; '.join(refusals[:3])}."
+
+
+def hidden_fixers(site: Site) -> Iterator[str]:
+    tools = [name for name in site.log.checkers if BY_NAME[name].fixing]
+    hidden = [name for name in tools if not site.toolchain.commands(name)]
+    if hidden and not format_commands(site.toolchain.envs):
+        yield (
+            f"Parrot cannot see how the check calls {' and '.join(hidden)}. To have such findings "
+            "fixed, call the tool directly in tox, or add an env named fmt that makes the fixes."
+        )
 
 
 def spelling_remedies(site: Site) -> Iterator[str]:

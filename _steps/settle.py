@@ -9,10 +9,11 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import Target
 from parrot._delivery.report import Outcome, Result, summarise
 from parrot._gate import judge
+from parrot._gate.imports import lost_side_effects
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
 from parrot._steps.moved_fix import moved_to_the_head
-from parrot._steps.remedies import files_out_of_reach, spelling_remedies
+from parrot._steps.remedies import files_out_of_reach, hidden_fixers, spelling_remedies
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
 from parrot._steps.transcript import Transcript
@@ -36,6 +37,7 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
     ending = _in_the_copy(run, history)
     flags = [flag for attempt in history.contributions for flag in attempt.flags]
     flags += judge(ending.fix, run.policy).flags
+    flags += lost_side_effects(run.site(history.tree, history.failure), ending.fix)
     shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
     if ending.fix and run.target and run.options.deliver is not Deliver.LOCAL:
         ending = _on_the_head(run, history, ending, run.target)
@@ -86,7 +88,11 @@ def _advise(run: Run, history: History) -> None:
         run.workspace.restore(history.tree)
         site = run.site(history.tree, history.failure)
         with suppress(ParrotError):  # tox could not be asked where the check runs
-            for remedy in (*files_out_of_reach(site), *spelling_remedies(site)):
+            for remedy in (
+                *files_out_of_reach(site),
+                *spelling_remedies(site),
+                *hidden_fixers(site),
+            ):
                 run.notes.add(remedy)
 
 

@@ -34,7 +34,12 @@ def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> N
         _run_ruff(site, checks, [*options, "--unsafe-fixes"])
         if not (changed := [change.path for change in site.changes_since(safe)]):
             raise Refused("no unsafe fix was needed")
-        site.flag(f"ruff's unsafe fixes, which can change behaviour, are in {', '.join(changed)}")
+        found = (each for each in site.log.diagnostics if each.tool == "ruff")
+        reported = (e for e in found if site.in_repository(site.located(e.path)) in changed)
+        site.flag(
+            f"ruff's unsafe fixes, which can change behaviour, are in {', '.join(changed)}, "
+            f"where it reported {', '.join(sorted({each.code for each in reported})) or 'nothing'}"
+        )
     _format(site, also=[each for each in commands if each.formats and each in site.red_commands])
 
 

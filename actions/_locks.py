@@ -1,10 +1,12 @@
 """The action that brings a lock file up to date."""
 
+from itertools import pairwise
 from pathlib import Path
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
 from parrot._base.text import one_line
+from parrot._checks.checker import Checker
 from parrot._checks.checkers import CHECKERS
 from parrot._checks.commands import Command
 from parrot._gate.settings import locked_versions
@@ -22,7 +24,9 @@ def refresh_lock(site: Site) -> None:
     for checker in stale:
         assert checker.lock
         version = _run(site, checker.name, "--version").text
-        finished = _run(site, checker.name, *checker.lock.refresh(version))
+        finished = _run(
+            site, checker.name, *checker.lock.refresh(version), *_python_of(site, checker)
+        )
         if not finished.ok:
             raise Refused(f"{checker.name} lock failed: {one_line(finished.text)}")
     site.take_back(before, lambda path: path not in locks)
@@ -32,6 +36,13 @@ def refresh_lock(site: Site) -> None:
             site.flag(
                 f"{change.path} has other versions of {', '.join(moved)}, to fit pyproject.toml"
             )
+
+
+def _python_of(site: Site, checker: Checker) -> list[str]:
+    """The option with which the check chooses uv's interpreter, if it has one."""
+    args = [arg for each in site.red_commands if each.checker is checker for arg in each.args]
+    named = [f"--python={value}" for name, value in pairwise(args) if name in ("--python", "-p")]
+    return [*named, *(arg for arg in args if arg.startswith("--python="))][:1]
 
 
 def _run(site: Site, tool: str, *args: str) -> Finished:

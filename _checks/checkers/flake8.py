@@ -4,7 +4,7 @@ from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 from parrot._checks.checkers.pydocstyle import LAYOUT_CODES
 
 _SAME_CODE_IN_RUFF = (
-    *("F401", "F541", "F811", "W291", "W292", "W293", "W391", "W605", "E713", "E714"),
+    *("F401", "F541", "F811", "E401", "W291", "W292", "W293", "W391", "W605", "E713", "E714"),
     *("E201", "E202", "E211", "E221", "E222", "E225", "E231", "E251", "E252", "E271", "E272"),
     *("E261", "E262", "E265", "E266", "E301", "E302", "E303", "E304", "E305", "E306"),
     *LAYOUT_CODES,  # through flake8-docstrings

@@ -134,7 +134,11 @@ commands = uv run --no-project {world.tools}/ruff check src
 
 @pytest.mark.parametrize(
     ("tool", "check"),
-    [("uv", "uv run --locked ruff check src"), ("poetry", "poetry check --lock")],
+    [
+        ("uv", "uv run --locked ruff check src"),
+        ("uv", "uv lock --check --python {env_python}"),
+        ("poetry", "poetry check --lock"),
+    ],
 )
 def test_a_stale_lock_is_refreshed_with_nothing_upgraded(seed, tool, check):
     project = '[project]\nname = "ports"\nversion = "1"\nrequires-python = ">=3.12"\ndependencies = [{}]\n'
@@ -342,3 +346,8 @@ def test_a_pass_on_the_merge_is_not_taken_for_one_on_the_head(seed):
     ran = world.parrot("lint")
     assert ran.outcome == (1, "partial")
     assert [each["code"] for each in ran.report["remaining"]] == ["F821"]
+
+
+def test_a_fixer_behind_a_shell_with_no_format_env_gets_a_remedy(seed):
+    ran = seed(UGLY, lint=["sh -c 'black --check src'"]).parrot("lint")
+    assert ran.outcome == (1, "unhealed") and "add an env named fmt" in ran.report["notes"][-1]

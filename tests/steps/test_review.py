@@ -208,13 +208,23 @@ def test_the_charm_can_name_the_envs_to_cross_check(red):
 
 
 @pytest.mark.parametrize(
-    ("user", "is_rejected"),
-    [("from utils import loads\n", True), ("from utils import other\n", False)],
+    ("path", "user", "is_rejected"),
+    [
+        ("src/user.py", "from utils import loads\n", True),
+        ("src/user.py", "from . import utils\nutils.loads('1')\n", True),
+        ("src/user.py", "import utils as u\nu.loads('1')\n", True),
+        ("src/user.py", "from utils import *\nloads('1')\n", True),
+        ("tests/test_a.py", "patch('utils.loads')\n", True),
+        ("actions/backup", "#!/usr/bin/env python3\nfrom utils import loads\n", True),
+        ("src/user.py", "from utils import other\n", False),
+        ("src/user.py", "from utils import *\nfrom json import loads\nloads('1')\n", False),
+        ("src/user.py", "import utils\ncharm.utils.loads('utils.loads')\n", False),
+    ],
 )
-def test_an_import_that_another_file_takes_from_there_stays(red, user, is_rejected):
-    files = {"src/utils.py": "from json import loads\nother = 1\n", "src/user.py": user}
+def test_an_import_that_another_file_takes_from_there_stays(red, path, user, is_rejected):
+    files = {"src/utils.py": "from json import loads\nother = 1\n", path: user}
     verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {"src/utils.py": "other = 1\n"})
-    assert ("which src/user.py takes" in verdict.rejection, verdict.is_green) == (
+    assert (f"which {path} takes" in verdict.rejection, verdict.is_green) == (
         is_rejected,
         not is_rejected,
     )

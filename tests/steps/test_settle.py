@@ -86,3 +86,17 @@ def test_a_fix_to_uncommitted_work_alone_is_private(red):
     recovery = red({"src/a.py": "A = 1\n"}, uncommitted={"src/b.py": "BAD = 2\n"})
     result = settled(recovery, FIX_B, head=git(recovery.run.check.charm.path, "rev-parse", "HEAD"))
     assert (result.outcome, result.patch_is_private) == ("partial", True)
+
+
+@pytest.mark.parametrize(
+    ("module", "is_flagged"),
+    [
+        ("@register\ndef backup():\n    pass\n", True),
+        ("HANDLERS['backup'] = print\n", True),
+        ("logger = getLogger()\n\n@dataclass\nclass A:\n    pass\n", False),
+    ],
+)
+def test_dropping_the_import_of_a_module_that_acts_is_flagged(red, module, is_flagged):
+    recovery = red({"src/a.py": "import handlers\nBAD = 1\n", "src/handlers.py": module})
+    flag = "src/a.py no longer imports src/handlers.py, which acts on import"
+    assert (flag in settled(recovery, FIX_A).flags) == is_flagged
