@@ -1,5 +1,6 @@
 """Every tox run after the first. Each starts from a fresh state of the private copy."""
 
+import re
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -81,6 +82,11 @@ class Reruns:
 
 
 def _what_it_may_share(env: ToxEnv) -> str:
-    """Two envs that write one coverage file, or install into one folder, must take turns."""
-    uses_coverage = any("coverage " in str(each) or " --cov" in str(each) for each in env.commands)
-    return "coverage" if uses_coverage else str(env.folder)
+    """Two envs that write one coverage file, or install into one folder, must take turns.
+
+    A tox that is started by tox inherits its work folder, where `lint` is every charm's `lint`.
+    """
+    lines = "\n".join(map(str, env.commands))
+    if re.search(r"(?m)(^|[ /])tox ", lines):
+        return "tox"
+    return "coverage" if re.search("coverage | --cov", lines) else str(env.folder)

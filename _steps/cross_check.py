@@ -40,13 +40,16 @@ def cross_checked(run: Run, trial: Trial, verdict: Verdict) -> Verdict:
     trial.baselines.update(
         _side_by_side(run, unknown, trial.without_fix, "the tree without the fix")
     )
+    if len(envs) > 1:  # they may share a port or a file, so no fix is blamed on that evidence alone
+        for env in [env for env in envs if _is_broken(after[env], trial.baselines.get(env))]:
+            after |= _side_by_side(run, [env], trial.with_fix, f"the fix{trial.where}")
     lines = list(verdict.verified)
     for env, rerun in after.items():
         if rerun.passed and not rerun.log.commands_started:
             left_out[env] = "tox skips it here"
         elif rerun.passed:
             lines.append(f"tox -e {env} passes{trial.where}")
-        elif (before := trial.baselines[env]).passed or is_worse(before.log, rerun.log):
+        elif _is_broken(rerun, trial.baselines[env]):
             details = "; ".join(map(str, rerun.log.diagnostics[:3])) or rerun.log.output[-600:]
             return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
         elif rerun.log.red_commands:
@@ -55,6 +58,12 @@ def cross_checked(run: Run, trial: Trial, verdict: Verdict) -> Verdict:
             left_out[env] = "it cannot be set up here, with or without this fix"
     reasons = tuple(f"{env}: {reason}" for env, reason in left_out.items())
     return replace(verdict, verified=tuple(lines), left_out=reasons)
+
+
+def _is_broken(after: Rerun, before: Rerun | None) -> bool:
+    if after.passed or before is None:
+        return False
+    return before.passed or is_worse(before.log, after.log)
 
 
 def _chosen_envs(run: Run, fix: Fix) -> tuple[list[str], dict[str, str]]:

@@ -63,6 +63,16 @@ def test_another_env_may_not_get_worse(red, unit, line, rejection):
     assert verdict.verified[-1] == line and verdict.rejection.partition(":")[0] == rejection
 
 
+def test_envs_that_get_in_each_others_way_do_not_break_a_fix(red):
+    meet = "touch {0}; for _ in $(seq 30); do test -e {1} && {2}; sleep 0.1; done; true"
+    envs = {
+        "envs/unit": meet.format("u", "s", "exit 1"),
+        "envs/static": meet.format("s", "u", "break"),
+    }
+    verdict = reviewed(red(TWO_FAULTS | envs), BOTH_FIXED)
+    assert verdict.is_green and "tox -e unit passes" in verdict.verified
+
+
 @pytest.mark.parametrize(
     "state",
     [
