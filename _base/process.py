@@ -7,6 +7,7 @@ import selectors
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -121,15 +122,34 @@ def run(
 
 
 def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Do work that runs children, for all the items at once."""
-    from concurrent.futures import ThreadPoolExecutor  # which a green run can do without
+    """Do work that runs children, for all the items at once.
 
-    with ThreadPoolExecutor(len(items)) as pool:
+    A green run uses this, and importing a thread pool would cost it more than it saves.
+    """
+    results: dict[int, R] = {}
+    errors: list[BaseException] = []
+
+    def do(index: int, item: T) -> None:
         try:
-            return list(pool.map(work, items))
-        except BaseException:
+            results[index] = work(item)
+        except BaseException as error:
+            errors.append(error)
+
+    threads = [threading.Thread(target=do, args=pair) for pair in enumerate(items)]
+    try:
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+    except BaseException:
+        # An interrupted `join` takes its thread for dead, so `is_alive` cannot be asked.
+        while len(results) + len(errors) < sum(thread.ident is not None for thread in threads):
             stop_all()
-            raise
+            time.sleep(0.02)
+        raise
+    if errors:
+        raise errors[0]
+    return [results[index] for index in range(len(items))]
 
 
 def abandon(jobs: "Sequence[Future[Any]]") -> None:

@@ -8,7 +8,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,7 +23,12 @@ CACHES = (
 )
 """Names of what tools leave behind. Unless git tracks it, it is in no copy and no fix."""
 _CACHE = re.compile("|".join(re.escape(name).replace(r"\*", ".*") for name in CACHES))
-_REF_FORMAT = "%(refname) %(objectname) %(symref)"
+_STATUS = (
+    *("status", "--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"),
+    *("--untracked-files=no", "--ignore-submodules=all"),
+)
+_REFS = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)")
+_OTHERS = ("ls-files", "-z", "--others", "--directory")
 _MAX_EDITED_BYTES = 64 * 2**20
 _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 500, 4 * 2**20
 
@@ -63,28 +68,25 @@ def record_start(checkout: Checkout | None, charm_path: Path, environ: Mapping[s
         raise ParrotError("the charm is not in a git repository; run `git init` and commit it")
     if operation := checkout.operation_in_progress():
         raise ParrotError(f"{operation} is in progress; finish or abort it")
-    root = checkout.root
-    start = _read_status(checkout, environ)
-    for line in _git(root, environ, "for-each-ref", f"--format={_REF_FORMAT}", separator=b"\n"):
+    now = time.time_ns()
+
+    def git(args: Sequence[str]) -> list[str]:
+        return _git(checkout.root, environ, args)
+
+    status, refs, others = process.side_by_side(git, [_STATUS, _REFS, _OTHERS])
+    start = _read_status(checkout, now, status)
+    for line in filter(None, "".join(refs).split("\n")):
         name, sha, target = line.split(" ")
         start.refs[name] = f"ref: {target}" if target else sha
-
-    def untracked(*flags: str) -> list[str]:
-        listed = _git(root, environ, "ls-files", "-z", "--others", "--directory", *flags)
-        return [path.rstrip("/") for path in listed]
-
-    start.others.extend(untracked())
+    start.others.extend(path.rstrip("/") for path in others)
     start.unsaved.extend(_save(start, start.others, charm_path))
     if start.unsaved:  # a build folder must not use up the budget that new source files need
-        _save(start, untracked("--exclude-standard", "--no-empty-directory"), charm_path)
+        untracked = git([*_OTHERS, "--exclude-standard", "--no-empty-directory"])
+        _save(start, [path.rstrip("/") for path in untracked], charm_path)
     return start
 
 
-def _read_status(checkout: Checkout, environ: Mapping[str, str]) -> Start:
-    now = time.time_ns()
-    flags = ["--porcelain=v2", "-z", "--branch", "--no-ahead-behind", "--no-renames"]
-    flags += ["--untracked-files=no", "--ignore-submodules=all"]
-    lines = _git(checkout.root, environ, "status", *flags)
+def _read_status(checkout: Checkout, now: int, lines: list[str]) -> Start:
     headers = dict(line.split(" ", 2)[1:] for line in lines if line.startswith("# "))
     if any(line.startswith("u ") for line in lines):
         raise ParrotError("the index has unresolved conflicts; resolve them")
@@ -160,11 +162,11 @@ def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield from walk(path / name)
 
 
-def _git(root: Path, environ: Mapping[str, str], *args: str, separator: bytes = b"\0") -> list[str]:
+def _git(root: Path, environ: Mapping[str, str], args: Sequence[str]) -> list[str]:
     variables = process.without_credentials(environ) | git_variables(root, environ)
     for name in REPOSITORY_VARIABLES:
         variables.pop(name, None)
     finished = process.run(["git", *args], cwd=root, env=variables, label=f"git {args[0]}")
     if not finished.ok:
         raise ParrotError(f"git {args[0]} failed: {one_line(finished.text)}")
-    return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(separator) if item]
+    return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(b"\0") if item]

@@ -13,7 +13,7 @@ from layouts import ROOT, Repository, build, environment
 from pull_request import merge_checkout
 
 _BARE = ["uvx", "tox", "-e", "lint"]
-_ROUNDS = 21
+_ROUNDS = {"passing run": 61, "formatting heal": 21}
 _UNFORMATTED = "src/charm.py", "0 < port < 65536", "0<port<65536"
 _STACKED = (
     _UNFORMATTED,
@@ -113,9 +113,9 @@ def _measure_layout(folder: Path, layout: str) -> bool:
         "passing run": lambda: _seconds(green.parrot("lint", *output), green, 0, **on_green),
         "formatting heal": lambda: _seconds(red.parrot("lint", *as_patch), red, 1, **on_red),
     }
-    print(f"\nSpeed with {layout}, medians of {_ROUNDS} rounds")
+    print(f"\nSpeed with {layout}, medians of paired rounds")
     for name, run in runs.items():  # apart, so that no passing run is timed just after a heal
-        times = paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS)
+        times = paired({"bare": lambda: _seconds(_BARE, green, 0), "parrot": run}, _ROUNDS[name])
         bare = times["bare"]
         ratio = median(a / b for a, b in zip(times["parrot"], bare, strict=True))
         spread = f"{min(bare):.2f} to {max(bare):.2f}"
