@@ -12,14 +12,11 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from parrot._base.console import Heartbeat
 from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
 
 _CREDENTIAL = re.compile(
     r"(GH|GITHUB|GITEA|FORGEJO)_(\w+_)?TOKEN|COPILOT_\w*(TOKEN|KEY)|PARROT_\w*TOKEN"
@@ -143,18 +140,17 @@ def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
             thread.join()
     except BaseException:
         # An interrupted `join` takes its thread for dead, so `is_alive` cannot be asked.
-        while len(results) + len(errors) < sum(thread.ident is not None for thread in threads):
-            stop_all()
-            time.sleep(0.02)
+        started = [thread for thread in threads if thread.ident is not None]
+        abandon(until=lambda: len(results) + len(errors) >= len(started))
         raise
     if errors:
         raise errors[0]
     return [results[index] for index in range(len(items))]
 
 
-def abandon(jobs: "Sequence[Future[Any]]") -> None:
+def abandon(*, until: Callable[[], bool]) -> None:
     """End work in other threads, which may be about to start another child."""
-    while not all(job.done() for job in jobs):
+    while not until():
         stop_all()
         time.sleep(0.02)
 

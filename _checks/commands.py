@@ -3,6 +3,7 @@
 import re
 import shlex
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from parrot._checks.checker import Checker, Role
@@ -32,6 +33,14 @@ class Command:
 
     def __str__(self) -> str:
         return shlex.join((*self.program, *self.args))
+
+    def options(self, *names: str) -> list[str]:
+        """Those of its options that have these names, each as `name=value`."""
+        apart = [f"{name}={value}" for name, value in pairwise(self.args) if name in names]
+        return [
+            *apart,
+            *(arg for arg in self.args if arg.startswith(tuple(f"{n}=" for n in names))),
+        ]
 
     @property
     def role(self) -> Role | None:

@@ -31,7 +31,7 @@ class Toolchain:
 
     def close(self) -> None:
         """End the work in the background, which would otherwise outlive the copy."""
-        process.abandon([self._first_env, self._config])
+        process.abandon(until=lambda: self._first_env.done() and self._config.done())
         self._pool.shutdown()
         self._installed.discard_all()
 

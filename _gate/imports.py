@@ -40,7 +40,7 @@ def _lost_fixtures(site: Site, change: Change) -> Iterator[str]:
 def _lost_exports(site: Site, change: Change) -> Iterator[str]:
     path = PurePosixPath(change.path)
     module = path.parent.name if path.stem == "__init__" else path.stem
-    lost = _imported_names(change.old) - _bound(change.new)
+    lost = _lost_names(change)
     if not lost or not module.isidentifier():
         return
     scripts = set(site.files_with(["^#!.*python"], ":!*.*"))
@@ -53,7 +53,7 @@ def _lost_exports(site: Site, change: Change) -> Iterator[str]:
 
 def _taken_from(module: str, text: str) -> set[str]:
     """By an import, as an attribute of the module, or in the target of a mock."""
-    nodes = list(ast.walk(tree_of(text) or ast.Module([], [])))
+    nodes = list(ast.walk(_tree(text)))
     aliases = {
         node.asname or module
         for node in nodes
@@ -75,7 +75,7 @@ def lost_side_effects(site: Site, fix: Fix) -> Iterator[str]:
     """Flags for the charm's own modules that do something when they are imported."""
     for change in fix:
         if change.path.endswith(".py") and change.after:
-            for name in sorted(_imported_names(change.old) - _bound(change.new)):
+            for name in sorted(_lost_names(change)):
                 for path in site.files_with(["."], f":(glob)**/{name}.py"):
                     with suppress(Refused):
                         if _acts_on_import(site.read(path)):
@@ -90,7 +90,7 @@ def _acts_on_import(text: str) -> bool:
         decorators = getattr(statement, "decorator_list", ())
         return any(not _PLAIN_DECORATOR.fullmatch(last_name(each)) for each in decorators)
 
-    return any(map(acts, (tree_of(text) or ast.Module([], [])).body))
+    return any(map(acts, _tree(text).body))
 
 
 def _means(site: Site, importer: str, changed: str) -> bool:
@@ -100,10 +100,14 @@ def _means(site: Site, importer: str, changed: str) -> bool:
     return changed.endswith("__init__.py") or not is_another
 
 
+def _lost_names(change: Change) -> set[str]:
+    return _imported_names(change.old) - _bound(change.new)
+
+
 def _imported_names(text: str) -> set[str]:
     return {
         alias.asname or alias.name.partition(".")[0]
-        for node in ast.walk(tree_of(text) or ast.Module([], []))
+        for node in ast.walk(_tree(text))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
@@ -112,7 +116,7 @@ def _imported_names(text: str) -> set[str]:
 def _bound(text: str) -> set[str]:
     """Every name that the file imports, defines or assigns."""
     names = _imported_names(text)
-    for node in ast.walk(tree_of(text) or ast.Module([], [])):
+    for node in ast.walk(_tree(text)):
         if isinstance(node, (*FUNCTIONS, ast.ClassDef)):
             names.add(node.name)
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -124,7 +128,7 @@ def _imports(text: str) -> set[tuple[str, str]]:
     """The last part of the module's name, and the imported name."""
     return {
         (node.module.rpartition(".")[2], alias.name)
-        for node in ast.walk(tree_of(text) or ast.Module([], []))
+        for node in ast.walk(_tree(text))
         if isinstance(node, ast.ImportFrom) and node.module
         for alias in node.names
     }
@@ -143,6 +147,10 @@ def _is_a_fixture(site: Site, module: str, name: str) -> bool:
 def _defines_fixture(text: str, name: str) -> bool:
     return any(
         node.name == name and any(last_name(each) in _MARKS for each in node.decorator_list)
-        for node in (tree_of(text) or ast.Module([], [])).body
+        for node in _tree(text).body
         if isinstance(node, FUNCTIONS)
     )
+
+
+def _tree(text: str) -> ast.Module:
+    return tree_of(text) or ast.Module([], [])

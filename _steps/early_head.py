@@ -40,7 +40,7 @@ def head_checked_meanwhile(run: Run, tree: Tree) -> Iterator[None]:
                 if ran := job.result():
                     _hand_over(run, *ran)
         finally:
-            process.abandon([job])
+            process.abandon(until=job.done)
 
 
 def _is_worth_it(run: Run) -> bool:

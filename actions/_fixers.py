@@ -14,8 +14,12 @@ from parrot._gate.site import Site
 
 def run_fixers(site: Site, skip: Sequence[str] = ()) -> None:
     """Run each failing checker that can fix, apart from those that are named."""
-    able = (each for each in site.red_commands if each.checker and each.checker.fixing)
-    _fix(site, [each for each in able if each.checker and each.checker.name not in skip])
+    chosen = [
+        command
+        for command in site.red_commands
+        if command.checker and command.checker.fixing and command.checker.name not in skip
+    ]
+    _fix(site, chosen)
 
 
 def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> None:

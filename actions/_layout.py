@@ -23,9 +23,7 @@ def format_findings(site: Site) -> None:
     if not lines:
         raise Refused("no finding is about layout")
     ruff = site.toolchain.require("ruff")[0]
-    pairs = zip(ruff.args, ruff.args[1:], strict=False)
-    settings = [f"{name}={value}" for name, value in pairs if name in ("--config", "--line-length")]
-    settings += (arg for arg in ruff.args if arg.startswith(("--config=", "--line-length=")))
+    settings = ruff.options("--config", "--line-length")
     with site.discarding_writes():
         site.toolchain.run(ruff, ["format", *settings, *(str(site.path / path) for path in lines)])
         formatted = {path: site.read(path) for path in lines}

@@ -1,6 +1,5 @@
 """The action that brings a lock file up to date."""
 
-from itertools import pairwise
 from pathlib import Path
 
 from parrot._base.errors import Refused
@@ -40,9 +39,8 @@ def refresh_lock(site: Site) -> None:
 
 def _python_of(site: Site, checker: Checker) -> list[str]:
     """The option with which the check chooses uv's interpreter, if it has one."""
-    args = [arg for each in site.red_commands if each.checker is checker for arg in each.args]
-    named = [f"--python={value}" for name, value in pairwise(args) if name in ("--python", "-p")]
-    return [*named, *(arg for arg in args if arg.startswith("--python="))][:1]
+    checks = (each for each in site.red_commands if each.checker is checker)
+    return [option for each in checks for option in each.options("--python", "-p")][:1]
 
 
 def _run(site: Site, tool: str, *args: str) -> Finished:
