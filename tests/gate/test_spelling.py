@@ -94,6 +94,7 @@ def fate(found):
         ("a.py", 'PASSPHRASE = "correct horse teh staple"\n', NAME),
         ("a.py", 'x = err.startswith("Error: teh name is unknown")\n', NAME),
         ("a.py", 'x = "cannot reach teh server" in err\n', NAME),
+        ("src/latest.py", 'x = "cannot reach teh server" in err\n', NAME),
         ("tests/test_a.py", 'assert "cannot reach teh server" in caplog.text\n', FLAGGED),
         ("a.py", 'x = "select id from teh where active"\n', NAME),
         ("a.py", 'x = """\nfor teh in items:\n    pass\n"""\n', NAME),
