@@ -1,10 +1,17 @@
-"""One run: check, recover, review, deliver, learn."""
+"""One run: the check, and if it is red, a private copy in which to mend it."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
+from typing import TYPE_CHECKING
 
 from parrot._base.settings import Options
 from parrot._steps.check import FirstRun, first_run
 from parrot._workspace.start import Start
+
+if TYPE_CHECKING:
+    from parrot._steps.conclude import Mended
+    from parrot._steps.memory import Part
+    from parrot._steps.notes import Notes
 
 
 def heal(options: Options, environ: Mapping[str, str], start: Start | None = None) -> int:
@@ -12,9 +19,14 @@ def heal(options: Options, environ: Mapping[str, str], start: Start | None = Non
 
     `start` goes with `options.failed_log`: how the checkout stood before tox printed that log.
     """
-    with first_run(options, environ, start) as first:  # 1. Check.
+    with first_run(options, environ, start) as first:
         if not first.is_green:
-            return _heal_red(first)
+            # Imported here so that a green run pays for none of it.
+            from parrot._steps.conclude import conclude
+            from parrot._steps.notes import Notes
+
+            notes = Notes.of(first)
+            return conclude(first, heal_red(first, notes).result, notes)
         if options.output_dir:
             from parrot._steps.passed import save_passed
 
@@ -22,34 +34,21 @@ def heal(options: Options, environ: Mapping[str, str], start: Start | None = Non
         return 0
 
 
-def _heal_red(first: FirstRun) -> int:
-    # Imported here so that a green run pays for none of it.
-    from parrot._steps.conclude import conclude, unhealed
+def heal_red(first: FirstRun, notes: "Notes", part: "Part | None" = None) -> "Mended":
+    from parrot._steps.conclude import Mended, unhealed
     from parrot._steps.copy import private_copy
-    from parrot._steps.notes import Notes
 
-    notes = Notes(first)
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)
-    result = unhealed(first, failure)
+    mended = Mended(unhealed(first, failure))
     with notes.catching(), private_copy(first, failure, notes) as copy:
         # Imported only now, because tox is being asked for its config meanwhile.
-        from parrot._runner import MARKED, parrot
-        from parrot._steps.deliver import Handover
-        from parrot._steps.learn import learn
-        from parrot._steps.recover import Recovery
+        from parrot._mend import mend
+        from parrot._runner import parrot
         from parrot._steps.run import open_run
-        from parrot._steps.settle import settle
 
-        run = open_run(first, copy, notes, parrot)
-        recovery = Recovery(run, parrot, failure)
-        with parrot.driven_by(recovery, run.settings, run.workspace.scratch):
-            with notes.catching():
-                recovery.recover(MARKED[run.check.collection])  # 2. Recover, 3. review.
-            result = settle(run, recovery.history, recovery.agent.transcript)
-            handover = Handover(run, recovery.history)
-            result = handover.send(result)  # 4. Deliver.
-            with notes.catching():
-                result = learn(recovery, result)  # 5. Learn.
-        result = handover.finish(result)
-    return conclude(first, result, notes)
+        run = open_run(first, copy, notes, parrot, failure, part)
+        # `parrot fix` replaces the early word itself, when it delivers.
+        with nullcontext() if part else run.early_word.replaced_in_the_end():
+            mended = mend(run, failure)
+    return mended

@@ -1,13 +1,18 @@
 name: Parrot
-description: Run a Juju charm's tox check, and open a verified fix PR if it fails.
+description: Run a Juju charm's tox checks, and open one verified fix PR if they fail.
 
 inputs:
   collection:
-    description: lint, static, unit or itest.
-    required: true
+    description: lint, static, unit or itest. The mode heal needs it.
+    default: ""
   charm-path:
-    description: The charm's folder.
-    default: .
+    description: >-
+      The charm's folder, by default the repository's root. For fix and publish, any number of
+      them, one a line; by default the charms that have changed.
+    default: ""
+  all:
+    description: For fix, every charm of the repository.
+    default: "false"
   env:
     description: The tox env, where its name is not the collection's.
     default: ""
@@ -15,10 +20,12 @@ inputs:
     description: For itest, a test file under tests/integration.
     default: ""
   mode:
-    description: heal runs the check. publish delivers the output-dir of an earlier patch run.
+    description: >-
+      heal runs one check. fix runs every quick check of the changed charms. publish delivers the
+      output-dir of earlier patch runs. tidy withdraws a branch's fixes once all its checks pass.
     default: heal
   deliver:
-    description: pr, patch or local.
+    description: pr, suggest, patch or local.
     default: pr
   dry-run:
     description: The same as deliver patch.
@@ -41,8 +48,14 @@ inputs:
   artifact-name:
     description: The name under which the output folder is uploaded. By default from the charm and the check.
     default: ""
+  sign-commits:
+    description: Sign the commits of the fix PR.
+    default: "false"
+  sign-off:
+    description: Give them a Signed-off-by line.
+    default: "false"
   token:
-    description: For the forge, and for Copilot.
+    description: For the forge. Copilot never gets it, and uses the job's own.
     default: ${{ github.token }}
 
 outputs:
@@ -61,7 +74,9 @@ runs:
       name: Run tox
       shell: bash
       env:
-        GITHUB_TOKEN: ${{ inputs.token }}
+        GITHUB_TOKEN: ${{ github.token }}
+        PARROT_FORGE_TOKEN: ${{ inputs.token }}
+        PARROT_INPUT_ALL: ${{ inputs.all }}
         PARROT_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
         PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
         PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
@@ -73,6 +88,8 @@ runs:
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+        PARROT_INPUT_SIGN_COMMITS: ${{ inputs.sign-commits }}
+        PARROT_INPUT_SIGN_OFF: ${{ inputs.sign-off }}
         PARROT_INPUT_SUITE: ${{ inputs.suite }}
       run: |
         if ! command -v uv >/dev/null; then
@@ -102,7 +119,9 @@ runs:
       if: steps.first.outputs.work == 'true'
       shell: bash
       env:
-        GITHUB_TOKEN: ${{ inputs.token }}
+        GITHUB_TOKEN: ${{ github.token }}
+        PARROT_FORGE_TOKEN: ${{ inputs.token }}
+        PARROT_INPUT_ALL: ${{ inputs.all }}
         PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
         PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
         PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
@@ -115,6 +134,8 @@ runs:
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ steps.first.outputs.output-dir }}
         PARROT_INPUT_SCRATCH: ${{ steps.first.outputs.scratch }}
+        PARROT_INPUT_SIGN_COMMITS: ${{ inputs.sign-commits }}
+        PARROT_INPUT_SIGN_OFF: ${{ inputs.sign-off }}
         PARROT_INPUT_SUITE: ${{ inputs.suite }}
       run: exec "$PARROT_INPUT_SCRATCH/venv/bin/python" -I "$GITHUB_ACTION_PATH/action/main.py" run
 

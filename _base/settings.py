@@ -44,12 +44,13 @@ def env_name(given: str, collection: Collection) -> str:
 
 
 def variant(collection: Collection, suite: str, env: str) -> str:
-    """What tells apart the checks of one collection, so that each has its own PR and comment."""
+    """What tells apart the checks of one collection, so that each has its own commit and row."""
     return suite or ("" if env == collection.tox_env else env)
 
 
 class Deliver(StrEnum):
     PR = "pr"
+    SUGGEST = "suggest"
     PATCH = "patch"
     LOCAL = "local"
 
@@ -57,10 +58,21 @@ class Deliver(StrEnum):
     def default(cls, environ: Mapping[str, str]) -> "Deliver":
         return cls.PR if under_actions(environ) else cls.LOCAL
 
+    @property
+    def is_to_a_forge(self) -> bool:
+        return self in (Deliver.PR, Deliver.SUGGEST)
+
 
 def under_actions(environ: Mapping[str, str]) -> bool:
     names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")
     return any(environ.get(name) == "true" for name in names)
+
+
+class Signing(NamedTuple):
+    """What a repository can require of commits."""
+
+    signature: bool = False
+    sign_off: bool = False
 
 
 class Options(NamedTuple):
@@ -77,6 +89,7 @@ class Options(NamedTuple):
     destroy_model: bool = False
     env: str = ""
     """The tox env, where it is not the collection's own."""
+    signing: Signing = Signing()
 
 
 class Settings(NamedTuple):

@@ -38,9 +38,9 @@ class Check:
         self.env = env or collection.tox_env
         self.runs = 0
 
-    def first(self) -> Finished:
+    def first(self, *, echo: bool = True) -> Finished:
         """The run in the checkout, which the user would have had without parrot."""
-        finished = self.run(self.tox, echo=True)
+        finished = self.run(self.tox, echo=echo)
         if finished.ok:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
+from parrot._base.settings import Collection as Kind
 from parrot._checks.checker import Role
 from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
@@ -47,6 +48,31 @@ def sort_envs(
         else:
             quick.append(env)
     return quick, others
+
+
+def quick_checks(envs: Mapping[str, ToxEnv], chosen: Collection[str] | None) -> dict[str, Kind]:
+    """The quick envs with their collections, in the order in which they are best healed.
+
+    Lint comes first, so that the later fixes are held to it.
+    """
+    usual = ("lint", "static", "unit")
+    quick, _ = sort_envs(envs, None if chosen is None else {*chosen, *usual})
+    kinds = {env.name: _collection_of(env) for env in quick}
+    return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1])))
+
+
+def _collection_of(env: ToxEnv) -> Kind:
+    words, roles = set(re.split(r"[-_.]", env.name)), {each.role for each in env.commands}
+    if env.name in ("lint", "static", "unit"):
+        return Kind(env.name)
+    if Role.TESTS in roles or any(re.fullmatch(r"unit.*|scenario|py3\d*", word) for word in words):
+        return Kind.UNIT
+    is_named_static = any(re.fullmatch(r"static|typ.*", word) for word in words)
+    return (
+        Kind.STATIC
+        if is_named_static or (Role.ANALYSIS in roles and Role.LINT not in roles)
+        else Kind.LINT
+    )
 
 
 def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:

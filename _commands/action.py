@@ -17,7 +17,7 @@ from typing import Any
 from parrot._base.charm import slug
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.settings import Collection, Deliver, Options
+from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._commands import exit_code_of
 from parrot._commands.tidy import tidy_charm
 from parrot._delivery.output import append_to_workflow_file, set_outputs
@@ -51,48 +51,77 @@ def _output(name: str, value: object) -> None:
     append_to_workflow_file("GITHUB_OUTPUT", f"{name}={''.join(str(value).splitlines())}\n")
 
 
+def _paths(name: str) -> tuple[Path, ...]:
+    return tuple(map(Path, filter(None, map(str.strip, _input(name).splitlines()))))
+
+
+def _path(name: str) -> Path | None:
+    return Path(_input(name)) if _input(name) else None
+
+
+def _mode() -> str:
+    return _choice("mode", "heal", "fix", "publish", "tidy")
+
+
+def _form() -> Deliver:
+    return Deliver.PATCH if _is_set("dry-run") else Deliver(_choice("deliver", *Deliver))
+
+
+def _signing() -> Signing:
+    return Signing(_is_set("sign-commits"), _is_set("sign-off"))
+
+
 def _options() -> Options:
     name = _choice("collection", *Collection, "integration").replace("integration", "itest")
     is_itest = name == Collection.ITEST
     return Options(
         Collection(name),
-        Path(_input("charm-path") or "."),
-        Deliver.PATCH if _is_set("dry-run") else Deliver(_choice("deliver", *Deliver)),
+        _path("charm-path") or Path(),
+        _form(),
         suite=_input("suite") if is_itest else "",
-        output_dir=Path(_input("output-dir")) if _input("output-dir") else None,
-        failed_log=Path(_input("failed-log")) if _input("failed-log") else None,
-        extra_index=tuple(
-            map(Path, filter(None, map(str.strip, _input("extra-index").splitlines())))
-        ),
+        output_dir=_path("output-dir"),
+        failed_log=_path("failed-log"),
+        extra_index=_paths("extra-index"),
         fail_on_flaky=_is_set("fail-on-flaky"),
         destroy_model=_is_set("destroy-model") and is_itest,
         env=_input("env"),
+        signing=_signing(),
     )
 
 
 def _first() -> int:
     """Run tox, and set `work` if there is something for the installed parrot to do."""
-    options = _options()
+    mode, form = _mode(), _form()
+    options = _options() if mode == "heal" or _input("collection") else None
+    if options and mode in ("fix", "tidy"):
+        raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
     scratch = Path(tempfile.mkdtemp(prefix="parrot-", dir=os.environ.get("RUNNER_TEMP")))
-    folder = (options.output_dir or scratch / "output").resolve()
-    subject = f"parrot {options.charm_path} {options.collection} {_input('suite')} {options.env}"
+    folder = (_path("output-dir") or scratch / "output").resolve()
+    subject = f"parrot {mode}"
+    if options:
+        subject = (
+            f"parrot {options.charm_path} {options.collection} {_input('suite')} {options.env}"
+        )
     _output("scratch", scratch)
     _output("output-dir", folder)
     _output("artifact", _input("artifact-name") or slug(subject))
-    if _choice("mode", "heal", "publish") == "publish":
-        if not _has_passed(folder):
-            _output("work", "true")
-            return 0
-    elif options.failed_log or not _passes(options, scratch, folder):
+    if mode == "heal" and options:
+        is_green = not options.failed_log and _passes(options, scratch, folder)
+    else:
+        is_green = mode == "tidy" or bool(options and _has_passed(folder))
+    if not is_green:
         _output("work", "true")
-        _output("upload", "true")
+        if mode != "publish":
+            _output("upload", "true")
         return 0
     set_outputs(Outcome.PASSED)
-    if options.deliver is Deliver.PR:
-        try:
+    try:
+        if form.is_to_a_forge and options:
             tidy_charm(options.collection, options.charm_path, options.suite, options.env)
-        except ParrotError as error:
-            say(f"warning: could not tidy up after earlier runs: {error}")
+        elif form.is_to_a_forge:
+            tidy_charm(None, Path(), "")
+    except ParrotError as error:
+        say(f"warning: could not tidy up after earlier runs: {error}")
     return 0
 
 
@@ -117,14 +146,30 @@ def _passes(options: Options, scratch: Path, folder: Path) -> bool:
 
 def _second() -> int:
     """Heal or publish, now that parrot's dependencies are installed."""
-    options, scratch = _options(), Path(_input("scratch"))
-    if _input("mode") == "publish":
+    if _mode() == "publish":
         from parrot._commands.publish import publish
 
-        return publish(Path(_input("output-dir")), options.charm_path)
-    for folder in options.extra_index:
+        # One check's result is for one charm, which is the root unless another is named.
+        charms = _paths("charm-path") or ([Path()] if _input("collection") else [])
+        form = Deliver.SUGGEST if _form() is Deliver.SUGGEST else Deliver.PR
+        return publish([Path(_input("output-dir"))], charms, form, _signing())
+    for folder in _paths("extra-index"):
         if not folder.is_dir():
             raise SetupError(f"the input extra-index names {folder}, which is not a folder")
+    if _mode() == "fix":
+        from parrot._fix.fix import Request, fix
+
+        request = Request(
+            _form(),
+            _paths("charm-path"),
+            _is_set("all"),
+            _path("output-dir"),
+            _paths("extra-index"),
+            _is_set("fail-on-flaky"),
+            _signing(),
+        )
+        return fix(request, os.environ)
+    options, scratch = _options(), Path(_input("scratch"))
     record = scratch / "start.json"
     start = _start_from_data(json.loads(record.read_text())) if record.exists() else None
     log = options.failed_log or scratch / "tox.log"

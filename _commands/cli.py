@@ -1,7 +1,8 @@
 """The click command line. Each command imports what it needs when it runs."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import click
 from parrot import __version__
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
-from parrot._base.settings import Collection, Deliver, Options
+from parrot._base.settings import Collection, Deliver, Options, Signing
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -37,6 +38,25 @@ def _single(name: str, default: str | None = None, **settings: Any) -> Callable[
 _charm_path = _single("--charm-path", ".", type=_PATH, help="The charm's folder. [default: .]")
 _env = _single("--env", "", help="The tox env, where its name is not the collection's.")
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+_SIGNING = (
+    click.option("--sign-commits", is_flag=True, help="Sign the commits of the fix PR."),
+    click.option("--sign-off", is_flag=True, help="Give them a Signed-off-by line."),
+)
+_HEALING = (
+    click.option(
+        "--deliver",
+        type=click.Choice([each.value for each in Deliver]),
+        help="A fix PR, review suggestions, only fix.patch, or edits in the working tree. "
+        "[default: pr under Actions, else local]",
+    ),
+    click.option("--dry-run", is_flag=True, help="The same as --deliver patch."),
+    click.option("--output-dir", type=_PATH, help="For the report, the patch and the logs."),
+    click.option(
+        "--extra-index", type=_FOLDER, multiple=True, help="More source that an LLM may read."
+    ),
+    click.option("--fail-on-flaky", is_flag=True, help="Exit 1 if only a retry passes."),
+    *_SIGNING,
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -47,36 +67,36 @@ def cli() -> None:
     \b
     Examples:
       parrot demo
+      parrot fix
       parrot lint --charm-path charms/my-charm
       parrot unit --charm-path charms/my-charm --dry-run --output-dir /tmp/parrot
       parrot itest --charm-path charms/my-charm --suite test_deploy.py
     """
 
 
+def _with(options: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    return lambda command: reduce(lambda inner, option: option(inner), reversed(options), command)
+
+
+def _understood(
+    deliver: str | None, dry_run: bool, sign_commits: bool, sign_off: bool, **rest: Any
+) -> dict[str, Any]:
+    if dry_run and deliver not in (None, "patch"):
+        raise click.UsageError("--dry-run means --deliver patch; give only one of them")
+    form = Deliver("patch" if dry_run else deliver or Deliver.default(os.environ))
+    return {"deliver": form, "signing": Signing(sign_commits, sign_off), **rest}
+
+
 def _check_command(name: str, collection: Collection, *, hidden: bool = False) -> None:
-    def command(deliver: str | None, dry_run: bool, **given: Any) -> int:
+    def command(**given: Any) -> int:
         from parrot._heal import heal
 
-        if dry_run and deliver not in (None, "patch"):
-            raise click.UsageError("--dry-run means --deliver patch; give only one of them")
-        mode = Deliver("patch" if dry_run else deliver or Deliver.default(os.environ))
-        return heal(Options(collection, deliver=mode, **given), os.environ)
+        return heal(Options(collection, **_understood(**given)), os.environ)
 
     options: list[Callable[..., Any]] = [
         _charm_path,
-        click.option(
-            "--deliver",
-            type=click.Choice([each.value for each in Deliver]),
-            help="A fix PR, only fix.patch, or edits in the working tree. "
-            "[default: pr under Actions, else local]",
-        ),
-        click.option("--dry-run", is_flag=True, help="The same as --deliver patch."),
-        click.option("--output-dir", type=_PATH, help="For the report, the patch and the logs."),
+        *_HEALING,
         click.option("--failed-log", type=_FILE, help="tox has already run, and printed this."),
-        click.option(
-            "--extra-index", type=_FOLDER, multiple=True, help="More source that an LLM may read."
-        ),
-        click.option("--fail-on-flaky", is_flag=True, help="Exit 1 if only a retry passes."),
     ]
     example = f"parrot {name} --charm-path charms/my-charm"
     if collection is Collection.ITEST:
@@ -89,14 +109,12 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
         ]
     else:
         options.append(_env)
-    for option in reversed(options):
-        command = option(command)
     text = (
         f"Run `tox -e {collection.tox_env}`, and heal it if it fails.\n\n"
         "Exits 0 if it passes, 1 if it fails (also when there is a fix), and 2 on wrong set-up.\n\n"
         f"\b\nExample:\n  {example}"
     )
-    cli.command(name, help=text, hidden=hidden)(command)
+    cli.command(name, help=text, hidden=hidden)(_with(options)(command))
 
 
 for _collection in Collection:
@@ -105,30 +123,94 @@ _check_command("integration", Collection.ITEST, hidden=True)
 
 
 @cli.command()
-@click.argument("folder", type=_FOLDER)
-@_single("--charm-path", type=_PATH, help="Refuse a result for any other charm.")
-def publish(folder: Path, charm_path: Path | None) -> int:
-    """Deliver what a `--deliver patch` run wrote, trusting none of it.
+@click.option(
+    "--charm-path", "charm_paths", type=_PATH, multiple=True, help="This charm. Repeatable."
+)
+@click.option("--all", "every_charm", is_flag=True, help="Every charm of the repository.")
+@_with(_HEALING)
+def fix(**given: Any) -> int:
+    """Run every quick env of every changed charm, and heal them into one fix.
+
+    Exits 0 if all pass, 1 if any fails (also when there is a fix), and 2 on wrong set-up.
 
     \b
-    Example, in a checkout of the repository:
-      parrot publish "$RUNNER_TEMP/parrot-result"
+    Examples, anywhere in the repository:
+      parrot fix
+      parrot fix --all --dry-run
     """
-    from parrot._commands.publish import publish
+    if given["every_charm"] and given["charm_paths"]:
+        raise click.UsageError("--all and --charm-path both choose the charms; give only one")
+    from parrot._fix.fix import Request, fix
 
-    return publish(folder, charm_path)
+    return fix(Request(**_understood(**given)), os.environ)
 
 
 @cli.command()
-@click.argument("collection", type=_COLLECTION)
+@click.argument("folders", nargs=-1, required=True, type=_FOLDER)
+@click.option(
+    "--charm-path",
+    "charm_paths",
+    type=_PATH,
+    multiple=True,
+    help="Refuse a result for any other charm. Repeatable.",
+)
+@click.option(
+    "--deliver",
+    type=click.Choice([Deliver.PR.value, Deliver.SUGGEST.value]),
+    default=Deliver.PR.value,
+    help="A fix PR, or review suggestions. [default: pr]",
+)
+@_with(_SIGNING)
+def publish(
+    folders: tuple[Path, ...],
+    charm_paths: tuple[Path, ...],
+    deliver: str,
+    sign_commits: bool,
+    sign_off: bool,
+) -> int:
+    """Deliver what `--deliver patch` runs wrote, as one, trusting none of it.
+
+    \b
+    Example, in a checkout of the repository:
+      parrot publish "$RUNNER_TEMP"/results/*
+    """
+    from parrot._commands.publish import publish
+
+    return publish(folders, charm_paths, Deliver(deliver), Signing(sign_commits, sign_off))
+
+
+@cli.command()
+@click.argument("collection", type=_COLLECTION, required=False)
+@click.option("--all", "every_check", is_flag=True, help="Every check of the branch has passed.")
 @_charm_path
 @_single("--suite", "", help="For itest.")
 @_env
-def tidy(collection: str, charm_path: Path, suite: str, env: str) -> int:
-    """After a green run, close the fix PR that is no longer needed."""
+def tidy(collection: str | None, every_check: bool, charm_path: Path, suite: str, env: str) -> int:
+    """After a green run, withdraw the fix that is no longer needed."""
+    if every_check == bool(collection):
+        raise click.UsageError("give the collection that has passed, or else --all")
     from parrot._commands.tidy import tidy_charm
 
-    return tidy_charm(Collection(collection), charm_path, suite, env)
+    return tidy_charm(Collection(collection) if collection else None, charm_path, suite, env)
+
+
+@cli.command()
+@click.option(
+    "--action",
+    required=True,
+    metavar="OWNER/REPO@REF",
+    help="Your copy of parrot, best at a commit.",
+)
+def init(action: str) -> int:
+    """Write the workflow that heals this repository's charms. Overwrites nothing.
+
+    \b
+    Example:
+      parrot init --action your-org/parrot@0123456789abcdef0123456789abcdef01234567
+    """
+    from parrot._commands.init import init
+
+    return init(action)
 
 
 @cli.command()

@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from parrot._base import process
@@ -11,7 +12,8 @@ from parrot._base.errors import ParrotError, ParrotHealed, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.settings import PACKAGE, Collection, Deliver, Options
 from parrot._base.text import one_line
-from parrot._delivery import markdown
+from parrot._delivery import overview
+from parrot._delivery.entries import entry_for
 from parrot._delivery.report import Outcome, parse_report
 from parrot._heal import heal
 from parrot._workspace.repo import Repo
@@ -45,9 +47,8 @@ def demo() -> int:
         _heading("The fix")
         print((output / "fix.patch").read_text(), end="")
         _heading("The pull request that CI would open")
-        print(
-            f"{markdown.title(result)}\n\n{markdown.pull_request(result, None, Redactor())}", end=""
-        )
+        entries = [entry_for(replace(result, pr_url="-"), None, b"", Redactor())]
+        print(f"{overview.title(entries)}\n\n{overview.pull_request(entries, None, {})}", end="")
     return 0
 
 

@@ -1,143 +1,167 @@
-"""`parrot publish`: deliver another job's result, which the charm's own code may have forged.
+"""`parrot publish`: deliver other jobs' results as one.
 
-Nothing of the charm's is run or checked out here. Where the result goes comes from this job's
+Nothing of the charm's is run or checked out here. Where the results go comes from this job's
 event, and the gate's settings from the base branch.
 """
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from parrot._base.charm import METADATA_FILES, charm_name
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.redact import Redactor
-from parrot._base.settings import Settings, under_actions
-from parrot._checks.checkers import LOCK_FILES
+from parrot._base.settings import Collection, Deliver, Settings, Signing, under_actions
+from parrot._commands.parcels import Customs, Parcel, chains_in, read_file, read_result
+from parrot._delivery.board import Board, scratch_board
 from parrot._delivery.context import Target, read_target
-from parrot._delivery.forms.pr import Delivery
-from parrot._delivery.output import set_outputs
-from parrot._delivery.remote import Remote
-from parrot._delivery.report import (
-    MAX_REPORT_BYTES,
-    Learned,
-    Outcome,
-    Result,
-    parse_report,
-    summarise,
-)
+from parrot._delivery.delivery import Delivery
+from parrot._delivery.output import BASE_FOLDER, set_outputs
+from parrot._delivery.report import Fault, Learned, Outcome, Result, main_url, overall
 from parrot._delivery.rules import publish_rule
 from parrot._delivery.tidy import tidy
-from parrot._gate import Policy, judge, size_refusal
-from parrot._gate.syntax import is_cosmetic
-from parrot._gate.unproven import changes_to_tests
 from parrot._rules.library import Library
 from parrot._rules.schema import MAX_RULE_BYTES, NAME_PATTERN, parse_rule
 from parrot._rules.scripts import scripts_in
 from parrot._rules.vetting import learned_faults, learned_fields
 from parrot._runner import parrot
-from parrot._workspace.change import MAX_PATCH_BYTES, Change
+from parrot._workspace.change import Fix
 from parrot._workspace.checkout import find_checkout
-from parrot._workspace.fix import from_patch
-from parrot._workspace.repo import Repo
+from parrot._workspace.fix import applied, rebased
 
-_MAX_RULES = 3
+# Where two fixes conflict the first stands, and a lint fix is the cheapest to make again.
+_PRECEDENCE = (Collection.ITEST, Collection.UNIT, Collection.STATIC, Collection.LINT)
 
 
-def publish(folder: Path, charm_path: Path | None) -> int:
+def publish(
+    folders: Sequence[Path], charm_paths: Sequence[Path], form: Deliver, signing: Signing
+) -> int:
+    """A folder that is refused does not hold back the others, but the exit code is then 1."""
     checkout = find_checkout(Path.cwd())
     if not checkout or not under_actions(os.environ):
         raise SetupError(
             "publish works from a workflow's event; run it under Actions, in a checkout"
         )
     settings, redact = parrot.settings(os.environ), Redactor.from_environment(os.environ)
-    result = parse_report(_read(folder, "report.json", MAX_REPORT_BYTES), folder / "report.json")
-    if charm_path and charm_path.resolve() != (checkout.root / result.charm_path).resolve():
-        raise Refused(f"refused: the result is for {result.charm_path}, not for {charm_path}")
-    repo, target = Repo(checkout.root), read_target(os.environ)
-    remote = Remote(repo, target.host, repo)
-    if target.is_fix_branch or result.outcome is Outcome.FLAKY:
+    pinned = [os.path.relpath(path.resolve(), checkout.root) for path in charm_paths]
+    target = read_target(os.environ)
+    if target.is_fix_branch:
         say("there is nothing to deliver")
         return 0
-    policy = _policy(remote, target, result, redact, is_pinned=charm_path is not None)
-    result = replace(result, charm=policy.charm_name, pr_url=None)
-    if result.outcome is Outcome.PASSED:
-        say(
-            "\n".join(
-                tidy(target, result.charm_path, result.charm, result.collection, result.variant)
-            )
-        )
-        return 0
-    if result.head != target.head:
-        raise Refused(
-            f"dropped: the result was not verified on this run's head, {target.head[:12]}"
-        )
-    claimed = [each.rule for each in result.learned if each.state == "kept"][:_MAX_RULES]
-    result = _with_vetted_fix(repo, folder, replace(result, learned=()), policy)
-    delivery = Delivery(remote, target, result, redact)
+    with scratch_board(checkout, target, signing) as board:
+        remote = board.remote
+        base = (remote.tip(target.base_branch) or target.base) if target.pr else target.head
+        customs = Customs(remote, target, remote.fetch(base), pinned, redact)
+        parcels, refusals = _vetted(folders, customs)
+        for refusal in refusals:
+            say(redact(refusal))
+        if all(parcel.result.is_green for parcel in parcels):
+            if results := [parcel.result for parcel in parcels]:
+                tidy(board, [result.name for result in results], redact)
+        else:
+            parcels = _with_their_bases(board, customs, parcels, settings)
+            results = _deliver(board, parcels, form, settings, redact)
+    if results:
+        set_outputs(overall(result.outcome for result in results), main_url(results))
+    if not all(result.is_green for result in results):
+        review = next((result.review_url for result in results if result.review_url), None)
+        say(f"delivered {main_url(results) or review or 'a comment'}")
+    return int(bool(refusals))
+
+
+def _vetted(folders: Sequence[Path], customs: Customs) -> tuple[list[Parcel], list[str]]:
+    chains: list[list[Parcel]] = []
+    refusals: list[str] = []
+    for given in dict.fromkeys(folders):
+        try:
+            for chain in chains_in(given):
+                chains.append(_vetted_chain(chain, customs, refusals))
+        except Refused as refusal:
+            refusals.append(str(refusal))
+    chains = [chain for chain in chains if chain]
+    chains.sort(key=lambda chain: (len(chain) == 1, _PRECEDENCE.index(chain[0].result.collection)))
+    by_key: dict[str, Parcel] = {}
+    for parcel in (parcel for chain in chains for parcel in chain):
+        first = by_key.setdefault(parcel.result.name.key, parcel)
+        if first.folder != parcel.folder:
+            say(f"{parcel.folder} is passed over: {first.folder} is also for {first.result.name}")
+    return list(by_key.values()), refusals
+
+
+def _vetted_chain(folders: Sequence[Path], customs: Customs, refusals: list[str]) -> list[Parcel]:
+    """The checks of one `parrot fix`, which has verified all their fixes together."""
+    parcels: list[Parcel] = []
+    floors: dict[str, Fix] = {}
+    for folder in folders:
+        try:
+            result = read_result(folder)
+            parcels.append(parcel := customs.vet(folder, result, floors.get(result.charm_path, ())))
+        except Refused as refusal:
+            refusals.append(f"{folder.name}: {refusal}")
+            continue
+        if parcel.result.has_a_fix_for_the_head:
+            floors[result.charm_path] = parcel.result.whole_fix
+    if len(parcels) < len(folders) or not floors:
+        return parcels
+    repo, tree = customs.remote.repo, customs.target.head
+    for fix in floors.values():
+        tree = applied(repo, rebased(repo, fix, tree)[0], tree)
+    return [replace(each, result=replace(each.result, verified_tree=tree)) for each in parcels]
+
+
+def _with_their_bases(
+    board: Board, customs: Customs, parcels: list[Parcel], settings: Settings
+) -> list[Parcel]:
+    """Deliver the fixes for faults of the base. Nothing from a fork's PR is proposed for it."""
+    blamed = [each for each in parcels if each.result.fault in (Fault.BASE, Fault.BOTH)]
+    folders = {each.result.name.key: each.folder / BASE_FOLDER for each in blamed}
+    base = board.for_the_base(customs.base)
+    if board.target.fork or base.target.is_fix_branch:
+        return parcels
+    customs, found = replace(customs, target=base.target), []
+    for key, folder in folders.items():
+        try:
+            if (folder / "report.json").exists() and (
+                result := read_result(folder)
+            ).name.key == key:
+                found.append(customs.vet(folder, result, ()))
+        except Refused as refusal:
+            say(customs.redact(f"the fix for the base was not delivered: {refusal}"))
+    try:
+        results = _deliver(base, found, Deliver.PR, settings, customs.redact) if found else []
+    except ParrotError as error:
+        say(customs.redact(f"the fix for the base was not delivered: {error}"))
+        return parcels
+    urls = {result.name.key: result.pr_url for result in results}
+    return [replace(p, result=_linked(p.result, urls.get(p.result.name.key))) for p in parcels]
+
+
+def _linked(result: Result, base_pr_url: str | None) -> Result:
+    if base_pr_url and result.fault is Fault.BASE:
+        result = replace(result, outcome=Outcome.HEALED, pr_url=base_pr_url)
+    return replace(result, base_pr_url=base_pr_url)
+
+
+def _deliver(
+    board: Board, parcels: Sequence[Parcel], form: Deliver, settings: Settings, redact: Redactor
+) -> list[Result]:
+    delivery = Delivery(board, [parcel.result for parcel in parcels], form, redact)
     delivery.send()
-    result = delivery.result
-    if result.outcome is Outcome.HEALED and claimed:
-        learned = [_adopt(folder, name, result, target, settings, redact) for name in claimed]
-        for each in learned:
-            say(redact(f"rule {each.rule}: {each.state}, {each.detail}"))
-        delivery.amend(replace(result, learned=learned))
-    set_outputs(result.outcome, result.pr_url)
-    say(f"delivered {result.pr_url or 'a comment'}")
-    return 0
-
-
-def _read(folder: Path, name: str, limit: int) -> bytes:
-    path = folder.resolve() / name
-    if path.resolve() != path or not path.is_file():
-        raise Refused(f"refused: {folder / name} is missing, or is not a plain file")
-    if path.stat().st_size > limit:
-        raise Refused(f"refused: {name} is larger than {limit:,} bytes")
-    return path.read_bytes()
-
-
-def _policy(
-    remote: Remote, target: Target, result: Result, redact: Redactor, *, is_pinned: bool
-) -> Policy:
-    folder = PurePosixPath(result.charm_path)
-    if folder.is_absolute() or ".." in folder.parts or str(folder) != result.charm_path:
-        raise Refused(f"refused: {result.charm_path!r} is not a folder of this repository")
-    repo = remote.repo
-    head = remote.fetch(target.head)
-    base = remote.fetch(remote.tip(target.base_branch) or target.base) if target.pr else head
-    # The base branch's name for the charm decides which library under lib/ is its own.
-    found = (
-        repo.read(commit, str(folder / name)) for commit in (base, head) for name in METADATA_FILES
-    )
-    metadata = list(filter(None, found))
-    if (
-        not metadata and not is_pinned
-    ):  # else a forged path could widen the gate to the whole repository
-        raise Refused(f"refused: {folder} has no charmcraft.yaml; name the charm with --charm-path")
-    name = charm_name(metadata, folder.name or repo.root.name)
-    return Policy.read(str(folder), name, lambda file: repo.read(base, str(folder / file)), redact)
-
-
-def _needs_judgement(change: Change) -> bool:
-    return not is_cosmetic(change) and PurePosixPath(change.path).name not in LOCK_FILES
-
-
-def _with_vetted_fix(repo: Repo, folder: Path, result: Result, policy: Policy) -> Result:
-    if result.outcome is Outcome.UNHEALED or result.patch_is_private:
-        return replace(result, outcome=Outcome.UNHEALED, files=())
-    fix = from_patch(repo, _read(folder, "fix.patch", MAX_PATCH_BYTES), result.head)
-    if not fix:
-        raise Refused("refused the patch: it is empty")
-    ruling = judge(fix, policy)
-    # The report cannot be believed about whether an LLM wrote this, so the limits always hold.
-    if too_big := size_refusal(tuple(filter(_needs_judgement, fix)), policy):
-        ruling.refusals.append(too_big)
-    if ruling.refusals:
-        raise Refused(f"refused the patch: {'; '.join(ruling.refusals[:5])}")
-    # No experiment can be run here, and the report's account of one may be forged.
-    flags = list(dict.fromkeys([*changes_to_tests(fix, policy), *ruling.flags, *result.flags]))
-    return replace(result, fix=fix, files=summarise(fix), flags=flags)
+    amended = []
+    for parcel, result in zip(parcels, delivery.results, strict=True):
+        if result.has_a_fix_for_the_head and not result.left_alone and parcel.rules:
+            learned = [
+                _adopt(parcel.folder, name, result, board.target, settings, redact)
+                for name in parcel.rules
+            ]
+            for each in learned:
+                say(redact(f"rule {each.rule}: {each.state}, {each.detail}"))
+            amended.append(replace(result, learned=learned))
+    if amended:
+        delivery.amend(amended)
+    return delivery.results
 
 
 def _adopt(
@@ -152,12 +176,12 @@ def _adopt(
         if not re.fullmatch(NAME_PATTERN, name):
             raise Refused("that is not a rule's name")
         library = Library.load(settings.home, parrot.registries)
-        data = _read(folder, f"learned/rules/{name}.rule.yaml", MAX_RULE_BYTES)
+        data = read_file(folder, f"learned/rules/{name}.rule.yaml", MAX_RULE_BYTES)
         spec = parse_rule(data, learned_fields(name, result.collection))
         wanted = {step.action for step in spec.then if re.fullmatch(NAME_PATTERN, step.action)}
         scripts = []
         for action in wanted - library.scripts.keys() - library.registries.steps.keys():
-            found = scripts_in(_read(folder, f"learned/actions/{action}.py", MAX_RULE_BYTES))
+            found = scripts_in(read_file(folder, f"learned/actions/{action}.py", MAX_RULE_BYTES))
             scripts += (script for script in found if script.name == action)
         rule = library.link(spec, data, None, tuple(scripts))
         if faults := learned_faults(rule, library, redact, [result.charm, target.host.repository]):

@@ -15,15 +15,21 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings, under_actions, why_no_llm
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
+from parrot._commands import pitfalls
+from parrot._commands.workflows import read_workflows
 from parrot._delivery.context import Host
+from parrot._delivery.forges.forge import is_a_bot
+from parrot._delivery.forges.gitea import NEEDS_A_USER
+from parrot._delivery.remote import origin_url
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
+from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
 
 _USUAL_ENVS = ("lint", "static", "unit")
 
 
 class _Optional(Exception):
-    """Parrot works without it, but does less."""
+    """Parrot works without it, but does less. Each argument is a line."""
 
 
 def check(charm_path: Path) -> int:
@@ -33,6 +39,7 @@ def check(charm_path: Path) -> int:
         "git": lambda: _git(charm_path),
         "charm": lambda: _charm(charm_path),
         "forge": lambda: _forge(charm_path),
+        "ci": lambda: _ci(charm_path),
         "model": _model,
         "rules": _rules,
         "juju": _juju,
@@ -40,12 +47,13 @@ def check(charm_path: Path) -> int:
     failed = False
     for name, probe in probes.items():
         try:
-            state, text = "ok", probe()
-        except _Optional as warning:
-            state, text = "warn", str(warning)
+            state, texts = "ok", [probe()]
+        except _Optional as warnings:
+            state, texts = "warn", warnings.args
         except (ParrotError, OSError) as error:
-            state, text, failed = "FAIL", str(error), True
-        print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 1000))}", flush=True)
+            state, texts, failed = "FAIL", [str(error)], True
+        for text in texts:
+            print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 1000))}", flush=True)
     return int(failed)
 
 
@@ -88,26 +96,49 @@ def _charm(charm_path: Path) -> str:
     return f"{charm.name} has the envs {', '.join(envs)}"
 
 
-def _forge(charm_path: Path) -> str:
-    from parrot._delivery.remote import origin_url
-    from parrot._workspace.repo import Repo
+def _host(charm_path: Path) -> Host:
+    host, checkout = Host.from_environment(os.environ), find_checkout(charm_path.resolve())
+    if host.repository:
+        return host
+    if not checkout:
+        raise ParrotError("there is no repository")
+    return host.at(origin_url(Repo(checkout.root)))
 
+
+def _forge(charm_path: Path) -> str:
     try:
-        host, checkout = Host.from_environment(os.environ), find_checkout(charm_path.resolve())
-        if not host.repository:
-            if not checkout:
-                raise ParrotError("there is no repository")
-            host = host.at(origin_url(Repo(checkout.root)))
-        details = host.connect().call("GET", "")
+        host = _host(charm_path)
+        details = (forge := host.connect()).call("GET", "")
     except ParrotError as error:
         if under_actions(os.environ):
             raise
         raise _Optional(f"fix PRs cannot be opened from here: {error}") from None
+    if host.is_gitea and (not forge.user or is_a_bot(forge.user)):
+        raise _Optional(NEEDS_A_USER)
     # An Actions token is shown no permissions, so only a person's token can be found wanting.
     permissions = details.get("permissions") or {}
     if permissions.get("pull") and not permissions.get("push"):
         raise _Optional(f"the token can only read {host.repository}; fix PRs need write access")
     return f"{host.repository} answers; fix PRs also need the permissions in docs/ci.md"
+
+
+def _ci(charm_path: Path) -> str:
+    if not (checkout := find_checkout(charm_path.resolve())):
+        raise _Optional("there is no repository, and so no workflow")
+    workflows = read_workflows(checkout.root)
+    found = list(pitfalls.in_the_files(checkout.root, workflows))
+    with suppress(ParrotError):  # which the line for the forge has explained
+        host, forge = _host(charm_path), None
+        with suppress(ParrotError):
+            host.connect().call("GET", "")
+            forge = host.connect()
+        found += pitfalls.on_the_forge(host, forge, workflows)
+    users = [each.path for each in workflows if any(job.parrot_steps for job in each.jobs)]
+    if not users:
+        found.append("no workflow runs parrot; `parrot init` writes one")
+    if found:
+        raise _Optional(*dict.fromkeys(found))
+    return f"parrot runs in {', '.join(users)}"
 
 
 def _model() -> str:

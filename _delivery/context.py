@@ -1,6 +1,5 @@
 """Which forge this is, and which branch, commit and pull request a run is about."""
 
-import hashlib
 import json
 import os
 import re
@@ -12,8 +11,9 @@ from typing import Self
 from parrot._base.charm import slug
 from parrot._base.settings import seconds
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, head_repository
+from parrot._delivery.names import digest
 
-_FIX_BRANCH = re.compile(r"parrot-fix-.*-(lint|static|unit|itest)-[0-9a-f]{10}")
+_FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
 _REMOTE_URL = re.compile(
     r"(?!file:)(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
@@ -32,11 +32,13 @@ class Host:
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
         is_gitea = "true" in (environ.get("GITEA_ACTIONS"), environ.get("FORGEJO_ACTIONS"))
         names = ("GITEA_TOKEN", "FORGEJO_TOKEN") if is_gitea else ("GH_TOKEN",)
+        # The action passes its `token` under a name that is never given to Copilot.
+        names += ("PARROT_FORGE_TOKEN", "GITHUB_TOKEN")
         return cls(
             server=(environ.get("GITHUB_SERVER_URL") or "https://github.com").rstrip("/"),
             repository=environ.get("GITHUB_REPOSITORY", ""),
             is_gitea=is_gitea,
-            token=next(filter(None, map(environ.get, (*names, "GITHUB_TOKEN"))), ""),
+            token=next(filter(None, map(environ.get, names)), ""),
             backoff=seconds(environ, "PARROT_BACKOFF", 2),
         )
 
@@ -78,28 +80,27 @@ class Target:
     title: str = ""
     commits: int = 0
     """How many the PR has, if its event says."""
+    before: str = ""
+    """For a push, where the branch stood until then."""
 
     @property
     def is_fix_branch(self) -> bool:
         return not self.fork and bool(_FIX_BRANCH.fullmatch(self.branch))
 
-    def fix_branch(self, charm_path: str, charm: str, collection: str, variant: str) -> str:
+    @property
+    def fix_branch(self) -> str:
         """One flat name, because `parrot/x` cannot exist beside a branch called `parrot`."""
-        words = slug(f"{slug(self.branch)[:40]} {charm[:40]} {variant.removesuffix('.py')[:40]}")
-        digest = _digest(self.branch, charm_path, collection, variant)
-        return f"parrot-fix-{words}-{collection}-{digest}"
+        return f"parrot-fix-{slug(slug(self.branch)[:60]) or 'branch'}-{digest(self.branch)}"
 
-
-def comment_marker(charm_path: str, collection: str, variant: str) -> str:
-    return f"<!-- parrot:{_digest(charm_path, collection, variant)} -->"
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
+    def base_at(self, tip: str) -> "Target":
+        """The branch that this PR is to be merged into."""
+        return Target(self.host, tip, self.base_branch)
 
 
 def run_url(environ: Mapping[str, str] = os.environ) -> str:
-    host, run = Host.from_environment(environ), environ.get("GITHUB_RUN_ID")
+    host = Host.from_environment(environ)
+    # Gitea and Forgejo have ids too, but their pages go by a run's number in its repository.
+    run = environ.get("GITHUB_RUN_NUMBER" if host.is_gitea else "GITHUB_RUN_ID")
     return f"{host.server}/{host.repository}/actions/runs/{run}" if run else ""
 
 
@@ -119,6 +120,8 @@ def read_target(environ: Mapping[str, str]) -> Target:
             target = _of_workflow_run(host, event["workflow_run"])
         else:
             target = _of_ref(host, environ["GITHUB_REF"], environ["GITHUB_SHA"])
+            if re.fullmatch(r"(?!0+$)[0-9a-f]{40,64}", str(event.get("before"))):
+                target = replace(target, before=event["before"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DeliveryError(f"cannot read the workflow's event: {error!r}") from None
     if not host.repository or not re.fullmatch(r"[0-9a-f]{40,64}", target.head):

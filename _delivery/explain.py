@@ -10,9 +10,15 @@ from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._delivery import markdown
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
-from parrot._delivery.report import Outcome, Result
+from parrot._delivery.report import Fault, Outcome, Result
 
 _SHOWN = 10  # also the number of annotations of one type that a step may have
+_FAULTS = {
+    Fault.PR: "this PR's",
+    Fault.BASE: "it is already on the base",
+    Fault.BOTH: "part of it is already on the base",
+    Fault.TOGETHER: "it fails only in this PR and the base together",
+}
 
 
 def save(result: Result, output: OutputFolder, redact: Redactor) -> str:
@@ -35,6 +41,8 @@ def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
             path = str(PurePosixPath(result.charm_path, each.path)) if each.path else ""
             annotate("error", each.message, title=each.code, file=path, line=str(each.line or ""))
     lines = [f"likely cause: {result.cause}"] if result.cause else []
+    if result.fault:
+        lines.append(f"whose fault: {_FAULTS[result.fault]}")
     if shown:
         lines.append("still failing:" if result.remaining else "what failed:")
         lines += (f"  {one_line(str(each), 200)}" for each in shown[:_SHOWN])

@@ -1,4 +1,4 @@
-"""The fix PR, the comment and the step summary.
+"""What the fix PR, the comment and the step summary say about one check.
 
 Every word that parrot did not write goes through `code` or `block`, and so stays text.
 """
@@ -9,6 +9,7 @@ import gzip
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 
 from parrot._base.charm import slug
 from parrot._base.console import count, inert
@@ -17,12 +18,19 @@ from parrot._base.settings import Collection
 from parrot._base.text import clip, fenced, longest_backtick_run, one_line
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import run_url
-from parrot._delivery.report import Outcome, Result
+from parrot._delivery.ledger import Section
+from parrot._delivery.names import CheckName
+from parrot._delivery.report import Fault, Outcome, Result
 from parrot._workspace.change import Change, with_moves_joined
 
 MAX_BODY = 60_000  # a forge takes 65,536 characters
 _MAX_ITEMS = 15
 _MAX_PATCH = 12_000
+_BLAME = {
+    Fault.BASE: "it fails on the base",
+    Fault.BOTH: "part of it fails on the base",
+    Fault.TOGETHER: "it fails only together with the base",
+}
 _BREAK = "\u200b"
 # These act from inside code too, once a squash merge has made the body a commit message.
 _SKIP_CI = re.compile(
@@ -41,6 +49,15 @@ def code(text: str, limit: int = 400) -> str:
     text = _defused(one_line(inert(text), limit)) or " "
     ticks = "`" * (longest_backtick_run(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def plain_code(text: str) -> str:
+    """For a table, where a `|` would end the cell even inside code."""
+    return code(_plain(text))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^\w /.-]", "", text)[:100]
 
 
 def block(text: str, limit: int = 4000, language: str = "text") -> str:
@@ -66,95 +83,162 @@ def _has_type_errors(result: Result) -> bool:
     return any(each.tool in ("pyright", "mypy", "ty") for each in result.diagnostics)
 
 
-def pull_request(result: Result, source_pr: int | None, redact: Redactor) -> str:
-    return redact(_pull_request(result, source_pr))
-
-
-def comment(result: Result, patch: bytes, redact: Redactor) -> str:
-    """Also the step summary and report.md."""
-    # A patch cannot be masked and still apply, so one that shows a secret is not shown at all.
-    is_private = result.patch_is_private or redact.secrets_in(patch.decode(errors="replace"))
-    return redact(_comment(result, b"" if is_private else patch))
-
-
-def _pull_request(result: Result, source_pr: int | None) -> str:
-    where = f" in #{source_pr}" if source_pr else ""
-    return _page(
-        _flags(result),
-        _expectations(result, is_private=False),
-        f"{_check(result)} failed for {code(result.charm)}{where}. With this commit it passes.",
+def for_the_pull(result: Result, redact: Redactor) -> Section:
+    details = (
+        f"{_check(result)} failed for {code(result.charm)}. With this fix it passes.",
         _last_words(result),
         _failure("What failed", result, result.diagnostics),
         _changes(result),
-        _section("Verified", _bullets(map(code, result.verified))),
-        _section("Not cross-checked", _bullets(map(code, result.left_out_by_reason))),
+        *_verification(result),
         _observations(result),
         _learned(result),
         _section("Notes", _prose(result.notes)),
-        footer=_footer(result),
     )
+    status = "fixed by the other commits"
+    if result.files:
+        status = f"{count(len(result.files), 'file')}, by {_rules(result, 3)}"
+    warnings = (_flags(result), _expectations(result, is_private=False))
+    return _redacted(Section(title(result), status, warnings, details, _footer(result)), redact)
 
 
-def _comment(result: Result, patch: bytes) -> str:
-    if result.pr_url:
-        link = f"[the fix]({result.pr_url})"
-        return _page(
-            f"### Parrot fixed {_subject(result)}",
-            _flags(result),
-            _expectations(result, is_private=False),
-            f"Merge {link} to turn this check green.",
-            _last_words(result),
-            _changes(result),
-            _learned(result),
-            footer=_footer(result),
-        )
-    heading = {
-        Outcome.FLAKY: f"{_subject(result)} is flaky: it failed, then passed with no change",
-        Outcome.HEALED: f"Parrot has a fix for {_subject(result)}",
-        Outcome.PARTIAL: f"Parrot fixed part of {_subject(result)}",
-        Outcome.UNHEALED: f"Parrot could not fix {_subject(result)}",
-    }[result.outcome]
+def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
+    # A patch cannot be masked and still apply, so one that shows a secret is not shown at all.
+    if result.patch_is_private or redact.secrets_in(patch.decode(errors="replace")):
+        patch = b""
+    is_delivered = result.has_a_fix_for_the_head and bool(result.pr_url or result.review_url)
+    if is_delivered:
+        details = [_fault(result), _last_words(result), _changes(result), _learned(result)]
+        if result.review_url:  # there is no fix PR to say the rest
+            details += [*_verification(result), _section("Notes", _prose(result.notes))]
+    else:
+        details = _all_that_is_known(result, patch)
+    warnings = (_flags(result), _expectations(result, is_private=not (patch or is_delivered)))
+    heading, status = _verdict(result)
+    if result.fault in _BLAME:
+        status += f"; {_BLAME[result.fault]}"
+    if result.base_pr_url:
+        status += f", which has [a fix]({result.base_pr_url})"
+    return _redacted(Section(heading, status, warnings, details, _footer(result)), redact)
+
+
+def while_working(result: Result, redact: Redactor) -> Section:
+    """`result` is all that is known before anything has been tried."""
+    heading = f"{_subject(result)} fails, and a fix is on its way if parrot can find one"
+    details = (_cause(result), _failure("What failed", result, result.diagnostics))
+    cost = f"<sub>Parrot · [run]({url})</sub>" if (url := run_url()) else ""
+    return _redacted(Section(heading, "a fix is on its way", (), details, cost), redact)
+
+
+def stopped(working: Section, name: CheckName, why: str) -> Section:
+    """What replaces `while_working` when the run ends with no result."""
+    heading = f"Parrot stopped healing {plain_code(str(name))}: {why}"
+    return replace(working, heading=heading, status=why)
+
+
+def comment(result: Result, patch: bytes, redact: Redactor) -> str:
+    """One check's own page: report.md and the step summary."""
+    section = for_the_comment(result, patch, redact)
+    merge = merge_this(result.pr_url) if result.pr_url and result.has_a_fix_for_the_head else ""
+    blocks = [f"### {section.heading}", *section.warnings, merge, *section.details]
+    return "\n\n".join([*fitting(blocks, MAX_BODY - len(section.cost)), section.cost]) + "\n"
+
+
+def merge_this(url: str, checks: int = 1) -> str:
+    return f"Merge [the fix]({url}) to turn {'this check' if checks == 1 else 'them'} green."
+
+
+def fitting(blocks: Iterable[str], room: int) -> list[str]:
+    """Blocks come most important first, and one that does not fit is left out whole."""
+    wanted, kept = list(filter(None, blocks)), []
+    for each in wanted:
+        if len(each) + 2 <= room:
+            kept.append(each)
+            room -= len(each) + 2
+    if len(kept) < len(wanted):
+        kept.append("Some sections did not fit here; report.json has them.")
+    return kept
+
+
+def _redacted(section: Section, redact: Redactor) -> Section:
+    warnings, details = (list(filter(None, each)) for each in (section.warnings, section.details))
+    return Section(**redact.deep(asdict(replace(section, warnings=warnings, details=details))))
+
+
+def _verdict(result: Result) -> tuple[str, str]:
+    """A heading, and a few words for the table."""
+    subject = _subject(result)
+    if result.left_alone:
+        return f"Parrot left {subject} alone, as asked", "left alone, as asked"
+    if result.fault is Fault.BASE:
+        return f"{subject} already fails on {code(result.base_branch)}", "not this PR's fault"
+    if result.outcome is Outcome.HEALED and result.pr_url:
+        return f"Parrot fixed {subject}", "fixed"
+    if result.review_url:
+        return f"Parrot suggests a fix for {subject}", f"[fix suggested]({result.review_url})"
     if result.crash and result.outcome is Outcome.UNHEALED:
-        heading = f"Parrot crashed while healing {_subject(result)}"
-    is_partial = result.outcome is Outcome.PARTIAL
-    return _page(
-        f"### {heading}",
-        _flags(result),
-        _expectations(result, is_private=not patch),
+        return f"Parrot crashed while healing {subject}", "parrot crashed"
+    return {
+        Outcome.PASSED: (f"{subject} passes", "passes"),
+        Outcome.FLAKY: (f"{subject} is flaky: it failed, then passed with no change", "flaky"),
+        Outcome.HEALED: (f"Parrot has a fix for {subject}", "has a patch to apply"),
+        Outcome.PARTIAL: (f"Parrot fixed part of {subject}", "partly fixed"),
+        Outcome.UNHEALED: (f"Parrot could not fix {subject}", "not fixed"),
+    }[result.outcome]
+
+
+def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
+    failure = _failure("What failed", result, result.diagnostics)
+    if result.remaining:
+        failure = _failure("Still failing", result, result.remaining)
+    shows_the_log = result.diagnostics and not result.files
+    return [
+        _prose([result.left_alone] if result.left_alone else []),
+        _fault(result),
         _last_words(result),
-        f"**Likely cause:** {code(result.cause, 600)}" if result.cause else "",
-        _failure(
-            "Still failing" if is_partial else "What failed",
-            result,
-            result.remaining if is_partial else result.diagnostics,
-        ),
+        _cause(result),
+        failure,
         _section("Notes", _prose(result.notes)),
         _changes(result),
-        _section("Verified", _bullets(map(code, result.verified))),
-        _section("Not cross-checked", _bullets(map(code, result.left_out_by_reason))),
+        *_verification(result),
         _patch(patch) if patch else "",
         _section("Commands that changed the Juju model", _lines(result.live_commands)),
         _observations(result),
         _attempts(result),
         _learned(result),
-        *(_fold(code(name), block(text)) for name, text in list(result.evidence.items())[:10]),
-        _fold("End of the log", block(result.log))
-        if result.diagnostics and not result.files
-        else "",
-        footer=_footer(result),
+        *(fold(name, block(text)) for name, text in list(result.evidence.items())[:10]),
+        fold("End of the log", block(result.log)) if shows_the_log else "",
+    ]
+
+
+def _fault(result: Result) -> str:
+    base = code(result.base_branch)
+    remedy = "It needs fixing there."
+    if result.base_pr_url:
+        remedy = f"Merge [the fix for {base}]({result.base_pr_url}), then update this branch."
+    return {
+        Fault.UNKNOWN: "",
+        Fault.PR: "This failure comes from this PR.",
+        Fault.BASE: f"This failure is already on the base, {base}, and is not this PR's. {remedy}",
+        Fault.BOTH: f"Part of this failure is already on the base, {base}. {remedy}",
+        Fault.TOGETHER: (
+            f"This PR passes alone and so does {base}: the check fails only in the two together."
+        ),
+    }[result.fault]
+
+
+def _cause(result: Result) -> str:
+    return f"**Likely cause:** {code(result.cause, 600)}" if result.cause else ""
+
+
+def _verification(result: Result) -> tuple[str, str]:
+    return (
+        _section("Verified", _bullets(map(code, result.verified))),
+        _section("Not cross-checked", _bullets(map(code, result.left_out_by_reason))),
     )
 
 
-def _page(*sections: str, footer: str) -> str:
-    """Sections come most important first, and one that does not fit is left out whole."""
-    kept, room = [], MAX_BODY - len(footer)
-    for section in filter(None, sections):
-        if len(section) + 2 <= room:
-            kept.append(section)
-            room -= len(section) + 2
-    if len(kept) < sum(map(bool, sections)):
-        kept.append("Some sections did not fit here; report.json has them.")
-    return "\n\n".join([*kept, footer]) + "\n"
+def _rules(result: Result, most: int) -> str:
+    return ", ".join(map(plain_code, result.rules[:most])) or "parrot"
 
 
 def _check(result: Result) -> str:
@@ -171,10 +255,10 @@ def _section(heading: str, body: str) -> str:
     return f"**{heading}**\n\n{body}" if body else ""
 
 
-def _fold(summary: str, body: str) -> str:
+def fold(summary: str, body: str, *, is_open: bool = False) -> str:
     # Markdown is not rendered inside <summary>, so only plain characters may stand there.
-    plain = re.sub(r"[^\w /.-]", "", summary)
-    return f"<details><summary>{plain}</summary>\n\n{body}\n\n</details>"
+    tag = "<details open>" if is_open else "<details>"
+    return f"{tag}<summary><code>{_plain(summary)}</code></summary>\n\n{body}\n\n</details>"
 
 
 def _capped(items: Iterable[str]) -> list[str]:
@@ -207,9 +291,8 @@ def _wrapped(line: str) -> str:
 def _flags(result: Result) -> str:
     if not result.flags:
         return ""
-    return "> [!WARNING]\n> **Look at**\n" + textwrap.indent(
-        _bullets(map(code, result.flags)), "> "
-    )
+    flags = textwrap.indent(_bullets(map(code, result.flags)), "> ")
+    return f"> [!WARNING]\n> **Look at,** in the fix for {_subject(result)}\n{flags}"
 
 
 def _expectations(result: Result, *, is_private: bool) -> str:
@@ -242,7 +325,7 @@ def _changes(result: Result) -> str:
     if not result.files:
         return ""
     files = _bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
-    return f"**What changed,** by {', '.join(map(code, result.rules[:_MAX_ITEMS]))}\n\n{files}"
+    return f"**What changed,** by {_rules(result, _MAX_ITEMS)}\n\n{files}"
 
 
 def _observations(result: Result) -> str:
@@ -280,7 +363,7 @@ def _patch(patch: bytes) -> str:
         )
     command = fenced(f"echo {packed} | base64 -d | gunzip | git apply", "sh")
     shown = block(patch.decode(errors="replace"), 2 * _MAX_PATCH, "diff")
-    return f"**Apply it** at the repository root:\n\n{command}\n\n{_fold('The patch', shown)}"
+    return f"**Apply it** at the repository root:\n\n{command}\n\n{fold('The patch', shown)}"
 
 
 def _footer(result: Result) -> str:

@@ -16,6 +16,10 @@ if TYPE_CHECKING:
 
 _OF_ONE_RUN = ("report.json", "report.md", "fix.patch", "transcript.jsonl", "observations.jsonl")
 _CRASH_LOG = "logs/crash.log"
+CHECKS_FOLDER = "checks"
+"""Where `parrot fix` has an output folder for each check."""
+BASE_FOLDER = "on-base"
+"""The output folder of the same check, healed on the base branch."""
 
 
 class OutputFolder:
@@ -24,24 +28,41 @@ class OutputFolder:
         try:
             self.path = (path or _temporary_folder(environ)).resolve()
             self.path.mkdir(parents=True, exist_ok=True)
-            logs = [*self.path.glob("logs/tox-*.log"), self.path / _CRASH_LOG]
-            for old in (*map(self.path.joinpath, _OF_ONE_RUN), *logs):
-                old.unlink(missing_ok=True)
+            of_checks = [file.parent for file in self.path.glob(f"{CHECKS_FOLDER}/*/report.md")]
+            tops = (self.path, *of_checks)
+            for folder in (*tops, *(top / BASE_FOLDER for top in tops)):
+                logs = [*folder.glob("logs/tox-*.log"), folder / _CRASH_LOG]
+                for old in (*map(folder.joinpath, _OF_ONE_RUN), *logs):
+                    old.unlink(missing_ok=True)
         except OSError as error:
             raise SetupError(
                 f"cannot use the output folder {error.filename}: {error.strerror}; "
                 "give another with --output-dir"
             ) from None
 
+    @classmethod
+    def existing(cls, path: Path) -> "OutputFolder":
+        """One that this run has already begun to fill."""
+        folder = cls.__new__(cls)
+        folder.path = path
+        return folder
+
     @property
     def contents(self) -> list[Path]:
         """What parrot may write, for when the folder is inside the repository."""
-        return [self.path / name for name in (*_OF_ONE_RUN, "logs", "learned")]
+        return [self.path / name for name in (*_OF_ONE_RUN, "logs", "learned", BASE_FOLDER)]
 
     def read_patch(self) -> bytes:
         """Empty if there is none."""
         path = self.path / "fix.patch"
         return path.read_bytes() if path.is_file() else b""
+
+    def keep_patch(self, patch: bytes) -> None:
+        """An empty one removes any that was kept earlier."""
+        if patch:
+            self.write("fix.patch", patch)
+        else:
+            (self.path / "fix.patch").unlink(missing_ok=True)
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.path / name

@@ -2,30 +2,38 @@
 
 import base64
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._delivery.context import Host, Target
 from parrot._delivery.forges.forge import DeliveryError
-from parrot._workspace.repo import Repo
+from parrot._workspace.repo import Repo, empty_repo
 from parrot._workspace.start import Start
 
 _NAME = "parrot-origin"  # `origin` itself would gain remote-tracking refs
 
 _FETCH_FLAGS = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+_PUSH_FLAGS = (
+    *("--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"),
+)
+_SERVER_SIDE_RACES = ("failed to update ref", "incorrect old value", "reference already exists")
+_MIRROR_TRIES = 3
 
 
 class PushRejected(DeliveryError):
-    def __init__(self, branch: str, output: str) -> None:
+    def __init__(self, ref: str, output: str) -> None:
+        branch = ref.removeprefix("refs/heads/")
         self.lost_race = any(
             sign in output
             for sign in ("fetch first", "non-fast-forward", "stale info", "cannot lock ref")
-        ) or any(sign in output for sign in ("failed to update ref", "incorrect old value"))
+        ) or any(sign in output for sign in _SERVER_SIDE_RACES)
         if self.lost_race:
             remedy = "the branch changed meanwhile, so rerun the job"
         elif "signature" in output:
-            remedy = "exempt parrot-* branches from the rule that requires signed commits"
+            remedy = "use --sign-commits, or exempt parrot-* branches from that rule"
         else:
             remedy = (
                 "give the job `contents: write` and let it create parrot-* branches; "
@@ -37,11 +45,15 @@ class PushRejected(DeliveryError):
 class Remote:
     def __init__(self, repo: Repo, host: Host, checkout: Repo) -> None:
         """Fetches into `repo` and pushes from it, with the `origin` that `checkout` has."""
-        self.repo, self._host, self._checkout = repo, host, checkout
+        self.repo, self._host, self.checkout = repo, host, checkout
+
+    def beside(self, folder: Path, head: str) -> "Remote":
+        """The same `origin`, from a new and empty repository."""
+        return Remote(empty_repo(folder, head), self._host, self.checkout)
 
     @cached_property
     def _config(self) -> list[tuple[str, str]]:
-        config = [*_origin_config(self._checkout), *_connection_config(self._checkout)]
+        config = [*_origin_config(self.checkout), *_connection_config(self.checkout)]
         if self._host.token:
             # The empty value drops the checkout's own header, since servers refuse two.
             key = f"http.{self._host.server}/.extraheader"
@@ -53,8 +65,8 @@ class Remote:
 
     @cached_property
     def _borrows_from_a_partial_clone(self) -> bool:
-        promisor = self._checkout.maybe("config", "--get-regexp", r"^remote\..*\.promisor$")
-        return bool(promisor) and self.repo is not self._checkout
+        promisor = self.checkout.maybe("config", "--get-regexp", r"^remote\..*\.promisor$")
+        return bool(promisor) and self.repo is not self.checkout
 
     def _git(self, *args: str) -> Finished:
         return self.repo.network(*args, config=self._config)
@@ -68,21 +80,33 @@ class Remote:
         return finished.stdout.text()
 
     def tip(self, branch: str) -> str | None:
-        ref = f"refs/heads/{branch}"
-        listed = (line.split("\t") for line in self._must("ls-remote", _NAME, ref).splitlines())
-        return next((sha for sha, name in listed if name == ref), None)
+        return self.refs(f"refs/heads/{branch}").get(f"refs/heads/{branch}")
+
+    def refs(self, *patterns: str) -> dict[str, str]:
+        lines = self._must("ls-remote", _NAME, *patterns).splitlines()
+        return {name: sha for sha, _, name in (line.partition("\t") for line in lines)}
+
+    def mirror(self, prefix: str) -> None:
+        """Make the refs below a prefix the same here as there."""
+        command = ("fetch", *_FETCH_FLAGS, "--prune", _NAME, f"+{prefix}*:{prefix}*")
+        for _ in range(_MIRROR_TRIES - 1):
+            with suppress(DeliveryError):  # a ref can be replaced while it is being fetched
+                self._must(*command)
+                return
+        self._must(*command)
 
     def default_branch(self) -> str:
         first = self._must("ls-remote", "--symref", _NAME, "HEAD").partition("\t")[0]
         return first.removeprefix("ref: refs/heads/")
 
-    def fetch(self, sha: str, *, shallow: bool = False) -> str:
+    def fetch(self, sha: str, *, shallow: bool = False, depth: int = 1) -> str:
         """Make sure that a commit is here. A full clone must not become a shallow one."""
         if self._borrows_from_a_partial_clone:  # then any later command may have to fetch a file
             self.repo.config = self._config
         if self.repo.maybe("cat-file", "-e", f"{sha}^{{tree}}") is None:
             shallow = shallow or self.repo("rev-parse", "--is-shallow-repository") == "true"
-            self._must("fetch", *_FETCH_FLAGS, *(["--depth=1"] if shallow else []), _NAME, sha)
+            limit = [f"--depth={depth}"] if shallow else []
+            self._must("fetch", *_FETCH_FLAGS, *limit, _NAME, sha)
         return sha
 
     def fetch_history(self, sha: str, commits: int) -> str:
@@ -91,14 +115,20 @@ class Remote:
             self._must("fetch", *_FETCH_FLAGS, f"--depth={commits}", _NAME, sha)
         return self.fetch(sha)
 
-    def push(self, sha: str, branch: str, *, replacing: str | None = None) -> None:
-        """Fast-forward a branch, or replace exactly the tip `replacing` ("" for none)."""
-        ref = f"refs/heads/{branch}"
-        flags = ["--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"]
-        if replacing is not None:
-            flags.append(f"--force-with-lease={ref}:{replacing}")
-        if not (finished := self._git("push", "--quiet", *flags, _NAME, f"{sha}:{ref}")).ok:
-            raise PushRejected(branch, finished.text)
+    def push(self, sha: str, ref: str, *, replacing: str | None = None) -> None:
+        """Fast-forward a ref, or replace exactly the commit `replacing`.
+
+        An empty string stands for no commit, so it can delete a ref or insist on a new one.
+        """
+        lease = [] if replacing is None else [f"--force-with-lease={ref}:{replacing}"]
+        if not (finished := self._git("push", *_PUSH_FLAGS, *lease, _NAME, f"{sha}:{ref}")).ok:
+            raise PushRejected(ref, finished.text)
+
+    def set_refs(self, commits: Mapping[str, str]) -> None:
+        """Point hidden refs at commits, whatever they held. An empty string deletes one."""
+        specs = [f"+{sha}:{ref}" for ref, sha in commits.items()]
+        if specs and not (finished := self._git("push", *_PUSH_FLAGS, _NAME, *specs)).ok:
+            raise PushRejected(next(iter(commits)), finished.text)
 
 
 def local_target(start: Start, environ: Mapping[str, str]) -> Target:
@@ -132,10 +162,7 @@ def _origin_config(repo: Repo) -> list[tuple[str, str]]:
 
 def _connection_config(repo: Repo) -> list[tuple[str, str]]:
     """How a checkout reaches its remotes, with the credential that actions/checkout leaves."""
-    keys = r"^(http\.|url\.|credential\.|core\.sshcommand)"
-    listed = repo.maybe("config", "-z", "--get-regexp", keys) or ""
-    items = (item.partition("\n") for item in listed.split("\0") if item)
-    pairs = [(key, value if has_value else "true") for key, has_value, value in items]
+    pairs = repo.settings(r"^(http\.|url\.|credential\.|core\.sshcommand)")
     # Headers add up, and servers refuse the same one twice. An empty value drops the earlier ones.
     resets = {key: "" for key, _ in pairs if key.endswith(".extraheader")}
     return [*resets.items(), *pairs]

@@ -1,20 +1,22 @@
 """The Result of healing a check, which report.json stores. Other renderings are made from it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from parrot._base.errors import Refused, SetupError
 from parrot._base.settings import Collection, env_name, variant
 from parrot._checks.diagnostics import Diagnostic
-from parrot._workspace.change import Fix
+from parrot._delivery.names import CheckName
+from parrot._workspace.change import Fix, joined
 
 FORMAT = 1
 MAX_REPORT_BYTES = 4 * 2**20
 _MAX_ITEMS = 20_000
+_NOT_STORED: dict[str, Any] = {"fix": (), "under": (), "verified_tree": ""}
 
 
 class Outcome(StrEnum):
@@ -35,6 +37,18 @@ class Effect(StrEnum):
     NO_FIX = "no fix"
 
 
+class Fault(StrEnum):
+    """Where a PR's failure comes from."""
+
+    UNKNOWN = ""
+    PR = "pr"
+    BASE = "base"
+    TOGETHER = "together"
+    """The head passes and so does the base, but their merge does not."""
+    BOTH = "both"
+    """The base fails, and the PR adds a failure of its own."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One rule's turn."""
@@ -48,6 +62,8 @@ class Attempt:
     flags: tuple[str, ...] = ()
     last_words: str = ""
     """The LLM's."""
+    stands_for: tuple[str, ...] = ()
+    """For a fix from an earlier run, the rules that made it then."""
 
 
 @dataclass(frozen=True)
@@ -106,8 +122,46 @@ class Result:
     pr_url: str | None = None
     crash: str = ""
     """What was raised, if parrot met a bug of its own."""
+    fault: Fault = Fault.UNKNOWN
+    base_branch: str = ""
+    base_pr_url: str | None = None
+    """The fix PR for what is wrong on the base."""
+    review_url: str | None = None
+    """The review that holds the fix as suggestions."""
+    left_alone: str = ""
+    """Who or what told parrot not to heal it."""
+    by_llm: bool = False
+    """Whether an LLM wrote any of the fix, in this run or an earlier one."""
+    guidance: str = ""
+    """The digest of the maintainer's guidance that the run had."""
+    gave_up_on: str = ""
+    """If an LLM has tried and found no fix, the digest of all that it was given."""
+    # The rest is not in report.json.
     fix: Fix = ()
-    """Stored as fix.patch, and not in report.json."""
+    """The check's own edits."""
+    under: Fix = ()
+    """The fixes for other checks that it was made on top of. fix.patch holds both."""
+    verified_tree: str = ""
+    """The git tree on which the check was last seen to pass."""
+
+    @property
+    def name(self) -> CheckName:
+        return CheckName(self.charm_path, self.charm, self.collection.value, self.variant)
+
+    @property
+    def whole_fix(self) -> Fix:
+        return joined(self.under, self.fix)
+
+    @property
+    def has_a_fix_for_the_head(self) -> bool:
+        return self.outcome is Outcome.HEALED and self.fault is not Fault.BASE
+
+    @property
+    def is_green(self) -> bool:
+        return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
+
+    def noting(self, *notes: str) -> Self:
+        return replace(self, notes=list(dict.fromkeys([*self.notes, *notes])))
 
     @property
     def variant(self) -> str:
@@ -123,11 +177,27 @@ class Result:
         return [f"{', '.join(names)}: {reason}" for reason, names in envs.items()]
 
     def as_data(self) -> dict[str, Any]:
-        data = {"format": self.format, **asdict(replace(self, fix=()))}
-        del data["fix"]
+        data = {"format": self.format, **asdict(replace(self, **_NOT_STORED))}
+        for name in _NOT_STORED:
+            del data[name]
         for attempt in data["attempts"]:
-            del attempt["by_llm"], attempt["flags"], attempt["last_words"]
+            del attempt["by_llm"], attempt["flags"], attempt["last_words"], attempt["stands_for"]
         return data
+
+
+def overall(outcomes: Iterable[Outcome]) -> Outcome:
+    """Of several checks, as one."""
+    kinds = set(outcomes) - {Outcome.PASSED}
+    if kinds <= {Outcome.FLAKY}:
+        return Outcome.FLAKY if kinds else Outcome.PASSED
+    kinds.discard(Outcome.FLAKY)
+    return kinds.pop() if len(kinds) == 1 else Outcome.PARTIAL
+
+
+def main_url(results: Iterable[Result]) -> str | None:
+    """The branch's own fix PR, or else the base's."""
+    by_relevance = sorted(results, key=lambda result: result.fault is Fault.BASE)
+    return next((result.pr_url for result in by_relevance if result.pr_url), None)
 
 
 def summarise(fix: Fix) -> list[ChangedFile]:
@@ -149,7 +219,7 @@ def parse_report(data: bytes, source: Path) -> Result:
                 raise ValueError(f"{name[:50]} has more than {_MAX_ITEMS:,} items")
         for attempt in loaded.get("attempts", ()):
             attempt.pop("flags", None)
-        result = TypeAdapter(Result).validate_python(loaded | {"fix": ()})
+        result = TypeAdapter(Result).validate_python(loaded | _NOT_STORED)
         for name in ("charm_path", "suite", "head"):
             if not getattr(result, name).isprintable():
                 raise ValueError(f"{name} holds a control character")

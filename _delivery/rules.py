@@ -113,7 +113,7 @@ class _Publisher:
             if self._by_pull_request or len(files) > 1:
                 return self._propose(rule, commit, files)
             try:
-                self._remote.push(commit, self._branch)
+                self._remote.push(commit, f"refs/heads/{self._branch}")
             except PushRejected as rejection:
                 if not rejection.lost_race:  # a protected branch, if the next push works
                     return self._propose(rule, commit, files)
@@ -147,7 +147,7 @@ class _Publisher:
         branch = f"parrot-rule-{_fingerprint(rule.spec)}"
         if self._remote.tip(branch) is None:
             try:
-                self._remote.push(commit, branch)
+                self._remote.push(commit, f"refs/heads/{branch}")
             except PushRejected as rejection:
                 if not rejection.lost_race:
                     raise ParrotError("the push was refused; set PARROT_RULES_TOKEN") from None

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from parrot._delivery.output import CHECKS_FOLDER
 from parrot._delivery.report import MAX_REPORT_BYTES, Effect, Outcome, Result, parse_report
 
 
@@ -12,7 +13,10 @@ def report_files(paths: Iterable[Path]) -> list[Path]:
     found = (
         file for path in paths for file in (path.rglob("report.json") if path.is_dir() else [path])
     )
-    return sorted({file.resolve() for file in found})
+    files = {file.resolve() for file in found}
+    # The report of a `parrot fix` only adds up those of its checks.
+    tops = {file.parents[2] / file.name for file in files if file.parts[-3:-2] == (CHECKS_FOLDER,)}
+    return sorted(files - tops)
 
 
 def read_report(path: Path) -> Result:

@@ -1,46 +1,41 @@
-"""After a green run, retire the fix PR and the comment of an earlier red one.
+"""After a green run, retire the fix and the row of an earlier red one.
 
 Only the standard library is used, so that the action can do this with nothing installed.
 """
 
-from parrot._delivery.context import Target, comment_marker
-from parrot._delivery.forges.forge import Forge, Json
-from parrot._workspace.identity import EMAIL, is_sealed
+from collections.abc import Sequence
+
+from parrot._base.console import say
+from parrot._base.redact import Redactor
+from parrot._base.settings import Collection, Deliver
+from parrot._delivery.board import Board
+from parrot._delivery.delivery import Delivery
+from parrot._delivery.names import CheckName
+from parrot._delivery.report import Outcome, Result
 
 
-def tidy(target: Target, charm_path: str, charm: str, collection: str, variant: str) -> list[str]:
-    """Returns a line for each thing that was done."""
-    forge = target.host.connect()
+def tidy(board: Board, names: Sequence[CheckName] | None, redact: Redactor) -> None:
+    """With no names, every check of the branch has passed."""
+    target = board.target
     if not target.branch or target.is_fix_branch:
-        return []
-    if target.pr:
-        now = forge.call("GET", f"pulls/{target.pr}")["head"]["sha"]
-    else:
-        now = forge.branch_tip(target.branch)
-    if now != target.head:
-        return ["left everything as it is: this run was not for the newest commit"]
-    done = []
-    branch = target.fix_branch(charm_path, charm, collection, variant)
-    for pull in [] if target.fork else forge.pulls(branch):
-        if _is_untouched(forge, pull, target.host.is_gitea):
-            forge.call("PATCH", f"pulls/{pull['number']}", {"state": "closed"})
-            forge.delete_branch(branch)
-            done.append(f"closed {pull['html_url']}, which is no longer needed")
-        else:
-            done.append(f"left {pull['html_url']} open: it holds a person's commit")
-    body = f"### Resolved\n\n{collection} passes for `{charm}` again."
-    marker = comment_marker(charm_path, collection, variant)
-    if target.pr and forge.upsert_comment(target.pr, target.head, marker, body, create=False):
-        done.append("marked the comment as resolved")
-    return done
+        return
+    if board.head_now() != target.head:
+        say("left everything as it is: this run was not for the newest commit")
+        return
+    if names is None:
+        names = [entry.name for entry in board.entries().values()]
+    Delivery(board, [_passed(name, target.head) for name in names], Deliver.PR, redact).send()
 
 
-def _is_untouched(forge: Forge, pull: Json, is_gitea: bool) -> bool:
-    commit = forge.call("GET", f"git/commits/{pull['head']['sha']}")
-    parents = " ".join(parent["sha"] for parent in commit["parents"])
-    if not is_gitea:
-        return is_sealed(commit["message"], commit["tree"]["sha"], parents)
-    # Gitea reports the commit's own id as its tree's, so an amend shows in the committer instead.
-    details = commit["commit"]
-    tree = details["message"].split()[-2:][0]
-    return is_sealed(details["message"], tree, parents) and details["committer"]["email"] == EMAIL
+def _passed(name: CheckName, head: str) -> Result:
+    collection = Collection(name.collection)
+    is_a_suite = collection is Collection.ITEST
+    return Result(
+        Outcome.PASSED,
+        collection,
+        name.charm,
+        charm_path=name.charm_path,
+        suite=name.variant if is_a_suite else "",
+        env="" if is_a_suite else name.variant,
+        head=head,
+    )

@@ -42,9 +42,9 @@ class LiveCheck(Check):
         self._could_not_reset = False
 
     @override
-    def first(self) -> Finished:
+    def first(self, *, echo: bool = True) -> Finished:
         self.live.clear_leftovers()
-        return super().first()
+        return super().first(echo=echo)
 
     @override
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:

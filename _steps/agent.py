@@ -76,6 +76,19 @@ class Agent:
     def gateways(self) -> "list[Gateway]":
         return [gateway for gateway in self._configured if not gateway.failure]
 
+    def stand_down(self) -> None:
+        """Ask no LLM in this run."""
+        self._waits_for_the_author = True
+
+    @property
+    def is_configured(self) -> bool:
+        return bool(self._configured)
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether an LLM that was asked could not answer."""
+        return bool(self.transcript.llms) and len(self.gateways) < len(self._configured)
+
     def is_available(self) -> bool:
         has_sessions = self._engine.sessions_left > 0 and not self._waits_for_the_author
         return has_sessions and bool(self.gateways)

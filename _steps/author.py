@@ -15,6 +15,8 @@ _MOST_COMMITS = 20
 
 
 def fetched_base(run: Run) -> str | None:
+    if run.is_for_the_base:  # where the PR's change is not what is being healed
+        return None
     with suppress(ParrotError):
         base = base_of_the_change(run.workspace.start, run.target)
         return run.remote(run.target).fetch(base) if run.target else base

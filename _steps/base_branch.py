@@ -11,9 +11,7 @@ from parrot._workspace.start import Start
 
 def base_of_the_change(start: Start, target: Target | None) -> str:
     repo, head = Repo(start.checkout.root), start.head
-    # The commit's own text names its parents even in a shallow clone, where `HEAD^` fails.
-    header = repo("cat-file", "commit", head).partition("\n\n")[0]
-    parents = [line.split()[1] for line in header.splitlines() if line.startswith("parent ")]
+    parents = repo.commit_text(head).parents
     parent = parents[0] if parents else head
     if target is None:
         fork_point = repo.maybe("merge-base", head, "origin/HEAD")
@@ -25,7 +23,7 @@ def base_of_the_change(start: Start, target: Target | None) -> str:
 
 def tips_for_a_pull_request(start: Start, target: Target, remote: Remote) -> list[str]:
     """The event's base can be older than the one that the checkout was merged with."""
-    found = _tips(start, target.base_branch)
+    found = [start.refs[ref] for ref in _refs(start, target.base_branch)]
     for commit in dict.fromkeys([base_of_the_change(start, target), target.base]):
         with suppress(DeliveryError):
             found.append(remote.fetch(commit))
@@ -34,11 +32,15 @@ def tips_for_a_pull_request(start: Start, target: Target, remote: Remote) -> lis
 
 def tips_of_the_default_branch(start: Start) -> list[str]:
     """With no such branch, the work is taken to be on it."""
+    return [start.refs[ref] for ref in default_branch_refs(start)] or [start.head]
+
+
+def default_branch_refs(start: Start) -> list[str]:
     default = start.refs.get("refs/remotes/origin/HEAD", "").rpartition("origin/")[2]
     names = [default] if default else ["main", "master"]
-    return [tip for name in names for tip in _tips(start, name)] or [start.head]
+    return [ref for name in names for ref in _refs(start, name)]
 
 
-def _tips(start: Start, branch: str) -> list[str]:
+def _refs(start: Start, branch: str) -> list[str]:
     refs = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}")
-    return [start.refs[ref] for ref in refs if ref in start.refs]
+    return [ref for ref in refs if ref in start.refs]

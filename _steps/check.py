@@ -59,7 +59,11 @@ class FirstRun(NamedTuple):
 
 @contextmanager
 def first_run(
-    options: Options, environ: Mapping[str, str], start: Start | None = None
+    options: Options,
+    environ: Mapping[str, str],
+    start: Start | None = None,
+    *,
+    is_quiet: bool = False,
 ) -> Iterator[FirstRun]:
     """With `--destroy-model`, the Juju model lasts until the block ends."""
     started = monotonic()
@@ -76,7 +80,7 @@ def first_run(
     try:
         if is_late:
             check.tox.require_start(check.env)
-        finished = None if options.failed_log else check.first()
+        finished = None if options.failed_log else check.first(echo=not is_quiet)
         is_green = finished is not None and check.is_green(finished)
         yield FirstRun(
             options, environ, check, checkout, start, obstacle, is_late, finished, is_green, started

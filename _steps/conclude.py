@@ -1,17 +1,28 @@
 """Save a Result, say how the run ended, and choose its exit code."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from parrot._base.console import annotate, say
 from parrot._base.errors import ParrotHealed
 from parrot._base.text import tail
 from parrot._checks.failure import Failure
 from parrot._delivery import explain
-from parrot._delivery.output import set_outputs
-from parrot._delivery.report import Outcome, Result
+from parrot._delivery.output import BASE_FOLDER, set_outputs
+from parrot._delivery.report import Fault, Outcome, Result
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
+from parrot._workspace.change import Fix
+
+
+@dataclass(frozen=True)
+class Mended:
+    result: Result
+    edits: Fix = ()
+    """All that the fix and its footing do to the charm's files as they were found."""
+    check_edits: Fix = ()
+    """Those that a check which fixes files has made in the checkout too."""
+    on_the_base: Result | None = None
 
 
 def unhealed(first: FirstRun, failure: Failure) -> Result:
@@ -62,6 +73,16 @@ def conclude(first: FirstRun, result: Result, notes: Notes) -> int:
 
 
 def _where_the_fix_is(first: FirstRun, result: Result, notes: Notes) -> str:
+    if result.left_alone:
+        return f"it was left alone: {result.left_alone}"
+    if result.fault is Fault.BASE:
+        there = f"the fault is on {result.base_branch}"
+        if result.base_pr_url:
+            return f"{there}; merge {result.base_pr_url}, then update this branch"
+        patch = notes.output.path / BASE_FOLDER / "fix.patch"
+        return f"{there}, and its fix is in {patch}" if patch.is_file() else there
+    if result.review_url:
+        return f"commit the suggestions in {result.review_url} to turn this check green"
     if result.pr_url:
         return f"merge {result.pr_url} to turn this check green"
     if notes.is_applied:

@@ -13,7 +13,7 @@ from parrot._checks.reruns import Rerun
 from parrot._steps.history import Verdict
 from parrot._steps.run import Run
 from parrot._steps.visibility import could_notice
-from parrot._workspace.change import Fix
+from parrot._workspace.change import Fix, joined
 from parrot._workspace.workspace import Version
 
 TRANSIENT_TRIES = 3
@@ -29,6 +29,12 @@ class Trial:
     by_llm: bool
     baselines: dict[str, Rerun] = field(default_factory=dict)
     where: str = ""
+    under: Fix = ()
+    """The fixes for other checks that are there with or without it."""
+
+    @property
+    def all_edits(self) -> Fix:
+        return joined(self.under, self.fix)
 
 
 def cross_checked(run: Run, trial: Trial, verdict: Verdict) -> Verdict:

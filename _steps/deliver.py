@@ -1,50 +1,97 @@
 """Hand a Result over, in the form that the command line asked for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from parrot._base.settings import Deliver
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.settings import Collection, Deliver
 from parrot._delivery import explain
+from parrot._delivery.delivery import Delivery
 from parrot._delivery.forms.local import apply_to_checkout, merged_paths, why_not_here
-from parrot._delivery.forms.pr import Delivery
-from parrot._delivery.report import Outcome, Result
+from parrot._delivery.forms.pr import DoesNotFit
+from parrot._delivery.report import Result
+from parrot._delivery.stack import Stack
 from parrot._steps.conclude import up_to_date
 from parrot._steps.history import History
+from parrot._steps.notes import Notes
+from parrot._steps.review import review_on_the_branch
 from parrot._steps.run import Run
-from parrot._workspace.fix import to_patch
+from parrot._workspace.change import Fix, between
+from parrot._workspace.fix import difference, to_patch
 from parrot._workspace.repo import Repo
+from parrot._workspace.start import Start
 
 
 class Handover:
     def __init__(self, run: Run, history: History) -> None:
         self._run, self._history = run, history
         self._delivery: Delivery | None = None
+        self._verified_tree = ""
 
-    def send(self, result: Result) -> Result:
-        """The patch is saved before anything is sent, so no failure to send can lose it."""
+    def send(self, result: Result, *, may_heal_again: bool = False) -> Result | None:
+        """None if another job has pushed a fix with which this one must be healed again.
+
+        The patch is saved before anything is sent, so no failure to send can lose it.
+        """
         run, notes = self._run, self._run.notes
         with notes.catching():
-            if result.fix:
-                notes.output.write("fix.patch", to_patch(run.workspace.repo, result.fix))
+            notes.output.keep_patch(to_patch(run.workspace.repo, result.whole_fix))
             result = self._saved(result)
-            is_for_a_forge = (
-                run.options.deliver is Deliver.PR and result.outcome is not Outcome.FLAKY
-            )
-            if is_for_a_forge and run.target and not notes.problem:
-                self._delivery = Delivery(run.remote(run.target), run.target, result, notes.redact)
-                self._delivery.send()
-        return self._delivery.result if self._delivery else result
+            if not run.board or not run.options.deliver.is_to_a_forge or run.is_part:
+                return result
+            is_news = not result.is_green or run.memory.is_known or run.early_word.is_given
+            if notes.problem or not is_news:
+                return result
+            self._verified_tree = result.verified_tree
+            self._delivery = Delivery(run.board, [result], run.options.deliver, notes.redact)
+            try:
+                self._delivery.send(self._verify, all_or_nothing=may_heal_again)
+            except DoesNotFit as why:
+                say(
+                    f"another job has pushed to the fix branch, and now {why}; healing on top of it"
+                )
+                return None
+            except ParrotError as error:
+                if not result.is_green:
+                    raise
+                say(f"warning: could not tidy up after earlier runs: {error}")
+        return self._delivery.results[0] if self._delivery else result
+
+    def _verify(self, stack: Stack, results: Sequence[Result]) -> dict[str, str]:
+        """The very tree that would be pushed."""
+        run, (result,) = self._run, results
+        if stack.tree == self._verified_tree:
+            return {}
+        is_new = bool(difference(stack.repo, self._verified_tree, stack.tree, result.charm_path))
+        if is_new or result.collection is not Collection.ITEST:  # which would deploy the same build
+            verdict = review_on_the_branch(run, self._history, stack, has_the_charm_changed=is_new)
+            if not verdict.is_green:
+                return {result.name.key: verdict.rejection or "the check is red with the fix"}
+        self._verified_tree = stack.tree
+        return {}
 
     def finish(self, result: Result) -> Result:
         """The checkout is written last, so that a cancelled run never changes it."""
-        run = self._run
-        with run.notes.catching():
-            if result.fix and run.options.deliver is Deliver.LOCAL:
-                self._apply()
-            if result.fix and not run.notes.is_applied and not result.pr_url:
-                run.notes.patch_applies = self._patch_applies()
+        run, notes = self._run, self._run.notes
+        workspace, result = run.workspace, replace(result, tox_runs=run.reruns.count)
+        with notes.catching():
+            if result.fix and not run.is_part and not run.is_for_the_base:
+                if run.options.deliver is Deliver.LOCAL:
+                    apply_locally(workspace.start, workspace.repo, *self.edits, notes)
+                if not notes.is_applied and not result.pr_url:
+                    notes.patch_applies = patch_applies(workspace.start, notes)
             if self._delivery and result.learned:
-                self._delivery.amend(self._saved(result))
-        return replace(result, tox_runs=run.reruns.count)
+                self._delivery.amend([self._saved(result)])
+        return result
+
+    @property
+    def edits(self) -> tuple[Fix, Fix]:
+        """To the charm's files as they were found: all of them, and those of the check itself."""
+        workspace, history = self._run.workspace, self._history
+        trees = history.tree, history.first_check_edits or workspace.as_found
+        whole, of_the_check = (workspace.fix(workspace.as_found, tree) for tree in trees)
+        return whole, of_the_check
 
     def _saved(self, result: Result) -> Result:
         notes = self._run.notes
@@ -52,30 +99,30 @@ class Handover:
         explain.save(result, notes.output, notes.redact)
         return result
 
-    def _apply(self) -> None:
-        workspace, history, notes = self._run.workspace, self._history, self._run.notes
-        # A check that fixes files itself has already made its edits in the checkout.
-        bases = filter(None, (workspace.origin, history.first_check_edits))
-        fixes = [workspace.fix(base, history.tree) for base in bases]
-        root = workspace.start.checkout.root
-        obstacle = why_not_here(workspace.start, fixes[0])
-        if not obstacle and (conflicts := apply_to_checkout(workspace.repo, root, *fixes)):
-            obstacle = f"the lines that the fix edits in {', '.join(conflicts[:10])} have changed"
-        if obstacle:
-            notes.add(
-                f"Nothing was changed: {obstacle} since the run began. "
-                f"The fix is in {notes.output.path}/fix.patch."
-            )
-            return
-        notes.is_applied = True
-        if merged := merged_paths(root, fixes[0]):
-            notes.add(
-                f"The fix was merged with later edits to {', '.join(merged[:10])}. "
-                "The check has not been run on the two together."
-            )
 
-    def _patch_applies(self) -> bool:
-        """It does not where a person, or a check that fixes files, has edited the same lines."""
-        checkout = Repo(self._run.workspace.start.checkout.root)
-        patch = self._run.notes.output.path.resolve() / "fix.patch"
-        return checkout.maybe("apply", "--check", "--whitespace=nowarn", str(patch)) is not None
+def apply_locally(start: Start, repo: Repo, fix: Fix, check_edits: Fix, notes: Notes) -> None:
+    """A check that fixes files itself has already made its edits in the checkout."""
+    root = start.checkout.root
+    obstacle = why_not_here(start, fix)
+    rest = between(check_edits, fix) if check_edits else ()
+    if not obstacle and (conflicts := apply_to_checkout(repo, root, fix, rest)):
+        obstacle = f"the lines that the fix edits in {', '.join(conflicts[:10])} have changed"
+    if obstacle:
+        notes.add(
+            f"Nothing was changed: {obstacle} since the run began. "
+            f"The fix is in {notes.output.path}/fix.patch."
+        )
+        return
+    notes.is_applied = True
+    if merged := merged_paths(root, fix):
+        notes.add(
+            f"The fix was merged with later edits to {', '.join(merged[:10])}. "
+            "The check has not been run on the two together."
+        )
+
+
+def patch_applies(start: Start, notes: Notes) -> bool:
+    """It does not where a person, or a check that fixes files, has edited the same lines."""
+    patch = notes.output.path.resolve() / "fix.patch"
+    checkout = Repo(start.checkout.root)
+    return checkout.maybe("apply", "--check", "--whitespace=nowarn", str(patch)) is not None

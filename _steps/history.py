@@ -58,7 +58,7 @@ class Checkpoint:
     failure: Failure | None
     """None once the check is green."""
     made_by: Attempt | None = None
-    """None for the tree as it was found."""
+    """None for the origin."""
     proof: Proof | None = None
 
 
@@ -75,6 +75,10 @@ class History:
     """Of runs of the tests that did not stop at the first failure."""
     green_versions: dict[str, GreenVersion | None] = field(default_factory=dict)
     """For each test that has been looked for."""
+    as_tested: Failure | None = None
+    """The first run's failure, if other checks' fixes have since changed it."""
+    gave_up: bool = False
+    """An LLM had its full turn, and the check is not green."""
 
     @classmethod
     def starting_at(cls, tree: Tree, failure: Failure) -> Self:

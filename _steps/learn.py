@@ -46,6 +46,8 @@ def _promote(recovery: Recovery) -> Learned | None:
     past = history.before_llm()
     if past is None or past.tree == history.tree:
         return None
+    if not recovery.agent.transcript.requests:  # the run that made the fix has been asked
+        return None
     last_rule = history.attempts[-1].rule
     submitted = {b.submitted.rule.name: b for b in recovery.workbenches if b.submitted}
     if last_rule in submitted:  # theow has replayed it alone from the checkpoint, to green

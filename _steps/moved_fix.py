@@ -15,17 +15,21 @@ class MovedFix:
     """The edits that fit the head."""
     left_out: list[str]
     """The paths with edits that do not."""
-    head: Commit
+    floor: Commit
+    """The head, with the fixes for other checks."""
     fixed: Commit
 
 
 def moved_to_the_head(run: Run, target: Target, fix: Fix) -> MovedFix | None:
     """None if the head's tree is the one that was tested."""
     repo, head = run.workspace.repo, run.remote(target).fetch(target.head)
-    if run.workspace.tree_as_tested() == repo.tree_of(head):
+    footing = run.footing
+    floor_tree = applied(repo, footing.on_head, head)
+    if applied(repo, footing.tested, run.workspace.tree_as_tested()) == floor_tree:
         return None
-    moved, left_out = moved_to(repo, fix, head)
+    floor = repo.commit(floor_tree, [head], "The other fixes") if footing.on_head else head
+    moved, left_out = moved_to(repo, fix, floor) if fix else ((), [])
     whole = {change.path: change.line_counts for change in fix}
     left_out += (change.path for change in moved if change.line_counts != whole[change.path])
-    fixed = repo.commit(applied(repo, moved, head), [head], "The fix")
-    return MovedFix(moved, left_out, Commit(head), Commit(fixed))
+    fixed = repo.commit(applied(repo, moved, floor), [floor], "The fix")
+    return MovedFix(moved, left_out, Commit(floor), Commit(fixed))

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Self
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
-from parrot._delivery.output import OutputFolder, report_crash
+from parrot._delivery.output import BASE_FOLDER, OutputFolder, report_crash
 from parrot._steps.check import FirstRun
 
 
 class Notes:
-    def __init__(self, first: FirstRun) -> None:
-        self.redact = Redactor.from_environment(first.environ)
-        self.output = OutputFolder(first.options.output_dir, first.environ)
+    def __init__(self, output: OutputFolder, redact: Redactor) -> None:
+        self.output, self.redact = output, redact
         self.lines: list[str] = []
         self.problem = ""
         """Why the result was not delivered, or not wholly."""
@@ -23,8 +23,17 @@ class Notes:
         """Whether the fix has been written to the checkout."""
         self.patch_applies = True
         """Whether `git apply` would take the fix, as the checkout now stands."""
+
+    @classmethod
+    def of(cls, first: FirstRun) -> Self:
+        output = OutputFolder(first.options.output_dir, first.environ)
+        notes = cls(output, Redactor.from_environment(first.environ))
         if first.finished and first.finished.ok:
-            self.add("tox exited 0, but no test ran, and that is not green.")
+            notes.add("tox exited 0, but no test ran, and that is not green.")
+        return notes
+
+    def for_the_base(self) -> "Notes":
+        return Notes(OutputFolder(self.output.path / BASE_FOLDER, {}), self.redact)
 
     def add(self, text: str) -> None:
         """Say something now, and keep it for the report."""

@@ -15,6 +15,10 @@ _EMPTY_LISTS = (
     *("observations", "notes", "live_commands", "learned", "models"),
     "changed_expectations",
 )
+_EMPTY_TEXTS = (
+    *("head", "log", "cause", "crash", "last_words"),
+    *("fault", "base_branch", "left_alone", "guidance", "gave_up_on"),
+)
 
 
 def save_passed(first: FirstRun) -> None:
@@ -32,10 +36,10 @@ def save_passed(first: FirstRun) -> None:
         "llm_calls": 0,
         "tokens": 0,
         "cached_tokens": 0,
-        "pr_url": None,
-        "patch_is_private": False,
+        **dict.fromkeys(("pr_url", "base_pr_url", "review_url")),
+        **dict.fromkeys(("patch_is_private", "by_llm"), False),
         "evidence": {},
-        **dict.fromkeys(("head", "log", "cause", "crash", "last_words"), ""),
+        **dict.fromkeys(_EMPTY_TEXTS, ""),
         **dict.fromkeys(_EMPTY_LISTS, ()),
     }
     output.write("report.json", json.dumps(report, indent=2) + "\n")

@@ -14,15 +14,17 @@ from parrot._base.text import one_line
 from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt, Effect
 from parrot._rules.execute import apply_rule, fill
+from parrot._rules.library import Rule
 from parrot._steps.agent import Agent, Task
 from parrot._steps.briefing import briefing
+from parrot._steps.earlier import put_back
 from parrot._steps.early_head import head_checked_meanwhile
 from parrot._steps.explore import Workbench, ask_for_rule
 from parrot._steps.fixers import Fixers, Step
 from parrot._steps.history import History, Verdict
 from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.reliability import fails_every_time
-from parrot._steps.review import review
+from parrot._steps.review import review, review_footing
 from parrot._steps.run import Run
 from parrot._theow.engine import Choice, Engine
 from parrot._workspace.checkpoints import Tree
@@ -39,12 +41,16 @@ class StillRed(Exception):
 
 
 class Recovery:
-    def __init__(self, run: Run, engine: Engine, failure: Failure) -> None:
+    def __init__(
+        self, run: Run, engine: Engine, failure: Failure, agent: Agent | None = None
+    ) -> None:
         if run.takes_check_edits:
             failure = replace(failure, rewritten=tuple(run.workspace.changed_since_start))
         self.run = run
         self.history = History.starting_at(run.workspace.origin, failure)
-        self.agent = Agent(engine, run.settings, run.notes)
+        self.agent = agent or Agent(engine, run.settings, run.notes)
+        if run.memory.has_been_asked:
+            self.agent.stand_down()
         self.workbenches: list[Workbench] = []
         # Both counts start again when the checkpoint moves.
         self._tries: Counter[str] = Counter()
@@ -56,21 +62,61 @@ class Recovery:
         self._fixers = Fixers(run)
         self._known: dict[int, Failure] = {}
         """By the number of checkpoints."""
+        self._put_back_at: set[Tree] = set()
+        """The checkpoints at which the earlier fixes have been tried."""
 
     def recover(self, marked: Callable[[Self], None]) -> None:
+        if self.run.doubtful_files and not self._fails_again():
+            return
+        if self.run.footing.tested:
+            self._try_the_footing()
+        self._call(marked)
+        self.history.gave_up = bool(self.agent.transcript.requests) and not self.agent.has_failed
+
+    def _try_the_footing(self) -> None:
+        history = self.history
+        verdict = review_footing(self.run, history)
+        if verdict.is_green:
+            history.success = verdict
+        elif verdict.failure:
+            history.as_tested = history.failure
+            failure = replace(verdict.failure, rewritten=history.failure.rewritten)
+            history.checkpoints[0] = replace(history.checkpoints[0], failure=failure)
+
+    @property
+    def _has_earlier_fixes_to_try(self) -> bool:
+        history = self.history
+        is_open = not history.success and history.tree not in self._put_back_at
+        if not (is_open and self.run.memory.fixes):
+            return False
+        return not self.run.is_transient(history.failure)
+
+    def _try_earlier_fixes(self) -> None:
+        history = self.history
+        self._put_back_at.add(start := history.tree)
+        for earlier in self.run.memory.fixes:
+            if (
+                history.tree == start
+                and (tree := put_back(self.run, history, earlier.fix)) != start
+            ):
+                say("trying the fix from an earlier run")
+                self._record(earlier.attempt, self._verdict(tree, by_llm=True))
+            self.run.workspace.restore(history.tree)
+
+    def _call(self, marked: Callable[[Self], None]) -> None:
         """Call the marked function until it is green or nothing is left to try.
 
         One call allows three rules and two steps of progress. Lint alone has three commands that
         hide each other, and the free rules would use up the LLM's turn, so it may take several.
         """
-        if self.run.doubtful_files and not self._fails_again():
-            return
         for _ in range(_MAX_ROUNDS):
+            while self._has_earlier_fixes_to_try:
+                self._try_earlier_fixes()
             try:
                 marked(self)
                 return
             except StillRed:
-                if self.choose() is None and not self._may_explore():
+                if not (self._has_earlier_fixes_to_try or self.choose() or self._may_explore()):
                     return
                 # theow's loop can end without a teardown.
                 self.run.workspace.restore(self.history.tree)
@@ -111,6 +157,10 @@ class Recovery:
         if choice and any(step.action == "retry" for step in choice.rule.spec.then):
             return choice
         is_paid = bool(choice and choice.rule.spec.llm_config)
+        if is_paid and self._has_earlier_fixes_to_try:  # which the next call does first
+            return None
+        if is_paid:
+            self.run.early_word.give()
         if (is_paid or self._has_failing_tests) and not self._is_confirmed:
             return None
         return choice
@@ -138,10 +188,8 @@ class Recovery:
 
     def _is_still_red(self) -> bool:
         say(f"running tox -e {self.run.check.env} again, with nothing changed")
-        rerun, checkpoints = (
-            self.run.reruns.of_the_check(self.history.tree),
-            self.history.checkpoints,
-        )
+        rerun = self.run.reruns.of_the_check(self.history.tree)
+        checkpoints = self.history.checkpoints
         if not rerun.passed:
             if rerun.log.diagnostics and not self.history.failure.log.diagnostics:
                 # Something that the copy lacks, such as a broken env, hid the real failure.
@@ -154,7 +202,7 @@ class Recovery:
     def _first_match(self) -> Choice | None:
         run, history = self.run, self.history
         facts = run.facts(self._known_failure())
-        for rule in run.rules:
+        for rule in self._rules_in_order():
             if self._tries[rule.name] >= rule.spec.tries or rule.name in self._given_up:
                 continue
             if self._fixers.was_in_vain(rule, history.tree, history.failure):
@@ -164,6 +212,14 @@ class Recovery:
             if not rule.spec.llm_config or self.agent.is_available():
                 return Choice(rule, captures)
         return None
+
+    def _rules_in_order(self) -> list[Rule]:
+        """Only an LLM can follow guidance, and the other rules would repeat a refused fix."""
+        rules, memory = self.run.rules, self.run.memory
+        if not (memory.has_new_guidance or memory.was_refused) or not self.agent.is_configured:
+            return rules
+        free = [] if memory.was_refused else [rule for rule in rules if not rule.spec.llm_config]
+        return [*(rule for rule in rules if rule.spec.llm_config), *free]
 
     def _known_failure(self) -> Failure:
         """The last failure, with those that it hides."""
@@ -177,6 +233,7 @@ class Recovery:
         if not self._may_explore():
             return None
         self._explorations += 1
+        self.run.early_word.give()
         say("trying exploration")
         self.workbenches.append(ask_for_rule(self.run, self.history, self.agent))
         if choice := self.workbenches[-1].submitted:
@@ -191,7 +248,7 @@ class Recovery:
     def _may_explore(self) -> bool:
         has_tries_left = self._explorations < _MAX_EXPLORATIONS
         may_ask = self.run.explores and has_tries_left and self.agent.is_available()
-        return may_ask and self._is_confirmed
+        return may_ask and not self._has_earlier_fixes_to_try and self._is_confirmed
 
     def carry_out(self, choice: Choice, escalation: str | None) -> bool:
         """Run a rule and judge its work. False if there was none that the check could run on."""
@@ -203,6 +260,7 @@ class Recovery:
             self.run.workspace.restore(self.history.tree)
             escalation = _why_it_failed(self.history.attempts[-1])
         self._tries[rule.name] += 1
+        self.run.early_word.give_if_slow()
         say(f"trying {rule.name}")
         if rule.spec.llm_config:
             return self._ask_llm(choice, escalation)

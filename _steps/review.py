@@ -10,6 +10,7 @@ from parrot._checks.checker import Role
 from parrot._checks.compare import is_further, kinds, why_fewer_tests, why_hollow
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
+from parrot._delivery.stack import Stack
 from parrot._gate import judge, size_refusal
 from parrot._gate.imports import lost_imports
 from parrot._gate.paths import path_refusal
@@ -21,6 +22,8 @@ from parrot._steps.moved_fix import MovedFix
 from parrot._steps.reliability import why_not_the_cause
 from parrot._steps.run import Run
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.fix import difference
+from parrot._workspace.workspace import Commit
 from parrot.actions._libraries import bump_touched_libraries, is_library
 
 _CHECK_EDIT_PASSES = 3
@@ -55,20 +58,47 @@ def review_partial(run: Run, history: History) -> Verdict:
 
 def review_on_head(run: Run, history: History, moved: MovedFix) -> Verdict:
     """Test the very tree that would be pushed."""
-    head = moved.head.sha[:12]
+    assert run.target
+    head = run.target.head[:12]
     say(f"the tested tree differs from the head, {head}; verifying the fix there too")
     if refusals := judge(moved.fix, run.policy).refusals:
         return Verdict(history.tree, "; ".join(refusals[:5]))
     by_llm = history.before_llm() is not None
-    trial = Trial(moved.fix, moved.fixed, moved.head, by_llm, where=f" on {head}")
+    under = run.footing.on_head
+    where = f" on {head}" + (" with the other fixes" if under else "")
+    trial = Trial(moved.fix, moved.fixed, moved.floor, by_llm, where=where, under=under)
     verdict = _verify(run, history, trial, renamed_tests=None)
     return cross_checked(run, trial, verdict) if verdict.is_green else verdict
+
+
+def review_footing(run: Run, history: History) -> Verdict:
+    """Run the check on the other checks' fixes alone."""
+    say("trying the fixes that other checks already have")
+    trial = _trial(run, history, history.tree, False)
+    verdict = _verify(run, history, replace(trial, where=" with the other fixes"), None)
+    run.workspace.restore(history.tree)
+    return verdict
+
+
+def review_on_the_branch(
+    run: Run, history: History, stack: Stack, *, has_the_charm_changed: bool
+) -> Verdict:
+    """Test the fix with commits that have come to the fix branch since it was made."""
+    repo, others = stack.repo, stack.without([run.name.key])
+    fixed, floor = (Commit(repo.commit(x.tree, [x.head], "The fix")) for x in (stack, others))
+    fix, by_llm = difference(repo, others.tree, stack.tree), history.before_llm() is not None
+    trial = Trial(fix, fixed, floor, by_llm, where=" on the fix branch", under=others.fix)
+    verdict = _verify(run, history, trial, renamed_tests=None)
+    if verdict.is_green and has_the_charm_changed:
+        return cross_checked(run, trial, verdict)
+    return verdict
 
 
 def _trial(run: Run, history: History, tree: Tree, by_llm: bool) -> Trial:
     origin = run.workspace.origin
     by_llm = by_llm or history.before_llm() is not None
-    return Trial(run.workspace.fix(origin, tree), tree, origin, by_llm, history.baselines)
+    fix = run.workspace.fix(origin, tree)
+    return Trial(fix, tree, origin, by_llm, history.baselines, under=run.footing.tested)
 
 
 def _with_libpatch(run: Run, history: History, tree: Tree) -> Tree:
@@ -167,7 +197,7 @@ def _check_edits(run: Run, tree: Tree) -> Tree:
 
 def _verify(run: Run, history: History, trial: Trial, renamed_tests: set[str] | None) -> Verdict:
     """Run the failing env. `renamed_tests` is None where the tests are not the first run's."""
-    check, fix = run.check, trial.fix
+    check, fix = run.check, trial.all_edits
     if check.needs_tests:  # a build is packed from the files
         run.workspace.prepare(trial.with_fix)
     try:
@@ -202,11 +232,11 @@ def _run_check(run: Run, history: History, trial: Trial) -> Log | Failure:
     tries_left = 1 if trial.with_fix == history.tree else TRANSIENT_TRIES
     # A pass with no fix exits 0, so not even what the failing run installed may help it.
     # A check that rewrites files is expected to fail again, and is reinstalled only if it does not.
-    reinstall = not trial.fix and not history.failure.rewritten
+    reinstall = not trial.all_edits and not history.failure.rewritten
     while True:
         say(f"running tox -e {run.check.env}{trial.where}")
         rerun = run.reruns.of_the_check(trial.with_fix, reinstall=reinstall)
-        if rerun.passed and (trial.fix or reinstall):
+        if rerun.passed and (trial.all_edits or reinstall):
             return rerun.log
         if rerun.passed:
             reinstall = True

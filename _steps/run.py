@@ -1,9 +1,10 @@
 """What stays the same throughout the healing of one check."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection, Deliver, Options, Settings, under_actions
+from parrot._base.settings import Collection, Deliver, Options, Settings, under_actions, variant
 from parrot._checks.check import Check
 from parrot._checks.checker import Role
 from parrot._checks.checkers import BY_NAME
@@ -12,8 +13,11 @@ from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.reruns import Reruns
 from parrot._checks.toolchain import Toolchain
+from parrot._delivery.board import Board
 from parrot._delivery.context import Target, read_target
 from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.herald import Herald
+from parrot._delivery.names import CheckName
 from parrot._delivery.remote import Remote, local_target
 from parrot._gate import Policy
 from parrot._gate.site import Site
@@ -22,10 +26,14 @@ from parrot._juju.site import LiveSite
 from parrot._rules.library import Library, Rule
 from parrot._steps.base_branch import tips_for_a_pull_request, tips_of_the_default_branch
 from parrot._steps.check import FirstRun
+from parrot._steps.conclude import unhealed
+from parrot._steps.early_word import EarlyWord
+from parrot._steps.memory import Footing, Memory, Part
 from parrot._steps.notes import Notes
 from parrot._theow.engine import Engine
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.repo import Repo
+from parrot._workspace.start import Start
 from parrot._workspace.workspace import Workspace
 
 
@@ -40,6 +48,15 @@ class Run:
     target: Target | None
     """The branch and commit that a fix is for, if it is to go to a forge."""
     notes: Notes
+    board: Board | None
+    """What the forge holds for the target."""
+    early_word: EarlyWord
+    memory: Memory = field(default_factory=Memory)
+    footing: Footing = field(default_factory=Footing)
+    is_part: bool = False
+    """Of `parrot fix`, which then does the delivering."""
+    is_for_the_base: bool = False
+    """The target is the base of the PR that was tested."""
     _too_slow: set[str] = field(default_factory=set)
     """The rules whose regex has timed out, so that none is waited for twice."""
 
@@ -50,6 +67,12 @@ class Run:
     @property
     def check(self) -> Check:
         return self.first.check
+
+    @property
+    def name(self) -> CheckName:
+        check = self.check
+        which = variant(check.collection, check.suite, check.env)
+        return CheckName(self.first.charm_dir, check.charm.name, check.collection.value, which)
 
     @property
     def rules(self) -> list[Rule]:
@@ -125,6 +148,8 @@ class Run:
     def bases(self) -> list[str]:
         """The commits at which the branch that this work is for stands."""
         start, target = self.workspace.start, self.target
+        if target and self.is_for_the_base:
+            return [target.head]
         if target and target.base:
             return tips_for_a_pull_request(start, target, self.remote(target))
         return tips_of_the_default_branch(start)
@@ -158,7 +183,12 @@ def _may_be_about_format(name: str) -> bool:
 
 
 def open_run(
-    first: FirstRun, copy: tuple[Workspace, Toolchain], notes: Notes, engine: Engine
+    first: FirstRun,
+    copy: tuple[Workspace, Toolchain],
+    notes: Notes,
+    engine: Engine,
+    failure: Failure,
+    part: Part | None = None,
 ) -> Run:
     """Raises ParrotError where parrot must not heal."""
     (workspace, toolchain), check = copy, first.check
@@ -169,7 +199,8 @@ def open_run(
         return path.read_bytes() if path.is_file() else None
 
     policy = Policy.read(first.charm_dir, check.charm.name, read, notes.redact)
-    target = _find_target(first, workspace, notes)
+    deliver = first.options.deliver
+    target = part.target if part else find_target(workspace.start, deliver, first.environ, notes)
     if target and target.is_fix_branch:
         raise ParrotError("this is parrot's own fix branch, which it does not heal")
     library = Library.load(settings.home, engine.registries)
@@ -182,16 +213,24 @@ def open_run(
     timeout = settings.check_timeout or max(check.patience, 10 * first_seconds)
     reruns = Reruns(check, workspace, toolchain, timeout, notes.redact, notes.output.log)
     check.begin_healing(workspace.scratch, first.charm_dir)
-    return Run(first, settings, workspace, reruns, policy, library, target, notes)
+    board = None
+    if target and deliver is not Deliver.LOCAL:
+        remote = Remote(workspace.repo, target.host, Repo(workspace.start.checkout.root))
+        board = Board(remote, target, workspace.scratch / "ledger", first.options.signing)
+    herald = Herald(board, notes.redact) if board and deliver.is_to_a_forge else None
+    word = EarlyWord(herald, unhealed(first, failure), workspace.start.time_ns)
+    run = Run(first, settings, workspace, reruns, policy, library, target, notes, board, word)
+    return replace(run, footing=part.footing, is_part=True) if part else run
 
 
-def _find_target(first: FirstRun, workspace: Workspace, notes: Notes) -> Target | None:
-    environ, deliver = first.environ, first.options.deliver
+def find_target(
+    start: Start, deliver: Deliver, environ: Mapping[str, str], notes: Notes
+) -> Target | None:
     try:
-        if under_actions(environ) or (deliver is Deliver.PR and "GITHUB_EVENT_PATH" in environ):
+        if under_actions(environ) or (deliver.is_to_a_forge and "GITHUB_EVENT_PATH" in environ):
             return read_target(environ)
-        if deliver is Deliver.PR:
-            return local_target(workspace.start, environ)
+        if deliver.is_to_a_forge:
+            return local_target(start, environ)
     except DeliveryError as error:
         if deliver is not Deliver.LOCAL:
             notes.fail(str(error))

@@ -7,19 +7,20 @@ from parrot._base.errors import ParrotError
 from parrot._base.settings import Deliver
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import Target
-from parrot._delivery.report import Outcome, Result, summarise
+from parrot._delivery.report import Fault, Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._gate.imports import lost_side_effects
 from parrot._gate.unproven import changes_to_tests
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
+from parrot._steps.memory import EARLIER_FIX
 from parrot._steps.moved_fix import moved_to_the_head
 from parrot._steps.remedies import files_out_of_reach, hidden_fixers, spelling_remedies
 from parrot._steps.review import review_on_head, review_partial
 from parrot._steps.run import Run
 from parrot._steps.transcript import Transcript
-from parrot._workspace.change import MAX_PATCH_BYTES, Fix
-from parrot._workspace.fix import to_patch
+from parrot._workspace.change import MAX_PATCH_BYTES, Fix, joined
+from parrot._workspace.fix import applied, is_within, to_patch
 from parrot.actions._libraries import raises_libpatch
 
 
@@ -34,7 +35,9 @@ class _Ending:
     """The fix is to lines that are not on the head."""
 
 
-def settle(run: Run, history: History, transcript: Transcript) -> Result:
+def settle(
+    run: Run, history: History, transcript: Transcript, fault: Fault = Fault.UNKNOWN
+) -> Result:
     ending = _in_the_copy(run, history)
     proof = history.checkpoints[-1].proof
     flags = list(proof.flags if proof else changes_to_tests(ending.fix, run.policy))
@@ -42,8 +45,16 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
     flags += judge(ending.fix, run.policy).flags
     flags += lost_side_effects(run.site(history.tree, history.failure), ending.fix)
     shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
-    if ending.fix and run.target and run.options.deliver is not Deliver.LOCAL:
-        ending = _on_the_head(run, history, ending, run.target)
+    has_a_fix = bool(ending.fix) or ending.outcome is Outcome.HEALED
+    head = _head_to_fix(run)
+    if has_a_fix and head and run.target:
+        ending = _on_the_head(run, history, ending, run.target, fault)
+    is_on_the_head = bool(head) and not ending.is_private
+    floor = run.footing.on_head if is_on_the_head else run.footing.tested
+    verified_tree = ""
+    if ending.outcome is Outcome.HEALED:
+        bottom = head or run.workspace.tree_as_tested()
+        verified_tree = applied(run.workspace.repo, joined(floor, ending.fix), bottom)
     is_flaky = ending.outcome is Outcome.FLAKY
     for caveat in run.check.caveats(is_flaky=is_flaky):
         run.notes.add(caveat)
@@ -55,19 +66,33 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
     credited = history.contributions if ending.fix else []
     if is_flaky:
         credited = history.attempts[-1:]
-    rules = [attempt.rule for attempt in credited]
+    rules = [rule for attempt in credited for rule in attempt.stands_for or [attempt.rule]]
+    if any(attempt.rule == EARLIER_FIX for attempt in credited) and not transcript.requests:
+        run.notes.add(
+            "The fix comes from an earlier run. It was reviewed again, and no LLM was asked."
+        )
     if any(map(raises_libpatch, ending.fix)):
         rules += run.rules_with("bump_libpatch")[:1]
     if not history.success:
         _advise(run, history)
-    found = (each for failure in history.failures for each in failure.log.diagnostics)
+    failures = filter(None, (history.as_tested, *history.failures))
+    found = (each for failure in failures for each in failure.log.diagnostics)
+    memory = run.memory
+    is_hopeless = not history.success and (history.gave_up or memory.has_been_asked)
     redact = run.notes.redact
     return replace(
         unhealed(run.first, shown),
         outcome=ending.outcome,
         head=run.target.head if run.target else "",
         fix=ending.fix,
+        under=_in_the_charm(run, floor) if has_a_fix else (),
+        verified_tree=verified_tree,
         files=summarise(ending.fix),
+        fault=fault,
+        base_branch=run.target.base_branch if run.target else "",
+        by_llm=any(attempt.by_llm for attempt in credited),
+        guidance=memory.guidance_digest,
+        gave_up_on=memory.question if is_hopeless else "",
         patch_is_private=ending.is_private,
         rules=list(dict.fromkeys(rules)),
         flags=list(dict.fromkeys(map(redact, flags))) if ending.fix else [],
@@ -78,7 +103,7 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
         diagnostics=list(dict.fromkeys(found)),
         remaining=ending.remaining,
         attempts=list(history.attempts),
-        observations=list(transcript.findings),
+        observations=list(memory.observations if memory.has_been_asked else transcript.findings),
         live_commands=[redact(command) for command in run.check.outside_changes()],
         models=list(transcript.llms),
         llm_calls=transcript.requests,
@@ -86,6 +111,15 @@ def settle(run: Run, history: History, transcript: Transcript) -> Result:
         cached_tokens=transcript.cached_tokens,
         tox_runs=run.reruns.count,
     )
+
+
+def _head_to_fix(run: Run) -> str:
+    """Empty if the fix is for the files as they were tested."""
+    return run.target.head if run.target and run.options.deliver is not Deliver.LOCAL else ""
+
+
+def _in_the_charm(run: Run, fix: Fix) -> Fix:
+    return tuple(change for change in fix if is_within(change.path, run.policy.charm_dir))
 
 
 def _advise(run: Run, history: History) -> None:
@@ -105,9 +139,11 @@ def _advise(run: Run, history: History) -> None:
 def _in_the_copy(run: Run, history: History) -> _Ending:
     workspace, success = run.workspace, history.success
     if history.tree == workspace.origin:
-        return (
-            _Ending(Outcome.FLAKY, (), success.verified) if success else _Ending(Outcome.UNHEALED)
-        )
+        if not success:
+            return _Ending(Outcome.UNHEALED)
+        footing = run.footing
+        helped = _in_the_charm(run, footing.on_head) if run.is_for_the_base else footing.tested
+        return _Ending(Outcome.HEALED if helped else Outcome.FLAKY, (), success.verified)
     fix = workspace.fix_to_commit(history.tree)
     if not fix:
         return _dropped(run, "git would commit none of it")
@@ -127,15 +163,27 @@ def _dropped(run: Run, reason: str) -> _Ending:
     return _Ending(Outcome.UNHEALED)
 
 
-def _on_the_head(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
+def _on_the_head(
+    run: Run, history: History, ending: _Ending, target: Target, fault: Fault
+) -> _Ending:
     try:
-        return _moved_and_verified(run, history, ending, target)
+        moved = _moved_and_verified(run, history, ending, target, fault)
     except (ParrotError, OSError) as error:
         run.notes.fail(f"the fix could not be verified on the head: {error}")
-        return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
+        moved = replace(ending, outcome=Outcome.PARTIAL, is_private=True)
+    if moved.outcome is ending.outcome:
+        return moved
+    if fault is Fault.TOGETHER:
+        run.notes.add(
+            f"Update this branch from {target.base_branch}, and parrot can heal it there."
+        )
+    # Beside a check that is still red, "passes" would read as a contradiction.
+    return replace(moved, verified=())
 
 
-def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Target) -> _Ending:
+def _moved_and_verified(
+    run: Run, history: History, ending: _Ending, target: Target, fault: Fault
+) -> _Ending:
     moved = moved_to_the_head(run, target, ending.fix)
     if moved is None:
         return ending
@@ -144,7 +192,9 @@ def _moved_and_verified(run: Run, history: History, ending: _Ending, target: Tar
             f"Edits to {', '.join(moved.left_out[:10])} are to lines that the head does not have. "
             "They come from the base branch or from uncommitted work, and need fixing there."
         )
-    if not moved.fix:
+    # What is left out of such a fix would be missing from the merge too.
+    is_incomplete = fault is Fault.TOGETHER and moved.left_out
+    if is_incomplete or (ending.fix and not moved.fix):
         return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
     ending = replace(ending, fix=moved.fix)
     if ending.outcome is Outcome.PARTIAL:

@@ -48,6 +48,21 @@ class Change:
 type Fix = tuple[Change, ...]
 
 
+def joined(*fixes: Fix) -> Fix:
+    """One fix that does all of these, each to the files as the one before it left them."""
+    by_path: dict[str, Change] = {}
+    for change in (change for fix in fixes for change in fix):
+        before = by_path.get(change.path, change).before
+        by_path[change.path] = Change(change.path, before, change.after)
+    return tuple(each for _, each in sorted(by_path.items()) if each.before != each.after)
+
+
+def between(one: Fix, other: Fix) -> Fix:
+    """For two fixes to the same files, what leads from the result of one to that of the other."""
+    undone = tuple(Change(change.path, change.after, change.before) for change in one)
+    return joined(undone, other)
+
+
 def with_moves_joined(changes: Iterable[Change]) -> Fix:
     """A deleted file and a new one that has most of its lines become one change to the new path."""
     by_path = {change.path: change for change in changes}

@@ -7,11 +7,11 @@ the checkout, but its index holds only the charm, and no command looks at any ot
 """
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 from parrot._workspace.checkout import STASH_MESSAGE, Checkout
-from parrot._workspace.repo import UNCONVERTED, Entry, borrowing_repo
+from parrot._workspace.repo import UNCONVERTED, borrowing_repo
 from parrot._workspace.start import CACHES
 
 type Tree = str
@@ -31,7 +31,7 @@ class Checkpoints:
         self._indexed: Tree | None = None
         """What the index holds, if that is known."""
         # A tree never changes, and the same pairs are compared again and again.
-        self.differences = functools.cache(self._differences)
+        self.differences = functools.cache(self.repo.differences)
         (git_dir / "info/attributes").write_text(UNCONVERTED)
         with (git_dir / "config").open("a") as config:
             config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
@@ -42,10 +42,15 @@ class Checkpoints:
         untracked = "\n".join([*self._kept, *CACHES, ".venv", "*.charm", ""])
         (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
         self.repo.for_paths(files, "update-index", "--add", "--remove", "--replace")
-        self._origin = self._indexed = self.repo("write-tree")
-        commit = self.repo.commit(self._origin, [], "The files before the first run")
-        (self._git_dir / "HEAD").write_text(f"{commit}\n")
+        self._indexed = self.repo("write-tree")
+        self.set_origin(self._indexed)
         return self._origin
+
+    def set_origin(self, tree: Tree) -> None:
+        """Stashes hold what differs from this snapshot."""
+        self._origin = tree
+        commit = self.repo.commit(tree, [], "The files that healing starts from")
+        (self._git_dir / "HEAD").write_text(f"{commit}\n")
 
     def snapshot(self) -> Tree:
         """The folder as it is now, without new files that a .gitignore hides."""
@@ -65,18 +70,6 @@ class Checkpoints:
         self._indexed = tree
         kept = (f"--exclude={pattern}" for pattern in self._kept)
         self.repo("clean", "-ffdxq", *kept, "--", self._charm)
-
-    def _differences(self, one: Tree, other: Tree) -> Mapping[str, tuple[Entry | None, ...]]:
-        """For each path that differs, what it is in the one and in the other."""
-        if one == other:
-            return {}
-        items = self.repo.names("diff-tree", "-r", "-z", "--no-renames", one, other)
-        found = {}
-        for details, path in zip(items[::2], items[1::2], strict=True):
-            old_mode, new_mode, old_sha, new_sha, _ = details.removeprefix(":").split()
-            sides = (old_mode, old_sha), (new_mode, new_sha)
-            found[path] = tuple(Entry(mode, sha) if int(mode) else None for mode, sha in sides)
-        return found
 
     def stash_push(self) -> bool:
         """False if the folder holds only the origin, so that there was nothing to stash."""

@@ -42,9 +42,7 @@ def moved_to(repo: Repo, fix: Fix, commit: str) -> tuple[Fix, list[str]]:
 
     This is what keeps uncommitted work and the base branch's changes out of a fix PR.
     """
-    entries = repo.entries(commit, os.path.commonpath([change.path for change in fix] or [""]))
-    present = {change.path: (entries.get(change.path), None) for change in fix}
-    there = {change.path: change.before for change in load_fix(repo, present)}
+    there = _files_of(repo, fix, commit)
     moved, left_out = [], []
     for change in fix:
         found = there.get(change.path)
@@ -55,6 +53,66 @@ def moved_to(repo: Repo, fix: Fix, commit: str) -> tuple[Fix, list[str]]:
         else:
             left_out.append(change.path)
     return tuple(moved), left_out
+
+
+def rebased(repo: Repo, fix: Fix, tree: str, *flags: str) -> tuple[Fix, list[str]]:
+    """What remains to be done of a fix in another tree, and the paths in which it conflicts.
+
+    The flags are those of `git merge-file`.
+    """
+    there = _files_of(repo, fix, tree)
+    changes, conflicts = [], []
+    for change in fix:
+        found = there[change.path]
+        change = _with_line_endings_of(found, change)
+        if found in (change.before, change.after):
+            changes.append(Change(change.path, found, change.after))
+        elif found and (merged := merge(repo, found, change, *flags)):
+            changes.append(Change(change.path, found, merged))
+        else:
+            conflicts.append(change.path)
+    return tuple(change for change in changes if change.before != change.after), conflicts
+
+
+def side_by_side(repo: Repo, one: Fix, other: Fix) -> Fix | None:
+    """Two fixes to the same files, as one. None if they conflict."""
+    by_path = {change.path: change for change in one}
+    for change in other:
+        first = by_path.setdefault(change.path, change)
+        if first.after != change.after:
+            if not first.after or not (merged := merge(repo, first.after, change)):
+                return None
+            by_path[change.path] = Change(change.path, first.before, merged)
+    return tuple(change for _, change in sorted(by_path.items()))
+
+
+def _files_of(repo: Repo, fix: Fix, tree: str) -> dict[str, File | None]:
+    entries = repo.entries(tree, os.path.commonpath([change.path for change in fix] or [""]))
+    present = {change.path: (entries.get(change.path), None) for change in fix}
+    return {change.path: change.before for change in load_fix(repo, present)}
+
+
+def _with_line_endings_of(found: File | None, change: Change) -> Change:
+    """A checkout can have CRLF where commits, and so fixes, have LF."""
+    sides = change.before, change.after
+    if not found or b"\r\n" not in found.data or any(s and b"\r\n" in s.data for s in sides):
+        return change
+    before, after = (s and File(s.mode, s.data.replace(b"\n", b"\r\n")) for s in sides)
+    return Change(change.path, before, after)
+
+
+def difference(repo: Repo, old: str, new: str, folder: str = ".") -> Fix:
+    """What leads from one tree to another within a folder, apart from submodules."""
+    wanted = {
+        path: sides
+        for path, sides in repo.differences(old, new).items()
+        if is_within(path, folder) and not any(side and side.mode == SUBMODULE for side in sides)
+    }
+    return load_fix(repo, wanted)
+
+
+def is_within(path: str, folder: str) -> bool:
+    return folder == "." or path.startswith(f"{folder}/")
 
 
 def merge(repo: Repo, found: File, change: Change, *flags: str) -> File | None:
@@ -89,6 +147,9 @@ def tree_with(repo: Repo, base: str | None, files: Mapping[str, File | None]) ->
 
 
 def applied(repo: Repo, fix: Fix, commit: str) -> str:
+    """The tree of a commit, or a tree, with the fix in it."""
+    if not fix:
+        return repo.tree_of(commit)
     return tree_with(repo, commit, {change.path: change.after for change in fix})
 
 

@@ -1,5 +1,10 @@
-"""Local git, through GitPython, with no hook, no prompt and no signing."""
+"""Local git, with no hook and no prompt.
 
+It imports only the standard library, because a green job of the action installs nothing and
+still has to retire an earlier fix.
+"""
+
+import copy
 import os
 import shutil
 import subprocess
@@ -8,18 +13,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Self
 
 from parrot._base import process
 from parrot._base.errors import ParrotError
 from parrot._base.text import one_line
 from parrot._workspace.checkout import REPOSITORY_VARIABLES, Checkout, git_variables
 from parrot._workspace.identity import EMAIL, NAME
-
-try:
-    from git import Git
-except ImportError:  # GitPython looks for the program while it is imported
-    raise ParrotError("git was not found; install it so that parrot can heal") from None
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding !diff\n"
@@ -39,40 +39,56 @@ class Entry:
     sha: str
 
 
+@dataclass(frozen=True)
+class CommitText:
+    tree: str
+    parents: tuple[str, ...]
+    message: str
+    is_signed: bool
+
+
 class Repo:
     def __init__(self, root: Path, git_dir: Path | None = None) -> None:
         """`git_dir` is for a repository that is kept apart from its files."""
         self.root, self._git_dir = root, git_dir
-        for name in REPOSITORY_VARIABLES:  # GitPython cannot unset a variable for one call
+        if not shutil.which("git"):
+            raise ParrotError("git was not found; install it so that parrot can heal")
+        for name in REPOSITORY_VARIABLES:  # which would also lead the copy's checks astray
             os.environ.pop(name, None)
         self.config: Sequence[tuple[str, str]] = ()
         """For every command but those of `network`."""
-        self._git = Git(root)
-        self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files"}
-        for role in ("AUTHOR", "COMMITTER"):
-            self._own_variables |= {f"GIT_{role}_NAME": NAME, f"GIT_{role}_EMAIL": EMAIL}
+        self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files", **_identity(NAME, EMAIL)}
         if git_dir:
             self._own_variables |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
 
+    def acting_as(self, name: str, email: str, config: Sequence[tuple[str, str]]) -> Self:
+        """The same repository, in which commits are someone else's."""
+        other = copy.copy(self)
+        other._own_variables = self._own_variables | _identity(name, email)
+        other.config = [*self.config, *config]
+        return other
+
     def _variables(self) -> dict[str, str]:
-        return git_variables(self.root, os.environ, self.config) | self._own_variables
+        git = git_variables(self.root, os.environ, self.config)
+        return {**os.environ, **git, **self._own_variables}
 
     def raw(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
         variables = self._variables() | ({"GIT_INDEX_FILE": str(index)} if index else {})
         # Its own session, so that Ctrl-C in a terminal reaches only parrot, which then stops it.
-        started: Any = self._git.execute(  # pyright: ignore[reportCallIssue]
+        with subprocess.Popen(
             ["git", *args],
-            as_process=True,
-            istream=subprocess.PIPE,
+            cwd=self.root,
             env=variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             start_new_session=True,
-        )
-        with started.proc as child:
+        ) as child:
             try:
                 output, errors = child.communicate(stdin)
             finally:
                 child.terminate()
-        if started.proc.returncode:
+        if child.returncode:
             raise GitError(f"git {args[0]} failed: {one_line(errors.decode(errors='replace'))}")
         return output
 
@@ -89,6 +105,12 @@ class Repo:
     def names(self, *args: str) -> list[str]:
         """The items of a command that was given `-z`."""
         return os.fsdecode(self.raw(*args)).split("\0")[:-1]
+
+    def settings(self, pattern: str) -> list[tuple[str, str]]:
+        """The config whose keys match, in order."""
+        listed = self.maybe("config", "-z", "--get-regexp", pattern) or ""
+        items = (item.partition("\n") for item in listed.split("\0") if item)
+        return [(key, value if has_value else "true") for key, has_value, value in items]
 
     def for_paths(self, paths: Iterable[str], *args: str, index: Path | None = None) -> None:
         """Run a command that takes `-z --stdin`, unless there are no paths."""
@@ -155,6 +177,18 @@ class Repo:
             found[path] = Entry(mode, sha)
         return found
 
+    def differences(self, one: str, other: str) -> Mapping[str, tuple[Entry | None, ...]]:
+        """For each path that differs, what it is in the one tree and in the other."""
+        if one == other:
+            return {}
+        items = self.names("diff-tree", "-r", "-z", "--no-renames", one, other)
+        found = {}
+        for details, path in zip(items[::2], items[1::2], strict=True):
+            old_mode, new_mode, old_sha, new_sha, _ = details.removeprefix(":").split()
+            sides = (old_mode, old_sha), (new_mode, new_sha)
+            found[path] = tuple(Entry(mode, sha) if int(mode) else None for mode, sha in sides)
+        return found
+
     @contextmanager
     def scratch_index(self, base: str | None) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix="parrot-index-") as folder:
@@ -178,18 +212,42 @@ class Repo:
             self("update-index", "-z", "--index-info", stdin=lines, index=index)
             return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
 
-    def commit(self, tree: str, parents: Sequence[str], message: str) -> str:
+    def commit(self, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
         flags = [flag for parent in parents for flag in ("-p", parent)]
-        text = message.encode(errors="replace")
-        return self("commit-tree", "--no-gpg-sign", tree, *flags, stdin=text)
+        flags.append("--gpg-sign" if sign else "--no-gpg-sign")
+        return self("commit-tree", *flags, tree, stdin=message.encode(errors="replace"))
+
+    def commit_text(self, sha: str) -> CommitText:
+        """As it is stored. That names its parents even in a shallow clone, where `sha^` fails."""
+        header, _, message = self("cat-file", "commit", sha).partition("\n\n")
+        fields = [line.partition(" ")[::2] for line in header.split("\n")]
+        return CommitText(
+            tree=fields[0][1],
+            parents=tuple(value for name, value in fields if name == "parent"),
+            message=message,
+            is_signed=any(name.startswith("gpgsig") for name, _ in fields),
+        )
+
+
+def _identity(name: str, email: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), name),
+        **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), email),
+    }
+
+
+def empty_repo(root: Path, head: str, git_dir: Path | None = None) -> Repo:
+    """A new repository whose object ids are of the same kind as `head`."""
+    root.mkdir(parents=True, exist_ok=True)
+    repo = Repo(root, git_dir)
+    object_format = "sha256" if len(head) == 64 else "sha1"
+    repo("init", "--quiet", "--template=", f"--object-format={object_format}")
+    return repo
 
 
 def borrowing_repo(root: Path, checkout: Checkout, head: str, git_dir: Path | None = None) -> Repo:
     """A new repository that reads the checkout's objects in place, as `git clone --shared` does."""
-    root.mkdir(parents=True, exist_ok=True)
-    repo, folder = Repo(root, git_dir), git_dir or root / ".git"
-    object_format = "sha256" if len(head) == 64 else "sha1"
-    repo("init", "--quiet", "--template=", f"--object-format={object_format}")
+    repo, folder = empty_repo(root, head, git_dir), git_dir or root / ".git"
     (folder / "info").mkdir(exist_ok=True)
     objects = checkout.common_dir / "objects"
     (folder / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))

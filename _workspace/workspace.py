@@ -24,7 +24,7 @@ from parrot._base.signals import uninterrupted
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Checkpoints, Tree
 from parrot._workspace.copier import Copier
-from parrot._workspace.fix import as_committed, load_fix
+from parrot._workspace.fix import applied, as_committed, load_fix, rebased
 from parrot._workspace.outside import Outside
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import Start
@@ -117,11 +117,13 @@ class Workspace:
         )
         self._charm_files = copier.files_in(charm_path, relative_to=root)
         kept = (path for path in self._virtualenvs if path.is_relative_to(self.root))
-        self.origin = self.checkpoints.begin(
+        self.as_found = self.checkpoints.begin(
             self._charm_files,
             (str(path.relative_to(self.root)) for path in (self.charm_path / ".tox", *kept)),
         )
         """The snapshot of the charm as it was before the first run."""
+        self.origin = self.as_found
+        """The snapshot that healing starts from, and that a fix is measured against."""
         self.repo = self.checkpoints.repo
         """Has the checkout's history. Fixes become trees, patches and commits in it."""
         self._work = self.repo.store_files(
@@ -145,6 +147,19 @@ class Workspace:
         if path in self._charm_files:
             return False
         return self.repo.is_ignored(path) or self._git.is_ignored(path)
+
+    def build_on(self, fix: Fix) -> Fix:
+        """Make the origin the charm as it was found, plus those of these changes that fit.
+
+        Returns them as git would store them.
+        """
+        own = tuple(change for change in fix if change.path.startswith(self._charm_prefix))
+        origin = applied(self.repo, rebased(self.repo, own, self.as_found)[0], self.as_found)
+        if origin != self.origin:
+            self.origin = origin
+            self.checkpoints.set_origin(origin)
+        self.restore(origin)
+        return as_committed(self._git, self.start.head, self.fix(self.as_found, origin))
 
     def snapshot(self) -> Tree:
         """The charm's files as they are now. Edits to its inputs are undone first."""
@@ -206,7 +221,7 @@ class Workspace:
             return
         self.restore(version)
         # A check that ends in `git diff --exit-code` must not take the fix for its own edits.
-        changed = self.checkpoints.differences(self.origin, version)
+        changed = self.checkpoints.differences(self.as_found, version)
         paths = changed.keys() - {*self.start.edited, *self._untracked}
         removed = {path for path in paths if not changed[path][1]}
         self._git.for_paths(removed, "update-index", "--force-remove")
@@ -232,7 +247,7 @@ class Workspace:
         return text
 
     def _check_out(self, commit: str, lender: "Workspace") -> None:
-        self.restore(self.origin)
+        self.restore(self.as_found)
         for path in self._untracked:
             (self.root / path).unlink(missing_ok=True)
         # The commit was fetched or made in the other repository.

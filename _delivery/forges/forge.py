@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -17,6 +19,8 @@ type Json = dict[str, Any]
 RATE_LIMIT_PATIENCE = 120.0
 _TRIES = 3
 _MAX_PAGES = 200
+_MOST_CLOSED_PULLS = 300
+_DUPLICATE = (409, 422)
 
 
 class DeliveryError(ParrotError):
@@ -43,10 +47,13 @@ class _Answer(dict[str, Any]):
 
 class Forge(ABC):
     page_size_key = "per_page"
+    signs_commits = False
+    takes_suggestions = False
 
     def __init__(self, repository: str, backoff: float) -> None:
         self.repository = repository
-        self._backoff = backoff
+        self.backoff = backoff
+        self._writers: dict[str, bool] = {}
         self._patience = RATE_LIMIT_PATIENCE
 
     @abstractmethod
@@ -60,22 +67,19 @@ class Forge(ABC):
     def commit_comments(self, sha: str) -> tuple[str, str] | None:
         """The paths at which to list and to edit a commit's comments, if the forge has them."""
 
-    @abstractmethod
-    def delete_branch(self, branch: str) -> None: ...
-
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         """One request below the repository. A POST is not repeated here: it may have landed."""
 
         def once() -> Any:
             return self._request(method, f"repos/{self.repository}/{path}".rstrip("/"), body)[0]
 
-        return once() if method == "POST" else self._retrying(once)
+        return once() if method == "POST" else self.retrying(once)
 
     def pages(self, path: str, **query: str) -> Iterator[Json]:
         for page in range(1, _MAX_PAGES + 1):
             options = urlencode({**query, self.page_size_key: 100, "page": page})
             url = f"repos/{self.repository}/{path}?{options}"
-            items, headers = self._retrying(lambda url=url: self._request("GET", url, None))
+            items, headers = self.retrying(lambda url=url: self._request("GET", url, None))
             yield from items or ()
             if 'rel="next"' not in headers.get("link", ""):
                 return
@@ -84,6 +88,8 @@ class Forge(ABC):
         """Pull requests from a branch of this repository, or of a fork."""
         source = repository or self.repository
         listed = self.pages("pulls", state=state, head=f"{source.split('/')[0]}:{branch}")
+        if state == "closed":  # the newest come first, and a repository can have thousands
+            listed = islice(listed, _MOST_CLOSED_PULLS)
         return [
             pull
             for pull in listed  # Gitea ignores the filter
@@ -92,46 +98,64 @@ class Forge(ABC):
 
     def upsert_pull(self, branch: str, base: str, title: str, body: str) -> str:
         """Returns the pull request's URL."""
+        text = {"title": title, "body": body}
 
         def once() -> Json:
-            text = {"title": title, "body": body}
             for pull in self.pulls(branch):
-                return self.call("PATCH", f"pulls/{pull['number']}", text)
-            return self.call("POST", "pulls", {**text, "head": branch, "base": base})
+                return self.edit_pull(pull, text)
+            try:
+                return self.call("POST", "pulls", {**text, "head": branch, "base": base})
+            except DeliveryError as error:
+                for pull in self.pulls(branch) if error.status in _DUPLICATE else ():
+                    return pull  # which another job has just opened
+                raise self.why_no_pull(error) from None
 
-        return self._retrying(lambda: once()["html_url"])
+        return self.retrying(lambda: once()["html_url"])
 
-    def upsert_comment(
-        self, pr: int | None, sha: str, marker: str, body: str, *, create: bool = True
-    ) -> bool:
-        """Keep one comment per marker, on the PR or else on the commit. False if there is none."""
-        paths = (f"issues/{pr}/comments", "issues/comments") if pr else self.commit_comments(sha)
-        if paths is None:
-            return False
-        text = {"body": f"{marker}\n{body}"}
+    def edit_pull(self, pull: Json, fields: Json) -> Json:
+        if all(pull.get(name) == value for name, value in fields.items()):
+            return pull
+        return self.call("PATCH", f"pulls/{pull['number']}", fields)
 
-        def once() -> bool:
-            for comment in self.pages(paths[0]):
-                if (comment.get("body") or "").startswith(marker) and self._is_own(comment):
-                    if comment["body"] != text["body"]:
-                        self.call("PATCH", f"{paths[1]}/{comment['id']}", text)
-                    return True
-            if create:
-                self.call("POST", paths[0], text)
-            return create
-
-        return self._retrying(once)
+    def why_no_pull(self, error: DeliveryError) -> DeliveryError:
+        """The same refusal, with a better remedy where this forge has one."""
+        return error
 
     def branch_tip(self, branch: str) -> str:
         commit = self.call("GET", f"branches/{quote(branch)}")["commit"]
         return commit.get("sha") or commit["id"]
 
-    def _is_own(self, comment: Json) -> bool:
-        """Anyone can copy the marker. An Actions token has no user, and posts as a bot."""
-        author = comment.get("user") or {}
+    @cached_property
+    def user(self) -> Json:
+        """The token's. An Actions token on GitHub has none."""
         with suppress(DeliveryError):
-            return author.get("login") == self._request("GET", "user", None)[0]["login"]
-        return author.get("type") == "Bot" or author.get("id", 0) < 0
+            return self._request("GET", "user", None)[0]
+        return {}
+
+    def is_own(self, post: Json) -> bool:
+        """Anyone can copy a marker. An Actions token posts as a bot."""
+        author = post.get("user") or {}
+        if self.user:
+            return author.get("login") == self.user.get("login")
+        return is_a_bot(author)
+
+    def can_write(self, post: Json) -> bool:
+        """Whether its author may push. If the forge will not say, they may not."""
+        login = (post.get("user") or {}).get("login", "")
+        if login and login not in self._writers:
+            try:
+                answer = self.call("GET", f"collaborators/{quote(login, safe='')}/permission")
+                self._writers[login] = answer["permission"] in ("write", "admin", "owner")
+            except DeliveryError as error:
+                if error.status not in (403, 404):
+                    raise
+                say(f"warning: the forge will not say whether {login} has write access")
+                self._writers[login] = False
+        return self._writers.get(login, False)
+
+    def other_repository(self, path: str) -> Json:
+        """GET something that is not below this repository."""
+        return self.retrying(lambda: self._request("GET", f"repos/{path}", None)[0])
 
     def _request(self, method: str, path: str, body: Json | None) -> tuple[Any, Mapping[str, str]]:
         response = self.send(method, path, body)
@@ -159,19 +183,23 @@ class Forge(ABC):
             )
         return answer, response.headers
 
-    def _retrying[T](self, operation: Callable[[], T]) -> T:
+    def retrying[T](self, operation: Callable[[], T]) -> T:
         for attempt in range(_TRIES - 1):
             try:
                 return operation()
             except DeliveryError as error:
                 if error.status < 500:
                     raise
-            time.sleep(self._backoff * 2**attempt)
+            time.sleep(self.backoff * 2**attempt)
         try:
             return operation()
         except DeliveryError as error:
             error.status = min(error.status, 499)  # so that an enclosing retry does not multiply
             raise
+
+
+def is_a_bot(user: Json) -> bool:
+    return user.get("type") == "Bot" or user.get("id", 0) < 0
 
 
 def head_repository(pull: Json) -> str:
@@ -195,9 +223,9 @@ def _explain(method: str, path: str, response: Response) -> str:
     said = response.body
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         error = json.loads(said)
-        said = " ".join(
-            [error["message"], *(e.get("message", "") for e in error.get("errors") or ())]
-        )
+        details = error.get("errors") or ()  # objects, or for a review plain strings
+        texts = (each if isinstance(each, str) else each.get("message", "") for each in details)
+        said = " ".join([error["message"], *texts])
     if "not permitted to create" in said:
         remedy = (
             'turn on "Allow GitHub Actions to create and approve pull requests" under '

@@ -4,9 +4,13 @@ import http.client
 import json
 import urllib.error
 import urllib.request
-from urllib.parse import quote
 
-from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response
+from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response, is_a_bot
+
+NEEDS_A_USER = (
+    "on this forge a job's own token cannot open a pull request; create a token for a user with "
+    "write access, and give it as the action's `token` or as GITEA_TOKEN"
+)
 
 
 class Gitea(Forge):
@@ -48,5 +52,7 @@ class Gitea(Forge):
     def commit_comments(self, sha: str) -> None:
         return None
 
-    def delete_branch(self, branch: str) -> None:
-        self.call("DELETE", f"branches/{quote(branch)}")
+    def why_no_pull(self, error: DeliveryError) -> DeliveryError:
+        if error.status not in (403, 404) or (self.user and not is_a_bot(self.user)):
+            return error
+        return DeliveryError(NEEDS_A_USER, error.status)

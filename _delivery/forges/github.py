@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import tempfile
-from urllib.parse import quote, urlsplit
+from urllib.parse import urlsplit
 
 from parrot._base import process
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response
@@ -15,6 +15,9 @@ _COLOUR = ("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG")  # each corrupts gh's o
 
 
 class GitHub(Forge):
+    signs_commits = True
+    takes_suggestions = True
+
     def __init__(self, repository: str, backoff: float, server: str, token: str) -> None:
         super().__init__(repository, backoff)
         self._env = {name: value for name, value in os.environ.items() if name not in _COLOUR}
@@ -48,6 +51,3 @@ class GitHub(Forge):
 
     def commit_comments(self, sha: str) -> tuple[str, str]:
         return f"commits/{sha}/comments", "comments"
-
-    def delete_branch(self, branch: str) -> None:
-        self.call("DELETE", f"git/refs/heads/{quote(branch)}")

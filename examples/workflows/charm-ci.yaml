@@ -34,5 +34,3 @@ jobs:
         with:
           collection: ${{ matrix.collection }}
           charm-path: charms/my-charm
-        env:
-          THEOW_EXPLORE: "1"

@@ -75,7 +75,6 @@ jobs:
           suite: ${{ matrix.suite }}
         env:
           CHARM_PATH: ${{ runner.temp }}/ci.charm
-          THEOW_EXPLORE: "1"
 
   publish:
     needs: integration

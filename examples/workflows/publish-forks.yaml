@@ -20,10 +20,6 @@ jobs:
       actions: read # to download the other run's artifact
       contents: write # to push the fix branch
       pull-requests: write # to open the fix PR and comment
-    strategy:
-      fail-fast: false
-      matrix:
-        collection: [lint, static, unit]
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
@@ -33,13 +29,12 @@ jobs:
           enable-cache: false
       - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
-          name: parrot-${{ matrix.collection }}
-          path: ${{ runner.temp }}/result
+          pattern: parrot-*
+          path: ${{ runner.temp }}/results
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
       - uses: your-org/parrot@main
         with:
           mode: publish
-          collection: ${{ matrix.collection }}
           charm-path: charms/my-charm
-          output-dir: ${{ runner.temp }}/result
+          output-dir: ${{ runner.temp }}/results

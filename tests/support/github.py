@@ -1,5 +1,7 @@
 """A strict stand-in for GitHub's REST API, over a real bare repository, for the real `gh`."""
 
+import copy
+import itertools
 import json
 import re
 import socketserver
@@ -13,17 +15,27 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 TOKEN = "ghs_" + "t0" * 18
 BOT = {"login": "github-actions[bot]", "type": "Bot", "id": 41898282}
+MAINTAINER = {"login": "maintainer", "type": "User", "id": 4}
+STRANGER = {"login": "someone", "type": "User", "id": 5}
+_BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 
 
 class Reply(Exception):
-    def __init__(self, status, message, headers=None):
+    def __init__(self, status, message, headers=None, errors=()):
         self.status, self.message, self.headers = status, message, headers or {}
+        self.errors = errors
 
 
 class FakeGitHub:
     def __init__(self, repository, bare):
         self.repository, self.bare = repository, bare
         self.pulls, self.comments, self.requests, self.unexpected = [], [], [], []
+        self.reviews = []
+        self.other_repositories = {}
+        self.user = BOT
+        """Whose token it is."""
+        self.lock = threading.Lock()
+        self._comment_ids = itertools.count(1)
         self.read_only = False
         self.may_create_pulls = True
         self.interceptors = []
@@ -35,6 +47,7 @@ class FakeGitHub:
         socket = self.config_dir / "s"
         (self.config_dir / "config.yml").write_text(f'version: "1"\nhttp_unix_socket: {socket}\n')
         self._server = socketserver.ThreadingUnixStreamServer(str(socket), _Handler)
+        self._server.socket.listen(64)
         self._server.daemon_threads = True
         self._server.github = self
         threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
@@ -44,8 +57,9 @@ class FakeGitHub:
         self._server.server_close()
         self._folder.cleanup()
 
-    def git(self, *args):
-        done = subprocess.run(["git", "-C", self.bare, *args], capture_output=True, text=True)
+    def git(self, *args, stdin=None):
+        argv = ["git", "-C", self.bare, *args]
+        done = subprocess.run(argv, capture_output=True, text=True, input=stdin)
         return done.stdout.strip() if done.returncode == 0 else None
 
     def tip(self, branch):
@@ -56,6 +70,7 @@ class FakeGitHub:
         pull = {
             "number": number,
             "state": "open",
+            "user": STRANGER,
             "merged_at": None,
             "html_url": f"https://github.com/{self.repository}/pull/{number}",
             "head": {"ref": head, "sha": sha, "repo": {"full_name": fork or self.repository}},
@@ -66,10 +81,26 @@ class FakeGitHub:
         return self._current(pull)
 
     def add_comment(self, place, body, user=BOT):
+        number = next(self._comment_ids)
+        url = f"https://github.com/{self.repository}/pull/{place}#issuecomment-{number}"
         self.comments.append(
-            {"id": len(self.comments) + 1, "on": place, "body": body, "user": user}
+            {"id": number, "on": str(place), "body": body, "user": user, "html_url": url}
         )
         return self.comments[-1]
+
+    def close_pull(self, pull):
+        self._current(pull)["state"] = "closed"
+
+    def merge(self, pull):
+        """As a fast-forward, which leaves the branch."""
+        sha = self._current(pull)["head"]["sha"]
+        assert self.git("merge-base", "--is-ancestor", pull["base"]["ref"], sha) is not None
+        self.git("update-ref", f"refs/heads/{pull['base']['ref']}", sha)
+        pull.update(state="closed", merged_at="2026-01-01T00:00:00Z", merge_commit_sha=sha)
+
+    @property
+    def writes(self):
+        return [request for request in self.requests if request[0] != "GET"]
 
     @property
     def fix_pulls(self):
@@ -77,10 +108,19 @@ class FakeGitHub:
 
     def _current(self, pull):
         if pull["state"] == "open" and pull["head"]["repo"]["full_name"] == self.repository:
-            pull["head"]["sha"] = self.tip(pull["head"]["ref"])
+            if tip := self.tip(pull["head"]["ref"]):
+                pull["head"]["sha"] = tip
+            else:  # deleting a branch closes its PR
+                pull["state"] = "closed"
         return pull
 
     def serve(self, method, path, query, body):
+        if path == "/user" and self.user is not BOT:
+            return self.user
+        if path.startswith("/repos/") and not path.startswith(f"/repos/{self.repository}"):
+            if found := self.other_repositories.get(path.removeprefix("/repos/")):
+                return found
+            raise Reply(404, "Not Found")
         if path == "/user":
             raise Reply(403, "Resource not accessible by integration")
         if method != "GET" and self.read_only:
@@ -95,8 +135,8 @@ class FakeGitHub:
                 return {"commit": {"sha": self.tip("/".join(name))}}
             case ("", "GET", "pulls"):
                 return [
-                    self._current(pull)
-                    for pull in self.pulls
+                    pull
+                    for pull in map(self._current, reversed(self.pulls))
                     if pull["state"] == query["state"]
                     and query["head"]
                     == f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
@@ -106,40 +146,116 @@ class FakeGitHub:
             case ("", "GET" | "PATCH", "pulls", number):
                 assert body.keys() <= {"title", "body", "state"}
                 pull = self._current(self.pulls[int(number) - 1])
+                if body.get("state") == "open" != pull["state"]:
+                    self._require_a_place_for(pull["head"]["ref"], pull["base"]["ref"])
                 pull.update(body)
                 return pull
+            case ("", "GET", "pulls", number, "files"):
+                return self._files(self._current(self.pulls[int(number) - 1]))
+            case ("", "GET", "pulls", number, "reviews"):
+                return [review for review in self.reviews if review["on"] == number]
+            case ("", "POST", "pulls", number, "reviews"):
+                return self._review(number, **body)
+            case ("", "GET", "collaborators", login, "permission"):
+                return {"permission": "write" if login == MAINTAINER["login"] else "read"}
             case ("", "GET", "commits", sha, "pulls"):
                 return [pull for pull in self.pulls if pull.get("merge_commit_sha") == sha]
             case ("", "GET", "issues" | "commits", place, "comments"):
                 return [comment for comment in self.comments if comment["on"] == place]
             case ("", "POST", "issues" | "commits", place, "comments"):
-                return self.add_comment(place, body["body"])
+                return self.add_comment(place, body["body"], self.user)
             case ("", "PATCH", "issues", "comments", number) | ("", "PATCH", "comments", number):
-                self.comments[int(number) - 1]["body"] = body["body"]
-                return self.comments[int(number) - 1]
-            case ("", "GET", "git", "commits", sha):
-                tree, parents, message = self.git("show", "-s", "--format=%T%n%P%n%B", sha).split(
-                    "\n", 2
-                )
-                return {
-                    "tree": {"sha": tree},
-                    "parents": [{"sha": p} for p in parents.split()],
-                    "message": message,
-                }
-            case ("", "DELETE", "git", "refs", "heads", *name):
-                self.git("update-ref", "-d", f"refs/heads/{'/'.join(name)}")
+                self._comment(number)["body"] = body["body"]
+                return self._comment(number)
+            case ("", "DELETE", "issues", "comments", number) | ("", "DELETE", "comments", number):
+                self.comments.remove(self._comment(number))
                 return None
+            case ("", "POST", "git", "commits"):
+                return self._commit(**body)
+            case ("", "PATCH", "git", "refs", *name):
+                return self._update_ref("/".join(["refs", *name]), **body)
         self.unexpected.append(f"{method} {path}")
         raise Reply(404, "Not Found")
 
     def _create_pull(self, title, body, head, base):
         if not self.may_create_pulls:
             raise Reply(403, "GitHub Actions is not permitted to create or approve pull requests.")
+        self._require_a_place_for(head, base)
+        return self.open_pull(head, base, title=title, body=body, user=self.user)
+
+    def _require_a_place_for(self, head, base):
         if not self.tip(head) or not self.tip(base) or self.tip(head) == self.tip(base):
             raise Reply(422, "Validation Failed")
-        if any(pull["state"] == "open" and pull["head"]["ref"] == head for pull in self.pulls):
-            raise Reply(422, "A pull request already exists")
-        return self.open_pull(head, base, title=title, body=body)
+        if any(
+            p["state"] == "open" and p["head"]["ref"] == head
+            for p in map(self._current, self.pulls)
+        ):
+            raise Reply(
+                422, "Validation Failed", errors=[{"message": "A pull request already exists"}]
+            )
+
+    def _comment(self, number):
+        for comment in self.comments:
+            if comment["id"] == int(number):
+                return comment
+        raise Reply(404, "Not Found")
+
+    def _files(self, pull):
+        commits = f"{pull['base']['ref']}...{pull['head']['sha']}"
+        files = []
+        for path in filter(None, self.git("diff", "-z", "--name-only", commits).split("\0")):
+            _, mark, hunks = self.git("diff", "-U3", commits, "--", path).partition("\n@@")
+            files.append({"filename": path} | ({"patch": f"@@{hunks}"} if mark else {}))
+        return files
+
+    def _review(self, number, commit_id, event, body, comments):
+        """A review is refused whole if one of its comments is not within a hunk of the diff."""
+        pull = self._current(self.pulls[int(number) - 1])
+        assert event == "COMMENT" and body and commit_id == pull["head"]["sha"]
+        patches = {file["filename"]: file.get("patch", "") for file in self._files(pull)}
+        for comment in comments:
+            assert comment.keys() <= {"path", "body", "line", "side", "start_line", "start_side"}
+            assert comment["side"] == "RIGHT" and ("start_line" in comment) == (
+                "start_side" in comment
+            )
+            first, last = comment.get("start_line", comment["line"]), comment["line"]
+            if first >= last and "start_line" in comment:
+                raise Reply(
+                    422, "Unprocessable Entity", errors=["start line must precede the end line"]
+                )
+            hunks = re.findall(r"(?m)^@@ \S+ \+(\d+),?(\d*)", patches.get(comment["path"], ""))
+            if not any(
+                int(top) <= first and last < int(top) + int(size or 1) for top, size in hunks
+            ):
+                raise Reply(422, "Unprocessable Entity", errors=["Line could not be resolved"])
+        url = f"{pull['html_url']}#pullrequestreview-{len(self.reviews) + 1}"
+        self.reviews.append(
+            {"on": number, "body": body, "comments": comments, "user": self.user, "html_url": url}
+        )
+        return self.reviews[-1]
+
+    def _commit(self, message, tree, parents, **identity):
+        """Only a bot's commit is signed, and only if it names no author, committer or signature."""
+        if any(self.git("cat-file", "-e", sha) is None for sha in (tree, *parents)):
+            raise Reply(422, "Tree SHA does not exist")
+        is_signed = self.user is BOT and not identity
+        author = {"name": self.user["login"], "email": _BOT_EMAIL}
+        lines = [f"tree {tree}", *(f"parent {sha}" for sha in parents)]
+        lines.append(f"author {author['name']} <{author['email']}> 1767225600 +0000")
+        lines.append("committer GitHub <noreply@github.com> 1767225600 +0000")
+        if is_signed:
+            lines.append("gpgsig -----BEGIN PGP SIGNATURE-----\n \n -----END PGP SIGNATURE-----")
+        text = "\n".join([*lines, "", message])
+        sha = self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=text)
+        return {"sha": sha, "author": author, "verification": {"verified": is_signed}}
+
+    def _update_ref(self, ref, sha, force=False):
+        if not (old := self.git("rev-parse", "--verify", ref)):
+            raise Reply(422, "Reference does not exist")
+        if not force and self.git("merge-base", "--is-ancestor", old, sha) is None:
+            raise Reply(422, "Update is not a fast forward")
+        self.git("update-ref", ref, sha)
+        return {"ref": ref, "object": {"sha": sha}}
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -154,7 +270,8 @@ class _Handler(BaseHTTPRequestHandler):
                 intercept(self.command, url.path)
             if not re.fullmatch(f"(token|Bearer) {TOKEN}", self.headers.get("Authorization", "")):
                 raise Reply(401, "Bad credentials")
-            result = github.serve(self.command, url.path, query, body)
+            with github.lock:
+                result = copy.deepcopy(github.serve(self.command, url.path, query, body))
             if self.command == "POST":
                 result = github.garble(result)
             if isinstance(result, list):
@@ -166,6 +283,7 @@ class _Handler(BaseHTTPRequestHandler):
                 result = result[size * (page - 1) : size * page]
         except Reply as reply:
             status, headers, result = reply.status, reply.headers, {"message": reply.message}
+            result |= {"errors": reply.errors} if reply.errors else {}
         data = b"" if result is None else json.dumps(result).encode()
         with suppress(OSError):
             self.send_response(status if data or status == 201 else 204)

@@ -50,7 +50,7 @@ def scripted_recovery(
     options = Options(Collection(collection), root, Deliver(deliver), output_dir=folder / "out")
     with first_run(options, environ) as first:
         assert not first.is_green
-        notes = Notes(first)
+        notes = Notes.of(first)
         failure = first.failure(notes.redact)
         with private_copy(first, failure, notes) as copy:
-            yield Recovery(open_run(first, copy, notes, parrot), parrot, failure)
+            yield Recovery(open_run(first, copy, notes, parrot, failure), parrot, failure)

@@ -149,8 +149,17 @@ class World:
         merge = self.git(
             "commit-tree", tree, "-p", "main", "-p", head, "-m", "merge", cwd=self.author
         )
-        self.git("push", "-qf", "origin", f"{merge}:refs/pull/1/merge", cwd=self.author)
-        self.event("pull_request", {"pull_request": self.pull}, "refs/pull/1/merge", merge)
+        ref = f"refs/pull/{self.pull['number']}/merge"
+        self.git("push", "-qf", "origin", f"{merge}:{ref}", cwd=self.author)
+        self.event("pull_request", {"pull_request": self.pull}, ref, merge)
+
+    def next_job(self):
+        """Another job of the same run, or a rerun, in a checkout of its own."""
+        payload = json.loads((self.folder / "event.json").read_text())
+        names = ("GITHUB_EVENT_NAME", "GITHUB_REF", "GITHUB_SHA")
+        name, ref, sha = (self.env[name] for name in names)
+        self.event(name, payload, ref, sha)
+        return self
 
     def event(self, name, payload, ref, sha):
         require("gh")
@@ -160,7 +169,8 @@ class World:
         self.git("remote", "add", "origin", f"file://{self.origin}")
         self.git("fetch", "-q", "--depth=1", "origin", sha)
         self.git("checkout", "-q", "--detach", sha)
-        (self.folder / "event.json").write_text(json.dumps(payload))
+        (self.folder / "event.draft").write_text(json.dumps(payload))
+        (self.folder / "event.draft").replace(self.folder / "event.json")  # a job may be reading it
         self.env |= {
             "CI": "true",
             "GITHUB_ACTIONS": "true",
@@ -180,7 +190,10 @@ class World:
         self._runs += 1
         folder = self.folder / f"out{self._runs}"
         if args[0] in ("lint", "static", "unit", "itest", "integration"):
-            args = (args[0], "--charm-path", self.charm_dir, "--output-dir", folder, *args[1:])
+            charm = () if "--charm-path" in args else ("--charm-path", self.charm_dir)
+            args = (args[0], *charm, "--output-dir", folder, *args[1:])
+        elif args[0] == "fix":
+            args = (*args, "--output-dir", folder)
         variables = {
             name: value for name, value in (self.env | (env or {})).items() if value is not None
         }

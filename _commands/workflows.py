@@ -1,0 +1,142 @@
+"""A repository's workflows, as far as `parrot init` and `parrot check` need to read them."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from parrot._base.console import say
+from parrot._base.text import one_line
+
+FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
+_PARROT_COMMAND = re.compile(r"\bparrot (lint|static|unit|itest|integration|fix|publish)\b")
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One that runs parrot, as the action or as a command."""
+
+    data: Mapping[str, Any]
+
+    @property
+    def action(self) -> str:
+        """The action's repository. Empty for a command, or for a copy in this repository."""
+        uses = str(self.data.get("uses", ""))
+        return "" if uses.startswith(".") or "://" in uses else "/".join(re.split("[/@]", uses)[:2])
+
+    @property
+    def inputs(self) -> Mapping[str, Any]:
+        return _mapping(self.data.get("with"))
+
+    @property
+    def publishes(self) -> bool:
+        return self.inputs.get("mode") == "publish" or "parrot publish" in str(self.data.get("run"))
+
+    @property
+    def writes(self) -> bool:
+        """Whether it delivers to the forge."""
+        is_dry = (
+            self.inputs.get("deliver") in ("patch", "local") or self.inputs.get("dry-run") == "true"
+        )
+        return not is_dry and not re.search(
+            r"--dry-run|--deliver[ =](patch|local)", str(self.data.get("run"))
+        )
+
+    @property
+    def token(self) -> str:
+        """The expression for a token other than the job's own, if it is given one."""
+        variables = _mapping(self.data.get("env"))
+        names = ("GH_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
+        given = (str(each or "") for each in (self.inputs.get("token"), *map(variables.get, names)))
+        own = re.compile(r"github\.token|secrets\.(GITHUB|GITEA|FORGEJO)_TOKEN")
+        return next((each for each in given if each and not own.search(each)), "")
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    data: Mapping[str, Any]
+    permissions: object
+    """Its own, or else its workflow's. None if neither says."""
+
+    @property
+    def calls(self) -> str:
+        """The reusable workflow that it is, as it is written."""
+        return str(self.data.get("uses", ""))
+
+    @property
+    def parrot_steps(self) -> list[Step]:
+        steps = self.data.get("steps")
+        return [
+            Step(step)
+            for step in map(_mapping, steps if isinstance(steps, list) else ())
+            if re.search(r"(?i)/[\w.-]*parrot[\w.-]*/?(@|$)", str(step.get("uses", "")))
+            or _PARROT_COMMAND.search(str(step.get("run", "")))
+        ]
+
+    def lacks(self, wanted: Sequence[str]) -> list[str]:
+        """Those of these permissions for which it is given less than `write`."""
+        if self.permissions is None or self.permissions == "write-all":
+            return []
+        return [name for name in wanted if _mapping(self.permissions).get(name) != "write"]
+
+
+@dataclass(frozen=True)
+class Workflow:
+    path: str
+    """From the repository's root."""
+    data: Mapping[str, Any]
+
+    @property
+    def name(self) -> str:
+        return str(self.data.get("name") or self.path)
+
+    @property
+    def triggers(self) -> Mapping[str, Mapping[str, Any]]:
+        on = self.data.get("on") or {}
+        if isinstance(on, dict):
+            return {event: _mapping(filters) for event, filters in on.items()}
+        return {str(event): {} for event in (on if isinstance(on, list) else [on])}
+
+    @property
+    def jobs(self) -> list[Job]:
+        jobs = ((name, _mapping(job)) for name, job in _mapping(self.data.get("jobs")).items())
+        default = self.data.get("permissions")
+        return [Job(name, job, job.get("permissions", default)) for name, job in jobs]
+
+    def with_callees(self, workflows: Sequence["Workflow"]) -> list["Workflow"]:
+        """Itself, and the reusable workflows of this repository that it leads to."""
+        found: list[Workflow] = [self]
+        for each in found:
+            called = {job.calls for job in each.jobs}
+            found += (w for w in workflows if f"./{w.path}" in called and w not in found)
+        return found
+
+    def checks_charms(self, workflows: Sequence["Workflow"]) -> bool:
+        """Another repository's reusable workflow cannot be read, and may well do so."""
+        jobs = [job for each in self.with_callees(workflows) for job in each.jobs]
+        is_opaque = any(job.calls and not job.calls.startswith("./") for job in jobs)
+        steps = "\n".join(str(job.data.get("steps")) for job in jobs)
+        return is_opaque or bool(re.search(r"\b(tox|make|just|pytest|ruff|parrot)\b", steps))
+
+
+def read_workflows(root: Path) -> list[Workflow]:
+    workflows = []
+    files = (file for folder in FOLDERS for file in sorted((root / folder).glob("*.y*ml")))
+    for file in files:
+        path = file.relative_to(root).as_posix()
+        try:
+            # With this loader every scalar is a string, so `on` does not become True.
+            workflows.append(
+                Workflow(path, _mapping(yaml.load(file.read_bytes(), yaml.BaseLoader)))
+            )
+        except (OSError, yaml.YAMLError, RecursionError) as error:
+            say(f"warning: skipped {path}, which cannot be read: {one_line(str(error))}")
+    return workflows

@@ -1,0 +1,234 @@
+"""Put the results of one job on the forge: its fixes, and its rows of the comment."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from parrot._base.console import say
+from parrot._base.redact import Redactor
+from parrot._base.settings import Deliver
+from parrot._delivery import markdown
+from parrot._delivery.board import Board, HeadMoved
+from parrot._delivery.entries import entry_for
+from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
+from parrot._delivery.forms.suggest import NotSuggestible, suggest
+from parrot._delivery.ledger import Entry
+from parrot._delivery.legacy import close_old_pulls
+from parrot._delivery.names import findings
+from parrot._delivery.report import Fault, Result
+from parrot._delivery.stack import Stack
+from parrot._delivery.wishes import Wishes
+from parrot._workspace.change import Fix
+from parrot._workspace.fix import applied, difference, rebased, to_patch
+
+
+def veto(wishes: Wishes, result: Result) -> str:
+    """Why a person does not want this failure healed, if one does not."""
+    if wishes.skipped_by:
+        return f"{wishes.skipped_by} said `/parrot skip`. Any later /parrot comment undoes that."
+    if refusal := wishes.standing_refusal_of(result.name.key, findings(result.diagnostics)):
+        return (
+            f"The fix for this failure, pull request {refusal.pull}, was closed. Reopen it, or "
+            "comment /parrot with your guidance, and rerun the job."
+        )
+    return ""
+
+
+class Delivery:
+    def __init__(
+        self, board: Board, results: Sequence[Result], form: Deliver, redact: Redactor
+    ) -> None:
+        """Each fix is to the target's head, on top of the earlier ones of its charm."""
+        self._board, self._form, self._redact = board, form, redact
+        self._results = {result.name.key: result for result in results}
+        self._stack: Stack | None = None
+        self._is_skipped = self._is_posted = False
+
+    @property
+    def results(self) -> list[Result]:
+        """They gain the URL of their fix, or the reason why there is none."""
+        return list(self._results.values())
+
+    def send(self, verify: Verify | None = None, *, all_or_nothing: bool = False) -> None:
+        """Raises DeliveryError if any part failed, after doing the parts that it could.
+
+        With `all_or_nothing`, it raises DoesNotFit before anything is sent.
+        """
+        board, problem = self._board, None
+        if board.target.pr:
+            board.require_current_head()  # else this would replace a newer run's entries
+        self._heed_people()
+        offered = [result for result in self.results if self._is_offered(result)]
+        if offered and (self._form is Deliver.SUGGEST or board.target.fork):
+            offered = self._suggest(offered)
+        if offered and not board.target.fork:
+            try:
+                self._open_pull_request(offered, verify, all_or_nothing=all_or_nothing)
+            except DeliveryError as error:
+                if isinstance(error, DoesNotFit) or (isinstance(error, HeadMoved) and board.source):
+                    raise
+                problem = error
+                self._note(offered, f"There is no fix PR: {error}.")
+        try:
+            self._link_to_the_base()
+            self._post(withdraws=not problem)
+        except DeliveryError as error:
+            if board.target.fork:
+                remedy = "run `parrot publish` from workflow_run to serve forks"
+                raise DeliveryError(
+                    f"the PR is from a fork, whose token cannot write; {remedy}"
+                ) from error
+            raise problem or error from None
+        if problem:
+            raise problem
+
+    def amend(self, results: Sequence[Result]) -> None:
+        """Bring the texts up to date with a later state of the results."""
+        self._results |= {result.name.key: result for result in results}
+        if self._is_posted and self._board.head_now() == self._board.target.head:
+            self._board.record(self._entries(self._board.entries()))
+            self._board.show([result.name for result in results], create=False)
+
+    def _update(self, result: Result) -> None:
+        self._results[result.name.key] = result
+
+    def _note(self, results: Sequence[Result], text: str) -> None:
+        say(text := self._redact(text))
+        for result in results:
+            self._update(self._results[result.name.key].noting(text))
+
+    def _is_offered(self, result: Result) -> bool:
+        return result.has_a_fix_for_the_head and not result.left_alone
+
+    def _heed_people(self) -> None:
+        """Healing has asked too, but it may have had no token, and people may have spoken since."""
+        red = [result for result in self.results if not result.is_green]
+        if not red:
+            return
+        wishes = self._board.wishes(self._board.fix_pulls("open", "closed"))
+        self._is_skipped = bool(wishes.skipped_by)
+        for result in red:
+            # Guidance asks for a new attempt, and a fix that was made without it is not one.
+            heard = wishes if result.guidance == wishes.digest else replace(wishes, digest="")
+            if why := veto(heard, result):
+                say(f"nothing is offered for {result.name}: {why}")
+                self._update(replace(result, left_alone=why))
+
+    def _suggest(self, offered: list[Result]) -> list[Result]:
+        """Returns those that still need a fix PR."""
+        board = self._board
+        sections = {r.name: markdown.for_the_pull(r, self._redact) for r in offered}
+        try:
+            fix = self._as_one(offered)
+            url = suggest(board.forge, board.target, fix, sections, self._redact)
+        except NotSuggestible as why:
+            self._note(offered, f"There are no suggestions, since {why}.")
+            return [self._results[result.name.key] for result in offered]
+        for result in offered:
+            self._update(replace(result, review_url=url))
+        return []
+
+    def _as_one(self, results: Sequence[Result]) -> Fix:
+        repo, head = self._board.remote.repo, self._board.target.head
+        tree = self._board.remote.fetch(head)
+        for result in results:
+            remaining, conflicts = rebased(repo, result.fix, tree)
+            if conflicts:
+                raise NotSuggestible(f"two fixes edit the same lines of {conflicts[0]}")
+            tree = applied(repo, remaining, tree)
+        if not (fix := difference(repo, head, tree)):
+            raise NotSuggestible("the fix branch has the fix")
+        return fix
+
+    def _open_pull_request(
+        self, offered: list[Result], verify: Verify | None, *, all_or_nothing: bool
+    ) -> None:
+        board = self._board
+        stack, misfits = push_fixes(
+            board, offered, self._needless(offered), verify, all_or_nothing=all_or_nothing
+        )
+        for key, why in misfits.items():
+            self._note(
+                [self._results[key]],
+                f"The fix for {self._results[key].name} is not in the fix PR: {why}. "
+                "It is healed again once that PR is merged.",
+            )
+        fixed = [result for result in offered if result.name.key not in misfits]
+        if not fixed or stack.is_empty:
+            return
+        self._stack = stack
+        if verify:
+            fixed = [replace(result, verified_tree=stack.tree) for result in fixed]
+        known = board.entries()
+        # With a stand-in for the URL, which says that these are fixed.
+        drafts = [self._entry(replace(result, pr_url="-"), known)[0] for result in fixed]
+        text = board.describe(stack, known | {entry.name.key: entry for entry in drafts})
+        url = board.forge.upsert_pull(board.target.fix_branch, board.target.branch, **text)
+        for result in fixed:
+            self._update(replace(result, pr_url=url))
+
+    def _needless(self, offered: Sequence[Result]) -> list[str]:
+        """The keys of the checks whose earlier commits must go. A crash says nothing about one."""
+        wanted = {result.name.key for result in offered}
+        return [key for key, each in self._results.items() if key not in wanted and not each.crash]
+
+    def _link_to_the_base(self) -> None:
+        """Another PR's run, or the base's own, may have opened the fix for it."""
+        board = self._board
+        for result in self.results:
+            if result.fault in (Fault.BASE, Fault.BOTH) and not result.base_pr_url:
+                for pull in board.forge.pulls(board.target.base_at("").fix_branch):
+                    if f'"{result.name.key}"' in (pull.get("body") or ""):
+                        self._update(replace(result, base_pr_url=pull["html_url"]))
+
+    def _post(self, *, withdraws: bool) -> None:
+        board, results = self._board, self.results
+        names, known = [result.name for result in results], board.entries()
+        entries = self._entries(known)
+        board.record(entries)
+        done = []
+        if withdraws and not self._is_skipped:
+            fixed = [r for r in results if r.pr_url and self._is_offered(r)]
+            if known and not fixed:
+                done += board.withdraw(self._needless(()))
+            url = next((result.pr_url or "" for result in fixed), "")
+            settled = [r.name for r in results if r in fixed or r.is_green or r.review_url]
+            done += close_old_pulls(board.remote, board.forge, board.target, settled, url)
+        is_news = not self._is_skipped and not all(result.is_green for result in results)
+        if entries:
+            board.show(names, create=is_news)
+        self._is_posted = True
+        if is_news and not board.comment and board.shows_comments:
+            done.append(
+                "this forge has no commit comments, so the report is only in the output folder"
+            )
+        say("\n".join(done))
+        if is_news and not known:
+            with suppress(DeliveryError):  # which can wait for the next branch
+                board.ledger.forget_vanished_branches()
+
+    def _entries(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
+        """A check that has never been red gets no row."""
+        return [
+            self._entry(result, known)
+            for result in self.results
+            if not result.is_green or self._board.has_heard_of(result.name, known)
+        ]
+
+    def _entry(self, result: Result, known: dict[str, Entry]) -> tuple[Entry, Fix]:
+        board, key = self._board, result.name.key
+        patch = b"" if result.left_alone else to_patch(board.remote.repo, result.whole_fix)
+        own_commits = [layer.key for layer in self._stack.layers] if self._stack else []
+        earlier = known.get(key)
+        entry = entry_for(result, earlier, patch, self._redact)
+        entry = replace(
+            entry,
+            head=board.target.head,
+            place=board.place or (earlier.place if earlier else ""),
+            has_commit=key in own_commits,
+        )
+        is_new = result.by_llm and result.fix and not result.patch_is_private
+        if is_new:
+            return entry, result.fix
+        return entry, board.ledger.fix_of(key) if entry.recollection.rules else ()

@@ -1,0 +1,46 @@
+"""How later runs know a check, and a failure of it, again."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from parrot._checks.diagnostics import Diagnostic
+
+_VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
+
+
+@dataclass(frozen=True, order=True)
+class CheckName:
+    charm_path: str
+    charm: str
+    collection: str
+    variant: str = ""
+    """The suite, or the env where it is not the collection's own."""
+
+    @property
+    def key(self) -> str:
+        return digest(self.charm_path, self.collection, self.variant)
+
+    @property
+    def check(self) -> str:
+        return self.variant or self.collection
+
+    def __str__(self) -> str:
+        return f"{self.check} for {self.charm}"
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
+
+
+def findings(diagnostics: Iterable[Diagnostic]) -> list[str]:
+    """A short name for each kind of finding, which stays the same when its line moves."""
+    return sorted(set(map(_finding, diagnostics))) or [digest()]
+
+
+def _finding(found: Diagnostic) -> str:
+    if found.tool == "pytest":  # whose message starts with the test, and goes on with its data
+        return digest(found.tool, found.message.partition(": ")[0])
+    return digest(found.tool, found.path, found.code, _VOLATILE.sub("", found.message))

@@ -1,0 +1,1 @@
+"""`parrot fix`: every quick env of every changed charm, healed into one result."""

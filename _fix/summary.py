@@ -1,0 +1,145 @@
+"""The output folder of `parrot fix`, and its last words in the terminal."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from parrot._base.console import annotate, count, inert, say
+from parrot._base.text import one_line
+from parrot._delivery import explain, markdown, overview
+from parrot._delivery.output import OutputFolder, append_to_workflow_file
+from parrot._delivery.report import FORMAT, Fault, Outcome, Result, main_url, overall
+from parrot._fix.chain import Checked
+from parrot._steps.notes import Notes
+from parrot._workspace.change import Fix
+from parrot._workspace.fix import to_patch
+from parrot._workspace.repo import Repo
+
+_SHOWN, _ANNOTATIONS = 5, 10
+_STYLES = {Outcome.HEALED: "green", Outcome.PARTIAL: "yellow", Outcome.UNHEALED: "red"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    checked: Sequence[Checked]
+    fix: Fix
+    joint_runs: int
+    seconds: float
+    has_errors: bool
+    """Some charm could not be checked at all."""
+
+    @property
+    def results(self) -> list[Result]:
+        return [each.result for each in self.checked]
+
+    @property
+    def outcome(self) -> Outcome:
+        unchecked = [Outcome.UNHEALED] if self.has_errors else []
+        return overall([*(result.outcome for result in self.results), *unchecked])
+
+    @property
+    def pr_url(self) -> str | None:
+        return main_url(self.results)
+
+    def total(self, name: str) -> int:
+        of_the_base = (each.mended.on_the_base for each in self.checked)
+        return sum(getattr(result, name) for result in (*self.results, *filter(None, of_the_base)))
+
+    @property
+    def tox_runs(self) -> int:
+        """A check's own count includes the runs that healed its base."""
+        return sum(result.tox_runs for result in self.results) + self.joint_runs
+
+    def save(self, notes: Notes, repo: Repo) -> str:
+        """Returns report.md."""
+        output, redact, sections = notes.output, notes.redact, {}
+        for each in self.checked:
+            folder, result = OutputFolder.existing(each.folder), each.result
+            folder.keep_patch(patch := to_patch(repo, result.whole_fix))
+            explain.save(result, folder, redact)
+            sections[result.name] = markdown.for_the_comment(result, patch, redact)
+        output.keep_patch(to_patch(repo, self.fix))
+        report = {
+            "format": FORMAT,
+            "outcome": self.outcome,
+            "pr_url": self.pr_url,
+            "checks": [self._row(each) for each in self.checked],
+            "notes": notes.lines,
+            "crash": notes.crash,
+            "llm_calls": self.total("llm_calls"),
+            "tokens": self.total("tokens"),
+            "tox_runs": self.tox_runs,
+            "seconds": round(self.seconds, 2),
+        }
+        output.write("report.json", json.dumps(redact.deep(report), indent=2) + "\n")
+        green = {result.name for result in self.results if result.outcome is Outcome.PASSED}
+        page = overview.report(self.outcome, sections, green, self.pr_url)
+        output.write("report.md", page)
+        return page
+
+    def _row(self, checked: Checked) -> dict[str, str]:
+        result = checked.result
+        names = ("charm", "charm_path", "collection", "env", "outcome")
+        return {name: getattr(result, name) for name in names} | {"folder": checked.folder.name}
+
+    def announce(self, page: str, notes: Notes) -> None:
+        append_to_workflow_file("GITHUB_STEP_SUMMARY", page)
+        red = [result for result in self.results if not result.is_green]
+        places = [(r, found) for r in red for found in (r.remaining or r.diagnostics)[:_SHOWN]]
+        for result, found in places[:_ANNOTATIONS]:
+            path = str(PurePosixPath(result.charm_path, found.path)) if found.path else ""
+            annotate(
+                "error", found.message, title=found.code, file=path, line=str(found.line or "")
+            )
+        self._print_the_table()
+        for each in self.checked:
+            prefix = f"{each.job.label} {each.result.env}: "
+            say(notes.redact("\n".join(prefix + line for line in _what_to_know(each.result))))
+        cost = "no LLM"
+        if calls := self.total("llm_calls"):
+            cost = f"{count(calls, 'LLM call')}, {count(self.total('tokens'), 'token')}"
+        say(f"{count(self.tox_runs, 'tox run')}, {cost}, {self.seconds:.0f} s")
+        say(f"reports and logs: {notes.output.path}")
+
+    def _print_the_table(self) -> None:
+        columns = (Column(name, overflow="fold") for name in ("charm", "check", "outcome", "fix"))
+        table = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
+        for each in self.checked:
+            result = each.result
+            outcome = Text(result.outcome, style=_STYLES.get(result.outcome, ""))
+            label, fix = (Text(inert(text)) for text in (each.job.label, _fix_of(result)))
+            table.add_row(label, Text(result.env), outcome, fix)
+        console = Console()
+        if self.checked:
+            console.width = console.width if console.is_terminal else 160
+            console.print(table)
+
+
+def _fix_of(result: Result) -> str:
+    if result.left_alone:
+        return "left alone, as asked"
+    if result.fault is Fault.BASE:
+        return f"the fault is on {result.base_branch}"
+    if result.files:
+        return f"{count(len(result.files), 'file')}, by {', '.join(result.rules)}"
+    return "by the other fixes" if result.outcome is Outcome.HEALED else ""
+
+
+def _what_to_know(result: Result) -> list[str]:
+    lines = [f"look at: {flag}" for flag in result.flags]
+    if result.outcome in (Outcome.PARTIAL, Outcome.UNHEALED):
+        found = result.remaining or result.diagnostics
+        lines += (one_line(str(each), 200) for each in found[:_SHOWN])
+        if len(found) > _SHOWN:
+            lines.append(f"and {len(found) - _SHOWN} more")
+        if not found:
+            lines += result.log.splitlines()[-_SHOWN:]
+        lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)
+        lines += (line for note in result.notes for line in note.splitlines())
+    return [*lines, *filter(None, [result.left_alone, result.crash])]
