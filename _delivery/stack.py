@@ -60,7 +60,7 @@ class Stack:
 
     @property
     def is_pushed(self) -> bool:
-        return self.tip == (self.layers[-1].sha if self.layers else self.floor)
+        return bool(self.tip) and self.tip == (self.layers[-1].sha if self.layers else self.floor)
 
     @property
     def fix(self) -> Fix:

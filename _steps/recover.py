@@ -110,16 +110,16 @@ class Recovery:
         hide each other, and the free rules would use up the LLM's turn, so it may take several.
         """
         for _ in range(_MAX_ROUNDS):
-            while self._has_earlier_fixes_to_try:
-                self._try_earlier_fixes()
             try:
                 marked(self)
                 return
             except StillRed:
-                if not (self._has_earlier_fixes_to_try or self.choose() or self._may_explore()):
-                    return
                 # theow's loop can end without a teardown.
                 self.run.workspace.restore(self.history.tree)
+                while self._has_earlier_fixes_to_try and not self.choose():
+                    self._try_earlier_fixes()
+                if self.history.success or not (self.choose() or self._may_explore()):
+                    return
             except Escaping as escaping:
                 error = escaping.error
                 if isinstance(error, SetupError) or not isinstance(error, ParrotError | OSError):
@@ -157,7 +157,7 @@ class Recovery:
         if choice and any(step.action == "retry" for step in choice.rule.spec.then):
             return choice
         is_paid = bool(choice and choice.rule.spec.llm_config)
-        if is_paid and self._has_earlier_fixes_to_try:  # which the next call does first
+        if is_paid and self._has_earlier_fixes_to_try:  # which come between two calls
             return None
         if is_paid:
             self.run.early_word.give()

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,9 +9,11 @@ from markdown_it import MarkdownIt
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery import markdown
+from parrot._delivery import markdown, overview
 from parrot._delivery.context import Host
-from parrot._delivery.report import Attempt, ChangedFile, Learned, Outcome, Result
+from parrot._delivery.entries import entry_for
+from parrot._delivery.report import Attempt, ChangedFile, Fault, Learned, Outcome, Result
+from parrot._delivery.wishes import offer_marker
 
 PIECES = [
     "`",
@@ -23,6 +26,7 @@ PIECES = [
     "    ",
     "</details>",
     "\\",
+    "|",
     "[skip ci]",
     "Fixes #1",
     "@EVIL <EVIL> [x](EVIL)",
@@ -38,6 +42,7 @@ def filled_with(text, times=1, outcome=Outcome.PARTIAL):
         Collection.ITEST,
         text,
         suite=text,
+        base_branch=text,
         log=text,
         cause=text,
         llm_calls=1,
@@ -51,8 +56,17 @@ def filled_with(text, times=1, outcome=Outcome.PARTIAL):
     )
 
 
-def pages(report, patch):
-    return markdown.comment(report, patch, Redactor()), markdown.pull_request(report, 1, Redactor())
+def pages(report, patch, copies=1):
+    fixed = replace(report, outcome=Outcome.HEALED, pr_url="https://example.com", fault=Fault.BOTH)
+    entries = [entry_for(each, None, patch, Redactor()) for each in (report, fixed)]
+    entries = [
+        replace(entry, name=replace(entry.name, charm_path=f"{number}/{entry.name.charm}"))
+        for number, entry in enumerate(entries * copies)
+    ]
+    offered = [entry for entry in entries if entry.in_the_pull.heading]
+    apart = {entry.name: [entry.name] * 9 for entry in offered}
+    pull = overview.pull_request(offered, 1, apart) + offer_marker(offered, ["0" * 40] * copies, 1)
+    return markdown.comment(report, patch, Redactor()), overview.comment(entries, "", "", ()), pull
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
@@ -63,11 +77,13 @@ def test_foreign_text_is_only_ever_code(text):
         assert "EVIL" not in re.sub(r"(?s)<code.*?</code>", "", html)
 
 
-@pytest.mark.parametrize("outcome", [Outcome.PARTIAL, Outcome.HEALED])
-def test_the_largest_report_fits_the_forge(outcome):
+@pytest.mark.parametrize(
+    ("outcome", "copies"), [(Outcome.PARTIAL, 1), (Outcome.HEALED, 6), (Outcome.HEALED, 150)]
+)
+def test_the_largest_report_fits_the_forge(outcome, copies):
     report = filled_with("word `" * 5000, 300, outcome)
-    for page in pages(report, bytes(range(256)) * 45):
-        assert len(page) < 65_000 and page.rstrip().endswith("</sub>")
+    for page in pages(report, bytes(range(256)) * 45, copies):
+        assert len(page) < 65_000 and "[!WARNING]" in page
     assert len(markdown.title(report)) < 256
 
 

@@ -3,9 +3,15 @@
 import signal
 from pathlib import Path
 
+import psutil
+
+from parrot._base.process import without_credentials
+from parrot._base.settings import COPILOT_TOKENS
 from support import charms
+from support.github import TOKEN
 from support.pause import Pause
 from support.runner import ActionRun
+from support.world import wait_for
 
 
 def lint(world, **inputs):
@@ -36,7 +42,7 @@ def test_a_red_charm_is_healed_and_a_green_one_installs_nothing_and_tidies_up(ne
 def test_the_two_job_form(world):
     world.seed().pull_request(charms.BAD_FORMAT)
     heal = ActionRun(world, lint(world, deliver="patch"))
-    assert heal.code == 1 and world.github.requests == []
+    assert heal.code == 1 and world.github.writes == []
     publish = ActionRun(world, lint(world, mode="publish", output_dir=heal.uploaded["path"]))
     assert (publish.code, publish.outputs["pr-url"]) == (0, world.fix_pull()["html_url"])
 
@@ -50,6 +56,24 @@ def test_a_green_job_stays_green_when_it_cannot_tidy(world):
     world.seed().pull_request({})
     run = ActionRun(world, lint(world, token="not-a-valid-token"))
     assert run.code == 0 and "could not tidy up" in run.log
+
+
+def test_a_custom_token_is_for_the_forge_alone(world):
+    world.seed().pull_request(charms.BAD_FORMAT)
+    world.env["GITHUB_TOKEN"], seen = "the-jobs-own-token", {}
+
+    def look(step, process):
+        if step.get("id") == "parrot":
+            wait_for(
+                lambda: (
+                    seen.update(psutil.Process(process.pid).environ())
+                    or seen.get("PARROT_INPUT_SCRATCH")
+                )
+            )
+
+    assert ActionRun(world, lint(world, token=TOKEN), look).outputs["pr-url"]
+    assert {seen.get(name) for name in COPILOT_TOKENS} == {None, "the-jobs-own-token"}
+    assert TOKEN not in without_credentials(seen).values()
 
 
 def test_a_wrong_input_is_named(world):

@@ -86,6 +86,7 @@ def test_check_has_a_line_for_each_thing_and_changes_nothing(world):
         "git": "ok",
         "charm": "warn",
         "forge": "ok",
+        "ci": "warn",
         "model": "warn",
         "rules": "ok",
         "juju": "ok" if shutil.which("kubectl") else "warn",

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from parrot._delivery.context import comment_marker
+from parrot._delivery.comment import MARKER
 from support import charms
 from support.charms import SOURCE
 from support.github import Reply
@@ -37,14 +37,7 @@ def test_a_fix_is_not_called_healed_when_the_head_cannot_be_fetched(world):
     world.git("remote", "set-url", "origin", world.folder / "gone.git")
     ran = world.parrot("lint")
     assert ran.outcome == (1, "partial") and "could not be verified on the head" in ran.stderr
-    assert ran.patch and world.github.requests == []
-
-
-def test_a_fault_of_the_base_branch_is_not_fixed_on_the_head(world):
-    world.seed().pull_request({"README.md": "Hello\n"}, base_files=FAULT)
-    assert world.parrot("lint").outcome == (1, "partial")
-    assert world.github.fix_pulls == []
-    assert "come from the base branch" in " ".join(world.github.comments[0]["body"].split())
+    assert ran.patch and world.github.writes == []
 
 
 def test_later_runs_update_the_one_pr_and_the_one_comment(world):
@@ -78,24 +71,20 @@ def test_someone_elses_comment_with_the_marker_is_not_edited(world):
     assert len(world.github.comments) == 2 and copied["body"].endswith("mine")
 
 
-@pytest.mark.parametrize(
-    "how", [["-m", "tweak"], ["--amend", "--no-edit"]], ids=["added", "amended"]
-)
-def test_a_persons_commit_on_the_fix_branch_is_never_overwritten(world, how):
+def test_a_commit_that_a_person_has_amended_is_tried_and_never_overwritten(world):
     world.seed().pull_request(FAULT)
     world.parrot("lint")
     branch = world.fix_pull()["head"]["ref"]
     clone = world.fresh_clone(branch)
     write_files(clone, {"src/charm.py": SOURCE + "# tweaked\n"})
-    world.git("commit", "-qa", *how, cwd=clone)
+    world.git("commit", "-qa", "--amend", "--no-edit", cwd=clone)
     world.git("push", "-qf", cwd=clone)
     theirs = world.github.tip(branch)
 
     ran = world.parrot("lint")
 
-    assert ran.code == 1 and "will not overwrite" in ran.stderr
+    assert ran.outcome == (1, "healed") and ran.report["pr_url"] and ran.report["files"] == []
     assert world.github.tip(branch) == theirs
-    assert "git apply" in world.github.comments[0]["body"]
 
 
 def test_the_lease_protects_a_commit_that_lands_during_the_push(world):
@@ -108,7 +97,8 @@ def test_the_lease_protects_a_commit_that_lands_during_the_push(world):
     write_files(world.folder, {"bin/git": f"#!/bin/sh\nREAL={shutil.which('git')}\n{script}"})
     racer.chmod(0o755)
     ran = world.parrot("lint", env={"PATH": f"{racer.parent}:{world.env['PATH']}"})
-    assert ran.code == 1 and "changed meanwhile" in ran.stderr
+    assert ran.code == 1 and "will not overwrite" in ran.stderr
+    assert "git apply" in world.github.comments[0]["body"]
     assert world.github.tip(branch) == theirs
 
 
@@ -216,8 +206,7 @@ def test_rate_limits_and_a_500_after_a_write_are_outlasted_without_duplicates(wo
             raise Reply(403, "You have exceeded a secondary rate limit", {"Retry-After": "1"})
         if troubles and method == "POST":
             troubles.pop(0)
-            marker = comment_marker("charms/ports", "lint", "")
-            world.github.add_comment("1", f"{marker}\nit landed after all")
+            world.github.add_comment("1", f"{MARKER}\nit landed after all")
             raise Reply(502, "Bad Gateway")
 
     world.github.interceptors.append(trouble)

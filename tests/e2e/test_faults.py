@@ -84,9 +84,9 @@ def test_a_signal_while_a_model_thinks(world, model, stack, signum, phase):
 def test_a_signal_during_delivery_keeps_the_patch(world, signum):
     world.seed().pull_request(charms.BAD_FORMAT)
     before, over = world.state(), threading.Event()
-    world.github.interceptors.append(lambda *_: over.wait(120))
+    world.github.interceptors.append(lambda method, _: method == "POST" and over.wait(120))
     started = world.start("lint")
-    wait_for(lambda: world.github.requests)
+    wait_for(lambda: world.github.writes)
     assert_stops_cleanly(world, started, signum, before)
     over.set()
     assert b"+    return math.ceil(items / size)" in (started.folder / "fix.patch").read_bytes()

@@ -1,98 +1,139 @@
-"""The whole promise on a real server: red PR, fix PR, merge, green."""
+"""The whole promise on a real server: red PR, one fix PR, merge, green."""
 
 import json
 import shutil
 import urllib.error
 
+import pytest
+
 from support import charms
 from support.servers import gitea
-from support.world import wait_for, write_files
+from support.world import IGNORED, wait_for, write_files
 
 REPO = "repos/acme/charms"
+NAMES = ["alpha", "beta", "gamma"]
+WORKFLOW = "on: pull_request\njobs:\n  lint:\n    runs-on: test\n    steps: [{run: 'true'}]\n"
 
 
-def merged(server, number):
-    try:
-        server.api(
-            "POST",
-            f"{REPO}/pulls/{number}/merge",
-            {"Do": "merge", "delete_branch_after_merge": True},
-        )
-    except urllib.error.HTTPError as error:
-        error.close()
-        assert error.code == 405, "which means that Gitea is still checking the PR"
-        return False
-    return True
+class Project:
+    """A repository on the server, with a PR from `feature`."""
 
-
-def test_a_red_pr_is_green_once_its_fix_pr_is_merged(world):
-    with gitea() as server:
+    def __init__(self, world, server):
+        self.world, self.server, self.api = world, server, server.api
+        self.url = f"{server.url}/acme/charms.git"
+        self._with_a_token = self.url.replace("://", f"://acme:{server.token}@")
         server.api("POST", "user/repos", {"name": "charms", "private": True})
-        url = f"{server.url}/acme/charms.git"
-        world.git("remote", "set-url", "origin", url.replace("://", f"://acme:{server.token}@"))
-        world.seed().git("checkout", "-q", "-b", "feature")
+        world.git("remote", "set-url", "origin", self._with_a_token)
+        world.add_charms(NAMES, {"tox.ini": world.one_command_ini("ruff format --check src")})
+        world.commit({}, root_files={".gitignore": IGNORED, ".gitea/workflows/ci.yaml": WORKFLOW})
+        world.git("checkout", "-q", "-b", "feature")
         spy = f'#!/bin/sh\necho "$@" >>{world.folder}/arguments\nexec {shutil.which("git")} "$@"\n'
         write_files(world.folder, {"bin/git": spy})
         (world.folder / "bin/git").chmod(0o755)
 
-        def job(*args):
-            head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author).split()[
-                0
-            ]
-            wait_for(lambda: server.api("GET", f"{REPO}/pulls/1")["head"]["sha"] == head)
-            world.checkout = (
-                world.folder / f"job-{head}-{args[0]}-{len(list(world.folder.iterdir()))}"
-            )
-            world.git(
-                "clone",
-                "-q",
-                "--depth=1",
-                "-b",
-                "feature",
-                world.git("remote", "get-url", "origin", cwd=world.author),
-                world.checkout,
-                cwd=world.folder,
-            )
-            world.git("remote", "set-url", "origin", url)
-            write_files(
-                world.folder,
-                {"event.json": json.dumps({"pull_request": server.api("GET", f"{REPO}/pulls/1")})},
-            )
-            variables = {
-                "GITEA_ACTIONS": "true",
-                "GITHUB_ACTIONS": "true",
-                "GITHUB_SERVER_URL": server.url,
-                "GITHUB_REPOSITORY": "acme/charms",
-                "GITHUB_EVENT_PATH": str(world.folder / "event.json"),
-                "GITHUB_TOKEN": server.token,
-                "PATH": f"{world.folder}/bin:{world.env['PATH']}",
-            }
-            return world.parrot(*args, env=variables)
-
-        world.commit(charms.UNUSED_IMPORT)
-        wait_for(lambda: len(server.api("GET", f"{REPO}/branches") or []) == 2)
-        server.api(
+    def open_the_pr(self, files):
+        self.world.commit({}, root_files=files)
+        wait_for(lambda: len(self.api("GET", f"{REPO}/branches") or []) == 2)
+        self.api(
             "POST", f"{REPO}/pulls", {"head": "feature", "base": "main", "title": "feat: more"}
         )
-        assert job("lint").report["pr_url"] == f"{server.url}/acme/charms/pulls/2"
-        world.commit({"src/more.py": "x=1\n"})
-        assert job("lint").report["pr_url"] == f"{server.url}/acme/charms/pulls/2"
-        (comment,) = server.api("GET", f"{REPO}/issues/1/comments")
-        assert "src/more.py" in comment["body"]
 
-        wait_for(lambda: merged(server, 2))
+    def start(self, *args, **variables):
+        world = self.world
+        head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author).split()[0]
+        wait_for(lambda: self.api("GET", f"{REPO}/pulls/1")["head"]["sha"] == head)
+        world.checkout = world.folder / f"job-{len(list(world.folder.iterdir()))}"
+        clone = ("clone", "-q", "--depth=1", "-b", "feature", self._with_a_token, world.checkout)
+        world.git(*clone, cwd=world.folder)
+        world.git("remote", "set-url", "origin", self.url)
+        event = world.checkout.with_suffix(".json")
+        event.write_text(json.dumps({"pull_request": self.api("GET", f"{REPO}/pulls/1")}))
+        usual = {
+            "GITEA_ACTIONS": "true",
+            "GITHUB_ACTIONS": "true",
+            "GITHUB_SERVER_URL": self.server.url,
+            "GITHUB_REPOSITORY": "acme/charms",
+            "GITHUB_EVENT_PATH": str(event),
+            "GITHUB_TOKEN": self.server.token,
+            "PATH": f"{world.folder}/bin:{world.env['PATH']}",
+        }
+        return world.start(*args, env=usual | variables)
 
-        assert job("lint").outcome == (0, "passed")
-        world.git("pull", "-q", "origin", "feature", cwd=world.author)
-        world.commit(charms.BAD_FORMAT)
-        assert job("lint").report["pr_url"].endswith("/pulls/3")
-        world.commit({"src/charm.py": charms.SOURCE})
-        assert job("tidy", "lint", "--charm-path", world.charm_dir).code == 0
-        assert server.api("GET", f"{REPO}/pulls/3")["state"] == "closed"
-        assert "Resolved" in server.api("GET", f"{REPO}/issues/1/comments")[0]["body"]
-        arguments = (world.folder / "arguments").read_text()
-        assert (
-            "push" in arguments
-            and server.token not in arguments
-            and "AUTHORIZATION" not in arguments
-        )
+    def job(self, *args, **variables):
+        return self.start(*args, **variables).finish()
+
+    @property
+    def comments(self):
+        return [each["body"] for each in self.api("GET", f"{REPO}/issues/1/comments")]
+
+    def merge(self, number):
+        try:
+            body = {"Do": "merge", "delete_branch_after_merge": True}
+            self.api("POST", f"{REPO}/pulls/{number}/merge", body)
+        except urllib.error.HTTPError as error:
+            error.close()
+            assert error.code == 405, "which means that Gitea is still checking the PR"
+            return False
+        return True
+
+
+@pytest.fixture
+def project(new_world):
+    with gitea() as server:
+        yield Project(new_world(charm_dir="charms/alpha"), server)
+
+
+def test_racing_jobs_make_one_pr_whose_merge_turns_every_check_green(project):
+    world, api = project.world, project.api
+    project.open_the_pr(charms.in_each(NAMES, charms.BAD_FORMAT))
+    jobs = [project.start("lint", "--charm-path", f"charms/{name}") for name in NAMES]
+    urls = {job.finish().report["pr_url"] for job in jobs}
+    assert urls == {f"{project.server.url}/acme/charms/pulls/2"}
+    wait_for(lambda: len(api("GET", f"{REPO}/pulls/2/commits")) == 3)
+    (comment,) = project.comments
+    assert "Parrot fixed 3 of 3" in comment
+
+    world.commit({"src/more.py": "x=1\n"})
+    assert {project.job("fix").report["pr_url"]} == urls
+    (comment,) = project.comments
+    assert "src/more.py" in comment
+
+    wait_for(lambda: project.merge(2))
+
+    assert project.job("fix").outcome == (0, "passed") and "Resolved" in project.comments[0]
+    world.git("pull", "-q", "origin", "feature", cwd=world.author)
+    world.commit(charms.BAD_FORMAT)
+    assert project.job("lint", "--deliver", "suggest").report["pr_url"].endswith("/pulls/3")
+    world.commit({"src/charm.py": charms.SOURCE})
+    assert project.job("tidy", "--all").code == 0
+    assert api("GET", f"{REPO}/pulls/3")["state"] == "closed" and "Resolved" in project.comments[0]
+    arguments = (world.folder / "arguments").read_text()
+    assert "push" in arguments
+    assert project.server.token not in arguments and "AUTHORIZATION" not in arguments
+
+
+def test_a_jobs_own_token_and_what_people_say(project):
+    server, api = project.server, project.api
+    project.open_the_pr(charms.in_each(["alpha"], charms.BAD_FORMAT))
+    task = server.next_task("acme/charms")
+    own = {"GITHUB_TOKEN": task["token"], "GITHUB_RUN_NUMBER": task["run_number"]}
+
+    ran = project.job("lint", **own)
+    assert ran.outcome == (1, "healed") and "create a token for a user" in ran.stderr
+    assert "git apply" in project.comments[0] and "/actions/runs/1)" in project.comments[0]
+    assert (
+        "create a token for a user"
+        in project.job("check", "--charm-path", "charms/alpha", **own).stdout
+    )
+
+    reader = server.add_user("reader")
+    api("PUT", f"{REPO}/collaborators/reader", {"permission": "read"})
+    api("POST", f"{REPO}/issues/1/comments", {"body": "/parrot skip"}, token=reader)
+    assert project.job("lint").report["pr_url"].endswith("/pulls/2")
+
+    api("PATCH", f"{REPO}/pulls/2", {"state": "closed"})
+    project.world.commit({"README.md": "Hello\n"})
+    assert "pull request 2, was closed" in project.job("lint").report["left_alone"]
+
+    api("POST", f"{REPO}/issues/1/comments", {"body": "/parrot try again"})
+    assert project.job("lint").report["pr_url"].endswith("/pulls/3")

@@ -111,6 +111,21 @@ def test_forged_results_are_refused(world):
         assert reason in refusal()
 
 
+def test_several_folders_are_one_delivery_and_a_refused_one_holds_back_no_other(world):
+    world.add_charms(["other"])
+    world.seed().pull_request(charms.BAD_FORMAT, root_files=charms.in_each(["other"], charms.TYPO))
+    paths = ("charms/ports", "charms/other")
+    folders = [world.parrot("lint", "--charm-path", path, "--dry-run").folder for path in paths]
+    write_files(world.folder, {"forged/report.json": "{}"})
+
+    ran = world.next_job().parrot("publish", world.folder / "forged", *folders)
+
+    pull, (comment,) = world.fix_pull(), world.github.comments
+    assert ran.code == 1 and "forged/report.json has format None" in ran.stderr
+    assert len(world.commits_of(pull)) == 2 and "Parrot fixed 2 of 2" in comment["body"]
+    assert "`lint for other` was verified without the fix for `lint for ports-k8s`" in pull["body"]
+
+
 def test_a_change_to_tests_is_flagged_whatever_the_report_says(world):
     folder = healed(world.seed())
     forge_patch(world, folder, {"tests/unit/test_charm.py": TESTS.replace("== 3", "> 0")})
@@ -130,9 +145,14 @@ def test_a_patch_for_a_head_that_has_moved_is_dropped(world):
     assert world.github.fix_pulls == []
 
 
-def test_a_fork_is_served_from_workflow_run_with_a_one_line_command(world):
+def test_a_fork_is_served_from_workflow_run_with_suggestions_or_a_one_line_command(world):
     folder = healed(world.seed(), fork="someone/charms")
     workflow_run(world, "someone/charms")
+    assert world.parrot("publish", folder).code == 0
+    (review,) = world.github.reviews
+    assert world.with_suggestions(review) == {"charms/ports/src/charm.py": SOURCE}
+
+    forge_patch(world, folder, {"src/charm.py": SOURCE, "src/new.py": "NEW = 1\n"})
     assert world.parrot("publish", folder).code == 0
     (comment,) = world.github.comments
     (command,) = [line for line in comment["body"].splitlines() if line.startswith("echo ")]

@@ -150,7 +150,7 @@ def test_a_transient_failure_is_flaky_after_up_to_three_retries(world):
     world.seed().pull_request({"tests/unit/test_net.py": test})
     ran = world.parrot("unit")
     assert (ran.outcome, ran.report["tox_runs"]) == ((0, "flaky"), 4)
-    assert "::warning" in ran.stdout and world.github.requests == []
+    assert "::warning" in ran.stdout and world.github.writes == []
 
     (world.folder / "tries").write_text("..")
     assert world.parrot("unit", "--fail-on-flaky").outcome == (1, "flaky")

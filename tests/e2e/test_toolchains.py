@@ -286,7 +286,7 @@ def test_a_format_fault_behind_a_name_that_codespell_dislikes_is_still_fixed(see
     )
 
 
-def test_another_env_has_its_own_pr_and_the_report_says_what_was_left_out(seed):
+def test_another_env_has_its_own_row_and_the_report_says_what_was_left_out(seed):
     envs = {
         "lint": ["ruff format --check src"],
         "pep8": ["black --check src"],
@@ -302,9 +302,9 @@ def test_another_env_has_its_own_pr_and_the_report_says_what_was_left_out(seed):
     assert ran.report["verified"] == ["tox -e pep8 passes", "tox -e lint passes"]
     left_out = ["unit: it cannot tell the difference", "fmt: it formats", "integration: it deploys"]
     assert ran.report["left_out"] == left_out
-    first, _second = world.github.fix_pulls
-    assert first["title"] == "fix(ports-k8s): make pep8 pass" and left_out[1] in first["body"]
-    assert len(world.github.comments) == 2
+    pull = world.fix_pull()
+    assert world.commits_of(pull) == ["fix(ports-k8s): make pep8 pass"]
+    assert left_out[1] in pull["body"] and "| `lint` | fixed by the other commits |" in pull["body"]
 
 
 @pytest.mark.parametrize(

@@ -92,3 +92,8 @@ def small_charm(tools, name="ports-k8s"):
         "tests/unit/test_charm.py": TESTS,
         "tests/integration/features/ports.feature": FEATURE,
     }
+
+
+def in_each(names, files):
+    """The same files in several charms of a monorepo, by their paths from its root."""
+    return {f"charms/{name}/{path}": text for name in names for path, text in files.items()}

@@ -98,13 +98,41 @@ def kubernetes(folder):
 
 
 class Gitea:
-    def __init__(self, url, token):
-        self.url, self.token = url, token
+    def __init__(self, url, token, admin):
+        self.url, self.token, self._admin = url, token, admin
 
-    def api(self, method, path, body=None):
-        headers = {"Authorization": f"token {self.token}", "Content-Type": "application/json"}
+    def api(self, method, path, body=None, token=None):
+        headers = {"Authorization": f"token {token or self.token}"}
+        return self._request(method, f"v1/{path}", body, headers)
+
+    def add_user(self, name):
+        """Returns a token of theirs."""
+        self._admin(
+            f"admin user create --username {name} --password dummy-password "
+            f"--email {name}@example.com --must-change-password=false"
+        )
+        command = f"admin user generate-access-token --username {name} --scopes all --raw"
+        return self._admin(command).split()[-1]
+
+    def next_task(self, repository):
+        """Take a waiting job as a runner does. Its context has the job's own token."""
+        secret = self.api("POST", f"repos/{repository}/actions/runners/registration-token")["token"]
+        service = "actions/runner.v1.RunnerService"
+        details = {"name": "test", "token": secret, "labels": ["test"]}
+        runner = self._request("POST", f"{service}/Register", details, {})["runner"]
+        headers, tasks = {"x-runner-uuid": runner["uuid"], "x-runner-token": runner["token"]}, []
+
+        def fetch():
+            tasks.append(self._request("POST", f"{service}/FetchTask", {}, headers).get("task"))
+            return tasks[-1]
+
+        wait_for(fetch)
+        return tasks[-1]["context"]
+
+    def _request(self, method, path, body, headers):
+        headers = headers | {"Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(f"{self.url}/api/v1/{path}", data, headers, method=method)
+        request = urllib.request.Request(f"{self.url}/api/{path}", data, headers, method=method)
         with urllib.request.urlopen(request, timeout=60) as answer:
             return json.loads(answer.read() or "null")
 
@@ -119,7 +147,7 @@ def gitea():
             f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = http://127.0.0.1:{port}/\n"
             "DISABLE_SSH = true\nOFFLINE_MODE = true\n[database]\nDB_TYPE = sqlite3\n"
             "[security]\nINSTALL_LOCK = true\n[cron.update_checker]\nENABLED = false\n"
-            "[actions]\nENABLED = false\n"
+            "[actions]\nENABLED = true\n"
         )
         options = {
             "cwd": folder,
@@ -137,13 +165,8 @@ def gitea():
             ).stdout
 
         admin("migrate")
-        admin(
-            "admin user create --username acme --password dummy-password --email a@example.com --must-change-password=false"
-        )
-        token = admin(
-            "admin user generate-access-token --username acme --scopes all --raw"
-        ).split()[-1]
-        server = Gitea(f"http://127.0.0.1:{port}", token)
+        server = Gitea(f"http://127.0.0.1:{port}", "", admin)
+        server.token = server.add_user("acme")
 
         def is_up():
             with suppress(OSError):

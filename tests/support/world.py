@@ -123,13 +123,22 @@ class World:
         )
         return self
 
+    def add_charms(self, names, files=None):
+        for name in names:
+            charm = charms.small_charm(self.tools, name) | (files or {})
+            write_files(self.author, charms.in_each([name], charm))
+
+    def one_command_ini(self, command, first=""):
+        settings = self.tox_ini().partition("[testenv:lint]")[0]
+        return f"{settings}[testenv:lint]\ncommands =\n    {first}\n    {self.tools}/{command}\n"
+
     def tox_ini(self, **options):
         return charms.tox_ini(self.tools, **options)
 
-    def pull_request(self, files, *, branch="feature", base_files=None, fork=None):
+    def pull_request(self, files, *, branch="feature", base_files=None, fork=None, root_files=None):
         """Open a PR, and check it out as Actions does: a detached merge commit, one commit deep."""
         self.git("checkout", "-q", "-b", branch, cwd=self.author)
-        self.commit(files)
+        self.commit(files, root_files=root_files)
         if base_files is not None:
             self.git("checkout", "-q", "main", cwd=self.author)
             self.commit(base_files)
@@ -231,6 +240,23 @@ class World:
         (pull,) = self.github.fix_pulls
         return pull
 
+    def commits_of(self, pull):
+        """Their subjects, oldest first."""
+        commits = f"{pull['base']['ref']}..{pull['head']['ref']}"
+        return self.github.git("log", "--reverse", "--format=%s", commits).splitlines()
+
+    def with_suggestions(self, review):
+        """The files of the PR's head that a review changes, once it is committed as one batch."""
+        files = {}
+        for comment in sorted(review["comments"], key=lambda each: -each["line"]):
+            path, last = comment["path"], comment["line"]
+            text = self.github.git("show", f"{self.pull['head']['sha']}:{path}") + "\n"
+            lines = files.get(path, text).splitlines(keepends=True)
+            new = re.fullmatch(r"(?s)(`{3,})suggestion\n(.*)\1", comment["body"])[2]
+            lines[comment.get("start_line", last) - 1 : last] = [new]
+            files[path] = "".join(lines)
+        return files
+
     def changed_by(self, pull):
         names = self.github.git(
             "diff", "-z", "--name-only", f"{pull['head']['ref']}^", pull["head"]["ref"]
@@ -279,7 +305,7 @@ class Started:
     def said(self):
         return Path(self.streams[1].name).read_text(errors="replace")
 
-    def finish(self, *, crashes=False):
+    def finish(self, *, crashes=False, is_quiet=False):
         try:
             code = self.process.wait(400)
         finally:
@@ -288,7 +314,8 @@ class Started:
         for stream in self.streams:
             stream.close()
         ran = Ran(code, *texts, self.folder)
-        print(ran)
+        if not is_quiet:
+            print(ran)
         has_crashed = "internal error" in ran.stderr or (self.folder / "logs/crash.log").exists()
         assert has_crashed == crashes
         stored = (

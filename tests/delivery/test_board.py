@@ -1,0 +1,209 @@
+"""The fix branch, its PR and the comment, driven with ready-made results: git and gh, no tox."""
+
+import os
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from parrot._base.redact import Redactor
+from parrot._base.settings import Collection, Deliver, Signing
+from parrot._checks.diagnostics import Diagnostic
+from parrot._delivery.board import scratch_board
+from parrot._delivery.context import read_target
+from parrot._delivery.delivery import Delivery
+from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.report import Outcome, Result, summarise
+from parrot._workspace.change import Change, File
+from parrot._workspace.checkout import find_checkout
+from parrot._workspace.fix import applied
+from support.github import MAINTAINER, STRANGER
+from support.toolshed import require
+from support.world import write_files
+
+FILES = {"a.py": "a=1\n", "b.py": "b=1\n"}
+PLAIN = Signing()
+# As release 412dd22 named them, for lint of charms/ports on the branch `feature`.
+OLD_BRANCH, OLD_MARKER = (
+    "parrot-fix-feature-ports-k8s-lint-b3fba031c3",
+    "<!-- parrot:bc3c7286a9 -->",
+)
+
+
+@pytest.fixture
+def send(world, mocker):
+    world.seed().pull_request(FILES)
+
+    def send(*results, signing=PLAIN, form=Deliver.PR):
+        mocker.patch.dict(os.environ, world.env)
+        target = read_target(world.env)
+        with scratch_board(find_checkout(world.checkout), target, signing) as board:
+            repo, head = board.remote.repo, board.remote.fetch(target.head)
+            stamped = [
+                replace(r, head=head, verified_tree=applied(repo, r.fix, head)) for r in results
+            ]
+            delivery = Delivery(board, stamped, form, Redactor())
+            delivery.send()
+            return delivery.results
+
+    return send
+
+
+def healed(collection, name, text=None, finding="E225"):
+    files = (File("100644", each.encode()) for each in (FILES[name], text or f"{name[0]} = 1\n"))
+    fix = (Change(f"charms/ports/{name}", *files),)
+    return Result(
+        Outcome.HEALED,
+        Collection(collection),
+        "ports-k8s",
+        charm_path="charms/ports",
+        env=collection,
+        diagnostics=[Diagnostic(name, 1, finding, "wrong")],
+        fix=fix,
+        files=summarise(fix),
+    )
+
+
+def passed(result):
+    return replace(result, outcome=Outcome.PASSED, fix=(), files=())
+
+
+LINT, UNIT = healed("lint", "a.py"), healed("unit", "b.py")
+
+
+def test_fixes_that_were_made_apart_say_so_and_one_that_conflicts_is_left_out(world, send):
+    *_, static = send(UNIT, LINT, healed("static", "b.py", "b: int = 1\n"))
+    pull, (comment,) = world.fix_pull(), world.github.comments
+    assert len(world.commits_of(pull)) == 2 and static.pr_url is None
+    assert (
+        "`lint for ports-k8s` was verified without the fix for `unit for ports-k8s`" in pull["body"]
+    )
+    assert (
+        "edits the same lines" in " ".join(comment["body"].split())
+        and "git apply" in comment["body"]
+    )
+
+
+def test_a_commit_that_is_no_longer_needed_leaves_and_the_last_closes_the_pr(world, send):
+    send(LINT, UNIT)
+    send(passed(LINT))
+    pull = world.fix_pull()
+    assert world.commits_of(pull) == ["fix(ports-k8s): make the unit tests pass"]
+    assert world.changed_by(pull) == ["b.py"] and "`lint`" not in pull["body"]
+    send(passed(UNIT))
+    assert pull["state"] == "closed" and "Resolved" in world.github.comments[0]["body"]
+
+    (again,) = send(UNIT)
+    assert again.pr_url == world.github.fix_pulls[1]["html_url"], "parrot's own close is not a no"
+
+
+def test_a_closed_fix_does_not_ride_in_with_another_and_a_new_failure_is_fixed(world, send):
+    send(LINT)
+    world.github.close_pull(world.fix_pull())
+    lint, unit = send(LINT, UNIT)
+    _, pull = world.github.fix_pulls
+    assert lint.left_alone and unit.pr_url and world.changed_by(pull) == ["b.py"]
+    assert len(world.commits_of(pull)) == 1
+    assert send(healed("lint", "a.py", finding="F401"))[0].pr_url == pull["html_url"]
+
+
+def test_a_stranger_can_neither_skip_nor_forge_a_no(world, send):
+    send(LINT)
+    own = world.fix_pull()
+    world.github.close_pull(own)
+    own["user"] = STRANGER
+    world.github.add_comment(1, "/parrot skip", STRANGER)
+    assert send(LINT)[0].pr_url
+    world.github.add_comment(1, "/parrot skip", MAINTAINER)
+    assert send(UNIT)[0].pr_url is None and len(world.commits_of(world.github.fix_pulls[1])) == 1
+
+
+def test_a_persons_commit_is_built_on_and_then_blocks_a_new_head(world, send):
+    send(LINT)
+    branch = world.fix_pull()["head"]["ref"]
+    clone = world.fresh_clone(branch)
+    world.git("commit", "-q", "--allow-empty", "-m", "mine", cwd=clone)
+    world.git("push", "-q", cwd=clone)
+    theirs = world.github.tip(branch)
+
+    send(UNIT)
+    assert world.github.git("rev-parse", f"{branch}^") == theirs
+    assert "`lint`" in world.fix_pull()["body"] and "`unit`" in world.fix_pull()["body"]
+
+    tip = world.github.tip(branch)
+    world.synchronize({"README.md": "Hello\n"})
+    with pytest.raises(DeliveryError, match="will not overwrite"):
+        send(UNIT)
+    assert world.github.tip(branch) == tip
+
+
+def test_jobs_that_cannot_push_at_all_still_share_the_comment(world, send):
+    write_files(world.origin, {"hooks/pre-receive": "#!/bin/sh\nexit 1\n"})
+    (world.origin / "hooks/pre-receive").chmod(0o755)
+    for result in (LINT, UNIT, UNIT):
+        send(result, form=Deliver.SUGGEST)
+    (comment,) = world.github.comments
+    assert len(world.github.reviews) == 2 and comment["body"].count("[fix suggested]") == 2
+
+
+def test_the_refs_of_a_deleted_branch_go_when_another_gets_its_first_entry(world, send):
+    send(LINT)
+    old = world.github.git("for-each-ref", "--format=%(refname)", "refs/parrot").split()
+    world.git("checkout", "-q", "main", cwd=world.author)
+    world.git("push", "-q", "origin", ":feature", cwd=world.author)
+    world.pull_request(FILES, branch="other")
+    send(LINT)
+    now = world.github.git("for-each-ref", "--format=%(refname)", "refs/parrot").split()
+    assert old and now and not set(old) & set(now)
+
+
+def test_what_the_last_release_opened_is_taken_over_or_closed_with_a_link(world, send):
+    head = world.github.tip("feature")
+    tree = world.github.git("rev-parse", "main^{tree}")
+    message = f"fix(ports-k8s): resolve lint failures\n\nParrot-Seal: {tree} {head}\n"
+    commit = world.git("commit-tree", tree, "-p", head, "-m", message, cwd=world.origin)
+    world.github.git("update-ref", f"refs/heads/{OLD_BRANCH}", commit)
+    old = world.github.open_pull(OLD_BRANCH, "feature", title="fix", body="Old text")
+    first = world.github.add_comment(1, f"{OLD_MARKER}\n### Parrot fixed lint")
+    second = world.github.add_comment(
+        1, "<!-- parrot:e32434daa7 -->\n### Parrot could not fix unit"
+    )
+
+    lint, _ = send(LINT, UNIT)
+
+    assert old["state"] == "closed" and lint.pr_url in old["body"] and "Old text" in old["body"]
+    assert world.github.tip(OLD_BRANCH) is None and world.github.comments == [first, second]
+    assert "Parrot fixed 2 of 2" in first["body"] and first["html_url"] in second["body"]
+
+
+def test_github_signs_for_a_bot_and_the_signature_survives_a_rebuild(world, send):
+    send(LINT, UNIT, signing=Signing(signature=True, sign_off=True))
+    send(passed(LINT))
+    commit = world.github.git("cat-file", "commit", world.fix_pull()["head"]["ref"])
+    assert "\ngpgsig " in commit and "Signed-off-by: github-actions[bot] <41898282+" in commit
+    assert "signing" not in world.github.git("for-each-ref")
+
+    world.github.user = MAINTAINER
+    with pytest.raises(DeliveryError, match="only for the job's own token or an app's"):
+        send(LINT, signing=Signing(signature=True))
+
+
+def test_a_configured_key_signs_and_a_sign_off_names_the_author(world, send):
+    send(LINT, signing=Signing(sign_off=True))
+    branch, key = world.fix_pull()["head"]["ref"], world.folder / "key"
+    assert world.github.git("log", "-1", "--format=%B", branch).endswith(
+        "Signed-off-by: parrot <parrot@parrot.invalid>"
+    )
+    subprocess.run([require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
+    world.git("config", "gpg.format", "ssh")
+    world.git("config", "user.signingkey", key)
+
+    send(UNIT, signing=Signing(signature=True, sign_off=True))
+
+    write_files(
+        world.folder, {"signers": f"author@example.com {key.with_suffix('.pub').read_text()}"}
+    )
+    signers = f"gpg.ssh.allowedSignersFile={world.folder / 'signers'}"
+    shown = world.git("-c", signers, "log", "-1", "--format=%G? %ce %B", branch, cwd=world.origin)
+    assert shown.startswith("G author@example.com")
+    assert shown.endswith("Signed-off-by: Author <author@example.com>")
