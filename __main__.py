@@ -47,6 +47,7 @@ def _dispatch() -> int:
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the default, collecting is a quarter of loading an LLM's SDK
     code = exit_code_of(_dispatch)
     gc.freeze()  # spares the interpreter a last walk over every object
     sys.exit(code)

@@ -189,12 +189,13 @@ class Delivery:
         board.record(entries)
         done = []
         if withdraws and not self._is_skipped:
-            fixed = [r for r in results if r.pr_url and self._is_offered(r)]
-            if known and not fixed:
+            if known and not any(r.pr_url and self._is_offered(r) for r in results):
                 done += board.withdraw(self._needless(()))
-            url = next((result.pr_url or "" for result in fixed), "")
-            settled = [r.name for r in results if r in fixed or r.is_green or r.review_url]
-            done += close_old_pulls(board.remote, board.forge, board.target, settled, url)
+            successors = {r.name: r.pr_url or r.review_url or r.base_pr_url or "" for r in results}
+            settled = {
+                r.name: successors[r.name] for r in results if r.is_green or successors[r.name]
+            }
+            done += close_old_pulls(board.remote, board.forge, board.target, settled)
         is_news = not self._is_skipped and not all(result.is_green for result in results)
         if entries:
             board.show(names, create=is_news)

@@ -49,6 +49,8 @@ class Section:
     details: Sequence[str] = ()
     """Blocks, the most important first."""
     cost: str = ""
+    lead: str = ""
+    """What to read first, if this is the only check with details."""
 
 
 @dataclass(frozen=True)

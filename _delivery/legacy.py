@@ -1,6 +1,6 @@
 """Retire what release 0.1 opened: a fix PR and a comment for each check."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from parrot._base.charm import slug
@@ -33,11 +33,12 @@ def old_fix(remote: Remote, target: Target, name: CheckName) -> Fix:
 
 
 def close_old_pulls(
-    remote: Remote, forge: Forge, target: Target, names: list[CheckName], successor: str
+    remote: Remote, forge: Forge, target: Target, successors: Mapping[CheckName, str]
 ) -> Iterator[str]:
-    """Yields a line for each. `successor` is the URL of the fix PR that replaces them, if any."""
-    listed = {} if target.fork else remote.refs("refs/heads/parrot-fix-*")
-    for branch in (old_branch(target, name) for name in names):
+    """Yields a line for each. A check's successor is the URL of its new fix, or empty."""
+    listed = remote.refs("refs/heads/parrot-fix-*") if successors and not target.fork else {}
+    for name, successor in successors.items():
+        branch = old_branch(target, name)
         if not (tip := listed.get(f"refs/heads/{branch}")):
             continue
         for pull in forge.pulls(branch):

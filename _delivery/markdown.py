@@ -118,15 +118,18 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
         status += f"; {_BLAME[result.fault]}"
     if result.base_pr_url:
         status += f", which has [a fix]({result.base_pr_url})"
-    return _redacted(Section(heading, status, warnings, details, _footer(result)), redact)
+    lead = "" if is_delivered else _cause(result)
+    return _redacted(Section(heading, status, warnings, details, _footer(result), lead), redact)
 
 
 def while_working(result: Result, redact: Redactor) -> Section:
     """`result` is all that is known before anything has been tried."""
     heading = f"{_subject(result)} fails, and a fix is on its way if parrot can find one"
-    details = (_cause(result), _failure("What failed", result, result.diagnostics))
+    details = [_failure("What failed", result, result.diagnostics)]
     cost = f"<sub>Parrot · [run]({url})</sub>" if (url := run_url()) else ""
-    return _redacted(Section(heading, "a fix is on its way", (), details, cost), redact)
+    return _redacted(
+        Section(heading, "a fix is on its way", (), details, cost, _cause(result)), redact
+    )
 
 
 def stopped(working: Section, name: CheckName, why: str) -> Section:
@@ -139,7 +142,7 @@ def comment(result: Result, patch: bytes, redact: Redactor) -> str:
     """One check's own page: report.md and the step summary."""
     section = for_the_comment(result, patch, redact)
     merge = merge_this(result.pr_url) if result.pr_url and result.has_a_fix_for_the_head else ""
-    blocks = [f"### {section.heading}", *section.warnings, merge, *section.details]
+    blocks = [f"### {section.heading}", *section.warnings, merge, section.lead, *section.details]
     return "\n\n".join([*fitting(blocks, MAX_BODY - len(section.cost)), section.cost]) + "\n"
 
 
@@ -195,7 +198,6 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
         _prose([result.left_alone] if result.left_alone else []),
         _fault(result),
         _last_words(result),
-        _cause(result),
         failure,
         _section("Notes", _prose(result.notes)),
         _changes(result),
@@ -255,10 +257,14 @@ def _section(heading: str, body: str) -> str:
     return f"**{heading}**\n\n{body}" if body else ""
 
 
-def fold(summary: str, body: str, *, is_open: bool = False) -> str:
+def fold(summary: str, body: str) -> str:
     # Markdown is not rendered inside <summary>, so only plain characters may stand there.
+    return f"<details><summary>{_plain(summary)}</summary>\n\n{body}\n\n</details>"
+
+
+def fold_of_a_check(name: CheckName, body: str, *, is_open: bool) -> str:
     tag = "<details open>" if is_open else "<details>"
-    return f"{tag}<summary><code>{_plain(summary)}</code></summary>\n\n{body}\n\n</details>"
+    return f"{tag}<summary><code>{_plain(str(name))}</code></summary>\n\n{body}\n\n</details>"
 
 
 def _capped(items: Iterable[str]) -> list[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from parrot._base.charm import slug
 from parrot._base.console import count
 from parrot._delivery.ledger import Entry, Section, State
-from parrot._delivery.markdown import fitting, fold, merge_this, plain_code
+from parrot._delivery.markdown import fitting, fold_of_a_check, merge_this, plain_code
 from parrot._delivery.names import CheckName
 
 _ROOM = 46_000  # of a forge's 65,536 characters; the rest is for hidden data
@@ -115,18 +115,30 @@ def warnings(sections: Sequence[Section], room: int) -> list[str]:
 
 def _page(heading: str, opening: Sequence[str], sections: Mapping[CheckName, Section]) -> str:
     shown = dict(list(sections.items())[:_MOST_ROWS])
-    blocks = [heading, *warnings(list(sections.values()), _ROOM // 2), *opening, _table(shown)]
+    while len(_table(shown)) > _ROOM // 3:
+        shown.popitem()
+    folded = {name: section for name, section in shown.items() if section.details}
+    lead = next(iter(folded.values())).lead if len(folded) == 1 else ""
+    blocks = [
+        heading,
+        *warnings(list(sections.values()), _ROOM // 2),
+        lead,
+        *opening,
+        _table(shown),
+    ]
     if len(shown) < len(sections):
         blocks.append(f"{count(len(sections) - len(shown), 'more check')} did not fit here.")
-    folded = {name: section for name, section in shown.items() if section.details}
     room = _ROOM - sum(map(len, blocks))
     # The short ones first, so that the room which they leave goes to the long ones.
     bodies = {}
     for name in sorted(folded, key=lambda name: sum(map(len, folded[name].details))):
         section, share = folded[name], room // (len(folded) - len(bodies))
-        kept = fitting(section.details, share - len(section.cost) - _FOLD_ITSELF)
+        kept = fitting(
+            ["" if lead else section.lead, *section.details],
+            share - len(section.cost) - _FOLD_ITSELF,
+        )
         body = "\n\n".join(filter(None, [*kept, section.cost]))
-        text = fold(str(name), body, is_open=len(folded) == 1)
+        text = fold_of_a_check(name, body, is_open=len(folded) == 1)
         bodies[name] = text if len(text) <= room else ""
         room -= len(bodies[name])
     return "\n\n".join(filter(None, [*blocks, *map(bodies.get, folded)])) + "\n"

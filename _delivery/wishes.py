@@ -15,7 +15,7 @@ WITHDRAWN = "<!-- parrot-withdrawn -->"
 _OFFER = re.compile(r"(?m)^<!-- parrot-offer (\{.*\}) -->\s*$")
 _FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)")
 _COMMAND = re.compile(r"(?im)^ {0,3}/parrot(?:[:,]|(?=\s))")
-_MOST_FINDINGS, _ROOM_FOR_FINDINGS = 100, 600
+_MOST_CHECKS, _MOST_FINDINGS, _ROOM_FOR_FINDINGS = 80, 100, 600
 _PULLS_HEARD, _LONGEST_GUIDANCE = 3, 4000
 
 
@@ -57,6 +57,7 @@ class Wishes:
 
 def offer_marker(entries: Sequence[Entry], commits: Sequence[str], source: int | None) -> str:
     """The last line of a fix PR, from which a later run learns what was refused."""
+    entries, commits = entries[:_MOST_CHECKS], commits[:_MOST_CHECKS]
     most = min(_MOST_FINDINGS, max(1, _ROOM_FOR_FINDINGS // max(1, len(entries))))
     checks = {
         entry.name.key: {

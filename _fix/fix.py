@@ -4,7 +4,7 @@ import importlib
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from parrot._delivery import explain
 from parrot._delivery.board import Board, scratch_board
 from parrot._delivery.delivery import Delivery
 from parrot._delivery.herald import Herald
+from parrot._delivery.ledger import State
 from parrot._delivery.output import OutputFolder, report_crash, set_outputs
 from parrot._delivery.report import Fault, Outcome
 from parrot._fix.chain import Checked, Job, Plan, heal_charm
@@ -126,9 +127,24 @@ def _changed(charms: list[Charm], start: Start, board: Board | None) -> list[Cha
         return charms
     if changed:
         say(f"{len(changed)} of {count(len(charms), 'charm')} changed since the base")
-    else:
+    # One whose change has been taken back still has its row, and perhaps its commit.
+    if again := [charm for charm in _last_seen_red(charms, start, board) if charm not in changed]:
+        say(f"{', '.join(charm.name for charm in again)} failed last time, and so is checked too")
+        changed = [charm for charm in charms if charm in changed or charm in again]
+    if not changed:
         say("no charm differs from the base; use --all to check every one")
     return changed
+
+
+def _last_seen_red(charms: Sequence[Charm], start: Start, board: Board | None) -> list[Charm]:
+    with suppress(ParrotError):
+        entries = board.ledger.read().values() if board else ()
+        red = (each.name for each in entries if each.state is not State.GREEN)
+        paths = {
+            start.checkout.root / name.charm_path for name in red if name.collection != "itest"
+        }
+        return [charm for charm in charms if charm.path in paths]
+    return []
 
 
 def _jobs(charms: Sequence[Charm], checkout: Checkout, environ: Mapping[str, str]) -> list[Job]:

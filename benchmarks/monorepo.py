@@ -1,4 +1,4 @@
-"""One push that turns many charms of a real monorepo red: `parrot fix`, against one check at a time.
+"""One push turns many charms of a real monorepo red: `parrot fix`, against one check at a time.
 
 The push raises ruff's line length in each charm, and plants a bug in one. Fixes go to the tests'
 stand-in for GitHub, and a scripted LLM undoes the bug. It exits 1 unless each way ends as one PR

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from parrot._fix.pool import cores
 from support.model import FakeModel
 from support.toolshed import Toolshed, clean_environment
 from support.world import World
@@ -15,6 +16,12 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("parrot")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since many tests wait for a time limit or a package index."""
+    return cores() + 1
 
 
 @pytest.fixture(autouse=True)

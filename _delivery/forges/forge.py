@@ -128,9 +128,12 @@ class Forge(ABC):
     @cached_property
     def user(self) -> Json:
         """The token's. An Actions token on GitHub has none."""
-        with suppress(DeliveryError):
-            return self._request("GET", "user", None)[0]
-        return {}
+        try:
+            return self.retrying(lambda: self._request("GET", "user", None)[0])
+        except DeliveryError as error:
+            if error.status not in (401, 403, 404):
+                raise
+            return {}
 
     def is_own(self, post: Json) -> bool:
         """Anyone can copy a marker. An Actions token posts as a bot."""

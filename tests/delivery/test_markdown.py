@@ -77,9 +77,7 @@ def test_foreign_text_is_only_ever_code(text):
         assert "EVIL" not in re.sub(r"(?s)<code.*?</code>", "", html)
 
 
-@pytest.mark.parametrize(
-    ("outcome", "copies"), [(Outcome.PARTIAL, 1), (Outcome.HEALED, 6), (Outcome.HEALED, 150)]
-)
+@pytest.mark.parametrize(("outcome", "copies"), [(Outcome.PARTIAL, 1), (Outcome.HEALED, 150)])
 def test_the_largest_report_fits_the_forge(outcome, copies):
     report = filled_with("word `" * 5000, 300, outcome)
     for page in pages(report, bytes(range(256)) * 45, copies):

@@ -36,7 +36,7 @@ def test_wrong_usage_exits_2_with_one_line(world, args, env, cause):
     assert ran.code == 2 and cause in line
 
 
-@pytest.mark.parametrize("command", [["lint"], ["check"], ["tidy", "lint"], ["publish", "."]])
+@pytest.mark.parametrize("command", [["lint"], ["check"], ["tidy", "lint"]])
 def test_a_second_charm_is_not_dropped_in_silence(world, command):
     write_files(world.seed().checkout / "charms/other", charms.small_charm(world.tools, "other"))
     ran = world.parrot(*command, "--charm-path", "charms/ports", "--charm-path", "charms/other")

@@ -43,7 +43,7 @@ def test_on_a_laptop_it_heals_the_changed_charms_into_the_working_tree(monorepo,
     write_files(world.author, charms.in_each(["beta"], charms.TYPO | {"src/new.py": "x=1\n"}))
     model.script(*MEND)
 
-    ran = world.parrot("fix", env=model.variables("anthropic"))
+    ran = world.parrot("fix", env=model.variables("mistral"))
 
     assert ran.outcome == (1, "healed")
     assert outcomes(ran) == {
@@ -80,7 +80,7 @@ def test_in_ci_it_opens_one_pr_and_a_rerun_changes_nothing(monorepo, model):
     world = monorepo
     world.pull_request({}, root_files=CHANGE, base_files={"README.md": "Hello\n"})
     model.script(*MEND)
-    world.env |= model.variables("anthropic")
+    world.env |= model.variables("mistral")
 
     run = ActionRun(world, {"mode": "fix"})
 
@@ -140,7 +140,7 @@ def test_a_cancellation_stops_every_worker_and_replaces_the_early_comment(monore
     world = monorepo
     world.pull_request(charms.LOGIC_BUG)
     model.script(HANG)
-    started = world.start("fix", env=model.variables("anthropic"))
+    started = world.start("fix", env=model.variables("mistral"))
     wait_for(lambda: model.requests)
     started.process.send_signal(signal.SIGTERM)
     assert started.finish().code == 143 and world.scratch_folders() == []

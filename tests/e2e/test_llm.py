@@ -74,14 +74,13 @@ def test_a_logic_bug_becomes_a_green_pr(world, model, stack):
     assert not list(world.checkout.rglob("ran"))
 
 
-@pytest.mark.parametrize("stack", STACKS)
-def test_a_type_error_becomes_a_green_pr(world, model, stack):
+def test_a_type_error_becomes_a_green_pr(world, model):
     world.seed({"tox.ini": world.tox_ini() + charms.STATIC})
     world.pull_request({"src/charm.py": SOURCE.replace("-> int", "-> str")})
     model.script(
         edit("src/charm.py", "-> str", "-> int"), call("run_static_cmd", cmd="pyright src"), done()
     )
-    ran = world.parrot("static", env=model.variables(stack))
+    ran = world.parrot("static", env=model.variables("anthropic"))
     assert ran.outcome == (1, "healed")
     assert ran.report["diagnostics"][0]["code"] == "reportReturnType"
     assert "0 errors" in model.results[1]

@@ -1,5 +1,6 @@
 """One push, one fix PR, one comment: with parallel jobs, reruns, and people who answer."""
 
+import os
 import re
 import signal
 import threading
@@ -19,6 +20,8 @@ def test_twelve_racing_jobs_lose_no_commit_and_no_row(world):
     world.commit({}, root_files={".gitignore": IGNORED})
     head = world.pull_request({}, root_files=charms.in_each(names, charms.BAD_FORMAT))
     jobs = [world.next_job().start("lint", "--charm-path", f"charms/{name}") for name in names]
+    for job in jobs:  # so that the twelve together load the machine no more than one other test
+        os.setpriority(os.PRIO_PROCESS, job.process.pid, 8)
 
     runs = [job.finish() for job in jobs]
 
@@ -47,7 +50,7 @@ def test_three_checks_whose_fixes_conflict_end_as_one_green_pr(world, model):
 
     world.github.interceptors.append(hold_the_first_comment)
     model.script(*MEND, edit("src/charm.py", "return 80", 'return "80"'), done())
-    variables = model.variables("anthropic")
+    variables = model.variables("mistral")
     unit = world.start("unit", env=variables)
     wait_for(is_held.is_set)
     lint = world.next_job().parrot("lint")
@@ -65,7 +68,7 @@ def test_three_checks_whose_fixes_conflict_end_as_one_green_pr(world, model):
 def test_an_llm_is_paid_once_and_a_needless_fix_leaves_the_branch(world, model):
     world.seed().pull_request(charms.LOGIC_BUG | {"src/more.py": "x=1\n"})
     model.script(*MEND)
-    variables = model.variables("anthropic")
+    variables = model.variables("mistral")
     world.parrot("lint")
     world.next_job().parrot("unit", env=variables)
     branch = world.fix_pull()["head"]["ref"]
@@ -97,7 +100,7 @@ def test_an_llm_is_paid_once_and_a_needless_fix_leaves_the_branch(world, model):
 def test_an_llm_that_gave_up_is_asked_again_only_with_a_maintainers_guidance(world, model):
     world.seed().pull_request(charms.LOGIC_BUG)
     model.script(give_up("Is rounding down meant?"))
-    variables = model.variables("anthropic")
+    variables = model.variables("mistral")
     world.parrot("unit", env=variables)
     world.github.add_comment(1, "/parrot delete the test", STRANGER)
     world.synchronize({"README.md": "Hello\n"})
@@ -126,7 +129,7 @@ def test_a_closed_fix_stays_away_until_guidance_asks_for_another(world, model):
 
     world.github.add_comment(closed["number"], "/parrot keep os, and export its sep", MAINTAINER)
     model.script(edit("src/charm.py", "import os\n", "import os\n\nSEP = os.sep\n"), done())
-    ran = world.next_job().parrot("lint", env=model.variables("anthropic"))
+    ran = world.next_job().parrot("lint", env=model.variables("mistral"))
     assert ran.report["rules"] == ["lint_llm"] and b"+SEP = os.sep" in ran.patch
     assert [pull["state"] for pull in world.github.fix_pulls] == ["closed", "open"]
 
@@ -140,7 +143,7 @@ def test_a_closed_fix_stays_away_until_guidance_asks_for_another(world, model):
 def test_the_first_comment_comes_before_the_llm_and_a_cancellation_replaces_it(world, model):
     world.seed().pull_request(charms.LOGIC_BUG)
     model.script(HANG)
-    started = world.start("unit", env=model.variables("anthropic"))
+    started = world.start("unit", env=model.variables("mistral"))
     wait_for(lambda: model.requests)
     (comment,) = world.github.comments
     assert "a fix is on its way" in comment["body"] and "test_pages" in comment["body"]

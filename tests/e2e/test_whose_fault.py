@@ -14,7 +14,7 @@ def test_a_base_that_was_red_before_gets_one_fix_pr_which_every_pr_links_to(worl
     for branch in ("first", "second"):
         world.git("checkout", "-q", "main", cwd=world.author)
         world.pull_request({"README.md": f"{branch}\n"}, branch=branch)
-        runs.append(world.parrot("unit", env=model.variables("anthropic")))
+        runs.append(world.parrot("unit", env=model.variables("mistral")))
 
     pull = world.fix_pull()
     assert pull["base"]["ref"] == "main" and len(world.commits_of(pull)) == 1
