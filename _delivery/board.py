@@ -7,7 +7,7 @@ nothing has changed meanwhile. Whoever writes last has then seen everything.
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -53,6 +53,8 @@ class Board:
         self._scratch, self._signing, self.shows_comments = scratch, signing, comments
         self._unwritten: dict[str, Entry] = {}
         """This job's entries, if it could not write the ledger."""
+        self.is_overtaken = False
+        """The branch has no PR and has moved on. This job may comment on its commit, and no more."""
 
     def for_the_base(self, tip: str) -> "Board":
         """The comments that speak of its fix PR are those on the PRs that met the fault."""
@@ -98,10 +100,16 @@ class Board:
 
     def require_current_head(self) -> None:
         if self.head_now() != self.target.head:
+            self.is_overtaken = not self.source
             raise HeadMoved(
                 f"the head of {self.target.branch} has moved on from {self.target.head[:12]}, so "
                 "this result is dropped; the run for the newer commit replaces it"
             )
+
+    def require_a_reader(self) -> None:
+        """A PR's comment is about its newest commit. Any other commit has a comment of its own."""
+        with suppress(HeadMoved) if not self.source else nullcontext():
+            self.require_current_head()
 
     def fix_pulls(self, *states: str) -> list[Json]:
         """Newest first."""
@@ -155,12 +163,13 @@ class Board:
 
     def record(self, entries: Sequence[tuple[Entry, Fix]]) -> None:
         """Each entry goes with the LLM's fix that a later run may try."""
-        try:
-            self.ledger.write(entries)
-        except PushRejected:
+        if not self.is_overtaken:
+            with suppress(PushRejected):
+                self.ledger.write(entries)
+                return
             if not self._unwritten:
                 say("warning: cannot push to refs/parrot/, so later runs will not reuse this work")
-            self._unwritten |= {entry.name.key: entry for entry, _ in entries}
+        self._unwritten |= {entry.name.key: entry for entry, _ in entries}
 
     def show(self, names: Sequence[CheckName], *, create: bool = True) -> None:
         """Bring the comment and the fix PR's body up to date. `names` are this job's checks."""
@@ -172,7 +181,8 @@ class Board:
                 return
 
     def _shared_state(self) -> tuple[dict[str, Entry], Stack | None]:
-        return self.ledger.read(), self.stack() if self.has_a_fix_branch else None
+        has_a_say = self.has_a_fix_branch and not self.is_overtaken
+        return self.ledger.read(), self.stack() if has_a_say else None
 
     def _render(
         self,

@@ -56,8 +56,7 @@ class Delivery:
         With `all_or_nothing`, it raises DoesNotFit before anything is sent.
         """
         board, problem = self._board, None
-        if board.target.pr:
-            board.require_current_head()  # else this would replace a newer run's entries
+        board.require_a_reader()
         self._heed_people()
         offered = [result for result in self.results if self._is_offered(result)]
         if offered and (self._form is Deliver.SUGGEST or board.target.fork):
@@ -70,9 +69,11 @@ class Delivery:
                     raise
                 problem = error
                 self._note(offered, f"There is no fix PR: {error}.")
+        if offered:  # which may have taken minutes
+            board.require_a_reader()
         try:
             self._link_to_the_base()
-            self._post(withdraws=not problem)
+            self._post(withdraws=not problem and not board.is_overtaken)
         except DeliveryError as error:
             if board.target.fork:
                 remedy = "run `parrot publish` from workflow_run to serve forks"

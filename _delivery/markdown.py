@@ -8,60 +8,40 @@ import difflib
 import gzip
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from parrot._base.charm import slug
-from parrot._base.console import count, inert
+from parrot._base.console import count
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
-from parrot._base.text import clip, fenced, longest_backtick_run, one_line
+from parrot._base.text import fenced
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import run_url
 from parrot._delivery.ledger import Section
+from parrot._delivery.markup import (
+    MAX_ITEMS,
+    block,
+    bullets,
+    code,
+    fitting,
+    fold,
+    lines_of,
+    plain_code,
+    prose,
+    titled,
+)
 from parrot._delivery.names import CheckName
 from parrot._delivery.report import Fault, Outcome, Result
 from parrot._workspace.change import Change, with_moves_joined
 
 MAX_BODY = 60_000  # a forge takes 65,536 characters
-_MAX_ITEMS = 15
 _MAX_PATCH = 12_000
 _BLAME = {
     Fault.BASE: "it fails on the base",
     Fault.BOTH: "part of it fails on the base",
     Fault.TOGETHER: "it fails only together with the base",
 }
-_BREAK = "\u200b"
-# These act from inside code too, once a squash merge has made the body a commit message.
-_SKIP_CI = re.compile(
-    r"(?i)\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\])|skip(?=-checks:)"
-)
-_CLOSING = re.compile(
-    r"(?i)(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
-)
-
-
-def _defused(text: str) -> str:
-    return _CLOSING.sub(rf"\g<0>{_BREAK}", _SKIP_CI.sub(rf"\g<0>{_BREAK}", inert(text)))
-
-
-def code(text: str, limit: int = 400) -> str:
-    text = _defused(one_line(inert(text), limit)) or " "
-    ticks = "`" * (longest_backtick_run(text) + 1)
-    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
-
-
-def plain_code(text: str) -> str:
-    """For a table, where a `|` would end the cell even inside code."""
-    return code(_plain(text))
-
-
-def _plain(text: str) -> str:
-    return re.sub(r"[^\w /.-]", "", text)[:100]
-
-
-def block(text: str, limit: int = 4000, language: str = "text") -> str:
-    return fenced(_defused(clip(text, limit)), language)
 
 
 def title(result: Result) -> str:
@@ -92,7 +72,7 @@ def for_the_pull(result: Result, redact: Redactor) -> Section:
         *_verification(result),
         _observations(result),
         _learned(result),
-        _section("Notes", _prose(result.notes)),
+        titled("Notes", prose(result.notes)),
     )
     status = "fixed by the other commits"
     if result.files:
@@ -109,7 +89,7 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
     if is_delivered:
         details = [_fault(result), _last_words(result), _changes(result), _learned(result)]
         if result.review_url:  # there is no fix PR to say the rest
-            details += [*_verification(result), _section("Notes", _prose(result.notes))]
+            details += [*_verification(result), titled("Notes", prose(result.notes))]
     else:
         details = _all_that_is_known(result, patch)
     warnings = (_flags(result), _expectations(result, is_private=not (patch or is_delivered)))
@@ -150,18 +130,6 @@ def merge_this(url: str, checks: int = 1) -> str:
     return f"Merge [the fix]({url}) to turn {'this check' if checks == 1 else 'them'} green."
 
 
-def fitting(blocks: Iterable[str], room: int) -> list[str]:
-    """Blocks come most important first, and one that does not fit is left out whole."""
-    wanted, kept = list(filter(None, blocks)), []
-    for each in wanted:
-        if len(each) + 2 <= room:
-            kept.append(each)
-            room -= len(each) + 2
-    if len(kept) < len(wanted):
-        kept.append("Some sections did not fit here; report.json has them.")
-    return kept
-
-
 def _redacted(section: Section, redact: Redactor) -> Section:
     warnings, details = (list(filter(None, each)) for each in (section.warnings, section.details))
     return Section(**redact.deep(asdict(replace(section, warnings=warnings, details=details))))
@@ -195,15 +163,15 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
         failure = _failure("Still failing", result, result.remaining)
     shows_the_log = result.diagnostics and not result.files
     return [
-        _prose([result.left_alone] if result.left_alone else []),
+        prose([result.left_alone] if result.left_alone else []),
         _fault(result),
         _last_words(result),
         failure,
-        _section("Notes", _prose(result.notes)),
+        titled("Notes", prose(result.notes)),
         _changes(result),
         *_verification(result),
         _patch(patch) if patch else "",
-        _section("Commands that changed the Juju model", _lines(result.live_commands)),
+        titled("Commands that changed the Juju model", lines_of(result.live_commands)),
         _observations(result),
         _attempts(result),
         _learned(result),
@@ -234,8 +202,8 @@ def _cause(result: Result) -> str:
 
 def _verification(result: Result) -> tuple[str, str]:
     return (
-        _section("Verified", _bullets(map(code, result.verified))),
-        _section("Not cross-checked", _bullets(map(code, result.left_out_by_reason))),
+        titled("Verified", bullets(map(code, result.verified))),
+        titled("Not cross-checked", bullets(map(code, result.left_out_by_reason))),
     )
 
 
@@ -253,51 +221,10 @@ def _subject(result: Result) -> str:
     return f"{check} for {code(result.charm)}"
 
 
-def _section(heading: str, body: str) -> str:
-    return f"**{heading}**\n\n{body}" if body else ""
-
-
-def fold(summary: str, body: str) -> str:
-    # Markdown is not rendered inside <summary>, so only plain characters may stand there.
-    return f"<details><summary>{_plain(summary)}</summary>\n\n{body}\n\n</details>"
-
-
-def fold_of_a_check(name: CheckName, body: str, *, is_open: bool) -> str:
-    tag = "<details open>" if is_open else "<details>"
-    return f"{tag}<summary><code>{_plain(str(name))}</code></summary>\n\n{body}\n\n</details>"
-
-
-def _capped(items: Iterable[str]) -> list[str]:
-    listed = list(items)
-    more = [f"and {len(listed) - _MAX_ITEMS} more"] if len(listed) > _MAX_ITEMS else []
-    return [*listed[:_MAX_ITEMS], *more]
-
-
-def _bullets(items: Iterable[str]) -> str:
-    return "\n".join(f"- {item}" for item in _capped(items))
-
-
-def _lines(items: Sequence[object]) -> str:
-    return block("\n".join(_capped(one_line(str(item)) for item in items)), 6000) if items else ""
-
-
-def _prose(paragraphs: Sequence[str]) -> str:
-    wrapped = (
-        "\n".join(map(_wrapped, clip(text, 2000).splitlines())) for text in _capped(paragraphs)
-    )
-    return block("\n\n".join(wrapped), 8000) if paragraphs else ""
-
-
-def _wrapped(line: str) -> str:
-    if re.match(r"[\w-]+ = ", line):  # a setting, to be pasted
-        return line
-    return textwrap.fill(line, 96, break_on_hyphens=False, break_long_words=False)
-
-
 def _flags(result: Result) -> str:
     if not result.flags:
         return ""
-    flags = textwrap.indent(_bullets(map(code, result.flags)), "> ")
+    flags = textwrap.indent(bullets(map(code, result.flags)), "> ")
     return f"> [!WARNING]\n> **Look at,** in the fix for {_subject(result)}\n{flags}"
 
 
@@ -307,8 +234,8 @@ def _expectations(result: Result, *, is_private: bool) -> str:
         return ""
     heading = "This fix changes what the tests expect. Merge it only if you mean that."
     if is_private:
-        return _section(heading, _bullets(code(change.path) for change in changes))
-    return _section(
+        return titled(heading, bullets(code(change.path) for change in changes))
+    return titled(
         heading, block("".join(map(_diff, with_moves_joined(changes))), _MAX_PATCH, "diff")
     )
 
@@ -320,24 +247,24 @@ def _diff(change: Change) -> str:
 
 
 def _last_words(result: Result) -> str:
-    return _section("The LLM says", _prose([result.last_words] if result.last_words else []))
+    return titled("The LLM says", prose([result.last_words] if result.last_words else []))
 
 
 def _failure(heading: str, result: Result, diagnostics: Sequence[Diagnostic]) -> str:
-    return _section(heading, _lines(diagnostics) or (block(result.log) if result.log else ""))
+    return titled(heading, lines_of(diagnostics) or (block(result.log) if result.log else ""))
 
 
 def _changes(result: Result) -> str:
     if not result.files:
         return ""
-    files = _bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
-    return f"**What changed,** by {_rules(result, _MAX_ITEMS)}\n\n{files}"
+    files = bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
+    return f"**What changed,** by {_rules(result, MAX_ITEMS)}\n\n{files}"
 
 
 def _observations(result: Result) -> str:
-    return _section(
+    return titled(
         "What the LLM found",
-        _prose([each for each in result.observations if each != result.last_words]),
+        prose([each for each in result.observations if each != result.last_words]),
     )
 
 
@@ -349,14 +276,14 @@ def _attempts(result: Result) -> str:
         + (f", {code(tried.detail, 600)}" if tried.detail else "")
         for tried in result.attempts
     )
-    return _section("What was tried", _bullets(lines))
+    return titled("What was tried", bullets(lines))
 
 
 def _learned(result: Result) -> str:
     lines = (
         f"{code(each.rule)}: {code(f'{each.state}, {each.detail}')}" for each in result.learned
     )
-    return _section("Learned", _bullets(lines))
+    return titled("Learned", bullets(lines))
 
 
 def _patch(patch: bytes) -> str:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from parrot._base.charm import slug
 from parrot._base.console import count
 from parrot._delivery.ledger import Entry, Section, State
-from parrot._delivery.markdown import fitting, fold_of_a_check, merge_this, plain_code
+from parrot._delivery.markdown import merge_this
+from parrot._delivery.markup import fitting, fold_of_a_check, plain_code
 from parrot._delivery.names import CheckName
 
 _ROOM = 46_000  # of a forge's 65,536 characters; the rest is for hidden data
@@ -85,8 +86,7 @@ def pull_request(
 ) -> str:
     """`apart` has, for a check, the fixes in this PR that it was verified without."""
     where = f" in #{source}" if source else ""
-    checks = "this check" if len(entries) == 1 else f"these {len(entries)} checks"
-    opening = [f"This PR fixes {checks}, which failed{where}."]
+    opening = [f"Merge this to fix {count(len(entries), 'failing check')}{where}."]
     if apart:
         lines = [
             f"- {plain_code(str(name))} was verified without the fix for "

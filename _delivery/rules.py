@@ -12,7 +12,7 @@ from pathlib import Path
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Settings
 from parrot._delivery.context import Host
-from parrot._delivery.markdown import block, code
+from parrot._delivery.markup import block, code
 from parrot._delivery.output import OutputFolder
 from parrot._delivery.remote import PushRejected, Remote, origin_url
 from parrot._delivery.report import Learned

@@ -1,6 +1,7 @@
 """The output folder of `parrot fix`, and its last words in the terminal."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -30,9 +31,13 @@ class Summary:
     checked: Sequence[Checked]
     fix: Fix
     joint_runs: int
-    seconds: float
+    began: float
     has_errors: bool
     """Some charm could not be checked at all."""
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.began
 
     @property
     def results(self) -> list[Result]:

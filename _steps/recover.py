@@ -17,14 +17,14 @@ from parrot._rules.execute import apply_rule, fill
 from parrot._rules.library import Rule
 from parrot._steps.agent import Agent, Task
 from parrot._steps.briefing import briefing
-from parrot._steps.earlier import put_back
+from parrot._steps.earlier import EarlierFixes, try_the_footing
 from parrot._steps.early_head import head_checked_meanwhile
 from parrot._steps.explore import Workbench, ask_for_rule
 from parrot._steps.fixers import Fixers, Step
 from parrot._steps.history import History, Verdict
 from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.reliability import fails_every_time
-from parrot._steps.review import review, review_footing
+from parrot._steps.review import review
 from parrot._steps.run import Run
 from parrot._theow.engine import Choice, Engine
 from parrot._workspace.checkpoints import Tree
@@ -62,46 +62,23 @@ class Recovery:
         self._fixers = Fixers(run)
         self._known: dict[int, Failure] = {}
         """By the number of checkpoints."""
-        self._put_back_at: set[Tree] = set()
-        """The checkpoints at which the earlier fixes have been tried."""
+        self._earlier = EarlierFixes(run, self.history)
+        self._was_disturbed = False
+        """Whether the network or the machine, and not the LLM, may be why no fix was found."""
 
     def recover(self, marked: Callable[[Self], None]) -> None:
         if self.run.doubtful_files and not self._fails_again():
             return
         if self.run.footing.tested:
-            self._try_the_footing()
+            try_the_footing(self.run, self.history)
         self._call(marked)
-        self.history.gave_up = bool(self.agent.transcript.requests) and not self.agent.has_failed
-
-    def _try_the_footing(self) -> None:
-        history = self.history
-        verdict = review_footing(self.run, history)
-        if verdict.is_green:
-            history.success = verdict
-        elif verdict.failure:
-            history.as_tested = history.failure
-            failure = replace(verdict.failure, rewritten=history.failure.rewritten)
-            history.checkpoints[0] = replace(history.checkpoints[0], failure=failure)
-
-    @property
-    def _has_earlier_fixes_to_try(self) -> bool:
-        history = self.history
-        is_open = not history.success and history.tree not in self._put_back_at
-        if not (is_open and self.run.memory.fixes):
-            return False
-        return not self.run.is_transient(history.failure)
+        was_fair = not self._was_disturbed and not self.agent.has_failed
+        self.history.gave_up = was_fair and bool(self.agent.transcript.requests)
 
     def _try_earlier_fixes(self) -> None:
-        history = self.history
-        self._put_back_at.add(start := history.tree)
-        for earlier in self.run.memory.fixes:
-            if (
-                history.tree == start
-                and (tree := put_back(self.run, history, earlier.fix)) != start
-            ):
-                say("trying the fix from an earlier run")
-                self._record(earlier.attempt, self._verdict(tree, by_llm=True))
-            self.run.workspace.restore(history.tree)
+        while self._earlier.are_untried and not self.choose():
+            for attempt, tree in self._earlier.put_back():
+                self._record(attempt, self._verdict(tree, by_llm=True))
 
     def _call(self, marked: Callable[[Self], None]) -> None:
         """Call the marked function until it is green or nothing is left to try.
@@ -116,8 +93,7 @@ class Recovery:
             except StillRed:
                 # theow's loop can end without a teardown.
                 self.run.workspace.restore(self.history.tree)
-                while self._has_earlier_fixes_to_try and not self.choose():
-                    self._try_earlier_fixes()
+                self._try_earlier_fixes()
                 if self.history.success or not (self.choose() or self._may_explore()):
                     return
             except Escaping as escaping:
@@ -125,6 +101,7 @@ class Recovery:
                 if isinstance(error, SetupError) or not isinstance(error, ParrotError | OSError):
                     raise error from error.__cause__
                 self.run.notes.add(f"recovery stopped: {one_line(str(error), 600)}")
+                self._was_disturbed = True
                 return
 
     def _fails_again(self) -> bool:
@@ -157,7 +134,7 @@ class Recovery:
         if choice and any(step.action == "retry" for step in choice.rule.spec.then):
             return choice
         is_paid = bool(choice and choice.rule.spec.llm_config)
-        if is_paid and self._has_earlier_fixes_to_try:  # which come between two calls
+        if is_paid and self._earlier.are_untried:  # which come between two calls
             return None
         if is_paid:
             self.run.early_word.give()
@@ -248,7 +225,7 @@ class Recovery:
     def _may_explore(self) -> bool:
         has_tries_left = self._explorations < _MAX_EXPLORATIONS
         may_ask = self.run.explores and has_tries_left and self.agent.is_available()
-        return may_ask and not self._has_earlier_fixes_to_try and self._is_confirmed
+        return may_ask and not self._earlier.are_untried and self._is_confirmed
 
     def carry_out(self, choice: Choice, escalation: str | None) -> bool:
         """Run a rule and judge its work. False if there was none that the check could run on."""
@@ -347,6 +324,8 @@ class Recovery:
             history.attempts.append(attempt)
         else:
             history.record(attempt, verdict)
+            if attempt.by_llm and verdict.failure and self.run.is_transient(verdict.failure):
+                self._was_disturbed = True
             if verdict.is_green or verdict.is_progress:
                 self._tries.clear()
                 self._explorations = 0

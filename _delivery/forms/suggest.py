@@ -11,7 +11,7 @@ from parrot._delivery import overview
 from parrot._delivery.context import Target
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json
 from parrot._delivery.ledger import Section
-from parrot._delivery.markdown import plain_code
+from parrot._delivery.markup import plain_code
 from parrot._delivery.names import CheckName, digest
 from parrot._workspace.change import Change, Fix
 

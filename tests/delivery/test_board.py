@@ -9,10 +9,11 @@ import pytest
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver, Signing
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.board import scratch_board
+from parrot._delivery.board import HeadMoved, scratch_board
 from parrot._delivery.context import read_target
 from parrot._delivery.delivery import Delivery
 from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.herald import Herald
 from parrot._delivery.report import Outcome, Result, summarise
 from parrot._workspace.change import Change, File
 from parrot._workspace.checkout import find_checkout
@@ -207,3 +208,35 @@ def test_a_configured_key_signs_and_a_sign_off_names_the_author(world, send):
     shown = world.git("-c", signers, "log", "-1", "--format=%G? %ce %B", branch, cwd=world.origin)
     assert shown.startswith("G author@example.com")
     assert shown.endswith("Signed-off-by: Author <author@example.com>")
+
+
+def test_a_job_for_an_overtaken_commit_leaves_the_newer_fix_alone(world, send):
+    world.github.close_pull(world.pull)
+    old, new = world.github.tip("feature"), world.commit({"README.md": "Hello\n"})
+    world.event("push", {}, "refs/heads/feature", new)
+    send(LINT)
+    pull = dict(world.fix_pull())
+    world.event("push", {}, "refs/heads/feature", old)
+
+    send(replace(LINT, outcome=Outcome.UNHEALED, fix=(), files=()))
+
+    assert world.fix_pull() == pull and world.github.tip(pull["head"]["ref"])
+    assert [(each["on"], "not fixed" in each["body"]) for each in world.github.comments] == [
+        (new, False),
+        (old, True),
+    ]
+
+
+def test_a_run_that_a_push_overtakes_takes_back_its_promise_and_nothing_else(world, send, mocker):
+    mocker.patch.dict(os.environ, world.env)
+    with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
+        herald = Herald(board, Redactor())
+        herald.announce(UNIT)
+        world.synchronize({"README.md": "Hello\n"})
+        (lint,) = send(LINT)
+        with pytest.raises(HeadMoved):
+            Delivery(board, [UNIT], Deliver.PR, Redactor()).send()
+        herald.retract(lambda name: True, "the run ended")
+    (comment,) = world.github.comments
+    assert "on its way" not in comment["body"] and lint.pr_url in comment["body"]
+    assert "| `lint` | fixed |" in comment["body"] and "no newer result yet" in comment["body"]

@@ -1,0 +1,58 @@
+"""Say how a `parrot fix` ended, and choose its exit code."""
+
+from collections.abc import Sequence
+
+from parrot._base.console import annotate, say
+from parrot._base.errors import ParrotError, ParrotHealed, SetupError
+from parrot._delivery import explain
+from parrot._delivery.output import set_outputs
+from parrot._delivery.report import Fault, Outcome
+from parrot._fix.summary import Summary
+from parrot._steps.notes import Notes
+from parrot._workspace.checkout import Checkout
+
+
+def conclude(
+    fail_on_flaky: bool,
+    summary: Summary,
+    notes: Notes,
+    errors: Sequence[ParrotError],
+    checkout: Checkout,
+) -> int:
+    """Returns the exit code, or raises ParrotHealed."""
+    outcome = summary.outcome
+    set_outputs(outcome, summary.pr_url)
+    troubles = [notes.problem, notes.crash, *(each.problem for each in summary.checked)]
+    for trouble in dict.fromkeys(filter(None, troubles)):
+        say(trouble)
+        annotate("error", trouble, title="Parrot")
+    if outcome is Outcome.PASSED and not notes.crash:
+        say("passed" if summary.checked else "there was nothing to check")
+        return 0
+    if outcome is Outcome.FLAKY:
+        say("flaky: a check failed, then passed with nothing changed")
+        return int(fail_on_flaky or bool(notes.crash))
+    where = _where_the_fix_is(summary, notes, checkout)
+    if outcome is Outcome.HEALED:
+        raise ParrotHealed(f"healed: {where}", summary.pr_url)
+    say(f"{outcome}: not every check is green" + (f"; {where}" if where else ""))
+    is_setup = any(each.is_setup_error for each in summary.checked)
+    return 2 if is_setup or any(isinstance(error, SetupError) for error in errors) else 1
+
+
+def _where_the_fix_is(summary: Summary, notes: Notes, checkout: Checkout) -> str:
+    results = summary.results
+    steps = [f"merge {r.pr_url}" for r in results if r.pr_url and r.fault is not Fault.BASE]
+    steps += (f"commit the suggestions in {r.review_url}" for r in results if r.review_url)
+    if notes.is_applied:
+        steps.append("the fix is in the working tree, uncommitted")
+    elif summary.fix and not steps and notes.patch_applies:
+        steps.append(f"to apply the fix: {explain.apply_command(checkout.root, notes.output.path)}")
+    elif summary.fix and not steps:
+        steps.append(f"the fix is in {notes.output.path / 'fix.patch'}")
+    for result in results:
+        if result.base_pr_url:
+            steps.append(f"merge {result.base_pr_url}, then update this branch")
+        elif result.fault is Fault.BASE:
+            steps.append(f"{result.name} already fails on {result.base_branch}")
+    return "; ".join(dict.fromkeys(steps))
