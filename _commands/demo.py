@@ -48,7 +48,7 @@ def demo() -> int:
         print((output / "fix.patch").read_text(), end="")
         _heading("The pull request that CI would open")
         entries = [entry_for(replace(result, pr_url="-"), None, b"", Redactor())]
-        print(f"{overview.title(entries)}\n\n{overview.pull_request(entries, None, {})}", end="")
+        print(f"{overview.title(entries)}\n\n{overview.pull_request(entries, '', {})}", end="")
     return 0
 
 

@@ -38,6 +38,7 @@ def init(action: str) -> int:
         f"Found {count(len(charms), 'charm')}: {', '.join(charm.name for charm in charms)}.",
         f"{'Wrote' if is_new else 'There is already the same'} {_FILE}. It runs when "
         f"{' or '.join(each.name for each in watched)} fails.",
+        "If one of those checks no charm, take it off the file's `workflows:` list.",
         "",
         "Left for you to do:",
         *(f"{number}. {step}" for number, step in enumerate(_steps(action), 1)),

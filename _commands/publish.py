@@ -58,7 +58,8 @@ def publish(
         for refusal in refusals:
             say(redact(refusal))
         if all(parcel.result.is_green for parcel in parcels):
-            if results := [parcel.result for parcel in parcels]:
+            results = [parcel.result for parcel in parcels]
+            if results or not refusals:
                 tidy(board, [result.name for result in results], redact)
         else:
             parcels = _with_their_bases(board, customs, parcels, settings)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from parrot._delivery.context import Host
 from parrot._delivery.forges.forge import is_a_bot
 from parrot._delivery.forges.gitea import NEEDS_A_USER
 from parrot._delivery.remote import origin_url
+from parrot._fix.charms import checks_of, find_charms
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
@@ -73,6 +74,12 @@ def _git(charm_path: Path) -> str:
 
 
 def _charm(charm_path: Path) -> str:
+    path = charm_path.resolve()
+    checkout = find_checkout(path)
+    if checkout and checkout.root == path:
+        charms = find_charms(path)
+        if charms and path not in (each.path for each in charms):
+            return _several(charms)
     charm = Charm.at(charm_path)
     if (pyproject := charm.path / "pyproject.toml").is_file():
         CharmSettings.parse(pyproject.read_bytes(), str(pyproject))
@@ -94,6 +101,20 @@ def _charm(charm_path: Path) -> str:
             "or use --env where they go by other names"
         )
     return f"{charm.name} has the envs {', '.join(envs)}"
+
+
+def _several(charms: Sequence[Charm]) -> str:
+    """As `parrot fix` sees them. Whether each env can start takes a closer look."""
+    problems = []
+    for charm in charms:
+        with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+            try:
+                checks_of(Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir)))
+            except ParrotError as error:
+                problems.append(f"{charm.name}: {error}")
+    if problems:
+        raise ParrotError("; ".join(problems))
+    return f"{count(len(charms), 'charm')} with quick envs; use --charm-path to try one's envs"
 
 
 def _host(charm_path: Path) -> Host:

@@ -13,6 +13,9 @@ from parrot._base.text import one_line
 
 FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
 _PARROT_COMMAND = re.compile(r"\bparrot (lint|static|unit|itest|integration|fix|publish)\b")
+_CHECKERS = re.compile(r"\b(tox|pytest|ruff|parrot|(make|just) (lint|static|unit|test|check))\b")
+_CHECKING = re.compile(r"charm|lint|static|unit|test|quality|pull.request|\bci\b")
+_ABOUT_OTHER_THINGS = re.compile(r"docs|rtd|terraform|renovate|release.notes|workflows")
 
 
 def _mapping(value: object) -> Mapping[str, Any]:
@@ -120,11 +123,16 @@ class Workflow:
         return found
 
     def checks_charms(self, workflows: Sequence["Workflow"]) -> bool:
-        """Another repository's reusable workflow cannot be read, and may well do so."""
+        """Another repository's reusable workflow cannot be read, so its file's name must tell."""
         jobs = [job for each in self.with_callees(workflows) for job in each.jobs]
-        is_opaque = any(job.calls and not job.calls.startswith("./") for job in jobs)
+        foreign = (job.calls for job in jobs if job.calls and not job.calls.startswith("./"))
+        names = [each.partition("@")[0].rpartition("/")[2] for each in foreign]
+        if any(_CHECKING.search(name) and not _ABOUT_OTHER_THINGS.search(name) for name in names):
+            return True
         steps = "\n".join(str(job.data.get("steps")) for job in jobs)
-        return is_opaque or bool(re.search(r"\b(tox|make|just|pytest|ruff|parrot)\b", steps))
+        return bool(_CHECKERS.search(steps)) and not _ABOUT_OTHER_THINGS.search(
+            self.path.rpartition("/")[2]
+        )
 
 
 def read_workflows(root: Path) -> list[Workflow]:

@@ -21,6 +21,7 @@ from parrot._delivery.context import Target
 from parrot._delivery.forges.forge import DeliveryError, Json
 from parrot._delivery.ledger import Entry, Ledger, State
 from parrot._delivery.legacy import old_marker
+from parrot._delivery.markup import code
 from parrot._delivery.names import CheckName
 from parrot._delivery.remote import PushRejected, Remote
 from parrot._delivery.stack import Stack, read_stack
@@ -54,7 +55,7 @@ class Board:
         self._unwritten: dict[str, Entry] = {}
         """This job's entries, if it could not write the ledger."""
         self.is_overtaken = False
-        """The branch has no PR and has moved on. This job may comment on its commit, and no more."""
+        """The branch has no PR and has moved on, so this job may only comment on its commit."""
 
     def for_the_base(self, tip: str) -> "Board":
         """The comments that speak of its fix PR are those on the PRs that met the fault."""
@@ -131,6 +132,15 @@ class Board:
         closed = offer_of(pulls[0]).get("commits", ())
         return stack.without([layer.key for layer in stack.layers if layer.sha[:12] in closed])
 
+    def as_required(self, stack: Stack) -> Stack:
+        """A commit that lacks a wanted signature or sign-off is made again, with all above it."""
+        layers, is_remade = [], False
+        for layer in stack.layers:
+            is_remade |= self._signing.signature and not layer.is_signed
+            is_remade |= self._signing.sign_off and not layer.is_signed_off
+            layers.append(replace(layer, sha="") if is_remade else layer)
+        return replace(stack, layers=tuple(layers))
+
     def push(self, stack: Stack) -> None:
         """Raises PushRejected if the branch is no longer where the stack was read."""
         staging = f"{self.ledger.prefix}signing-"
@@ -150,6 +160,17 @@ class Board:
     @cached_property
     def _first_listing(self) -> list[Json]:
         return self._own()
+
+    def orphans(self, entries: dict[str, Entry]) -> list[Entry]:
+        """Those that are still red, for a charm whose folder the head no longer has."""
+        head = self.target.head
+        stale = (e for e in entries.values() if e.state is not State.GREEN and e.head != head)
+        return [
+            entry
+            for entry in stale
+            if entry.name.charm_path != "."
+            and not self.remote.repo.entries(self.remote.fetch(head), entry.name.charm_path)
+        ]
 
     def _own(self) -> list[Json]:
         return self.comment.own() if self.comment else []
@@ -212,8 +233,9 @@ class Board:
     def describe(self, stack: Stack, entries: dict[str, Entry]) -> Json:
         """The title and the body of the fix PR."""
         fixed = _fixed_by(stack, entries)
+        where = f" in #{self.source}" if self.source else f" on {code(self.target.branch)}"
         unreported = len(set(stack.keys) - {entry.name.key for entry in fixed})
-        text = overview.pull_request(fixed, self.source, _apart(stack, fixed), unreported)
+        text = overview.pull_request(fixed, where, _apart(stack, fixed), unreported)
         marker = offer_marker(fixed, [layer.sha for layer in stack.layers], self.source)
         return {"title": overview.title(fixed), "body": f"{text}\n{marker}"}
 

@@ -27,7 +27,7 @@ class Committer:
         """Returns the tip. A commit that is made again keeps its signature and its sign-off."""
         new = [layer for layer in stack.layers if not layer.sha]
         sign = self.signing.signature or any(layer.is_signed for layer in new)
-        sign_off = self.signing.sign_off or any("\nSigned-off-by: " in x.message for x in new)
+        sign_off = self.signing.sign_off or any(layer.is_signed_off for layer in new)
         if not sign or not new:
             return self._plain(stack, sign_off=sign_off)
         if self.remote.checkout.maybe("config", "user.signingkey"):

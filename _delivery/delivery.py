@@ -9,7 +9,7 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import Deliver
 from parrot._delivery import markdown
 from parrot._delivery.board import Board, HeadMoved
-from parrot._delivery.entries import entry_for
+from parrot._delivery.entries import entry_for, gone
 from parrot._delivery.forges.forge import DeliveryError
 from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
 from parrot._delivery.forms.suggest import NotSuggestible, suggest
@@ -26,11 +26,11 @@ from parrot._workspace.fix import applied, difference, rebased, to_patch
 def veto(wishes: Wishes, result: Result) -> str:
     """Why a person does not want this failure healed, if one does not."""
     if wishes.skipped_by:
-        return f"{wishes.skipped_by} said `/parrot skip`. Any later /parrot comment undoes that."
+        return f"{wishes.skipped_by} said `/parrot skip`. Later /parrot guidance undoes that."
     if refusal := wishes.standing_refusal_of(result.name.key, findings(result.diagnostics)):
         return (
             f"The fix for this failure, pull request {refusal.pull}, was closed. Reopen it, or "
-            "comment /parrot with your guidance, and rerun the job."
+            "comment on it with /parrot and your guidance, and rerun the job."
         )
     return ""
 
@@ -68,7 +68,7 @@ class Delivery:
                 if isinstance(error, DoesNotFit) or (isinstance(error, HeadMoved) and board.source):
                     raise
                 problem = error
-                self._note(offered, f"There is no fix PR: {error}.")
+                self._note(offered, f"This fix is in no fix PR: {error}.")
         if offered:  # which may have taken minutes
             board.require_a_reader()
         try:
@@ -113,7 +113,7 @@ class Delivery:
             # Guidance asks for a new attempt, and a fix that was made without it is not one.
             heard = wishes if result.guidance == wishes.digest else replace(wishes, digest="")
             if why := veto(heard, result):
-                say(f"nothing is offered for {result.name}: {why}")
+                say(f"{result.name} is left alone: {why}")
                 self._update(replace(result, left_alone=why))
 
     def _suggest(self, offered: list[Result]) -> list[Result]:
@@ -153,7 +153,7 @@ class Delivery:
             self._note(
                 [self._results[key]],
                 f"The fix for {self._results[key].name} is not in the fix PR: {why}. "
-                "It is healed again once that PR is merged.",
+                "Merge that PR, and this check is healed again; or apply this patch in its place.",
             )
         fixed = [result for result in offered if result.name.key not in misfits]
         if not fixed or stack.is_empty:
@@ -186,12 +186,16 @@ class Delivery:
     def _post(self, *, withdraws: bool) -> None:
         board, results = self._board, self.results
         names, known = [result.name for result in results], board.entries()
-        entries = self._entries(known)
+        orphans = [] if board.is_overtaken else board.orphans(known)
+        entries = [
+            *self._entries(known),
+            *((gone(each, board.target.head), ()) for each in orphans),
+        ]
         board.record(entries)
         done = []
         if withdraws and not self._is_skipped:
             if known and not any(r.pr_url and self._is_offered(r) for r in results):
-                done += board.withdraw(self._needless(()))
+                done += board.withdraw([*self._needless(()), *(e.name.key for e in orphans)])
             successors = {r.name: r.pr_url or r.review_url or r.base_pr_url or "" for r in results}
             settled = {
                 r.name: successors[r.name] for r in results if r.is_green or successors[r.name]
@@ -230,7 +234,6 @@ class Delivery:
             place=board.place or (earlier.place if earlier else ""),
             has_commit=key in own_commits,
         )
-        is_new = result.by_llm and result.fix and not result.patch_is_private
-        if is_new:
+        if result.is_worth_remembering:
             return entry, result.fix
         return entry, board.ledger.fix_of(key) if entry.recollection.rules else ()

@@ -34,6 +34,12 @@ def entry_for(result: Result, earlier: Entry | None, patch: bytes, redact: Redac
     return entry
 
 
+def gone(entry: Entry, head: str) -> Entry:
+    """For a check whose charm has been moved or deleted."""
+    section = Section(status="its folder is gone")
+    return Entry(entry.name, head, State.GREEN, time.time(), entry.place, section)
+
+
 def _state(result: Result) -> State:
     if result.is_green:
         return State.GREEN
@@ -52,7 +58,7 @@ def _recollection(result: Result, earlier: Entry | None, redact: Redactor) -> Re
         return known
     if result.guidance and result.guidance != known.guidance:
         known = Recollection()  # the earlier fix is not what the maintainer wants
-    if result.by_llm and result.fix and not result.patch_is_private:
+    if result.is_worth_remembering:
         words = redact(result.last_words)
         known = Recollection(result.rules, list(map(redact, result.flags)), words)
     return replace(

@@ -86,19 +86,22 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
     if result.patch_is_private or redact.secrets_in(patch.decode(errors="replace")):
         patch = b""
     is_delivered = result.has_a_fix_for_the_head and bool(result.pr_url or result.review_url)
+    # That a failure is the PR's own is what its author expects, and so does not lead.
+    own_fault, lead = _fault(result), "" if is_delivered else _cause(result)
+    if result.fault in _BLAME:
+        own_fault, lead = "", own_fault
     if is_delivered:
-        details = [_fault(result), _last_words(result), _changes(result), _learned(result)]
+        details = [own_fault, _last_words(result), _changes(result), _learned(result)]
         if result.review_url:  # there is no fix PR to say the rest
             details += [*_verification(result), titled("Notes", prose(result.notes))]
     else:
-        details = _all_that_is_known(result, patch)
+        details = [own_fault, *_all_that_is_known(result, patch)]
     warnings = (_flags(result), _expectations(result, is_private=not (patch or is_delivered)))
     heading, status = _verdict(result)
     if result.fault in _BLAME:
         status += f"; {_BLAME[result.fault]}"
     if result.base_pr_url:
         status += f", which has [a fix]({result.base_pr_url})"
-    lead = "" if is_delivered else _cause(result)
     return _redacted(Section(heading, status, warnings, details, _footer(result), lead), redact)
 
 
@@ -126,8 +129,8 @@ def comment(result: Result, patch: bytes, redact: Redactor) -> str:
     return "\n\n".join([*fitting(blocks, MAX_BODY - len(section.cost)), section.cost]) + "\n"
 
 
-def merge_this(url: str, checks: int = 1) -> str:
-    return f"Merge [the fix]({url}) to turn {'this check' if checks == 1 else 'them'} green."
+def merge_this(url: str, which: str = "this check") -> str:
+    return f"Merge [the fix]({url}) to turn {which} green."
 
 
 def _redacted(section: Section, redact: Redactor) -> Section:
@@ -146,6 +149,8 @@ def _verdict(result: Result) -> tuple[str, str]:
         return f"Parrot fixed {subject}", "fixed"
     if result.review_url:
         return f"Parrot suggests a fix for {subject}", f"[fix suggested]({result.review_url})"
+    if result.fault is Fault.TOGETHER and result.outcome is not Outcome.HEALED:
+        return f"{subject} fails only together with {code(result.base_branch)}", "not fixed"
     if result.crash and result.outcome is Outcome.UNHEALED:
         return f"Parrot crashed while healing {subject}", "parrot crashed"
     return {
@@ -164,7 +169,6 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
     shows_the_log = result.diagnostics and not result.files
     return [
         prose([result.left_alone] if result.left_alone else []),
-        _fault(result),
         _last_words(result),
         failure,
         titled("Notes", prose(result.notes)),
@@ -183,6 +187,7 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
 def _fault(result: Result) -> str:
     base = code(result.base_branch)
     remedy = "It needs fixing there."
+    update = f" Update this branch from {base}, so that it can be fixed here."
     if result.base_pr_url:
         remedy = f"Merge [the fix for {base}]({result.base_pr_url}), then update this branch."
     return {
@@ -192,6 +197,7 @@ def _fault(result: Result) -> str:
         Fault.BOTH: f"Part of this failure is already on the base, {base}. {remedy}",
         Fault.TOGETHER: (
             f"This PR passes alone and so does {base}: the check fails only in the two together."
+            + ("" if result.outcome is Outcome.HEALED else update)
         ),
     }[result.fault]
 

@@ -38,9 +38,14 @@ def comment(entries: Sequence[Entry], head: str, url: str, on_the_branch: Collec
         heading = sections[red[0].name].heading
     elif any(entry.state is State.WORKING for entry in red):
         heading = f"{len(red)} checks fail, and a fix is on its way if parrot can find one"
-    else:
+    elif offered := [entry for entry in red if entry.state is State.OFFERED]:
+        heading = f"Parrot has a fix for {len(fixed) + len(offered)} of {len(red)} failing checks"
+    elif fixed:
         heading = f"Parrot fixed {len(fixed)} of {len(red)} failing checks"
-    return _page(f"### {heading}", [merge_this(url, len(fixed)) if fixed else ""], sections)
+    else:
+        heading = f"{len(red)} checks fail"
+    which = "this check" if len(red) == 1 else "the checks that are marked as fixed"
+    return _page(f"### {heading}", [merge_this(url, which) if fixed else ""], sections)
 
 
 def _as_it_stands(entry: Entry, head: str, url: str, on_the_branch: Collection[str]) -> Section:
@@ -80,12 +85,11 @@ def title(entries: Sequence[Entry]) -> str:
 
 def pull_request(
     entries: Sequence[Entry],
-    source: int | None,
+    where: str,
     apart: Mapping[CheckName, Sequence[CheckName]],
     unreported: int = 0,
 ) -> str:
     """`apart` has, for a check, the fixes in this PR that it was verified without."""
-    where = f" in #{source}" if source else ""
     opening = [f"Merge this to fix {count(len(entries), 'failing check')}{where}."]
     if apart:
         lines = [

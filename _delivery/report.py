@@ -157,6 +157,12 @@ class Result:
         return self.outcome is Outcome.HEALED and self.fault is not Fault.BASE
 
     @property
+    def is_worth_remembering(self) -> bool:
+        """An LLM's fix, unless it may show uncommitted lines."""
+        is_public = not self.patch_is_private or self.fault is Fault.TOGETHER
+        return self.by_llm and bool(self.fix) and is_public
+
+    @property
     def is_green(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
 

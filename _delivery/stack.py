@@ -29,6 +29,10 @@ class Layer:
     """Empty until the commit has been made."""
     is_signed: bool = False
 
+    @property
+    def is_signed_off(self) -> bool:
+        return "\nSigned-off-by: " in self.message
+
 
 @dataclass(frozen=True)
 class Stack:

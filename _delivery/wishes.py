@@ -15,6 +15,7 @@ WITHDRAWN = "<!-- parrot-withdrawn -->"
 _OFFER = re.compile(r"(?m)^<!-- parrot-offer (\{.*\}) -->\s*$")
 _FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)")
 _COMMAND = re.compile(r"(?im)^ {0,3}/parrot(?:[:,]|(?=\s))")
+_SKIP = re.compile(r"(?i)skip(\W+(it|this|one|pr|for|now|please|thanks))*\W*")
 _MOST_CHECKS, _MOST_FINDINGS, _ROOM_FOR_FINDINGS = 80, 100, 600
 _PULLS_HEARD, _LONGEST_GUIDANCE = 3, 4000
 
@@ -97,7 +98,7 @@ def read_wishes(forge: Forge, source: int | None, fix_pulls: Sequence[Json]) -> 
     for comment in sorted(comments, key=lambda comment: comment["id"]):
         if not (text := command_in(comment.get("body") or "")) or not forge.can_write(comment):
             continue
-        if text.splitlines()[0].strip(" .!").lower() != "skip":
+        if not _SKIP.fullmatch(text.splitlines()[0]):
             skipped_by, latest = "", digest(str(comment["id"]), text)
             guidance.append(text[:_LONGEST_GUIDANCE])
         elif source:  # a branch with no PR would stay skipped for ever

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from parrot._base.charm import Charm, slug
 from parrot._base.console import say
-from parrot._base.errors import SetupError
-from parrot._base.settings import CharmSettings, Collection, Deliver, Options, Signing
-from parrot._checks.env_kinds import quick_checks
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._checks.tox import Tox
-from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._delivery.context import Target
 from parrot._delivery.names import digest
 from parrot._delivery.output import CHECKS_FOLDER
 from parrot._delivery.report import Outcome, Result
+from parrot._fix.charms import checks_of
 from parrot._heal import heal_red
 from parrot._steps.check import FirstRun, first_run
 from parrot._steps.conclude import Mended, up_to_date
@@ -87,24 +86,12 @@ def heal_charm(plan: Plan, job: Job) -> list[Checked]:
     runs = [(options, _first(plan, job, options)) for options in _checks(plan, job)]
     checked, footing = [], Footing()
     for options, first in runs:
-        assert options.output_dir
-        result = Result(
-            Outcome.PASSED,
-            options.collection,
-            job.charm.name,
-            charm_path=job.charm_dir,
-            env=options.env,
-            head=plan.target.head if plan.target else "",
-            tox_runs=1,
-        )
         if isinstance(first, SetupError):
-            mended = Mended(replace(result, outcome=Outcome.UNHEALED, notes=[str(first)]))
-            checked.append(Checked(job, options.output_dir, mended, str(first), True))
+            checked.append(not_checked(plan, job, options, first))
         elif first.is_green:
             seconds = round(first.finished.seconds if first.finished else 0, 2)
-            checked.append(
-                Checked(job, options.output_dir, Mended(replace(result, seconds=seconds)))
-            )
+            result = replace(_bare_result(plan, job, options), tox_runs=1, seconds=seconds)
+            checked.append(Checked(job, options.output_dir or plan.folder, Mended(result)))
         else:
             checked.append(each := _heal(plan, job, first, footing))
             if plan.takes(each.result):
@@ -113,18 +100,27 @@ def heal_charm(plan: Plan, job: Job) -> list[Checked]:
     return checked
 
 
+def not_checked(plan: Plan, job: Job, options: Options, error: ParrotError) -> Checked:
+    problem = f"{job.label} was not checked: {error}"
+    result = replace(_bare_result(plan, job, options), outcome=Outcome.UNHEALED, notes=[problem])
+    folder = options.output_dir or plan.folder
+    return Checked(job, folder, Mended(result), problem, isinstance(error, SetupError))
+
+
+def _bare_result(plan: Plan, job: Job, options: Options) -> Result:
+    return Result(
+        Outcome.PASSED,
+        options.collection,
+        job.charm.name,
+        charm_path=job.charm_dir,
+        env=options.env,
+        head=plan.target.head if plan.target else "",
+    )
+
+
 def _checks(plan: Plan, job: Job) -> list[Options]:
     say("looking for its quick envs")
-    path, named = job.charm.path, None
-    if (pyproject := path / "pyproject.toml").is_file():
-        named = CharmSettings.parse(pyproject.read_bytes(), str(pyproject)).cross_check
-    tox = Tox.find(path, plan.environ)
-    checks = quick_checks(read_config(ask_for_config(tox), tox), named)
-    if not checks:
-        raise SetupError(
-            "it has no quick tox env, such as lint or unit; "
-            "name its own under `cross-check` in [tool.parrot]"
-        )
+    checks = checks_of(Tox.find(job.charm.path, plan.environ))
     return [job.options(plan, collection, env) for env, collection in checks.items()]
 
 

@@ -1,19 +1,26 @@
-"""Which charms a repository has, and which of them differ from the base."""
+"""Which charms a repository has, what their checks are, and which differ from the base."""
 
+import os
 import posixpath
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from parrot._base.charm import METADATA_FILES, Charm, tox_config
-from parrot._base.errors import ParrotError
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.settings import CharmSettings
+from parrot._base.settings import Collection as Kind
 from parrot._checks.checkers import CHECKERS, LOCK_FILES
+from parrot._checks.env_kinds import quick_checks
+from parrot._checks.tox import Tox
+from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._delivery.board import Board
 from parrot._steps.base_branch import base_of_the_change, default_branch_refs
 from parrot._workspace.fix import is_within
-from parrot._workspace.repo import Repo
+from parrot._workspace.repo import SYMLINK, Repo
 from parrot._workspace.start import Start
 
+_BUNDLE = re.compile(rb"""(?m)^(?:\xef\xbb\xbf)?type: *["']?bundle\b""")
 _SHARED_FILE = re.compile(
     "|".join(
         [
@@ -30,16 +37,41 @@ def find_charms(root: Path) -> list[Charm]:
 
     A charm among another's tests is a fixture of those tests.
     """
-    patterns = (f":(glob)**/{name}" for name in METADATA_FILES)
-    listed = Repo(root).names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
-    folders = set()
-    for place in (PurePosixPath(path).parent for path in listed if (root / path).is_file()):
-        if "tests" not in place.parts and "test" not in place.parts:
-            above = (root / each for each in (place, *place.parents))
-            folders.update([folder for folder in above if tox_config(folder)][:1])
+    folders = set(filter(None, (_tox_folder(root, place) for place in _places(root))))
     if not folders and tox_config(root):
         folders.add(root)
     return [Charm.at(folder) for folder in sorted(folders)]
+
+
+def charms_without_tox(root: Path) -> list[str]:
+    return [str(place) for place in _places(root) if not _tox_folder(root, place)]
+
+
+def _places(root: Path) -> list[PurePosixPath]:
+    """A bundle has such metadata too, and its tox envs only call those of its charms."""
+    patterns = (f":(glob)**/{name}" for name in METADATA_FILES)
+    listed = Repo(root).names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
+    files = (PurePosixPath(path) for path in listed if (root / path).is_file())
+    places = {file.parent for file in files if not _BUNDLE.search((root / file).read_bytes())}
+    return sorted(place for place in places if {"test", "tests"}.isdisjoint(place.parts))
+
+
+def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
+    return next((root / each for each in (place, *place.parents) if tox_config(root / each)), None)
+
+
+def checks_of(tox: Tox) -> dict[str, Kind]:
+    """The quick envs of its charm, with their collections."""
+    path, named = tox.charm_path, None
+    if (pyproject := path / "pyproject.toml").is_file():
+        named = CharmSettings.parse(pyproject.read_bytes(), str(pyproject)).cross_check
+    checks = quick_checks(read_config(ask_for_config(tox), tox), named)
+    if not checks:
+        raise SetupError(
+            "it has no quick tox env, such as lint or unit; "
+            "name its own under `cross-check` in [tool.parrot]"
+        )
+    return checks
 
 
 def changed_charms(
@@ -49,7 +81,16 @@ def changed_charms(
     if (paths := _changed_paths(start, board)) is None:
         return None
     root = start.checkout.root
+    paths |= _links_to(root, paths)
     return [c for c in charms if _is_changed(c.path.relative_to(root).as_posix(), paths)]
+
+
+def _links_to(root: Path, paths: Collection[str]) -> set[str]:
+    """Charms of one repository often share code through symlinks."""
+    staged = Repo(root).names("ls-files", "-z", "--stage")
+    links = (line.partition("\t")[2] for line in staged if line.startswith(SYMLINK))
+    targets = {link: os.path.relpath(os.path.realpath(root / link), root) for link in links}
+    return {link for link, to in targets.items() if any(p == to or is_within(p, to) for p in paths)}
 
 
 def _is_changed(folder: str, paths: Collection[str]) -> bool:
@@ -82,8 +123,7 @@ def _base(start: Start, board: Board | None) -> str:
         return board.remote.fetch(board.target.before)
     if board and not start.branch:
         return ""
-    refs = default_branch_refs(start)
     # On the default branch, the work is what has not been pushed.
-    others = [ref for ref in refs if ref != f"refs/heads/{start.branch}"] or refs
+    others = [ref for ref in default_branch_refs(start) if ref != f"refs/heads/{start.branch}"]
     tips = [start.refs[ref] for ref in others]
     return Repo(start.checkout.root).maybe("merge-base", start.head, *tips) or ""

@@ -11,7 +11,7 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._delivery.board import Board
 from parrot._delivery.ledger import State
 from parrot._fix.chain import Job
-from parrot._fix.charms import changed_charms, find_charms
+from parrot._fix.charms import changed_charms, charms_without_tox, find_charms
 from parrot._workspace.checkout import Checkout, find_checkout
 from parrot._workspace.start import Start, record_start
 
@@ -24,6 +24,8 @@ def charms_of(paths: Sequence[Path]) -> tuple[list[Charm], Checkout]:
         raise SetupError("those charms are not all in one git repository; run parrot once for each")
     if not (checkout := checkouts.pop()):
         raise SetupError("this is not in a git repository; run `git init` and commit the charm")
+    if not named and (others := charms_without_tox(checkout.root)):
+        say(f"not checked, for want of a tox configuration: {', '.join(others)}")
     if charms := named or find_charms(checkout.root):
         return charms, checkout
     raise SetupError(

@@ -1,9 +1,7 @@
 """Say how a `parrot fix` ended, and choose its exit code."""
 
-from collections.abc import Sequence
-
 from parrot._base.console import annotate, say
-from parrot._base.errors import ParrotError, ParrotHealed, SetupError
+from parrot._base.errors import ParrotHealed
 from parrot._delivery import explain
 from parrot._delivery.output import set_outputs
 from parrot._delivery.report import Fault, Outcome
@@ -16,7 +14,6 @@ def conclude(
     fail_on_flaky: bool,
     summary: Summary,
     notes: Notes,
-    errors: Sequence[ParrotError],
     checkout: Checkout,
 ) -> int:
     """Returns the exit code, or raises ParrotHealed."""
@@ -24,7 +21,7 @@ def conclude(
     set_outputs(outcome, summary.pr_url)
     troubles = [notes.problem, notes.crash, *(each.problem for each in summary.checked)]
     for trouble in dict.fromkeys(filter(None, troubles)):
-        say(trouble)
+        say(trouble := notes.redact(trouble))
         annotate("error", trouble, title="Parrot")
     if outcome is Outcome.PASSED and not notes.crash:
         say("passed" if summary.checked else "there was nothing to check")
@@ -36,8 +33,7 @@ def conclude(
     if outcome is Outcome.HEALED:
         raise ParrotHealed(f"healed: {where}", summary.pr_url)
     say(f"{outcome}: not every check is green" + (f"; {where}" if where else ""))
-    is_setup = any(each.is_setup_error for each in summary.checked)
-    return 2 if is_setup or any(isinstance(error, SetupError) for error in errors) else 1
+    return 2 if any(each.is_setup_error for each in summary.checked) else 1
 
 
 def _where_the_fix_is(summary: Summary, notes: Notes, checkout: Checkout) -> str:

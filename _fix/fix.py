@@ -16,7 +16,7 @@ from parrot._delivery.delivery import Delivery
 from parrot._delivery.herald import Herald
 from parrot._delivery.names import CheckName
 from parrot._delivery.output import OutputFolder, report_crash
-from parrot._fix.chain import Checked, Job, Plan, heal_charm
+from parrot._fix.chain import Checked, Job, Plan, heal_charm, not_checked
 from parrot._fix.choice import charms_of, jobs_for, only_changed, start_of
 from parrot._fix.ending import conclude
 from parrot._fix.pool import in_workers
@@ -68,19 +68,16 @@ def fix(request: Request, environ: Mapping[str, str]) -> int:
         jobs, repo = jobs_for(charms, checkout, environ), empty_repo(scratch, start.head)
         board = board if plan.deliver.is_to_a_forge else None
         with _early_words_replaced(board, jobs, notes):
-            checked, errors = _heal(plan, notes, jobs)
-            together = Together(plan, notes, repo, checked)
+            together = Together(plan, notes, repo, _heal(plan, notes, jobs))
             with notes.catching():
                 together.settle()
-            summary = Summary(
-                together.checked, together.fix, together.tox_runs, began, bool(errors)
-            )
+            summary = Summary(together.checked, together.fix, together.tox_runs, began)
             summary.save(notes, repo)  # so that no failure to deliver can lose it
             with notes.catching():
                 _deliver(together, board, start)
         summary = replace(summary, checked=together.checked)
         summary.announce(summary.save(notes, repo), notes)
-    return conclude(request.fail_on_flaky, summary, notes, errors, checkout)
+    return conclude(request.fail_on_flaky, summary, notes, checkout)
 
 
 def _early_words_replaced(
@@ -94,21 +91,19 @@ def _early_words_replaced(
     return retracting(Herald(board, notes.redact) if board else None, is_own)
 
 
-def _heal(plan: Plan, notes: Notes, jobs: Sequence[Job]) -> tuple[list[Checked], list[ParrotError]]:
+def _heal(plan: Plan, notes: Notes, jobs: Sequence[Job]) -> list[Checked]:
     with Progress([job.label for job in jobs]) as progress:
         answers = in_workers(
             partial(_in_a_worker, plan, notes),
             jobs,
             lambda job, line: progress.update(job.label, line),
         )
-    checked, errors = [], []
+    checked = []
     for job, answer in zip(jobs, answers, strict=True):
-        if isinstance(answer, ParrotError):
-            errors.append(answer)
-            notes.add(f"{job.label} was not checked: {answer}")
-        else:
-            checked += answer
-    return checked, errors
+        if isinstance(answer, ParrotError):  # which is reported as the failure of its first check
+            answer = [not_checked(plan, job, job.options(plan, Collection.LINT, "lint"), answer)]
+        checked += answer
+    return checked
 
 
 def _in_a_worker(plan: Plan, notes: Notes, job: Job) -> list[Checked]:
@@ -124,7 +119,7 @@ def _deliver(together: Together, board: Board | None, start: Start) -> None:
     plan, notes, checked = together.plan, together.notes, together.checked
     if notes.crash or notes.problem:  # the whole may not have been verified
         return
-    if board and checked:
+    if board:
         delivery = Delivery(board, [each.result for each in checked], plan.deliver, notes.redact)
         try:
             delivery.send(together.verify)

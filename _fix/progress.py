@@ -11,15 +11,19 @@ from rich.text import Text
 from parrot._base.console import inert, say
 
 
+def is_live() -> bool:
+    console = Console(stderr=True)
+    return console.file.isatty() and not console.is_dumb_terminal
+
+
 class Progress:
     def __init__(self, labels: Sequence[str]) -> None:
         self._lines = dict.fromkeys(labels, "waiting for a core")
-        console = Console(stderr=True)
         self._live = None
-        if console.file.isatty() and not console.is_dumb_terminal:
+        if is_live():
             # A thread that refreshes it would not survive the fork of a worker.
             self._live = Live(
-                console=console,
+                console=Console(stderr=True),
                 auto_refresh=False,
                 transient=True,
                 redirect_stdout=False,

@@ -17,6 +17,7 @@ from parrot._delivery import explain, markdown, overview
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
 from parrot._delivery.report import FORMAT, Fault, Outcome, Result, main_url, overall
 from parrot._fix.chain import Checked
+from parrot._fix.progress import is_live
 from parrot._steps.notes import Notes
 from parrot._workspace.change import Fix
 from parrot._workspace.fix import to_patch
@@ -32,8 +33,6 @@ class Summary:
     fix: Fix
     joint_runs: int
     began: float
-    has_errors: bool
-    """Some charm could not be checked at all."""
 
     @property
     def seconds(self) -> float:
@@ -45,8 +44,7 @@ class Summary:
 
     @property
     def outcome(self) -> Outcome:
-        unchecked = [Outcome.UNHEALED] if self.has_errors else []
-        return overall([*(result.outcome for result in self.results), *unchecked])
+        return overall(result.outcome for result in self.results)
 
     @property
     def pr_url(self) -> str | None:
@@ -106,6 +104,8 @@ class Summary:
         for each in self.checked:
             prefix = f"{each.job.label} {each.result.env}: "
             say(notes.redact("\n".join(prefix + line for line in _what_to_know(each.result))))
+        if is_live():  # else each has had a line of its own
+            say("\n".join(dict.fromkeys(note for result in red for note in result.notes)))
         cost = "no LLM"
         if calls := self.total("llm_calls"):
             cost = f"{count(calls, 'LLM call')}, {count(self.total('tokens'), 'token')}"
@@ -146,5 +146,4 @@ def _what_to_know(result: Result) -> list[str]:
         if not found:
             lines += result.log.splitlines()[-_SHOWN:]
         lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)
-        lines += (line for note in result.notes for line in note.splitlines())
     return [*lines, *filter(None, [result.left_alone, result.crash])]

@@ -97,10 +97,13 @@ class Together:
             return result.has_a_fix_for_the_head and len(self.tops) > 1
         if result.is_green:
             return bool(self._intruders(checked.job))
-        if result.left_alone or result.fault is Fault.BASE or checked.is_setup_error:
+        if result.left_alone or result.fault is Fault.BASE or checked.problem:
             return False
         later = self.checked[self.checked.index(checked) + 1 :]
-        return any(each in later and each.result.fix for each in self._taken(checked.job))
+        has_later_fixes = any(
+            each in later and each.result.fix for each in self._taken(checked.job)
+        )
+        return has_later_fixes or bool(self._intruders(checked.job))
 
     def _intruders(self, job: Job) -> list[Checked]:
         """The fixes of other charms that edit this one's folder, as one inside it does."""

@@ -82,6 +82,10 @@ class Site:
 
     def located(self, reported: str) -> str:
         """A path that a checker printed, which may be relative to the env's `change_dir`."""
+        checkout = self.workspace.start.checkout.root
+        if Path(reported).is_relative_to(checkout):  # as the first run names a file elsewhere
+            twin = self.workspace.root / Path(reported).relative_to(checkout)
+            return os.path.relpath(twin, self.path)
         env = self.toolchain.check_env
         if env and (env.cwd / reported).is_file():
             return os.path.relpath(env.cwd / reported, self.path)

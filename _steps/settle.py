@@ -173,10 +173,8 @@ def _on_the_head(
         moved = replace(ending, outcome=Outcome.PARTIAL, is_private=True)
     if moved.outcome is ending.outcome:
         return moved
-    if fault is Fault.TOGETHER:
-        run.notes.add(
-            f"Update this branch from {target.base_branch}, and parrot can heal it there."
-        )
+    if fault is Fault.TOGETHER:  # on the head, which passes as it is, the fix would only do harm
+        return replace(ending, outcome=Outcome.PARTIAL, verified=(), is_private=True)
     # Beside a check that is still red, "passes" would read as a contradiction.
     return replace(moved, verified=())
 

@@ -44,6 +44,7 @@ def push_fixes(
                 "not overwrite it; merge or delete that branch, or update it from its base"
             )
         planned, misfits = _plan(found, results, needless, verify, all_or_nothing=all_or_nothing)
+        planned = board.as_required(planned)
         if planned.is_pushed or planned.is_empty or len(misfits) == len(results):
             return found, misfits
         board.require_current_head()  # an earlier push's job must not replace a later one's work

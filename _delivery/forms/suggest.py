@@ -52,8 +52,7 @@ def suggest(
     suggestions = suggestions_for(fix, {f["filename"]: f.get("patch") or "" for f in files})
     if any(redact(each.new) != each.new for each in suggestions):
         raise NotSuggestible("the lines that the fix edits may hold a secret")
-    essence = (text for each in suggestions for text in (each.path, each.old, each.new))
-    marker = f"<!-- parrot-suggestions {digest(*essence)} -->"
+    marker = f"<!-- parrot-suggestions {digest(*map(repr, suggestions))} -->"
     review = {
         "commit_id": target.head,
         "event": "COMMENT",

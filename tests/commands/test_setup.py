@@ -16,7 +16,7 @@ from parrot._delivery.context import Host, run_url
 from parrot._fix.charms import changed_charms, find_charms
 from parrot._workspace.checkout import find_checkout
 from parrot._workspace.start import record_start
-from support.repos import repository
+from support.repos import commit, repository
 from support.toolshed import require
 from support.world import write_files
 
@@ -39,6 +39,9 @@ def root(tmp_path, monkeypatch):
         ".github/workflows/ci.yaml": "\ufeff" + CI.replace("\n", "\r\n"),
         ".github/workflows/_charm.yml": CALLED,
         ".github/workflows/labels.yaml": "on: pull_request\njobs: {a: {steps: [{run: echo}]}}\n",
+        ".github/workflows/d.yaml": "on: pull_request\njobs: {a: {uses: x/y/lint_docs.yaml@v1}}\n",
+        "charmcraft.yaml": "type: bundle\n",
+        "tox.ini": "[tox]\n",
     }
     files = charm("charms/a") | charm("charms/b") | charm("charms/a/tests/tester") | workflows
     monkeypatch.chdir(root := repository(tmp_path / "repo", files))
@@ -75,7 +78,7 @@ def test_init_overwrites_nothing(root):
         ("acme/parrot", {}, "OWNER/REPO@REF"),
         ("acme/parrot@x\nrun: id", {}, "OWNER/REPO@REF"),
         (PINNED, {".github/workflows/ci.yaml": "on: ["}, "none for parrot to follow"),
-        (PINNED, {"charms/a/tox.ini": None, "charms/b/tox.ini": None}, "no charm"),
+        (PINNED, dict.fromkeys(["tox.ini", "charms/a/tox.ini", "charms/b/tox.ini"]), "no charm"),
     ],
 )
 def test_init_says_why_it_cannot(root, action, files, why):
@@ -90,12 +93,16 @@ def test_init_says_why_it_cannot(root, action, files, why):
     [
         ("charms/a/src/x.py", ["a"]),
         ("ruff.toml", ["a", "b"]),
+        ("shared/util.py", ["b"]),
         ("docs/ruff.toml", []),
         ("README.md", []),
     ],
 )
 def test_a_charm_has_changed_if_its_files_or_the_settings_above_it_have(root, path, changed):
-    subprocess.run(["git", "branch", "-M", "main"], check=True)
+    (root / "charms/b/common").symlink_to("../../shared")
+    commit(root, {"shared/util.py": ""})
+    subprocess.run(["git", "branch", "-M", "work"], check=True)
+    subprocess.run(["git", "branch", "main"], check=True)
     write_files(root, {path: "\n"})
     start = record_start(find_checkout(root), root, os.environ)
     assert [each.name for each in changed_charms(find_charms(root), start, None)] == changed

@@ -115,7 +115,7 @@ def test_a_stranger_can_neither_skip_nor_forge_a_no(world, send):
     own["user"] = STRANGER
     world.github.add_comment(1, "/parrot skip", STRANGER)
     assert send(LINT)[0].pr_url
-    world.github.add_comment(1, "/parrot skip", MAINTAINER)
+    world.github.add_comment(1, "/parrot Skip this one, please.", MAINTAINER)
     assert send(UNIT)[0].pr_url is None and len(world.commits_of(world.github.fix_pulls[1])) == 1
 
 
@@ -145,6 +145,7 @@ def test_jobs_that_cannot_push_at_all_still_share_the_comment(world, send):
         send(result, form=Deliver.SUGGEST)
     (comment,) = world.github.comments
     assert len(world.github.reviews) == 2 and comment["body"].count("[fix suggested]") == 2
+    assert "Parrot has a fix for 2 of 2" in comment["body"]
 
 
 def test_the_refs_of_a_deleted_branch_go_when_another_gets_its_first_entry(world, send):
@@ -178,7 +179,8 @@ def test_what_the_last_release_opened_is_taken_over_or_closed_with_a_link(world,
 
 
 def test_github_signs_for_a_bot_and_the_signature_survives_a_rebuild(world, send):
-    send(LINT, UNIT, signing=Signing(signature=True, sign_off=True))
+    send(LINT, UNIT)
+    send(UNIT, signing=Signing(signature=True, sign_off=True))
     send(passed(LINT))
     commit = world.github.git("cat-file", "commit", world.fix_pull()["head"]["ref"])
     assert "\ngpgsig " in commit and "Signed-off-by: github-actions[bot] <41898282+" in commit
@@ -240,3 +242,12 @@ def test_a_run_that_a_push_overtakes_takes_back_its_promise_and_nothing_else(wor
     (comment,) = world.github.comments
     assert "on its way" not in comment["body"] and lint.pr_url in comment["body"]
     assert "| `lint` | fixed |" in comment["body"] and "no newer result yet" in comment["body"]
+
+
+def test_the_fix_for_a_charm_that_is_gone_is_withdrawn(world, send):
+    send(LINT)
+    world.git("mv", "charms/ports", "charms/renamed", cwd=world.author)
+    world.synchronize({})
+    send()
+    assert world.fix_pull()["state"] == "closed"
+    assert "its folder is gone" in world.github.comments[0]["body"]

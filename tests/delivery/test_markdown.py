@@ -65,7 +65,7 @@ def pages(report, patch, copies=1):
     ]
     offered = [entry for entry in entries if entry.in_the_pull.heading]
     apart = {entry.name: [entry.name] * 9 for entry in offered}
-    pull = overview.pull_request(offered, 1, apart) + offer_marker(offered, ["0" * 40] * copies, 1)
+    pull = overview.pull_request(offered, "", apart) + offer_marker(offered, ["0" * 40] * copies, 1)
     return markdown.comment(report, patch, Redactor()), overview.comment(entries, "", "", ()), pull
 
 

@@ -309,3 +309,10 @@ def test_failed_log_spares_the_first_tox_run(world):
     assert world.git("status", "--porcelain") == ""
     world.git("apply", ran.folder / "fix.patch")
     assert (world.charm / "src/charm.py").read_text() == SOURCE
+
+
+def test_a_fault_outside_the_charm_is_named_by_its_path_in_the_repository(world):
+    world.seed({"tox.ini": world.one_command_ini("ruff check ../../shared")})
+    world.commit({}, root_files={"shared/util.py": "import os\n"})
+    ran = world.parrot("lint")
+    assert any("touch: shared/util.py is outside" in note for note in ran.report["notes"])

@@ -49,16 +49,21 @@ def test_a_pr_that_adds_a_fault_to_a_red_base_gets_a_fix_too(world):
     assert all(each["html_url"] in world.github.comments[0]["body"] for each in (on_the_base, own))
 
 
-def test_a_failure_of_the_two_together_is_called_that(world):
+def test_a_failure_of_the_two_together_is_called_that_and_no_harmful_patch_is_shown(world, model):
     renamed = {
         "src/charm.py": SOURCE.replace("def pages", "def page_count"),
         "tests/unit/test_charm.py": TESTS.replace("pages", "page_count"),
     }
     more = "from charm import pages\n\n\ndef test_one_page():\n    assert pages(1, 5) == 1\n"
     world.seed().pull_request({"tests/unit/test_more.py": more}, base_files=renamed)
-    ran = world.parrot("unit")
-    assert (ran.outcome, ran.report["fault"]) == ((1, "unhealed"), "together")
-    assert "only in the two together" in world.github.comments[0]["body"]
+    model.script(
+        edit("tests/unit/test_more.py", "import pages", "import page_count as pages"), done()
+    )
+    ran = world.parrot("unit", env=model.variables("mistral"))
+    assert (ran.outcome, ran.report["fault"]) == ((1, "partial"), "together")
+    body = world.github.comments[0]["body"]
+    assert "only in the two together. Update this branch" in body.partition("<details")[0]
+    assert "git apply" not in body and "Still failing" not in body and world.github.fix_pulls == []
 
 
 def test_a_fork_is_told_of_the_bases_fault_and_proposes_nothing_for_it(world):
