@@ -16,7 +16,7 @@ from typing import Any
 
 from parrot._base.charm import slug
 from parrot._base.console import say
-from parrot._base.errors import ParrotError, SetupError
+from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._commands import exit_code_of
 from parrot._commands.tidy import tidy_charm
@@ -120,7 +120,7 @@ def _first() -> int:
             tidy_charm(options.collection, options.charm_path, options.suite, options.env)
         elif form.is_to_a_forge:
             tidy_charm(None, Path(), "")
-    except ParrotError as error:
+    except Exception as error:  # not even a bug may turn a green check red
         say(f"warning: could not tidy up after earlier runs: {error}")
     return 0
 
