@@ -152,7 +152,7 @@ class Board:
         return self._with_the_unwritten(self.ledger.read(), self._first_listing)
 
     def has_heard_of(self, name: CheckName, entries: dict[str, Entry]) -> bool:
-        """Whether the comment, or one that release 0.1 kept, still calls the check red."""
+        """Whether the comment, or one that an earlier parrot kept, still calls the check red."""
         if entry := entries.get(name.key):
             return entry.state is not State.GREEN
         return any(each["body"].startswith(old_marker(name)) for each in self._first_listing)

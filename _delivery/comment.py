@@ -38,7 +38,7 @@ class Comment:
     ) -> None:
         """`carried` are the entries that the ledger lacks, and `own` is a recent listing.
 
-        A comment that release 0.1 kept for one of `names` becomes this one, or links to it.
+        A comment that an earlier parrot kept for one of `names` becomes this one, or links to it.
         """
         body = {"body": f"{MARKER}\n{_packed(carried)}{text}"}
         markers = tuple(map(old_marker, names))

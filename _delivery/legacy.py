@@ -1,4 +1,4 @@
-"""Retire what release 0.1 opened: a fix PR and a comment for each check."""
+"""Retire what an earlier parrot opened: a fix PR and a comment for each check."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
