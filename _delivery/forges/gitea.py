@@ -2,11 +2,14 @@
 
 import http.client
 import json
+import random
+import time
 import urllib.error
 import urllib.request
 
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response, is_a_bot
 
+_MOST_COLLISIONS = 20
 NEEDS_A_USER = (
     "on this forge a job's own token cannot open a pull request; create a token for a user with "
     "write access, and give it as the action's `token` or as GITEA_TOKEN"
@@ -22,6 +25,15 @@ class Gitea(Forge):
         self._token = token
 
     def send(self, method: str, path: str, body: Json | None) -> Response:
+        """Of two edits to one text at the same moment, Gitea refuses the second."""
+        for _ in range(_MOST_COLLISIONS):
+            response = self._send_once(method, path, body)
+            if response.status not in (400, 409) or "already changed" not in response.body:
+                return response
+            time.sleep(random.uniform(0, 0.5))
+        return self._send_once(method, path, body)
+
+    def _send_once(self, method: str, path: str, body: Json | None) -> Response:
         if not self._token:
             raise DeliveryError(
                 "there is no token; set GITEA_TOKEN or GITHUB_TOKEN in the step's env"

@@ -76,7 +76,7 @@ def test_a_commit_that_a_person_has_amended_is_tried_and_never_overwritten(world
     world.parrot("lint")
     branch = world.fix_pull()["head"]["ref"]
     clone = world.fresh_clone(branch)
-    write_files(clone, {"src/charm.py": SOURCE + "# tweaked\n"})
+    write_files(clone, {"src/charm.py": "# tweaked\n" + SOURCE})
     world.git("commit", "-qa", "--amend", "--no-edit", cwd=clone)
     world.git("push", "-qf", cwd=clone)
     theirs = world.github.tip(branch)

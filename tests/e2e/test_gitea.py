@@ -3,9 +3,12 @@
 import json
 import shutil
 import urllib.error
+from functools import partial
 
 import pytest
 
+from parrot._base.process import side_by_side
+from parrot._delivery.context import Host
 from support import charms
 from support.servers import gitea
 from support.world import IGNORED, wait_for, write_files
@@ -137,3 +140,13 @@ def test_a_jobs_own_token_and_what_people_say(project):
 
     api("POST", f"{REPO}/issues/1/comments", {"body": "/parrot try again"})
     assert project.job("lint").report["pr_url"].endswith("/pulls/3")
+
+
+def test_simultaneous_edits_of_one_text_all_get_through(project):
+    project.open_the_pr({"README.md": "Hello\n"})
+    forge = Host(project.server.url, "acme/charms", True, project.server.token).connect()
+    comment = forge.call("POST", "issues/1/comments", {"body": "first"})
+    for path in ("pulls/1", f"issues/comments/{comment['id']}"):
+        bodies = [{"body": f"edit {number}"} for number in range(12)]
+        side_by_side(partial(forge.call, "PATCH", path), bodies)
+        assert forge.call("GET", path)["body"].startswith("edit ")
