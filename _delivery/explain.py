@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from parrot._base.console import annotate, count, say
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
+from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery import markdown
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
 from parrot._delivery.report import Fault, Outcome, Result
@@ -38,8 +39,7 @@ def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
         )
     else:
         for each in shown[:_SHOWN]:
-            path = str(PurePosixPath(result.charm_path, each.path)) if each.path else ""
-            annotate("error", each.message, title=each.code, file=path, line=str(each.line or ""))
+            annotate_diagnostic(result, each)
     lines = [f"likely cause: {result.cause}"] if result.cause else []
     if result.fault:
         lines.append(f"whose fault: {_FAULTS[result.fault]}")
@@ -58,6 +58,11 @@ def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
     lines += (f"rule {each.rule}: {each.state}, {each.detail}" for each in result.learned)
     lines.append(f"report and logs: {folder}")
     say(redact("\n".join(lines)))
+
+
+def annotate_diagnostic(result: Result, found: Diagnostic) -> None:
+    path = str(PurePosixPath(result.charm_path, found.path)) if found.path else ""
+    annotate("error", found.message, title=found.code, file=path, line=str(found.line or ""))
 
 
 def apply_command(root: Path, folder: Path) -> str:

@@ -4,14 +4,13 @@ import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from parrot._base.console import annotate, count, inert, say
+from parrot._base.console import count, inert, say
 from parrot._base.text import one_line
 from parrot._delivery import explain, markdown, overview
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
@@ -96,10 +95,7 @@ class Summary:
         red = [result for result in self.results if not result.is_green]
         places = [(r, found) for r in red for found in (r.remaining or r.diagnostics)[:_SHOWN]]
         for result, found in places[:_ANNOTATIONS]:
-            path = str(PurePosixPath(result.charm_path, found.path)) if found.path else ""
-            annotate(
-                "error", found.message, title=found.code, file=path, line=str(found.line or "")
-            )
+            explain.annotate_diagnostic(result, found)
         self._print_the_table()
         for each in self.checked:
             prefix = f"{each.job.label} {each.result.env}: "

@@ -49,7 +49,7 @@ def whose_fault(run: Run, failure: Failure) -> Blame:
 def _blame(run: Run, target: Target, failure: Failure) -> Blame:
     workspace, remote, charm = run.workspace, run.remote(target), run.policy.charm_dir
     base = remote.fetch(base_of_the_change(workspace.start, target))
-    if not workspace.repo.entries(base, "" if charm == "." else charm):
+    if not workspace.repo.entries(base, charm):
         return Blame(Fault.PR)
     found = failure.log.diagnostics
     is_on_its_lines = bool(found) and all(_is_on_a_new_line(run, base, each) for each in found)

@@ -97,8 +97,7 @@ def _question(run: Run, found: list[str], wishes: Wishes) -> str:
     workspace, settings = run.workspace, run.settings
     files = workspace.repo.entries(workspace.as_found)
     if run.is_for_the_base and run.target:
-        folder = "" if run.policy.charm_dir == "." else run.policy.charm_dir
-        files = workspace.repo.entries(run.target.head, folder)
+        files = workspace.repo.entries(run.target.head, run.policy.charm_dir)
     code = (f"{path} {each.sha}" for path, each in files.items() if not path.endswith(DOCUMENTS))
     who = f"{settings.llm} {settings.llm_secondary} {run.explores}"
     return digest(who, wishes.digest, *found, *code)
@@ -115,7 +114,8 @@ def on_the_fix_branch(run: Run, failure: Failure, *, after_a_race: bool) -> Run:
             if not stack.is_empty and not run.is_transient(failure):
                 stack = board.stack(board.fix_pulls("open", "closed"))
                 stack = stack.without([key]) if after_a_race else stack.before(key)
-                footing = Footing(stack.fix, stack.fix)
+                held = stack.fix
+                footing = Footing(held, held)
     return replace(
         run, footing=replace(footing, tested=run.workspace.build_on(_edits(run, footing)))
     )

@@ -169,8 +169,8 @@ class Repo:
             return None
 
     def entries(self, tree: str, under: str = "") -> dict[str, Entry]:
-        """`under` is a file or a folder to keep to."""
-        found, paths = {}, [f":(literal){under}"] if under else []
+        """`under` is a file or a folder to keep to. `.` is the whole tree."""
+        found, paths = {}, [] if under in ("", ".") else [f":(literal){under}"]
         for item in self.names("ls-tree", "-r", "-z", "--full-tree", tree, *paths):
             details, path = item.split("\t", 1)
             mode, _, sha = details.split()
