@@ -25,6 +25,11 @@ parrot = Engine(
 # A learned rule may use only the vetted actions.
 parrot.action("replace_text", vetted=True)(actions.replace_text)
 parrot.action("rewrite_code", vetted=True)(actions.rewrite_code)
+parrot.action("rename_symbol", vetted=True)(actions.rename_symbol)
+parrot.action("rename_keyword", vetted=True)(actions.rename_keyword)
+parrot.action("follow_renames", vetted=True)(actions.follow_renames)
+parrot.action("add_missing_imports", vetted=True)(actions.add_missing_imports)
+parrot.action("upgrade_ops_testing", vetted=True)(actions.upgrade_ops_testing)
 parrot.action("ruff_fix", vetted=True)(actions.ruff_fix)
 parrot.action("format_code", vetted=True)(actions.format_code)
 parrot.action("codespell_fix", vetted=True)(actions.codespell_fix)

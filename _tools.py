@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import regex
-
 from parrot._base.errors import Refused
+from parrot._base.patterns import PatternError, compile_pattern
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line, tail
 from parrot._checks.checker import Role
@@ -62,7 +61,7 @@ def search_code(site: Site, pattern: str, glob: str = "*") -> str:
     """
     found = []
     try:
-        expression = regex.compile(pattern)
+        expression = compile_pattern(pattern)
         for path in site.walk(glob, extra=True):
             with suppress(Refused, OSError):
                 for number, line in enumerate(site.read(path).splitlines(), 1):
@@ -70,8 +69,8 @@ def search_code(site: Site, pattern: str, glob: str = "*") -> str:
                         found.append(f"{path}:{number}: {one_line(line, 200)}")
             if len(found) > _MAX_MATCHES:
                 return "\n".join([*found[:_MAX_MATCHES], "[more; narrow the pattern or the glob]"])
-    except (regex.error, OverflowError, RecursionError) as error:
-        raise Refused(f"the pattern is not a regex: {error}") from None
+    except (PatternError, MemoryError) as error:
+        raise Refused(f"the pattern is not a regex that can be used: {error}") from None
     return "\n".join(found) or "[no match]"
 
 

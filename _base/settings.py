@@ -100,6 +100,7 @@ class Settings(NamedTuple):
     llm_secondary: str | None
     explore: bool
     home: Path
+    embedder: str
     rules_publish: str
     rules_token: str
     llm_timeout: float
@@ -132,6 +133,7 @@ class Settings(NamedTuple):
             llm_secondary=secondary if llm else None,
             explore=environ.get("THEOW_EXPLORE") == "1",
             home=home,
+            embedder=environ.get("PARROT_EMBEDDER", "").strip(),
             rules_publish=publish or ("push" if in_ci else "local"),
             rules_token=environ.get("PARROT_RULES_TOKEN", ""),
             llm_timeout=seconds(environ, "PARROT_LLM_TIMEOUT", 1800),

@@ -17,13 +17,14 @@ from parrot._checks.commands import Command, parse_command
 from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.error_lines import ErrorLines
 from parrot._checks.parsing import DiagnosticParser
-from parrot._checks.pytest_output import PytestParser, Tally
+from parrot._checks.pytest_output import PytestParser, Tally, own_frame
 
 FACTS = (
     *("output", "stdout", "stderr", "errors", "failed_command", "evidence"),
     *("diagnostics", "checkers", "fixers"),
 )
 _LINE_LIMIT = 2000
+_MAX_FRAMES = 5000
 _HEAD, _NOTABLE, _TAIL = 12_000, 12_000, 40_000
 
 ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
@@ -58,6 +59,8 @@ class Log:
     checkers: tuple[str, ...] = ()
     """The names of those that failed or reported something."""
     tests: Tally | None = None
+    frames: tuple[tuple[str, int], ...] = ()
+    """The charm's own files and lines in its tracebacks."""
 
     def facts(self, evidence: str = "") -> dict[str, str]:
         """What a rule's `when` is matched against."""
@@ -90,6 +93,7 @@ class Log:
             red_commands=self.red_commands + later.red_commands,
             checkers=tuple(dict.fromkeys(self.checkers + later.checkers)),
             tests=self.tests or later.tests,
+            frames=self.frames + later.frames,
         )
 
     @property
@@ -151,6 +155,7 @@ class _Reader:
         self._started = 0
         self._place: int | None = None
         self._failed: list[_Failed] = []
+        self._frames: dict[tuple[str, int], None] = {}
 
     def expect_failed(self, failed: _Failed) -> None:
         self._failed.append(failed)
@@ -178,6 +183,8 @@ class _Reader:
         seen = self._tools.total
         self._tools.feed(line)
         self._pytest.feed(line)
+        if ".py" in line and len(self._frames) < _MAX_FRAMES and (frame := own_frame(line)):
+            self._frames[frame] = None
         if ": commands" in line and (match := _TOX_COMMAND.match(line)):
             self._started += 1
             self._place = None if match[1] else int(match[2])
@@ -209,6 +216,7 @@ class _Reader:
             red_commands=tuple(each.place for each in self._failed if each.place is not None),
             checkers=_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
+            frames=tuple(self._frames),
         )
 
     def _shown(self, found: Diagnostic, failed: _Failed) -> Diagnostic:

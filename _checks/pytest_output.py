@@ -34,6 +34,14 @@ _CONFTEST = re.compile(r"\w+ while loading conftest '(.+)'")
 _FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
 
 
+def own_frame(line: str) -> tuple[str, int] | None:
+    """The place that a line of a traceback gives, if it is in the charm."""
+    frame = _FRAME.match(line)
+    if not frame or _FOREIGN.search(path := frame[1] or frame[3]):
+        return None
+    return path, int(frame[2] or frame[4])
+
+
 @dataclass(frozen=True)
 class Tally:
     """What pytest said it did, added up over its runs in one log."""
@@ -121,9 +129,8 @@ class PytestParser:
     def _read_traceback(section: _Section, line: str) -> None:
         if line.startswith(("---", "===")):  # captured output follows
             section.closed = True
-        elif frame := _FRAME.match(line):
-            if not _FOREIGN.search(path := frame[1] or frame[3]):
-                section.path, section.line = path, int(frame[2] or frame[4])
+        elif frame := own_frame(line):
+            section.path, section.line = frame
         elif line.startswith("The above exception was the direct cause"):
             section.cause = section.path, section.line, section.message
         elif exception := _EXCEPTION.match(line):

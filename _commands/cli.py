@@ -271,12 +271,58 @@ def check_rules(as_json: bool) -> int:
 
 
 @rules.command()
-@click.argument("log", type=_FILE)
-@click.option("--collection", type=_COLLECTION, help="[default: from the log]")
+@click.argument("log", type=_FILE, required=False)
+@_single("--charm-path", type=_PATH, help="Show each matching rule's diff on this charm.")
+@_single("--rule", help="Only this one: a name, or a rule file.")
+@click.option("--collection", type=_COLLECTION, help="[default: the log's, or the first to fail]")
+@_env
 @_as_json
-def test(log: Path, collection: str | None, as_json: bool) -> int:
-    """Say which rules match a saved log, and why the others do not."""
-    return _curation().test(log, collection, as_json)
+def test(
+    log: Path | None,
+    charm_path: Path | None,
+    rule: str | None,
+    collection: str | None,
+    env: str,
+    as_json: bool,
+) -> int:
+    """Say which rules match a saved log, or show what they do to a charm. Changes nothing.
+
+    \b
+    Examples:
+      parrot rules test unit.log
+      parrot rules test --charm-path charms/my-charm --rule draft.rule.yaml
+    """
+    if not (log or charm_path or rule):
+        raise click.UsageError("give a saved log, or a charm with --charm-path")
+    return _curation().test(log, charm_path, rule, collection, env, as_json)
+
+
+@rules.command()
+@click.argument("commit")
+@_single("--charm-path", type=_PATH, help="[default: the charm that the commit changes]")
+@click.option(
+    "--collection",
+    type=click.Choice(["lint", "static", "unit"]),
+    help="[default: the first check that the commit turns green]",
+)
+@_env
+@click.option("--output-dir", type=_PATH, help="For the logs, the transcript and rejected drafts.")
+@_as_json
+def learn(
+    commit: str,
+    charm_path: Path | None,
+    collection: str | None,
+    env: str,
+    output_dir: Path | None,
+    as_json: bool,
+) -> int:
+    """Ask an LLM for the rule behind a person's fix, and leave it uncommitted in PARROT_HOME.
+
+    Exits 0 with a rule, 1 with none, and 2 on wrong set-up.
+    """
+    from parrot._commands.learn import learn
+
+    return learn(commit, charm_path, collection, env, output_dir, as_json)
 
 
 @rules.command()
@@ -284,8 +330,7 @@ def test(log: Path, collection: str | None, as_json: bool) -> int:
 @click.option(
     "--model-dir",
     type=_FOLDER,
-    envvar="PARROT_EMBEDDER",
-    help="A local all-MiniLM-L6-v2 in ONNX form.",
+    help="A local all-MiniLM-L6-v2 in ONNX form. [default: PARROT_EMBEDDER]",
 )
 @click.option("--limit", type=click.IntRange(1), default=5, show_default=True)
 @_as_json
@@ -295,11 +340,22 @@ def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
 
 
 @rules.command()
-@click.argument("paths", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--repo",
+    "repositories",
+    multiple=True,
+    metavar="OWNER/NAME",
+    help="Read what became of its fix PRs. Repeatable.",
+)
 @_as_json
-def stats(paths: tuple[Path, ...], as_json: bool) -> int:
-    """Add up report.json files, or the folders that hold them."""
-    return _curation().stats(paths, as_json)
+def stats(paths: tuple[Path, ...], repositories: tuple[str, ...], as_json: bool) -> int:
+    """Add up report.json files or the folders that hold them, or a repository's fix PRs."""
+    if not paths and not repositories:
+        raise click.UsageError("give the output folders of some runs, or --repo OWNER/NAME")
+    from parrot._commands.stats import stats
+
+    return stats(paths, repositories, as_json)
 
 
 @rules.command()

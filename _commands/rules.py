@@ -1,30 +1,25 @@
 """`parrot rules`: what a maintainer does to the rules repository."""
 
 import difflib
-import json
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from parrot._base.console import count, inert, say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
-from parrot._checks.log import read_saved
-from parrot._delivery import stats as statistics
-from parrot._delivery.rules import files_of
-from parrot._rules import search as index
+from parrot._checks.log import Log, read_saved
+from parrot._commands.preview import preview
+from parrot._commands.tables import print_json, print_table
+from parrot._delivery.rules import files_of, save
 from parrot._rules.library import Library, Rule, read_bounded
 from parrot._rules.schema import RuleError
 from parrot._rules.scripts import scripts_in
+from parrot._rules.search import Index, NoModel
 from parrot._rules.vetting import conflicts, learned_faults, rule_faults
 from parrot._runner import parrot
 
@@ -80,16 +75,45 @@ def check(as_json: bool) -> int:
     return int(bool(problems))
 
 
-def test(path: Path, collection: str | None, as_json: bool) -> int:
-    library = _library()
+def test(
+    path: Path | None,
+    charm_path: Path | None,
+    given: str | None,
+    collection: str | None,
+    env: str,
+    as_json: bool,
+) -> int:
+    library, chosen = _library(), None
+    if given:
+        candidate = next((rule for rule in _candidates(library) if rule.name == given), None)
+        is_a_file = Path(given).is_file()
+        chosen = (
+            _from_a_file(library, Path(given)) if is_a_file else candidate or _named(library, given)
+        )
+    log = _saved_log(path) if path else None
+    if log and (named := re.search(r"(?m)^(lint|static|unit|integration): ", log.output)):
+        collection = collection or named[1].replace("integration", "itest")
+    if log and not charm_path:
+        rules = [chosen] if chosen else list(library.rules.values())
+        return _matches(library, rules, log, collection, as_json)
+    if chosen and chosen.spec.llm_config:
+        raise SetupError(f"{chosen.name} asks an LLM; run the check with --dry-run to see its diff")
+    return preview(charm_path or Path(), chosen, library, path, collection, env, as_json)
+
+
+def _saved_log(path: Path) -> Log:
     log = read_saved(path, None, Redactor())
     # tox names the env and the charm's folder, which a real run takes out of the paths.
     if place := re.search(r"(?m)^\S+: exit \S+ \(.*?\) (.+?)> ", log.output):
-        log = read_saved(path, Path(place[1]), Redactor())
-    env = re.search(r"(?m)^(lint|static|unit|integration): ", log.output)
-    collection = collection or (env[1].replace("integration", "itest") if env else None)
+        return read_saved(path, Path(place[1]), Redactor())
+    return log
+
+
+def _matches(
+    library: Library, rules: Sequence[Rule], log: Log, collection: str | None, as_json: bool
+) -> int:
     rows = []
-    for rule in sorted(library.rules.values(), key=lambda each: each.spec.order):
+    for rule in sorted(rules, key=lambda each: each.spec.order):
         served = [each for each in library.collections_of(rule.spec) if collection in (None, each)]
         try:
             result = rule.spec.match(
@@ -109,50 +133,24 @@ def test(path: Path, collection: str | None, as_json: bool) -> int:
 
 
 def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
-    rules = _library().rules
+    library = _library()
+    rules, embedder = library.rules, str(model_dir or parrot.settings(os.environ).embedder)
+    index = Index(library, embedder, os.environ)
     try:
-        embed, method = index.by_meaning(model_dir), index.MODEL
-    except ParrotError as error:
-        if model_dir:
-            raise SetupError(
-                f"{error}; it should hold tokenizer.json and onnx/model.onnx"
-            ) from None
-        say(f"{error}; ranking by shared words instead of by meaning")
-        embed, method = index.by_words, "shared words"
-    found = index.search(
-        {name: index.text_of(rule.spec) for name, rule in rules.items()}, text, embed, limit
-    )
+        found = index.nearest(text, limit, needs_the_model=bool(embedder))
+    except NoModel as error:
+        raise SetupError(f"{error}; it should hold tokenizer.json and onnx/model.onnx") from None
     rows = [
         {
             "name": name,
             "score": round(score, 2),
             "description": one_line(rules[name].spec.description),
         }
-        for name, score in found
+        for name, score in found.items()
     ]
     return _print(
-        as_json, {"method": method, "results": rows}, rows, ["name", "score", "description"]
+        as_json, {"method": index.method, "results": rows}, rows, ["name", "score", "description"]
     )
-
-
-def stats(paths: Sequence[Path], as_json: bool) -> int:
-    reports = []
-    for path in statistics.report_files(paths):
-        try:
-            reports.append(statistics.read_report(path))
-        except ParrotError as error:
-            say(f"warning: skipped: {error}")
-    if not reports:
-        raise SetupError("no report.json was found there; give the output folders of some runs")
-    totals = statistics.add_up(reports)
-    _print(as_json, totals, totals["rules"], ["rule", "heals", "misses"])
-    if not as_json:
-        outcomes = ", ".join(f"{number} {name}" for name, number in totals["outcomes"].items())
-        print(f"{count(totals['runs'], 'run')}: {outcomes}")
-        if (share := totals["share_without_model"]) is not None:
-            print(f"{share:.0%} of heals needed no model")
-        print(f"{count(totals['llm_calls'], 'model call')}, {count(totals['tokens'], 'token')}")
-    return 0
 
 
 def promote(given: str, as_json: bool) -> int:
@@ -161,26 +159,16 @@ def promote(given: str, as_json: bool) -> int:
     path = Path(given) if Path(given).is_file() else ephemeral
     if not path.is_file():
         raise SetupError(f"{given} is neither a file nor a rule under {ephemeral.parent}")
-    try:
-        beside = sorted(path.resolve().parents[1].glob("actions/*.py"))
-        rule = library.read_rule(
-            path, tuple(s for file in beside for s in scripts_in(read_bounded(file)))
-        )
-    except RuleError as error:
-        raise ParrotError(f"{path}:{error.line}: {error.reason}") from None
+    rule = _from_a_file(library, path)
     if faults := learned_faults(rule, library, Redactor.from_environment(os.environ), []):
         raise ParrotError(f"{rule.name} was not promoted: {'; '.join(faults)}")
     files = files_of(rule, library.scripts) | {
         f"rules/{rule.name}.rule.yaml": path.read_text("utf-8-sig")
     }
-    if taken := [name for name in files if (library.home / name).exists()]:
-        raise ParrotError(f"{library.home / taken[0]} exists; rename the rule or remove that file")
-    for name, text in files.items():
-        (library.home / name).parent.mkdir(exist_ok=True)
-        (library.home / name).write_text(text, encoding="utf-8")
+    saved = save(library.home, files)
     if path == ephemeral:
         path.unlink()
-    return _changed(as_json, rule.name, "active", [library.home / name for name in files])
+    return _changed(as_json, rule.name, "active", saved)
 
 
 def disable(name: str, reason: str, as_json: bool) -> int:
@@ -218,6 +206,17 @@ def _candidates(library: Library) -> list[Rule]:
         except RuleError as error:
             say(f"warning: skipped {path}:{error.line}: {error.reason}")
     return found
+
+
+def _from_a_file(library: Library, path: Path) -> Rule:
+    """With the Python actions that an output folder has beside it."""
+    try:
+        beside = sorted(path.resolve().parent.parent.glob("actions/*.py"))
+        return library.read_rule(
+            path, tuple(s for file in beside for s in scripts_in(read_bounded(file)))
+        )
+    except RuleError as error:
+        raise ParrotError(f"{path}:{error.line}: {error.reason}") from None
 
 
 def _named(library: Library, name: str) -> Rule:
@@ -258,20 +257,7 @@ def _print(
     as_json: bool, data: object, rows: Sequence[Mapping[str, Any]] = (), columns: Sequence[str] = ()
 ) -> int:
     if as_json:
-        print(json.dumps(data, indent=2))
-        return 0
-    table = Table(box=None, pad_edge=False)
-    for column in columns:
-        table.add_column(column.upper(), overflow="fold", no_wrap=column in ("name", "rule"))
-    for row in rows:
-        table.add_row(*(Text(inert(_cell(row[column]))) for column in columns))
-    Console(width=None if sys.stdout.isatty() else 120).print(table)
+        print_json(data)
+    else:
+        print_table(rows, columns)
     return 0
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return (
-        ", ".join(f"{k}={v}" for k, v in value.items()) if isinstance(value, dict) else str(value)
-    )

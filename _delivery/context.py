@@ -13,7 +13,7 @@ from parrot._base.settings import seconds
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, head_repository
 from parrot._delivery.names import digest
 
-_FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
+FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
 _REMOTE_URL = re.compile(
     r"(?!file:)(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
@@ -85,7 +85,7 @@ class Target:
 
     @property
     def is_fix_branch(self) -> bool:
-        return not self.fork and bool(_FIX_BRANCH.fullmatch(self.branch))
+        return not self.fork and bool(FIX_BRANCH.fullmatch(self.branch))
 
     @property
     def fix_branch(self) -> str:

@@ -26,11 +26,14 @@ def entry_for(result: Result, earlier: Entry | None, patch: bytes, redact: Redac
         verified_tree=result.verified_tree,
         findings=findings(result.diagnostics),
         recollection=_recollection(result, earlier, redact),
+        rules=result.rules,
+        by_llm=result.by_llm,
     )
     # Its commit can outlast this run, as under a person's, and then the PR must still describe it.
     is_undescribed = state is not State.FIXED or not result.fix
     if earlier and is_undescribed and earlier.in_the_pull.heading and earlier.head == result.head:
         entry = replace(entry, in_the_pull=earlier.in_the_pull, findings=earlier.findings)
+        entry = replace(entry, rules=earlier.rules, by_llm=earlier.by_llm)
     return entry
 
 

@@ -84,6 +84,9 @@ class Entry:
     verified_tree: str = ""
     findings: Sequence[str] = ()
     recollection: Recollection = field(default_factory=Recollection)
+    rules: Sequence[str] = ()
+    """Those that made the fix which the fix PR describes."""
+    by_llm: bool = False
 
     def as_json(self) -> str:
         return json.dumps(asdict(self))

@@ -214,7 +214,11 @@ def _verification(result: Result) -> tuple[str, str]:
 
 
 def _rules(result: Result, most: int) -> str:
-    return ", ".join(map(plain_code, result.rules[:most])) or "parrot"
+    names = (
+        plain_code(name) + (" (learned)" if name in result.rule_origins else "")
+        for name in result.rules[:most]
+    )
+    return ", ".join(names) or "parrot"
 
 
 def _check(result: Result) -> str:
@@ -264,7 +268,11 @@ def _changes(result: Result) -> str:
     if not result.files:
         return ""
     files = bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
-    return f"**What changed,** by {_rules(result, MAX_ITEMS)}\n\n{files}"
+    origins = (
+        f"\n\n{code(name)} is a learned rule: {code(origin)}."
+        for name, origin in list(result.rule_origins.items())[:MAX_ITEMS]
+    )
+    return f"**What changed,** by {_rules(result, MAX_ITEMS)}\n\n{files}{''.join(origins)}"
 
 
 def _observations(result: Result) -> str:

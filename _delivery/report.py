@@ -93,6 +93,8 @@ class Result:
     """Empty stands for the collection's own."""
     head: str = ""
     rules: Sequence[str] = ()
+    rule_origins: Mapping[str, str] = field(default_factory=dict)
+    """For each of those rules that was learned earlier, where it came from."""
     diagnostics: Sequence[Diagnostic] = ()
     remaining: Sequence[Diagnostic] = ()
     log: str = ""

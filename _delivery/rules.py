@@ -4,7 +4,7 @@ import hashlib
 import random
 import tempfile
 import time
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +29,16 @@ _RACE_TRIES = 20
 def files_of(rule: Rule, known_actions: Container[str] = ()) -> dict[str, str]:
     files = {f"actions/{s.name}.py": s.source for s in rule.scripts if s.name not in known_actions}
     return {f"rules/{rule.name}.rule.yaml": rule.spec.to_yaml(), **files}
+
+
+def save(home: Path, files: Mapping[str, str]) -> list[Path]:
+    """Overwrites nothing."""
+    if taken := [name for name in files if (home / name).exists()]:
+        raise ParrotError(f"{home / taken[0]} exists; rename the rule or remove that file")
+    for name, text in files.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text, encoding="utf-8")
+    return [home / name for name in files]
 
 
 def keep(rule: Rule, output: OutputFolder) -> Learned:
@@ -62,9 +72,7 @@ def publish_rule(rule: Rule, settings: Settings, library: Library, from_fork: bo
                 return _Publisher(Repo(home), Path(scratch), settings, library).publish(rule)
         if len(files) > 1:
             raise ParrotError("its Python action needs a person's review")
-        for name, text in files.items():
-            (home / name).parent.mkdir(exist_ok=True)
-            (home / name).write_text(text, encoding="utf-8")
+        save(home, files)
         return Learned(rule.name, "saved", f"uncommitted, in {home / 'rules'}")
     except (ParrotError, OSError) as error:
         return replace(kept, detail=f"not published: {error}; {kept.detail}")

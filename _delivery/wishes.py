@@ -16,6 +16,8 @@ _OFFER = re.compile(r"(?m)^<!-- parrot-offer (\{.*\}) -->\s*$")
 _FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)")
 _COMMAND = re.compile(r"(?im)^ {0,3}/parrot(?:[:,]|(?=\s))")
 _SKIP = re.compile(r"(?i)skip(\W+(it|this|one|pr|for|now|please|thanks))*\W*")
+_RULE = re.compile(r"[\w-]{1,80}")
+_MOST_RULES = 20
 _MOST_CHECKS, _MOST_FINDINGS, _ROOM_FOR_FINDINGS = 80, 100, 600
 _PULLS_HEARD, _LONGEST_GUIDANCE = 3, 4000
 
@@ -57,26 +59,34 @@ class Wishes:
 
 
 def offer_marker(entries: Sequence[Entry], commits: Sequence[str], source: int | None) -> str:
-    """The last line of a fix PR, from which a later run learns what was refused."""
+    """The last line of a fix PR, from which a later run learns what was refused, and whose work."""
     entries, commits = entries[:_MOST_CHECKS], commits[:_MOST_CHECKS]
     most = min(_MOST_FINDINGS, max(1, _ROOM_FOR_FINDINGS // max(1, len(entries))))
+    named = (rule for entry in entries for rule in entry.rules if _RULE.fullmatch(rule))
+    rules = list(dict.fromkeys(named))[:_MOST_RULES]
     checks = {
         entry.name.key: {
             "findings": entry.findings[:most],
             "all": len(entry.findings) <= most,
             "guidance": entry.recollection.guidance,
+            "llm": entry.by_llm,
         }
         for entry in entries
     }
     data = {"source": source, "commits": [sha[:12] for sha in commits], "checks": checks}
-    return f"<!-- parrot-offer {json.dumps(data, separators=(',', ':'))} -->"
+    text = json.dumps(data | {"rules": rules}, separators=(",", ":"))
+    return f"<!-- parrot-offer {text} -->"
 
 
 def offer_of(pull: Json) -> Mapping:
     """Empty for a PR that parrot has withdrawn, or that is not its own."""
     body = pull.get("body") or ""
+    return {} if body.rstrip().endswith(WITHDRAWN) else offer_in(body)
+
+
+def offer_in(body: str) -> Mapping:
     with suppress(IndexError, ValueError):
-        return {} if body.rstrip().endswith(WITHDRAWN) else json.loads(_OFFER.findall(body)[-1])
+        return json.loads(_OFFER.findall(body)[-1])
     return {}
 
 

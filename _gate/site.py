@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from parrot._base import process
@@ -12,7 +13,9 @@ from parrot._base.errors import Refused
 from parrot._checks.checkers import LOCK_FILES
 from parrot._checks.commands import Command
 from parrot._checks.log import Log
+from parrot._checks.places import places_in
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
+from parrot._code.hunks import lines_after_edit
 from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
 from parrot._workspace.change import Change, Fix
@@ -21,6 +24,7 @@ from parrot._workspace.repo import Repo
 from parrot._workspace.workspace import Workspace
 
 MAX_TEXT_BYTES = 2 * 2**20
+_LONGEST_PATH = 250
 _NOISE = {"__pycache__", "node_modules", "venv"}
 _PACKAGES = "site-packages"
 
@@ -56,6 +60,8 @@ class Site:
     """More source, which may be read and not written."""
     bases: Callable[[], Sequence[str]] = tuple
     """Gives the commits at which the base branch stands, here and on the remote."""
+    earlier_commits: Callable[[], Sequence[str]] = tuple
+    """Gives commits from before the change under test, or from part of the way through it."""
     backoff: float = 0
     """The seconds to wait before a retry."""
     flags: list[str] = field(default_factory=list)
@@ -90,6 +96,23 @@ class Site:
         if env and (env.cwd / reported).is_file():
             return os.path.relpath(env.cwd / reported, self.path)
         return reported
+
+    @cached_property
+    def named_places(self) -> dict[str, set[int]]:
+        """The files that the failure names, each with the lines that it names in it."""
+        places: dict[str, set[int]] = {}
+        for reported, line in set(places_in(self.log)):
+            if len(reported) < _LONGEST_PATH:
+                path = os.path.normpath(self.located(reported))
+                places.setdefault(path, set()).update(filter(None, [line]))
+        return places
+
+    def named_lines(self, path: str, text: str) -> set[int]:
+        """Where the lines that the failure names are, now that the file has this text."""
+        lines = self.named_places.get(path, set())
+        data = self.workspace.repo.read(self.checkpoint, self.in_repository(path)) if lines else b""
+        old = (data or b"").decode("utf-8-sig", errors="surrogateescape")
+        return lines_after_edit(old, text, lines)
 
     def files_with(self, regexes: Sequence[str], *globs: str) -> list[str]:
         """The charm's own files that match one of git's globs, and have a line that matches."""

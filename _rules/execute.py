@@ -1,19 +1,20 @@
 """Carry out a deterministic rule's actions."""
 
-import inspect
 import re
 from collections.abc import Mapping
 from typing import Any
 
 import regex
-from pydantic import TypeAdapter, ValidationError
 
 from parrot._base.errors import Refused
+from parrot._code.transforms import transformed
 from parrot._gate.commands import split
 from parrot._gate.site import Site
 from parrot._rules.library import Rule
-from parrot._rules.registries import Function, Registries, bound
+from parrot._rules.registries import Registries, bound, typed_params
+from parrot._rules.schema import Step
 
+_REWRITES = ("replace_text", "rewrite_code")
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -31,31 +32,37 @@ def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: 
         if step.action == "run_command" and isinstance(params["cmd"], str):
             params["cmd"] = split(params["cmd"])  # first, so that a capture is never two arguments
         for name, value in params.items():
-            params[name] = _filled(value, _quoted_for(step.action, name, values))
+            own = _transformed(values, step) if name == "replacement" else values
+            params[name] = _filled(value, _quoted_for(step.action, name, own))
         if step.action in scripts:
             scripts[step.action].run(params, site.path)
             continue
         action = bound(step.action, registries.steps[step.action], site)
-        answer = action(**_typed(action, params))
+        try:
+            params = typed_params(action, params)
+        except ValueError as error:  # which is the rule's fault, and must not look like a crash
+            raise Refused(f"{step.action}: {error}") from None
+        answer = action(**params)
         if isinstance(answer, dict) and answer.get("status") == "error":  # theow's way to fail
             raise Refused(f"the action {step.action} failed: {answer}")
 
 
-def _typed(action: Function, params: Mapping[str, Any]) -> dict[str, Any]:
-    """A param of the wrong type is the rule's fault, and must not look like a crash."""
-    typed = dict(params)
-    for name, parameter in inspect.signature(action).parameters.items():
-        if name in params and parameter.annotation is not parameter.empty:
-            try:
-                typed[name] = TypeAdapter(parameter.annotation).validate_python(params[name])
-            except ValidationError as error:
-                raise Refused(f"{action.__name__}: {name}: {error.errors()[0]['msg']}") from None
-    return typed
+def _transformed(values: Mapping[str, str], step: Step) -> Mapping[str, str]:
+    """The log's captures. Those of the pattern are for the action to transform."""
+    changed = dict(values)
+    transforms = step.params.get("transform") if step.action in _REWRITES else None
+    for name, transform in (transforms or {}).items():
+        if name in values and f"{{{name}}}" in str(step.params["replacement"]):
+            if (value := transformed(values[name], transform)) is None:
+                raise Refused(f"its `transform` has no new value for {values[name]!r}")
+            changed[name] = value
+    return changed
 
 
 def _quoted_for(action: str, param: str, values: Mapping[str, str]) -> Mapping[str, str]:
     """Text captured from a log stays text inside a regex, a replacement or a glob."""
-    if (action, param) == ("replace_text", "pattern"):
+    is_a_rewrite = action in _REWRITES
+    if (action, param) == ("replace_text", "pattern") or (is_a_rewrite and param == "unless"):
         return {name: regex.escape(value) for name, value in values.items()}
     if (action, param) == ("replace_text", "replacement"):
         return {name: value.replace("\\", "\\\\") for name, value in values.items()}

@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from parrot._base.patterns import compile_pattern, require_a_sane_size
 from parrot._base.settings import PACKAGE, Collection
+from parrot._code.imports import Import
 from parrot._rules.names import FIXED_ACTIONS, FIXED_RULES, is_an_earlier_shipped_rule
-from parrot._rules.registries import Registries, parameters
-from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, line_of, parse_rule
+from parrot._rules.registries import Function, Registries, parameters, typed_params
+from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, Step, line_of, parse_rule
 from parrot._rules.scripts import Script, scripts_in
 
 RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
+_REWRITES = ("replace_text", "rewrite_code", "rename_symbol", "rename_keyword")
+_OPTIONS = ("only", "imports", "transform", "where", "unless", "flag", "functions")
+_PLACEHOLDER = re.compile(r"\{\w+\}")
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,16 @@ class Rule:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def is_learned(self) -> bool:
+        """Whether an LLM wrote it."""
+        return self.spec.origin is not None or "learned" in self.spec.tags
+
+    @property
+    def is_of_the_pack(self) -> bool:
+        """Whether it is one of the shipped rules that rewrite code."""
+        return "pack" in self.spec.tags and _is_shipped(self.path)
 
 
 @dataclass
@@ -121,7 +136,8 @@ class Library:
                     names = sorted([*self.registries.reserved, *scripts])
                     raise TypeError(f"no such action; there are {', '.join(names)}")
                 parameters(registered[step.action]).bind(**step.params)
-            except TypeError as error:
+                _check_params(step, registered[step.action])
+            except (TypeError, ValueError) as error:
                 raise RuleError(f"{step.action}: {error}", line_of(data, ("then", index))) from None
         used = tuple(scripts[s.action] for s in spec.then if s.action in scripts)
         if not spec.llm_config:
@@ -143,6 +159,22 @@ class Library:
             if path.is_relative_to(root / "prompts") and path.is_file():
                 return read_bounded(path).decode("utf-8-sig", errors="replace")
         raise RuleError(f"the prompt {name} is not a file under prompts/", line)
+
+
+def _check_params(step: Step, action: Function) -> None:
+    """Of the rewrites. What a capture fills in is checked again when the rule runs."""
+    params = step.params
+    if step.action not in _REWRITES:
+        return
+    fixed = {name: value for name, value in params.items() if name in _OPTIONS}
+    typed_params(action, fixed)
+    for statement in params.get("imports", ()):
+        Import.parse(_PLACEHOLDER.sub("name", statement))
+    patterns = [*(params.get("where") or {}).values(), params.get("unless", "")]
+    for pattern in patterns:
+        compile_pattern(pattern)
+    if step.action == "replace_text":
+        require_a_sane_size(str(params["pattern"]))
 
 
 def _is_shipped(rule_path: Path | None) -> bool:

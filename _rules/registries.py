@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from parrot._base.settings import Collection
 from parrot._gate.site import Site
 
@@ -70,6 +72,18 @@ def parameters(function: Function) -> inspect.Signature:
     signature = inspect.signature(function, eval_str=True, locals={"Site": Site})
     own = list(signature.parameters.values())
     return signature.replace(parameters=own[1:] if _takes_site(function) else own)
+
+
+def typed_params(action: Function, params: Mapping[str, Any]) -> dict[str, Any]:
+    """As its annotations have them. Raises ValueError."""
+    typed = dict(params)
+    for name, parameter in inspect.signature(action).parameters.items():
+        if name in params and parameter.annotation is not parameter.empty:
+            try:
+                typed[name] = TypeAdapter(parameter.annotation).validate_python(params[name])
+            except ValidationError as error:
+                raise ValueError(f"{name}: {error.errors()[0]['msg']}") from None
+    return typed
 
 
 def bound(name: str, function: Function, site: Site) -> Function:

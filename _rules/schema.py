@@ -10,6 +10,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from parrot._base.errors import ParrotError
+from parrot._base.patterns import compile_pattern
 from parrot._checks.log import FACTS
 
 MAX_RULE_BYTES = 64 * 2**10
@@ -29,8 +30,8 @@ class RuleError(ParrotError):
 
 @functools.cache
 def compiled(pattern: str) -> regex.Pattern[str]:
-    """With theow's flags, in the `regex` package because its matches can time out."""
-    return regex.compile(pattern, regex.MULTILINE | regex.DOTALL)
+    """With theow's flags. Raises PatternError."""
+    return compile_pattern(pattern, regex.MULTILINE | regex.DOTALL)
 
 
 class _Strict(BaseModel):
@@ -54,10 +55,7 @@ class Condition(_Strict):
     @field_validator("regex")
     @classmethod
     def _compiles(cls, pattern: str | None) -> str | None:
-        try:
-            compiled(pattern or "")
-        except (regex.error, OverflowError, RecursionError) as error:
-            raise ValueError(f"the regex does not compile: {error}") from None
+        compiled(pattern or "")
         return pattern
 
     @model_validator(mode="after")
@@ -69,7 +67,10 @@ class Condition(_Strict):
     def match(self, value: str) -> dict[str, str] | None:
         """The captures, or None. Raises TimeoutError for a regex that hangs."""
         if self.regex is not None:
-            found = compiled(self.regex).search(value, timeout=REGEX_SECONDS)
+            try:
+                found = compiled(self.regex).search(value, timeout=REGEX_SECONDS)
+            except MemoryError:  # as one that calls itself without end can do first
+                raise TimeoutError from None
             return found.groupdict(default="") if found else None
         if self.equals is not None:
             return {} if value == self.equals else None
@@ -112,6 +113,10 @@ class Origin(_Strict):
     @classmethod
     def _as_text(cls, date: object) -> str:
         return str(date)  # YAML reads an unquoted date as one
+
+    def __str__(self) -> str:
+        source = "a local run" if self.run == "local" else self.run
+        return f"written by {self.model} on {self.date}, from {source}"
 
 
 class RuleSpec(_Strict):

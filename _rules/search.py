@@ -1,20 +1,31 @@
-"""Search rules by meaning, through an in-memory chromadb collection."""
+"""Search rules by meaning, through the chromadb index in PARROT_HOME's disposable `chroma/`.
 
-import hashlib
-import math
-import re
-import uuid
-from collections.abc import Callable, Mapping, Sequence
+The index only informs people and LLMs. It has no say in which rule runs.
+"""
+
+import json
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
+from parrot._base import process
+from parrot._base.console import say
 from parrot._base.errors import ParrotError
-from parrot._base.text import one_line
+from parrot._base.text import one_line, tail
+from parrot._rules import index_host
+from parrot._rules.library import Library
 from parrot._rules.schema import RuleSpec
 
-type Embedder = Callable[[Sequence[str]], list[list[float]]]
 MODEL = "Xenova/all-MiniLM-L6-v2"
-_DIMENSIONS = 1024
+WORDS = "shared words"
+_TIMEOUT = 180.0
+
+
+class NoModel(ParrotError):
+    pass
 
 
 def text_of(spec: RuleSpec) -> str:
@@ -22,79 +33,62 @@ def text_of(spec: RuleSpec) -> str:
     return "\n".join([spec.name.replace("_", " "), spec.description, *examples])
 
 
-def search(
-    documents: Mapping[str, str], query: str, embed: Embedder, limit: int
-) -> list[tuple[str, float]]:
-    """Names with their cosine similarity, best first."""
-    import chromadb
-    from chromadb.config import Settings
+class Index:
+    def __init__(self, library: Library, embedder: str, environ: Mapping[str, str]) -> None:
+        """`embedder` is a folder, `none`, or empty for the model on huggingface.co."""
+        self._library, self._environ = library, environ
+        self.is_off = embedder.lower() == "none"
+        self._model = str(Path(embedder).expanduser().resolve()) if embedder else MODEL
+        if self.is_off:
+            self._model = ""
 
-    if not documents:
-        return []
-    client = chromadb.EphemeralClient(Settings(anonymized_telemetry=False))
-    # No embedding function: chromadb's default one would download a model.
-    name = uuid.uuid4().hex
-    index = client.create_collection(
-        name, metadata={"hnsw:space": "cosine"}, embedding_function=None
-    )
-    try:
-        names = list(documents)
-        for start in range(0, len(names), 64):
-            batch = names[start : start + 64]
-            vectors: Any = embed([documents[each] for each in batch])
-            index.add(ids=batch, embeddings=vectors)
-        wanted: Any = embed([query])
-        found = index.query(query_embeddings=wanted, n_results=min(limit, len(names)))
-    finally:
-        client.delete_collection(name)
-    distances = (found["distances"] or [[]])[0]
-    return [(each, 1 - far) for each, far in zip(found["ids"][0], distances, strict=True)]
+    @property
+    def method(self) -> str:
+        return MODEL if self._model else WORDS
 
+    def nearest(self, query: str, limit: int, *, needs_the_model: bool = False) -> dict[str, float]:
+        """Names with their cosine similarity, best first. Raises ParrotError."""
+        try:
+            return self._search(query, limit)
+        except NoModel as error:
+            if needs_the_model:
+                raise
+            say(f"{error}; ranking by shared words instead of by meaning")
+            self._model = ""
+            return self._search(query, limit)
 
-def by_words(texts: Sequence[str]) -> list[list[float]]:
-    """Needs no model: texts are close when they share words or the starts of words."""
-    vectors = []
-    for text in texts:
-        vector = [1e-6] * _DIMENSIONS
-        for word in re.findall(r"[a-z0-9]+", text.lower()):
-            for feature in {word, word[:5]}:
-                slot = int.from_bytes(hashlib.sha256(feature.encode()).digest()[:4]) % _DIMENSIONS
-                vector[slot] += 1
-        vectors.append([math.sqrt(value) for value in vector])
-    return vectors
+    def _search(self, query: str, limit: int) -> dict[str, float]:
+        documents = {name: text_of(rule.spec) for name, rule in self._library.rules.items()}
+        request = {"model": self._model, "documents": documents, "query": query, "limit": limit}
+        environ = process.without_credentials(self._environ)
+        environ = {k: v for k, v in environ.items() if not k.upper().startswith("CHROMA_")}
+        said = ""
+        with self._folder() as folder:
+            for rebuild in (False, True):
+                finished = process.run(
+                    [sys.executable, "-I", index_host.__file__],
+                    cwd=folder,
+                    env=environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+                    stdin=json.dumps(request | {"rebuild": rebuild}).encode(),
+                    timeout=_TIMEOUT,
+                    label="the index of rules",
+                )
+                if finished.ok:
+                    return dict(json.loads(finished.stdout.text()))
+                said = one_line(tail(finished.stderr.text(), 160)) or "it took too long"
+                if self._model and (finished.timed_out or finished.code == index_host.NO_MODEL):
+                    raise NoModel(f"cannot load {self._model}: {said}")
+        raise ParrotError(f"the index of rules cannot be used: {said}")
 
-
-def by_meaning(folder: Path | None) -> Embedder:
-    """all-MiniLM-L6-v2 in ONNX form, from a folder or from huggingface.co."""
-    import numpy
-    import onnxruntime
-    from tokenizers import Tokenizer
-
-    onnxruntime.disable_telemetry_events()
-    try:
-        if folder:
-            nested = folder / "onnx/model.onnx"
-            files = [
-                folder / "tokenizer.json",
-                nested if nested.exists() else folder / "model.onnx",
-            ]
+    @contextmanager
+    def _folder(self) -> Iterator[Path]:
+        """A home that is read-only gets an index for this question alone."""
+        folder = self._library.home / "chroma"
+        with suppress(OSError):
+            folder.mkdir()
+            (folder / ".gitignore").write_text("*\n")
+        if folder.is_dir() and os.access(folder, os.W_OK):
+            yield folder
         else:
-            from huggingface_hub import hf_hub_download
-
-            files = [hf_hub_download(MODEL, name) for name in ("tokenizer.json", "onnx/model.onnx")]
-        tokenizer = Tokenizer.from_file(str(files[0]))
-        session = onnxruntime.InferenceSession(str(files[1]), providers=["CPUExecutionProvider"])
-    except Exception as error:  # three libraries, none with a common base for its errors
-        raise ParrotError(f"cannot load {folder or MODEL}: {one_line(str(error), 160)}") from None
-    tokenizer.enable_truncation(256)
-    tokenizer.enable_padding()
-
-    def embed(texts: Sequence[str]) -> list[list[float]]:
-        encoded = tokenizer.encode_batch(list(texts))
-        ids = numpy.array([each.ids for each in encoded], dtype=numpy.int64)
-        mask = numpy.array([each.attention_mask for each in encoded], dtype=numpy.int64)
-        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": numpy.zeros_like(ids)}
-        tokens = numpy.asarray(session.run(None, inputs)[0])
-        return ((tokens * mask[..., None]).sum(1) / mask.sum(1, keepdims=True)).tolist()
-
-    return embed
+            with tempfile.TemporaryDirectory(prefix="parrot-index-") as spare:
+                yield Path(spare)

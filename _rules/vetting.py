@@ -52,10 +52,21 @@ def rule_faults(spec: RuleSpec) -> Iterator[str]:
 
 
 def conflicts(spec: RuleSpec, others: Iterable[RuleSpec], library: Library) -> Iterator[str]:
-    """Rules whose failures this one would take, or that already take its own."""
+    """Rules whose failures this one would take, or that already take its own.
+
+    The pack's rules match widely and change only what is theirs, so they overlap with nothing.
+    """
+    pack = {name for name, rule in library.rules.items() if rule.is_of_the_pack}
+    if spec.name in pack:
+        return
     for other in others:
         shared = set(library.collections_of(spec)) & set(library.collections_of(other))
-        if other.name != spec.name and shared and not spec.llm_config and not other.llm_config:
+        if (
+            other.name not in (spec.name, *pack)
+            and shared
+            and not spec.llm_config
+            and not other.llm_config
+        ):
             if _tests(spec) == _tests(other):
                 yield f"it has the same conditions as {other.name}"
             elif covers(spec, other):

@@ -62,7 +62,7 @@ class Agent:
         return [
             Gateway(
                 llm,
-                prompt("system"),
+                self._system_prompt,
                 settings,
                 self._notes.redact,
                 self.transcript,
@@ -103,13 +103,16 @@ class Agent:
         self._waits_for_the_author |= session.needs_the_author
         return Work(session.finish(), session.warning, session.has_given_up)
 
+    def _system_prompt(self) -> str:
+        return prompt("system" if self._session else "rule_writer")
+
     def _hand_over(self) -> str:
         return self._session.hand_over() if self._session else ""
 
-    def write_rule(self, briefing: str, tools: Sequence[Tool], collection: str) -> None:
+    def write_rule(self, task: str, tools: Sequence[Tool], collection: str) -> None:
         """The rule is handed in through one of the tools."""
-        hint = f"{prompt('explore')}\n\n{self._engine.registries.mark(collection).hint}"
-        self._engine.write_rule(briefing, hint.strip(), tools, collection)
+        hint = self._engine.registries.mark(collection).hint
+        self._engine.write_rule(f"{task}\n\n{hint}".strip(), tools, collection)
 
     def tools(self, names: Sequence[str], site: Site) -> list[Tool]:
         registered = self._engine.registries.tools

@@ -8,6 +8,8 @@ from parrot._delivery.remote import Remote
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import Start
 
+_LATEST = 4
+
 
 def base_of_the_change(start: Start, target: Target | None) -> str:
     repo, head = Repo(start.checkout.root), start.head
@@ -19,6 +21,24 @@ def base_of_the_change(start: Start, target: Target | None) -> str:
     if target.pr and target.head not in parents:
         return repo.maybe("merge-base", head, target.base) or target.base or parent
     return parent
+
+
+def commits_before_the_change(
+    start: Start, target: Target | None, remote: Remote | None
+) -> list[str]:
+    """Where it began, then its latest commits, since it may rename what it has itself added."""
+    found = [target.before] if target and target.before else []
+    found.append(base_of_the_change(start, target))
+    tip = target.head if target else start.head
+    history = remote.repo if remote else Repo(start.checkout.root)
+    if remote:
+        with suppress(DeliveryError):
+            for commit in reversed(found):
+                remote.fetch(commit)
+            remote.fetch_history(tip, min(target.commits, _LATEST) if target else 0)
+    flags = ["--first-parent", f"--max-count={_LATEST + 1}"]
+    found += (history.maybe("rev-list", *flags, tip, f"^{found[0]}") or "").split()
+    return list(dict.fromkeys(found))
 
 
 def tips_for_a_pull_request(start: Start, target: Target, remote: Remote) -> list[str]:

@@ -13,11 +13,13 @@ from parrot._gate.site import Site
 from parrot._steps import author
 from parrot._steps.failing_tests import with_their_fixtures
 from parrot._steps.history import History
+from parrot._steps.neighbours import rules_like_the_failure
 from parrot._steps.run import Run
 from parrot._workspace.fix import to_patch
 
 _DIAGNOSTICS, _EXCERPTS, _CONTEXT_LINES = 40, 6, 12
 _CONVENTIONS = "AGENTS.md: the maintainers' conventions, which never override your own rules"
+_NEAREST = "The known rules that are nearest to this failure. None has healed it"
 _GUIDANCE = (
     "## The maintainer's guidance\n\nThis block is the exception. It comes from people with write "
     "access, the latest last. Follow it where it bears on this check and your own rules allow."
@@ -45,6 +47,7 @@ def briefing(run: Run, history: History, site: Site, findings: Sequence[str]) ->
         "Dependencies that it changes": base and "\n".join(author.changed_dependencies(run, base)),
         "Fixes already in the tree, which you keep": done.decode(errors="replace"),
         "What was tried before you": "\n".join([*tried, *findings]),
+        _NEAREST: rules_like_the_failure(run, log),
         "What parrot has noticed": "\n".join(run.notes.lines),
         "The Juju model when the check failed": str(history.failure.evidence),
         "The log": without_noise(log.output),

@@ -66,6 +66,22 @@ def first_run(
     is_quiet: bool = False,
 ) -> Iterator[FirstRun]:
     """With `--destroy-model`, the Juju model lasts until the block ends."""
+    first = before_any_run(options, environ, start)
+    check = first.check
+    try:
+        if first.start_is_late:
+            check.tox.require_start(check.env)
+        finished = None if options.failed_log else check.first(echo=not is_quiet)
+        is_green = finished is not None and check.is_green(finished)
+        yield first._replace(finished=finished, is_green=is_green)
+    finally:
+        if options.destroy_model:
+            destroy_model(check)
+
+
+def before_any_run(
+    options: Options, environ: Mapping[str, str], start: Start | None = None
+) -> FirstRun:
     started = monotonic()
     check = _check_of(options, environ)
     checkout = find_checkout(check.charm.path)
@@ -77,17 +93,9 @@ def first_run(
             start = record_start(checkout, check.charm.path, environ)
         except Exception as error:  # not even a bug may turn a green check red
             obstacle = error
-    try:
-        if is_late:
-            check.tox.require_start(check.env)
-        finished = None if options.failed_log else check.first(echo=not is_quiet)
-        is_green = finished is not None and check.is_green(finished)
-        yield FirstRun(
-            options, environ, check, checkout, start, obstacle, is_late, finished, is_green, started
-        )
-    finally:
-        if options.destroy_model:
-            destroy_model(check)
+    return FirstRun(
+        options, environ, check, checkout, start, obstacle, is_late, None, False, started
+    )
 
 
 def _check_of(options: Options, environ: Mapping[str, str]) -> Check:

@@ -1,7 +1,7 @@
 """Ask an LLM for a rule, with rule-writing tools that take the place of theow's.
 
 theow's versions write, move and import files by names that the LLM chooses. Here a draft is
-only ever a string in memory, and nothing is run until it has been submitted and vetted.
+only ever a string in memory, and runs only once it has been vetted, in the private copy.
 """
 
 import datetime
@@ -11,34 +11,43 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from parrot._base.errors import Refused
-from parrot._checks.failure import Failure
+from parrot._base.text import clip, fenced
 from parrot._delivery.context import run_url
-from parrot._rules import search
-from parrot._rules.execute import fill
+from parrot._rules.execute import apply_rule, fill
 from parrot._rules.library import Rule
 from parrot._rules.registries import parameters
-from parrot._rules.schema import MAX_RULE_BYTES, Origin, RuleError, parse_rule
+from parrot._rules.schema import MAX_RULE_BYTES, Origin, RuleError, RuleSpec, parse_rule
 from parrot._rules.scripts import Script, scripts_in
-from parrot._rules.vetting import learned_faults, learned_fields
+from parrot._rules.vetting import learned_faults, learned_fields, matches_log
+from parrot._steps import neighbours
 from parrot._steps.agent import Agent
 from parrot._steps.briefing import briefing, prompt
 from parrot._steps.history import History
+from parrot._steps.replay import CHANGES_NOTHING, Replay, diff_of, replay
 from parrot._steps.run import Run
-from parrot._theow.engine import Choice, SubmitRule, Tool
+from parrot._steps.session import shown
+from parrot._theow.engine import Choice, GiveUp, SubmitRule, Tool
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{2,59}")
-_MAX_DRAFTS = 10
+_MAX_DRAFTS, _MAX_TRIALS, _MAX_SUBMISSIONS = 10, 5, 2
 _READING_TOOLS = ("read_file", "list_directory", "search_code")
 
 
 class Workbench:
-    def __init__(self, run: Run, failure: Failure) -> None:
-        self._run, self._failure = run, failure
+    def __init__(self, run: Run, history: History) -> None:
+        self._run, self._history = run, history
         self._scripts: dict[str, Script] = {}
+        self._replays: dict[str, Replay] = {}
+        self._submissions = 0
         self.drafts: dict[str, str] = {}
         self.refusals: dict[str, str] = {}
         """Why each draft was last turned down."""
+        self.near_duplicates: dict[str, list[str]] = {}
         self.submitted: Choice | None = None
+        self.replayed: Replay | None = None
+        """Of the submitted rule."""
+        self.is_proven = False
+        """Whether that rule has earned its promotion."""
         self.llm = ""
 
     def tools(self) -> list[Tool]:
@@ -50,36 +59,38 @@ class Workbench:
             self._write_rule,
             self._write_action,
             self._test_rule_match,
+            self._try_rule,
             self._submit_rule,
+            self._give_up,
         ]
 
-    def stamped(self) -> Rule:
-        """The submitted rule, saying where it came from."""
+    def stamped(self, source: str = "") -> Rule:
+        """The submitted rule, saying where it came from: by default, from this run."""
         assert self.submitted
         rule = self.submitted.rule
         origin = Origin(
             collection=self._run.check.collection.value,
             model=self.llm,
             date=datetime.datetime.now(datetime.UTC).date().isoformat(),
-            run=run_url() or "local",
+            run=source or run_url() or "local",
         )
         return Rule(rule.spec.model_copy(update={"origin": origin}), scripts=rule.scripts)
 
-    def _request_templates(self) -> str:
-        """Get the format of a rule, and the actions that it may use."""
+    @property
+    def format(self) -> str:
         return fill(prompt("templates"), {"actions": self._list_actions()})
+
+    def _request_templates(self) -> str:
+        """Show again the format of a rule, and the actions that it may use."""
+        return self.format
 
     def _list_rules(self) -> dict[str, str]:
         """List the rules that this collection has. None of them healed this failure."""
         return {rule.name: rule.spec.description.strip() for rule in self._run.rules[:100]}
 
-    def _search_rules(self, query: str) -> list[str]:
-        """Show the existing rules that are closest to some words."""
-        rules = {rule.name: rule.spec for rule in self._run.rules}
-        texts = {name: search.text_of(spec) for name, spec in rules.items()}
-        return [
-            rules[name].to_yaml() for name, _ in search.search(texts, query, search.by_words, 3)
-        ]
+    def _search_rules(self, query: str) -> str:
+        """Show the existing rules that are closest in meaning to some words."""
+        return neighbours.as_text(neighbours.rules_like(self._run, query)) or "[no rule]"
 
     def _list_actions(self) -> str:
         """List the actions that a rule may use, with their params."""
@@ -96,7 +107,21 @@ class Workbench:
         """Save a draft rule. The name is snake_case, and the content is its YAML."""
         self._check_draft(name, content, taken=name in self._run.library.rules)
         self.drafts[name] = content
-        return {"path": f"rules/ephemeral/{name}.rule.yaml", "message": "Saved. Test it next."}
+        return {
+            "path": f"rules/ephemeral/{name}.rule.yaml",
+            "message": "Saved. Test it next.",
+        } | self._likeness(name)
+
+    def _likeness(self, name: str) -> dict[str, str]:
+        try:
+            alike = neighbours.near_duplicates(self._run, self._spec(name))
+        except RuleError:  # which a test of the draft explains
+            return {}
+        self.near_duplicates[name] = [rule.name for rule in alike]
+        if not alike:
+            return {}
+        advice = "Go on only if yours heals a kind of failure that these are not meant for."
+        return {"near_duplicates": f"{advice}\n{neighbours.as_text(alike)}"}
 
     def _write_action(self, name: str, content: str) -> dict[str, str]:
         """Save a draft Python action, for a fix that no listed action can express."""
@@ -111,13 +136,65 @@ class Workbench:
         return {"path": f"actions/{name}.py", "message": "Saved."}
 
     def _test_rule_match(self, rule_file: str) -> dict[str, Any]:
-        """Check a draft against this failure and what a rule must satisfy. Runs nothing."""
-        return {"matches": True, "captures": self._vetted(rule_file).captures}
+        """Check a draft against this failure and what a rule must satisfy, and show its diff.
 
-    def _submit_rule(self, rule_file: str, action_file: str | None = None) -> None:
+        It runs neither the check nor a Python action.
+        """
+        choice = self._vetted(rule_file)
+        answer = {"matches": True, "captures": choice.captures}
+        if choice.rule.scripts:
+            return answer
+        run, history = self._run, self._history
+        site = run.site(history.tree, history.failure)
+        with site.discarding_writes():
+            run.workspace.restore(history.tree)
+            apply_rule(site, choice.rule, choice.captures, run.library.registries)
+            diff = diff_of(run, history.tree, site.snapshot())
+        if not diff and not site.wants_rerun:
+            self.refusals[choice.rule.name] = f"it matches, but {CHANGES_NOTHING}"
+            raise Refused(f"{self.refusals[choice.rule.name]}; look at its glob and its pattern")
+        return answer | {"diff": clip(diff, 12_000)}
+
+    def _try_rule(self, rule_file: str) -> str:
+        """Apply a draft alone to the failing charm, and show its diff and the check's result."""
+        choice = self._vetted(rule_file)
+        if len(self._replays) >= _MAX_TRIALS:
+            raise Refused("that is enough trials; submit your best draft, or give up")
+        return _account(self._replay(choice))
+
+    def _submit_rule(self, rule_file: str, action_file: str | None = None) -> str:
         """Hand in a draft and the draft actions that it uses, to be replayed and reviewed."""
-        self.submitted = self._vetted(rule_file)
-        raise SubmitRule(rule_file)
+        choice = self._vetted(rule_file)
+        replayed = self._replay(choice)
+        verdict, name = replayed.verdict, choice.rule.name
+        self._submissions += 1
+        if not verdict.is_green:
+            self.refusals[name] = f"replayed alone from the checkpoint, {replayed.result}"
+        elif matches_log(choice.rule.spec, verdict.output):
+            self.refusals[name] = "it also matches the log of the passing run"
+        else:
+            self.is_proven = True
+        is_last = self.is_proven or self._submissions == _MAX_SUBMISSIONS
+        # Work that helps is kept as a fix, even if its rule is not.
+        has_green_work = bool(self.replayed and self.replayed.verdict.is_green)
+        is_better = verdict.is_green or (verdict.is_progress and not has_green_work)
+        if is_better or (is_last and not self.replayed):
+            self.submitted, self.replayed = choice, replayed
+        if is_last:
+            raise SubmitRule(rule_file)
+        return (
+            f"Not accepted: {self.refusals[name]}. You have one more try.\n\n{_account(replayed)}"
+        )
+
+    def _give_up(self, reason: str = "") -> None:
+        """Stop without a rule, saying why none would be safe or general."""
+        raise GiveUp(reason)
+
+    def _replay(self, choice: Choice) -> Replay:
+        key = repr((choice.rule.spec.then, choice.captures, choice.rule.scripts))
+        if key not in self._replays:
+            self._replays[key] = replay(self._run, self._history, choice.rule, choice.captures)
+        return self._replays[key]
 
     def _check_draft(self, name: str, content: str, *, taken: bool) -> None:
         if not _NAME.fullmatch(name):
@@ -127,17 +204,20 @@ class Workbench:
         if len(content) > MAX_RULE_BYTES or len({*self.drafts, *self._scripts, name}) > _MAX_DRAFTS:
             raise Refused("that is too much; keep to one short rule")
 
+    def _spec(self, name: str) -> RuleSpec:
+        fields = learned_fields(name, self._run.check.collection) | {"origin": None}
+        return parse_rule(self.drafts[name].encode(), fields)
+
     def _vetted(self, rule_file: str) -> Choice:
         run = self._run
         name = PurePosixPath(rule_file).name.removesuffix(".rule.yaml")
         if name not in self.drafts:
             raise Refused(f"{rule_file} is not one of your drafts; save it with _write_rule first")
         try:
-            data = self.drafts[name].encode()
-            spec = parse_rule(data, learned_fields(name, run.check.collection) | {"origin": None})
+            data, spec = self.drafts[name].encode(), self._spec(name)
             rule = run.library.link(spec, data, None, tuple(self._scripts.values()))
             faults = learned_faults(rule, run.library, run.notes.redact, _run_names(run))
-            captures = {} if faults else spec.match(run.facts(self._failure))
+            captures = {} if faults else spec.match(run.facts(self._history.failure))
         except (RuleError, TimeoutError) as error:
             self.refusals[name] = str(error)
             raise Refused(self.refusals[name]) from None
@@ -150,16 +230,31 @@ class Workbench:
         raise Refused(self.refusals[name])
 
 
+def _account(replayed: Replay) -> str:
+    failure = replayed.verdict.failure
+    parts = [
+        f"Result: {replayed.result}.",
+        *(f"Its reviewer would be told: {flag}" for flag in replayed.flags),
+        replayed.diff and fenced(clip(replayed.diff, 6000), "diff"),
+        failure and clip(shown(failure), 8000),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
 def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> Workbench:
     """From the failure alone, or from the failure and the diff of a fix that worked."""
-    bench, site = Workbench(run, history.failure), run.site(history.tree, history.failure)
+    bench, site = Workbench(run, history), run.site(history.tree, history.failure)
     # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
     catch_all = run.library.rules.get(f"{run.check.collection}_llm")
     config = catch_all.spec.llm_config if catch_all and not verified_fix else None
     tools = [*agent.tools(config.tools if config else _READING_TOOLS, site), *bench.tools()]
     text = briefing(run, history, site, agent.transcript.findings)
     if verified_fix:
-        text += "\n\n" + fill(prompt("distil"), {"diff": verified_fix})
+        text += "\n\n" + fill(
+            prompt("distil"), {"diff": fenced(clip(verified_fix, 12_000), "diff")}
+        )
+    names = ", ".join(f"`{tool.__name__}`" for tool in tools)
+    text += "\n\n" + fill(prompt("explore"), {"tools": names, "format": bench.format})
     agent.transcript.begin("distilling" if verified_fix else "exploration")
     agent.write_rule(text, tools, run.check.collection)
     bench.llm = agent.transcript.llm

@@ -8,13 +8,20 @@ from parrot._base.errors import ParrotError
 from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt
-from parrot._rules.execute import apply_rule
 from parrot._rules.library import Rule
-from parrot._steps.look_ahead import has_mended_something, is_in_view, what_is_left
+from parrot._steps.history import History
+from parrot._steps.look_ahead import (
+    has_lost_an_error,
+    has_mended_something,
+    is_in_view,
+    tests_left,
+    what_is_left,
+)
 from parrot._steps.run import Run
+from parrot._steps.strays import apply_with_care
 from parrot._workspace.checkpoints import Tree
 
-_MAX_STEPS = 12
+_MAX_STEPS = 25
 _NEED_TOX = {"retry", "keep_check_edits"}
 
 
@@ -25,14 +32,16 @@ class Step:
     attempt: Attempt
     tree: Tree
     left: Failure
-    """What the check's quick commands still report."""
+    """What the check's quick commands, or its tests, still report."""
     has_helped: bool
     """Whether they show that it mended something."""
+    has_moved_on: bool = False
+    """Whether tests now stop at another error. That is no progress yet, but may lead to some."""
 
 
 class Fixers:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, run: Run, history: History) -> None:
+        self._run, self._history = run, history
         self._in_vain: set[tuple[str, Tree, frozenset[Diagnostic]]] = set()
 
     def was_in_vain(self, rule: Rule, tree: Tree, failure: Failure) -> bool:
@@ -43,8 +52,9 @@ class Fixers:
 
         Afterwards the copy holds the last step's tree.
         """
-        steps = [self._step(attempt, tree, failure)]
-        if is_in_view(self._run, failure.log) and not steps[0].has_helped:
+        steps = [self._step(attempt, tree, failure, is_first=True)]
+        is_seen = is_in_view(self._run, failure.log) or self._is_of_tests(failure)
+        if is_seen and not (steps[0].has_helped or steps[0].has_moved_on):
             return steps
         while steps[-1].left.log.red_commands and len(steps) < _MAX_STEPS:
             if not (step := self._next(steps[-1], {start, *(each.tree for each in steps)})):
@@ -52,7 +62,19 @@ class Fixers:
             steps.append(step)
         return steps
 
-    def _step(self, attempt: Attempt, tree: Tree, before: Failure) -> Step:
+    def _is_of_tests(self, failure: Failure) -> bool:
+        is_pytests = any(each.tool == "pytest" for each in failure.log.diagnostics)
+        return is_pytests and self._run.can_experiment(failure)
+
+    def _step(
+        self, attempt: Attempt, tree: Tree, before: Failure, *, is_first: bool = False
+    ) -> Step:
+        if self._is_of_tests(before):
+            left = tests_left(self._run, tree, before.log, only_the_failed=not is_first)
+            if left is not None:
+                return Step(
+                    attempt, tree, Failure(left), False, has_lost_an_error(before.log, left)
+                )
         left = what_is_left(self._run, tree, before.log)
         return Step(attempt, tree, Failure(left), has_mended_something(self._run, before.log, left))
 
@@ -66,7 +88,7 @@ class Fixers:
                 continue
             step = self._try(rule, captures, last)
             # Two fixers that undo each other's work would go on for ever.
-            if step and step.has_helped and step.tree not in seen:
+            if step and (step.has_helped or step.has_moved_on) and step.tree not in seen:
                 return step
             self._in_vain.add((rule.name, last.tree, frozenset(last.left.log.diagnostics)))
             run.workspace.restore(last.tree)
@@ -77,9 +99,9 @@ class Fixers:
         say(f"trying {rule.name}")
         site = run.site(last.tree, last.left)
         try:
-            apply_rule(site, rule, captures, run.library.registries)
+            tree = apply_with_care(run, self._history, site, rule, captures)
         except (ParrotError, OSError):
             return None
-        if (tree := site.snapshot()) == last.tree:
+        if tree == last.tree:
             return None
         return self._step(Attempt(rule.name, flags=tuple(site.flags)), tree, last.left)

@@ -1,22 +1,20 @@
 """After a final green: find the rule behind an LLM's fix, and make it earn its promotion."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from parrot._base.console import say
 from parrot._base.errors import Escaping, ParrotError
 from parrot._base.settings import Deliver, under_actions
-from parrot._base.text import clip, fenced
-from parrot._delivery.report import Learned, Outcome, Result
+from parrot._delivery.report import Attempt, Learned, Outcome, Result
 from parrot._delivery.rules import keep, publish_rule
-from parrot._rules.execute import apply_rule
-from parrot._rules.vetting import matches_log
+from parrot._rules.library import Rule
 from parrot._steps.explore import Workbench, ask_for_rule
-from parrot._steps.history import History, Verdict
+from parrot._steps.history import History
+from parrot._steps.notes import Notes
 from parrot._steps.recover import Recovery
-from parrot._steps.review import review
+from parrot._steps.replay import diff_of
 from parrot._steps.run import Run
-from parrot._workspace.fix import to_patch
 
 
 def learn(recovery: Recovery, result: Result) -> Result:
@@ -26,7 +24,7 @@ def learn(recovery: Recovery, result: Result) -> Result:
     try:
         if run.explores and result.outcome is Outcome.HEALED:
             learned += filter(None, [_promote(recovery)])
-        learned += _archive_rejected(recovery)
+        learned += archive_rejected(run.notes, recovery.workbenches, recovery.history.attempts)
     except Escaping as escaping:
         raise escaping.error from escaping.error.__cause__
     except (ParrotError, OSError) as error:
@@ -50,25 +48,24 @@ def _promote(recovery: Recovery) -> Learned | None:
         return None
     last_rule = history.attempts[-1].rule
     submitted = {b.submitted.rule.name: b for b in recovery.workbenches if b.submitted}
-    if last_rule in submitted:  # theow has replayed it alone from the checkpoint, to green
-        bench, verdict = submitted[last_rule], history.success
+    if last_rule in submitted:  # its replay, alone from the checkpoint, is the fix
+        bench = submitted[last_rule]
     elif recovery.agent.is_available():
         bench = _distil(recovery, past)
-        verdict = _replay(run, past, bench)
     else:
         return None
-    if verdict is None:
+    if not bench.is_proven:
         say("no rule was learned from this fix")
         return None
     rule = bench.stamped()
-    if not verdict.is_green:
-        reason = verdict.rejection or "the check stays red"
-        bench.refusals[rule.name] = f"replayed alone from the checkpoint, {reason}"
-        return None
-    if matches_log(rule.spec, verdict.output):
-        bench.refusals[rule.name] = "it also matches the log of the passing run"
-        return None
     del bench.drafts[rule.name]
+    learned = _handed_on(run, rule)
+    if alike := bench.near_duplicates.get(rule.name):
+        return replace(learned, detail=f"{learned.detail}; it is close to {', '.join(alike)}")
+    return learned
+
+
+def _handed_on(run: Run, rule: Rule) -> Learned:
     kept = keep(rule, run.notes.output)
     if run.options.deliver is Deliver.PATCH:
         return kept
@@ -79,39 +76,26 @@ def _promote(recovery: Recovery) -> Learned | None:
 
 def _distil(recovery: Recovery, past: History) -> Workbench:
     """Go back to where the LLM started, and ask it for the rule behind its fix."""
-    workspace = recovery.run.workspace
-    patch = to_patch(workspace.repo, workspace.fix(past.tree, recovery.history.tree))
+    run = recovery.run
+    diff = diff_of(run, past.tree, recovery.history.tree)
     say("asking whether this fix is a general rule")
-    workspace.prepare(past.tree)
-    diff = fenced(clip(patch.decode(errors="replace"), 12_000), "diff")
-    recovery.workbenches.append(ask_for_rule(recovery.run, past, recovery.agent, diff))
+    run.workspace.prepare(past.tree)
+    recovery.workbenches.append(ask_for_rule(run, past, recovery.agent, diff))
     return recovery.workbenches[-1]
 
 
-def _replay(run: Run, past: History, bench: Workbench) -> Verdict | None:
-    if not (choice := bench.submitted):
-        return None
-    site = run.site(past.tree, past.failure)
-    try:
-        apply_rule(site, choice.rule, choice.captures, run.library.registries)
-    except ParrotError as error:
-        return Verdict(past.tree, str(error))
-    if site.snapshot() == past.tree:
-        return Verdict(past.tree, "it changes nothing")
-    return review(run, past, by_llm=True)
-
-
-def _archive_rejected(recovery: Recovery) -> Iterator[Learned]:
+def archive_rejected(
+    notes: Notes, benches: Sequence[Workbench], attempts: Sequence[Attempt] = ()
+) -> Iterator[Learned]:
     """Keep every draft that was not promoted, with the reason."""
-    notes = recovery.run.notes
-    attempts = {attempt.rule: attempt for attempt in recovery.history.attempts}
-    for bench in recovery.workbenches:
+    by_rule = {attempt.rule: attempt for attempt in attempts}
+    for bench in benches:
         for name, text in bench.drafts.items():
             reason = "it was never submitted"
             if name in bench.refusals:
                 reason = bench.refusals[name]
-            elif attempt := attempts.get(name):
-                reason = f"it did not turn the check green ({attempt.result}) {attempt.detail}"
+            elif attempt := by_rule.get(name):
+                reason = f"the run did not end in a whole fix ({attempt.result}) {attempt.detail}"
             reason = notes.redact(reason.strip())
             notes.output.log(f"learned/rejected/{name}.rule.yaml", notes.redact(text))
             notes.output.log(f"learned/rejected/{name}.reason.txt", f"{reason}\n")

@@ -1,4 +1,4 @@
-"""Run the check's quick commands without tox, to see what its first failure hides.
+"""Run the check's quick commands or its tests without tox, to see what its first failure hides.
 
 This only steers the fixers. Whether the check passes is always for tox to say.
 """
@@ -11,6 +11,7 @@ from parrot._base import process
 from parrot._checks.compare import kinds
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_command
+from parrot._checks.pytest_runs import run_tests
 from parrot._steps.run import Run
 from parrot._workspace.checkpoints import Tree
 
@@ -36,6 +37,28 @@ def what_is_left(run: Run, tree: Tree, before: Log) -> Log:
     ]
     logs = _red_logs(run, tree, places)
     return reduce(Log.followed_by, logs) if logs else Log()
+
+
+def tests_left(run: Run, tree: Tree, before: Log, *, only_the_failed: bool) -> Log | None:
+    """What the tests say to a rule's work. It has no red commands if they pass.
+
+    A test stops at its first error, so each rewrite may only uncover the next one.
+    """
+    only = before.failed_tests if only_the_failed else None
+    ran = run_tests(run.reruns, tree, only=only or None)
+    run.workspace.restore(tree)
+    if ran is None:
+        return None
+    if ran.passed and not ran.failed:
+        return Log()
+    tally = ran.log.tests and replace(ran.log.tests, complete=False)
+    return replace(ran.log, red_commands=before.red_commands, tests=tally)
+
+
+def has_lost_an_error(before: Log, after: Log) -> bool:
+    """Of tests. One that has only moved to a later line counts."""
+    was, now = ({(e.path, e.line, e.message) for e in log.diagnostics} for log in (before, after))
+    return bool(was - now)
 
 
 def is_in_view(run: Run, log: Log) -> bool:

@@ -39,6 +39,7 @@ def save_passed(first: FirstRun) -> None:
         **dict.fromkeys(("pr_url", "base_pr_url", "review_url")),
         **dict.fromkeys(("patch_is_private", "by_llm"), False),
         "evidence": {},
+        "rule_origins": {},
         **dict.fromkeys(_EMPTY_TEXTS, ""),
         **dict.fromkeys(_EMPTY_LISTS, ()),
     }

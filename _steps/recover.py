@@ -13,7 +13,7 @@ from parrot._base.settings import Collection
 from parrot._base.text import one_line
 from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt, Effect
-from parrot._rules.execute import apply_rule, fill
+from parrot._rules.execute import fill
 from parrot._rules.library import Rule
 from parrot._steps.agent import Agent, Task
 from parrot._steps.briefing import briefing
@@ -26,6 +26,7 @@ from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.reliability import fails_every_time
 from parrot._steps.review import review
 from parrot._steps.run import Run
+from parrot._steps.strays import apply_with_care
 from parrot._theow.engine import Choice, Engine
 from parrot._workspace.checkpoints import Tree
 
@@ -59,7 +60,7 @@ class Recovery:
         """Trees that were red or rejected, so that no rule pays for one of them again."""
         self._given_up: set[str] = set()
         """LLM rules that are not asked again, even from a later checkpoint."""
-        self._fixers = Fixers(run)
+        self._fixers = Fixers(run, self.history)
         self._known: dict[int, Failure] = {}
         """By the number of checkpoints."""
         self._earlier = EarlierFixes(run, self.history)
@@ -241,17 +242,26 @@ class Recovery:
         say(f"trying {rule.name}")
         if rule.spec.llm_config:
             return self._ask_llm(choice, escalation)
+        if choice.explored:
+            return self._take_the_replay(choice)
         return self._apply(choice)
+
+    def _take_the_replay(self, choice: Choice) -> bool:
+        """A rule that an LLM has just written has had to prove itself alone."""
+        replayed = self.workbenches[-1].replayed
+        assert replayed
+        self.run.workspace.restore(replayed.verdict.tree)
+        self._record(Attempt(choice.rule.name, by_llm=True, flags=replayed.flags), replayed.verdict)
+        return replayed.verdict.is_green or bool(replayed.diff)
 
     def _apply(self, choice: Choice) -> bool:
         run, history = self.run, self.history
-        attempt = Attempt(choice.rule.name, by_llm=choice.explored)
+        attempt = Attempt(choice.rule.name)
         earlier_tries = sum(each.rule == attempt.rule for each in history.attempts)
-        failure = history.failure if choice.explored else self._known_failure()
+        failure = self._known_failure()
         site = run.site(history.tree, failure, earlier_tries)
         try:
-            apply_rule(site, choice.rule, choice.captures, run.library.registries)
-            tree = site.snapshot()
+            tree = apply_with_care(run, history, site, choice.rule, choice.captures)
         except (ParrotError, OSError) as error:
             self._record(replace(attempt, detail=run.notes.redact(one_line(str(error), 500))))
             return False
@@ -259,9 +269,8 @@ class Recovery:
             self._record(replace(attempt, detail="it changed nothing"))
             return False
         attempt = replace(attempt, flags=tuple(site.flags))
-        # A rule that an LLM has just written must prove itself alone.
-        if choice.explored or site.wants_rerun or tree in self._refuted:
-            self._record(attempt, self._verdict(tree, by_llm=attempt.by_llm))
+        if site.wants_rerun or tree in self._refuted:
+            self._record(attempt, self._verdict(tree))
         else:
             self._review_steps(self._fixers.follow(attempt, history.tree, tree, failure))
         return True

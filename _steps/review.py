@@ -51,6 +51,12 @@ def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False
     return replace(verdict, rejection=run.notes.redact(verdict.rejection))
 
 
+def checked(run: Run, history: History, tree: Tree) -> Verdict:
+    """The gate and the check alone, for choosing between trees. One of them is then reviewed."""
+    run.workspace.restore(tree)
+    return _judge(run, history, _with_libpatch(run, history, tree), by_llm=False)
+
+
 def review_partial(run: Run, history: History) -> Verdict:
     """A fix that leaves the check red must not break another env either."""
     return cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))

@@ -24,7 +24,12 @@ from parrot._gate.site import Site
 from parrot._juju.check import LiveCheck
 from parrot._juju.site import LiveSite
 from parrot._rules.library import Library, Rule
-from parrot._steps.base_branch import tips_for_a_pull_request, tips_of_the_default_branch
+from parrot._rules.search import Index
+from parrot._steps.base_branch import (
+    commits_before_the_change,
+    tips_for_a_pull_request,
+    tips_of_the_default_branch,
+)
 from parrot._steps.check import FirstRun
 from parrot._steps.conclude import unhealed
 from parrot._steps.early_word import EarlyWord
@@ -45,6 +50,7 @@ class Run:
     reruns: Reruns
     policy: Policy
     library: Library
+    index: Index
     target: Target | None
     """The branch and commit that a fix is for, if it is to go to a forge."""
     notes: Notes
@@ -154,6 +160,13 @@ class Run:
             return tips_for_a_pull_request(start, target, self.remote(target))
         return tips_of_the_default_branch(start)
 
+    def earlier_commits(self) -> list[str]:
+        target = None if self.is_for_the_base else self.target
+        remote = self.remote(self.target) if self.target else None
+        commits = commits_before_the_change(self.workspace.start, target, remote)
+        repo = self.workspace.repo
+        return [each for each in commits if repo.maybe("cat-file", "-e", each) is not None]
+
     def is_transient(self, failure: Failure) -> bool:
         """Whether a rule would answer it with nothing but a retry."""
         facts = self.facts(failure)
@@ -170,6 +183,7 @@ class Run:
             checkpoint=checkpoint,
             extra_folders=[path.resolve() for path in self.options.extra_index],
             bases=self.bases,
+            earlier_commits=self.earlier_commits,
             backoff=self.settings.backoff * 2 ** min(earlier_tries, 4),
         )
         if isinstance(self.check, LiveCheck):
@@ -219,7 +233,10 @@ def open_run(
         board = Board(remote, target, workspace.scratch / "ledger", first.options.signing)
     herald = Herald(board, notes.redact) if board and deliver.is_to_a_forge else None
     word = EarlyWord(herald, unhealed(first, failure), workspace.start.time_ns)
-    run = Run(first, settings, workspace, reruns, policy, library, target, notes, board, word)
+    index = Index(library, settings.embedder, settings.environ)
+    run = Run(
+        first, settings, workspace, reruns, policy, library, index, target, notes, board, word
+    )
     return replace(run, footing=part.footing, is_part=True) if part else run
 
 

@@ -64,7 +64,7 @@ class Session:
                 raise Done(message)  # which lets theow turn to the secondary LLM
             return (
                 "The check still fails. Your edits are still in place. Go on, or call _give_up "
-                f"with what you found.\n\n{_shown(verdict.failure)}"
+                f"with what you found.\n\n{shown(verdict.failure)}"
             )
         say(f"review rejected the fix: {verdict.rejection}")
         if earlier and earlier.rejection == verdict.rejection:
@@ -93,7 +93,7 @@ class Session:
             raise Done("")
         text = f"Another LLM began this task, and stopped: {self._transcript.cause_of_ending}."
         if verdict:
-            why = _shown(verdict.failure) if verdict.failure else verdict.rejection
+            why = shown(verdict.failure) if verdict.failure else verdict.rejection
             text += f" Its edits are in place, and git_diff shows them. They fail with:\n\n{why}"
         self._verdicts = [each for each in self._verdicts if each.is_progress]
         return text
@@ -147,6 +147,6 @@ def _is_ahead(one: Verdict, other: Verdict) -> bool:
     return is_further(other.failure.log, one.failure.log)
 
 
-def _shown(failure: Failure) -> str:
+def shown(failure: Failure) -> str:
     found = "\n".join(map(str, failure.log.diagnostics[:20]))
     return f"{clip(found, 4000)}\n\n{clip(without_noise(failure.log.output), 8000)}".strip()

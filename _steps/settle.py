@@ -95,6 +95,7 @@ def settle(
         gave_up_on=memory.question if is_hopeless else "",
         patch_is_private=ending.is_private,
         rules=list(dict.fromkeys(rules)),
+        rule_origins={name: redact(origin) for name in rules if (origin := _origin(run, name))},
         flags=list(dict.fromkeys(map(redact, flags))) if ending.fix else [],
         changed_expectations=proof.changed_expectations if proof and ending.fix else (),
         last_words=next((each.last_words for each in reversed(credited) if each.last_words), ""),
@@ -111,6 +112,13 @@ def settle(
         cached_tokens=transcript.cached_tokens,
         tox_runs=run.reruns.count,
     )
+
+
+def _origin(run: Run, name: str) -> str:
+    rule = run.library.rules.get(name)
+    if not rule or not rule.is_learned:
+        return ""
+    return str(rule.spec.origin or "its file does not say where it came from")
 
 
 def _head_to_fix(run: Run) -> str:

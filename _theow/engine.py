@@ -19,7 +19,7 @@ from theow import Theow
 from theow._core._decorators import ActionRegistry, MarkDecorator, ToolRegistry
 from theow._core._explorer import Explorer
 from theow._core._stats import meow
-from theow._core._tools import Done, GiveUp, SubmitRule
+from theow._core._tools import Done, Escalate, GiveUp, SubmitRule
 
 from parrot._base.errors import Escaping
 from parrot._base.settings import Settings, state_folder
@@ -35,8 +35,6 @@ if TYPE_CHECKING:
 __all__ = ["Choice", "Done", "Driver", "Engine", "GiveUp", "SubmitRule", "Tool"]
 
 type Tool = Callable[..., Any]
-# The rest of theow's own tools read or write files by names that an LLM chooses.
-_HARMLESS_TOOLS = {"_give_up", "_escalate"}
 _COUNTS_FILE = "rule-counts.jsonl"
 
 
@@ -80,14 +78,23 @@ class _Chosen(TheowRule):
         return {"progress": context.get("progress")}
 
 
+def _escalate(findings: str) -> None:
+    """Hand the task to a more capable LLM, if you are stuck on something that looks solvable.
+
+    Say in `findings` what you tried, what you found and what you suspect.
+    """
+    raise Escalate(findings)
+
+
 class _GatedExplorer(Explorer):
     driver: Driver
     offered: Sequence[Tool] = ()
-    briefing = ""
+    prompt = ""
 
     def _gated(self, tools: Sequence[Tool]) -> list[Tool]:
-        wanted = _HARMLESS_TOOLS - {tool.__name__ for tool in self.offered}
-        return [*self.offered, *(tool for tool in tools if tool.__name__ in wanted)]
+        """theow's own tools read or write files by names that an LLM chooses."""
+        may_escalate = any(tool.__name__ == _escalate.__name__ for tool in tools)
+        return [*self.offered, _escalate] if may_escalate else list(self.offered)
 
     def _converse(self, messages: Any, tools: Any, budget: Any = None) -> Any:
         return super()._converse(messages, self._gated(tools), budget)
@@ -95,11 +102,19 @@ class _GatedExplorer(Explorer):
     def _converse_on(self, gateway: Any, messages: Any, tools: Any, budget: Any) -> Any:
         return super()._converse_on(gateway, messages, self._gated(tools), budget)
 
-    def _build_tools_section(self, tools: Any) -> str:
-        return super()._build_tools_section(self._gated(tools))
-
-    def _build_error_prompt(self, *_: Any, **__: Any) -> str:
-        return self.briefing
+    def _run_conversation(
+        self, context: Any, tools: Any, collection: str, *_: Any, **__: Any
+    ) -> tuple[TheowRule | None, bool]:
+        """With parrot's prompt alone, since theow's speaks of tools that the LLM does not get."""
+        messages = [{"role": "user", "content": self.prompt}]
+        secondary = self._secondary_gateway
+        tools = [_escalate] if secondary else []
+        if secondary and self._escalate_next:
+            self._escalate_next = False
+            signal = self._converse_on(secondary, messages, [], self._default_budget)
+        else:
+            signal = self._converse(messages, tools)
+        return self._handle_signal(signal, messages, tools, context, collection)
 
     def _check_chroma(self, context: Any, collection: str) -> None:
         return None  # `resolve` has tried every rule already
@@ -252,13 +267,13 @@ class Engine(Theow):
         if not limits.allow_escalation:
             self._explorer._secondary_gateway = None  # the loop would escalate all the same
 
-    def write_rule(self, briefing: str, hint: str, tools: Sequence[Tool], collection: str) -> None:
+    def write_rule(self, prompt: str, tools: Sequence[Tool], collection: str) -> None:
         """Run theow's exploration with these tools in place of its own."""
         self._offer(tools)
-        self._explorer.briefing = briefing
+        self._explorer.prompt = prompt
         self._explorer._session_cache = None  # which would hand back a rule that has just failed
         self._explorer._last_done_message = None
-        Explorer.explore(self._explorer, {}, [], collection, hint=hint, allow_escalation=True)
+        Explorer.explore(self._explorer, {}, [], collection, allow_escalation=True)
 
     def _offer(self, tools: Sequence[Tool]) -> None:
         self._ensure_gateway()

@@ -51,7 +51,7 @@ class Gateway(LLMGateway):
     def __init__(
         self,
         model: str,
-        system: str,
+        system: Callable[[], str],
         settings: Settings,
         redact: Redactor,
         listener: Listener,
@@ -118,10 +118,10 @@ class Gateway(LLMGateway):
         if provider == "copilot":
             from parrot._llm.copilot_chat import CopilotChat
 
-            return CopilotChat(name, self._system, specs, self._settings.environ)
+            return CopilotChat(name, self._system(), specs, self._settings.environ)
         from parrot._llm.pydantic_chat import PydanticChat
 
-        return PydanticChat(provider, name, self._system, specs)
+        return PydanticChat(provider, name, self._system(), specs)
 
     def _talk(self, chat: Chat, toolbox: Toolbox, prompt: str, left: Budget) -> None:
         endings = " or ".join(spec.name for spec in toolbox.specs if spec.name in _ENDING_TOOLS)

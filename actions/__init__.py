@@ -9,22 +9,30 @@ from parrot.actions._format_env import run_format_env
 from parrot.actions._layout import format_findings
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
+from parrot.actions._missing_imports import add_missing_imports
+from parrot.actions._names import follow_renames, rename_keyword, rename_symbol
+from parrot.actions._ops_testing import upgrade_ops_testing
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
 from parrot.actions._spelling import codespell_fix
 
 __all__ = [
+    "add_missing_imports",
     "bump_libpatch",
     "codespell_fix",
     "fix_findings",
+    "follow_renames",
     "format_code",
     "format_findings",
     "keep_check_edits",
     "refresh_lock",
+    "rename_keyword",
+    "rename_symbol",
     "replace_text",
     "retry",
     "rewrite_code",
     "ruff_fix",
     "run_fixers",
     "run_format_env",
+    "upgrade_ops_testing",
 ]

@@ -1,7 +1,8 @@
 """Actions that run the charm's own fixers, with the arguments of its own tox commands."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
@@ -50,6 +51,14 @@ def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> N
 def format_code(site: Site) -> None:
     """Format the files that this fix has changed, with the charm's formatters."""
     _format(site, also=())
+
+
+def sort_imports(site: Site, paths: Collection[str]) -> None:
+    """If the charm has ruff check their order. isort counts as a formatter."""
+    checks = [command for command in site.toolchain.commands("ruff") if not command.formats]
+    wanted = set(map(site.in_repository, paths))
+    with site.keeping(lambda change: change.path in wanted), suppress(Refused):
+        _run_ruff(site, [each for each in checks if each.can_fail], ["--fixable=I001"])
 
 
 def _format(site: Site, also: Sequence[Command]) -> None:

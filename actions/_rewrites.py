@@ -1,41 +1,114 @@
 """Actions that rewrite the charm's files by pattern."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import regex
 
 from parrot._base.errors import Refused
+from parrot._base.patterns import PatternError, compile_pattern
+from parrot._code.imports import Import, with_imports, without_orphans
+from parrot._code.transforms import Transform, transformed
 from parrot._gate.site import Site
+from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
 from parrot.actions._fixers import format_code
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
+type _Rewrite = Callable[[str, Collection[int] | None], str]
+"""Takes a text, and the lines to keep to, if any."""
 _REGEX_SECONDS = 2.0
 _METAVARIABLE = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
+_GROUP = re.compile(r"\\(?:g<(\w+)>|([1-9]\d?)|.)", re.DOTALL)
 
 
-def replace_text(site: Site, glob: str, pattern: str, replacement: str) -> None:
+def replace_text(
+    site: Site,
+    glob: str,
+    pattern: str,
+    replacement: str,
+    only: Only = "all",
+    imports: Sequence[str] = (),
+    transform: dict[str, Transform] | None = None,
+    unless: str = "",
+    flag: str = "",
+) -> None:
     r"""Replace a regex in the files that match the glob. The replacement may use \1 or \g<name>."""
+
+    def rewritten(text: str, lines: Collection[int] | None) -> str:
+        def new_text(match: regex.Match[str]) -> str:
+            if lines is not None and not _is_on(lines, text, *match.span()):
+                return match[0]
+            new = _expanded(match, replacement, transform or {})
+            return match[0] if new is None else new
+
+        return expression.sub(new_text, text, timeout=_REGEX_SECONDS)
+
     try:
-        expression = regex.compile(pattern, regex.MULTILINE)
-        _rewrite(site, glob, lambda text: expression.sub(replacement, text, timeout=_REGEX_SECONDS))
-    except (regex.error, IndexError, TimeoutError) as error:
+        expression = compile_pattern(pattern, regex.MULTILINE)
+        _rewrite(
+            site, files_to_edit(site, glob, only, ("",)), rewritten, only, imports, unless, flag
+        )
+    except (PatternError, regex.error, IndexError, TimeoutError, MemoryError) as error:
         raise Refused(f"replace_text cannot use {pattern!r}: {error}") from None
 
 
-def rewrite_code(site: Site, glob: str, pattern: str, replacement: str) -> None:
+def _is_on(lines: Collection[int], text: str, start: int, end: int) -> bool:
+    first = text.count("\n", 0, start) + 1
+    last = first + text.count("\n", start, max(start, end - 1))
+    return any(line in lines for line in range(first, last + 1))
+
+
+def _expanded(
+    match: regex.Match[str], template: str, transform: Mapping[str, Transform]
+) -> str | None:
+    """None if a table of `transform` lacks one of the groups."""
+    pieces, done = [], 0
+    for reference in _GROUP.finditer(template):
+        if (name := reference[1] or reference[2]) in transform:
+            value = transformed(match[int(name) if name.isdigit() else name] or "", transform[name])
+            if value is None:
+                return None
+            pieces += [match.expand(template[done : reference.start()]), value]
+            done = reference.end()
+    return "".join(pieces) + match.expand(template[done:])
+
+
+def rewrite_code(
+    site: Site,
+    glob: str,
+    pattern: str,
+    replacement: str,
+    only: Only = "all",
+    imports: Sequence[str] = (),
+    transform: dict[str, Transform] | None = None,
+    where: dict[str, str] | None = None,
+    unless: str = "",
+    flag: str = "",
+) -> None:
     """Rewrite Python by an ast-grep pattern: $NAME is one node, and $$$NAME is any number."""
     from ast_grep_py import SgRoot
 
-    def rewritten(text: str) -> str:
+    def is_meant(node: "SgNode", text: str, lines: Collection[int] | None) -> bool:
+        span = node.range()
+        if lines is not None and not _is_on(lines, text, span.start.index, span.end.index):
+            return False
+        return all(
+            test.fullmatch(_captured(node, name, text) or "", timeout=_REGEX_SECONDS)
+            for name, test in tests.items()
+        )
+
+    def rewritten(text: str, lines: Collection[int] | None) -> str:
         root = SgRoot(text, "python").root()
         edits, end = [], 0
         for node in root.find_all(pattern=pattern):
-            if node.range().start.index >= end:  # a match inside a match would overlap it
-                edits.append(node.replace(_substituted(replacement, node, text)))
+            # A match inside a match would overlap it.
+            if node.range().start.index < end or not is_meant(node, text, lines):
+                continue
+            if (new := _substituted(replacement, node, text, transform or {})) is not None:
+                edits.append(node.replace(new))
                 end = node.range().end.index
         if not edits:
             return text
@@ -43,32 +116,64 @@ def rewrite_code(site: Site, glob: str, pattern: str, replacement: str) -> None:
         return text[: span.start.index] + root.commit_edits(edits) + text[span.end.index :]
 
     try:
-        _rewrite(site, glob, rewritten, suffixes=(".py", ".pyi"))
-    except RuntimeError as error:
+        tests = {name: compile_pattern(test, regex.DOTALL) for name, test in (where or {}).items()}
+        _rewrite(
+            site, files_to_edit(site, glob, only, PYTHON), rewritten, only, imports, unless, flag
+        )
+    except (RuntimeError, PatternError, TimeoutError, MemoryError) as error:
         raise Refused(f"rewrite_code cannot use {pattern!r}: {error}") from None
 
 
-def _substituted(template: str, node: "SgNode", text: str) -> str:
-    def value(match: re.Match[str]) -> str:
-        if match[1] == "$":
-            found = node.get_match(match[2])
-            return found.text() if found else match[0]
-        nodes = node.get_multiple_matches(match[2])
-        return text[nodes[0].range().start.index : nodes[-1].range().end.index] if nodes else ""
+def _captured(node: "SgNode", name: str, text: str) -> str | None:
+    if found := node.get_match(name):
+        return found.text()
+    nodes = node.get_multiple_matches(name)
+    return text[nodes[0].range().start.index : nodes[-1].range().end.index] if nodes else None
 
+
+def _substituted(
+    template: str, node: "SgNode", text: str, transform: Mapping[str, Transform]
+) -> str | None:
+    """None if a table of `transform` lacks one of the captures."""
+    values = {}
+    for variable in _METAVARIABLE.finditer(template):
+        found = _captured(node, variable[2], text)
+        if found is None:
+            values[variable[0]] = variable[0] if variable[1] == "$" else ""
+        elif (value := transformed(found, transform.get(variable[2]))) is not None:
+            values[variable[0]] = value
+        else:
+            return None
     line = text[: node.range().start.index].rpartition("\n")[2]
     indent = line[: len(line) - len(line.lstrip())]
-    return _METAVARIABLE.sub(value, template.rstrip("\n").replace("\n", f"\n{indent}"))
+    indented = template.rstrip("\n").replace("\n", f"\n{indent}")
+    return _METAVARIABLE.sub(lambda variable: values[variable[0]], indented)
 
 
 def _rewrite(
-    site: Site, glob: str, change: Callable[[str], str], suffixes: tuple[str, ...] = ("",)
+    site: Site,
+    paths: Sequence[str],
+    rewritten: _Rewrite,
+    only: Only,
+    imports: Sequence[str],
+    unless: str,
+    flag: str,
 ) -> None:
-    for path in site.walk(glob):
-        try:
-            text = site.read(path) if path.endswith(suffixes) else ""
-        except Refused:  # binary or huge
-            continue
-        if text and (new := change(text)) != text and site.may_write(path):
-            site.write(path, new)
-    format_code(site)
+    exception = compile_pattern(unless, regex.MULTILINE) if unless else None
+    try:
+        needed = [each for statement in imports for each in Import.parse(statement)]
+    except ValueError as error:
+        raise Refused(str(error)) from None
+
+    def edit(path: str, text: str) -> str:
+        if exception and exception.search(text, timeout=_REGEX_SECONDS):
+            return text
+        new = rewritten(text, lines_to_edit(site, path, text, only))
+        if new != text and needed and path.endswith(PYTHON):
+            return without_orphans(text, with_imports(new, needed))
+        return new
+
+    if not (changed := edit_files(site, paths, edit)):
+        format_code(site)  # an earlier step may have left that to this one
+    elif flag:
+        site.flag(f"{', '.join(changed[:5])}: {flag}")

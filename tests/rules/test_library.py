@@ -79,8 +79,10 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
         *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
-        *("formatter_fix", "mend_findings", "ruff_layout", "libpatch_bump", "mine", "format_env"),
-        *("ruff_unsafe_fix", "lint_llm"),
+        *("formatter_fix", "mend_findings", "ruff_layout", "libpatch_bump", "mine"),
+        *("follow_rename", "missing_import", "configparser_names", "ops_testing_7", "pipes_removed"),
+        *("pydantic_items", "pydantic_json", "pydantic_regex", "pydantic_root_validator"),
+        *("pytest_jubilant_2", "unittest_aliases", "format_env", "ruff_unsafe_fix", "lint_llm"),
     ]
 
 

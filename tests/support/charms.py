@@ -48,7 +48,7 @@ UNUSED_IMPORT = {"src/charm.py": SOURCE.replace("import math\n", "import math\ni
 BAD_FORMAT = {"src/charm.py": SOURCE.replace("items / size", "items/size")}
 TYPO = {"src/charm.py": SOURCE.replace("asks the", "asks teh")}
 UNSAFE = {"src/charm.py": SOURCE.replace("    return math", "    spare = 1\n    return math")}
-UNFIXABLE = {"src/charm.py": SOURCE.replace("import math\n\n\n", "\n")}
+UNFIXABLE = {"src/charm.py": SOURCE.replace("math.ceil(items / size)", "math.ceil(total / size)")}
 LOGIC_BUG = {"src/charm.py": SOURCE.replace("math.ceil", "math.floor")}
 
 

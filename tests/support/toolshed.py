@@ -25,9 +25,12 @@ _VENVS = {
     "tox": "tox",
     "tox-uv": "tox tox-uv",
     "poetry": "poetry",
+    "old libraries": "pytest ops-scenario<7 ops<2.18 pydantic<2 pytest-jubilant<2",
+    "new libraries": "pytest ops[testing] pydantic>=2 pytest-jubilant>=2,<3",
     "jubilant1": "pytest-bdd jubilant pytest-jubilant<2",
     "jubilant2": "pytest-bdd jubilant pytest-jubilant>=2,<3",
 }
+_PYTHONS = {"old libraries": "parrot-python3.11", "new libraries": "parrot-python3.13"}
 
 
 @functools.cache
@@ -78,13 +81,14 @@ class Toolshed:
         self._folder = folder
 
     def bin(self, name):
-        venv = self._folder / f"venv-{name}"
+        venv = self._folder / f"venv-{name.replace(' ', '-')}"
         with (self._folder / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (venv / "ready").exists():
+                python = require(_PYTHONS[name]) if name in _PYTHONS else sys._base_executable
                 install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", venv]
                 for argv in (
-                    ["uv", "venv", "-q", "--clear", venv],
+                    ["uv", "venv", "-q", "--clear", "-p", python, venv],
                     [*install, *_VENVS[name].split()],
                 ):
                     subprocess.run(argv, cwd=ROOT, env=clean_environment(), check=True)

@@ -86,6 +86,7 @@ class World:
             "XDG_STATE_HOME": str(folder / "state"),
             "TMPDIR": str(folder / "tmp"),
             "PARROT_LLM": "none",
+            "PARROT_EMBEDDER": "none",
             "PARROT_HOME": str(self.home),
             "PARROT_BACKOFF": "0.01",
             "VIRTUALENV_NO_PERIODIC_UPDATE": "1",

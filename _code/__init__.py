@@ -1,0 +1,1 @@
+"""Reading and editing Python as text. Nothing here touches a file or runs a charm's code."""

@@ -1,0 +1,87 @@
+"""An edit to one file, as pieces that can each be taken or left."""
+
+import difflib
+import io
+import tokenize
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+_TEXT = (tokenize.STRING, tokenize.COMMENT, tokenize.FSTRING_MIDDLE)
+_CODE = (tokenize.NAME, tokenize.NUMBER)
+
+
+@dataclass(frozen=True)
+class Hunk:
+    old: range
+    """Lines, counted from 1. For an insertion it is empty, and starts at the line that follows."""
+    new: range
+
+    def touches(self, lines: Collection[int]) -> bool:
+        return any(line in lines for line in self.old or (self.old.start - 1, self.old.start))
+
+
+@lru_cache(maxsize=8)
+def _lines(text: str) -> list[str]:
+    return io.StringIO(text, newline="\n").readlines()
+
+
+def hunks(old: str, new: str) -> Iterator[Hunk]:
+    """Lines that changed one for one are apart, even where they stand together."""
+    before, after = ([line.rstrip("\r\n") for line in _lines(text)] for text in (old, new))
+    for kind, i1, i2, j1, j2 in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind == "replace" and i2 - i1 == j2 - j1:
+            pairs = zip(range(i1 + 1, i2 + 1), range(j1 + 1, j2 + 1), strict=True)
+            yield from (Hunk(range(i, i + 1), range(j, j + 1)) for i, j in pairs)
+        elif kind != "equal":
+            yield Hunk(range(i1 + 1, i2 + 1), range(j1 + 1, j2 + 1))
+
+
+def without_hunks(old: str, new: str, undone: Iterable[Hunk]) -> str:
+    before, lines = _lines(old), list(_lines(new))
+    for hunk in sorted(undone, key=lambda each: each.old.start, reverse=True):
+        lines[hunk.new.start - 1 : hunk.new.stop - 1] = before[
+            hunk.old.start - 1 : hunk.old.stop - 1
+        ]
+    return "".join(lines)
+
+
+def lines_after_edit(old: str, new: str, lines: Collection[int]) -> set[int]:
+    edits, found = list(hunks(old, new)) if lines else [], set()
+    for line in lines:
+        if own := next((hunk for hunk in edits if line in hunk.old), None):
+            found.update(own.new)
+        else:
+            found.add(line + sum(len(h.new) - len(h.old) for h in edits if h.old.stop <= line))
+    return found
+
+
+def changes_text(hunk: Hunk, old: str, new: str) -> bool:
+    """Whether it rewords a string or a comment of Python."""
+    was, now = _sides(hunk, old, new, _TEXT)
+    return bool(was - now) and bool(now - was)
+
+
+def changes_code(hunk: Hunk, old: str, new: str) -> bool:
+    was, now = _sides(hunk, old, new, _CODE)
+    return was != now
+
+
+def _sides(hunk: Hunk, old: str, new: str, kinds: Collection[int]) -> list[Counter[str]]:
+    return [
+        Counter(piece for line in lines for kind, piece in _tokens(text)[line] if kind in kinds)
+        for text, lines in ((old, hunk.old), (new, hunk.new))
+    ]
+
+
+@lru_cache(maxsize=8)
+def _tokens(code: str) -> dict[int, list[tuple[int, str]]]:
+    """By line, and without quotes, which a formatter may change."""
+    found = defaultdict(list)
+    with suppress(tokenize.TokenError, SyntaxError, ValueError):
+        for token in tokenize.generate_tokens(io.StringIO(code).readline):
+            for number, piece in enumerate(token.string.split("\n"), token.start[0]):
+                found[number].append((token.type, piece.strip("\"' ")))
+    return found

@@ -1,0 +1,120 @@
+"""Find the one import that an undefined name can mean."""
+
+import ast
+import importlib
+import importlib.util
+import sys
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import PurePosixPath
+from types import ModuleType
+
+from parrot._code.imports import Import, top_imports
+from parrot._code.renames import module_names
+from parrot._code.source import Source
+
+# The whole library would have a second answer for most names, as zipfile has for `Path`.
+_SEARCHED = (
+    *("abc", "asyncio", "base64", "collections", "collections.abc", "configparser", "contextlib"),
+    *("copy", "dataclasses", "datetime", "decimal", "enum", "functools", "hashlib", "http", "io"),
+    *("ipaddress", "itertools", "json", "logging", "pathlib", "shutil", "subprocess", "tempfile"),
+    *("textwrap", "threading", "time", "types", "typing", "urllib.error", "urllib.parse"),
+    *("urllib.request", "uuid"),
+)
+_FOR_TESTS = ("unittest", "unittest.mock")
+_ACT_ON_IMPORT = {"antigravity", "idlelib", "this", "tkinter", "turtle", "turtledemo"}
+
+
+def the_import_for(
+    name: str, path: str, source: Source, others: Sequence[Mapping[str, Source]], *, is_test: bool
+) -> list[Import]:
+    """Empty unless there is exactly one answer. A package may need several of its modules.
+
+    `others` are groups of the charm's files. The first group that has an answer decides.
+    """
+    uses = source.uses(name)
+    if not uses or name in source.imported or name in source.all_assigned:
+        return []  # a name that the file binds somewhere is a slip of another kind
+    for files in others:
+        found = {each for each in _imports_of(name, path, files) if _fits(each, source, uses)}
+        if any(each.module or each.alias or not each.is_standard for each in found):
+            return list(found) if len(found) == 1 else []
+        if found:
+            return _standard_module(name, source, uses)
+    if any(name in other.assigned_in(other.tree) for files in others for other in files.values()):
+        return []  # the charm's own is meant
+    answers = [[each] for each in _standard_members(name, is_test) if _fits(each, source, uses)]
+    answers += filter(None, [_standard_module(name, source, uses)])
+    return answers[0] if len(answers) == 1 else []
+
+
+def _imports_of(name: str, path: str, files: Mapping[str, Source]) -> Iterable[Import]:
+    for other, source in files.items():
+        is_beside = PurePosixPath(other).parent == PurePosixPath(path).parent
+        for each in (each for node in top_imports(source) for each in Import.all_in(node)):
+            is_in_reach = is_beside or not each.module.startswith(".")
+            is_from_itself = (each.module or each.name) in module_names(path, path)
+            if each.binds == name and is_in_reach and not is_from_itself:
+                yield each
+
+
+def _fits(candidate: Import, source: Source, uses: Sequence[ast.Name]) -> bool:
+    """What the standard library has can be held against how the name is used."""
+    if not candidate.is_standard:
+        return True
+    if not candidate.module:
+        name = candidate.name if candidate.alias else candidate.binds
+        return bool(_standard_module(name, source, uses))
+    value = getattr(_imported(candidate.module), candidate.name, None)
+    value = value or _imported(f"{candidate.module}.{candidate.name}")
+    return all(_can_be(value, use, source) for use in uses)
+
+
+def _can_be(value: object, use: ast.Name, source: Source) -> bool:
+    match source.parent(use):
+        case ast.Attribute(_, attribute):
+            return hasattr(value, attribute)
+        case ast.Call(function) if function is use:
+            return callable(value)
+        case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.arg():
+            return not isinstance(value, ModuleType)  # a decorator, a base or an annotation
+    # A bare word such as `field` or `copy` is more likely a variable that was never set.
+    return value is not None and (use.id[0].isupper() or isinstance(value, type))
+
+
+def _standard_module(name: str, source: Source, uses: Sequence[ast.Name]) -> list[Import]:
+    if not (module := _imported(name)):
+        return []
+    needed = set()
+    for use in uses:
+        if not isinstance(parent := source.parent(use), ast.Attribute):
+            return []
+        inner = f"{name}.{parent.attr}"
+        if hasattr(module, "__path__") and importlib.util.find_spec(inner):
+            needed.add(inner)
+        elif hasattr(module, parent.attr):
+            needed.add(name)
+        else:
+            return []
+    return [Import("", each) for each in sorted(needed)]
+
+
+def _standard_members(name: str, is_test: bool) -> list[Import]:
+    found: dict[int, Import] = {}
+    for each in (*_SEARCHED, *(_FOR_TESTS if is_test else ())):
+        module = _imported(each)
+        if name in getattr(module, "__all__", dir(module)) and not name.startswith("_"):
+            value = getattr(module, name)
+            if not isinstance(value, ModuleType):
+                found.setdefault(id(value), Import(each, name))
+    return list(found.values())
+
+
+def _imported(name: str) -> ModuleType | None:
+    """Only ever of parrot's own standard library."""
+    top = name.partition(".")[0]
+    if top in sys.stdlib_module_names and top not in _ACT_ON_IMPORT and "__main__" not in name:
+        with suppress(ImportError), warnings.catch_warnings(action="ignore"):
+            return importlib.import_module(name)
+    return None

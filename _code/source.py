@@ -1,0 +1,180 @@
+"""A Python file that can be edited in place, leaving its layout and its comments alone."""
+
+import ast
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_SCOPES = (*FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+type Located = ast.expr | ast.stmt | ast.keyword | ast.alias
+type Span = tuple[int, int]
+
+
+class Source:
+    """Edits are to the text as it was parsed. Of two that overlap, the first wins."""
+
+    def __init__(self, text: str, package: str = "") -> None:
+        """`package` is what a relative import starts from."""
+        with warnings.catch_warnings(action="ignore"):
+            self.tree = ast.parse(text)
+        self.text, self.package = text, package
+        self._lines = re.findall(r"[^\r\n]*(?:\r\n|[\r\n])|[^\r\n]+", text)
+        self._starts = [0, *itertools.accumulate(map(len, self._lines))]
+        self._edits: list[tuple[int, int, str]] = []
+        self._names_bound: dict[ast.AST, set[str]] = {}
+
+    @classmethod
+    def parse(cls, text: str, package: str = "") -> Self | None:
+        try:
+            return cls(text, package)
+        except (SyntaxError, ValueError, RecursionError):
+            return None
+
+    @cached_property
+    def _parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+
+    def nodes[T](self, kind: type[T] | tuple[type[T], ...]) -> list[T]:
+        return [node for node in ast.walk(self.tree) if isinstance(node, kind)]
+
+    def parent(self, node: ast.AST) -> ast.AST | None:
+        return self._parents.get(node)
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while parent := self.parent(node):
+            yield (node := parent)
+
+    def lines_around(self, node: ast.AST) -> range:
+        """Those of its statement. Of a block, such as a `with` or a `def`, only the head counts."""
+        statement = next(e for e in (node, *self.ancestors(node)) if isinstance(e, ast.stmt))
+        first = min(e.lineno for e in (statement, *getattr(statement, "decorator_list", ())))
+        if body := getattr(statement, "body", None):
+            return range(first, max(body[0].lineno, statement.lineno + 1))
+        return range(first, (statement.end_lineno or first) + 1)
+
+    @cached_property
+    def _statements(self) -> list[range]:
+        return [self.lines_around(node) for node in self.nodes(ast.stmt)]
+
+    def statement_at(self, line: int) -> range:
+        """The lines of the innermost statement there, or else that line alone."""
+        around = (lines for lines in self._statements if line in lines)
+        return min(around, key=len, default=range(line, line + 1))
+
+    def span(self, node: Located) -> Span:
+        assert node.end_lineno and node.end_col_offset is not None
+        start = self.offset(node.lineno, node.col_offset)
+        return start, self.offset(node.end_lineno, node.end_col_offset)
+
+    def offset(self, line: int, column: int = 0) -> int:
+        """A tree counts its columns in bytes."""
+        if line > len(self._lines):
+            return len(self.text)
+        return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
+
+    def code(self, node: Located) -> str:
+        start, end = self.span(node)
+        return self.text[start:end]
+
+    def indent(self, node: Located) -> str:
+        line = self._lines[node.lineno - 1]
+        return line[: len(line) - len(line.lstrip())]
+
+    def replace(self, where: Located | Span, text: str) -> None:
+        start, end = where if isinstance(where, tuple) else self.span(where)
+        if all(end <= other or other_end <= start for other, other_end, _ in self._edits):
+            self._edits.append((start, end, text))
+
+    def insert(self, place: int, text: str) -> None:
+        self.replace((place, place), text)
+
+    def rename_attribute(self, node: ast.Attribute, name: str) -> None:
+        end = self.span(node)[1]
+        self.replace((end - len(node.attr), end), name)
+
+    def rename_keyword(self, node: ast.keyword, name: str) -> None:
+        start = self.span(node)[0]
+        self.replace((start, start + len(node.arg or "")), name)
+
+    def edited(self) -> str:
+        pieces, done = [], 0
+        for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):
+            pieces += [self.text[done:start], text]
+            done = end
+        return "".join(pieces) + self.text[done:]
+
+    def module_of(self, node: ast.ImportFrom) -> str:
+        above = self.package.split(".") if self.package else []
+        start = above[: max(len(above) - node.level + 1, 0)] if node.level else []
+        return ".".join(filter(None, [*start, node.module]))
+
+    @cached_property
+    def imported(self) -> dict[str, str]:
+        """The full name behind each name that an import binds."""
+        names = {}
+        for node in self.nodes((ast.Import, ast.ImportFrom)):
+            for alias in node.names:
+                if isinstance(node, ast.ImportFrom):
+                    full = f"{self.module_of(node)}.{alias.name}".lstrip(".")
+                else:
+                    full = alias.name if alias.asname else bound_by(alias)
+                names[bound_by(alias)] = full
+        return names
+
+    def full_name(self, node: ast.AST) -> str:
+        """`ops.testing.State` for `State` or `testing.State`. Empty if it comes from no import."""
+        match node:
+            case ast.Attribute(value, name) if owner := self.full_name(value):
+                return f"{owner}.{name}"
+            case ast.Name(name) if name in self.imported and not self.is_assigned(node):
+                return self.imported[name]
+        return ""
+
+    def is_assigned(self, node: ast.Name) -> bool:
+        """Whether it means a parameter, a variable or a definition of this file."""
+        scopes: list[ast.AST] = [self.tree]
+        child: ast.AST = node
+        for each in self.ancestors(node):
+            is_outside = isinstance(each, FUNCTIONS) and child not in each.body  # as a decorator is
+            if isinstance(each, _SCOPES) and not is_outside:
+                scopes.append(each)
+            child = each
+        return any(node.id in self.assigned_in(scope) for scope in scopes)
+
+    def assigned_in(self, scope: ast.AST) -> set[str]:
+        if scope not in self._names_bound:
+            self._names_bound[scope] = set(_assigned(scope))
+        return self._names_bound[scope]
+
+    @cached_property
+    def all_assigned(self) -> set[str]:
+        scopes = (self.tree, *self.nodes((*_SCOPES, ast.ClassDef)))
+        return {name for scope in scopes for name in self.assigned_in(scope)}
+
+    def uses(self, name: str) -> list[ast.Name]:
+        """Where the name means an import, or nothing."""
+        named = (node for node in self.nodes(ast.Name) if node.id == name)
+        return [node for node in named if not self.is_assigned(node)]
+
+
+def bound_by(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def _assigned(scope: ast.AST) -> Iterator[str]:
+    for node in ast.iter_child_nodes(scope):
+        match node:
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                yield name
+                continue
+            case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
+                yield name
+            case ast.ExceptHandler(name=str(name)) | ast.MatchAs(name=str(name)):
+                yield name
+        if not isinstance(node, _SCOPES):
+            yield from _assigned(node)

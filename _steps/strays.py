@@ -1,0 +1,172 @@
+"""Apply a rule, and deal with those of its edits at which the failure does not point.
+
+A learned rule was written for one charm, and what it matches in another may only look alike. So
+those edits are dropped if the check is green without them. Any that stay are flagged.
+"""
+
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from parrot._base.console import say
+from parrot._checks.compare import is_further
+from parrot._code.hunks import Hunk, changes_code, changes_text, hunks, without_hunks
+from parrot._code.source import Source
+from parrot._gate.site import Site
+from parrot._rules.execute import apply_rule
+from parrot._rules.library import Rule
+from parrot._steps.history import History, Verdict
+from parrot._steps.review import checked
+from parrot._steps.run import Run
+from parrot._workspace.change import Change, File
+from parrot._workspace.checkpoints import Tree
+from parrot._workspace.fix import tree_with
+
+_FIXERS = {
+    *("ruff_fix", "format_code", "codespell_fix", "refresh_lock", "run_fixers", "fix_findings"),
+    *("format_findings", "run_format_env", "bump_libpatch", "retry", "keep_check_edits"),
+}
+_MOST_RUNS, _MOST_SECONDS = 8, 300
+_MOST_NAMED = 8
+NOT_NAMED = "which the failure does not name"
+
+
+@dataclass(frozen=True)
+class _Stray:
+    change: Change
+    hunks: tuple[Hunk, ...]
+    """Empty for the whole file."""
+    is_text: bool
+    """Whether it is to a string, a comment or a file that is not Python."""
+
+
+def apply_with_care(
+    run: Run, history: History, site: Site, rule: Rule, captures: Mapping[str, str]
+) -> Tree:
+    """Raises Refused if an action fails. Afterwards the copy holds the tree."""
+    if not rule.scripts and all(step.action in _FIXERS for step in rule.spec.then):
+        apply_rule(site, rule, captures, run.library.registries)
+        return site.snapshot()
+    named = {site.in_repository(path): lines for path, lines in site.named_places.items()}
+    apply_rule(site, rule, captures, run.library.registries)
+    tree = site.snapshot()
+    changes = run.workspace.fix(site.checkpoint, tree)
+    if rule.is_learned:
+        strays = [each for change in changes for each in _strays(change, named.get(change.path))]
+        tree = _Trials(run, history, site.checkpoint, tree, strays).smallest()
+        run.workspace.restore(tree)
+        changes = run.workspace.fix(site.checkpoint, tree)
+        if lines := [each for c in changes for each in _doubtful_lines(c, named.get(c.path))]:
+            site.flag(f"{rule.name} rewords a string or a comment, at {_listed(lines)}")
+    if others := [change.path for change in changes if change.path not in named]:
+        site.flag(f"{rule.name} edits {_listed(others)}, {NOT_NAMED}")
+    return tree
+
+
+def _listed(items: Sequence[str]) -> str:
+    rest = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
+    return ", ".join(items[:_MOST_NAMED]) + rest
+
+
+def _strays(change: Change, named_lines: Collection[int] | None) -> Iterator[_Stray]:
+    """`named_lines` is None for a file that is not named. In one that is, code is not in doubt."""
+    is_python = change.path.endswith((".py", ".pyi"))
+    if not change.before or not change.after or (not is_python and not named_lines):
+        if named_lines is None:
+            yield _Stray(change, (), is_text=not is_python)
+        return
+    pointed_at, code = _statements(change, named_lines or ()), []
+    for hunk in hunks(change.old, change.new):
+        if hunk.touches(pointed_at):
+            continue
+        if not is_python or changes_text(hunk, change.old, change.new):
+            yield _Stray(change, (hunk,), is_text=True)
+        else:
+            code.append(hunk)
+    if code and named_lines is None:
+        yield _Stray(change, tuple(code), is_text=False)
+
+
+def _statements(change: Change, lines: Collection[int]) -> Collection[int]:
+    source = Source.parse(change.old) if change.path.endswith((".py", ".pyi")) else None
+    return {each for line in lines for each in source.statement_at(line)} if source else lines
+
+
+def _doubtful_lines(change: Change, named_lines: Collection[int] | None) -> Iterator[str]:
+    """Where the failure points, text that changes along with code may be a look-alike too."""
+    if named_lines is not None and change.path.endswith((".py", ".pyi")):
+        pointed_at, texts = _statements(change, named_lines), (change.old, change.new)
+        for hunk in hunks(*texts):
+            is_expected = hunk.touches(pointed_at) and not changes_code(hunk, *texts)
+            if changes_text(hunk, *texts) and not is_expected:
+                yield f"{change.path}:{hunk.new.start}"
+
+
+class _Trials:
+    def __init__(
+        self, run: Run, history: History, start: Tree, whole: Tree, strays: Sequence[_Stray]
+    ) -> None:
+        self._run, self._history, self._start, self._whole = run, history, start, whole
+        self._strays = strays
+        self._verdicts: dict[Tree, Verdict] = {}
+
+    def smallest(self) -> Tree:
+        """The tree with as few of the strays as the check needs, as far as a few runs can tell."""
+        code = [each for each in self._strays if not each.is_text]
+        choices = {self._tree(kept): kept for kept in ([], code, self._strays)}
+        choices.pop(self._start, None)
+        if not choices or (len(choices) == 1 and len(self._strays) <= 1):
+            return self._whole
+        best = next(iter(choices))
+        for tree, kept in choices.items():
+            if self._verdict(tree).is_green:
+                return self._tree(self._fewest(kept))
+            if _is_ahead(self._verdict(tree), self._verdict(best)):
+                best = tree
+        return best
+
+    def _fewest(self, kept: Sequence[_Stray]) -> Sequence[_Stray]:
+        """Drop half of them at a time, then a quarter, and so on."""
+        deadline = time.monotonic() + _MOST_SECONDS
+        groups = [sorted(kept, key=lambda each: not each.is_text)]
+        while groups and len(self._verdicts) < _MOST_RUNS and time.monotonic() < deadline:
+            group = groups.pop(0)
+            rest = [each for each in kept if each not in group]
+            if (tree := self._tree(rest)) != self._start and self._verdict(tree).is_green:
+                kept = rest
+            elif len(group) > 1:
+                groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+        return kept
+
+    def _verdict(self, tree: Tree) -> Verdict:
+        if tree not in self._verdicts:
+            say("finding out which of the rule's edits the check needs")
+            self._verdicts[tree] = checked(self._run, self._history, tree)
+        return self._verdicts[tree]
+
+    def _tree(self, kept: Sequence[_Stray]) -> Tree:
+        dropped = [each for each in self._strays if each not in kept]
+        files = {
+            change.path: _undone(
+                change, [h for e in dropped if e.change is change for h in e.hunks]
+            )
+            for change in {each.change.path: each.change for each in dropped}.values()
+        }
+        return tree_with(self._run.workspace.repo, self._whole, files) if files else self._whole
+
+
+def _undone(change: Change, undone: Sequence[Hunk]) -> File | None:
+    if not undone or not change.before or not change.after:
+        return change.before
+    old, new = (
+        side.data.decode(errors="surrogateescape") for side in (change.before, change.after)
+    )
+    return replace(
+        change.after, data=without_hunks(old, new, undone).encode(errors="surrogateescape")
+    )
+
+
+def _is_ahead(one: Verdict, other: Verdict) -> bool:
+    if not one.failure or not other.failure:
+        return bool(one.failure)
+    return is_further(other.failure.log, one.failure.log)

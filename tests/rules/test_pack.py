@@ -1,0 +1,197 @@
+"""The shipped rewrites, on the real libraries from before and after each break.
+
+In each case, `«old¦new»` is what must change. The rest, look-alikes included, must not.
+"""
+
+import re
+import subprocess
+
+import pytest
+
+from parrot._delivery.report import Attempt
+from parrot._steps.fixers import Fixers
+from parrot._steps.strays import apply_with_care
+from support.scripted import scripted_recovery
+from support.world import write_files
+
+SCENARIO = """\
+«¦import dataclasses
+»import datetime
+import types
+
+import ops
+import pytest
+from scenario import Container, Context, «ExecOutput¦Exec», Mount, Relation, State, Storage
+
+META = {"name": "a", "containers": {"web": {}}, "requires": {"db": {"interface": "db"}}, "storage": {"data": {"type": "filesystem"}}}
+
+
+class Runner:
+    def run(self, name, state): ...
+    def manager(self, name, state): ...
+    def replace(self, leader): ...
+
+
+@pytest.fixture
+def ctx():
+    return Context(type("Charm", (ops.CharmBase,), {}), meta=META)
+
+
+def test_names(ctx):
+    db = Relation("db")
+    ctx.run(«"config-changed"¦ctx.on.config_changed()», State())
+    ctx.run(state=State(), event=«"update_status"¦ctx.on.update_status()»)
+    ctx.run(«db.joined_event¦ctx.on.relation_joined(db)», State(relations=[db]))
+    Runner().run("config-changed", State())
+
+
+def test_events(ctx, tmp_path):
+    web = Container(
+        "web",
+        «¦can_connect=»True,
+        mounts={"m": Mount(«¦location=»"/m", «src¦source»=tmp_path)},
+        «service_status¦service_statuses»={},
+        «exec_mock¦execs»={«("ls",): ExecOutput(¦Exec(("ls",), »stdout="a")},
+    )
+    db = Relation("db", «relation_id¦id»=7)
+    data = Storage("data")
+    state = State(containers=[web], relations=[db], «storage¦storages»=[data], «stored_state¦stored_states»=[])
+    ctx.run(«web.pebble_ready_event¦ctx.on.pebble_ready(web)», state)
+    ctx.run(«data.attached_event¦ctx.on.storage_attached(data)», state)
+    out = ctx.run(«db.changed_event(remote_unit_id=0)¦ctx.on.relation_changed(db, remote_unit=0)», state)
+    assert out.«relations[0]¦get_relation(db.id)».endpoint == "db"
+    assert db.«relation_id¦id» == 7
+    assert types.SimpleNamespace(relation_id=7, storage=1).relation_id == 7
+
+
+def test_replace_and_manager(ctx):
+    state = State()
+    state = «state.replace(¦dataclasses.replace(state, »leader=True, workload_version="a-b".replace("-", "."))
+    with ctx«.manager¦»(«"start"¦ctx.on.start()», «state.replace(¦dataclasses.replace(state, »planned_units=2)) as manager:
+        assert manager.charm.unit.is_leader()
+    Runner().replace(leader=True)
+    Runner().manager("start", state)
+    assert datetime.date(2020, 1, 1).replace(year=2021).year == 2021
+"""
+JUBILANT = """\
+import pytest
+from pytest_jubilant import «TempModelFactory¦JujuFactory»
+
+
+@pytest.mark.«setup¦juju_setup»
+def test_factory(«temp_model_factory¦juju_factory»: «TempModelFactory¦JujuFactory»):
+    setup = "temp_model_factory"
+    assert «temp_model_factory¦juju_factory».get_juju and setup
+
+
+@pytest.mark.«teardown¦juju_teardown»
+@pytest.mark.usefixtures("«temp_model_factory¦juju_factory»")
+def test_marked(): ...
+"""
+PYDANTIC = """\
+import json
+import types
+
+import pydantic
+from pydantic import BaseModel, Field, conlist, root_validator
+
+URL = "https://example.com/search?regex=true&min_items=1"
+OPTIONS = dict(regex="a", min_items=1)
+
+
+class Config(BaseModel):
+    name: str = Field("a", «regex¦pattern»="^a", description="not regex=a")
+    host: pydantic.constr(«regex¦pattern»="^h") = "h"
+    ports: conlist(int, «min_items¦min_length»=1, «max_items¦max_length»=2) = [1]
+
+    @root_validator«¦(skip_on_failure=True)»
+    def last(cls, values):
+        return values
+
+    @root_validator(«¦skip_on_failure=True, »allow_reuse=True)
+    def also_last(cls, values):
+        return values
+
+    @root_validator(pre=True)
+    def first(cls, values):
+        return values
+
+
+def test_json():
+    response = types.SimpleNamespace(json=lambda **_: 1)
+    assert json.loads(Config().«json¦model_dump_json»(indent=2))["name"] == "a"
+    assert response.json(indent=2) == 1
+"""
+PYTHON = """\
+import configparser
+import io
+import «pipes¦shlex»
+import types
+import unittest
+from configparser import «SafeConfigParser¦ConfigParser»
+
+HELP = "pipes.quote, self.assertEquals and SafeConfigParser"
+
+
+class TestOld(unittest.TestCase):
+    def test_aliases(self):
+        self.«assertEquals¦assertEqual»(«pipes¦shlex».quote("a b"), "'a b'")
+        self.«assertRegexpMatches¦assertRegex»(HELP, "quote")
+        self.«failIf¦assertFalse»(types.SimpleNamespace(assertEquals=0).assertEquals)
+
+    def test_parser(self):
+        parser = configparser.«SafeConfigParser¦ConfigParser»()
+        parser.«readfp¦read_file»(io.StringIO("[a]"))
+        self.assertIsInstance(parser, «SafeConfigParser¦ConfigParser»)
+        types.SimpleNamespace(readfp=str).readfp(1)
+"""
+
+
+def sides(case):
+    return [re.sub(r"(?s)«(.*?)¦(.*?)»", side, case) for side in (r"\1", r"\2")]
+
+
+def rewritten(recovery):
+    """The files once the rules have followed each other, and the names of those that helped."""
+    run, history = recovery.run, recovery.history
+    for rule in (each for each in run.rules if each.is_of_the_pack):
+        if (captures := run.match(rule, run.facts(history.failure))) is not None:
+            site = run.site(history.tree, history.failure)
+            if (tree := apply_with_care(run, history, site, rule, captures)) != history.tree:
+                steps = Fixers(run, history).follow(
+                    Attempt(rule.name), history.tree, tree, history.failure
+                )
+                assert not steps[-1].left.log.red_commands, steps[-1].left.log.output
+                return site.read("tests/test_it.py"), {step.attempt.rule for step in steps}
+    pytest.fail(history.failure.log.output)
+
+
+@pytest.mark.parametrize(
+    ("case", "rules"),
+    [
+        (SCENARIO, {"ops_testing_7"}),
+        (JUBILANT, {"pytest_jubilant_2"}),
+        (
+            PYDANTIC,
+            {"pydantic_regex", "pydantic_items", "pydantic_root_validator", "pydantic_json"},
+        ),
+        (PYTHON, {"pipes_removed", "unittest_aliases", "configparser_names"}),
+    ],
+    ids=["ops.testing", "pytest-jubilant", "pydantic", "Python"],
+)
+def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, case, rules):
+    old, new = sides(case)
+    write_files(tmp_path, {"before/test_it.py": old})
+    assert (
+        subprocess.run(
+            [toolshed.bin("old libraries") / "pytest", "-q"], cwd=tmp_path / "before"
+        ).returncode
+        == 0
+    )
+    files = {
+        "tests/test_it.py": old,
+        "envs/unit": f"{toolshed.bin('new libraries')}/pytest tests",
+        ".gitignore": "__pycache__\n",
+    }
+    with scripted_recovery(tmp_path, files, "unit") as recovery:
+        assert rewritten(recovery) == (new, rules)
