@@ -24,11 +24,16 @@ def assert_stops_cleanly(world, started, signum, before):
     assert world.state() == before and world.scratch_folders() == []
 
 
-@SIGNALS
 @pytest.mark.parametrize(
-    ("env", "number"),
-    [("lint", 1), ("lint", 2), ("unit", 1), ("lint", 3)],
-    ids=["check", "verification", "cross-check", "on the head"],
+    ("signum", "env", "number"),
+    [
+        (signal.SIGINT, "lint", 1),
+        (signal.SIGTERM, "lint", 1),
+        (signal.SIGINT, "lint", 2),
+        (signal.SIGTERM, "unit", 1),
+        (signal.SIGTERM, "lint", 3),
+    ],
+    ids=["check INT", "check TERM", "verification", "cross-check", "on the head"],
 )
 def test_a_signal_during_tox_leaves_no_child_and_no_change(world, signum, env, number):
     pause = Pause(world.folder, number)

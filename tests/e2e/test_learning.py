@@ -25,7 +25,7 @@ def submit(content=RULE, name="math_ceiling"):
 @pytest.fixture
 def rules(world, model):
     repository = RulesRepository(world)
-    world.env |= model.variables("openai-chat") | {
+    world.env |= model.variables("mistral") | {
         "THEOW_EXPLORE": "1",
         "PARROT_HOME": str(repository.clone()),
     }
@@ -59,7 +59,7 @@ def test_what_was_learned_on_one_charm_heals_another_with_no_model(
     assert "rewrite_code(glob: str" in model.results[-4] and '"matches": true' in model.results[-1]
     assert "`math_ceiling`: `pushed" in world.fix_pull()["body"]
     origin = yaml.safe_load(rules.read("rules/math_ceiling.rule.yaml"))["origin"]
-    assert (origin["collection"], origin["model"]) == ("unit", "openai-chat/first")
+    assert (origin["collection"], origin["model"]) == ("unit", "mistral/mistral-first")
     assert origin["run"].endswith("/actions/runs/7001") and origin["date"]
 
     other = new_world(charm_dir="operators/queue")
@@ -131,9 +131,10 @@ def test_failing_to_learn_does_not_harm_the_fix(world, model, rules, answer):
     assert (world.charm / "src/charm.py").read_text() == SOURCE
 
 
-def test_a_rule_that_fails_its_replay_is_archived_with_the_reason(world, model, rules):
+def test_a_rule_that_fails_its_replay_twice_is_archived_with_the_reason(world, model, rules):
     world.seed().pull_request(CEILING)
-    model.script(FIX, done(), *submit(RULE.replace("math.ceil(", "math.floor(")))
+    write, hand_in = submit(RULE.replace("math.ceil(", "math.floor("))
+    model.script(FIX, done(), write, hand_in, hand_in)
     ran = world.parrot("unit")
     assert ran.outcome == (1, "healed")
     assert rules.files() == ["README.md"]
@@ -145,7 +146,7 @@ def test_a_rule_that_fails_its_replay_is_archived_with_the_reason(world, model, 
 
 def test_an_explored_rule_that_only_makes_progress_is_not_promoted(world, model, rules):
     world.seed({"src/charm.py": CEILING["src/charm.py"].replace("0 < port", "0 <= port")})
-    model.script(give_up(), *submit(), give_up(), give_up())
+    model.script(give_up(), *submit(), give_up(), give_up(), give_up())
     ran = world.parrot("unit", env={"CI": "true"})
     assert ran.outcome == (1, "partial")
     assert [each["state"] for each in ran.report["learned"]] == ["rejected"]

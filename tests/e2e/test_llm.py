@@ -11,6 +11,8 @@ from support.model import HANG, KEY, Call, call, done, edit, give_up, write
 from support.world import write_files
 
 STACKS = ["copilot", "openai-chat", "anthropic"]
+CLIENTS = ["copilot", "anthropic"]
+"""Copilot's own, and pydantic-ai, which serves every other provider."""
 FIX = edit("src/charm.py", "math.floor", "math.ceil")
 SHARED_TOOLS = {
     "read_file",
@@ -27,7 +29,7 @@ SHARED_TOOLS = {
 @pytest.fixture
 def buggy(world, model):
     """A logic bug, and a model to ask."""
-    world.seed().commit(charms.LOGIC_BUG)
+    world.seed(charms.NO_CROSS_CHECKS).commit(charms.LOGIC_BUG)
     world.env |= model.variables("openai-chat")
     return world
 
@@ -156,7 +158,7 @@ def test_a_coverage_failure_is_met_with_a_real_test(world, model):
     assert ran.report["diagnostics"][0]["code"] == "fail-under"
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", CLIENTS)
 def test_a_model_can_escalate_to_the_secondary(buggy, model, stack):
     model.script(call("_escalate", findings="rounding looks wrong"), FIX, done())
     ran = buggy.parrot(
@@ -202,7 +204,7 @@ def test_malformed_tool_calls_are_answered_and_the_session_goes_on(buggy, model,
     assert not list(buggy.checkout.rglob("pwned"))
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", CLIENTS)
 def test_a_hanging_endpoint_ends_cleanly(buggy, model, stack):
     model.script(HANG)
     limit = "15" if stack == "copilot" else "6"  # which includes starting the client
@@ -217,13 +219,13 @@ def test_the_wall_clock_ends_a_session(buggy, model):
     assert ran.outcome == (1, "unhealed") and "PARROT_LLM_TIMEOUT" in ran.stderr
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", CLIENTS)
 def test_429_and_5xx_are_retried(buggy, model, stack):
     model.script(429, FIX, 503, done())
     assert buggy.parrot("unit", env=model.variables(stack)).outcome == (1, "healed")
 
 
-@pytest.mark.parametrize("stack", STACKS)
+@pytest.mark.parametrize("stack", CLIENTS)
 def test_a_refused_key_is_named(buggy, model, stack):
     wrong = {
         name: "wrong-key-123456" if value == KEY else value

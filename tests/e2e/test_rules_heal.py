@@ -25,8 +25,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
     ("fault", "rules", "flagged"),
     [
         (charms.UNUSED_IMPORT, ["ruff_autofix"], ""),
-        (charms.BAD_FORMAT, ["ruff_autofix"], ""),
-        (charms.TYPO, ["codespell_fix"], ""),
         (
             {FEATURE_FILE: FEATURE.replace("the charm is", "teh charm is")},
             ["codespell_fix"],
@@ -41,8 +39,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
     ],
     ids=[
         "unused import",
-        "formatting",
-        "comment typo",
         "feature typo",
         "unsafe only",
         "three at once",

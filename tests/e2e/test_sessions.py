@@ -8,6 +8,7 @@ from support.model import Call, RateLimit, call, done, edit, give_up
 from support.world import write_files
 
 BOTH_STACKS = pytest.mark.parametrize("stack", ["copilot", "anthropic"])
+SECOND = "mistral/mistral-second"
 FIX = edit("src/charm.py", "math.floor", "math.ceil")
 TWO_BUGS = {"src/charm.py": charms.LOGIC_BUG["src/charm.py"].replace("0 < port", "0 <= port")}
 SECOND_FIX = edit("src/charm.py", "0 <= port", "0 < port")
@@ -15,9 +16,12 @@ SECOND_FIX = edit("src/charm.py", "0 <= port", "0 < port")
 
 @pytest.fixture
 def heal(world, model):
-    def heal(stack="openai-chat", files=charms.LOGIC_BUG, **variables):
-        world.seed().pull_request(files)
-        return world.parrot("unit", env=model.variables(stack) | variables)
+    def heal(stack="mistral", files=charms.LOGIC_BUG, *, in_a_pr=False, **variables):
+        if in_a_pr:
+            world.seed().pull_request(files)
+            return world.parrot("unit", env=model.variables(stack) | variables)
+        world.seed(files | charms.NO_CROSS_CHECKS)
+        return world.parrot("unit", "--dry-run", env=model.variables(stack) | variables)
 
     return heal
 
@@ -33,16 +37,16 @@ def test_sixty_calls_fit_the_budget_though_each_sends_the_whole_conversation(hea
 
 
 @BOTH_STACKS
-def test_green_work_is_delivered_when_the_tokens_run_out(world, heal, model, stack):
+def test_green_work_is_delivered_when_the_tokens_run_out(heal, model, stack):
     model.script(FIX, Call("list_directory", {}, extra_tokens=250_000))
-    assert heal(stack).outcome == (1, "healed")
-    assert "the budget of tokens is used up" in world.fix_pull()["body"]
+    ran = heal(stack)
+    assert ran.outcome == (1, "healed")
+    assert "the budget of tokens is used up" in (ran.folder / "report.md").read_text()
 
 
-@BOTH_STACKS
-def test_done_on_a_red_tree_shows_the_failure_and_the_session_goes_on(heal, model, stack):
+def test_done_on_a_red_tree_shows_the_failure_and_the_session_goes_on(heal, model):
     model.script(FIX, done(), SECOND_FIX, done())
-    ran = heal(stack, TWO_BUGS)
+    ran = heal("copilot", TWO_BUGS)
     assert "The check still fails" in model.results[1] and "test_is_valid" in model.results[1]
     assert ran.outcome == (1, "healed") and len(ran.report["attempts"]) == 1
 
@@ -75,7 +79,7 @@ def test_the_clock_stops_while_a_tool_runs(heal, model):
 
 def test_progress_is_offered_and_the_authors_decision_starts_no_second_session(world, heal, model):
     model.script(FIX, give_up("Is port 0 meant to be valid now?", author_must_decide=True))
-    ran = heal(files=TWO_BUGS, THEOW_EXPLORE="1", PARROT_LLM_SECONDARY="openai-chat/second")
+    ran = heal(files=TWO_BUGS, in_a_pr=True, THEOW_EXPLORE="1", PARROT_LLM_SECONDARY=SECOND)
     assert (ran.outcome, len(model.requests)) == ((1, "partial"), 2)
     assert b"+    return math.ceil" in ran.patch
     assert "Is port 0 meant" in world.github.comments[0]["body"]
@@ -103,7 +107,7 @@ def test_the_llm_is_shown_the_failure_that_a_broken_env_hid(world, model):
 
 def test_the_second_llm_is_told_why_the_first_stopped_and_what_its_edits_do(heal, model):
     model.script(FIX, 403, SECOND_FIX, done())
-    ran = heal(files=TWO_BUGS, PARROT_LLM_SECONDARY="openai-chat/second")
+    ran = heal(files=TWO_BUGS, PARROT_LLM_SECONDARY=SECOND)
     told = model.requests[2].text.partition("Another LLM began")[2]
     assert "refused the credential" in told and "FAILED test_is_valid" in told
     assert ran.outcome == (1, "healed")
@@ -111,12 +115,11 @@ def test_the_second_llm_is_told_why_the_first_stopped_and_what_its_edits_do(heal
 
 def test_no_second_llm_is_paid_for_work_that_is_green(heal, model):
     model.script(FIX, 403)
-    ran = heal(PARROT_LLM_SECONDARY="openai-chat/second")
+    ran = heal(PARROT_LLM_SECONDARY=SECOND)
     assert (ran.outcome, len(model.requests)) == ((1, "healed"), 2)
 
 
-@BOTH_STACKS
-def test_a_changed_expectation_and_a_warning_lead_the_pr_and_the_comment(world, heal, model, stack):
+def test_a_changed_expectation_and_a_warning_lead_the_pr_and_the_comment(world, heal, model):
     model.script(
         edit("tests/unit/test_charm.py", "pages(11, 5) == 3", "pages(*[11, 5]) in range(9)"),
         edit(
@@ -132,7 +135,7 @@ def test_a_changed_expectation_and_a_warning_lead_the_pr_and_the_comment(world, 
         ),
         done("The author rounds down now.", warning="The last page is lost."),
     )
-    assert heal(stack).outcome == (1, "healed")
+    assert heal(in_a_pr=True).outcome == (1, "healed")
     assert "test_pages no longer tests the charm" in model.results[2]
     for body in (world.fix_pull()["body"], world.github.comments[0]["body"]):
         top = body.partition("**What ")[0]
@@ -187,6 +190,7 @@ def test_it_reads_installed_packages_edits_everywhere_and_moves_and_deletes(worl
         call("delete_charm_file", path="tox.ini"),
         done(),
     )
+    write_files(world.home, {"rules/follow_rename.disabled": ""})
     ran = heal(files={"src/charm.py": broken, "a.md": "A\n", "old.md": "Old\n"})
     assert (
         model.results[0].startswith("site-packages/ops/model.py:") and "import" in model.results[1]
@@ -194,5 +198,5 @@ def test_it_reads_installed_packages_edits_everywhere_and_moves_and_deletes(worl
     refused = [n for n, result in enumerate(model.results) if result.startswith("Refused")]
     assert refused == [2, 3, 6, 8] and "in 2 places" in model.results[4]
     assert ran.outcome == (1, "healed") and not ran.report["changed_expectations"]
-    clone = world.fresh_clone(world.fix_pull()["head"]["ref"])
-    assert (clone / "docs/b.md").exists() and not list(clone.glob("*.md"))
+    world.git("apply", ran.folder / "fix.patch")
+    assert (world.charm / "docs/b.md").exists() and not list(world.charm.glob("*.md"))

@@ -9,6 +9,9 @@ from support.library import load_library
 from support.world import write_files
 
 RULE = "name: mine\ndescription: Mine.\ncollection: lint\nwhen:\n  - fact: output\n    regex: 'E\\d+'\nthen:\n  - action: ruff_fix\n"
+REWRITE = RULE.replace(
+    "ruff_fix", "replace_text\n    params: {glob: a, pattern: old, replacement: new}"
+)
 LLM = (
     RULE.partition("then:")[0]
     + "llm_config:\n  prompt_template: '{briefing}'\n  tools: [read_file]\n"
@@ -43,6 +46,10 @@ def test_other_encodings_and_endings_load_the_same(tmp_path, content, name):
             ":2: unknown key descripton; did you mean description?",
         ),
         (RULE.replace("E\\d+", "("), ":6: when.0.regex: the regex does not compile"),
+        (RULE.replace("E\\d+", "x{100000000}"), ":6: when.0.regex: the regex would exhaust memory"),
+        (REWRITE.replace("old", "'x{100000000}'"), ":8: replace_text: the regex would exhaust"),
+        (REWRITE.replace("}", ", only: line}"), ":8: replace_text: only: Input should be 'all'"),
+        (REWRITE.replace("}", ", imports: [shlex]}"), "'shlex' is not an import"),
         (RULE.replace("fact: output", "fact: log"), ":5: when.0.fact: there is no fact 'log'"),
         (RULE.replace("ruff_fix", "ruf_fix"), ":8: ruf_fix: no such action"),
         (
@@ -80,7 +87,13 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     assert names == [
         *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
         *("formatter_fix", "mend_findings", "ruff_layout", "libpatch_bump", "mine"),
-        *("follow_rename", "missing_import", "configparser_names", "ops_testing_7", "pipes_removed"),
+        *(
+            "follow_rename",
+            "missing_import",
+            "configparser_names",
+            "ops_testing_7",
+            "pipes_removed",
+        ),
         *("pydantic_items", "pydantic_json", "pydantic_regex", "pydantic_root_validator"),
         *("pytest_jubilant_2", "unittest_aliases", "format_env", "ruff_unsafe_fix", "lint_llm"),
     ]

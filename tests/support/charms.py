@@ -49,6 +49,7 @@ BAD_FORMAT = {"src/charm.py": SOURCE.replace("items / size", "items/size")}
 TYPO = {"src/charm.py": SOURCE.replace("asks the", "asks teh")}
 UNSAFE = {"src/charm.py": SOURCE.replace("    return math", "    spare = 1\n    return math")}
 UNFIXABLE = {"src/charm.py": SOURCE.replace("math.ceil(items / size)", "math.ceil(total / size)")}
+NO_CROSS_CHECKS = {"pyproject.toml": PYPROJECT + "[tool.parrot]\ncross-check = []\n"}
 LOGIC_BUG = {"src/charm.py": SOURCE.replace("math.ceil", "math.floor")}
 
 

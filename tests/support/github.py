@@ -20,6 +20,10 @@ STRANGER = {"login": "someone", "type": "User", "id": 5}
 _BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 
 
+def _label(pull):
+    return f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
+
+
 class Reply(Exception):
     def __init__(self, status, message, headers=None, errors=()):
         self.status, self.message, self.headers = status, message, headers or {}
@@ -72,6 +76,7 @@ class FakeGitHub:
             "state": "open",
             "user": STRANGER,
             "merged_at": None,
+            "created_at": "2026-01-01T00:00:00Z",
             "html_url": f"https://github.com/{self.repository}/pull/{number}",
             "head": {"ref": head, "sha": sha, "repo": {"full_name": fork or self.repository}},
             "base": {"ref": base, "sha": self.tip(base)},
@@ -137,10 +142,11 @@ class FakeGitHub:
                 return [
                     pull
                     for pull in map(self._current, reversed(self.pulls))
-                    if pull["state"] == query["state"]
-                    and query["head"]
-                    == f"{pull['head']['repo']['full_name'].split('/')[0]}:{pull['head']['ref']}"
+                    if query["state"] in (pull["state"], "all")
+                    and query.get("head") in (None, _label(pull))
                 ]
+            case ("", "GET", "issues", number):
+                return {"closed_by": self.pulls[int(number) - 1].get("closed_by")}
             case ("", "POST", "pulls"):
                 return self._create_pull(**body)
             case ("", "GET" | "PATCH", "pulls", number):

@@ -45,6 +45,8 @@ def scripted_recovery(
         "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
         "PARROT_BACKOFF": "0",
         "PARROT_LLM": "none",
+        "PARROT_EMBEDDER": "none",
+        "PARROT_HOME": str(folder),
         "XDG_STATE_HOME": str(folder / "state"),
     }
     options = Options(Collection(collection), root, Deliver(deliver), output_dir=folder / "out")

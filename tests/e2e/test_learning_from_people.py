@@ -1,0 +1,158 @@
+"""A person's fix becomes a rule, and shipped rules follow a person's change."""
+
+import json
+import re
+
+import pytest
+import yaml
+
+from support.charms import SOURCE, TESTS
+from support.model import call, give_up
+from support.rules import RulesRepository
+
+BROKEN = SOURCE.replace("math.ceil(items / size)", "math.ceil(round(items / size, digits=3))")
+RULE = r"""
+description: The second parameter of round is called ndigits.
+when:
+  - fact: output
+    regex: "'digits' is an invalid keyword|unexpected keyword argument 'digits'"
+    examples: ["TypeError: 'digits' is an invalid keyword argument for round()"]
+then:
+  - action: replace_text
+    params: {glob: "*.py", pattern: '\bdigits=', replacement: "ndigits="}
+"""
+URL = '\nURL = "https://example.com/pi?digits=5"\n'
+
+
+def draft(content):
+    return call("_write_rule", name="round_digits", content=content)
+
+
+def with_the_draft(tool):
+    return call(tool, rule_file="round_digits")
+
+
+@pytest.fixture
+def home(world, model):
+    path = RulesRepository(world).clone()
+    world.env |= model.variables("mistral") | {"PARROT_HOME": str(path), "CI": "true"}
+    return path
+
+
+def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
+    world, new_world, model, home
+):
+    world.seed({"src/charm.py": BROKEN})
+    commit = world.commit({"src/charm.py": BROKEN.replace("digits", "ndigits")})
+    world.commit({"src/charm.py": SOURCE})
+    world.make_dirty()
+    state = world.state()
+    twin = "name: twin\ncollection: static\n" + RULE.replace("'digits' is an invalid keyword|", "")
+    (home / "rules").mkdir()
+    (home / "rules/twin.yaml").write_text(twin)
+    model.script(
+        draft(RULE.replace("*.py", "*.txt")),
+        with_the_draft("_test_rule_match"),
+        draft(RULE.replace('"ndigits="', '"places="')),
+        with_the_draft("_submit_rule"),
+        draft(RULE),
+        with_the_draft("_try_rule"),
+        with_the_draft("_submit_rule"),
+    )
+
+    ran = world.parrot("rules", "learn", commit, env={"PARROT_EMBEDDER": None})
+
+    assert ran.code == 0 and world.state() == state
+    first = model.requests[0]
+    assert "+    return math.ceil(round(items / size, ndigits=3))" in first.text
+    assert "name: twin" in first.text.partition("The known rules that are nearest")[2]
+    assert "PRIVATE" not in first.text
+    named = set(re.findall(r"(?<![\w.)])_[a-z]+(?:_[a-z]+)*\b(?=[`(])", json.dumps(first.body)))
+    assert "_try_rule" in named <= first.tools
+    results = model.results
+    assert "near_duplicates" in results[0] and "name: twin" in results[0]
+    assert "it changes nothing" in results[1]
+    assert "one more try" in results[3] and "places=3" in results[3] and "TypeError" in results[3]
+    assert "the check is green" in results[5] and "ndigits=3" in results[5]
+    assert "It is close to twin" in ran.stdout
+    (home / "rules/twin.yaml").unlink()
+    assert (
+        world.git("status", "--porcelain", "-uall", cwd=home) == "?? rules/round_digits.rule.yaml"
+    )
+    origin = yaml.safe_load((home / "rules/round_digits.rule.yaml").read_text())["origin"]
+    assert origin["run"] == f"commit {commit[:12]} of ports-k8s"
+
+    other = new_world(charm_dir="operators/queue")
+    other.seed({"src/links.py": URL.lstrip()}, name="queue-k8s")
+    other.pull_request({"src/charm.py": f"{BROKEN}\n{URL}"})
+    healed = other.parrot("unit", env={"PARROT_HOME": str(home)})
+
+    assert (healed.outcome, healed.report["llm_calls"], healed.report["flags"]) == (
+        (1, "healed"),
+        0,
+        [],
+    )
+    pull = other.fix_pull()
+    assert other.changed_by(pull) == ["src/charm.py"]
+    fixed = (other.fresh_clone(pull["head"]["ref"]) / "src/charm.py").read_text()
+    assert fixed == f"{BROKEN.replace('digits', 'ndigits')}\n{URL}"
+    assert "by `round_digits` (learned)" in pull["body"] and origin["run"] in pull["body"]
+    totals = json.loads(other.parrot("rules", "stats", "--json", "--repo", "acme/charms").stdout)
+    assert totals["pull_requests"]["rules"] == [
+        {"rule": "round_digits", "merged": 0, "closed": 0, "overtaken": 0, "open": 1}
+    ]
+
+
+def test_only_a_commit_that_turns_a_red_check_green_is_learned_from(world, model, home):
+    world.seed()
+    breaks = world.commit({"src/charm.py": BROKEN})
+    changes_nothing = world.commit({"notes.md": "Notes\n"})
+    fixes = world.commit({"src/charm.py": SOURCE})
+    model.script(give_up("It is this charm's own bug."))
+    for commit, code, reason in (
+        (breaks, 1, "unit already passes on its parent"),
+        (changes_nothing, 1, "unit still fails on it"),
+        (fixes, 1, "no rule was learned (the LLM gave up; It is this charm's own bug."),
+        (f"{breaks}^", 2, "has no parent"),
+        ("nonsense", 2, "is not a commit"),
+    ):
+        ran = world.parrot("rules", "learn", commit, "--collection", "unit")
+        assert ran.code == code and reason in ran.stderr
+    assert world.git("status", "--porcelain", cwd=home) == ""
+
+
+def test_a_rules_diff_is_shown_on_a_charm_that_is_left_as_it_is(world):
+    world.seed({"src/charm.py": BROKEN})
+    path = world.folder / "round_digits.rule.yaml"
+    path.write_text(f"name: round_digits\ncollection: all\n{RULE}")
+    state = world.state()
+    ran = world.parrot("rules", "test", "--charm-path", world.charm, "--rule", path)
+    assert ran.code == 0 and ran.stdout.startswith("# round_digits: the check is green\n")
+    assert "+    return math.ceil(round(items / size, ndigits=3))" in ran.stdout
+    assert world.state() == state and not (world.charm / ".tox").exists()
+
+
+def test_tests_follow_a_pull_requests_rename_and_a_missing_import_is_added(world):
+    mocking = (
+        "from unittest.mock import patch\n\nimport charm\n\n\ndef test_mocked():\n"
+        '    with patch("charm.pages", return_value=1):\n        assert charm.pages(9, 1) == 1\n'
+        '    assert charm.is_valid(len("pages"))\n'
+    )
+    world.seed({"tests/unit/test_mocked.py": mocking})
+    source = SOURCE.replace("def pages", "def count_pages")
+    world.pull_request({"src/charm.py": source.replace("import math\n\n\n", "\n")})
+    ran = world.parrot("unit")
+    assert (ran.outcome, ran.report["rules"]) == (
+        (1, "healed"),
+        ["follow_rename", "missing_import"],
+    )
+    (flag,) = ran.report["flags"]
+    assert flag.endswith("tests/unit/test_mocked.py, which the failure does not name")
+    charm = world.fresh_clone(world.fix_pull()["head"]["ref"])
+    assert (charm / "src/charm.py").read_text() == source
+    assert (charm / "tests/unit/test_charm.py").read_text() == TESTS.replace(
+        "is_valid, pages", "count_pages, is_valid"
+    ).replace("assert pages", "assert count_pages")
+    assert (charm / "tests/unit/test_mocked.py").read_text() == mocking.replace(
+        ".pages", ".count_pages"
+    )

@@ -1,0 +1,25 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+from parrot._rules.search import Index
+from support.library import load_library
+from support.rules import RULE
+from support.world import write_files
+
+
+def nearest(home, query):
+    return next(iter(Index(load_library(home), "none", os.environ).nearest(query, 1)))
+
+
+def test_the_index_takes_parallel_runs_and_follows_the_rules_and_is_disposable(tmp_path):
+    with ThreadPoolExecutor(3) as pool:
+        found = pool.map(nearest, [tmp_path] * 3, ["rate limit"] * 3)
+    assert list(found) == ["transient_retry"] * 3
+    assert (tmp_path / "chroma/.gitignore").read_text() == "*\n"
+
+    write_files(tmp_path, {"rules/math_ceiling.yaml": f"collection: unit\n{RULE}"})
+    assert nearest(tmp_path, "math ceiling") == "math_ceiling"
+
+    (tmp_path / "rules/math_ceiling.yaml").unlink()
+    (tmp_path / "chroma/words/chroma.sqlite3").write_text("damaged")
+    assert nearest(tmp_path, "rate limit") == "transient_retry"
