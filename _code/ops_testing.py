@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from parrot._code.imports import Import, with_imports
+from parrot._code.ops_actions import with_actions_upgraded
 from parrot._code.respell import Renames, respelled
 from parrot._code.source import FUNCTIONS, Source
 
@@ -63,6 +64,7 @@ def upgraded(text: str, errors: Mapping[int, Sequence[str]]) -> str:
         upgrade.update_lookup(item)
     if (new := source.edited()).count(_REPLACE) > text.count(_REPLACE):
         new = with_imports(new, [Import("", "dataclasses")])
+    new = with_actions_upgraded(new, _MODULES)
     return respelled(new, Renames({f"{m}.ExecOutput": f"{m}.Exec" for m in _MODULES}))
 
 
@@ -136,6 +138,14 @@ class _Upgrade:
                 source.rename_keyword(keyword, new)
             elif (kind, keyword.arg) == ("Container", "exec_mock"):
                 self._update_execs(keyword)
+            elif (kind, keyword.arg) == ("Secret", "contents") and not call.args:
+                self._update_contents(keyword)
+
+    def _update_contents(self, keyword: ast.keyword) -> None:
+        """With several revisions, only the author knows which one is tracked."""
+        match keyword.value:
+            case ast.Dict([ast.Constant()], [content]):
+                self._source.replace(keyword, f"tracked_content={self._source.code(content)}")
 
     def _update_execs(self, keyword: ast.keyword) -> None:
         """`{command: ExecOutput(...)}` becomes `{Exec(command, ...)}`."""

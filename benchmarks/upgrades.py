@@ -25,7 +25,8 @@ _DEPENDENCIES = re.compile(r"(.*requirements.*\.(txt|in)|.*\.lock|pyproject\.tom
 _PLAN_ENV = """
 [testenv:plan]
 allowlist_externals = uv
-commands = uv run --frozen --isolated --all-extras --with "{}" python -m pytest -p plan tests/integration
+commands = uv run --frozen --isolated --all-extras --with "{}" \\
+    python -m pytest -p plan tests/integration
 """
 _PLAN_PLUGIN = """\
 import pytest

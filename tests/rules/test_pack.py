@@ -3,6 +3,7 @@
 In each case, `«old¦new»` is what must change. The rest, look-alikes included, must not.
 """
 
+import os
 import re
 import subprocess
 
@@ -72,6 +73,41 @@ def test_replace_and_manager(ctx):
     Runner().replace(leader=True)
     Runner().manager("start", state)
     assert datetime.date(2020, 1, 1).replace(year=2021).year == 2021
+"""
+ACTIONS = """\
+import ops
+«¦import pytest
+»from scenario import «Action¦ActionFailed», Context, Secret, State
+
+
+class Charm(ops.CharmBase):
+    def __init__(self, framework):
+        super().__init__(framework)
+        framework.observe(self.on.greet_action, self.greet)
+
+    def greet(self, event):
+        event.set_results({"said": "hello"})
+        if event.params.get("rude"):
+            event.fail("no")
+
+
+CTX = Context(Charm, meta={"name": "a"}, actions={"greet": {"params": {"rude": {"type": "boolean"}}}})
+
+
+def test_results():
+    secret = Secret(id="secret:a", «contents={0: {"a": "b"}}¦tracked_content={"a": "b"}»)
+    out = CTX.«run_action("greet"¦run(CTX.on.action("greet")», State(secrets=[secret]))
+«    assert out.success is True
+¦»    assert «out.results¦CTX.action_results» == {"said": "hello"}
+    assert not out«.state¦».leader
+
+
+def test_failure():
+    action = «Action¦CTX.on.action»("greet", params={"rude": True})
+    «out = CTX.run_action(action, State())
+    assert not out.success¦with pytest.raises(ActionFailed) as out:
+        CTX.run(action, State())»
+    assert out.«failure¦value.message» == "no"
 """
 JUBILANT = """\
 import pytest
@@ -170,6 +206,7 @@ def rewritten(recovery):
     ("case", "rules"),
     [
         (SCENARIO, {"ops_testing_7"}),
+        (ACTIONS, {"ops_testing_7"}),
         (JUBILANT, {"pytest_jubilant_2"}),
         (
             PYDANTIC,
@@ -177,16 +214,16 @@ def rewritten(recovery):
         ),
         (PYTHON, {"pipes_removed", "unittest_aliases", "configparser_names"}),
     ],
-    ids=["ops.testing", "pytest-jubilant", "pydantic", "Python"],
+    ids=["ops.testing", "actions", "pytest-jubilant", "pydantic", "Python"],
 )
 def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, case, rules):
     old, new = sides(case)
     write_files(tmp_path, {"before/test_it.py": old})
+    # Scenario 6 syncs a database to its temporary folder, which on a busy disk can take minutes.
+    environ = os.environ | {"TMPDIR": "/dev/shm"}
+    pytest_before = toolshed.bin("old libraries") / "pytest"
     assert (
-        subprocess.run(
-            [toolshed.bin("old libraries") / "pytest", "-q"], cwd=tmp_path / "before"
-        ).returncode
-        == 0
+        subprocess.run([pytest_before, "-q"], cwd=tmp_path / "before", env=environ).returncode == 0
     )
     files = {
         "tests/test_it.py": old,
