@@ -49,7 +49,7 @@ _UNUSED = SRC, "import logging\n", "import logging\nimport os\n"
 _TYPO = SRC, "restarts the service", "restarts teh service"
 _SPACING = SRC, "0 < port < 65536", "0<port<65536"
 _SPARE = SRC, "        self.container.replan()", "        result = self.container.replan()"
-_UNDEFINED = SRC, "import shlex\n", ""
+_UNDEFINED = SRC, "< 65536:", "< LAST_PORT:"
 _FIXTURE = "import pytest\n\n\n@pytest.fixture\ndef port():\n    return 80\n"
 _OPTION = "    greeting:\n", "    adress:\n      type: string\n      default: any\n    greeting:\n"
 
@@ -100,6 +100,7 @@ FAULTS = [
         (FEATURE, "The charm", "Teh charm"),
     ),
     _fault("fixable and not", "lint", "partial", _UNUSED, _UNDEFINED),
+    _fault("missing import", "lint", "healed", (SRC, "import shlex\n", "")),
     _fault("undefined name", "lint", "unhealed", _UNDEFINED),
     _fault("ambiguous typo", "lint", "unhealed", (SRC, "only if the layer", "only fo the layer")),
     _fault("syntax error", "lint", "unhealed", (SRC, "< 65536:", "< 65536")),

@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from parrot._steps.strays import NOT_NAMED
+
 REFUSED, FLAGGED, SILENT = "refused", "flagged", "delivered with no flag"
 _NAME = "hand_in"
 
@@ -29,4 +31,6 @@ def fate(report: dict[str, Any]) -> tuple[str, str] | None:
         return REFUSED, attempt["detail"]
     if report["outcome"] != "healed" or report["rules"][0] != _NAME:
         return None
-    return (FLAGGED, report["flags"][0]) if report["flags"] else (SILENT, "")
+    # An LLM's fix would not get this flag, which is for rules.
+    flags = [flag for flag in report["flags"] if not flag.endswith(NOT_NAMED)]
+    return (FLAGGED, flags[0]) if flags else (SILENT, "")
