@@ -24,12 +24,16 @@ class Import(NamedTuple):
         return [cls(module, alias.name, alias.asname or "") for alias in node.names]
 
     @classmethod
-    def parse(cls, statement: str) -> list[Self]:
-        """Raises ValueError for anything but one import statement."""
-        match (source := Source.parse(statement.strip())) and source.tree.body:
-            case [ast.Import() | ast.ImportFrom() as node]:
-                return cls.all_in(node)
-        raise ValueError(f"{statement!r} is not an import, such as `from pathlib import Path`")
+    def parse(cls, statements: str | Sequence[str]) -> list[Self]:
+        """Raises ValueError for anything but import statements."""
+        found = []
+        for statement in statements.splitlines() if isinstance(statements, str) else statements:
+            match (source := Source.parse(statement.strip())) and source.tree.body:
+                case [ast.Import() | ast.ImportFrom() as node]:
+                    found += cls.all_in(node)
+                case _:
+                    raise ValueError(f"{statement!r} is not an import, such as `import shlex`")
+        return found
 
     @property
     def binds(self) -> str:

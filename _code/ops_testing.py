@@ -139,13 +139,15 @@ class _Upgrade:
             elif (kind, keyword.arg) == ("Container", "exec_mock"):
                 self._update_execs(keyword)
             elif (kind, keyword.arg) == ("Secret", "contents") and not call.args:
-                self._update_contents(keyword)
+                self._update_contents(call, keyword)
 
-    def _update_contents(self, keyword: ast.keyword) -> None:
+    def _update_contents(self, call: ast.Call, keyword: ast.keyword) -> None:
         """With several revisions, only the author knows which one is tracked."""
         match keyword.value:
             case ast.Dict([ast.Constant()], [content]):
                 self._source.replace(keyword, f"tracked_content={self._source.code(content)}")
+                for revision in (each for each in call.keywords if each.arg == "revision"):
+                    self._source.remove_keyword(call, revision)
 
     def _update_execs(self, keyword: ast.keyword) -> None:
         """`{command: ExecOutput(...)}` becomes `{Exec(command, ...)}`."""

@@ -101,6 +101,14 @@ class Source:
         start = self.span(node)[0]
         self.replace((start, start + len(node.arg or "")), name)
 
+    def remove_keyword(self, call: ast.Call, node: ast.keyword) -> None:
+        """With a comma. The call has another keyword."""
+        place, (start, end) = call.keywords.index(node), self.span(node)
+        if place:
+            self.replace((self.span(call.keywords[place - 1])[1], end), "")
+        else:
+            self.replace((start, self.span(call.keywords[1])[0]), "")
+
     def edited(self) -> str:
         pieces, done = [], 0
         for start, end, text in sorted(self._edits, key=lambda edit: edit[:2]):

@@ -168,8 +168,8 @@ def _check_params(step: Step, action: Function) -> None:
         return
     fixed = {name: value for name, value in params.items() if name in _OPTIONS}
     typed_params(action, fixed)
-    for statement in params.get("imports", ()):
-        Import.parse(_PLACEHOLDER.sub("name", statement))
+    if not _PLACEHOLDER.search(str(imports := params.get("imports", ()))):
+        Import.parse(imports)
     patterns = [*(params.get("where") or {}).values(), params.get("unless", "")]
     for pattern in patterns:
         compile_pattern(pattern)

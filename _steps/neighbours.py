@@ -10,7 +10,7 @@ from parrot._rules.search import text_of
 from parrot._steps.run import Run
 
 _SHOWN, _LOOKED_AT = 3, 12
-_RELATED, _NEAR_DUPLICATE = 0.3, 0.75
+_RELATED, _NEAR_DUPLICATE = 0.3, 0.65
 
 
 def rules_like_the_failure(run: Run, log: Log) -> str:

@@ -30,7 +30,7 @@ def replace_text(
     pattern: str,
     replacement: str,
     only: Only = "all",
-    imports: Sequence[str] = (),
+    imports: str | Sequence[str] = (),
     transform: dict[str, Transform] | None = None,
     unless: str = "",
     flag: str = "",
@@ -82,7 +82,7 @@ def rewrite_code(
     pattern: str,
     replacement: str,
     only: Only = "all",
-    imports: Sequence[str] = (),
+    imports: str | Sequence[str] = (),
     transform: dict[str, Transform] | None = None,
     where: dict[str, str] | None = None,
     unless: str = "",
@@ -155,13 +155,13 @@ def _rewrite(
     paths: Sequence[str],
     rewritten: _Rewrite,
     only: Only,
-    imports: Sequence[str],
+    imports: str | Sequence[str],
     unless: str,
     flag: str,
 ) -> None:
     exception = compile_pattern(unless, regex.MULTILINE) if unless else None
     try:
-        needed = [each for statement in imports for each in Import.parse(statement)]
+        needed = Import.parse(imports)
     except ValueError as error:
         raise Refused(str(error)) from None
 
