@@ -3,12 +3,13 @@
 import ast
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from parrot._code.source import Source, bound_by
 
 type Statement = ast.Import | ast.ImportFrom
+_COMMENT_AFTER = re.compile(r"\A(?:[ \t]*#[^\r\n]*)?")
 _HEADER = re.compile(r"\A(?:(?:#.*\n)+\n+|(?:#(?:!|.*coding[:=]).*\n)*)")
 
 
@@ -77,7 +78,7 @@ def _add(source: Source, new: Import) -> None:
     for node in block:
         first = Import.all_in(node)[0]
         if new.module and first.module == new.module and first.name != "*":
-            set_imports(source, node, sorted([*Import.all_in(node), new], key=_order_of_items))
+            change_imports(source, node, {}, new)
             return
     peers = [node for node in block if _section(Import.all_in(node)[0]) == _section(new)]
     later = [node for node in peers if _order(Import.all_in(node)[0]) > _order(new)]
@@ -137,23 +138,52 @@ def _insert(source: Source, line: int, text: str) -> None:
     source.insert(place, f"\n{text}" if is_unended else text)
 
 
-def set_imports(source: Source, node: Statement, imports: Sequence[Import]) -> None:
-    """Put these in the statement's place. Comments inside it stay, above it."""
-    if not imports:
+def change_imports(
+    source: Source, node: Statement, changes: Mapping[Import, Import | None], *added: Import
+) -> None:
+    """Replace or remove some of a statement's names. Each comment stays with its own.
+
+    On a line of its own, a comment such as `type: ignore` would mean something else.
+    """
+    olds = Import.all_in(node)
+    heading, remarks, end = _comments(source, node)
+    kept = {new: remarks[old] for old in olds if (new := changes.get(old, old))}
+    if added:
+        kept = {e: kept.get(e, []) for e in sorted([*kept, *added], key=_order_of_items)}
+    if not kept:
         _remove(source, node)
         return
-    indent, code = source.indent(node), source.code(node)
-    by_module: dict[str, list[Import]] = {}
-    for each in dict.fromkeys(imports):
-        by_module.setdefault(each.module or f" {each.item}", []).append(each)
-    lines = re.findall(r"#[^\r\n]*", code)
-    for group in by_module.values():
-        if group[0].module and "\n" in code and len(group) > 1:
-            items = [f"    {each.item}," for each in group]
-            lines += [f"from {group[0].module} import (", *items, ")"]
+    groups: dict[str, list[Import]] = {}
+    for each in sorted(kept, key=lambda each: each.module != olds[0].module):
+        groups.setdefault(each.module or f" {each.item}", []).append(each)
+    lines = []
+    for group in groups.values():
+        is_long = node.end_lineno != node.lineno and len(group) > 1
+        if group[0].module and (is_long or any(kept[each] for each in group)):
+            items = ("  ".join([f"    {each.item},", *kept[each]]) for each in group)
+            lines += [f"from {group[0].module} import ({heading}", *items, ")"]
         else:
-            lines.append(", ".join([str(group[0]), *(each.item for each in group[1:])]))
-    source.replace(node, f"\n{indent}".join(lines))
+            lines.append(", ".join([str(group[0]), *(each.item for each in group[1:])]) + heading)
+        heading = ""
+    source.replace((source.span(node)[0], end), f"\n{source.indent(node)}".join(lines))
+
+
+def _comments(source: Source, node: Statement) -> tuple[str, dict[Import, list[str]], int]:
+    """The comment on its first line, those of each name, and where the statement ends with them."""
+    start, end = source.span(node)
+    end += len(_COMMENT_AFTER.findall(source.text[end:])[0])
+    names = dict(zip(node.names, Import.all_in(node), strict=True))
+    heading, remarks = "", {each: list[str]() for each in names.values()}
+    for number, line in enumerate(source.text[start:end].split("\n"), node.lineno):
+        if "#" not in line:
+            continue
+        comment = line[line.index("#") :].rstrip()
+        owner = next((names[a] for a in node.names if a.lineno >= number), None)
+        if number == node.lineno or not owner:
+            heading += f"  {comment}"
+        else:
+            remarks[owner].append(comment)
+    return heading, remarks, end
 
 
 def _remove(source: Source, node: Statement) -> None:
@@ -176,9 +206,11 @@ def without_orphans(old: str, new: str) -> str:
         return new
     # A name may also stand in `__all__`, in a quoted annotation or, for a fixture, as a parameter.
     words = {node.arg for node in after.nodes(ast.arg)}
-    words |= {node.value for node in after.nodes(ast.Constant) if isinstance(node.value, str)}
+    words |= after.quoted_names
     orphans = {n for n in after.imported.keys() - words if before.uses(n) and not after.uses(n)}
     for node in after.nodes((ast.Import, ast.ImportFrom)):
         if any(bound_by(alias) in orphans for alias in node.names):
-            set_imports(after, node, [e for e in Import.all_in(node) if e.binds not in orphans])
+            change_imports(
+                after, node, {e: None for e in Import.all_in(node) if e.binds in orphans}
+            )
     return after.edited()

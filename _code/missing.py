@@ -14,15 +14,37 @@ from parrot._code.imports import Import, top_imports
 from parrot._code.renames import module_names
 from parrot._code.source import Source
 
-# The whole library would have a second answer for most names, as zipfile has for `Path`.
-_SEARCHED = (
-    *("abc", "asyncio", "base64", "collections", "collections.abc", "configparser", "contextlib"),
-    *("copy", "dataclasses", "datetime", "decimal", "enum", "functools", "hashlib", "http", "io"),
-    *("ipaddress", "itertools", "json", "logging", "pathlib", "shutil", "subprocess", "tempfile"),
-    *("textwrap", "threading", "time", "types", "typing", "urllib.error", "urllib.parse"),
-    *("urllib.request", "uuid"),
-)
-_FOR_TESTS = ("unittest", "unittest.mock")
+# Only names that mean one thing in a charm. The library also has an ExecError, an HTTPError, a
+# Field and a Context, and to import those in place of ops', requests' or pydantic's passes lint.
+_MEMBERS = {
+    "abc": "ABC abstractmethod",
+    "base64": "b64decode b64encode",
+    "collections": "defaultdict deque namedtuple",
+    "configparser": "ConfigParser",
+    "contextlib": "ExitStack contextmanager nullcontext suppress",
+    "copy": "deepcopy",
+    "dataclasses": "asdict dataclass field",
+    "datetime": "date datetime timedelta timezone",
+    "enum": "Enum IntEnum",
+    "functools": "cached_property lru_cache partial reduce wraps",
+    "hashlib": "sha256",
+    "http": "HTTPStatus",
+    "io": "BytesIO StringIO",
+    "ipaddress": "IPv4Address IPv6Address ip_address",
+    "pathlib": "Path PosixPath PurePath",
+    "subprocess": "CalledProcessError PIPE Popen check_call check_output",
+    "tempfile": "NamedTemporaryFile TemporaryDirectory",
+    "textwrap": "dedent",
+    "types": "SimpleNamespace",
+    "typing": "Any ClassVar Dict Final List Literal NamedTuple Optional Protocol Set TYPE_CHECKING "
+    "Tuple Type TypeVar TypedDict Union cast",
+    "urllib.parse": "urlencode urljoin urlparse",
+    "uuid": "UUID uuid4",
+}
+_FOR_TESTS = {
+    "unittest": "TestCase",
+    "unittest.mock": "ANY AsyncMock MagicMock Mock PropertyMock mock_open patch",
+}
 _ACT_ON_IMPORT = {"antigravity", "idlelib", "this", "tkinter", "turtle", "turtledemo"}
 
 
@@ -79,8 +101,8 @@ def _can_be(value: object, use: ast.Name, source: Source) -> bool:
             return callable(value)
         case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.arg():
             return not isinstance(value, ModuleType)  # a decorator, a base or an annotation
-    # A bare word such as `field` or `copy` is more likely a variable that was never set.
-    return value is not None and (use.id[0].isupper() or isinstance(value, type))
+    # A bare word such as `field` or `date` is more likely a variable that was never set.
+    return value is not None and use.id[0].isupper()
 
 
 def _standard_module(name: str, source: Source, uses: Sequence[ast.Name]) -> list[Import]:
@@ -101,14 +123,8 @@ def _standard_module(name: str, source: Source, uses: Sequence[ast.Name]) -> lis
 
 
 def _standard_members(name: str, is_test: bool) -> list[Import]:
-    found: dict[int, Import] = {}
-    for each in (*_SEARCHED, *(_FOR_TESTS if is_test else ())):
-        module = _imported(each)
-        if name in getattr(module, "__all__", dir(module)) and not name.startswith("_"):
-            value = getattr(module, name)
-            if not isinstance(value, ModuleType):
-                found.setdefault(id(value), Import(each, name))
-    return list(found.values())
+    members = _MEMBERS | _FOR_TESTS if is_test else _MEMBERS
+    return [Import(module, name) for module, names in members.items() if name in names.split()]
 
 
 def _imported(name: str) -> ModuleType | None:

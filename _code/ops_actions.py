@@ -5,6 +5,8 @@ results, and an action that fails raises. A test is rewritten whole, or else lef
 """
 
 import ast
+import io
+import tokenize
 from collections.abc import Callable, Collection
 
 from parrot._code.imports import Import, with_imports, without_orphans
@@ -65,11 +67,11 @@ class _Test:
         """Returns whether the test now expects the action to raise."""
         source, action = self._source, self._action()
         checks, uses = self._checks(), self._uses()
-        fails = any(
-            node.attr == "failure" and self._assertion(node) not in checks for node in uses or ()
-        )
-        fails |= any(not succeeds for succeeds in checks.values())
-        if action is None or uses is None or (fails and any(checks.values())):
+        if action is None or uses is None:
+            return False
+        reasons = [n for n in uses if n.attr == "failure" and self._assertion(n) not in checks]
+        fails = not all(checks.values()) or any(map(self._shows_a_failure, reasons))
+        if fails and any(checks.values()):
             return False
         new_names = self._new_names(fails=fails)
         rest = [node for node in uses if self._assertion(node) not in checks]
@@ -78,9 +80,9 @@ class _Test:
         for node in rest:
             source.replace(node, new_names[node.attr])
         for check in checks:  # the call itself now makes it
-            source.replace(
-                (source.offset(check.lineno), source.offset((check.end_lineno or 0) + 1)), ""
-            )
+            start, end = source.offset(check.lineno), source.offset((check.end_lineno or 0) + 1)
+            remarks = _comments_in(source.text[start:end])
+            source.replace((start, end), "".join(f"{source.indent(check)}{e}\n" for e in remarks))
         self._update_run(
             action, fails=fails, is_used=any(n.attr in ("state", "failure") for n in rest)
         )
@@ -120,6 +122,15 @@ class _Test:
         found = (node for node in self._nodes if isinstance(node, ast.Assert))
         return {node: forms[code] for node in found if (code := ast.unparse(node.test)) in forms}
 
+    def _shows_a_failure(self, reason: ast.Attribute) -> bool:
+        """Whether an assertion holds only if there is a reason, which is None on success."""
+        match self._source.parent(reason):
+            case ast.Compare(_, [ast.Eq()], [ast.Constant(str()) | ast.JoinedStr()]):
+                return bool(self._assertion(reason))
+            case ast.Compare(_, [ast.In()], [text]):
+                return text is reason
+        return False
+
     def _assertion(self, node: ast.AST) -> ast.AST | None:
         return next((e for e in self._source.ancestors(node) if isinstance(e, ast.Assert)), None)
 
@@ -156,4 +167,10 @@ class _Test:
             call = f"{head}\n{source.indent(statement)}    {call}"
         elif is_used:
             call = f"{self._output} = {call}"
-        source.replace(statement, call)
+        remarks = [each for each in _comments_in(source.code(statement)) if each not in call]
+        source.replace(statement, f"\n{source.indent(statement)}".join([*remarks, call]))
+
+
+def _comments_in(code: str) -> list[str]:
+    tokens = tokenize.generate_tokens(io.StringIO(code.lstrip()).readline)
+    return [token.string for token in tokens if token.type == tokenize.COMMENT]

@@ -6,8 +6,9 @@ Where two answers are possible there is none, since a wrong one could still turn
 import ast
 import difflib
 import re
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -18,7 +19,7 @@ from parrot._code.source import FUNCTIONS, Source
 _WORD = re.compile(r"\w+|[^\w\s]")
 _LEAST_LIKENESS = 0.6
 _MOST_PAIRS = 20_000
-_FEWEST_TELLING_WORDS = 12
+_TELLING_WORDS, _TELLING_TEXT = 8, 12
 
 type Files = Mapping[str, str]
 """Texts, by their paths in the charm."""
@@ -46,6 +47,19 @@ class _Definition:
         words.remove(self.name)
         return tuple(words)
 
+    @cached_property
+    def is_telling(self) -> bool:
+        """Whether nothing else would have its code by chance, as two constants may both be 30."""
+        if self.kind == "constant":
+            values = (each.value for each in ast.walk(self.node) if isinstance(each, ast.Constant))
+            return sum(len(each) for each in values if isinstance(each, str)) >= _TELLING_TEXT
+        body = (each for each in getattr(self.node, "body", ()) if not _is_a_docstring(each))
+        return len(_WORD.findall(" ".join(map(ast.unparse, body)))) >= _TELLING_WORDS
+
+
+def _is_a_docstring(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+
 
 def module_names(path: str, importer: str = "") -> list[str]:
     """The names by which a file can be imported: from the charm's folder, or from src or lib."""
@@ -61,8 +75,9 @@ def module_names(path: str, importer: str = "") -> list[str]:
 
 
 class Comparison:
-    def __init__(self, before: Files, after: Files) -> None:
-        """Each has the changed files that exist on its side."""
+    def __init__(self, before: Files, after: Files, existing: Collection[str] = ()) -> None:
+        """Each has the changed files that exist on its side. `existing` has all the paths now."""
+        self._existing = existing
         self._before, self._after = _parsed(before), _parsed(after)
         for path in after.keys() - self._after.keys():  # what it defines now is anyone's guess
             self._before.pop(path, None)
@@ -82,26 +97,48 @@ class Comparison:
         """The class as it is now called, and its member's old and new names."""
         return ((now.owner, was.name, now.name) for was, now in self._members.items())
 
+    def guesses(self) -> dict[str, str]:
+        """The old and new names for which little speaks but that their short code is the same."""
+        pairs = (self._definitions | self._members).items()
+        return {was.name: now.name for was, now in pairs if self._is_a_guess(was, now)}
+
+    def _is_a_guess(self, was: _Definition, now: _Definition) -> bool:
+        is_called_so = was.name == now.name or (was.name, now.name) in self._respellings
+        return not is_called_so and not was.is_telling
+
     def renamed_in(self, path: str) -> dict[str, str]:
         """The definitions that stayed in that file under another name."""
         pairs = self._definitions.items()
         stayed = ((w, n) for w, n in pairs if self._files.get(w.path, w.path) == n.path == path)
-        return {was.name: now.name for was, now in stayed if was.name != now.name}
+        return {
+            was.name: now.name
+            for was, now in stayed
+            if was.name != now.name and not self._is_a_guess(was, now)
+        }
 
-    def as_seen_from(self, importer: str) -> Renames:
+    def as_seen_from(self, importer: str, *, with_guesses: bool = True) -> Renames:
+        beside = (path for path in self._existing if path.startswith("tests/"))
+        nearer = {name: path for path in beside for name in module_names(path, importer)}
+
+        def counts(was: _Definition, now: _Definition) -> bool:
+            return with_guesses or not self._is_a_guess(was, now)
+
         def spellings(old: str, new: str) -> Iterator[tuple[str, str]]:
             olds, news = module_names(old, importer), module_names(new, importer)
             for index, name in enumerate(olds if news else ()):
-                yield name, news[min(index, len(news) - 1)]
+                if nearer.get(name, old) == old:  # else the importer means that other file
+                    yield name, news[min(index, len(news) - 1)]
 
         names = {a: b for old, new in self._files.items() for a, b in spellings(old, new)}
+        # Such a name now means the standard library's module, except for what the charm's own had.
+        names = {old: new for old, new in names.items() if old not in sys.stdlib_module_names}
         for was, now in self._definitions.items():
-            if not self._is_still_there(was):
+            if counts(was, now) and not self._is_still_there(was):
                 names |= {
                     f"{a}.{was.name}": f"{b}.{now.name}" for a, b in spellings(was.path, now.path)
                 }
         for was, now in self._members.items():
-            for a, b in spellings(was.path, now.path):
+            for a, b in spellings(was.path, now.path) if counts(was, now) else ():
                 names[f"{a}.{was.owner}.{was.name}"] = f"{b}.{now.owner}.{now.name}"
         direct, aliases = Renames(dict(names)), {}
         for path, old in self._before.items():
@@ -114,8 +151,12 @@ class Comparison:
                         now = direct.follow(meaning)
                         heirs = [each for each, full in new.imported.items() if full == now]
                         names |= {f"{a}.{name}": f"{b}.{heir}" for heir in heirs[:1]}
-        modules = (name for path in self._after for name in module_names(path, importer))
-        return Renames(names, aliases, frozenset(modules))
+        modules = {
+            name: _names_in(path, source)
+            for path, source in self._after.items()
+            for name in module_names(path, importer)
+        }
+        return Renames(names, aliases, modules)
 
     def _is_still_there(self, was: _Definition) -> bool:
         """As after a move, where the old module imports it from the new one."""
@@ -152,9 +193,9 @@ class Comparison:
         followed = [now.name if w == was.name else self._respelled(w) for w in was.words]
         if list(was.words) != list(now.words) and followed != list(now.words):
             return 0
-        # Two short things, such as two constants that are 30, are often equal by chance.
-        is_telling = len(was.words) >= _FEWEST_TELLING_WORDS or len("".join(was.words)) > 30
-        return float(is_telling or not _parts(was.name).isdisjoint(_parts(now.name)))
+        is_in_its_place = was.kind == "function" and was.path == now.path
+        shares_a_word = not _parts(was.name).isdisjoint(_parts(now.name))
+        return float(was.is_telling or is_in_its_place or shares_a_word)
 
     def _respelled(self, word: str) -> str:
         return next((new for old, new in self._respellings if old == word), word)
@@ -163,6 +204,11 @@ class Comparison:
 def _parsed(files: Files) -> dict[str, Source]:
     sources = {path: Source.parse(text, package_of(path)) for path, text in files.items()}
     return {path: source for path, source in sources.items() if source}
+
+
+def _names_in(path: str, source: Source) -> set[str] | None:
+    is_open = path.endswith("__init__.py") or "*" in source.imported
+    return None if is_open else {*source.imported, *source.assigned_in(source.tree)}
 
 
 def package_of(path: str) -> str:

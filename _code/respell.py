@@ -2,14 +2,14 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
-from parrot._code.imports import Import, Statement, set_imports, with_imports, without_orphans
+from parrot._code.imports import Import, Statement, change_imports, with_imports, without_orphans
 from parrot._code.source import Source
 
 _PATCHERS = ("patch", "multiple", "dict", "setattr", "delattr")
-_BY_OBJECT = ("object", "setattr", "delattr", "getattr", "hasattr", "spy")
+_BY_OBJECT = ("object", "setattr", "delattr", "spy")
 _DOTTED = re.compile(r"\w+(\.\w+)+")
 
 
@@ -20,8 +20,8 @@ class Renames:
     new_names: Mapping[str, str]
     aliases: Mapping[str, str] = field(default_factory=dict)
     """What a name that its module only imported stood for, before the renames."""
-    modules: frozenset[str] = frozenset()
-    """The new names that are known to be modules."""
+    modules: Mapping[str, Container[str] | None] = field(default_factory=dict)
+    """The new names that are known to be modules, each with the names in it, if those are known."""
 
     def follow(self, name: str) -> str:
         """Part by part, since the module, the class and the method may each have changed."""
@@ -67,6 +67,8 @@ class _Speller:
         self._source, self._renames = source, renames
         self._spellings: dict[str, str] = {}
         """For a name that an import binds, the one that it binds after the edit."""
+        self._left: set[str] = set()
+        """Names whose module has moved, and has nothing of that name any more."""
         self.needed: list[Import] = []
 
     def update_import(self, node: Statement) -> None:
@@ -80,20 +82,25 @@ class _Speller:
             for alias, each in zip(node.names, new, strict=True):
                 self._source.replace(alias, each.item)
         else:
-            set_imports(self._source, node, new)
+            change_imports(self._source, node, dict(zip(old, new, strict=True)))
 
     def _followed(self, old: Import, module: str) -> Import:
         was = f"{module}.{old.name}".lstrip(".")
         if (now := self._renames.follow(was)) == was:
             return old
         owner, _, name = now.rpartition(".") if old.module else ("", "", now)
+        if (offered := self._renames.modules.get(owner)) is not None and name not in offered:
+            self._left.add(old.binds)
+            return old
         if old.module.startswith("."):
             dots = old.module[: len(old.module) - len(old.module.lstrip("."))]
             start = module.removesuffix(old.module.lstrip(".")).rstrip(".")
             if f"{owner}.".startswith(f"{start}." if start else ""):
                 owner = dots + owner.removeprefix(start).lstrip(".")
         new = Import(owner, name, old.alias)
-        if new.binds != old.binds and self._is_taken(new.binds, now) and "." not in old.name:
+        is_pinned = old.binds in self._source.quoted_names or not self._source.imported[old.binds]
+        must_stay = is_pinned or self._is_taken(new.binds, now)
+        if new.binds != old.binds and must_stay and "." not in old.name:
             new = new._replace(alias=old.binds)
         self._spellings[old.binds] = new.binds
         return new
@@ -110,8 +117,10 @@ class _Speller:
         chain: ast.expr = root
         while isinstance(parent := source.parent(chain), ast.Attribute):
             chain = parent
-        was = source.full_name(chain)
+        was = source.full_name(root) + ast.unparse(chain).removeprefix(root.id)
         if (now := self._renames.follow(was)) == was:
+            return
+        if root.id in self._left:
             return
         spelling = self._spellings.get(root.id, root.id)
         meaning = self._renames.follow(source.imported[root.id])
@@ -137,7 +146,8 @@ class _Speller:
             owner = str(target.value)
             self._set_string(target, self._renames.follow(owner))
         if owner and function == "multiple":
-            for each in call.keywords:
+            # With DEFAULT, the keyword is also the name under which the test gets its mock.
+            for each in (each for each in call.keywords if _last_name(each.value) != "DEFAULT"):
                 self._source.rename_keyword(each, self._member(owner, each.arg or ""))
         second = call.args[1] if call.args[1:] else keywords.get("attribute")
         if self._source.full_name(first) and function in _BY_OBJECT and second:

@@ -122,24 +122,47 @@ class Source:
         return ".".join(filter(None, [*start, node.module]))
 
     @cached_property
-    def imported(self) -> dict[str, str]:
-        """The full name behind each name that an import binds."""
-        names = {}
+    def _meanings(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
         for node in self.nodes((ast.Import, ast.ImportFrom)):
             for alias in node.names:
                 if isinstance(node, ast.ImportFrom):
                     full = f"{self.module_of(node)}.{alias.name}".lstrip(".")
                 else:
                     full = alias.name if alias.asname else bound_by(alias)
-                names[bound_by(alias)] = full
+                names.setdefault(bound_by(alias), []).append(full)
         return names
+
+    @cached_property
+    def imported(self) -> dict[str, str]:
+        """The full name behind each name that an import binds. Empty if imports disagree on it."""
+        return {
+            name: all_[0] if len(set(all_)) == 1 else "" for name, all_ in self._meanings.items()
+        }
+
+    @cached_property
+    def quoted_names(self) -> set[str]:
+        """Those in `__all__` and in quoted annotations."""
+        holders = [
+            getattr(node, key, None)
+            for node in ast.walk(self.tree)
+            for key in ("annotation", "returns")
+        ]
+        holders += (
+            e.value for e in self.nodes(ast.Assign) if ast.unparse(e.targets[0]) == "__all__"
+        )
+        nodes = (node for holder in filter(None, holders) for node in ast.walk(holder))
+        texts = (node.value for node in nodes if isinstance(node, ast.Constant))
+        return {
+            word for text in texts if isinstance(text, str) for word in re.findall(r"\w+", text)
+        }
 
     def full_name(self, node: ast.AST) -> str:
         """`ops.testing.State` for `State` or `testing.State`. Empty if it comes from no import."""
         match node:
             case ast.Attribute(value, name) if owner := self.full_name(value):
                 return f"{owner}.{name}"
-            case ast.Name(name) if name in self.imported and not self.is_assigned(node):
+            case ast.Name(name, ast.Load()) if name in self.imported and not self.is_assigned(node):
                 return self.imported[name]
         return ""
 

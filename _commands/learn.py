@@ -47,7 +47,7 @@ def learn(
 ) -> int:
     fix, settings = _find(revision, charm_path), parrot.settings(os.environ)
     if reason := why_no_llm(settings.llm, settings.environ):
-        raise SetupError(f"learning needs an LLM: {reason}")
+        raise SetupError(f"learning needs an LLM, and {reason.removesuffix(' to enable them')}")
     if settings.home == PACKAGE and not (PACKAGE / ".git").exists():
         raise SetupError("set PARROT_HOME to the checkout in which you keep your rules")
     seen: dict[str, str] = {}
@@ -65,7 +65,8 @@ def learn(
                 else:
                     return _learn(run, fix, failure, as_json)
     if not seen:
-        raise SetupError("the charm has no such tox env; name one with --collection and --env")
+        names = env or collection or "lint, static or unit"
+        raise SetupError(f"the charm had no tox env called {names}; name another with --env")
     said = "; ".join(f"{name} {what}" for name, what in seen.items())
     raise ParrotError(
         f"{fix.sha[:12]} turns no red check green: {said}. The logs are in {output_dir}"

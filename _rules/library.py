@@ -173,6 +173,13 @@ def _check_params(step: Step, action: Function) -> None:
     patterns = [*(params.get("where") or {}).values(), params.get("unless", "")]
     for pattern in patterns:
         compile_pattern(pattern)
+    pattern, template = str(params.get("pattern")), str(params.get("replacement"))
+    for name in params.get("where") or ():
+        if not re.search(rf"\${re.escape(name)}\b", pattern):
+            raise ValueError(f"where: the pattern has no capture called {name}")
+    for name in map(str, params.get("transform") or ()):
+        if name not in re.findall(r"[$\\<{](\w+)", template):
+            raise ValueError(f"transform: the replacement has no capture called {name}")
     if step.action == "replace_text":
         require_a_sane_size(str(params["pattern"]))
 

@@ -32,6 +32,8 @@ _ABSOLUTE_PATH = re.compile(
     r"(?<![\w.*}\])/\\])/(home|tmp|root|Users|work\w*|runner|var|opt|mnt|__w)/"
 )
 _ONE_RUN = re.compile(r"\b[0-9a-f]{40}\b|\bpid=\d")
+_METAVARIABLE = re.compile(r"\$([A-Z_][A-Z0-9_]*)")
+_STRING = re.compile(r"""(?s)(["']).*?\1""")
 _HOSTILE_LENGTH = 2000
 
 
@@ -47,6 +49,11 @@ def rule_faults(spec: RuleSpec) -> Iterator[str]:
         except TimeoutError:
             yield f"its regex can hang: {condition.regex}"
             return
+    for step in (step for step in spec.then if step.action == "rewrite_code"):
+        code = _STRING.sub("", str(step.params.get("replacement")))
+        captured = _METAVARIABLE.findall(str(step.params.get("pattern")))
+        for name in sorted(set(_METAVARIABLE.findall(code)) - set(captured)):
+            yield f"its replacement has ${name}, which its pattern does not capture"
     if not spec.llm_config and matches_log(spec, _PASSING_LOG):
         yield "it matches a passing log"
 

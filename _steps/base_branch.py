@@ -30,6 +30,10 @@ def commits_before_the_change(
     found = [target.before] if target and target.before else []
     found.append(base_of_the_change(start, target))
     tip = target.head if target else start.head
+    if not target:  # with no remote, there may still be a local main
+        repo, tips = Repo(start.checkout.root), tips_of_the_default_branch(start)
+        fork_point = repo.maybe("merge-base", tip, tips[0])
+        found = [fork_point, *found] if fork_point and fork_point != tip else found
     history = remote.repo if remote else Repo(start.checkout.root)
     if remote:
         with suppress(DeliveryError):

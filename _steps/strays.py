@@ -4,6 +4,7 @@ A learned rule was written for one charm, and what it matches in another may onl
 those edits are dropped if the check is green without them. Any that stay are flagged.
 """
 
+import re
 import time
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +29,7 @@ _FIXERS = {
 }
 _MOST_RUNS, _MOST_SECONDS = 8, 300
 _MOST_NAMED = 8
+_IMPORT = re.compile(r"\s*(import |from \S+ import |$)")
 NOT_NAMED = "which the failure does not name"
 
 
@@ -57,7 +59,7 @@ def apply_with_care(
         run.workspace.restore(tree)
         changes = run.workspace.fix(site.checkpoint, tree)
         if lines := [each for c in changes for each in _doubtful_lines(c, named.get(c.path))]:
-            site.flag(f"{rule.name} rewords a string or a comment, at {_listed(lines)}")
+            site.flag(f"{rule.name} may have changed what only looks alike, at {_listed(lines)}")
     if others := [change.path for change in changes if change.path not in named]:
         site.flag(f"{rule.name} edits {_listed(others)}, {NOT_NAMED}")
     return tree
@@ -69,7 +71,7 @@ def _listed(items: Sequence[str]) -> str:
 
 
 def _strays(change: Change, named_lines: Collection[int] | None) -> Iterator[_Stray]:
-    """`named_lines` is None for a file that is not named. In one that is, code is not in doubt."""
+    """`named_lines` is None for a file that is not named. In one that is, code is kept."""
     is_python = change.path.endswith((".py", ".pyi"))
     if not change.before or not change.after or (not is_python and not named_lines):
         if named_lines is None:
@@ -93,13 +95,20 @@ def _statements(change: Change, lines: Collection[int]) -> Collection[int]:
 
 
 def _doubtful_lines(change: Change, named_lines: Collection[int] | None) -> Iterator[str]:
-    """Where the failure points, text that changes along with code may be a look-alike too."""
-    if named_lines is not None and change.path.endswith((".py", ".pyi")):
-        pointed_at, texts = _statements(change, named_lines), (change.old, change.new)
-        for hunk in hunks(*texts):
-            is_expected = hunk.touches(pointed_at) and not changes_code(hunk, *texts)
-            if changes_text(hunk, *texts) and not is_expected:
-                yield f"{change.path}:{hunk.new.start}"
+    """In a file that is named. Even on a named line, text that changes with code is in doubt."""
+    if named_lines is None or not change.path.endswith((".py", ".pyi")):
+        return
+    pointed_at, texts = _statements(change, named_lines), (change.old, change.new)
+    lines = change.new.split("\n")
+    for hunk in hunks(*texts):
+        of_text, of_code = changes_text(hunk, *texts), changes_code(hunk, *texts)
+        is_an_import = all(_IMPORT.match(lines[number - 1]) for number in hunk.new)
+        if hunk.touches(pointed_at):
+            is_in_doubt = of_text and of_code
+        else:
+            is_in_doubt = of_text or (of_code and not (hunk.new and is_an_import))
+        if is_in_doubt:
+            yield f"{change.path}:{hunk.new.start}"
 
 
 class _Trials:

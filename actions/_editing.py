@@ -33,7 +33,7 @@ def lines_to_edit(site: Site, path: str, text: str, only: Only) -> Collection[in
     return {each for line in lines for each in source.statement_at(line)}
 
 
-def edit_files(site: Site, paths: Iterable[str], edit: Edit) -> list[str]:
+def edit_files(site: Site, paths: Iterable[str], edit: Edit, flag: str = "") -> list[str]:
     """Returns those that it changed, which are then formatted."""
     changed, has_new_imports = [], False
     for path in paths:
@@ -55,6 +55,8 @@ def edit_files(site: Site, paths: Iterable[str], edit: Edit) -> list[str]:
         sort_imports(site, changed)
     if changed:
         format_code(site)
+    if changed and flag:
+        site.flag(f"{', '.join(changed[:5])}: {flag}")
     return changed
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from parrot._base.errors import Refused
 from parrot._code.keywords import with_keyword_renamed
@@ -15,24 +16,29 @@ from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lin
 _FULL_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
-def rename_symbol(site: Site, old: str, new: str, glob: str = "*.py", only: Only = "all") -> None:
+def rename_symbol(
+    site: Site,
+    old: str,
+    new: str,
+    glob: str = "*.py",
+    only: Literal["all", "files"] = "all",
+    flag: str = "",
+) -> None:
     """Update the imports, uses and mock targets of a full name, such as `pipes.quote`."""
     for name in (old, new):
-        if not _FULL_NAME.fullmatch(name):
+        if not _FULL_NAME.fullmatch(name) or ("." in old and "." not in name):
             raise Refused(f"{name!r} is not a full name, such as configparser.ConfigParser")
-    if only == "lines":
-        raise Refused("an import and its uses go together, so `only` may be all or files")
     renames = Renames({old: new})
 
     def edit(path: str, text: str) -> str:
         return respelled(text, renames, package_of(path)) if old.split(".")[-1] in text else text
 
-    edit_files(site, files_to_edit(site, glob, only, PYTHON), edit)
+    edit_files(site, files_to_edit(site, glob, only, PYTHON), edit, flag)
 
 
 def rename_keyword(
     site: Site,
-    functions: Sequence[str],
+    functions: str | Sequence[str],
     old: str,
     new: str,
     glob: str = "*.py",
@@ -42,6 +48,7 @@ def rename_keyword(
     """Rename a keyword in calls of these: full names, such as `pydantic.Field`, or `.method`."""
     if not new.isidentifier():
         raise Refused(f"{new!r} cannot be a keyword")
+    functions = [functions] if isinstance(functions, str) else functions
 
     def edit(path: str, text: str) -> str:
         if old not in text:
@@ -50,30 +57,50 @@ def rename_keyword(
             text, functions, old, new, lines_to_edit(site, path, text, only)
         )
 
-    changed = edit_files(site, files_to_edit(site, glob, only, PYTHON), edit)
-    if changed and flag:
-        site.flag(f"{', '.join(changed[:5])}: {flag}")
+    edit_files(site, files_to_edit(site, glob, only, PYTHON), edit, flag)
 
 
 def follow_renames(site: Site) -> None:
     """Update what still has the old name of something that the change renamed or moved."""
-    comparisons = list(_comparisons(site))
+    paths = files_to_edit(site, "*.py", "all", PYTHON)
+    comparisons = list(_comparisons(site, paths))
 
     def edit(path: str, text: str) -> str:
+        # A guess never changes what the charm does.
+        is_test, before = site.policy.is_test_side(site.in_repository(path)), text
         for comparison in comparisons:  # first, while the reported lines are where they were
             for line, old, new in _missing_members(site, path, comparison):
-                text = with_member_renamed(text, line, old, new)
+                if is_test or old not in comparison.guesses():
+                    text = with_member_renamed(text, line, old, new)
         for comparison in comparisons:
-            renames = comparison.as_seen_from(path)
+            renames = comparison.as_seen_from(path, with_guesses=is_test)
             if any(name.rpartition(".")[2] in text for name in renames.new_names):
                 text = respelled(text, renames, package_of(path))
             text = _with_own_names(text, comparison.renamed_in(path))
+            for old, new in comparison.guesses().items():
+                if _count(new, text) > _count(new, before) and _count(old, before):
+                    site.flag(
+                        f"{old} is taken to be {new} now, only because their code is the same"
+                    )
         return text
 
-    edit_files(site, files_to_edit(site, "*.py", "all", PYTHON) if comparisons else (), edit)
+    if edit_files(site, paths if comparisons else (), edit):
+        _flag_old_members(site, paths, comparisons)
 
 
-def _comparisons(site: Site) -> Iterator[Comparison]:
+def _count(name: str, text: str) -> int:
+    return len(re.findall(rf"\b{name}\b", text))
+
+
+def _flag_old_members(site: Site, paths: Sequence[str], comparisons: Sequence[Comparison]) -> None:
+    """An override or a mock that keeps the old name fails no check, and no longer does its job."""
+    for owner, old, new in sorted({each for c in comparisons for each in c.renamed_members()}):
+        found = site.files_with([rf"(\.|def ){old}\b"], "*.py")
+        if left := [path for path in found if path in paths]:
+            site.flag(f"{owner}.{old} is now {new}, and {', '.join(left[:5])} still has a {old}")
+
+
+def _comparisons(site: Site, existing: Sequence[str]) -> Iterator[Comparison]:
     workspace, prefix = site.workspace, site.in_repository("")
     tested = workspace.tree_as_tested()
     for commit in site.earlier_commits():
@@ -84,7 +111,7 @@ def _comparisons(site: Site) -> Iterator[Comparison]:
                 before |= {path: change.old} if change.before else {}
                 after |= {path: change.new} if change.after else {}
         if before and after:
-            yield Comparison(before, after)
+            yield Comparison(before, after, existing)
 
 
 def _missing_members(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import regex
@@ -31,7 +32,7 @@ def replace_text(
     replacement: str,
     only: Only = "all",
     imports: str | Sequence[str] = (),
-    transform: dict[str, Transform] | None = None,
+    transform: dict[str | int, Transform] | None = None,
     unless: str = "",
     flag: str = "",
 ) -> None:
@@ -41,18 +42,20 @@ def replace_text(
         def new_text(match: regex.Match[str]) -> str:
             if lines is not None and not _is_on(lines, text, *match.span()):
                 return match[0]
-            new = _expanded(match, replacement, transform or {})
+            new = _expanded(match, replacement, _by_name(transform))
             return match[0] if new is None else new
 
         return expression.sub(new_text, text, timeout=_REGEX_SECONDS)
 
     try:
         expression = compile_pattern(pattern, regex.MULTILINE)
-        _rewrite(
-            site, files_to_edit(site, glob, only, ("",)), rewritten, only, imports, unless, flag
-        )
+        _rewrite(site, glob, ("",), rewritten, only, imports, unless, flag)
     except (PatternError, regex.error, IndexError, TimeoutError, MemoryError) as error:
         raise Refused(f"replace_text cannot use {pattern!r}: {error}") from None
+
+
+def _by_name(transform: Mapping[str | int, Transform] | None) -> dict[str, Transform]:
+    return {str(name): each for name, each in (transform or {}).items()}
 
 
 def _is_on(lines: Collection[int], text: str, start: int, end: int) -> bool:
@@ -83,7 +86,7 @@ def rewrite_code(
     replacement: str,
     only: Only = "all",
     imports: str | Sequence[str] = (),
-    transform: dict[str, Transform] | None = None,
+    transform: dict[str | int, Transform] | None = None,
     where: dict[str, str] | None = None,
     unless: str = "",
     flag: str = "",
@@ -107,7 +110,7 @@ def rewrite_code(
             # A match inside a match would overlap it.
             if node.range().start.index < end or not is_meant(node, text, lines):
                 continue
-            if (new := _substituted(replacement, node, text, transform or {})) is not None:
+            if (new := _substituted(replacement, node, text, _by_name(transform))) is not None:
                 edits.append(node.replace(new))
                 end = node.range().end.index
         if not edits:
@@ -117,9 +120,7 @@ def rewrite_code(
 
     try:
         tests = {name: compile_pattern(test, regex.DOTALL) for name, test in (where or {}).items()}
-        _rewrite(
-            site, files_to_edit(site, glob, only, PYTHON), rewritten, only, imports, unless, flag
-        )
+        _rewrite(site, glob, PYTHON, rewritten, only, imports, unless, flag)
     except (RuntimeError, PatternError, TimeoutError, MemoryError) as error:
         raise Refused(f"rewrite_code cannot use {pattern!r}: {error}") from None
 
@@ -152,28 +153,35 @@ def _substituted(
 
 def _rewrite(
     site: Site,
-    paths: Sequence[str],
+    glob: str,
+    suffixes: tuple[str, ...],
     rewritten: _Rewrite,
     only: Only,
     imports: str | Sequence[str],
     unless: str,
     flag: str,
 ) -> None:
-    exception = compile_pattern(unless, regex.MULTILINE) if unless else None
+    if unless and _is_anywhere(site, glob, unless):
+        return
     try:
         needed = Import.parse(imports)
     except ValueError as error:
         raise Refused(str(error)) from None
 
     def edit(path: str, text: str) -> str:
-        if exception and exception.search(text, timeout=_REGEX_SECONDS):
-            return text
         new = rewritten(text, lines_to_edit(site, path, text, only))
         if new != text and needed and path.endswith(PYTHON):
             return without_orphans(text, with_imports(new, needed))
         return new
 
-    if not (changed := edit_files(site, paths, edit)):
+    if not edit_files(site, files_to_edit(site, glob, only, suffixes), edit, flag):
         format_code(site)  # an earlier step may have left that to this one
-    elif flag:
-        site.flag(f"{', '.join(changed[:5])}: {flag}")
+
+
+def _is_anywhere(site: Site, glob: str, pattern: str) -> bool:
+    expression = compile_pattern(pattern, regex.MULTILINE)
+    for path in site.walk(glob):
+        with suppress(Refused):
+            if expression.search(site.read(path), timeout=_REGEX_SECONDS) and site.may_write(path):
+                return True
+    return False

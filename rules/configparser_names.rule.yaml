@@ -17,4 +17,5 @@ then:
       glob: "*.py"
       pattern: $PARSER.readfp($$$ARGS)
       replacement: $PARSER.read_file($$$ARGS)
+      where: {ARGS: '(?!.*filename *=).*'}
       only: lines

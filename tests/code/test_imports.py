@@ -42,6 +42,11 @@ from parrot._code.source import Source
             "import urllib.error",
             "import urllib.error\nimport urllib.parse\n",
         ),
+        (
+            "from a import (  # one\n    C,  # two\n)\n",
+            "from a import B",
+            "from a import (  # one\n    B,\n    C,  # two\n)\n",
+        ),
         ("import os\n", "import os", "import os\n"),
     ],
 )
@@ -79,6 +84,8 @@ def test_only_imports_that_the_edit_orphaned_are_removed():
             ["from datetime import datetime"],
         ),
         ("Container", "a: Container", [], []),
+        ("ExecError", "raise ExecError()", [], []),
+        ("Field", "a = Field(1)", [], []),
         ("Layer", "Layer()", ["from ops.pebble import Layer", "from keras import Layer"], []),
         ("token", "print(token)", [], []),
         ("secrets", "secrets.get('a')", [], []),

@@ -8,13 +8,18 @@ CLASS = (
     "class Work:\n    def start(self):\n        return self.run('start', timeout=30, check=True)\n"
 )
 RENAMED = {"src/conf.py": (f"def render{BODY}", f"def build{BODY}")}
+MOVED = {"src/a.py": (f"A = 1\ndef f{BODY}", "A = 1\n"), "src/b.py": (None, f"def f{BODY}")}
 
 
 def followed(changes, text, path="tests/unit/test_a.py"):
     before, after = (
         {p: s[side] for p, s in changes.items() if s[side] is not None} for side in (0, 1)
     )
-    return respelled(text, Comparison(before, after).as_seen_from(path), package_of(path))
+    return respelled(
+        text,
+        Comparison(before, after, [*after, "tests/unit/utils.py"]).as_seen_from(path),
+        package_of(path),
+    )
 
 
 @pytest.mark.parametrize(
@@ -31,6 +36,27 @@ def followed(changes, text, path="tests/unit/test_a.py"):
             RENAMED,
             "from conf import render\nbuild = render(1)\n",
             "from conf import build as render\nbuild = render(1)\n",
+        ),
+        (
+            MOVED,
+            "from a import (\n    A,  # type: ignore\n    f,\n)\n",
+            "from a import (\n    A,  # type: ignore\n)\nfrom b import f\n",
+        ),
+        (MOVED, "from a import f, A  # noqa\n", "from a import A  # noqa\nfrom b import f\n"),
+        (
+            RENAMED,
+            "from conf import render\n__all__ = ['render']\n",
+            "from conf import build as render\n__all__ = ['render']\n",
+        ),
+        (
+            RENAMED,
+            "from conf import render\nclass A:\n    render = f(render)\n",
+            "from conf import build\nclass A:\n    render = f(build)\n",
+        ),
+        (
+            RENAMED,
+            "def f():\n    from jinja import render\n    render()\ndef g():\n    from conf import render\n",
+            "def f():\n    from jinja import render\n    render()\ndef g():\n    from conf import build as render\n",
         ),
         (RENAMED, "mocker.patch('conf.render')\n", "mocker.patch('conf.build')\n"),
         (RENAMED, "T = 'conf.render'\npatch(T)\n", "T = 'conf.build'\npatch(T)\n"),
@@ -122,6 +148,20 @@ def test_imports_uses_and_mock_targets_follow(changes, old, new):
     ],
 )
 def test_what_only_looks_like_a_rename_is_left_alone(changes, text):
+    assert followed(changes, text) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("secrets", "import secrets\nsecrets.token_hex()\n"),
+        ("utils", "from utils import f\n"),
+        ("conf", "from conf import Gone\nGone()\n"),
+    ],
+    ids=["the standard library's", "the tests' own", "a name that it lacks"],
+)
+def test_a_renamed_module_is_not_taken_for_another(name, text):
+    changes = {f"src/{name}.py": (f"def f{BODY}", None), "src/new.py": (None, f"def f{BODY}")}
     assert followed(changes, text) == text
 
 

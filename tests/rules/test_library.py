@@ -50,6 +50,7 @@ def test_other_encodings_and_endings_load_the_same(tmp_path, content, name):
         (REWRITE.replace("old", "'x{100000000}'"), ":8: replace_text: the regex would exhaust"),
         (REWRITE.replace("}", ", only: line}"), ":8: replace_text: only: Input should be 'all'"),
         (REWRITE.replace("}", ", imports: [shlex]}"), "'shlex' is not an import"),
+        (REWRITE.replace("}", ", transform: {1: snake}}"), "has no capture called 1"),
         (RULE.replace("fact: output", "fact: log"), ":5: when.0.fact: there is no fact 'log'"),
         (RULE.replace("ruff_fix", "ruf_fix"), ":8: ruf_fix: no such action"),
         (

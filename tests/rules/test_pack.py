@@ -97,8 +97,8 @@ CTX = Context(Charm, meta={"name": "a"}, actions={"greet": {"params": {"rude": {
 def test_results():
     secret = Secret(id="secret:a", «contents={0: {"a": "b"}}, revision=0¦tracked_content={"a": "b"}»)
     out = CTX.«run_action("greet"¦run(CTX.on.action("greet")», State(secrets=[secret]))
-«    assert out.success is True
-¦»    assert «out.results¦CTX.action_results» == {"said": "hello"}
+    «assert out.success is True  ¦»# with a secret
+    assert «out.results¦CTX.action_results» == {"said": "hello"}
     assert not out«.state¦».leader
 
 

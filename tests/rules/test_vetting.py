@@ -39,6 +39,7 @@ def test_a_general_rule_has_no_fault(condition):
         ("AttributeError:", "ports-k8s", "names ports-k8s"),
         ("AttributeError:", "hunter2hunter2", "holds a secret"),
         ("when:\n", "when:\n  - {fact: digest, equals: abc}\n", "tied to this charm or this run"),
+        ("math.ceil($X)", "math.ceil($$$ARGS)", "its pattern does not capture"),
         ("src/**/*.py", "../*/src/*.py", "leaves the charm"),
         (CONTAINS, "regex: 'ceiling|hidden fix'", "shadows ruff_unsafe_fix"),
     ],

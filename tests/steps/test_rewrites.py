@@ -118,6 +118,28 @@ def test_a_method_follows_its_rename_only_where_the_failure_shows_the_class(red)
     site = recovery.run.site(recovery.history.tree, recovery.history.failure)
     follow_renames(site)
     assert site.read("tests/test_a.py") == test.replace("work.start", "work.launch")
+    assert site.flags == ["Work.start is now launch, and tests/test_a.py still has a start"]
+
+
+def test_a_guess_at_a_rename_is_flagged_and_changes_only_tests(red):
+    use = "from consts import DEFAULT_WAIT\n"
+    files = {"src/consts.py": "DEFAULT_WAIT = 30\n", "src/a.py": use, "tests/test_a.py": use}
+    recovery = red(files | {"envs/lint": "exit 1"}, later={"src/consts.py": "DEFAULT_DAYS = 30\n"})
+    site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+    follow_renames(site)
+    assert [change.path for change in site.fix_so_far()] == ["tests/test_a.py"]
+    assert site.flags == [
+        "DEFAULT_WAIT is taken to be DEFAULT_DAYS now, only because their code is the same"
+    ]
+
+
+def test_unless_looks_at_every_file(rewrite):
+    files = {"src/a.py": "old()  # bad\n", "src/b.py": "def old(): ...\n"}
+    step = (
+        "rewrite_code",
+        {"pattern": "old", "replacement": "new", "only": "files", "unless": "def old"},
+    )
+    assert rewrite(files, step) == list(files.values())
 
 
 def test_the_source_takes_no_import_from_the_tests(red):

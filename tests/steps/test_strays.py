@@ -32,7 +32,7 @@ def test_a_learned_rule_loses_the_edits_that_the_check_does_not_need(red, tmp_pa
     text = f"\ufeff{URL}{NEED}# regex=\n{NEED}".replace("\n", "\r\n")
     files, flags = applied(red, tmp_path, {"src/a.py": text} | others)
     assert files == {"src/a.py": text.replace("(regex", "(pattern")} | others
-    assert flags == []
+    assert flags == ["mine may have changed what only looks alike, at src/a.py:4"]
 
 
 def test_those_that_it_needs_stay_and_are_flagged(red, tmp_path):
@@ -50,7 +50,7 @@ def test_a_stray_edit_that_would_keep_the_check_red_goes_too(red, tmp_path):
 
 def test_a_look_alike_on_the_reported_line_is_flagged(red, tmp_path):
     _, flags = applied(red, tmp_path, {"src/a.py": 'need(regex=1, url="?regex=true")\n'})
-    assert flags == ["mine rewords a string or a comment, at src/a.py:1"]
+    assert flags == ["mine may have changed what only looks alike, at src/a.py:1"]
 
 
 @pytest.mark.parametrize("name", ["src/b.py", "notes.md"])
