@@ -49,8 +49,8 @@ def _print_reports(totals: dict[str, Any]) -> None:
     ended = ", ".join(f"{number} {name}" for name, number in totals["outcomes"].items())
     print(f"{count(totals['runs'], 'run')}: {ended}")
     if (share := totals["share_without_model"]) is not None:
-        print(f"{share:.0%} of heals needed no model")
-    print(f"{count(totals['llm_calls'], 'model call')}, {count(totals['tokens'], 'token')}")
+        print(f"{share:.0%} of heals needed no LLM")
+    print(f"{count(totals['llm_calls'], 'LLM call')}, {count(totals['tokens'], 'token')}")
 
 
 def _of_pulls(repositories: Sequence[str]) -> dict[str, Any]:

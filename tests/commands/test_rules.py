@@ -86,6 +86,7 @@ def test_test_says_which_rules_match_a_saved_log_and_why_not(world):
 
 def test_search_finds_a_rule_by_meaning(world):
     query = "orthography mistake"  # which shares no word with any rule
+    del world.env["PARROT_EMBEDDER"]
     found = as_json(world, "search", query)
     if found["method"] == "shared words" and not os.environ.get("PARROT_TEST_REQUIRE_ALL"):
         pytest.skip("all-MiniLM-L6-v2 cannot be downloaded here")
@@ -103,6 +104,7 @@ def test_search_finds_a_rule_by_meaning(world):
 
 
 def test_search_says_when_it_has_no_model(world):
+    del world.env["PARROT_EMBEDDER"]
     ran = world.parrot(
         "rules", "search", "rate limit", env={"HF_HUB_OFFLINE": "1", "HF_HOME": str(world.folder)}
     )
@@ -125,7 +127,7 @@ def test_stats_adds_up_stored_reports(world):
     write_files(world.home, {"b/report.json": json.dumps(missed), "c/report.json": "{"})
     ran = world.parrot("rules", "stats", world.home)
     assert "warning: skipped" in ran.stderr
-    assert "50% of heals needed no model" in ran.stdout and "900 tokens" in ran.stdout
+    assert "50% of heals needed no LLM" in ran.stdout and "900 tokens" in ran.stdout
     assert {"rule": "ruff_autofix", "heals": 1, "misses": 1} in as_json(world, "stats", world.home)[
         "rules"
     ]

@@ -72,7 +72,8 @@ def test_a_rule_can_name_an_added_action_which_works_in_the_copy(world, own, act
     before = world.state()
     ran = world.parrot("unit", "--dry-run")
     assert (ran.outcome, ran.report["rules"]) == ((1, "healed"), ["mine"])
-    assert bool(ran.report["flags"]) == (action == "round_up") and world.state() == before
+    assert ("rounding has changed" in str(ran.report["flags"])) == (action == "round_up")
+    assert world.state() == before
 
     code = "from parrot import parrot; parrot.stats()"
     stats = subprocess.check_output(

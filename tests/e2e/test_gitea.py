@@ -110,6 +110,10 @@ def test_racing_jobs_make_one_pr_whose_merge_turns_every_check_green(project):
     world.commit({"src/charm.py": charms.SOURCE})
     assert project.job("tidy", "--all").code == 0
     assert api("GET", f"{REPO}/pulls/3")["state"] == "closed" and "Resolved" in project.comments[0]
+    stats = json.loads(project.job("rules", "stats", "--json", "--repo", "acme/charms").stdout)
+    assert stats["pull_requests"]["rules"] == [
+        {"rule": "ruff_autofix", "merged": 1, "closed": 0, "overtaken": 1, "open": 0}
+    ]
     arguments = (world.folder / "arguments").read_text()
     assert "push" in arguments
     assert project.server.token not in arguments and "AUTHORIZATION" not in arguments

@@ -115,11 +115,10 @@ class TestPages(unittest.TestCase):
 
 
 def test_a_model_starts_from_the_fixers_work_and_its_log(world, model):
-    world.seed(
-        {"src/charm.py": SOURCE.replace("import math", "import os").replace("asks the", "asks teh")}
-    )
+    broken = SOURCE.replace("import math", "import math\nimport os").replace("(items /", "(total /")
+    world.seed({"src/charm.py": broken.replace("asks the", "asks teh")})
     model.script(
-        edit("src/charm.py", "def is_valid", "import math\n\n\ndef is_valid"),
+        edit("src/charm.py", "(total /", "(items /"),
         call("run_lint_cmd", cmd="ruff check --fix src"),
         call("run_lint_cmd", cmd="codespell -w"),
         call("run_lint_cmd", cmd="ruff format .tox"),
@@ -135,7 +134,7 @@ def test_a_model_starts_from_the_fixers_work_and_its_log(world, model):
         "Refused:",
         "diff",
     ]
-    assert "-import os" in model.results[-1] and "+import math" in model.results[-1]
+    assert "-import os" in model.results[-1] and "+    return math.ceil(items" in model.results[-1]
     log = model.requests[0].text.partition("## The log")[2]
     assert "F821" in log and "F401" not in log and "teh" not in log
 

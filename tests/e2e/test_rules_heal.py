@@ -110,7 +110,7 @@ def test_healing_by_rules_loads_no_model_sdk_and_runs_tox_twice(world):
 
 
 def test_fixable_plus_unfixable_is_partial_with_a_patch_and_no_pr(world):
-    broken = SOURCE.replace("import math", "import os")
+    broken = SOURCE.replace("import math", "import math\nimport os").replace("(items /", "(total /")
     world.seed().pull_request({"src/charm.py": broken})
 
     ran = world.parrot("lint")
