@@ -19,19 +19,12 @@ commands = ruff check {tox_root}/src
 """
 
 
-def with_tox(world, name):
-    write_files(world.folder, {"bin/.keep": ""})
-    (world.folder / "bin/tox").symlink_to(world.toolshed.bin(name) / "tox")
-    world.env["PATH"] = f"{world.folder / 'bin'}:{world.env['PATH']}"
-
-
 @pytest.mark.parametrize("tox", [None, "tox-uv"], ids=["only uv", "the user's own"])
 def test_a_charm_that_needs_tox_uv_without_saying_so(world, tox):
     write_files(world.charm, {"pyproject.toml": PROJECT})
     subprocess.run(["uv", "lock", "-q"], cwd=world.charm, env=world.env, check=True)
     world.seed({"tox.ini": UV_RUNNER, "pyproject.toml": PROJECT})
-    if tox:
-        with_tox(world, tox)
+    world.use_tox(tox)
     checked = world.parrot("check", "--charm-path", world.charm_dir)
     assert checked.code == 0 and ("uvx --with tox-uv tox" in checked.stdout) == (tox is None)
     assert world.parrot("lint").outcome == (0, "passed")
@@ -51,7 +44,7 @@ def test_a_charm_that_needs_tox_uv_without_saying_so(world, tox):
     ids=["no plugin", "broken config", "no Python"],
 )
 def test_a_tox_that_cannot_start_is_a_set_up_error(world, model, ini, cause):
-    with_tox(world.seed({"tox.ini": ini}), "tox")
+    world.seed({"tox.ini": ini})
     write_files(world.folder, {"earlier.log": "lint: FAIL\n"})
     for flags in ([], ["--failed-log", world.folder / "earlier.log"]):
         ran = world.parrot("lint", *flags, env=model.variables("openai-chat"))
@@ -63,7 +56,7 @@ def test_a_tox_that_cannot_start_is_a_set_up_error(world, model, ini, cause):
 
 def test_a_python_that_tox_uv_cannot_find_is_a_set_up_error_on_every_run(world):
     ini = "[testenv:lint]\nbase_python = python3.99\ncommands = true\n"
-    with_tox(world.seed({"tox.ini": ini}), "tox-uv")
+    world.seed({"tox.ini": ini}).use_tox("tox-uv")
     checked = world.parrot("check", "--charm-path", world.charm_dir)
     assert checked.code == 1 and "install the Python" in checked.stdout
     # The first run leaves a half-made env, and tox then complains only of that.
@@ -77,5 +70,5 @@ def test_a_dependency_that_cannot_be_installed_is_the_checks_own_failure(world):
 
 
 def test_a_runner_that_only_a_comment_names_brings_no_plugin(world):
-    world.seed({"tox.ini": "# runner = uv-venv-runner\n" + world.tox_ini()})
+    world.seed({"tox.ini": "# runner = uv-venv-runner\n" + world.tox_ini()}).use_tox(None)
     assert "runs as `uvx tox`" in world.parrot("check", "--charm-path", world.charm_dir).stdout

@@ -49,6 +49,7 @@ class ActionRun:
     def _shell(self, world, step, outputs, started):
         assert step["shell"] == "bash" and "${{" not in step["run"]
         outputs.write_text("")
+        world.use_tox(None)  # a runner has none
         env = {name: value for name, value in world.env.items() if name != "GITHUB_TOKEN"}
         env |= {
             "GITHUB_ACTION_PATH": str(ROOT),

@@ -91,6 +91,11 @@ class World:
             "PARROT_BACKOFF": "0.01",
             "VIRTUALENV_NO_PERIODIC_UPDATE": "1",
         }
+        # A compiled tox starts a second sooner than the one that uvx brings.
+        self._tox = folder / "tox-only/tox"
+        self._tox.parent.mkdir()
+        self.use_tox("tox")
+        self.env["PATH"] += f"{os.pathsep}{self._tox.parent}"
         self._runs = 0
         self.git("init", "-q", "--bare", self.origin, cwd=folder)
         self.git("init", "-q", self.author, cwd=folder)
@@ -99,6 +104,13 @@ class World:
     @property
     def charm(self):
         return self.checkout / self.charm_dir
+
+    def use_tox(self, name):
+        """Put one of the toolshed's on PATH, or with None leave tox to uv."""
+        self._tox.unlink(missing_ok=True)
+        if name:
+            self._tox.symlink_to(self.toolshed.bin(name) / "tox")
+        return self
 
     def git(self, *args, cwd=None):
         argv = ["git", "-c", "safe.directory=*", *map(str, args)]
@@ -225,15 +237,13 @@ class World:
         return clone / self.charm_dir
 
     def tox(self, charm, envs):
-        done = subprocess.run(
-            ["uvx", "tox", "-e", envs], cwd=charm, env=self.env, capture_output=True
-        )
-        return done.returncode
+        argv = [self.toolshed.bin("tox") / "tox", "-e", envs]
+        return subprocess.run(argv, cwd=charm, env=self.env, capture_output=True).returncode
 
     def saved_log(self, env):
         path = self.folder / f"{env}.log"
         with path.open("wb") as log:
-            argv = ["uvx", "tox", "-e", env]
+            argv = [self.toolshed.bin("tox") / "tox", "-e", env]
             subprocess.run(argv, cwd=self.charm, env=self.env, stdout=log, stderr=log)
         return path
 
