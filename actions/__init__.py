@@ -11,15 +11,16 @@ from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
 from parrot.actions._missing_imports import add_missing_imports
 from parrot.actions._names import follow_renames, rename_keyword, rename_symbol
-from parrot.actions._ops_testing import upgrade_ops_testing
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
 from parrot.actions._spelling import codespell_fix
+from parrot.actions._upgrades import define_jubilant_helpers, upgrade_ops_testing
 
 __all__ = [
     "add_missing_imports",
     "bump_libpatch",
     "codespell_fix",
+    "define_jubilant_helpers",
     "fix_findings",
     "follow_renames",
     "format_code",

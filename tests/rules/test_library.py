@@ -96,7 +96,8 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
             "pipes_removed",
         ),
         *("pydantic_items", "pydantic_json", "pydantic_regex", "pydantic_root_validator"),
-        *("pytest_jubilant_2", "unittest_aliases", "format_env", "ruff_unsafe_fix", "lint_llm"),
+        *("pytest_jubilant_2", "pytest_jubilant_helpers", "unittest_aliases"),
+        *("format_env", "ruff_unsafe_fix", "lint_llm"),
     ]
 
 

@@ -232,3 +232,56 @@ def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, ca
     }
     with scripted_recovery(tmp_path, files, "unit") as recovery:
         assert rewritten(recovery) == (new, rules)
+
+
+HELPERS = """\
+import pytest
+from pytest_jubilant import TempModelFactory, get_resources
+from pytest_jubilant import pack as pack_charm
+
+RESOURCES = get_resources("charm")
+
+
+def test_resources(temp_model_factory: TempModelFactory):
+    assert RESOURCES == {"image": "nginx:1"}
+    assert get_resources() is None
+
+
+def test_pack():
+    assert pack_charm("charm", platform="arm64").read_text() == "arm64"
+    with pytest.raises(ValueError):
+        pack_charm("charm")
+"""
+CHARMCRAFT = """\
+#!/bin/sh
+case "$*" in *"--platform arm64") platforms=arm64 ;; *) platforms="amd64 arm64" ;; esac
+for each in $platforms; do printf $each > c_$each.charm; echo "Packed c_$each.charm" >&2; done
+"""
+
+
+def test_the_helpers_that_pytest_jubilant_dropped_are_defined_to_work_as_before(tmp_path, toolshed):
+    charm = {
+        "tests/test_it.py": HELPERS,
+        "tests/look_alike.py": "from struct import pack\n\nassert pack\n",
+        "charm/charmcraft.yaml": "resources:\n  image:\n    upstream-source: nginx:1\n",
+    }
+    write_files(tmp_path / "before", charm | {"bin/charmcraft": CHARMCRAFT})
+    (tmp_path / "before/bin/charmcraft").chmod(0o755)
+    command = f"PATH={tmp_path}/before/bin:$PATH {{}}/pytest tests"
+    old, new = (command.format(toolshed.bin(f"{age} libraries")) for age in ("old", "new"))
+    assert subprocess.run(old, shell=True, cwd=tmp_path / "before").returncode == 0
+
+    files = charm | {"envs/unit": new, ".gitignore": "__pycache__\n*.charm\n"}
+    with scripted_recovery(tmp_path, files, "unit") as recovery:
+        text, rules = rewritten(recovery)
+        assert (
+            recovery.run.site(recovery.history.tree, recovery.history.failure).read(
+                "tests/look_alike.py"
+            )
+            == charm["tests/look_alike.py"]
+        )
+    assert rules == {"pytest_jubilant_helpers", "pytest_jubilant_2"}
+    assert (
+        "import JujuFactory\n\n\ndef " in text
+        and "return Path(root, files[0]).resolve()\n\n\nRES" in text
+    )
