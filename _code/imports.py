@@ -102,7 +102,16 @@ def _add(source: Source, new: Import) -> None:
 
 def _first_imports(source: Source) -> list[Statement]:
     """A later one may come after code that needs the new name."""
-    body = source.tree.body[ast.get_docstring(source.tree) is not None :]
+    return _leading_imports(source.tree.body[ast.get_docstring(source.tree) is not None :])
+
+
+def end_of_imports(source: Source, node: Statement) -> int:
+    """The place after this top-level import and those that follow it."""
+    block = _leading_imports(source.tree.body[source.tree.body.index(node) :])
+    return source.offset(_line_after(block[-1]))
+
+
+def _leading_imports(body: Sequence[ast.stmt]) -> list[Statement]:
     block = []
     for node in body:
         if not isinstance(node, ast.Import | ast.ImportFrom):

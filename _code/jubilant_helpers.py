@@ -1,9 +1,8 @@
 """Give a file its own `pack` and `get_resources`, which pytest-jubilant 2 has dropped."""
 
-import ast
 from typing import NamedTuple
 
-from parrot._code.imports import Import, change_imports, top_imports, with_imports
+from parrot._code.imports import Import, change_imports, end_of_imports, top_imports, with_imports
 from parrot._code.source import Source
 
 _PACK = '''\
@@ -51,7 +50,7 @@ def with_own_helpers(text: str) -> str:
     for node in nodes:
         change_imports(source, node, dict.fromkeys(gone))
     definitions = [_HELPERS[each.name].code.format(name=each.binds) for each in gone]
-    start = _end_of_imports(source, nodes[0])
+    start = end_of_imports(source, nodes[0])
     rest = text[start:].lstrip("\r\n")
     block = "\n\n".join(["", *definitions, ""] if rest else ["", *definitions])
     source.replace((start, len(text) - len(rest)), block)
@@ -61,12 +60,3 @@ def with_own_helpers(text: str) -> str:
 
 def _is_dropped(each: Import) -> bool:
     return each.module == "pytest_jubilant" and each.name in _HELPERS
-
-
-def _end_of_imports(source: Source, last: ast.stmt) -> int:
-    """Where the run of imports ends that has this statement."""
-    for node in source.tree.body[source.tree.body.index(last) :]:
-        if not isinstance(node, ast.Import | ast.ImportFrom):
-            break
-        last = node
-    return source.offset((last.end_lineno or last.lineno) + 1)
