@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from parrot._steps.strays import NOT_NAMED
 from support import charms
 from support.model import call, done, edit
 from support.toolshed import copy_of_parrot
@@ -72,7 +73,8 @@ def test_a_rule_can_name_an_added_action_which_works_in_the_copy(world, own, act
     before = world.state()
     ran = world.parrot("unit", "--dry-run")
     assert (ran.outcome, ran.report["rules"]) == ((1, "healed"), ["mine"])
-    assert ("rounding has changed" in str(ran.report["flags"])) == (action == "round_up")
+    own_flags = ["rounding has changed"] if action == "round_up" else []
+    assert ran.report["flags"] == [*own_flags, f"mine edits charms/ports/src/charm.py, {NOT_NAMED}"]
     assert world.state() == before
 
     code = "from parrot import parrot; parrot.stats()"
