@@ -40,10 +40,12 @@ def settle(
 ) -> Result:
     ending = _in_the_copy(run, history)
     proof = history.checkpoints[-1].proof
-    flags = list(proof.flags if proof else changes_to_tests(ending.fix, run.policy))
+    flags = list(proof.flags[:1] if proof else changes_to_tests(ending.fix, run.policy))
     flags += (flag for attempt in history.contributions for flag in attempt.flags)
     flags += judge(ending.fix, run.policy).flags
     flags += lost_side_effects(run.site(history.tree, history.failure), ending.fix)
+    # There can be one for each test, and a page shows only the first flags.
+    flags += proof.flags[1:] if proof else ()
     shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
     has_a_fix = bool(ending.fix) or ending.outcome is Outcome.HEALED
     head = _head_to_fix(run)

@@ -19,7 +19,7 @@ QUIET = "def test_quiet():\n    log = []\n    {}\n    assert log == []\n"
 def fixed(red, toolshed):
     """Breaks the green charm in a second commit, and settles on one fix."""
 
-    def fixed(fault, *edits, files=None, tests=TEST, options=""):
+    def fixed(fault, *edits, files=None, tests=TEST, options="", flags=()):
         tools = toolshed.bin("tools")
         envs = {"envs/lint": "true", "envs/unit": f"{tools}/pytest -v {options} {tests}"}
         green = FILES | envs | (files or {})
@@ -27,7 +27,7 @@ def fixed(red, toolshed):
         recovery = red(green, "unit", later=broken)
         run, history = recovery.run, recovery.history
         write_files(run.workspace.charm_path, edited(green | broken, *edits))
-        history.record(Attempt("llm", by_llm=True), review(run, history, by_llm=True))
+        history.record(Attempt("llm", by_llm=True, flags=flags), review(run, history, by_llm=True))
         return settle(run, history, recovery.agent.transcript)
 
     return fixed
@@ -98,6 +98,13 @@ def test_a_new_test_that_notices_nothing_is_flagged(fixed):
         *HONEST["the source is mended"], (TEST, "", "\n\ndef test_new():\n    pages(1, 1)\n")
     )
     assert result.outcome == "healed" and "test_new may test nothing" in result.flags[0]
+
+
+def test_a_flag_for_each_of_many_tests_does_not_bury_the_others(fixed):
+    hollow = "".join(f"\n\ndef test_new{n}():\n    pages(1, 1)\n" for n in range(20))
+    result = fixed(*HONEST["the source is mended"], (TEST, "", hollow), flags=("look here",))
+    assert result.flags[1] == "look here"
+    assert sum("may test nothing" in flag for flag in result.flags) == 20
 
 
 def test_a_test_that_something_is_no_longer_done_is_flagged_and_not_refused(fixed):
