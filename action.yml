@@ -19,6 +19,9 @@ inputs:
   suite:
     description: For itest, a test file under tests/integration.
     default: ""
+  pytest-args:
+    description: For itest, more arguments for pytest, quoted as in a shell. Nothing in them is expanded.
+    default: ""
   mode:
     description: >-
       heal runs one check. fix runs every quick check of the changed charms. publish delivers the
@@ -88,6 +91,7 @@ runs:
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
+        PARROT_INPUT_PYTEST_ARGS: ${{ inputs.pytest-args }}
         PARROT_INPUT_SIGN_COMMITS: ${{ inputs.sign-commits }}
         PARROT_INPUT_SIGN_OFF: ${{ inputs.sign-off }}
         PARROT_INPUT_SUITE: ${{ inputs.suite }}
@@ -133,6 +137,7 @@ runs:
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ steps.first.outputs.output-dir }}
+        PARROT_INPUT_PYTEST_ARGS: ${{ inputs.pytest-args }}
         PARROT_INPUT_SCRATCH: ${{ steps.first.outputs.scratch }}
         PARROT_INPUT_SIGN_COMMITS: ${{ inputs.sign-commits }}
         PARROT_INPUT_SIGN_OFF: ${{ inputs.sign-off }}

@@ -90,6 +90,8 @@ class Options(NamedTuple):
     env: str = ""
     """The tox env, where it is not the collection's own."""
     signing: Signing = Signing()
+    pytest_args: tuple[str, ...] = ()
+    """For itest, what stood after `--`."""
 
 
 class Settings(NamedTuple):
@@ -200,6 +202,16 @@ class CharmSettings(NamedTuple):
     disable_rules: tuple[str, ...] = ()
     cross_check: tuple[str, ...] | None = None
     """The envs that a fix must not break. None leaves the choice to parrot."""
+    # How the integration suite is told each thing: by an option, by a variable, or ("") not at all.
+    # None leaves it to parrot to find out.
+    model_option: str | None = None
+    keep_option: str | None = None
+    charm_option: str | None = None
+
+    @classmethod
+    def of(cls, charm_path: Path) -> Self:
+        path = charm_path / "pyproject.toml"
+        return cls.parse(path.read_bytes(), str(path)) if path.is_file() else cls()
 
     @classmethod
     def parse(cls, data: bytes, source: str) -> Self:
@@ -219,13 +231,16 @@ class CharmSettings(NamedTuple):
                 close = difflib.get_close_matches(key.lower(), defaults, n=1)
                 hint = f"did you mean {close[0]}?" if close else f"use {', '.join(defaults)}"
                 raise SetupError(f"{source}: [tool.parrot] has no key {written!r}; {hint}")
-            if expected := _mismatch(value, defaults[key]):
+            if expected := _mismatch(key, value, defaults[key]):
                 raise SetupError(f"{source}: [tool.parrot] {key} is {value!r}; use {expected}")
             values[key.replace("-", "_")] = tuple(value) if isinstance(value, list) else value
         return cls(**values)
 
 
-def _mismatch(value: object, default: object) -> str | None:
+def _mismatch(key: str, value: object, default: object) -> str | None:
+    if key.endswith("-option"):
+        is_a_name = isinstance(value, str) and re.fullmatch(r"--\w[\w-]*|[A-Z][A-Z0-9_]*|", value)
+        return None if is_a_name else 'one --option with no value, one VARIABLE, or ""'
     if isinstance(default, bool):
         return None if isinstance(value, bool) else "true or false"
     if isinstance(default, int):

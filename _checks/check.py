@@ -4,6 +4,7 @@ A green run uses this, so it imports only the standard library.
 """
 
 import re
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from parrot._checks.failure import Failure
     from parrot._checks.log import Log
     from parrot._workspace.change import Fix
+    from parrot._workspace.workspace import Workspace
 
 _SHORT_LOG = 2**18
 _COMMAND_LINE = re.compile(r": commands(_pre)?\[\d+\]")
@@ -40,7 +42,7 @@ class Check:
 
     def first(self, *, echo: bool = True) -> Finished:
         """The run in the checkout, which the user would have had without parrot."""
-        finished = self.run(self.tox, echo=echo)
+        finished = self.run_as_asked(echo=echo)
         if finished.ok:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
@@ -52,6 +54,9 @@ class Check:
                 )
             self.tox.require_start(self.env)
         return finished
+
+    def run_as_asked(self, *, echo: bool) -> Finished:
+        return self.run(self.tox, echo=echo)
 
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
         self.runs += 1
@@ -67,13 +72,21 @@ class Check:
 
     # The rest concerns state outside the files, of which this kind of check has none.
 
-    def begin_healing(self, scratch: Path, charm_dir: str) -> None:
-        """Called once, before the first attempt."""
+    def opened(self, *, has_run: bool) -> AbstractContextManager[None]:
+        """Around all runs. `has_run` says that the first one happened earlier."""
+        return nullcontext()
+
+    def scratch_parent(self) -> Path | None:
+        """Where the private copy must be, if not with other temporary files."""
+
+    def being_healed(self, workspace: "Workspace") -> AbstractContextManager[None]:
+        """Around all attempts."""
+        return nullcontext()
 
     def reset(self) -> None:
         """Undo what earlier attempts did outside the files."""
 
-    def deploy(self, charm_path: Path, fix: "Fix", version: object) -> None:
+    def deploy(self, fix: "Fix", version: object) -> None:
         """Make the next run a test of this fix alone. `version` tells the files apart."""
 
     def why_not_proof(self, fix: "Fix") -> str | None:

@@ -133,10 +133,15 @@ class Toolchain:
             return found
         raise Refused(f"no tox env of this charm calls {tool} directly, so parrot cannot run it")
 
-    def run(self, command: Command, args: Sequence[str] | None = None) -> process.Finished:
+    def run(
+        self,
+        command: Command,
+        args: Sequence[str] | None = None,
+        extra: Mapping[str, str] | None = None,
+    ) -> process.Finished:
         """Run a command, perhaps with other arguments, in the surroundings that tox gives it."""
         self.install(command)
-        return self.start(command, command.args if args is None else args)
+        return self.start(command, command.args if args is None else args, extra=extra)
 
     def install(self, command: Command) -> None:
         """Do what tox would have done before it came to this command, unless that is done."""

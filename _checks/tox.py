@@ -77,9 +77,11 @@ class Tox(NamedTuple):
             echo=echo,
         )
 
-    def ask(self, *args: str) -> process.Finished:
+    def ask(self, *args: str, posargs: Sequence[str] = ()) -> process.Finished:
         """Run a tox command that runs none of the env's commands."""
         argv = [*self.command, *args, "--colored", "no", *self._options]
+        if posargs:
+            argv += ["--", *posargs]
         return process.run(
             argv, cwd=self.charm_path, env=self.environ, timeout=_ASKING_TIMEOUT, label="tox"
         )

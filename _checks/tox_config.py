@@ -2,7 +2,7 @@
 
 import configparser
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -32,8 +32,8 @@ class ToxEnv:
     pass_env: tuple[str, ...] = ()
 
 
-def ask_for_config(tox: Tox) -> Finished:
-    return tox.ask("config", "-e", "ALL", "-k", *_KEYS)
+def ask_for_config(tox: Tox, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
+    return tox.ask("config", "-e", env, "-k", *_KEYS, posargs=posargs)
 
 
 def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:

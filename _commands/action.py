@@ -6,6 +6,7 @@
 import base64
 import json
 import os
+import shlex
 import shutil
 import sys
 import tempfile
@@ -55,6 +56,13 @@ def _paths(name: str) -> tuple[Path, ...]:
     return tuple(map(Path, filter(None, map(str.strip, _input(name).splitlines()))))
 
 
+def _words(name: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(_input(name)))
+    except ValueError as error:
+        raise SetupError(f"the input {name} cannot be split into arguments: {error}") from None
+
+
 def _path(name: str) -> Path | None:
     return Path(_input(name)) if _input(name) else None
 
@@ -86,6 +94,7 @@ def _options() -> Options:
         destroy_model=_is_set("destroy-model") and is_itest,
         env=_input("env"),
         signing=_signing(),
+        pytest_args=_words("pytest-args") if is_itest else (),
     )
 
 

@@ -1,6 +1,7 @@
 """The click command line. Each command imports what it needs when it runs."""
 
 import os
+import sys
 from collections.abc import Callable, Sequence
 from functools import reduce
 from pathlib import Path
@@ -28,6 +29,13 @@ def _only_one(_context: click.Context, option: click.Parameter, values: tuple[An
         given = " and ".join(map(str, values))
         raise click.UsageError(f"{option.opts[0]} is given as {given}; run parrot once for each")
     return values[0] if values else None
+
+
+def _after_dashes(_context: click.Context, _option: click.Parameter, words: Sequence[str]) -> Any:
+    """click would also take a stray word, such as a second suite, for one of them."""
+    if words and sys.argv[-len(words) - 1] != "--":
+        raise click.UsageError(f"unexpected argument {words[0]}; those for pytest go after --")
+    return words
 
 
 def _single(name: str, default: str | None = None, **settings: Any) -> Callable[..., Any]:
@@ -105,6 +113,9 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
             _single("--suite", required=True, help="A test file under tests/integration."),
             click.option(
                 "--destroy-model", is_flag=True, help="Destroy parrot's Juju model at the end."
+            ),
+            click.argument(
+                "pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]", callback=_after_dashes
             ),
         ]
     else:

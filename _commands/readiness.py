@@ -1,6 +1,7 @@
 """`parrot check`: a line for each thing that a run needs. Nothing is changed."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
@@ -8,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from parrot._base import process
-from parrot._base.charm import Charm
+from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
@@ -22,6 +23,8 @@ from parrot._delivery.forges.forge import is_a_bot
 from parrot._delivery.forges.gitea import NEEDS_A_USER
 from parrot._delivery.remote import origin_url
 from parrot._fix.charms import checks_of, find_charms
+from parrot._juju import charmcraft
+from parrot._juju.suite import NO_SPREAD, has_spread
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
@@ -43,7 +46,8 @@ def check(charm_path: Path) -> int:
         "ci": lambda: _ci(charm_path),
         "model": _model,
         "rules": _rules,
-        "juju": _juju,
+        "juju": lambda: _juju(charm_path),
+        "pack": lambda: _pack(charm_path),
     }
     failed = False
     for name, probe in probes.items():
@@ -81,8 +85,7 @@ def _charm(charm_path: Path) -> str:
         if charms and path not in (each.path for each in charms):
             return _several(charms)
     charm = Charm.at(charm_path)
-    if (pyproject := charm.path / "pyproject.toml").is_file():
-        CharmSettings.parse(pyproject.read_bytes(), str(pyproject))
+    CharmSettings.of(charm.path)
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
@@ -180,9 +183,23 @@ def _rules() -> str:
     return f"{count(len(library.rules), 'rule')}, {len(library.disabled)} disabled"
 
 
-def _juju() -> str:
-    if missing := [name for name in ("juju", "kubectl", "charmcraft") if not shutil.which(name)]:
+def _juju(charm_path: Path) -> str:
+    metadata = (charm_path / name for name in METADATA_FILES)
+    text = b"\n".join(path.read_bytes() for path in metadata if path.is_file())
+    programs = ["juju", "kubectl"] if re.search(rb"(?m)^containers:|k8s-api", text) else ["juju"]
+    if missing := [name for name in programs if not shutil.which(name)]:
         raise _Optional(f"only for itest: install {', '.join(missing)}")
     if not process.run(["juju", "models"], timeout=30).ok:
         raise _Optional("only for itest: no controller answers; run `juju bootstrap`")
+    if has_spread(charm_path):
+        return f"a controller answers; {NO_SPREAD}, and runs only the env integration"
     return "a controller answers"
+
+
+def _pack(charm_path: Path) -> str:
+    try:
+        if (charm_path / "metadata.yaml").is_file() and not any(charm_path.glob("charmcraft.yaml")):
+            raise ParrotError("the charm has no charmcraft.yaml; add one")
+        return f"charmcraft can pack {charmcraft.where_it_packs(os.environ)}; it was not tried"
+    except ParrotError as error:
+        raise _Optional(f"itest cannot pack a fix to the charm: {error}") from None

@@ -62,9 +62,8 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
 
 def checks_of(tox: Tox) -> dict[str, Kind]:
     """The quick envs of its charm, with their collections."""
-    path, named = tox.charm_path, None
-    if (pyproject := path / "pyproject.toml").is_file():
-        named = CharmSettings.parse(pyproject.read_bytes(), str(pyproject)).cross_check
+    path = tox.charm_path
+    named = CharmSettings.of(path).cross_check
     checks = quick_checks(read_config(ask_for_config(tox), tox), named)
     if not checks:
         raise SetupError(

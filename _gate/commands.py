@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
@@ -28,6 +28,7 @@ def run_allowed(
     allowed: Sequence[Checker],
     env: str | None = None,
     extra: Sequence[str] = (),
+    variables: Mapping[str, str] | None = None,
 ) -> str:
     """Run one of these checkers, if the charm does. `env` is where to look for it first."""
     tool, *args = split(cmd) or [""]
@@ -43,7 +44,7 @@ def run_allowed(
     for arg in args:
         _check_argument(checker, arg, site)
     # On its own, a tool runs as tox runs it, not over the whole folder.
-    finished = site.toolchain.run(command, [*(args or command.args), *extra])
+    finished = site.toolchain.run(command, [*(args or command.args), *extra], variables)
     return without_noise(render(finished).replace(f"{site.path}/", ""))
 
 

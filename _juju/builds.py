@@ -1,21 +1,22 @@
-"""Make the live model test exactly one fix: pack it, deploy it, and rule out other causes."""
+"""The builds of one run.
+
+All are packed in the private copy's charm folder, where a suite that packs for itself does so too.
+charmcraft names its LXD instance after the folder, so only the first build is a cold one.
+"""
 
 import hashlib
-import platform
+import os
 import shutil
-import tempfile
+import sys
 from pathlib import Path
 
-from parrot._base import process
 from parrot._base.console import say
-from parrot._base.errors import ParrotError
-from parrot._base.text import clip
-from parrot._juju.model import LiveModel
-from parrot._workspace.change import Fix
+from parrot._base.errors import Interrupted, ParrotError
+from parrot._juju import charmcraft
+from parrot._workspace.change import Fix, between
+from parrot._workspace.workspace import Workspace
 
-_PACK_TIMEOUT = 3600.0
-_NOT_PACKED = shutil.ignore_patterns(".git", ".tox", ".venv", ".env*", "*.charm", "__pycache__")
-_ARCH = {"x86_64": "amd64", "aarch64": "arm64"}
+_CLEAN_TIMEOUT_ON_A_SIGNAL = 3.0  # a cancelled job has 7.5 s for everything
 
 
 def identity(fix: Fix) -> str:
@@ -24,72 +25,83 @@ def identity(fix: Fix) -> str:
 
 
 class Builds:
-    def __init__(self, live: LiveModel, charm_dir: str, folder: Path) -> None:
-        self.live = live
-        self._tests = Path(charm_dir, "tests")
-        self.folder = folder
-        self._packed: dict[object, Path] = {}
+    def __init__(self, workspace: Workspace, ci_build: Path | None) -> None:
+        self._workspace, self._ci_build = workspace, ci_build
+        self.folder = workspace.scratch / "builds"
+        self.folder.mkdir()
         self.fix_of: dict[Path, str] = {}
         """Each build, with the identity of the fix that it was last packed for."""
+        self._packed: dict[object, Path] = {}
+        self._last_packed: Fix | None = None
+        self._may_have_an_instance = False
 
-    def changes_code(self, fix: Fix) -> bool:
-        return any(not Path(change.path).is_relative_to(self._tests) for change in fix)
-
-    def pack(self, charm_path: Path, fix: Fix, version: object) -> Path:
-        """From a copy, because charmcraft leaves folders behind where it builds.
-
-        Each version of the files is packed once.
-        """
+    def pack(self, fix: Fix, version: object, deployed_base: str) -> Path:
+        """Pack the copy's files, once for each version of them. Restore them afterwards."""
         if version not in self._packed:
             say("packing the charm")
-            folder = Path(tempfile.mkdtemp(prefix="build-", dir=self.folder))
-            source = shutil.copytree(
-                charm_path, folder / "source", symlinks=True, ignore=_NOT_PACKED
-            )
-            argv = ["charmcraft", "pack", "--project-dir", str(source), "--output", str(folder)]
-            finished = process.run(argv, cwd=folder, timeout=_PACK_TIMEOUT, label="charmcraft pack")
-            if not finished.ok or not (builds := sorted(folder.glob("*.charm"))):
-                raise ParrotError(f"charmcraft pack failed: {clip(finished.text, 3000)}")
-            wanted = self.live.ci_build.name if self.live.ci_build else None
-            arch = _ARCH.get(platform.machine(), platform.machine())
-            self._packed[version] = max(
-                builds, key=lambda path: (path.name == wanted, arch in path.name)
-            )
-            self.fix_of[self._packed[version]] = identity(fix)
+            source = self._workspace.charm_path
+            self._get_ready_to_pack(fix)
+            _remove_private_files(source)
+            folder = self.folder / str(len(self._packed) + 1)
+            packed = charmcraft.pack(source)
+            folder.mkdir(exist_ok=True)
+            builds = [Path(shutil.move(build, folder / build.name)) for build in packed]
+            self._packed[version] = charmcraft.choose(builds, self._ci_build, deployed_base)
+        self.fix_of[self._packed[version]] = identity(fix)
         return self._packed[version]
 
-    def stage(self, charm_path: Path, fix: Fix, version: object, *, isolate: bool) -> Path | None:
-        """Get the model ready to test a fix, and return the build under test.
+    def before_a_run(self, fix: Fix, build: Path | None) -> None:
+        """A suite may pack for itself, or deploy a build that it finds in the charm's folder."""
+        self._get_ready_to_pack(fix)
+        if build not in self.fix_of:
+            return
+        newer = {path.name: path for path in build.parent.iterdir()}
+        if self._ci_build:
+            newer[self._ci_build.name] = build
+        for stale in self._workspace.charm_path.glob("*.charm"):
+            if stale.name in newer:
+                stale.unlink()
+                shutil.copyfile(newer[stale.name], stale)
 
-        With `isolate`, a model that anything else has acted on is replaced by a fresh one, so that
-        a green run is the fix's doing.
-        """
-        live = self.live
-        build = self.pack(charm_path, fix, version) if self.changes_code(fix) else live.ci_build
-        if isolate and fix and live.traces - {identity(fix)}:
-            say(f"{live.name} was changed by more than this fix; deploying it afresh")
-            live.destroy()
-        elif build and build != live.deployed:
-            say(live.refresh(build))
-        if fix:
-            live.leave_trace(identity(fix))
-        return build
+    def _get_ready_to_pack(self, fix: Fix) -> None:
+        self._workspace.hold_the_history()
+        # An instance keeps a file that has gone from the source since its last build.
+        since = between(self._last_packed, fix) if self._last_packed is not None else ()
+        if any(change.after is None for change in since):
+            self._clean()
+        self._last_packed, self._may_have_an_instance = fix, True
 
     def describe(self, build: Path | None) -> str:
         if build is None:
             return "the charm that the suite deployed"
         with build.open("rb") as stream:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()[:12]
-        origin = "the CI build" if build == self.live.ci_build else "a build packed from this fix,"
+        origin = "the CI build" if build == self._ci_build else "a build packed from this fix,"
         return f"{origin} {build.name} (sha256 {digest})"
 
-    def why_not_proof(self, fix: Fix) -> str | None:
-        """Why a green suite says nothing about this fix, if it does not."""
-        live = self.live
-        if not fix and live.traces:
-            return "it passes only after changes to the live model, which no file holds"
-        if self.changes_code(fix):
-            origins = {app.get("charm-origin") for app in live.apps(live.status()).values()}
-            if origins != {"local"}:
-                return f"the suite did not deploy the fix's build in {live.name}"
-        return None
+    def close(self) -> None:
+        if self._may_have_an_instance:
+            self._clean()
+
+    def _clean(self) -> None:
+        if not shutil.which("charmcraft"):
+            return
+        charm = self._workspace.charm_path
+        # A suite may also pack the charms that it tests with.
+        projects = [*charm.glob("charmcraft.yaml"), *charm.glob("tests/**/charmcraft.yaml")]
+        try:
+            for project in projects:
+                if isinstance(sys.exception(), Interrupted):
+                    return charmcraft.clean(project.parent, _CLEAN_TIMEOUT_ON_A_SIGNAL)
+                charmcraft.clean(project.parent)
+        except ParrotError as error:
+            say(f"{error}; `lxc --project charmcraft list` shows any instance that is left")
+
+
+def _remove_private_files(source: Path) -> None:
+    """An LLM may look inside a unit, and may not read these."""
+    for folder, subfolders, files in os.walk(source):
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".tox", ".venv")]
+        for name in files:
+            if name.startswith(".env"):
+                Path(folder, name).unlink()

@@ -10,11 +10,16 @@ from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._base.text import clip, one_line
 from parrot._checks.failure import Evidence
-from parrot._juju.model import LiveModel, Status, in_error, units
+from parrot._juju.model import LiveModel
+from parrot._juju.status import Status, Unit
 
+NOT_COLLECTED = "Not collected"
 _SECTION_LIMIT = 4000
-_MAX_CONTAINERS = 3
-_LOG_PREFIX = re.compile(r"[\w-]+-\d+: [\d: -]+ [A-Z]+ ")
+_MAX_LOGS = 3
+_JOURNAL = "journalctl --no-pager --priority warning --lines 60"
+_ENTITY_AND_LEVEL = r"[\w-]+-\d+: [\d: -]+ [A-Z]+ "
+_LOG_ENTRY = re.compile(rf"(?m)^(?={_ENTITY_AND_LEVEL})")
+_LOG_PREFIX = re.compile(rf"{_ENTITY_AND_LEVEL}\S+ ?([\w.-]+:\S+ )?")  # Juju 4 may add labels
 
 
 def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
@@ -22,32 +27,66 @@ def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
         status = live.status()
     except ParrotError as error:
         return Evidence(redact(f"the Juju model {live.name} cannot be read: {error}"))
-    if status is None:
-        return Evidence(sections={"Juju status": f"The suite did not create {live.name}."})
+    if not status or not status.apps:
+        state = "has no applications" if status else "does not exist"
+        return not_collected(
+            f"the Juju model {live.name} {state}: the suite failed before it deployed, "
+            "cleaned up after itself, or used another one"
+        )
     sections = {"Juju status": _output(lambda: live.juju("status", "--relations"))}
     log = _output(lambda: live.juju("debug-log", "--replay", "--no-tail", "--level", "WARNING"))
-    if traceback := _last_traceback(log):
+    # The charm's own trouble comes before that of the charms which it is tested with.
+    own = status.apps_of(live.charm_name)
+    units = sorted(status.units, key=lambda unit: unit.app not in own)
+    in_error = next((unit for unit in units if unit.in_error), None)
+    if traceback := _last_traceback(log, in_error):
         sections["Charm traceback"] = traceback
     elif log:
         sections["Juju warnings and errors"] = log
-    broken: list[tuple[str, str, str, bool]] = []
-    if status.get("model", {}).get("type") == "caas":
-        sections["Pods"] = _output(lambda: live.kubectl("get", "pods", "-o", "wide"))
-        sections["Kubernetes events"] = _output(
-            lambda: live.kubectl("get", "events", "--sort-by=.lastTimestamp")
-        )
-        broken = list(
-            _broken_containers(
-                _output(lambda: live.kubectl("get", "pods", "-o", "json"), whole=True)
-            )
-        )
-        for pod, container, _, restarted in broken[:_MAX_CONTAINERS]:
-            args = ["logs", pod, "-c", container, "--tail=60", *(["--previous"] * restarted)]
-            sections[f"Log of {pod}/{container}"] = _output(lambda args=args: live.kubectl(*args))
+    below, trouble = _of_the_pods(live) if status.is_kubernetes else _of_the_machines(live, status)
+    sections |= below
+    cause = _error_of(in_error, traceback) if in_error else trouble or _what_waits(units)
     return Evidence(
-        one_line(redact(_cause(status, traceback, broken)), 500),
+        one_line(redact(cause), 500),
         {title: clip(redact(text), _SECTION_LIMIT) for title, text in sections.items() if text},
     )
+
+
+def not_collected(why: str) -> Evidence:
+    what = "The Juju status, the debug log and the state of pods or machines"
+    return Evidence(sections={NOT_COLLECTED: f"{what} could not be collected, since {why}."})
+
+
+def _of_the_pods(live: LiveModel) -> tuple[dict[str, str], str]:
+    """The sections, and the first thing that is wrong."""
+    sections = {
+        "Pods": _output(lambda: live.kubectl("get", "pods", "-o", "wide")),
+        "Kubernetes events": _output(
+            lambda: live.kubectl("get", "events", "--sort-by=.lastTimestamp")
+        ),
+    }
+    pods = _output(lambda: live.kubectl("get", "pods", "-o", "json"), whole=True)
+    broken = list(_broken_containers(pods))
+    for pod, container, _, restarted in broken[:_MAX_LOGS]:
+        args = ["logs", pod, "-c", container, "--tail=60", *(["--previous"] if restarted else [])]
+        sections[f"Log of {pod}/{container}"] = _output(lambda args=args: live.kubectl(*args))
+    troubles = (f"container {name} of pod {pod} is {reason}" for pod, name, reason, _ in broken)
+    return sections, next(troubles, "")
+
+
+def _of_the_machines(live: LiveModel, status: Status) -> tuple[dict[str, str], str]:
+    """The sections, and the first thing that is wrong."""
+    broken = dict(status.broken_machines)
+    troubles = [f"machine {name}: {state}" for name, state in broken.items()]
+    sections = {"Machines": "\n".join(troubles)}
+    unwell = (u for u in status.units if u.workload != "active" and u.agent != "allocating")
+    machines = dict.fromkeys(u.machine for u in unwell if u.machine and u.machine not in broken)
+    for machine in list(machines)[:_MAX_LOGS]:
+        args = ["--machine", machine, "--wait", "60s", "--", _JOURNAL]
+        sections[f"Journal of machine {machine}"] = _output(
+            lambda args=args: live.juju("exec", *args)
+        )
+    return sections, next(iter(troubles), "")
 
 
 def _output(command: Callable[[], process.Finished], *, whole: bool = False) -> str:
@@ -55,10 +94,16 @@ def _output(command: Callable[[], process.Finished], *, whole: bool = False) -> 
         finished = command()
     except ParrotError as error:
         return f"Not collected: {error}"
+    if not finished.ok:
+        return f"Not collected: {finished.text}"
     return finished.stdout.text() if whole else finished.text
 
 
-def _last_traceback(log: str) -> str:
+def _last_traceback(log: str, unit: Unit | None) -> str:
+    """That unit's, if one is given. Units log at the same time, so their lines can be mixed."""
+    if unit:
+        tag = f"unit-{unit.name.replace('/', '-')}: "
+        log = "".join(entry for entry in _LOG_ENTRY.split(log) if entry.startswith(tag))
     start = log.rfind("Traceback (most recent call last):")
     if start < 0:
         return ""
@@ -67,7 +112,7 @@ def _last_traceback(log: str) -> str:
     for line in rest:
         # A hook's stderr has Juju's prefix on every line; a logged exception only on the first.
         if prefix := _LOG_PREFIX.match(line):
-            line = line[prefix.end() :].partition(" ")[2]
+            line = line[prefix.end() :]
         lines.append(line)
         if not line.startswith(" "):
             break
@@ -93,17 +138,14 @@ def _broken_containers(pods: str) -> Iterator[tuple[str, str, str, bool]]:
                 yield pod["metadata"]["name"], each["name"], reason, each.get("restartCount", 0) > 0
 
 
-def _cause(status: Status, traceback: str, broken: list[tuple[str, str, str, bool]]) -> str:
-    everyone = [pair for app in (status.get("applications") or {}).values() for pair in units(app)]
-    states = {name: unit.get("workload-status", {}) for name, unit in everyone}
-    for name, unit in everyone:
-        if in_error(unit):
-            exception = f", after {traceback.splitlines()[-1]}" if traceback else ""
-            return f"{name} is in error: {states[name].get('message', '')}{exception}"
-    for pod, container, reason, _ in broken:
-        return f"container {container} of pod {pod} is {reason}"
+def _error_of(unit: Unit, traceback: str) -> str:
+    exception = f", after {traceback.splitlines()[-1]}" if traceback else ""
+    return f"{unit.name} is in error: {unit.message}{exception}"
+
+
+def _what_waits(units: list[Unit]) -> str:
     for wanted in ("blocked", "waiting", "maintenance"):
-        for name, state in states.items():
-            if state.get("current") == wanted:
-                return f"{name} is {wanted}: {state.get('message', '')}"
+        for unit in units:
+            if unit.workload == wanted:
+                return f"{unit.name} is {wanted}: {unit.message}"
     return ""

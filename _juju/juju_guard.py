@@ -1,4 +1,4 @@
-"""Which juju commands a model may run. `-m` alone confines nothing."""
+"""Which juju commands an LLM may run. `-m` alone confines nothing."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -30,14 +30,15 @@ _READ_ONLY = re.compile(
     r"|constraints|model-constraints|export-bundle|storage-pools|subnets"
 )
 _TARGET_FLAG = re.compile(r"--(model|controller)(=.*)?|-[A-Za-z]*m.*|-c.*")
-_FILE_FLAG = re.compile(r"-o.*|--(output|file|filename|params|overlay|resource)(=.*)?")
+_FILE_FLAG = re.compile(r"-o.*|--(output|file|filename|log-file|params|overlay|resource)(=.*)?")
 _SECRET = re.compile(r"--reveal|--show-(secrets|password)|secret-get|agent\.conf|/run/secrets")
+_LINES = re.compile(r"(?:-n|--lines)=?(\d*)")
 _OTHER_MODEL = re.compile(r"[a-z].*[./].*")
 
 
 def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tuple[list[str], bool]:
     """The command aimed at the test model, and whether it may change that model."""
-    command, *args = bare_command(words, "juju", ("-m", "--model"), model)
+    command, *args = bare_command(_with_short_flags(words), "juju", ("-m", "--model"), model)
     if command == "show-model" and not args:
         args = [model]
     if command in _NO_MODEL or (command == "show-model" and args[0] == model):
@@ -64,9 +65,7 @@ def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tup
     if command in ("integrate", "relate", "add-relation") and any(map(_OTHER_MODEL.fullmatch, own)):
         raise Refused("that names an offer of another model; relate applications of this one")
     if command == "debug-log":
-        bounded = any(arg.startswith(("-n", "--lines", "--limit")) for arg in args)
-        args = [arg for arg in args if arg not in ("--no-tail", "--replay")]
-        args = [*(["--replay"] * (not bounded)), "--no-tail", *args]
+        args = _debug_log_args(args)
     sets_config = any(("=" in arg and arg[0] != "-") or arg.startswith("--reset") for arg in args)
     changes = (
         sets_config if command in ("config", "model-config") else not _READ_ONLY.fullmatch(command)
@@ -76,6 +75,34 @@ def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tup
             raise Refused("wait for an application or a unit of the test model")
         return ["juju", command, *args[:1], "-m", model, *args[1:]], False
     return ["juju", command, "-m", model, *args], changes
+
+
+def _with_short_flags(words: Sequence[str]) -> list[str]:
+    """Juju reads `--m x` and `--m=x` as `-m x`. What follows `--` is not for Juju to read."""
+    end = words.index("--") if "--" in words else len(words)
+    own = [re.sub(r"(?s)^--([A-Za-z])(?:$|=(.*))", r"-\1\2", word) for word in words[:end]]
+    return [*own, *words[end:]]
+
+
+def _debug_log_args(args: Sequence[str]) -> list[str]:
+    """`-n 50` would tail, and is an error beside `--no-tail`. `--limit 50` gives the same lines."""
+    if any(arg.startswith("--firehose") for arg in args):
+        raise Refused("--firehose shows every Juju model of the controller; leave it out")
+    if any(arg.startswith("--retry") for arg in args):
+        raise Refused("that would never end; run it once, without --retry")
+    kept = [arg for arg in args if arg != "--no-tail"]
+    if any(_LINES.fullmatch(arg) for arg in kept):
+        # With --replay, a limit would give the first lines and not the last.
+        kept = [_as_a_limit(arg) for arg in kept if arg != "--replay"]
+    if not any(arg.startswith(("--limit", "--replay")) for arg in kept):
+        return ["--replay", "--no-tail", *kept]
+    return ["--no-tail", *kept]
+
+
+def _as_a_limit(arg: str) -> str:
+    if not (lines := _LINES.fullmatch(arg)):
+        return arg
+    return f"--limit={lines[1]}" if lines[1] else "--limit"
 
 
 def _refuse_local_files(command: str, args: Sequence[str], builds: Collection[Path]) -> None:

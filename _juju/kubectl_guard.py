@@ -1,4 +1,4 @@
-"""Which kubectl commands a model may run. A later `-n`, `-A` or `delete ns` would beat `-n`."""
+"""Which kubectl commands an LLM may run. A later `-n`, `-A` or `delete ns` would beat `-n`."""
 
 import re
 from collections.abc import Callable, Sequence

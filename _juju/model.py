@@ -1,154 +1,164 @@
 """The suite's live Juju model: what is deployed in it, and who has changed it."""
 
 import json
+import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from parrot._base import process
-from parrot._base.console import Heartbeat, say
+from parrot._base.console import Heartbeat
 from parrot._base.errors import ParrotError
 from parrot._base.settings import seconds, state_folder
 from parrot._base.text import one_line
-from parrot._juju.suite import Suite
+from parrot._juju.status import Status
 
-type Status = dict[str, Any]
 COMMAND_TIMEOUT = 120.0
+_IS_GONE = re.compile(r"not found|has been removed from the controller")
+
+
+class CannotRefresh(ParrotError):
+    """Only a new deployment can replace the build."""
 
 
 @dataclass
 class LiveModel:
-    suite: Suite
-    ci_build: Path | None
-    """$CHARM_PATH, the build that would be published."""
+    name: str
+    charm_name: str
     environ: Mapping[str, str]
+    controller: str = ""
+    """Empty for the current one."""
+    of_other_suites: tuple[str, ...] = ()
+    """The names of their Juju models, which may begin with this one's."""
     deployed: Path | None = None
     """The build that parrot has just refreshed it to; None once anything has acted on it."""
     traces: set[str] = field(default_factory=set)
     """Everything but the CI build and the committed tests that has acted on it."""
 
     @property
-    def name(self) -> str:
-        return self.suite.model
+    def address(self) -> str:
+        return self._on_the_controller(self.name)
 
     @property
     def timeout(self) -> float:
         return seconds(self.environ, "PARROT_JUJU_TIMEOUT", 600)
 
     def juju(self, command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:
-        argv = ["juju", command, "-m", self.name, *args]
-        return process.run(argv, timeout=timeout, label=f"juju {command}")
+        return _juju(command, "-m", self.address, *args, timeout=timeout)
 
     def kubectl(self, *args: str) -> process.Finished:
         argv = ["kubectl", "-n", self.name, *args]
         return process.run(argv, timeout=COMMAND_TIMEOUT, label="kubectl")
 
     def status(self, tries: int = 3) -> Status | None:
-        """None if the model does not exist."""
+        """None if the Juju model does not exist."""
         finished = self.juju("status", "--format", "json")
-        if not finished.ok and "not found" in finished.text:
+        if not finished.ok and _IS_GONE.search(finished.text):
             return None
         with suppress(ValueError):
-            return json.loads(finished.stdout.text())
+            return Status(json.loads(finished.stdout.text()))
         if tries == 1:
             raise ParrotError(f"juju status failed: {one_line(finished.text)}")
-        time.sleep(seconds(self.environ, "PARROT_BACKOFF", 2))  # controllers drop connections
+        time.sleep(self._pause)  # controllers drop connections
         return self.status(tries - 1)
 
-    def apps(self, status: Status | None) -> dict[str, Status]:
-        """The charm's own applications, which rarely carry its name."""
-        deployed = (status or {}).get("applications") or {}
-        ours = {n: a for n, a in deployed.items() if a.get("charm-name") == self.suite.charm_name}
-        return {n: a for n, a in ours.items() if a.get("charm-origin") == "local"} or ours
+    def create(self) -> None:
+        args = ["--no-switch", *self._controller_option, self.name]
+        if not (finished := _juju("add-model", *args, timeout=self.timeout)).ok:
+            raise ParrotError(f"juju add-model {self.name} failed: {one_line(finished.text)}")
 
     def refresh(self, build: Path) -> str:
         """Deploy a build over the charm's applications, and say what happened."""
-        before = self.apps(self.status())
-        if not before:
-            return f"nothing of {self.suite.charm_name} is deployed in {self.name} yet to refresh"
-        stuck = [name for app in before.values() for name, unit in units(app) if in_error(unit)]
-        for name, app in before.items():
+        before = self.status()
+        if not before or not (apps := list(before.apps_of(self.charm_name))):
+            return f"nothing of {self.charm_name} is deployed in {self.name} yet to refresh"
+        stuck = [unit for app in apps for unit in before.units_of(app) if unit.in_error]
+        if stuck and not before.obeys_force_units:
+            raise CannotRefresh(f"Juju 4 does not refresh {stuck[0].name} while it is in error")
+        for app in apps:
             # Without --force-units, refresh exits 0 and leaves a unit in error on the old code.
-            force = ["--force-units"] if any(in_error(unit) for _, unit in units(app)) else []
-            finished = self.juju(
-                "refresh", name, "--path", str(build), *force, timeout=self.timeout
-            )
+            force = ["--force-units"] if any(unit.app == app for unit in stuck) else []
+            finished = self.juju("refresh", app, "--path", str(build), *force, timeout=self.timeout)
             if not finished.ok:
-                raise ParrotError(f"juju refresh {name} failed: {one_line(finished.text)}")
-        for unit in stuck:
-            self.juju("resolved", unit)  # runs the failed hook again; Juju may have done so already
-        self._wait_for_refresh(before)
+                raise ParrotError(f"juju refresh {app} failed: {one_line(finished.text)}")
+        self._wait_for_refresh(apps, before)
+        if stuck:
+            # Only now would the failed hook run again on the new code. Juju may have done so.
+            for unit in stuck:
+                self.juju("resolved", unit.name)
+            self._wait_for_refresh(apps, before)
         self.deployed = build
-        forced = f"; forced it on {', '.join(stuck)}, in error" if stuck else ""
-        return f"refreshed {', '.join(before)} from {build.name}{forced}"
+        forced = f"; forced it on {', '.join(u.name for u in stuck)}, in error" if stuck else ""
+        return f"refreshed {', '.join(apps)} from {build.name}{forced}"
 
-    def _wait_for_refresh(self, before: dict[str, Status]) -> None:
-        deadline, pause = time.monotonic() + self.timeout, 0.25
-        heartbeat = Heartbeat("the refresh")
+    def _wait_for_refresh(self, apps: list[str], before: Status) -> None:
+        """It must look done twice running, since a unit is idle for a moment before its hooks."""
+        deadline, heartbeat = time.monotonic() + self.timeout, Heartbeat("the refresh")
+        looked_done = False
         while True:
-            now = self.apps(self.status())
-            pending = [name for name in before if not _refreshed(before[name], now.get(name))]
-            if not pending:
+            now = self.status()
+            pending = [app for app in apps if not (now and now.has_refreshed(app, before))]
+            if looked_done and not pending:
                 return
-            if time.monotonic() > deadline:
+            looked_done = not pending
+            if pending and time.monotonic() > deadline:
                 raise ParrotError(
                     f"the refresh of {', '.join(pending)} did not take effect within "
                     f"{self.timeout:.0f} s (PARROT_JUJU_TIMEOUT)"
                 )
-            time.sleep(pause)
-            pause = min(pause * 2, 5)
+            time.sleep(self._pause)
             heartbeat.tick()
 
     def destroy(self) -> None:
-        if self.status() is not None:
-            flags = ["--no-prompt", "--destroy-storage", "--force"]
-            argv = ["juju", "destroy-model", self.name, *flags]
-            finished = process.run(argv, timeout=self.timeout, label="juju destroy-model")
-            if not finished.ok:
-                raise ParrotError(f"cannot destroy {self.name}: {one_line(finished.text)}")
+        """With those that the suite has named after it, for relations across Juju models."""
+        for name in [self.name, *self._named_after_it()] if self.status() else ():
+            args = [self._on_the_controller(name), "--no-prompt", "--destroy-storage", "--force"]
+            if not (finished := _juju("destroy-model", *args, timeout=self.timeout)).ok:
+                raise ParrotError(f"cannot destroy {name}: {one_line(finished.text)}")
         self.deployed = None
         self.traces.clear()
         self._changed_marker.unlink(missing_ok=True)
+
+    def _named_after_it(self) -> list[str]:
+        listed = _juju("models", *self._controller_option, "--format", "json").stdout.text()
+        try:
+            names = [each["short-name"] for each in json.loads(listed)["models"]]
+        except (ValueError, KeyError, TypeError):
+            return []
+        longer = tuple(f"{other}-" for other in self.of_other_suites if len(other) > len(self.name))
+        return [
+            name
+            for name in names
+            if name.startswith(f"{self.name}-") and not f"{name}-".startswith(longer)
+        ]
 
     def leave_trace(self, what: str) -> None:
         self.traces.add(what)
         self._changed_marker.parent.mkdir(parents=True, exist_ok=True)
         self._changed_marker.touch()
 
-    def clear_leftovers(self) -> None:
-        """Deploy steps skip an app that exists, so a kept model would test an earlier build."""
-        if self.status() is None:
-            self._changed_marker.unlink(missing_ok=True)
-        elif self.ci_build and not self._changed_marker.exists():
-            say(f"{self.name} is left from an earlier run: {self.refresh(self.ci_build)}")
-            self.deployed = None
-        else:
-            say(f"{self.name} is left from an earlier run and may hold other code; destroying it")
-            self.destroy()
+    @property
+    def was_changed(self) -> bool:
+        """By parrot on this machine, perhaps in an earlier run."""
+        return self._changed_marker.exists()
+
+    @property
+    def _pause(self) -> float:
+        return seconds(self.environ, "PARROT_BACKOFF", 2)
 
     @property
     def _changed_marker(self) -> Path:
         return state_folder(self.environ) / "changed-models" / self.name
 
+    @property
+    def _controller_option(self) -> list[str]:
+        return ["-c", self.controller] if self.controller else []
 
-def units(app: Status) -> list[tuple[str, Status]]:
-    return list((app.get("units") or {}).items())
-
-
-def in_error(unit: Status) -> bool:
-    return "error" in (
-        unit.get(key, {}).get("current") for key in ("workload-status", "juju-status")
-    )
+    def _on_the_controller(self, name: str) -> str:
+        return f"{self.controller}:{name}" if self.controller else name
 
 
-def _refreshed(before: Status, now: Status | None) -> bool:
-    if now is None or now.get("charm") == before.get("charm"):  # each upload gets a new revision
-        return False
-    return all(
-        not unit.get("upgrading-from")
-        and (in_error(unit) or unit.get("juju-status", {}).get("current") == "idle")
-        for _, unit in units(now)
-    )
+def _juju(command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:
+    return process.run(["juju", command, *args], timeout=timeout, label=f"juju {command}")

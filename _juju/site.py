@@ -14,9 +14,11 @@ from parrot._juju.builds import identity
 from parrot._juju.check import LiveCheck
 from parrot._juju.juju_guard import juju_argv
 from parrot._juju.kubectl_guard import kubectl_argv, parse_kinds
-from parrot._juju.model import COMMAND_TIMEOUT
+from parrot._juju.model import COMMAND_TIMEOUT, LiveModel
 
-_OTHER_MODEL = re.compile(r"--(juju-|model|switch|no-(juju-)?(setup|teardown))")
+_OTHER_MODEL = re.compile(
+    r"--(juju-|model|controller|cloud|switch|use-existing|no-(juju-)?(setup|teardown))"
+)
 
 
 @dataclass(kw_only=True)
@@ -24,10 +26,19 @@ class LiveSite(Site):
     check: LiveCheck
     reruns: Reruns
 
+    @property
+    def _live(self) -> LiveModel:
+        if not (live := self.check.runner.live):
+            raise Refused(
+                "parrot could not name the suite's Juju model, so there is none to look at; "
+                "work from the log, and use retry_test, which deploys afresh"
+            )
+        return live
+
     def run_juju(self, cmd: str) -> str:
-        live, fix_of = self.check.live, self.check.builds.fix_of
-        known = [*fix_of, *filter(None, [live.ci_build])]
-        argv, changes = juju_argv(commands.split(cmd), live.name, known)
+        live, fix_of = self._live, self.check.staging.builds.fix_of
+        known = [*fix_of, *filter(None, [self.check.ci_build])]
+        argv, changes = juju_argv(commands.split(cmd), live.address, known)
         # Deploying a fix's build is no more than verifying that fix does.
         trace = next(
             (fix for build, fix in fix_of.items() if argv[5:] == ["--path", str(build)]), None
@@ -35,7 +46,12 @@ class LiveSite(Site):
         return self._run(argv, changes, trace if argv[1] == "refresh" else None)
 
     def run_kubectl(self, cmd: str) -> str:
-        live = self.check.live
+        live = self._live
+        if (status := live.status()) and not status.is_kubernetes:
+            raise Refused(
+                "this Juju model has machines, and no pods; use run_juju_cmd, "
+                "as in: exec --unit app/0 -- journalctl -n 50"
+            )
 
         def kinds(namespaced: bool) -> set[str]:
             scope = f"--namespaced={str(namespaced).lower()}"
@@ -44,24 +60,25 @@ class LiveSite(Site):
         return self._run(*kubectl_argv(commands.split(cmd), live.name, kinds), None)
 
     def _run(self, argv: list[str], changes: bool, trace: str | None) -> str:
-        live = self.check.live
+        live = self._live
         if changes:
             self.check.commands.append(shlex.join(argv))
             live.leave_trace(trace or shlex.join(argv))
             live.deployed = None
         timeout = min(COMMAND_TIMEOUT, live.timeout)
         # Not in the charm's folder, where a bare name such as `deploy x` could mean a local file.
-        folder = self.check.builds.folder
+        folder = self.check.staging.builds.folder
         return commands.render(process.run(argv, cwd=folder, timeout=timeout, label=argv[0]))
 
     def pack(self) -> str:
-        build = self.check.builds.pack(self.path, self.fix_so_far(), self.snapshot())
+        with self.discarding_writes() as tree:
+            build = self.check.staging.pack(self.fix_so_far(), tree)
         return f"Packed {build}. retry_test deploys it, as does: refresh APP --path {build}"
 
     def rerun_suite(self) -> str:
         check = self.check
         with self.discarding_writes() as tree:
-            check.build = check.builds.stage(self.path, self.fix_so_far(), tree, isolate=False)
+            check.staging.stage(self.fix_so_far(), tree, isolate=False)
             rerun = self.reruns.of_the_check(tree)
         tests = rerun.log.tests
         verdict = "passes" if rerun.passed and tests and tests.passed else "fails"
@@ -69,11 +86,16 @@ class LiveSite(Site):
 
     def run_pytest(self, cmd: str) -> str:
         """pytest in the integration env, held to the kept Juju model."""
-        live = self.check.live
-        if _OTHER_MODEL.search(cmd):
-            raise Refused(f"the tests always run on {live.name}; leave out the model flags")
-        if fix := self.fix_so_far():
-            live.leave_trace(identity(fix))
-        flags = ["-k", live.suite.file, *live.suite.flags]
+        runner, staging = self.check.runner, self.check.staging
+        own = runner.invocation.own_options
+        if _OTHER_MODEL.search(cmd) or any(w.partition("=")[0] in own for w in cmd.split()):
+            raise Refused("parrot chooses the Juju model and the build; leave out those flags")
+        if runner.live and (fix := self.fix_so_far()):
+            runner.live.leave_trace(identity(fix))
+        is_named = runner.live is not None
+        flags = runner.invocation.options(self.check.ci_build, names_the_model=is_named)
+        variables = runner.invocation.variables(self.check.ci_build, names_the_model=is_named)
         with self.discarding_writes():
-            return commands.run_allowed(self, cmd, [BY_NAME["pytest"]], "integration", flags)
+            staging.builds.before_a_run(self.fix_so_far(), None)
+            pytest = [BY_NAME["pytest"]]
+            return commands.run_allowed(self, cmd, pytest, "integration", flags, variables)

@@ -68,15 +68,16 @@ def first_run(
     """With `--destroy-model`, the Juju model lasts until the block ends."""
     first = before_any_run(options, environ, start)
     check = first.check
-    try:
-        if first.start_is_late:
-            check.tox.require_start(check.env)
-        finished = None if options.failed_log else check.first(echo=not is_quiet)
-        is_green = finished is not None and check.is_green(finished)
-        yield first._replace(finished=finished, is_green=is_green)
-    finally:
-        if options.destroy_model:
-            destroy_model(check)
+    if first.start_is_late:
+        check.tox.require_start(check.env)
+    with check.opened(has_run=options.failed_log is not None):
+        try:
+            finished = None if options.failed_log else check.first(echo=not is_quiet)
+            is_green = finished is not None and check.is_green(finished)
+            yield first._replace(finished=finished, is_green=is_green)
+        finally:
+            if options.destroy_model:
+                destroy_model(check)
 
 
 def before_any_run(
@@ -105,7 +106,7 @@ def _check_of(options: Options, environ: Mapping[str, str]) -> Check:
     if options.collection is Collection.ITEST:
         from parrot._juju.check import LiveCheck
 
-        return LiveCheck(charm, options.suite, tox)
+        return LiveCheck(charm, options.suite, tox, options.pytest_args)
     return Check(charm, options.collection, tox, env)
 
 

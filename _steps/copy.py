@@ -26,7 +26,7 @@ def private_copy(
         raise ParrotError(f"nothing was changed: {first.obstacle}")
     if first.obstacle:
         raise first.obstacle
-    with scratch_folder() as scratch:
+    with scratch_folder(first.check.scratch_parent()) as scratch:
         workspace = make_copy(first, notes, scratch)
         notes.redact.rename(workspace.top, workspace.original_top)
         for path in workspace.too_large:
@@ -36,7 +36,8 @@ def private_copy(
         seeds = Seeds.of_the_run(first.check.charm.path, first.check.env, failure.log.output)
         toolchain = Toolchain(*tox_in(first, workspace), first.check.env, scratch, seeds)
         try:
-            yield workspace, toolchain
+            with first.check.being_healed(workspace):
+                yield workspace, toolchain
         finally:
             toolchain.close()
 

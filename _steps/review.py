@@ -207,7 +207,7 @@ def _verify(run: Run, history: History, trial: Trial, renamed_tests: set[str] | 
     if check.needs_tests:  # a build is packed from the files
         run.workspace.prepare(trial.with_fix)
     try:
-        check.deploy(run.workspace.charm_path, fix, trial.with_fix)
+        check.deploy(fix, trial.with_fix)
     except ParrotError as error:
         return Verdict(history.tree, f"the fix could not be deployed: {error}")
     log = _run_check(run, history, trial)

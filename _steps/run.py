@@ -226,7 +226,6 @@ def open_run(
     first_seconds = first.finished.seconds if first.finished else 0
     timeout = settings.check_timeout or max(check.patience, 10 * first_seconds)
     reruns = Reruns(check, workspace, toolchain, timeout, notes.redact, notes.output.log)
-    check.begin_healing(workspace.scratch, first.charm_dir)
     board = None
     if target and deliver is not Deliver.LOCAL:
         remote = Remote(workspace.repo, target.host, Repo(workspace.start.checkout.root))

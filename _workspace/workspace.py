@@ -42,8 +42,10 @@ type Version = Tree | Commit
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    folder = tempfile.TemporaryDirectory(prefix="parrot-scratch-", ignore_cleanup_errors=True)
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    folder = tempfile.TemporaryDirectory(
+        prefix="parrot-scratch-", dir=parent, ignore_cleanup_errors=True
+    )
     try:
         yield Path(folder.name).resolve()
     finally:
@@ -226,6 +228,10 @@ class Workspace:
         removed = {path for path in paths if not changed[path][1]}
         self._git.for_paths(removed, "update-index", "--force-remove")
         self._git.for_paths(paths - removed, "update-index", "--add", "--replace")
+
+    def hold_the_history(self) -> None:
+        """Until the next `prepare`, git works in a container that sees nothing but the copy."""
+        self._git.maybe("repack", "-a", "-d", "-q")
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
         """An environment in which paths into the checkout, as in PYTHONPATH, lead to the copy."""

@@ -24,6 +24,8 @@ def test_settings_load_as_people_save_them(text):
         (b"[tool.parrot]\nmax-lines = true", "a whole number"),
         (b"[tool.parrot]\nallow-suppressions = 'no'", "true or false"),
         (b"[tool.parrot]\nprotected = []", "did you mean protect"),
+        (b"[tool.parrot]\nmodel-option = '--model x'", "one --option with no value"),
+        (b"[tool.parrot]\nkeep-option = false", "one --option with no value"),
         (b"[tool.parrot\n", "line 1"),
         ("[tool.parrot]".encode("utf-16"), "utf-8"),
     ],

@@ -23,6 +23,7 @@ from support.world import write_files
         (["lint", "--deliver", "pr", "--dry-run"], {}, "give only one"),
         (["lint", "--failed-log", "none.log"], {}, "none.log"),
         (["itest"], {}, "--suite"),
+        (["itest", "--suite", "test_a.py", "test_b.py"], {}, "those for pytest go after --"),
         (["unit"], {"PARROT_LLM": "gpt"}, "use provider/model"),
         (["unit"], {"PARROT_HOME": "/nonexistent"}, "PARROT_HOME"),
         (["unit"], {"PARROT_BACKOFF": "soon"}, "number of seconds"),
@@ -90,6 +91,7 @@ def test_check_has_a_line_for_each_thing_and_changes_nothing(world):
         "model": "warn",
         "rules": "ok",
         "juju": "ok" if shutil.which("kubectl") else "warn",
+        "pack": "ok",
     }
     assert ran.code == 0 and world.state() == before and not (world.charm / ".tox").exists()
     assert {method for method, _ in world.github.requests} == {"GET"}

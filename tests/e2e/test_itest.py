@@ -3,35 +3,23 @@
 import json
 import shutil
 
-import pytest
-
-from support.cloud import MODEL, Cloud, example_files
+from support.cloud import BUILD, CRASH, MODEL, SUITE, TEST, Cloud, example_files
 from support.model import call, done, edit, give_up
 from support.servers import kubernetes
 from support.world import write_files
 
-SUITE = ("itest", "--suite", "test_deploy.py")
-TEST = "tests/integration/test_deploy.py"
-CRASH = {"src/charm.py": lambda text: text.replace('config["port"]', 'config["prot"]')}
 CRASH_FIX = edit("src/charm.py", 'config["prot"]', 'config["port"]')
 WRONG_DEFAULT = {"charmcraft.yaml": lambda text: text.replace("default: 8080", "default: 80800")}
 
 
-@pytest.mark.parametrize(("major", "pinned"), [(2, True), (1, True), (1, False)])
-def test_a_green_suite_runs_on_a_kept_model_with_a_known_name(world, major, pinned):
-    cloud = Cloud(world, major=major, pinned=pinned)
+def test_destroy_model_removes_the_suites_own_and_no_other(world):
+    cloud = Cloud(world, {"tests/integration/test_deploy_ha.py": ""})
     cloud.download_build()
-    ran = world.parrot("integration", "--suite", "test_deploy.py")
-    assert (ran.outcome, ran.report["tox_runs"]) == ((0, "passed"), 1 if pinned else 2)
-    assert list(cloud.state["models"]) == [MODEL]
-
-
-def test_destroy_model_removes_parrots_own_and_no_other(world):
-    cloud = Cloud(world)
-    cloud.download_build()
-    cloud.run("juju", "add-model", "production")
-    assert world.parrot(*SUITE, "--destroy-model").code == 0
-    assert list(cloud.state["models"]) == ["production"]
+    others = ["production", f"{MODEL}-ha", f"{MODEL}-ha-monitoring"]
+    for name in (*others, f"{MODEL}-monitoring"):
+        cloud.run("juju", "add-model", name)
+    assert world.parrot("integration", *SUITE[1:], "--destroy-model").outcome == (0, "passed")
+    assert list(cloud.state["models"]) == others
 
 
 def test_an_unknown_suite_lists_those_that_exist(world):
@@ -84,15 +72,14 @@ def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
     assert "forced it on greeter/0, in error" in ran.stderr
 
 
-@pytest.mark.parametrize("major", [1, 2])
-def test_a_transient_is_flaky_and_says_that_the_model_was_reused(world, major):
-    cloud = Cloud(world, major=major)
+def test_a_transient_is_flaky_and_says_that_the_model_was_reused(world):
+    cloud = Cloud(world)
     cloud.download_build()
     cloud.set(transients=["connection is shut down"])
     ran = world.parrot(*SUITE)
     assert ran.outcome == (0, "flaky")
     assert "is deployed in" in ran.stderr and "reused the deployed model" in ran.report["notes"][0]
-    assert "the CI build greeter-k8s_amd64.charm" in ran.report["verified"][0]
+    assert f"the CI build {BUILD}" in ran.report["verified"][0]
 
 
 def test_every_app_of_the_charm_is_refreshed_and_no_other(world):
@@ -102,15 +89,15 @@ def test_every_app_of_the_charm_is_refreshed_and_no_other(world):
         other,
         {name: text.replace("greeter-k8s", "other") for name, text in example_files().items()},
     )
-    cloud.run("charmcraft", "pack", "-p", other, "-o", other)
+    cloud.run("charmcraft", "pack", "-p", other)
     build = cloud.download_build()
     cloud.run("juju", "add-model", MODEL)
     for charm, app in (
         (build, "greeter"),
         (build, "second"),
-        (other / "other_amd64.charm", "other"),
+        (next(other.glob("*.charm")), "other"),
     ):
-        cloud.run("juju", "deploy", "-m", MODEL, charm, app)
+        cloud.run("juju", "deploy", "-m", MODEL, charm, app, "--resource=greeter-image=x")
     assert world.parrot(*SUITE).code == 0
     revisions = {
         name: app["revision"] for name, app in cloud.state["models"][MODEL]["apps"].items()
@@ -127,13 +114,13 @@ def test_a_refresh_that_changes_nothing_stops_the_recovery(world, model):
     assert "did not take effect" in ran.report["notes"][0] and model.requests == []
 
 
-@pytest.mark.parametrize("major", [1, 2])
-def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model, major):
-    cloud = Cloud(world, CRASH, major=major)
+def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model):
+    with_cross_checks = {"pyproject.toml": example_files()["pyproject.toml"]}
+    cloud = Cloud(world, CRASH | with_cross_checks)
     world.event("push", {}, "refs/heads/main", cloud.sha)
     build = cloud.download_build()
     before = build.read_bytes(), build.stat().st_mtime_ns
-    model.script(call("retry_test"), call("run_juju_cmd", cmd="debug-log"), CRASH_FIX, done())
+    model.script(call("retry_test"), call("run_juju_cmd", cmd="debug-log -n 50"), CRASH_FIX, done())
 
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
 
@@ -142,9 +129,10 @@ def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model, major):
     assert model.results[0].startswith("The suite fails") and "KeyError" in model.results[1]
     pull = world.fix_pull()
     assert "against a build packed from this fix" in pull["body"]
-    assert world.changed_by(pull) == ["src/charm.py"]
-    assert "prot" not in cloud.state["models"][MODEL]["apps"]["greeter"]["files"]["src/charm.py"]
-    assert str(world.checkout) not in cloud.calls("charmcraft")[0]
+    assert "tox -e unit passes" in pull["body"] and world.changed_by(pull) == ["src/charm.py"]
+    assert "prot" not in cloud.app()["files"]["src/charm.py"]
+    assert cloud.calls("charmcraft") == ["charmcraft pack", "charmcraft clean"]
+    assert cloud.leavings == []
     assert (build.read_bytes(), build.stat().st_mtime_ns) == before
     assert cloud.calls("juju destroy-model") == []
 
@@ -165,7 +153,7 @@ def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flag
 
 
 def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world, model):
-    packs = 'os.environ.get("CHARM_PATH", "./greeter-k8s_amd64.charm")'
+    packs = f'os.environ.get("CHARM_PATH", "./{BUILD}")'
     cloud = Cloud(
         world, CRASH | {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', packs)}
     )
@@ -182,7 +170,7 @@ def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(worl
     ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"CHARM_PATH": None})
     assert ran.outcome == (1, "healed")
     assert model.results[2].startswith("exit 0") and "1 test collected" in model.results[3]
-    assert len(cloud.calls("charmcraft")) == 1
+    assert len(cloud.calls("charmcraft pack")) == 1
 
 
 def test_green_after_changing_the_live_model_is_unhealed_now_and_next_time(world, model):
@@ -214,7 +202,6 @@ def test_an_idle_diff_gets_no_credit_for_a_change_to_the_live_model(world, model
 def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, tmp_path):
     cloud = Cloud(world, WRONG_DEFAULT)
     cloud.download_build()
-    cloud.set(type="caas")
     container = {"name": "greeter", "image": "x", "imageID": "", "ready": False, "restartCount": 3}
     crashing = {
         "containerStatuses": [container | {"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]

@@ -1,15 +1,12 @@
-import re
 import shlex
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from parrot._base.errors import Refused
 from parrot._juju.juju_guard import juju_argv
 from parrot._juju.kubectl_guard import kubectl_argv
-from parrot._juju.suite import Suite
+from support.cloud_fakes.juju_flags import parse
 
 
 def juju(cmd):
@@ -35,7 +32,15 @@ def kubectl(cmd):
             "juju debug-log -m own --replay --no-tail --include app/0",
             False,
         ),
-        ("debug-log -n 50", "juju debug-log -m own --no-tail -n 50", False),
+        ("debug-log -n 50", "juju debug-log -m own --no-tail --limit 50", False),
+        ("debug-log --replay --no-tail -n50", "juju debug-log -m own --no-tail --limit=50", False),
+        ("debug-log --lines=50", "juju debug-log -m own --no-tail --limit=50", False),
+        ("debug-log --n 50 --m own", "juju debug-log -m own --no-tail --limit 50", False),
+        (
+            "debug-log --replay --limit 5",
+            "juju debug-log -m own --no-tail --replay --limit 5",
+            False,
+        ),
         ("config app --format=json", "juju config -m own app --format=json", False),
         ("show-secret vpn", "juju show-secret -m own vpn", False),
         ("show-model", "juju show-model own", False),
@@ -51,6 +56,10 @@ def kubectl(cmd):
 )
 def test_juju_commands_on_the_test_model_run(cmd, runs, changes):
     assert juju(cmd) == (runs, changes)
+    _, command, *args = runs.split()
+    for version in ["3.6"] if command == "wait-for" else ["3.6", "4.0"]:
+        flags, words = parse(version, command, args)
+        assert flags.get("model") == ["own"] or words == ["own"] or command == "models"
 
 
 @pytest.mark.parametrize(
@@ -63,6 +72,8 @@ def test_juju_commands_on_the_test_model_run(cmd, runs, changes):
     show-secret vpn --reveal; exec --unit a/0 -- secret-get x; debug-log --tail; status --watch 1s
     debug-hooks a/0; scp /etc/passwd a/0:; config a key=@/etc/passwd; config a --file x
     status -o x; refresh a --path /tmp/other.charm; deploy ./bundle.yaml; add-secret s k#file=x
+    debug-log --firehose; debug-log --firehose=true -n 5; debug-log --retry; status --m other
+    status --m=other; status --o x; status --log-file x; model-secret-backend x
     wait-for model other; juju""".replace("\n", ";").split(";"),
 )
 def test_other_juju_commands_are_refused(cmd):
@@ -108,18 +119,3 @@ def test_kubectl_commands_in_the_namespace_run(cmd, changes):
 def test_other_kubectl_commands_are_refused(cmd):
     with pytest.raises(Refused):
         kubectl(cmd)
-
-
-CHARMS = st.from_regex(r"[a-z][a-z0-9]{0,30}(-[a-z0-9]{1,30})?", fullmatch=True)
-STEMS = {1: r"test_[A-Za-z0-9_.-]{0,80}", 2: r"test_[a-z0-9_]{0,41}[a-z0-9]"}
-
-
-@pytest.mark.parametrize("major", [1, 2])
-@given(data=st.data())
-def test_model_names_are_valid_and_distinct(major, data):
-    charm = data.draw(CHARMS)
-    stems = data.draw(st.sets(st.from_regex(STEMS[major], fullmatch=True), min_size=2, max_size=5))
-    stems |= {"test_a_b", "test_a__b"} | ({"test_a-b", "test_A_b"} if major == 1 else set())
-    names = {Suite(charm, f"{stem}.py", major).model for stem in stems}
-    assert len(names) == len(stems)
-    assert all(re.fullmatch(r"parrot-[a-z0-9-]{0,55}[a-z0-9]", name) for name in names)

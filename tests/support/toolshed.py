@@ -27,6 +27,8 @@ _VENVS = {
     "poetry": "poetry",
     "old libraries": "pytest ops-scenario<7 ops<2.18 pydantic<2 pytest-jubilant<2",
     "new libraries": "pytest ops[testing] pydantic>=2 pytest-jubilant>=2,<3",
+    "jubilant": "pytest-bdd jubilant",
+    "operator": "pytest-operator pytest<9",  # its pytest-asyncio fails on pytest 9.2
     "jubilant1": "pytest-bdd jubilant pytest-jubilant<2",
     "jubilant2": "pytest-bdd jubilant pytest-jubilant>=2,<3",
 }

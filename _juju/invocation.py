@@ -1,0 +1,203 @@
+"""What to tell a suite, so that it deploys one build to a kept Juju model with a known name."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from parrot._base.errors import SetupError
+from parrot._base.settings import CharmSettings
+from parrot._juju.offer import JUBILANT_1, JUBILANT_2, Offer
+from parrot._juju.suite import Suite
+
+_MODEL = ("--juju-model", "--model")
+_KEEP = ("--no-juju-teardown", "--keep-models", "--keep-model")
+_CHARM = ("--charm-file", "--charm-path", "--charm_file", "--charm_path")
+_CONTROLLER = ("--controller", "--juju-controller")
+_SHAPES_A_NEW_MODEL = ("--cloud", "--juju-cloud", "--model-config")
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """An "option" here may also be a variable, where `[tool.parrot]` states one."""
+
+    suite: Suite
+    offer: Offer
+    stated: CharmSettings
+    extra: tuple[str, ...] = ()
+    """The arguments after `--`."""
+    refused: frozenset[str] = frozenset()
+    """Options that seemed to be on offer, until pytest said otherwise."""
+
+    def __post_init__(self) -> None:
+        for name in filter(None, self._stated_options):
+            if not name.startswith("-") and not self.offer.passes(name):
+                raise SetupError(
+                    f"[tool.parrot] names the variable {name}, which tox does not pass to the "
+                    "suite; add it to pass_env"
+                )
+
+    @property
+    def why_unnamed(self) -> str | None:
+        if self._is_prefixed and not self.suite.prefix:
+            return (
+                f"pytest-jubilant cannot make a valid name from {self.suite.file}; rename it with "
+                "at most 47 lower-case letters, digits and underscores"
+            )
+        if self._model_options:
+            return None
+        if not self.offer.takes_posargs:
+            return "the env does not pass {posargs} to pytest; add that to its command"
+        return (
+            "the suite takes no option for it; add --model to its conftest, "
+            "or state its own as model-option in [tool.parrot]"
+        )
+
+    @property
+    def model(self) -> str | None:
+        """The name of parrot's own Juju model."""
+        return None if self.why_unnamed else self.model_of(self.suite)
+
+    def model_of(self, suite: Suite) -> str:
+        if self._is_prefixed and suite.prefix:
+            return suite.model_after(suite.prefix)
+        return suite.model
+
+    @property
+    def their_model(self) -> str | None:
+        """The Juju model that the env's command, or an argument after `--`, names."""
+        for option in reversed(self._model_options):
+            if values := _values_of([option], self._given):
+                is_a_prefix = self._is_prefixed and option == "--juju-model"
+                return self.suite.model_after(values[-1]) if is_a_prefix else values[-1]
+        return None
+
+    @property
+    def controller(self) -> str:
+        """Empty for the current one."""
+        return next(reversed(_values_of(_CONTROLLER, self._given)), "")
+
+    @property
+    def wants_the_model_made(self) -> bool:
+        """A conftest that is given a name mostly expects that Juju model to exist.
+
+        The plugins take it either way, but only they can make one with their own settings.
+        """
+        if _values_of(_SHAPES_A_NEW_MODEL, self._given):
+            return False
+        return not self._is_prefixed or len(self._model_options) > 1
+
+    @property
+    def own_options(self) -> list[str]:
+        return [*self._model_options, *self._keep_options, *self._charm_options]
+
+    def without(self, refused: Iterable[str]) -> Self:
+        """After pytest has refused these. The other pytest-jubilant's options may do instead."""
+        refused = frozenset(refused)
+        if wrong := sorted(refused.intersection(self._stated_options)):
+            raise SetupError(f"[tool.parrot] names {wrong[0]}, which the suite does not take")
+        options = self.offer.options
+        if refused & JUBILANT_2:
+            options |= JUBILANT_1
+        elif refused & JUBILANT_1:
+            options |= JUBILANT_2
+        return replace(
+            self, offer=replace(self.offer, options=options), refused=self.refused | refused
+        )
+
+    def posargs(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
+        path = [str(self.suite.path)] if self.offer.needs_the_path else []
+        return [*path, *self.options(build, names_the_model=names_the_model)]
+
+    def options(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
+        """Parrot's own come last, where they win."""
+        words = list(self.extra)
+        chosen = [self.suite.file]
+        while "-k" in words[:-1]:  # a second -k would replace the first
+            chosen.append(f"({words.pop(words.index('-k') + 1)})")
+            words.remove("-k")
+        given = build_among(self.extra, self.suite.charm_name, self.stated)
+        if build and given:
+            words = [_with_build(word, given, build) for word in words]
+        elif build:
+            # With `=`, or pytest takes the file for a test path, and looks there for its settings.
+            words += [f"{each}={build}" for each in self._charm_options if each.startswith("-")]
+        for name, value in self._for_the_model if names_the_model else ():
+            if name.startswith("-"):
+                words += filter(None, (name, value))
+        return ["-k", " and ".join(chosen), *words]
+
+    def variables(self, build: Path | None, *, names_the_model: bool = True) -> dict[str, str]:
+        pairs = list(self._for_the_model) if names_the_model else []
+        if build:
+            pairs += [(name, str(build)) for name in ("CHARM_PATH", *self._charm_options)]
+        return {name: value or "1" for name, value in pairs if not name.startswith("-")}
+
+    @property
+    def _for_the_model(self) -> list[tuple[str, str | None]]:
+        """A Juju model with no known name is not kept, since nothing could clean it up."""
+        if not self.model:
+            return []
+        prefix = self.suite.prefix if self._is_prefixed else None
+        names = [
+            (option, prefix if prefix and option == "--juju-model" else self.model)
+            for option in self._model_options
+        ]
+        return [*names, *((option, None) for option in self._keep_options)]
+
+    @property
+    def _model_options(self) -> list[str]:
+        """All of them: with two plugins installed, a suite may use either one's fixture."""
+        return self._chosen(self.stated.model_option, _MODEL)
+
+    @property
+    def _keep_options(self) -> list[str]:
+        return self._chosen(self.stated.keep_option, _KEEP)
+
+    @property
+    def _charm_options(self) -> list[str]:
+        return self._chosen(self.stated.charm_option, _CHARM)[:1]
+
+    def _chosen(self, stated: str | None, usual: Sequence[str]) -> list[str]:
+        if stated is None:
+            return [each for each in usual if each in self.offer.options - self.refused]
+        can_be_given = self.offer.takes_posargs or not stated.startswith("-")
+        return [stated] if stated and can_be_given else []
+
+    @property
+    def _is_prefixed(self) -> bool:
+        """Whether --juju-model is pytest-jubilant 2's, and so only the start of the name."""
+        known = {*self._keep_options, *self.offer.options}
+        return "--juju-model" in self._model_options and "--no-juju-teardown" in known
+
+    @property
+    def _stated_options(self) -> list[str | None]:
+        return [self.stated.model_option, self.stated.keep_option, self.stated.charm_option]
+
+    @property
+    def _given(self) -> list[str]:
+        return [*self.offer.env_args, *self.extra]
+
+
+def build_among(args: Sequence[str], charm_name: str, stated: CharmSettings) -> str | None:
+    """The packed charm that these arguments name. Of several, the one with the charm's name."""
+    values = _values_of([*_CHARM, *filter(None, [stated.charm_option])], args)
+    files = [value for value in values if value.endswith(".charm")]
+    own = [file for file in files if Path(file).stem.partition("_")[0] == charm_name]
+    return next(iter(own or (files if len(files) == 1 else [])), None)
+
+
+def _with_build(word: str, given: str, build: Path) -> str:
+    if word == given:
+        return str(build)
+    option, _, value = word.partition("=")
+    return f"{option}={build}" if value == given else word
+
+
+def _values_of(options: Sequence[str], args: Sequence[str]) -> list[str]:
+    values = []
+    for word, following in zip(args, [*args[1:], ""], strict=False):
+        option, equals, value = word.partition("=")
+        if option in options:
+            values.append(value if equals else following)
+    return [value for value in values if value]

@@ -1,0 +1,144 @@
+"""Run the suite on its Juju model, and adapt to what a run shows about the suite.
+
+A run is repeated when parrot's own arrangements, and not the charm, may have made it fail.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.process import Finished
+from parrot._juju.invocation import Invocation
+from parrot._juju.model import LiveModel
+from parrot._juju.status import Status
+from parrot._juju.suite import Suite
+
+type Start = Callable[[list[str], dict[str, str]], Finished]
+"""Starts tox with these posargs and variables."""
+
+
+class SuiteRunner:
+    def __init__(
+        self, invocation: Invocation, suites: Sequence[Suite], environ: Mapping[str, str]
+    ) -> None:
+        self.invocation, self._suites, self._environ = invocation, suites, environ
+        self.live = self._model_named(invocation.model)
+        """Parrot's own Juju model. None if the suite cannot be given one."""
+        self.why_unnamed = invocation.why_unnamed
+        self.last_used = self._model_named(invocation.their_model) or self.live
+        """The Juju model of the last run. Parrot only reads one that is not its own."""
+        self.deploys_every_time = False
+        """The suite has shown that it cannot run twice on one Juju model."""
+        self.found: Status | None = None
+        """The Juju model as the last run found it. None if it was a new one."""
+        self._makes_its_model = False
+
+    @property
+    def _was_deployed(self) -> bool:
+        return bool(self.found and self.found.apps)
+
+    def first(self, start: Start, build: Path | None) -> Finished:
+        """The run that the user asked for, which is on their Juju model if they named one."""
+        if self.invocation.their_model:
+            posargs = self.invocation.posargs(build, names_the_model=False)
+            return start(posargs, self.invocation.variables(build, names_the_model=False))
+        self.clear_leftovers(build)
+        finished = self.run(start, build)
+        if not finished.ok and self.live and self._was_deployed:
+            say(f"what an earlier run left in {self.live.name} may be the cause; deploying afresh")
+            self.live.destroy()
+            finished = self.run(start, build)
+        return finished
+
+    def clear_leftovers(self, build: Path | None) -> None:
+        """Deploy steps may skip an application that exists, and so test an earlier build."""
+        if not (live := self.live):
+            return
+        try:
+            status = live.status()
+        except ParrotError as error:
+            self._go_unnamed(error)
+            return
+        if status and build and not live.was_changed:
+            with suppress(ParrotError):
+                say(f"{live.name} is left from an earlier run: {live.refresh(build)}")
+                return
+        if status:
+            say(f"{live.name} is left from an earlier run and may hold other code; destroying it")
+        live.destroy()
+
+    def run(self, start: Start, build: Path | None) -> Finished:
+        while True:
+            self._get_the_model_ready()
+            self.last_used, is_named = self.live, self.live is not None
+            finished = start(
+                self.invocation.posargs(build, names_the_model=is_named),
+                self.invocation.variables(build, names_the_model=is_named),
+            )
+            if finished.ok:
+                return finished
+            output = finished.stdout.text() + finished.stderr.text()
+            if not self._drops_refused_options(output) and not self._learns_to_redeploy(output):
+                return finished
+
+    def _get_the_model_ready(self) -> None:
+        self.found = None
+        if not (live := self.live):
+            return
+        if self.deploys_every_time:
+            live.destroy()
+        live.deployed, self.found = None, live.status()
+        if not self.found and self.invocation.wants_the_model_made and not self._makes_its_model:
+            try:
+                live.create()
+            except ParrotError as error:
+                self._go_unnamed(error)
+
+    def _drops_refused_options(self, output: str) -> bool:
+        """pytest refuses an option before it runs a test, so this has cost no deployment."""
+        said = " ".join(re.findall(r"error: unrecognized arguments: (.*)", output))
+        refused = set(re.findall(r"--[\w-]+", said)).intersection(self.invocation.own_options)
+        if not refused:
+            return False
+        self.invocation = self.invocation.without(refused)
+        say(f"pytest refused {' and '.join(sorted(refused))}; running it again without")
+        if self.live and self.live.name != self.invocation.model:
+            self.live.destroy()
+            self.live = None
+        self.live = self.live or self._model_named(self.invocation.model)
+        self.why_unnamed = self.invocation.why_unnamed
+        return True
+
+    def _learns_to_redeploy(self, output: str) -> bool:
+        if not self.live:
+            return False
+        clashes = [line for line in output.splitlines() if "already exists" in line]
+        if not self._makes_its_model and any(f'"{self.live.name}"' in line for line in clashes):
+            self._makes_its_model = True
+            say(f"the suite makes {self.live.name} itself; running it again with none there")
+        elif clashes and self._was_deployed:
+            say("the suite deploys what is there already; from now on each run deploys afresh")
+        else:
+            return False
+        self.deploys_every_time = True
+        return True
+
+    def _go_unnamed(self, error: ParrotError) -> None:
+        say(f"running the suite on a Juju model of its own choice, since {error}")
+        self.live, self.last_used, self.why_unnamed = None, None, str(error)
+
+    def _model_named(self, name: str | None) -> LiveModel | None:
+        if not name:
+            return None
+        invocation = self.invocation
+        controller, _, name = name.rpartition(":")
+        return LiveModel(
+            name,
+            invocation.suite.charm_name,
+            self._environ,
+            controller or invocation.controller,
+            tuple(map(invocation.model_of, self._suites)),
+        )

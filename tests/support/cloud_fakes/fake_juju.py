@@ -1,0 +1,207 @@
+"""A stateful stand-in for the `juju` snap. It refuses what Juju 3.6 or 4.0 refuses.
+
+A deployed charm really runs: its packed source handles config-changed under ops.testing.
+"""
+
+import json
+import re
+import tempfile
+import traceback
+import zipfile
+from pathlib import Path
+
+from juju_flags import fail, parse
+from juju_status import status_of
+
+ACTIVE = {"current": "active", "message": ""}
+
+
+def unpack(state, given, complaint):
+    """The snap sees only the home, without its hidden folders and those of other snaps."""
+    path, home = Path(given).resolve(), Path(state["home"])
+    inside = path.relative_to(home).as_posix() if path.is_relative_to(home) else "."
+    is_confined = inside.startswith((".", "snap/")) and not inside.startswith("snap/juju/")
+    if is_confined or not given.startswith((".", "/")) or not zipfile.is_zipfile(path):
+        fail(complaint)
+    with zipfile.ZipFile(path) as packed:
+        files = {name: packed.read(name).decode() for name in packed.namelist()}
+    meta, (base,) = json.loads(files["metadata.yaml"]), json.loads(files["manifest.yaml"])["bases"]
+    if base["architectures"] != [state["arch"]]:
+        fail(f"no machine can run {base['architectures']}")
+    return {"files": files, "charm": meta["name"], "base": base["channel"]}, meta
+
+
+def run_hook(model, name):
+    app = model["apps"][name]
+    if app.get("is_subordinate") and not app.get("principal"):
+        return
+    if any(image.endswith(":missing") for image in app["resources"].values()):
+        app["status"] = {"current": "error", "message": "OCI image pull error: not found"}
+        return
+    from ops import CharmBase, testing
+
+    meta = json.loads(app["files"]["metadata.yaml"])
+    with tempfile.TemporaryDirectory() as root:
+        try:
+            namespace = {"__name__": "charm"}
+            exec(compile(app["files"]["src/charm.py"], "src/charm.py", "exec"), namespace)
+            (charm,) = (
+                v for v in namespace.values() if isinstance(v, type) and issubclass(v, CharmBase)
+            )
+            config = meta.pop("config", None)
+            context = testing.Context(charm, meta=meta, config=config, charm_root=root)
+            names = meta.get("containers", ())
+            containers = {testing.Container(each, can_connect=True) for each in names}
+            state = testing.State(containers=containers, config=app["config"])
+            status = context.run(context.on.config_changed(), state).unit_status
+            app["status"] = {"current": status.name, "message": status.message}
+        except Exception as error:
+            text = "".join(traceback.format_exception(error.__cause__ or error, limit=-1))
+            prefix = f"unit-{name}-0: 12:00:00 ERROR"
+            model["log"] += (
+                f"{prefix} unit.{name}/0.juju-log Uncaught exception while in charm code:\n{text}"
+                f'{prefix} juju.worker.uniter.operation hook "config-changed" failed: exit status 1\n'
+            )
+            app["status"] = {"current": "error", "message": 'hook failed: "config-changed"'}
+
+
+def short_name(state, given):
+    controller, _, name = given.rpartition(":")
+    if controller not in ("", "fake"):
+        fail(f"controller {controller} not found")
+    if name not in state["models"]:
+        fail(f"model fake:admin/{name} not found")
+    return name
+
+
+def juju(state, args):
+    command, *args = args
+    flags, words = parse(state["version"], command, args)
+    models = state["models"]
+    if state["is_down"]:
+        fail("unable to connect to API: dial tcp 10.0.0.1:17070: no route to host")
+    match command:
+        case "version":
+            print(json.dumps({"version": f"{state['version']}-genericlinux-amd64"}))
+        case "models":
+            rows = [{"name": f"admin/{name}", "short-name": name} for name in models]
+            print(json.dumps({"models": rows}) if "format" in flags else "\n".join(models))
+        case "add-model":
+            (name,) = words
+            if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+                fail(f'"{name}" is not a valid name')
+            if name in models:
+                fail(f'failed to create new model: model "{name}" for admin already exists')
+            models[name] = {"apps": {}, "log": ""}
+        case "destroy-model":
+            if "no-prompt" not in flags:
+                fail("model destruction: aborted", 2)
+            del models[short_name(state, *words)]
+        case _:
+            given = flags.get("model") or fail("No model in focus.")
+            on_a_model(state, short_name(state, given[-1]), command, flags, words)
+
+
+def on_a_model(state, name, command, flags, words):
+    model = state["models"][name]
+    apps = model["apps"]
+
+    def app_named(app):
+        return apps.get(app) or fail(f'application "{app}" not found')
+
+    match command:
+        case "status" if flags.get("format") == ["json"]:
+            print(json.dumps(status_of(state, name)))
+        case "status":
+            print("Unit  Workload  Agent  Message")
+            for each, app in apps.items():
+                print(f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}")
+        case "set-model-constraints":
+            pass
+        case "deploy":
+            deploy(state, model, flags, *words)
+        case "refresh":
+            app_named(*words)
+            refresh(state, model, flags, *words)
+        case "integrate":
+            pair = [word.partition(":")[0] for word in words]
+            for one, other in (pair, pair[::-1]):
+                if app_named(one).get("principal") == other:
+                    fail(f'cannot add relation "{one} {other}": relation already exists')
+                if apps[one].get("is_subordinate"):
+                    apps[one]["principal"] = other
+                    run_hook(model, one)
+        case "remove-application":
+            app_named(*words)
+            del apps[words[0]]
+        case "resolved":
+            (unit,) = words
+            app = unit.partition("/")[0]
+            if app_named(app)["status"]["current"] != "error":
+                fail(f'unit "{unit}" is not in an error state')
+            if "old" not in apps[app].get("phases", ()):  # or the old code fails once more
+                run_hook(model, app)
+        case "config":
+            app, *pairs = words
+            config = app_named(app)["config"]
+            for key, _, value in (pair.partition("=") for pair in pairs):
+                config[key] = int(value) if value.isdigit() else value
+                run_hook(model, app)
+            print(json.dumps(config))
+        case "debug-log":
+            lines, is_replay = model["log"].splitlines(), "replay" in flags
+            limit = int(flags.get("limit", [0 if is_replay else 10])[-1]) or len(lines)
+            print("\n".join(lines[:limit] if is_replay else lines[-limit:]))
+        case "exec" if "machine" in flags and state["type"] == "caas":
+            fail("unable to target machines with a k8s controller")
+        case "exec" if " ".join(words).startswith("journalctl"):
+            print("Jun 09 11:14:50 juju-0a1b2c-0 systemd[1]: Failed to start agent.service.")
+        case _:
+            fail(f"the stand-in does not act out juju {command}")
+
+
+def deploy(state, model, flags, charm, name=None):
+    if state["transients"]:
+        fail(state["transients"].pop(0))
+    app, meta = {"charm": charm, "base": "24.04"}, {}
+    if "/" in charm or charm.endswith(".charm"):
+        app, meta = unpack(state, charm, f'no charm was found at "{charm}"')
+    name = name or app["charm"]
+    if name in model["apps"]:
+        fail(f'cannot add application "{name}": application already exists')
+    if meta.get("subordinate" if state["type"] == "caas" else "containers"):
+        fail(f"cannot deploy {name} on a model of the type {state['type']}")
+    resources = dict(each.split("=", 1) for each in flags.get("resource", ()))
+    if missing := meta.get("resources", {}).keys() - resources.keys():
+        fail(f"local charm missing OCI images for: {', '.join(missing)}")
+    model["apps"][name] = app | {
+        "revision": 0,
+        "config": {},
+        "resources": resources,
+        "is_subordinate": meta.get("subordinate", False),
+        "status": ACTIVE,
+    }
+    if meta:
+        run_hook(model, name)
+
+
+def refresh(state, model, flags, name):
+    app = model["apps"][name]
+    (path,) = flags.get("path") or fail("refreshing a local charm requires --path or --switch")
+    new, meta = unpack(state, path, f'"{path}": file does not exist')
+    if new["charm"] != app["charm"]:
+        fail(f'cannot refresh "{app["charm"]}" to "{new["charm"]}"')
+    if new["base"] != app["base"]:
+        fail(f'cannot upgrade from single base "ubuntu@{app["base"]}" charm; use --force-base')
+    for missing in meta.get("resources", {}).keys() - app["resources"].keys():
+        fail(f'new resource "{missing}" was missing, please provide it via --resource')
+    if state["ignore_refresh"]:
+        return
+    app["revision"] += 1
+    in_error = app["status"]["current"] == "error"
+    is_forced = "force-units" in flags and state["version"].startswith("3")
+    app["left_behind"] = in_error and not is_forced
+    if not app["left_behind"]:
+        app.update(new, phases=["old", "calm", "hooks"])  # with the resources that it had
+    if not in_error:
+        run_hook(model, name)
