@@ -198,7 +198,7 @@ def _juju(charm_path: Path) -> str:
 
 def _pack(charm_path: Path) -> str:
     try:
-        if (charm_path / "metadata.yaml").is_file() and not any(charm_path.glob("charmcraft.yaml")):
+        if [name for name in METADATA_FILES if (charm_path / name).is_file()] == ["metadata.yaml"]:
             raise ParrotError("the charm has no charmcraft.yaml; add one")
         return f"charmcraft can pack {charmcraft.where_it_packs(os.environ)}; it was not tried"
     except ParrotError as error:

@@ -54,7 +54,8 @@ class LiveCheck(Check):
         self.commands: list[str] = []
         """Those with which an LLM has changed the Juju model."""
         self._could_not_reset = False
-        self._not_collected = ""
+        self._not_collected: str | None = None
+        """Of the first failure."""
 
     @override
     @contextmanager
@@ -118,7 +119,8 @@ class LiveCheck(Check):
         else:
             why = f"parrot could not name the suite's Juju model: {self.runner.why_unnamed}"
             evidence = not_collected(redact(why))
-        self._not_collected = self._not_collected or evidence.sections.get(NOT_COLLECTED, "")
+        if self._not_collected is None:
+            self._not_collected = evidence.sections.get(NOT_COLLECTED, "")
         return Failure(log, evidence)
 
     @override
@@ -184,7 +186,7 @@ class LiveCheck(Check):
 
     @override
     def destroy(self) -> None:
-        if live := self.runner.live:
+        if (live := self.runner.live) and live.status():
             live.destroy()
             say(f"destroyed the Juju model {live.name}")
 

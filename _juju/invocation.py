@@ -88,6 +88,12 @@ class Invocation:
         return not self._is_prefixed or len(self._model_options) > 1
 
     @property
+    def takes_the_build(self) -> bool:
+        """Whether the suite is known to deploy the build that it is given."""
+        reads_the_variable = self.offer.reads_charm_path and self.offer.passes("CHARM_PATH")
+        return bool(self._charm_options) or reads_the_variable
+
+    @property
     def own_options(self) -> list[str]:
         return [*self._model_options, *self._keep_options, *self._charm_options]
 
@@ -111,11 +117,8 @@ class Invocation:
 
     def options(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
         """Parrot's own come last, where they win."""
-        words = list(self.extra)
-        chosen = [self.suite.file]
-        while "-k" in words[:-1]:  # a second -k would replace the first
-            chosen.append(f"({words.pop(words.index('-k') + 1)})")
-            words.remove("-k")
+        expressions, words = _without_keywords(self.extra)  # a second -k would replace the first
+        chosen = [self.suite.file, *(f"({each})" for each in expressions)]
         given = build_among(self.extra, self.suite.charm_name, self.stated)
         if build and given:
             words = [_with_build(word, given, build) for word in words]
@@ -156,7 +159,9 @@ class Invocation:
 
     @property
     def _charm_options(self) -> list[str]:
-        return self._chosen(self.stated.charm_option, _CHARM)[:1]
+        """None where the env gives one itself, since a suite may count the files it is given."""
+        options = self._chosen(self.stated.charm_option, _CHARM)
+        return [] if _values_of(options, self.offer.env_args) else options[:1]
 
     def _chosen(self, stated: str | None, usual: Sequence[str]) -> list[str]:
         if stated is None:
@@ -185,6 +190,17 @@ def build_among(args: Sequence[str], charm_name: str, stated: CharmSettings) -> 
     files = [value for value in values if value.endswith(".charm")]
     own = [file for file in files if Path(file).stem.partition("_")[0] == charm_name]
     return next(iter(own or (files if len(files) == 1 else [])), None)
+
+
+def _without_keywords(args: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The expressions of -k, and the other arguments."""
+    expressions, others, words = [], [], iter(args)
+    for word in words:
+        if word.startswith("-k"):
+            expressions.append(word[2:].removeprefix("=") or next(words, ""))
+        else:
+            others.append(word)
+    return [each for each in expressions if each.strip()], others
 
 
 def _with_build(word: str, given: str, build: Path) -> str:

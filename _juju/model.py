@@ -72,8 +72,8 @@ class LiveModel:
     def refresh(self, build: Path) -> str:
         """Deploy a build over the charm's applications, and say what happened."""
         before = self.status()
-        if not before or not (apps := list(before.apps_of(self.charm_name))):
-            return f"nothing of {self.charm_name} is deployed in {self.name} yet to refresh"
+        if not before or not (apps := list(before.local_apps_of(self.charm_name))):
+            return f"no build of {self.charm_name} is deployed in {self.name} yet to refresh"
         stuck = [unit for app in apps for unit in before.units_of(app) if unit.in_error]
         if stuck and not before.obeys_force_units:
             raise CannotRefresh(f"Juju 4 does not refresh {stuck[0].name} while it is in error")

@@ -6,15 +6,16 @@ that install, since any of them might pack or deploy.
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 
 from parrot._base import process
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import Collection
 from parrot._checks.commands import Command
-from parrot._checks.tox import Tox
+from parrot._checks.tox import Tox, require_env
 from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
 from parrot._juju.suite import NO_SPREAD, Suite
 
@@ -44,14 +45,26 @@ class Offer:
     needs_the_path: bool = False
     """None of those arguments leads to the suite, as when posargs replace a default path."""
     pass_env: tuple[str, ...] = ("*",)
+    reads_charm_path: bool = False
+    """The tests name the variable CHARM_PATH."""
 
     def passes(self, variable: str) -> bool:
         return any(fnmatchcase(variable.upper(), each.upper()) for each in self.pass_env)
 
 
 def find_offer(tox: Tox, suite: Suite) -> Offer:
+    tests = chain(
+        tox.charm_path.glob("tests/*.py"), tox.charm_path.glob("tests/integration/**/*.py")
+    )
+    reads_it = any(re.search("""["']CHARM_PATH["']""", text) for text in _texts(tests))
+    return replace(_of_the_env(tox, suite), reads_charm_path=reads_it)
+
+
+def _of_the_env(tox: Tox, suite: Suite) -> Offer:
+    config = ask_for_config(tox, _ENV, [_POSARGS])
+    require_env(config.text, _ENV, tox.charm_path)
     try:
-        env = read_config(ask_for_config(tox, _ENV, [_POSARGS]), tox)[_ENV]
+        env = read_config(config, tox)[_ENV]
     except (ParrotError, KeyError):  # the run itself will say what is wrong with tox
         return Offer(_guessed(tox.charm_path, suite))
     calls = [command for command in env.commands if _is_pytest(command)]

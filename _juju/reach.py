@@ -48,11 +48,15 @@ class Reach:
             return _deployment_keys(change.old) != _deployment_keys(change.new)
         if path.parts[0] != "tests" or path.is_relative_to("tests/unit"):
             return False
-        lines = set(change.old.splitlines()) ^ set(change.new.splitlines())
-        return not all(line.lstrip().startswith("assert ") for line in lines if line.strip())
+        return _without_assertions(change.old) != _without_assertions(change.new)
 
     def _in_the_charm(self, change: Change) -> PurePosixPath:
         return PurePosixPath((self.root / change.path).relative_to(self.charm_path, walk_up=True))
+
+
+def _without_assertions(text: str) -> list[str]:
+    lines = filter(str.strip, text.splitlines())
+    return [line for line in lines if not line.lstrip().startswith("assert ")]
 
 
 def _deployment_keys(metadata: str) -> object:

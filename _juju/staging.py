@@ -7,7 +7,7 @@ from parrot._juju.builds import Builds, identity
 from parrot._juju.model import CannotRefresh, LiveModel
 from parrot._juju.reach import Reach
 from parrot._juju.runner import SuiteRunner
-from parrot._juju.status import Entry
+from parrot._juju.status import Status
 from parrot._workspace.change import Fix
 from parrot._workspace.workspace import Workspace
 
@@ -15,6 +15,7 @@ from parrot._workspace.workspace import Workspace
 class Staging:
     def __init__(self, runner: SuiteRunner, workspace: Workspace, ci_build: Path | None) -> None:
         self._runner, self._ci_build = runner, ci_build
+        self._charm_name = runner.invocation.suite.charm_name
         self._reach = Reach(workspace.root, workspace.charm_path)
         self.builds = Builds(workspace, ci_build)
         self.fix: Fix = ()
@@ -24,7 +25,8 @@ class Staging:
         """The suite passed, and parrot could not see the fix's build deployed."""
 
     def pack(self, fix: Fix, version: object) -> Path:
-        bases = (app.get("base", {}).get("channel", "") for app in self._deployed().values())
+        apps = self._status().local_apps_of(self._charm_name)
+        bases = (app.get("base", {}).get("channel", "") for app in apps.values())
         return self.builds.pack(fix, version, next(bases, "").partition("/")[0])
 
     def stage(self, fix: Fix, version: object, *, isolate: bool) -> None:
@@ -54,6 +56,8 @@ class Staging:
         live, build = self._runner.live, self._ci_build
         if not live or not build or live.deployed == build:
             return
+        if self._runner.deploys_every_time and not live.traces:
+            return
         try:
             say(live.refresh(build))
         except CannotRefresh:
@@ -72,15 +76,18 @@ class Staging:
             return "it passes only after changes to the live Juju model, which no file holds"
         if source := self._reach.image_source(fix):
             return f"{source} goes into an OCI image, which parrot cannot build and so cannot test"
-        if self._reach.changes_the_build(fix):
-            origins = {app.get("charm-origin") for app in self._deployed().values()}
-            if origins - {"local"}:
-                return "the suite deployed the charm from Charmhub, and not the fix's build"
-            # The suite may remove it in its last test, or use a Juju model of its own.
-            self.is_unconfirmed = not origins
+        if not self._reach.changes_the_build(fix):
+            return None
+        status = self._status()
+        if status.apps_of(self._charm_name) and not status.local_apps_of(self._charm_name):
+            return "the suite deployed the charm from Charmhub, and not the fix's build"
+        # The suite may remove it in its last test, use another Juju model, or find another file.
+        found = self._runner.found
+        was_refreshed = bool(found and found.local_apps_of(self._charm_name))
+        takes_it = was_refreshed or self._runner.invocation.takes_the_build
+        self.is_unconfirmed = not (takes_it and status.local_apps_of(self._charm_name))
         return None
 
-    def _deployed(self) -> dict[str, Entry]:
+    def _status(self) -> Status:
         live = self._runner.live
-        status = live.status() if live else None
-        return status.apps_of(live.charm_name) if live and status else {}
+        return (live.status() if live else None) or Status({})

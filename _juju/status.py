@@ -56,8 +56,12 @@ class Status:
 
     def apps_of(self, charm_name: str) -> dict[str, Entry]:
         """The charm's own applications, which rarely carry its name."""
-        ours = {n: app for n, app in self.apps.items() if app.get("charm-name") == charm_name}
-        return {n: app for n, app in ours.items() if app.get("charm-origin") == "local"} or ours
+        return {n: app for n, app in self.apps.items() if app.get("charm-name") == charm_name}
+
+    def local_apps_of(self, charm_name: str) -> dict[str, Entry]:
+        """Those from a packed file. One from Charmhub would never get a fix on a fresh run."""
+        ours = self.apps_of(charm_name)
+        return {n: app for n, app in ours.items() if app.get("charm-origin") == "local"}
 
     @property
     def units(self) -> list[Unit]:

@@ -95,6 +95,15 @@ def test_a_fix_to_an_images_recipe_is_never_called_proven(world, model):
     assert ran.outcome == (1, "unhealed") and "goes into an OCI image" in model.results[1]
 
 
+def test_a_fix_is_not_proven_on_an_application_from_charmhub(world):
+    from_charmhub = {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', '"greeter-k8s"')}
+    cloud = Cloud(world, CRASH | from_charmhub)
+    cloud.download_build()
+    mend_with_a_rule(world)
+    assert world.parrot(*SUITE).outcome == (1, "unhealed")
+    assert cloud.calls("juju refresh") == [] and len(cloud.calls("charmcraft pack")) == 1
+
+
 def test_check_says_that_packing_cannot_work(world):
     Cloud(world, lxd=False)
     ran = world.parrot("check", "--charm-path", world.charm_dir)

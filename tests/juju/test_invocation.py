@@ -75,6 +75,7 @@ def test_refused_options_give_way_to_the_other_majors_and_then_to_none():
     ("extra", "posargs"),
     [
         ("-x -k 'a or b'", "-k 'test_a.py and (a or b)' -x --charm-file={}"),
+        ("-ka -k ''", "-k 'test_a.py and (a)' --charm-file={}"),
         ("--charm-file ./ci.charm", "-k test_a.py --charm-file {}"),
         (
             "--charm-file=app-db_x.charm --charm-file=app_x.charm",
@@ -84,6 +85,11 @@ def test_refused_options_give_way_to_the_other_majors_and_then_to_none():
 )
 def test_the_users_arguments_stay_but_for_the_build_under_test(extra, posargs):
     assert shlex.join(invocation({"--charm-file"}, extra).posargs(BUILD)) == posargs.format(BUILD)
+
+
+def test_a_build_that_the_env_itself_gives_is_not_given_twice():
+    found = invocation({"--charm-file"}, env_args="--charm-file=own.charm")
+    assert found.posargs(BUILD) == ["-k", "test_a.py"] and not found.takes_the_build
 
 
 def test_a_juju_model_or_a_controller_that_the_user_names_is_noticed():
