@@ -8,6 +8,7 @@ import hashlib
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from parrot._base.console import say
@@ -25,8 +26,12 @@ def identity(fix: Fix) -> str:
 
 
 class Builds:
-    def __init__(self, workspace: Workspace, ci_build: Path | None) -> None:
+    def __init__(self, workspace: Workspace, ci_build: Path | None, stale: Sequence[Path]) -> None:
+        """`stale` has the builds that the first run was given, where the user keeps them."""
         self._workspace, self._ci_build = workspace, ci_build
+        root = workspace.start.checkout.root
+        in_the_checkout = (path for path in map(Path.resolve, stale) if path.is_relative_to(root))
+        self._stale = [workspace.root / path.relative_to(root) for path in in_the_checkout]
         self.folder = workspace.scratch / "builds"
         self.folder.mkdir()
         self.fix_of: dict[Path, str] = {}
@@ -51,17 +56,20 @@ class Builds:
         return self._packed[version]
 
     def before_a_run(self, fix: Fix, build: Path | None) -> None:
-        """A suite may pack for itself, or deploy a build that it finds in the charm's folder."""
+        """A suite may pack for itself, or deploy a build that it finds in the checkout."""
         self._get_ready_to_pack(fix)
-        if build not in self.fix_of:
+        if not build:
             return
-        newer = {path.name: path for path in build.parent.iterdir()}
-        if self._ci_build:
-            newer[self._ci_build.name] = build
-        for stale in self._workspace.charm_path.glob("*.charm"):
-            if stale.name in newer:
-                stale.unlink()
-                shutil.copyfile(newer[stale.name], stale)
+        # A checkout of the PR's head lacks a build that the workflow downloaded.
+        newer = {path: build for path in self._stale if build in self.fix_of or not path.exists()}
+        if build in self.fix_of:
+            folders = {self._workspace.charm_path, *(path.parent for path in self._stale)}
+            twins = {folder / new.name: new for folder in folders for new in build.parent.iterdir()}
+            newer |= {old: new for old, new in twins.items() if old.is_file()}
+        for old, new in newer.items():
+            old.parent.mkdir(parents=True, exist_ok=True)
+            old.unlink(missing_ok=True)
+            shutil.copyfile(new, old)
 
     def _get_ready_to_pack(self, fix: Fix) -> None:
         self._workspace.hold_the_history()

@@ -51,6 +51,7 @@ class LiveCheck(Check):
         given = build_among(extra, charm.name, self._stated)
         self.ci_build = _ci_build(charm, given, tox.environ)
         """The build that would be published."""
+        self._given_build = self.ci_build
         self.commands: list[str] = []
         """Those with which an LLM has changed the Juju model."""
         self._could_not_reset = False
@@ -73,7 +74,7 @@ class LiveCheck(Check):
                 )
             if has_spread(self.charm.path):
                 say(f"{NO_SPREAD}: it runs tox -e {self.env}, with no set-up from spread.yaml")
-            self.runner = SuiteRunner(invocation, Suite.all_of(self.charm), self.tox.environ)
+            self.runner = SuiteRunner(invocation, self.charm, self.tox.environ)
             yield
 
     def _offer(self, has_run: bool) -> Offer:
@@ -132,7 +133,11 @@ class LiveCheck(Check):
     def being_healed(self, workspace: "Workspace") -> Iterator[None]:
         from parrot._juju.staging import Staging
 
-        self.staging = Staging(self.runner, workspace, self.ci_build)
+        of_the_env = build_among(
+            self.runner.invocation.offer.env_args, self.charm.name, self._stated
+        )
+        stale = [self.charm.path / path for path in (self._given_build, of_the_env) if path]
+        self.staging = Staging(self.runner, workspace, self.ci_build, stale)
         if self.runner.invocation.their_model:  # so parrot's own has not been looked at yet
             self.runner.clear_leftovers(self.ci_build)
         try:
@@ -186,8 +191,7 @@ class LiveCheck(Check):
 
     @override
     def destroy(self) -> None:
-        if (live := self.runner.live) and live.status():
-            live.destroy()
+        if (live := self.runner.live) and live.destroy():
             say(f"destroyed the Juju model {live.name}")
 
 

@@ -24,15 +24,16 @@ _LOG_PREFIX = re.compile(rf"{_ENTITY_AND_LEVEL}\S+ ?([\w.-]+:\S+ )?")  # Juju 4 
 
 def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
     try:
-        status = live.status()
+        found = live.with_companions()
     except ParrotError as error:
         return Evidence(redact(f"the Juju model {live.name} cannot be read: {error}"))
-    if not status or not status.apps:
-        state = "has no applications" if status else "does not exist"
+    if not any(status.apps for _, status in found):
+        state = "has no applications" if found else "does not exist"
         return not_collected(
             f"the Juju model {live.name} {state}: the suite failed before it deployed, "
             "cleaned up after itself, or used another one"
         )
+    live, status = max(found, key=_interest)
     sections = {"Juju status": _output(lambda: live.juju("status", "--relations"))}
     log = _output(lambda: live.juju("debug-log", "--replay", "--no-tail", "--level", "WARNING"))
     # The charm's own trouble comes before that of the charms which it is tested with.
@@ -49,6 +50,17 @@ def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
     return Evidence(
         one_line(redact(cause), 500),
         {title: clip(redact(text), _SECTION_LIMIT) for title, text in sections.items() if text},
+    )
+
+
+def _interest(found: tuple[LiveModel, Status]) -> tuple[bool, ...]:
+    """Of a suite's several Juju models, the one in trouble is shown, or else the charm's."""
+    live, status = found
+    return (
+        any(unit.in_error for unit in status.units),
+        any(unit.workload != "active" for unit in status.units),
+        bool(status.apps_of(live.charm_name)),
+        bool(status.apps),
     )
 
 

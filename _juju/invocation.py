@@ -39,6 +39,8 @@ class Invocation:
 
     @property
     def why_unnamed(self) -> str | None:
+        if self.suite.is_ambiguous:
+            return f"several files are called {self.suite.file}; give --suite the path of one"
         if self._is_prefixed and not self.suite.prefix:
             return (
                 f"pytest-jubilant cannot make a valid name from {self.suite.file}; rename it with "
@@ -49,7 +51,7 @@ class Invocation:
         if not self.offer.takes_posargs:
             return "the env does not pass {posargs} to pytest; add that to its command"
         return (
-            "the suite takes no option for it; add --model to its conftest, "
+            "it found no option for that; add --model to its conftest, "
             "or state its own as model-option in [tool.parrot]"
         )
 
@@ -112,8 +114,10 @@ class Invocation:
         )
 
     def posargs(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
-        path = [str(self.suite.path)] if self.offer.needs_the_path else []
-        return [*path, *self.options(build, names_the_model=names_the_model)]
+        files = [str(self.suite.path)] if self.offer.needs_the_path else []
+        for namesake in () if self.suite.is_ambiguous else self.suite.namesakes:
+            files += ["--ignore", str(namesake)]
+        return [*files, *self.options(build, names_the_model=names_the_model)]
 
     def options(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
         """Parrot's own come last, where they win."""

@@ -39,7 +39,7 @@ class LiveModel:
 
     @property
     def address(self) -> str:
-        return self._on_the_controller(self.name)
+        return f"{self.controller}:{self.name}" if self.controller else self.name
 
     @property
     def timeout(self) -> float:
@@ -82,7 +82,7 @@ class LiveModel:
             force = ["--force-units"] if any(unit.app == app for unit in stuck) else []
             finished = self.juju("refresh", app, "--path", str(build), *force, timeout=self.timeout)
             if not finished.ok:
-                raise ParrotError(f"juju refresh {app} failed: {one_line(finished.text)}")
+                raise CannotRefresh(f"juju refresh {app} failed: {one_line(finished.text)}")
         self._wait_for_refresh(apps, before)
         if stuck:
             # Only now would the failed hook run again on the new code. Juju may have done so.
@@ -111,38 +111,57 @@ class LiveModel:
             time.sleep(self._pause)
             heartbeat.tick()
 
-    def destroy(self) -> None:
-        """With those that the suite has named after it, for relations across Juju models."""
-        for name in [self.name, *self._named_after_it()] if self.status() else ():
-            args = [self._on_the_controller(name), "--no-prompt", "--destroy-storage", "--force"]
+    def destroy(self) -> bool:
+        """With its companions. False if there was nothing to destroy."""
+        doomed = [*([self] if self.status() else []), *self.companions()]
+        for each in doomed:
+            args = [each.address, "--no-prompt", "--destroy-storage", "--force"]
             if not (finished := _juju("destroy-model", *args, timeout=self.timeout)).ok:
-                raise ParrotError(f"cannot destroy {name}: {one_line(finished.text)}")
+                raise ParrotError(f"cannot destroy {each.name}: {one_line(finished.text)}")
         self.deployed = None
         self.traces.clear()
         self._changed_marker.unlink(missing_ok=True)
+        return bool(doomed)
 
-    def _named_after_it(self) -> list[str]:
-        listed = _juju("models", *self._controller_option, "--format", "json").stdout.text()
-        try:
-            names = [each["short-name"] for each in json.loads(listed)["models"]]
-        except (ValueError, KeyError, TypeError):
-            return []
+    def companions(self) -> list["LiveModel"]:
+        """Those that the suite has named after it, for relations across Juju models."""
         longer = tuple(f"{other}-" for other in self.of_other_suites if len(other) > len(self.name))
         return [
-            name
-            for name in names
+            LiveModel(name, self.charm_name, self.environ, self.controller)
+            for name in self.names_on_the_controller()
             if name.startswith(f"{self.name}-") and not f"{name}-".startswith(longer)
         ]
+
+    def names_on_the_controller(self) -> list[str]:
+        listed = _juju("models", *self._controller_option, "--format", "json").stdout.text()
+        try:
+            return [each["short-name"] for each in json.loads(listed)["models"]]
+        except (ValueError, KeyError, TypeError):
+            return []
+
+    def with_companions(self) -> list[tuple["LiveModel", Status]]:
+        """Those of them that exist."""
+        found = ((each, each.status()) for each in (self, *self.companions()))
+        return [(each, status) for each, status in found if status]
 
     def leave_trace(self, what: str) -> None:
         self.traces.add(what)
         self._changed_marker.parent.mkdir(parents=True, exist_ok=True)
         self._changed_marker.touch()
 
+    def remember(self, set_up: str) -> None:
+        """Keep a digest of what the suite deploys from, apart from the build."""
+        self._set_up_record.parent.mkdir(parents=True, exist_ok=True)
+        self._set_up_record.write_text(set_up)
+
+    def is_known_to_differ(self, set_up: str) -> bool:
+        """Whether an earlier run on this machine changed it, or deployed it from other files."""
+        record = self._set_up_record
+        return self._changed_marker.exists() or (record.exists() and record.read_text() != set_up)
+
     @property
-    def was_changed(self) -> bool:
-        """By parrot on this machine, perhaps in an earlier run."""
-        return self._changed_marker.exists()
+    def _set_up_record(self) -> Path:
+        return state_folder(self.environ) / "deployed-models" / self.name
 
     @property
     def _pause(self) -> float:
@@ -155,9 +174,6 @@ class LiveModel:
     @property
     def _controller_option(self) -> list[str]:
         return ["-c", self.controller] if self.controller else []
-
-    def _on_the_controller(self, name: str) -> str:
-        return f"{self.controller}:{name}" if self.controller else name
 
 
 def _juju(command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:

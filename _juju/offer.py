@@ -5,10 +5,9 @@ that install, since any of them might pack or deploy.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from itertools import chain
 from pathlib import Path
 
 from parrot._base import process
@@ -53,10 +52,7 @@ class Offer:
 
 
 def find_offer(tox: Tox, suite: Suite) -> Offer:
-    tests = chain(
-        tox.charm_path.glob("tests/*.py"), tox.charm_path.glob("tests/integration/**/*.py")
-    )
-    reads_it = any(re.search("""["']CHARM_PATH["']""", text) for text in _texts(tests))
+    reads_it = bool(re.search("""["']CHARM_PATH["']""", _text_of_the_tests(tox.charm_path)))
     return replace(_of_the_env(tox, suite), reads_charm_path=reads_it)
 
 
@@ -123,19 +119,25 @@ def _ask(tox: Tox, env: ToxEnv, question: Sequence[str]) -> str:
 def _guessed(charm_path: Path, suite: Suite) -> frozenset[str]:
     """From the charm's files, for when pytest cannot be asked."""
     paths = (path for pattern in _DEPENDENCY_FILES for path in charm_path.glob(pattern))
-    text = "\n".join(_texts(paths))
+    text = _text_of(paths) + _text_of_the_tests(charm_path)
     options = _of_the_conftests(charm_path, suite)
-    if "pytest-jubilant" in text:
+    if re.search("pytest[-_]jubilant", text):
         options |= JUBILANT_1 if _OLD_JUBILANT.search(text) else JUBILANT_2
-    if "pytest-operator" in text:
+    if re.search("pytest[-_]operator", text):
         options |= OPERATOR
     return options
 
 
 def _of_the_conftests(charm_path: Path, suite: Suite) -> frozenset[str]:
     paths = (charm_path / folder / "conftest.py" for folder in suite.path.parents)
-    return frozenset(_IN_A_CONFTEST.findall("\n".join(_texts(paths))))
+    return frozenset(_IN_A_CONFTEST.findall(_text_of(paths)))
 
 
-def _texts(paths: Iterator[Path]) -> Iterator[str]:
-    return (path.read_text(encoding="utf-8", errors="replace") for path in paths if path.is_file())
+def _text_of_the_tests(charm_path: Path) -> str:
+    patterns = ("tests/*.py", "tests/integration/**/*.py")
+    return _text_of(path for pattern in patterns for path in charm_path.glob(pattern))
+
+
+def _text_of(paths: Iterable[Path]) -> str:
+    files = filter(Path.is_file, paths)
+    return "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in files)

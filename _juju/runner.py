@@ -3,11 +3,13 @@
 A run is repeated when parrot's own arrangements, and not the charm, may have made it fail.
 """
 
+import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.process import Finished
@@ -21,10 +23,9 @@ type Start = Callable[[list[str], dict[str, str]], Finished]
 
 
 class SuiteRunner:
-    def __init__(
-        self, invocation: Invocation, suites: Sequence[Suite], environ: Mapping[str, str]
-    ) -> None:
-        self.invocation, self._suites, self._environ = invocation, suites, environ
+    def __init__(self, invocation: Invocation, charm: Charm, environ: Mapping[str, str]) -> None:
+        self.invocation, self._suites, self._environ = invocation, Suite.all_of(charm), environ
+        self._set_up = _digest_of_the_set_up(charm, invocation)
         self.live = self._model_named(invocation.model)
         """Parrot's own Juju model. None if the suite cannot be given one."""
         self.why_unnamed = invocation.why_unnamed
@@ -60,24 +61,27 @@ class SuiteRunner:
         try:
             status = live.status()
         except ParrotError as error:
-            self._go_unnamed(error)
+            self._go_unnamed(str(error))
             return
-        if status and build and not live.was_changed:
+        differs = live.is_known_to_differ(self._set_up) or live.companions()
+        if status and build and not differs:
             with suppress(ParrotError):
                 say(f"{live.name} is left from an earlier run: {live.refresh(build)}")
                 return
-        if status:
-            say(f"{live.name} is left from an earlier run and may hold other code; destroying it")
-        live.destroy()
+        if live.destroy():
+            say(f"{live.name} was left from an earlier run and might hold other code; destroyed it")
+        live.remember(self._set_up)
 
     def run(self, start: Start, build: Path | None) -> Finished:
         while True:
             self._get_the_model_ready()
             self.last_used, is_named = self.live, self.live is not None
+            earlier = self.live.names_on_the_controller() if self.live else []
             finished = start(
                 self.invocation.posargs(build, names_the_model=is_named),
                 self.invocation.variables(build, names_the_model=is_named),
             )
+            self._notice_other_models(earlier)
             if finished.ok:
                 return finished
             output = finished.stdout.text() + finished.stderr.text()
@@ -88,6 +92,8 @@ class SuiteRunner:
         self.found = None
         if not (live := self.live):
             return
+        if live.companions():  # which no refresh reaches
+            self.deploys_every_time = True
         if self.deploys_every_time:
             live.destroy()
         live.deployed, self.found = None, live.status()
@@ -95,7 +101,23 @@ class SuiteRunner:
             try:
                 live.create()
             except ParrotError as error:
-                self._go_unnamed(error)
+                self._go_unnamed(str(error))
+
+    def _notice_other_models(self, earlier: list[str]) -> None:
+        """Told to keep its Juju models, a suite also keeps those that it names at random.
+
+        They cannot be told from another job's, so they are left alone.
+        """
+        if not (live := self.live):
+            return
+        new = set(live.names_on_the_controller()).difference(earlier)
+        if not (others := sorted(name for name in new if not name.startswith("parrot-"))):
+            return
+        say(f"leaving in place the Juju models that came with the run: {', '.join(others)}")
+        with suppress(ParrotError):
+            if not any(status.apps for _, status in live.with_companions()):
+                live.destroy()
+                self._go_unnamed("the suite takes a name and does not use it")
 
     def _drops_refused_options(self, output: str) -> bool:
         """pytest refuses an option before it runs a test, so this has cost no deployment."""
@@ -126,9 +148,9 @@ class SuiteRunner:
         self.deploys_every_time = True
         return True
 
-    def _go_unnamed(self, error: ParrotError) -> None:
-        say(f"running the suite on a Juju model of its own choice, since {error}")
-        self.live, self.last_used, self.why_unnamed = None, None, str(error)
+    def _go_unnamed(self, why: str) -> None:
+        say(f"leaving the choice of a Juju model to the suite, since {why}")
+        self.live, self.last_used, self.why_unnamed = None, None, why
 
     def _model_named(self, name: str | None) -> LiveModel | None:
         if not name:
@@ -142,3 +164,14 @@ class SuiteRunner:
             controller or invocation.controller,
             tuple(map(invocation.model_of, self._suites)),
         )
+
+
+def _digest_of_the_set_up(charm: Charm, invocation: Invocation) -> str:
+    """Of all that may name an image, or another step that the suite skips on a kept Juju model."""
+    tests = (p for p in charm.path.glob("tests/integration/**/*") if p.suffix != ".pyc")
+    paths = [*(charm.path / name for name in METADATA_FILES), *sorted(tests)]
+    digest = hashlib.sha256(repr((invocation.suite.path, invocation.extra)).encode())
+    for path in paths:
+        with suppress(OSError):  # a folder, or a file that is not there
+            digest.update(path.read_bytes())
+    return digest.hexdigest()

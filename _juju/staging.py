@@ -1,5 +1,6 @@
 """Make the next run a test of exactly one fix: pack it, deploy it, and rule out other causes."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from parrot._base.console import say
@@ -13,11 +14,17 @@ from parrot._workspace.workspace import Workspace
 
 
 class Staging:
-    def __init__(self, runner: SuiteRunner, workspace: Workspace, ci_build: Path | None) -> None:
+    def __init__(
+        self,
+        runner: SuiteRunner,
+        workspace: Workspace,
+        ci_build: Path | None,
+        stale: Sequence[Path],
+    ) -> None:
         self._runner, self._ci_build = runner, ci_build
         self._charm_name = runner.invocation.suite.charm_name
         self._reach = Reach(workspace.root, workspace.charm_path)
-        self.builds = Builds(workspace, ci_build)
+        self.builds = Builds(workspace, ci_build, stale)
         self.fix: Fix = ()
         self.build = ci_build
         """The packed charm that the next run is given."""
@@ -60,7 +67,8 @@ class Staging:
             return
         try:
             say(live.refresh(build))
-        except CannotRefresh:
+        except CannotRefresh as reason:
+            say(str(reason))
             if live.traces:  # without any, what is deployed is the CI build
                 live.destroy()
 
@@ -89,5 +97,7 @@ class Staging:
         return None
 
     def _status(self) -> Status:
+        """Of the Juju model that has the charm."""
         live = self._runner.live
-        return (live.status() if live else None) or Status({})
+        found = (status for _, status in (live.with_companions() if live else ()))
+        return next((status for status in found if status.apps_of(self._charm_name)), Status({}))

@@ -18,6 +18,10 @@ class Suite:
     charm_name: str
     path: Path
     """Relative to the charm."""
+    namesakes: tuple[Path, ...] = ()
+    """Files of the same name in other folders, which `-k` selects too."""
+    is_ambiguous: bool = False
+    """It was asked for by that name alone, and so stands for all of them."""
 
     @classmethod
     def all_of(cls, charm: Charm) -> list[Self]:
@@ -28,8 +32,12 @@ class Suite:
     def find(cls, charm: Charm, name: str) -> Self:
         suites = cls.all_of(charm)
         file = Path(name).name.removesuffix(".py") + ".py"
-        if namesakes := [suite for suite in suites if suite.file == file]:
-            return next((suite for suite in namesakes if suite.path == Path(name)), namesakes[0])
+        if paths := [suite.path for suite in suites if suite.file == file]:
+            ending = f"/{Path(name).with_name(file)}"
+            meant = [path for path in paths if str(charm.path / path).endswith(ending)]
+            path = (meant or paths)[0]
+            others = tuple(each for each in paths if each != path)
+            return cls(charm.name, path, others, is_ambiguous=bool(others) and len(meant) != 1)
         files = sorted({suite.file for suite in suites})
         choices = f"choose from {', '.join(files)}" if files else "it has none"
         if has_spread(charm.path):

@@ -147,6 +147,48 @@ def test_what_an_earlier_run_left_does_not_turn_a_green_suite_red(world):
     assert world.parrot(*SUITE).outcome == (0, "passed")
 
 
+def test_an_image_that_an_earlier_run_deployed_does_not_hide_a_broken_one(world):
+    cloud = Cloud(world)
+    cloud.download_build()
+    assert world.parrot(*SUITE).code == 0
+    world.commit({TEST: (world.charm / TEST).read_text().replace("echo:1.0", "echo:missing")})
+    assert world.parrot(*SUITE).outcome == (1, "unhealed")
+
+
+def test_a_charm_in_a_second_juju_model_is_healed_from_a_file_that_the_env_names(world):
+    conftest = """\
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--charm-path")
+
+
+@pytest.fixture(scope="module")
+def juju(juju_factory):
+    return juju_factory.get_juju("remote")
+"""
+    own_file = tox_ini("{posargs}", "--charm-path=./dist/ci.charm {posargs}")
+    cloud = Cloud(world, {CONFTEST: conftest} | BY_OPTION | own_file | CRASH)
+    cloud.download_build(to=world.charm / "dist/ci.charm")
+    mend_with_a_rule(world)
+    ran = world.parrot(*SUITE, "--destroy-model", env={"CHARM_PATH": None})
+    assert ran.outcome == (1, "healed") and "KeyError" in ran.report["cause"]
+    assert cloud.state["models"] == {}
+
+
+def test_a_suite_that_ignores_the_name_is_told_only_once_to_keep_its_juju_model(world):
+    ignores_it = TAKES_NO_NAME.replace(
+        "(parser):\n", '(parser):\n    parser.addoption("--model")\n'
+    )
+    cloud = Cloud(world, {CONFTEST: ignores_it}, plugins="jubilant")
+    cloud.download_build()
+    cloud.set(transients=["connection is shut down"])
+    ran = world.parrot(*SUITE)
+    (kept,) = cloud.state["models"]
+    assert ran.outcome == (0, "flaky") and f"came with the run: {kept}" in ran.stderr
+
+
 def test_stated_options_and_arguments_reach_pytest_through_the_action(world):
     conftest = TAKES_A_NAME.replace('"--model"', '"--on"').replace("--charm-path", "--say")
     says = "\n\ndef test_say(pytestconfig):\n    assert pytestconfig.getoption('--say') == '$a b'\n"
@@ -177,7 +219,9 @@ def test_a_green_suite_whose_juju_model_cannot_be_named_is_green(world, files):
 
 def test_without_a_name_a_failure_says_what_is_missing_and_a_fix_what_was_not_seen(world, model):
     finds_it = {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', f'"./{BUILD}"')}
-    cloud = Cloud(world, {CONFTEST: TAKES_NO_NAME} | finds_it | CRASH, plugins="jubilant")
+    not_ignored = {".gitignore": "", CONFTEST: TAKES_NO_NAME}
+    cloud = Cloud(world, not_ignored | finds_it | CRASH, plugins="jubilant")
+    world.event("push", {}, "refs/heads/main", cloud.sha)
     cloud.download_build()
     fix = edit("src/charm.py", 'config["prot"]', 'config["port"]')
     model.script(call("run_juju_cmd", cmd="status"), fix, done())
@@ -185,7 +229,7 @@ def test_without_a_name_a_failure_says_what_is_missing_and_a_fix_what_was_not_se
     missing = ran.report["evidence"]["Not collected"]
     assert "The Juju status, the debug log" in missing and "add --model" in missing
     assert missing in ran.stderr and model.results[0].startswith("Refused")
-    assert ran.outcome == (1, "healed") and "could not see whether" in ran.report["verified"][0]
+    assert ran.outcome == (1, "healed") and "could not see whether" in world.fix_pull()["body"]
 
 
 def test_a_juju_model_that_the_user_names_is_only_read(world):

@@ -6,11 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
 from parrot._juju.invocation import Invocation
 from parrot._juju.offer import JUBILANT_1, JUBILANT_2, OPERATOR, Offer
 from parrot._juju.suite import Suite
+from support.world import write_files
 
 NAME = "parrot-app-test-a"
 BUILD = Path("/b/app_amd64.charm")
@@ -45,7 +47,7 @@ def test_every_option_on_offer_leads_to_one_juju_model(options, added, is_made_f
 
 @pytest.mark.parametrize(
     ("options", "file", "why"),
-    [({"--keep-models"}, "test_a.py", "takes no option"), (JUBILANT_2, "test_A.py", "rename it")],
+    [({"--keep-models"}, "test_a.py", "found no option"), (JUBILANT_2, "test_A.py", "rename it")],
 )
 def test_a_juju_model_that_cannot_be_named_is_not_kept(options, file, why):
     found = invocation(options, file=file)
@@ -98,6 +100,17 @@ def test_a_juju_model_or_a_controller_that_the_user_names_is_noticed():
     elsewhere = invocation(OPERATOR, "--controller lxd --cloud other")
     assert (elsewhere.their_model, elsewhere.controller) == (None, "lxd")
     assert not elsewhere.wants_the_model_made
+
+
+def test_of_suites_with_one_name_a_path_chooses_one_and_the_name_alone_all(tmp_path):
+    write_files(tmp_path, {f"tests/integration/{each}/test_a.py": "" for each in ("k8s", "vm")})
+    charm, offer = Charm(tmp_path, "app"), Offer(OPERATOR)
+    one, both = (
+        Invocation(Suite.find(charm, name), offer, CharmSettings())
+        for name in ("vm/test_a.py", "test_a")
+    )
+    assert one.posargs(None)[:2] == ["--ignore", "tests/integration/k8s/test_a.py"] and one.model
+    assert both.posargs(None) == ["-k", "test_a.py"] and "the path of one" in both.why_unnamed
 
 
 CHARMS = st.from_regex(r"[a-z][a-z0-9]{0,30}(-[a-z0-9]{1,30})?", fullmatch=True)

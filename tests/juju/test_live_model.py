@@ -39,6 +39,14 @@ def test_juju_4_cannot_refresh_a_unit_in_error(world):
     assert cloud.state["models"] == {}
 
 
+def test_a_build_for_another_base_calls_for_a_new_deployment(world):
+    _, live, _ = deployed(world, on_machines())
+    metadata = world.charm / "charmcraft.yaml"
+    metadata.write_text(metadata.read_text().replace("24.04", "22.04"))
+    with pytest.raises(CannotRefresh, match="base"):
+        live.refresh(*charmcraft.pack(world.charm))
+
+
 def test_a_machine_that_did_not_start_is_the_cause(world):
     _, live, _ = deployed(world, on_machines(), machine_problem="no matching image")
     evidence = collect_evidence(live, Redactor())

@@ -13,8 +13,6 @@ from pathlib import Path
 from juju_flags import fail, parse
 from juju_status import status_of
 
-ACTIVE = {"current": "active", "message": ""}
-
 
 def unpack(state, given, complaint):
     """The snap sees only the home, without its hidden folders and those of other snaps."""
@@ -179,7 +177,7 @@ def deploy(state, model, flags, charm, name=None):
         "config": {},
         "resources": resources,
         "is_subordinate": meta.get("subordinate", False),
-        "status": ACTIVE,
+        "status": {"current": "unknown" if meta else "active", "message": ""},
     }
     if meta:
         run_hook(model, name)

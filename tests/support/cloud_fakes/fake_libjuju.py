@@ -34,7 +34,7 @@ class Controller:
     async def list_models(self):
         return _juju("models").split()
 
-    async def add_model(self, name, cloud, credential_name, config):
+    async def add_model(self, name, cloud, credential_name=None, config=None):
         _juju("add-model", "--no-switch", name)
         await (model := Model()).connect(name)
         return model
