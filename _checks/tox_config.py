@@ -47,6 +47,11 @@ def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
     return {name: _read_env(name, parser[f"testenv:{name}"], tox) for name in names}
 
 
+def is_listed(variable: str, patterns: Sequence[str]) -> bool:
+    """As tox reads `pass_env`."""
+    return any(fnmatchcase(variable.upper(), pattern.upper()) for pattern in patterns)
+
+
 def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
     def commands(key: str) -> tuple[Command, ...]:
         parsed = (parse_command(name, line) for line in section.get(key, "").splitlines())
@@ -67,13 +72,11 @@ def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
 def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) -> dict[str, str]:
     """Asking tox would cost another start of it, so a test holds this to what tox really does."""
 
-    def is_listed(variable: str, key: str) -> bool:
-        return any(fnmatchcase(variable.upper(), p.upper()) for p in section.get(key, "").split())
-
+    passed, barred = (section.get(key, "").split() for key in ("pass_env", "disallow_pass_env"))
     variables = {
         variable: value
         for variable, value in tox.environ.items()
-        if is_listed(variable, "pass_env") and not is_listed(variable, "disallow_pass_env")
+        if is_listed(variable, passed) and not is_listed(variable, barred)
     }
     settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
     variables |= {variable: value for variable, equals, value in settings if equals}

@@ -88,7 +88,7 @@ def _of_the_pods(live: LiveModel) -> tuple[dict[str, str], str]:
 
 def _of_the_machines(live: LiveModel, status: Status) -> tuple[dict[str, str], str]:
     """The sections, and the first thing that is wrong."""
-    broken = dict(status.broken_machines)
+    broken = status.broken_machines
     troubles = [f"machine {name}: {state}" for name, state in broken.items()]
     sections = {"Machines": "\n".join(troubles)}
     unwell = (u for u in status.units if u.workload != "active" and u.agent != "allocating")

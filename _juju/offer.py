@@ -7,7 +7,6 @@ that install, since any of them might pack or deploy.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from parrot._base import process
@@ -15,7 +14,7 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import Collection
 from parrot._checks.commands import Command
 from parrot._checks.tox import Tox, require_env
-from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
+from parrot._checks.tox_config import ToxEnv, ask_for_config, is_listed, read_config
 from parrot._juju.suite import NO_SPREAD, Suite
 
 JUBILANT_2 = frozenset({"--juju-model", "--no-juju-teardown"})
@@ -48,7 +47,7 @@ class Offer:
     """The tests name the variable CHARM_PATH."""
 
     def passes(self, variable: str) -> bool:
-        return any(fnmatchcase(variable.upper(), each.upper()) for each in self.pass_env)
+        return is_listed(variable, self.pass_env)
 
 
 def find_offer(tox: Tox, suite: Suite) -> Offer:

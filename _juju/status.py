@@ -78,14 +78,14 @@ class Status:
         return [unit for unit in self.units if unit.app == app]
 
     @property
-    def broken_machines(self) -> list[tuple[str, str]]:
+    def broken_machines(self) -> dict[str, str]:
         """Each machine or container that did not start or is down, with what is wrong."""
-        broken = []
+        broken = {}
         for name, entry in _with_containers(self.data.get("machines") or {}):
             states = [entry.get(key, {}) for key in ("machine-status", "juju-status")]
             for state in states:
                 if state.get("current") in ("provisioning error", "error", "down"):
-                    broken.append((name, f"{state['current']}: {state.get('message', '')}"))
+                    broken[name] = f"{state['current']}: {state.get('message', '')}"
                     break
         return broken
 
