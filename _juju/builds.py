@@ -5,7 +5,6 @@ charmcraft names its LXD instance after the folder, so only the first build is a
 """
 
 import hashlib
-import os
 import shutil
 import sys
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, ParrotError
+from parrot._gate.paths import is_private
 from parrot._juju import charmcraft
 from parrot._workspace.change import Fix, between
 from parrot._workspace.workspace import Workspace
@@ -108,8 +108,11 @@ class Builds:
 
 def _remove_private_files(source: Path) -> None:
     """An LLM may look inside a unit, and may not read these."""
-    for folder, subfolders, files in os.walk(source):
-        subfolders[:] = [name for name in subfolders if name not in (".git", ".tox", ".venv")]
-        for name in files:
-            if name.startswith(".env"):
-                Path(folder, name).unlink()
+    for folder, subfolders, files in source.walk():
+        if "pyvenv.cfg" in files:  # which restoring the copy would not bring back
+            subfolders.clear()
+            continue
+        subfolders[:] = [name for name in subfolders if name not in (".git", ".tox")]
+        for path in (folder / name for name in files if name != ".git"):
+            if is_private(path.relative_to(source).parts):
+                path.unlink()

@@ -120,7 +120,8 @@ class LiveModel:
                 raise ParrotError(f"cannot destroy {each.name}: {one_line(finished.text)}")
         self.deployed = None
         self.traces.clear()
-        self._changed_marker.unlink(missing_ok=True)
+        if self._changed_marker.exists():
+            self._changed_marker.unlink()
         return bool(doomed)
 
     def companions(self) -> list["LiveModel"]:
@@ -151,8 +152,9 @@ class LiveModel:
 
     def remember(self, set_up: str) -> None:
         """Keep a digest of what the suite deploys from, apart from the build."""
-        self._set_up_record.parent.mkdir(parents=True, exist_ok=True)
-        self._set_up_record.write_text(set_up)
+        with suppress(OSError):  # a home that cannot be written must not turn a green suite red
+            self._set_up_record.parent.mkdir(parents=True, exist_ok=True)
+            self._set_up_record.write_text(set_up)
 
     def is_known_to_differ(self, set_up: str) -> bool:
         """Whether an earlier run on this machine changed it, or deployed it from other files."""

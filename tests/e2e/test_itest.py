@@ -35,10 +35,10 @@ def test_a_run_in_which_no_test_ran_is_not_green(world):
     assert "no test ran" in ran.stderr and "CHARM_PATH is not set" in ran.stderr
 
 
-def test_a_green_suite_with_subtests_is_green(world):
+def test_a_green_suite_with_subtests_is_green_even_with_no_state_folder(world):
     test = "def test_deploy(subtests):\n    for n in range(4):\n        with subtests.test(n=n):\n            assert n < 4\n"
     Cloud(world, {TEST: test})
-    ran = world.parrot(*SUITE)
+    ran = world.parrot(*SUITE, env={"XDG_STATE_HOME": "/dev/null/unwritable"})
     assert "4 subtests passed" in ran.stdout and ran.outcome == (0, "passed")
 
 

@@ -25,7 +25,7 @@ def test_a_fix_is_packed_with_history_for_the_base_of_a_build_in_a_hidden_folder
     cloud.download_build()
     hidden = world.folder / ".cache/ci.charm"
     write_files(world.folder, {hidden: max(world.charm.glob("*.charm")).read_bytes()})
-    write_files(world.charm, {".env": "PASSWORD=x\n"})
+    write_files(world.charm, {".env": "PASSWORD=x\n", ".envs/local": "PASSWORD=x\n"})
     model.script(
         call("write_charm_file", path="src/draft.py", content="DRAFT = 1\n"),
         call("pack_charm"),
@@ -38,7 +38,7 @@ def test_a_fix_is_packed_with_history_for_the_base_of_a_build_in_a_hidden_folder
 
     assert ran.outcome == (1, "healed") and "ubuntu@22.04" in ran.report["verified"][0]
     files = cloud.app()["files"]
-    assert files["version"] == "rev7" and {".env", "src/draft.py"}.isdisjoint(files)
+    assert files["version"] == "rev7" and {".env", ".envs/local", "src/draft.py"}.isdisjoint(files)
     assert set(cloud.calls("charmcraft")) == {"charmcraft pack", "charmcraft clean"}
     assert cloud.leavings == [] and (world.charm / ".env").exists()
 

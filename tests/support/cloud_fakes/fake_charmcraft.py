@@ -48,7 +48,11 @@ def charmcraft(state, args):
 def build(source, meta, platform, pulled):
     if "git describe" in json.dumps(meta.get("parts")):
         pulled["version"] = describe(source)
-    for path in (*source.glob("src/*.py"), *source.glob(".env*")):
+    for path in (
+        *source.glob("src/*.py"),
+        *filter(Path.is_file, source.glob(".env*/*")),
+        *source.glob(".env"),
+    ):
         pulled[str(path.relative_to(source))] = path.read_text()
     base, _, arch = platform.rpartition(":")
     channel = (base or meta["base"]).partition("@")[2]
