@@ -83,9 +83,9 @@ class Invocation:
     def wants_the_model_made(self) -> bool:
         """A conftest that is given a name mostly expects that Juju model to exist.
 
-        The plugins take it either way, but only they can make one with their own settings.
+        A suite that can make one is left to, since it may have settings for it.
         """
-        if _values_of(_SHAPES_A_NEW_MODEL, self._given):
+        if self.offer.adds_a_model or _values_of(_SHAPES_A_NEW_MODEL, self._given):
             return False
         return not self._is_prefixed or len(self._model_options) > 1
 

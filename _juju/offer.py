@@ -45,14 +45,20 @@ class Offer:
     pass_env: tuple[str, ...] = ("*",)
     reads_charm_path: bool = False
     """The tests name the variable CHARM_PATH."""
+    adds_a_model: bool = False
+    """The tests add a Juju model themselves, which may be the one that they are told to use."""
 
     def passes(self, variable: str) -> bool:
         return is_listed(variable, self.pass_env)
 
 
 def find_offer(tox: Tox, suite: Suite) -> Offer:
-    reads_it = bool(re.search("""["']CHARM_PATH["']""", _text_of_the_tests(tox.charm_path)))
-    return replace(_of_the_env(tox, suite), reads_charm_path=reads_it)
+    tests = _text_of_the_tests(tox.charm_path)
+    return replace(
+        _of_the_env(tox, suite),
+        reads_charm_path=bool(re.search("""["']CHARM_PATH["']""", tests)),
+        adds_a_model=bool(re.search(r"add_model\(|add-model", tests)),
+    )
 
 
 def _of_the_env(tox: Tox, suite: Suite) -> Offer:

@@ -35,7 +35,8 @@ class SuiteRunner:
         """The suite has shown that it cannot run twice on one Juju model."""
         self.found: Status | None = None
         """The Juju model as the last run found it. None if it was a new one."""
-        self._makes_its_model = False
+        self._makes_its_model: bool | None = None
+        """None until a run has shown whether the suite adds its Juju model or expects it."""
 
     @property
     def _was_deployed(self) -> bool:
@@ -85,7 +86,8 @@ class SuiteRunner:
             if finished.ok:
                 return finished
             output = finished.stdout.text() + finished.stderr.text()
-            if not self._drops_refused_options(output) and not self._learns_to_redeploy(output):
+            lessons = (self._drops_refused_options, self._learns_to_add, self._learns_to_redeploy)
+            if not any(learns(output) for learns in lessons):
                 return finished
 
     def _get_the_model_ready(self) -> None:
@@ -97,7 +99,10 @@ class SuiteRunner:
         if self.deploys_every_time:
             live.destroy()
         live.deployed, self.found = None, live.status()
-        if not self.found and self.invocation.wants_the_model_made and not self._makes_its_model:
+        is_left_to_the_suite = self._makes_its_model
+        if is_left_to_the_suite is None:
+            is_left_to_the_suite = not self.invocation.wants_the_model_made
+        if not self.found and not is_left_to_the_suite:
             try:
                 live.create()
             except ParrotError as error:
@@ -132,6 +137,16 @@ class SuiteRunner:
             self.live = None
         self.live = self.live or self._model_named(self.invocation.model)
         self.why_unnamed = self.invocation.why_unnamed
+        return True
+
+    def _learns_to_add(self, output: str) -> bool:
+        live = self.live
+        if not live or self._makes_its_model is not None or self.invocation.wants_the_model_made:
+            return False
+        if not re.search(rf'{re.escape(live.name)}"? not found', output) or live.status():
+            return False
+        say(f"the suite expects {live.name} to exist; adding it, and running the suite again")
+        self._makes_its_model = False
         return True
 
     def _learns_to_redeploy(self, output: str) -> bool:

@@ -129,14 +129,25 @@ def test_behind_a_script_a_wrong_guess_costs_no_deployment(world):
     assert list(cloud.state["models"]) == [MODEL] and len(cloud.calls("juju deploy")) == 1
 
 
-def test_a_conftest_that_adds_the_juju_model_itself_stays_green(world):
-    adds = TAKES_A_NAME.replace(
-        "    return juju", "    juju.add_model(juju.model)\n    return juju"
-    )
-    cloud = Cloud(world, {CONFTEST: adds}, plugins="jubilant")
+def adding(arguments):
+    step = f"    jubilant.Juju().add_model({arguments})\n    return juju"
+    return {CONFTEST: TAKES_A_NAME.replace("    return juju", step)}
+
+
+def test_a_conftest_that_adds_the_juju_model_itself_keeps_its_settings_and_stays_green(world):
+    cloud = Cloud(world, adding("juju.model, config={'a': 'b'}"), plugins="jubilant")
     cloud.download_build()
     assert world.parrot(*SUITE).outcome == (0, "passed")
     assert len(cloud.calls("juju deploy")) == 1
+    assert cloud.calls("juju add-model") == [f"juju add-model --no-switch {MODEL} --config a=b"]
+    assert world.parrot(*SUITE).outcome == (0, "passed")
+
+
+def test_a_conftest_that_adds_only_another_juju_model_gets_its_own_made(world):
+    cloud = Cloud(world, adding("juju.model + '-remote'"), plugins="jubilant")
+    cloud.download_build()
+    assert world.parrot(*SUITE).outcome == (0, "passed")
+    assert sorted(cloud.state["models"]) == [MODEL, f"{MODEL}-remote"]
 
 
 def test_what_an_earlier_run_left_does_not_turn_a_green_suite_red(world):
