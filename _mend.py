@@ -8,7 +8,8 @@ from parrot._checks.failure import Failure
 from parrot._delivery import explain
 from parrot._delivery.report import Fault, Outcome, Result
 from parrot._runner import MARKED, parrot
-from parrot._steps.agent import Agent
+from parrot._steps.agent import BuiltinAgent
+from parrot._steps.aider_agent import AiderAgent
 from parrot._steps.conclude import Mended, unhealed, up_to_date
 from parrot._steps.deliver import Handover
 from parrot._steps.fault import Blame, is_only_the_bases, run_for_the_base, whose_fault
@@ -21,6 +22,7 @@ from parrot._steps.run import Run
 from parrot._steps.settle import settle
 
 _MOST_ROUNDS = 4
+_AGENTS = {"builtin": BuiltinAgent, "aider": AiderAgent}
 
 
 def mend(run: Run, failure: Failure) -> Mended:
@@ -43,7 +45,7 @@ def mend(run: Run, failure: Failure) -> Mended:
 
 def _heal(run: Run, failure: Failure, fault: Fault, base_pr_url: str | None = None) -> Mended:
     """It takes another round whenever a sibling job has pushed a fix that this one does not fit."""
-    agent, notes = Agent(parrot, run.settings, run.notes), run.notes
+    agent, notes = _AGENTS[run.settings.agent](parrot, run.settings, run.notes), run.notes
     for round_number in range(1, _MOST_ROUNDS + 1):
         run = on_the_fix_branch(run, failure, after_a_race=round_number > 1)
         recovery = Recovery(run, parrot, failure, agent)
@@ -102,6 +104,7 @@ def _report_the_base(run: Run, failure: Failure, on_base: Result | None) -> Mend
         base_pr_url=on_base.pr_url,
         notes=() if is_healed else on_base.notes,
         observations=() if is_healed else on_base.observations,
+        obstacle=on_base.obstacle,
     )
 
 

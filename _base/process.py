@@ -19,7 +19,8 @@ from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
 
 _CREDENTIAL = re.compile(
-    r"(GH|GITHUB|GITEA|FORGEJO)_(\w+_)?TOKEN|COPILOT_\w*(TOKEN|KEY)|PARROT_\w*TOKEN"
+    r"(GH|GITHUB|GITEA|FORGEJO)_(\w+_)?TOKEN|COPILOT_\w*(TOKEN|KEY)"
+    r"|PARROT_\w*TOKEN|PARROT_DATABASE_URL"
     r"|ACTIONS_(RUNTIME|ID_TOKEN_REQUEST)_TOKEN|INPUT_\w*TOKEN|ANTHROPIC_AUTH_TOKEN"
     r"|(ANTHROPIC|OPENAI|AZURE_OPENAI|MISTRAL|OPENROUTER|OLLAMA|GEMINI|GOOGLE|GROQ|DEEPSEEK)"
     r"_API_KEY"
@@ -88,6 +89,24 @@ class Finished(NamedTuple):
         return (self.stdout.text(2**20) + self.stderr.text(2**20)).strip() + stopped
 
 
+class User(NamedTuple):
+    uid: int
+    gid: int
+
+
+class _Deadline:
+    def __init__(self, total: float | None, idle: float | None) -> None:
+        self._end = self._moment = time.monotonic() + (total or float("inf"))
+        self._idle = idle or float("inf")
+
+    def note_output(self) -> None:
+        self._moment = min(self._end, time.monotonic() + self._idle)
+
+    @property
+    def has_passed(self) -> bool:
+        return time.monotonic() >= self._moment
+
+
 def run(
     argv: Sequence[str],
     *,
@@ -97,11 +116,16 @@ def run(
     stdin: bytes | None = None,
     label: str = "",
     echo: bool = False,
+    hear: Callable[[bytes], None] | None = None,
+    idle_timeout: float | None = None,
+    user: User | None = None,
 ) -> Finished:
     """Run a command to its end.
 
     `label` names it in the heartbeat. With `echo` it is the user's own command: its output is
     passed through, and what it leaves in the background is left alone, as a shell would.
+    `hear` gets its output as it comes. `idle_timeout` counts from its latest output, and so not
+    while it starts.
     """
     started = time.monotonic()
     spools = Spool(), Spool()
@@ -111,10 +135,10 @@ def run(
             source = stack.enter_context(_file_holding(stdin))
             source.seek(0)
         with uninterrupted():
-            child = stack.enter_context(_start(argv, cwd, env, source))
+            child = stack.enter_context(_start(argv, cwd, env, source, user))
             stack.callback(_finish, child, spare_daemons=echo)
-        deadline = started + timeout if timeout else float("inf")
-        timed_out = not _pump(child, spools, deadline, Heartbeat(label), echo)
+        deadline = _Deadline(timeout, idle_timeout)
+        timed_out = not _pump(child, spools, deadline, Heartbeat(label), echo, hear)
     return Finished(child.returncode, *spools, time.monotonic() - started, timed_out)
 
 
@@ -170,7 +194,11 @@ def _file_holding(data: bytes) -> IO[bytes]:
 
 
 def _start(
-    argv: Sequence[str], cwd: Path | None, env: Mapping[str, str] | None, stdin: IO[bytes] | int
+    argv: Sequence[str],
+    cwd: Path | None,
+    env: Mapping[str, str] | None,
+    stdin: IO[bytes] | int,
+    user: User | None,
 ) -> subprocess.Popen[bytes]:
     try:
         child = subprocess.Popen(
@@ -181,6 +209,9 @@ def _start(
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
+            user=user.uid if user else None,
+            group=user.gid if user else None,
+            extra_groups=() if user else None,
         )
     except FileNotFoundError as error:
         raise ParrotError(f"{error.filename} was not found; install it or fix PATH") from None
@@ -193,9 +224,10 @@ def _start(
 def _pump(
     child: subprocess.Popen[bytes],
     spools: tuple[Spool, Spool],
-    deadline: float,
+    deadline: _Deadline,
     heartbeat: Heartbeat,
     echo: bool,
+    hear: Callable[[bytes], None] | None,
 ) -> bool:
     """Copy output until the child exits. False if the deadline came first."""
     assert child.stdout and child.stderr
@@ -203,7 +235,7 @@ def _pump(
     with selectors.DefaultSelector() as selector:
         selector.register(child.stdout, selectors.EVENT_READ, (spools[0], sys.stdout))
         selector.register(child.stderr, selectors.EVENT_READ, (spools[1], sys.stderr))
-        while time.monotonic() < deadline:
+        while not deadline.has_passed:
             # A daemon may hold the pipes for ever, so the child's exit ends the wait, not EOF.
             if drain_until is None and child.poll() is not None:
                 drain_until = time.monotonic() + 1
@@ -218,6 +250,9 @@ def _pump(
                 if not (data := os.read(key.fd, 2**16)):
                     selector.unregister(key.fileobj)
                 spool.write(data)
+                deadline.note_output()
+                if hear:
+                    hear(data)
                 if echo:
                     heartbeat.reset()
                     with suppress(OSError):

@@ -109,6 +109,7 @@ class Settings(NamedTuple):
     llm_idle_timeout: float
     check_timeout: float
     backoff: float
+    agent: str = "builtin"
 
     @classmethod
     def read(
@@ -128,6 +129,9 @@ class Settings(NamedTuple):
         publish = environ.get("PARROT_RULES_PUBLISH", "")
         if publish not in ("", "push", "pr", "off"):
             raise SetupError(f"PARROT_RULES_PUBLISH is {publish!r}; use push, pr or off")
+        agent = environ.get("PARROT_AGENT", "").strip().lower() or "builtin"
+        if agent not in ("builtin", "aider"):
+            raise SetupError(f"PARROT_AGENT is {agent!r}; use builtin or aider")
         in_ci = under_actions(environ) or environ.get("CI", "").lower() in ("true", "1")
         return cls(
             environ=environ,
@@ -142,7 +146,19 @@ class Settings(NamedTuple):
             llm_idle_timeout=seconds(environ, "PARROT_LLM_IDLE_TIMEOUT", 180),
             check_timeout=seconds(environ, "PARROT_CHECK_TIMEOUT", 0),
             backoff=seconds(environ, "PARROT_BACKOFF", 2),
+            agent=agent,
         )
+
+    @property
+    def llms(self) -> list[str]:
+        """The primary, and then the secondary."""
+        return list(dict.fromkeys(filter(None, (self.llm, self.llm_secondary))))
+
+    def why_not(self, llm: str | None) -> str | None:
+        """How to enable an LLM that the chosen agent cannot use as things stand."""
+        if self.agent == "aider" and _provider(llm) == "copilot":
+            return "Aider cannot use Copilot; choose another LLM with PARROT_LLM"
+        return why_no_llm(llm, self.environ)
 
 
 def _llm(environ: Mapping[str, str], name: str, default: str | None) -> str | None:

@@ -37,6 +37,13 @@ _TOX_IGNORES = ": command failed but is marked ignore outcome"
 _TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
 _STUCK_UNIT = re.compile(r"hook failed|current='(?:blocked|error)'|\b(?:is|workload:) blocked\b")
 _WAIT_TIMEOUT = re.compile(r"TimeoutError|timed out (?:after|waiting)")
+# For an env that installs within a command, as `uv run` does, or whose program is missing.
+_NOT_INSTALLED = re.compile(
+    r"No solution found when resolving|Failed to (download|build|fetch|spawn)"
+    r"|No matching distribution found|ResolutionImpossible|Failed building wheel"
+    r"|Unable to find installation candidates|version solving failed|All attempts to connect to"
+    r"|Exception running subprocess .*No such file"
+)
 _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
 
 
@@ -61,6 +68,7 @@ class Log:
     tests: Tally | None = None
     frames: tuple[tuple[str, int], ...] = ()
     """The charm's own files and lines in its tracebacks."""
+    came_to_its_commands: bool = True
 
     def facts(self, evidence: str = "") -> dict[str, str]:
         """What a rule's `when` is matched against."""
@@ -99,6 +107,13 @@ class Log:
     @property
     def failed_tests(self) -> frozenset[str]:
         return self.tests.failed_ids if self.tests else frozenset()
+
+    @property
+    def is_of_the_set_up(self) -> bool:
+        """Whether it failed before any checker could speak, as when an install fails."""
+        if self.tests or any(not BY_NAME[each.tool].lock for each in self.diagnostics):
+            return False
+        return not self.came_to_its_commands or bool(_NOT_INSTALLED.search(self.output))
 
     @property
     def digest(self) -> str:
@@ -153,11 +168,13 @@ class _Reader:
         self._pytest = PytestParser()
         self._errors = ErrorLines()
         self._started = 0
+        self._came_to_its_commands = False
         self._place: int | None = None
         self._failed: list[_Failed] = []
         self._frames: dict[tuple[str, int], None] = {}
 
     def expect_failed(self, failed: _Failed) -> None:
+        self._came_to_its_commands = True
         self._failed.append(failed)
         self._tools.expect([failed.line])
 
@@ -188,6 +205,7 @@ class _Reader:
         if ": commands" in line and (match := _TOX_COMMAND.match(line)):
             self._started += 1
             self._place = None if match[1] else int(match[2])
+            self._came_to_its_commands |= not match[1]
             self._tools.expect([match[3] or ""])
         elif ": exit " in line and (match := _TOX_EXIT.match(line)):
             if len(self._failed) < 100:
@@ -217,6 +235,7 @@ class _Reader:
             checkers=_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
             frames=tuple(self._frames),
+            came_to_its_commands=self._came_to_its_commands,
         )
 
     def _shown(self, found: Diagnostic, failed: _Failed) -> Diagnostic:

@@ -49,6 +49,16 @@ class Fault(StrEnum):
     """The base fails, and the PR adds a failure of its own."""
 
 
+class Obstacle(StrEnum):
+    """What kept a check that is still red from a fair try."""
+
+    NONE = ""
+    SET_UP = "set-up"
+    """The env could not be started or installed."""
+    LLM = "llm"
+    """One that was asked could not answer."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     """One rule's turn."""
@@ -138,6 +148,7 @@ class Result:
     """The digest of the maintainer's guidance that the run had."""
     gave_up_on: str = ""
     """If an LLM has tried and found no fix, the digest of all that it was given."""
+    obstacle: Obstacle = Obstacle.NONE
     # The rest is not in report.json.
     fix: Fix = ()
     """The check's own edits."""

@@ -13,7 +13,7 @@ from parrot._checks.tox import Tox
 from parrot._delivery.context import Target
 from parrot._delivery.names import digest
 from parrot._delivery.output import CHECKS_FOLDER
-from parrot._delivery.report import Outcome, Result
+from parrot._delivery.report import Obstacle, Outcome, Result
 from parrot._fix.charms import checks_of
 from parrot._heal import heal_red
 from parrot._steps.check import FirstRun, first_run
@@ -102,7 +102,12 @@ def heal_charm(plan: Plan, job: Job) -> list[Checked]:
 
 def not_checked(plan: Plan, job: Job, options: Options, error: ParrotError) -> Checked:
     problem = f"{job.label} was not checked: {error}"
-    result = replace(_bare_result(plan, job, options), outcome=Outcome.UNHEALED, notes=[problem])
+    result = replace(
+        _bare_result(plan, job, options),
+        outcome=Outcome.UNHEALED,
+        notes=[problem],
+        obstacle=Obstacle.SET_UP,
+    )
     folder = options.output_dir or plan.folder
     return Checked(job, folder, Mended(result), problem, isinstance(error, SetupError))
 

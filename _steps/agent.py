@@ -1,5 +1,6 @@
-"""An LLM with gated tools, which fixes a failure or writes a rule for it."""
+"""What recovery needs of a coding agent, and the built-in one: an LLM with gated tools."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from parrot._base.settings import Settings, why_no_llm
 from parrot._gate.site import Site
 from parrot._rules.registries import bound
 from parrot._rules.schema import Constraints
-from parrot._steps.briefing import prompt
+from parrot._steps.briefing import prompt, system_prompt
 from parrot._steps.history import Verdict
 from parrot._steps.notes import Notes
 from parrot._steps.session import Session
@@ -43,12 +44,42 @@ class Work:
     was_given_up: bool
 
 
-class Agent:
+class Agent(ABC):
     def __init__(self, engine: Engine, settings: Settings, notes: Notes) -> None:
         self._engine, self._settings, self._notes = engine, settings, notes
         self.transcript = Transcript(notes)
-        self._session: Session | None = None
         self._waits_for_the_author = False
+
+    @abstractmethod
+    def fix(self, task: Task, site: Site) -> Work:
+        """Leaves the site with its best work."""
+
+    @abstractmethod
+    def is_available(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def is_configured(self) -> bool: ...
+
+    @property
+    @abstractmethod
+    def has_failed(self) -> bool:
+        """Whether an LLM that was asked could not answer."""
+
+    @property
+    def gateways(self) -> "list[Gateway]":
+        """The LLMs that theow's loop may escalate to, or explore with."""
+        return []
+
+    def stand_down(self) -> None:
+        """Ask no LLM in this run."""
+        self._waits_for_the_author = True
+
+
+class BuiltinAgent(Agent):
+    """It can also write a rule."""
+
+    _session: Session | None = None
 
     @cached_property
     def _configured(self) -> "list[Gateway]":
@@ -58,7 +89,6 @@ class Agent:
             return []
         from parrot._theow.gateway import Gateway
 
-        llms = dict.fromkeys(filter(None, (settings.llm, settings.llm_secondary)))
         return [
             Gateway(
                 llm,
@@ -68,7 +98,7 @@ class Agent:
                 self.transcript,
                 self._hand_over,
             )
-            for llm in llms
+            for llm in settings.llms
             if not why_no_llm(llm, settings.environ)
         ]
 
@@ -76,17 +106,12 @@ class Agent:
     def gateways(self) -> "list[Gateway]":
         return [gateway for gateway in self._configured if not gateway.failure]
 
-    def stand_down(self) -> None:
-        """Ask no LLM in this run."""
-        self._waits_for_the_author = True
-
     @property
     def is_configured(self) -> bool:
         return bool(self._configured)
 
     @property
     def has_failed(self) -> bool:
-        """Whether an LLM that was asked could not answer."""
         return bool(self.transcript.llms) and len(self.gateways) < len(self._configured)
 
     def is_available(self) -> bool:
@@ -104,7 +129,7 @@ class Agent:
         return Work(session.finish(), session.warning, session.has_given_up)
 
     def _system_prompt(self) -> str:
-        return prompt("system" if self._session else "rule_writer")
+        return system_prompt("system") if self._session else prompt("rule_writer")
 
     def _hand_over(self) -> str:
         return self._session.hand_over() if self._session else ""

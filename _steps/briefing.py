@@ -30,6 +30,11 @@ def prompt(name: str) -> str:
     return (PACKAGE / "prompts" / f"{name}.md").read_text(encoding="utf-8")
 
 
+def system_prompt(name: str) -> str:
+    """Every agent's work meets the same review."""
+    return prompt(name).replace("{review}", prompt("review").strip())
+
+
 def briefing(run: Run, history: History, site: Site, findings: Sequence[str]) -> str:
     """`findings` are the last words of earlier sessions."""
     log, base = _whole_log(run, history), author.fetched_base(run)

@@ -9,7 +9,7 @@ from parrot._base.text import tail
 from parrot._checks.failure import Failure
 from parrot._delivery import explain
 from parrot._delivery.output import BASE_FOLDER, set_outputs
-from parrot._delivery.report import Fault, Outcome, Result
+from parrot._delivery.report import Fault, Obstacle, Outcome, Result
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
 from parrot._workspace.change import Fix
@@ -41,6 +41,7 @@ def unhealed(first: FirstRun, failure: Failure) -> Result:
         evidence=failure.evidence.sections,
         tox_runs=check.runs,
         seconds=_seconds(first),
+        obstacle=Obstacle.SET_UP if failure.log.is_of_the_set_up else Obstacle.NONE,
     )
 
 

@@ -20,7 +20,7 @@ from parrot._rules.schema import MAX_RULE_BYTES, Origin, RuleError, RuleSpec, pa
 from parrot._rules.scripts import Script, scripts_in
 from parrot._rules.vetting import learned_faults, learned_fields, matches_log
 from parrot._steps import neighbours
-from parrot._steps.agent import Agent
+from parrot._steps.agent import Agent, BuiltinAgent
 from parrot._steps.briefing import briefing, prompt
 from parrot._steps.history import History
 from parrot._steps.replay import CHANGES_NOTHING, Replay, diff_of, replay
@@ -243,6 +243,7 @@ def _account(replayed: Replay) -> str:
 
 def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> Workbench:
     """From the failure alone, or from the failure and the diff of a fix that worked."""
+    assert isinstance(agent, BuiltinAgent), "no run explores with another"
     bench, site = Workbench(run, history), run.site(history.tree, history.failure)
     # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
     catch_all = run.library.rules.get(f"{run.check.collection}_llm")

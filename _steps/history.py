@@ -79,6 +79,7 @@ class History:
     """The first run's failure, if other checks' fixes have since changed it."""
     gave_up: bool = False
     """An LLM had its full turn, and the check is not green."""
+    llm_has_failed: bool = False
 
     @classmethod
     def starting_at(cls, tree: Tree, failure: Failure) -> Self:

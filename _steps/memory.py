@@ -66,3 +66,5 @@ class Memory:
     """What it found then."""
     is_known: bool = False
     """Whether the comment has a row for this check."""
+    is_for_a_worker: bool = False
+    """Which retries a failed set-up later, so no LLM is given one."""

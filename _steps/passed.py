@@ -17,7 +17,7 @@ _EMPTY_LISTS = (
 )
 _EMPTY_TEXTS = (
     *("head", "log", "cause", "crash", "last_words"),
-    *("fault", "base_branch", "left_alone", "guidance", "gave_up_on"),
+    *("fault", "base_branch", "left_alone", "guidance", "gave_up_on", "obstacle"),
 )
 
 

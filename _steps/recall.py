@@ -4,7 +4,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection, Deliver, why_no_llm
+from parrot._base.settings import Collection, Deliver
 from parrot._checks.failure import Failure
 from parrot._delivery.board import Board
 from parrot._delivery.delivery import veto
@@ -15,6 +15,7 @@ from parrot._delivery.report import Attempt
 from parrot._delivery.wishes import Wishes
 from parrot._steps.conclude import unhealed
 from parrot._steps.memory import EARLIER_FIX, EarlierFix, Footing, Memory
+from parrot._steps.orders import Orders, read_orders
 from parrot._steps.run import Run
 from parrot._workspace.change import Fix
 from parrot._workspace.fix import applied, difference
@@ -27,14 +28,16 @@ def with_memory(run: Run, failure: Failure) -> Run:
         return run
     result = unhealed(run.first, failure)
     name, found = result.name, findings(result.diagnostics)
-    wishes, entry = _wishes(run, board), _entry(board, name)
+    orders = read_orders(run.settings.environ)
+    wishes, entry = _wishes(run, board, orders), _entry(board, name)
+    from_the_queue = (orders.note,) if orders and orders.note else ()
     known = entry.recollection if entry else Recollection()
     is_new = wishes.digest not in ("", known.guidance)
-    question = _question(run, found, wishes)
+    question = _question(run, [*found, *from_the_queue], wishes)
     memory = Memory(
         veto=veto(wishes, result),
-        fixes=() if is_new else _earlier_fixes(board, name, entry),
-        guidance=wishes.guidance,
+        fixes=() if is_new or from_the_queue else _earlier_fixes(board, name, entry),
+        guidance=(*wishes.guidance, *from_the_queue),
         guidance_digest=wishes.digest,
         has_new_guidance=is_new,
         was_refused=wishes.refusal_of(name.key, found) is not None,
@@ -42,19 +45,22 @@ def with_memory(run: Run, failure: Failure) -> Run:
         has_been_asked=bool(question) and question == known.gave_up_on,
         observations=tuple(known.observations),
         is_known=entry is not None,
+        is_for_a_worker=orders is not None,
     )
     if memory.has_been_asked and not memory.veto:
         run.notes.add(
             "An LLM has already tried this failure, on the same code, and is not asked again. "
             "For a new attempt, comment /parrot with your guidance, and rerun the job."
         )
-    if is_new and not memory.veto and why_no_llm(run.settings.llm, run.settings.environ):
+    if is_new and not memory.veto and run.settings.why_not(run.settings.llm):
         run.notes.add("There is no LLM to hear the guidance, so only the rules were tried.")
     return replace(run, memory=memory)
 
 
-def _wishes(run: Run, board: Board) -> Wishes:
+def _wishes(run: Run, board: Board, orders: Orders | None) -> Wishes:
     """Delivery asks again, and fails if it cannot."""
+    if orders:
+        return orders.wishes.get(board.target.branch, Wishes())
     if run.options.deliver is Deliver.PATCH and not board.target.host.token:
         return Wishes()
     try:
@@ -100,6 +106,8 @@ def _question(run: Run, found: list[str], wishes: Wishes) -> str:
         files = workspace.repo.entries(run.target.head, run.policy.charm_dir)
     code = (f"{path} {each.sha}" for path, each in files.items() if not path.endswith(DOCUMENTS))
     who = f"{settings.llm} {settings.llm_secondary} {run.explores}"
+    if settings.agent != "builtin":
+        who += f" {settings.agent}"
     return digest(who, wishes.digest, *found, *code)
 
 

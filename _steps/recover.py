@@ -15,7 +15,7 @@ from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt, Effect
 from parrot._rules.execute import fill
 from parrot._rules.library import Rule
-from parrot._steps.agent import Agent, Task
+from parrot._steps.agent import Agent, BuiltinAgent, Task
 from parrot._steps.briefing import briefing
 from parrot._steps.earlier import EarlierFixes, try_the_footing
 from parrot._steps.early_head import head_checked_meanwhile
@@ -49,7 +49,7 @@ class Recovery:
             failure = replace(failure, rewritten=tuple(run.workspace.changed_since_start))
         self.run = run
         self.history = History.starting_at(run.workspace.origin, failure)
-        self.agent = agent or Agent(engine, run.settings, run.notes)
+        self.agent = agent or BuiltinAgent(engine, run.settings, run.notes)
         if run.memory.has_been_asked:
             self.agent.stand_down()
         self.workbenches: list[Workbench] = []
@@ -75,6 +75,7 @@ class Recovery:
         self._call(marked)
         was_fair = not self._was_disturbed and not self.agent.has_failed
         self.history.gave_up = was_fair and bool(self.agent.transcript.requests)
+        self.history.llm_has_failed = self.agent.has_failed
 
     def _try_earlier_fixes(self) -> None:
         while self._earlier.are_untried and not self.choose():
@@ -187,9 +188,14 @@ class Recovery:
                 continue
             if (captures := run.match(rule, facts)) is None:
                 continue
-            if not rule.spec.llm_config or self.agent.is_available():
+            if not rule.spec.llm_config or self._may_ask_an_llm():
                 return Choice(rule, captures)
         return None
+
+    def _may_ask_an_llm(self) -> bool:
+        if self.run.memory.is_for_a_worker and self.history.failure.log.is_of_the_set_up:
+            return False
+        return self.agent.is_available()
 
     def _rules_in_order(self) -> list[Rule]:
         """Only an LLM can follow guidance, and the other rules would repeat a refused fix."""
@@ -225,7 +231,7 @@ class Recovery:
 
     def _may_explore(self) -> bool:
         has_tries_left = self._explorations < _MAX_EXPLORATIONS
-        may_ask = self.run.explores and has_tries_left and self.agent.is_available()
+        may_ask = self.run.explores and has_tries_left and self._may_ask_an_llm()
         return may_ask and not self._earlier.are_untried and self._is_confirmed
 
     def carry_out(self, choice: Choice, escalation: str | None) -> bool:

@@ -113,7 +113,7 @@ class Run:
     @property
     def explores(self) -> bool:
         mark = self.library.registries.mark(self.check.collection)
-        return self.settings.explore and mark.explorable
+        return self.settings.explore and mark.explorable and self.settings.agent == "builtin"
 
     def can_experiment(self, failure: Failure) -> bool:
         """Whether the check runs tests that need nothing but files."""

@@ -54,6 +54,10 @@ class Session:
         Put in `warning` whatever its reviewer must not miss, such as a doubt or a guess.
         The fix is formatted, reviewed and checked. If it fails, you are told why and can go on.
         """
+        return self.hand_in(message, warning, "call _give_up")
+
+    def hand_in(self, message: str, warning: str, give_up: str) -> str:
+        """Returns what the LLM is to hear, or raises Done or GiveUp if its session is over."""
         earlier, verdict = self._last, self._judged()
         self.warning = warning
         if verdict.is_green:
@@ -63,7 +67,7 @@ class Session:
             if earlier and earlier.tree == verdict.tree:
                 raise Done(message)  # which lets theow turn to the secondary LLM
             return (
-                "The check still fails. Your edits are still in place. Go on, or call _give_up "
+                f"The check still fails. Your edits are still in place. Go on, or {give_up} "
                 f"with what you found.\n\n{shown(verdict.failure)}"
             )
         say(f"review rejected the fix: {verdict.rejection}")
@@ -71,7 +75,7 @@ class Session:
             raise GiveUp(f"{message} (rejected twice for the same reason)".strip())
         return (
             f"Rejected: {verdict.rejection}\nYour edits are still in place. Undo that part and "
-            "fix the cause, or call _give_up with what you found."
+            f"fix the cause, or {give_up} with what you found."
         )
 
     def _give_up(self, reason: str = "", author_must_decide: bool = False) -> None:
@@ -94,7 +98,7 @@ class Session:
         text = f"Another LLM began this task, and stopped: {self._transcript.cause_of_ending}."
         if verdict:
             why = shown(verdict.failure) if verdict.failure else verdict.rejection
-            text += f" Its edits are in place, and git_diff shows them. They fail with:\n\n{why}"
+            text += f" Its edits are in place. They fail with:\n\n{why}"
         self._verdicts = [each for each in self._verdicts if each.is_progress]
         return text
 

@@ -7,7 +7,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.settings import Deliver
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import Target
-from parrot._delivery.report import Fault, Outcome, Result, summarise
+from parrot._delivery.report import Fault, Obstacle, Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._gate.imports import lost_side_effects
 from parrot._gate.unproven import changes_to_tests
@@ -113,7 +113,16 @@ def settle(
         tokens=transcript.tokens,
         cached_tokens=transcript.cached_tokens,
         tox_runs=run.reruns.count,
+        obstacle=_obstacle(history),
     )
+
+
+def _obstacle(history: History) -> Obstacle:
+    if history.success:
+        return Obstacle.NONE
+    if history.failure.log.is_of_the_set_up:
+        return Obstacle.SET_UP
+    return Obstacle.LLM if history.llm_has_failed else Obstacle.NONE
 
 
 def _origin(run: Run, name: str) -> str:

@@ -30,8 +30,12 @@ class Budget:
         return self.calls < _LAST_CALLS or self.tokens < self._last_tokens
 
     @property
+    def seconds(self) -> float:
+        return self._deadline - time.monotonic()
+
+    @property
     def is_out_of_time(self) -> bool:
-        return time.monotonic() > self._deadline
+        return self.seconds < 0
 
     @contextmanager
     def clock_stopped(self) -> Iterator[None]:

@@ -253,16 +253,18 @@ class Engine(Theow):
     ) -> bool:
         return self.driver.carry_out(cast(_Chosen, rule).choice, escalation_context)
 
+    def allowance(self, limits: Constraints) -> tuple[int, int]:
+        """The tool calls and the tokens of one session."""
+        calls, tokens = self._max_tool_calls_per_session, self._max_tokens_per_session
+        return min(limits.max_tool_calls or calls, calls), min(limits.max_tokens or tokens, tokens)
+
     def converse(
         self, prompt: str, tools: Sequence[Tool], limits: Constraints, escalation: str | None
     ) -> None:
         """Run an LLM rule's session with these tools in place of theow's own."""
         self._offer(tools)
-        calls, tokens = self._max_tool_calls_per_session, self._max_tokens_per_session
-        budget = {
-            "max_tool_calls_per_session": min(limits.max_tool_calls or calls, calls),
-            "max_tokens_per_session": min(limits.max_tokens or tokens, tokens),
-        }
+        calls, tokens = self.allowance(limits)
+        budget = {"max_tool_calls_per_session": calls, "max_tokens_per_session": tokens}
         self._explorer.run_direct(prompt, [], budget, limits.allow_escalation, escalation)
         if not limits.allow_escalation:
             self._explorer._secondary_gateway = None  # the loop would escalate all the same

@@ -1,0 +1,167 @@
+"""Aider, in an environment of its own and on copies of a few files."""
+
+import json
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from parrot._base import process
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.text import one_line, tail
+from parrot._llm.chat import Usage
+
+REQUIREMENT = "aider-chat==0.86.2"
+"""aider_host.py relies on parts of it that are no public interface."""
+_INSTALL = f"uv tool install --python 3.12 {REQUIREMENT}"
+_HOST = Path(__file__).with_name("aider_host.py")
+_EDIT_FORMATS = ("whole", "diff", "diff-fenced", "udiff")
+_SERVERS = {
+    "anthropic": "https://api.anthropic.com",
+    "openai": "https://api.openai.com/v1",
+    "mistral": "https://api.mistral.ai",
+    "openrouter": "https://openrouter.ai/api/v1",
+}
+_PASSED = re.compile(r"PATH|LANG|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(?i:(https?|all|no)_proxy)")
+_OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1"}
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What came of one message."""
+
+    answers: Sequence[tuple[str, Usage]]
+    """Aider asks again for an edit that it cannot apply."""
+    edited: Mapping[str, str]
+    """The new text of each file that it changed or made."""
+    skipped: Sequence[str]
+    """The paths that the LLM named for an edit, and that Aider was not allowed to write."""
+    blocked: Sequence[str]
+    """The other hosts that it tried to reach."""
+    error: str
+    overflowed: bool
+    timed_out: bool
+
+
+def edit_format(environ: Mapping[str, str]) -> str:
+    """Empty leaves the choice to Aider, which goes by the LLM's name."""
+    if (name := environ.get("AIDER_EDIT_FORMAT", "").strip()) not in ("", *_EDIT_FORMATS):
+        raise SetupError(f"AIDER_EDIT_FORMAT is {name!r}; use {', '.join(_EDIT_FORMATS)}")
+    return name
+
+
+def installed_python(environ: Mapping[str, str]) -> Path | None:
+    """That of the `aider` on PATH. None if uv is to bring one."""
+    if not (program := shutil.which("aider", path=environ.get("PATH"))):
+        if not shutil.which("uv", path=environ.get("PATH")):
+            raise ParrotError(f"neither aider nor uv is on PATH; install uv, then run `{_INSTALL}`")
+        return None
+    if not (python := Path(program).resolve().with_name("python")).exists():
+        raise ParrotError(f"{program} has no environment of its own; replace it with `{_INSTALL}`")
+    return python
+
+
+def find_python(environ: Mapping[str, str]) -> Path:
+    if python := installed_python(environ):
+        return python
+    argv = ["uv", "tool", "run", "--python", "3.12", "--from", REQUIREMENT, "python", "-I", "-c"]
+    found = process.run(
+        [*argv, "import sys; print(sys.executable)"],
+        cwd=Path("/"),  # where no repository's settings apply
+        env=process.without_credentials(environ),
+        timeout=900,
+        label="uv to install Aider",
+    )
+    if not found.ok:
+        raise ParrotError(f"uv cannot install {REQUIREMENT}: {one_line(tail(found.text, 300))}")
+    return Path(found.stdout.text().strip())
+
+
+class Aider:
+    def __init__(self, python: Path, llm: str, environ: Mapping[str, str]) -> None:
+        self._python, self._llm = python, llm
+        self._variables = {k: v for k, v in environ.items() if _PASSED.fullmatch(k)} | _OFFLINE
+        self._request = _connection(llm, environ) | {"edit_format": edit_format(environ)}
+        self._history: list[dict[str, str]] = []
+
+    def remember(self, message: str, answer: str) -> None:
+        """Each message goes to a new process, which is given the conversation so far."""
+        self._history += [
+            {"role": "user", "content": message},
+            {"role": "assistant", "content": answer or "I have made my edits."},
+        ]
+
+    def ask(
+        self,
+        message: str,
+        files: Mapping[str, str],
+        editable: Collection[str],
+        *,
+        timeout: float,
+        idle_timeout: float,
+    ) -> Reply:
+        request = self._request | {
+            "message": message,
+            "history": self._history,
+            "editable": [path for path in files if path in editable],
+            "read_only": [path for path in files if path not in editable],
+        }
+        with tempfile.TemporaryDirectory(prefix="parrot-aider-") as home:
+            folder = Path(home, "charm").resolve()
+            folder.mkdir()
+            for path, text in files.items():
+                (folder / path).parent.mkdir(parents=True, exist_ok=True)
+                (folder / path).write_bytes(text.encode())
+            finished = process.run(
+                [str(self._python), "-I", str(_HOST)],
+                cwd=folder,
+                env=self._variables | {"HOME": home},
+                stdin=json.dumps(request).encode(),
+                timeout=timeout,
+                idle_timeout=idle_timeout,
+                label=f"Aider with {self._llm}",
+            )
+            left = {
+                path.relative_to(folder).as_posix(): path.read_bytes().decode(errors="replace")
+                for path in sorted(folder.rglob("*"))
+                if path.is_file()
+            }
+        edited = {path: text for path, text in left.items() if text != files.get(path)}
+        return _reply(finished, edited)
+
+
+def _connection(llm: str, environ: Mapping[str, str]) -> dict[str, Any]:
+    """Every provider but Anthropic has OpenAI's protocol."""
+    provider, _, name = llm.partition("/")
+    provider = provider.removesuffix("-chat")
+    url = (environ.get(f"{provider.upper()}_BASE_URL") or _SERVERS[provider]).rstrip("/")
+    return {
+        "model": f"{'anthropic' if provider == 'anthropic' else 'openai'}/{name}",
+        "url": f"{url}/v1" if provider == "mistral" else url,
+        "key": environ.get(f"{provider.upper()}_API_KEY") or "none",
+    }
+
+
+def _reply(finished: process.Finished, edited: Mapping[str, str]) -> Reply:
+    events: dict[str, list[dict[str, Any]]] = {}
+    for line in finished.stdout.text().splitlines():
+        with suppress(ValueError):  # the last one may have been cut off
+            event = json.loads(line)
+            events.setdefault(event["kind"], []).append(event)
+    error = "; ".join(each["text"] for each in events.get("error", ()))
+    if finished.code and not finished.timed_out:
+        last = finished.stderr.text().strip().rpartition("\n")[2]
+        error = f"Aider exited {finished.code} ({last}); parrot is made for `{_INSTALL}`"
+    return Reply(
+        answers=[(e["text"], Usage(e["sent"], e["received"])) for e in events.get("answer", ())],
+        edited=edited,
+        skipped=[each["path"] for each in events.get("skipped", ())],
+        blocked=[each["host"] for each in events.get("blocked", ())],
+        error=one_line(error, 500),
+        overflowed="overflow" in events,
+        timed_out=finished.timed_out,
+    )

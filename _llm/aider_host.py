@@ -1,0 +1,127 @@
+"""Put one message to Aider. This file runs in Aider's environment, and imports nothing of parrot's.
+
+Aider's command line obeys `.env` and `.aider*` files, and writes to any path that its LLM names.
+Its Python interface reads no such file, and asks before it touches one that it was not given.
+
+The request is JSON on stdin, and each line of stdout is an event. What Aider prints goes to stderr.
+"""
+
+# pyright: reportMissingImports=false
+
+import json
+import os
+import re
+import sys
+import urllib.request
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+_MOST_REFLECTIONS = 2
+"""How often Aider may ask again for an edit that it cannot apply."""
+
+
+def _tell(kind: str, **fields: object) -> None:
+    print(json.dumps({"kind": kind, **fields}), file=sys.__stdout__, flush=True)
+
+
+def _reach_only(url: str) -> None:
+    """A backstop for the settings that keep Aider and its libraries from calling out."""
+    proxies = [value for key, value in urllib.request.getproxies().items() if key != "no"]
+    hosts = {urlsplit(each if "//" in each else f"//{each}").hostname for each in (url, *proxies)}
+
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "socket.getaddrinfo" and os.fsdecode(arguments[0] or "") not in hosts:
+            _tell("blocked", host=os.fsdecode(arguments[0] or ""))
+            raise PermissionError("parrot lets Aider reach nothing but its LLM")
+
+    sys.addaudithook(audit)
+
+
+def _model(request: dict[str, Any]) -> Any:
+    import aider.models as models
+
+    name = request["model"]
+    # Aider downloads a price list for a model that it has no entry for.
+    models.model_info_manager.local_model_metadata[name] = {"mode": "chat"}
+    model = models.Model(name, weak_model=name, editor_model=False)
+    models.litellm._load_litellm()
+    models.litellm._lazy_module.disable_hf_tokenizer_download = True
+    connection = {"api_base": request["url"], "api_key": request["key"], "max_retries": 0}
+    if name.startswith("anthropic/"):  # whose default of 4,096 cuts a rewritten file short
+        connection["max_tokens"] = 16_000
+    model.extra_params = (model.extra_params or {}) | connection
+    model.max_chat_history_tokens = sys.maxsize  # a summary would be a request that nobody counts
+    return model
+
+
+def _may_create(name: str) -> bool:
+    """In one edit format, any line above a code block is taken for a file's name."""
+    is_a_path = re.fullmatch(r"[\w./@+-]+\.\w+", name)
+    return bool(is_a_path) and Path(name).resolve().is_relative_to(Path.cwd())
+
+
+def _io() -> Any:
+    from aider.io import InputOutput
+
+    class Unattended(InputOutput):
+        def confirm_ask(self, question: str, *_: Any, subject: str = "", **__: Any) -> bool:
+            if not question.startswith(("Create new file", "Allow edits")):
+                return False
+            is_allowed = question.startswith("Create") and _may_create(subject)
+            if not is_allowed:
+                _tell("skipped", path=subject)
+            return is_allowed
+
+    return Unattended(pretty=False, fancy_input=False, line_endings="lf")
+
+
+def _coder(request: dict[str, Any]) -> Any:
+    from aider.coders import Coder
+
+    coder = Coder.create(
+        main_model=_model(request),
+        edit_format=request["edit_format"] or None,
+        io=_io(),
+        fnames=request["editable"],
+        done_messages=request["history"],
+        use_git=False,
+        auto_commits=False,
+        auto_lint=False,
+        suggest_shell_commands=False,
+        detect_urls=False,
+        map_tokens=0,
+    )
+    coder.root = str(Path.cwd())  # with no git, it would be the folder that the files share
+    coder.abs_root_path_cache.clear()
+    coder.abs_read_only_fnames = set(map(coder.abs_root_path, request["read_only"]))
+    coder.max_reflections = _MOST_REFLECTIONS
+
+    def on_event(name: str, **fields: Any) -> None:
+        if name == "message_send":
+            used = {"sent": fields["prompt_tokens"], "received": fields["completion_tokens"]}
+            _tell("answer", text=coder.partial_response_content, **used)
+        elif name == "message_send_exception":
+            _tell("error", text=fields["exception"])
+
+    # Aider itself only prints these.
+    coder.event = on_event
+    coder.check_and_open_urls = lambda error, *_: _tell("error", text=str(error))
+    coder.show_exhausted_error = lambda: _tell("overflow")
+    return coder
+
+
+def main() -> None:
+    request = json.load(sys.stdin)
+    sys.stdout = sys.stderr
+    _reach_only(request["url"])
+    coder = _coder(request)
+    _tell("ready")
+    # Without `preproc=False`, a message that starts with `/` or `!` would be a command.
+    coder.run(with_message=request["message"], preproc=False)
+    if not coder.check_tokens(coder.format_messages().all_messages()):
+        _tell("overflow")
+
+
+if __name__ == "__main__":
+    main()
