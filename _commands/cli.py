@@ -13,6 +13,7 @@ from parrot import __version__
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
+from parrot._commands import fleet_cli
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -392,6 +393,10 @@ def disable(name: str, reason: str, as_json: bool) -> int:
 def enable(name: str, as_json: bool) -> int:
     """Try a disabled rule again."""
     return _curation().enable(name, as_json)
+
+
+cli.add_command(fleet_cli.queue)
+cli.add_command(fleet_cli.worker)
 
 
 def dispatch() -> int:

@@ -14,11 +14,12 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver, Settings, Signing, under_actions
+from parrot._base.text import one_line
 from parrot._commands.parcels import Customs, Parcel, chains_in, read_file, read_result
 from parrot._delivery.board import Board, scratch_board
 from parrot._delivery.context import Target, read_target
 from parrot._delivery.delivery import Delivery
-from parrot._delivery.output import BASE_FOLDER, set_outputs
+from parrot._delivery.output import BASE_FOLDER, append_to_workflow_file, set_outputs
 from parrot._delivery.report import Fault, Learned, Outcome, Result, main_url, overall
 from parrot._delivery.rules import publish_rule
 from parrot._delivery.tidy import tidy
@@ -66,6 +67,10 @@ def publish(
             results = _deliver(board, parcels, form, settings, redact)
     if results:
         set_outputs(overall(result.outcome for result in results), main_url(results))
+    vetoes = [result.left_alone for result in results if result.left_alone]
+    for name, reasons in (("refused", refusals), ("left-alone", vetoes)):
+        if reasons:  # which is how a worker tells them from a failure that may pass
+            append_to_workflow_file("GITHUB_OUTPUT", f"{name}={one_line(redact(reasons[0]))}\n")
     if not all(result.is_green for result in results):
         review = next((result.review_url for result in results if result.review_url), None)
         say(f"delivered {main_url(results) or review or 'a comment'}")

@@ -13,10 +13,10 @@ from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
-from parrot._base.settings import CharmSettings, under_actions, why_no_llm
+from parrot._base.settings import CharmSettings, under_actions
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
-from parrot._commands import pitfalls
+from parrot._commands import fleet_cli, pitfalls
 from parrot._commands.workflows import read_workflows
 from parrot._delivery.context import Host
 from parrot._delivery.forges.forge import is_a_bot
@@ -25,6 +25,7 @@ from parrot._delivery.remote import origin_url
 from parrot._fix.charms import checks_of, find_charms
 from parrot._juju import charmcraft
 from parrot._juju.suite import NO_SPREAD, has_spread
+from parrot._llm import aider
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
@@ -49,6 +50,10 @@ def check(charm_path: Path) -> int:
         "juju": lambda: _juju(charm_path),
         "pack": lambda: _pack(charm_path),
     }
+    if os.environ.get("PARROT_DATABASE_URL"):
+        if charm_path == Path() and not find_checkout(Path.cwd()):  # as on a worker's machine
+            probes = {name: probes[name] for name in ("tox", "model", "rules")}
+        probes["queue"] = lambda: fleet_cli.commands().readiness()
     failed = False
     for name, probe in probes.items():
         try:
@@ -168,10 +173,16 @@ def _ci(charm_path: Path) -> str:
 def _model() -> str:
     from parrot._runner import parrot
 
-    llm = parrot.settings(os.environ).llm
-    if reason := why_no_llm(llm, os.environ):
+    settings = parrot.settings(os.environ)
+    if reason := settings.why_not(settings.llm):
         raise _Optional(f"LLM rules will be skipped: {reason}")
-    return f"{llm} has a credential, which was not tried"
+    text = f"{settings.llm} has a credential, which was not tried"
+    if settings.agent != "aider":
+        return text
+    aider.edit_format(os.environ)
+    if python := aider.installed_python(os.environ):
+        return f"{text}; Aider runs from {python.parents[1]}"
+    return f"{text}; uv will install {aider.REQUIREMENT} at first use"
 
 
 def _rules() -> str:

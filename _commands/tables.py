@@ -1,4 +1,4 @@
-"""How the `parrot rules` commands print what they have found."""
+"""How the `parrot rules` and `parrot queue` commands print what they have found."""
 
 import json
 import sys
@@ -11,18 +11,22 @@ from rich.text import Text
 
 from parrot._base.console import inert
 
+_UNBROKEN = ("name", "rule", "id", "status")
+
 
 def print_json(data: object) -> None:
     print(json.dumps(data, indent=2))
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> None:
+def print_table(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], width: int = 120
+) -> None:
     table = Table(box=None, pad_edge=False)
     for column in columns:
-        table.add_column(column.upper(), overflow="fold", no_wrap=column in ("name", "rule"))
+        table.add_column(column.upper(), overflow="fold", no_wrap=column in _UNBROKEN)
     for row in rows:
         table.add_row(*(Text(inert(_cell(row[column]))) for column in columns))
-    Console(width=None if sys.stdout.isatty() else 120).print(table)
+    Console(width=None if sys.stdout.isatty() else width).print(table)
 
 
 def _cell(value: object) -> str:

@@ -1,5 +1,6 @@
 """Which forge this is, and which branch, commit and pull request a run is about."""
 
+import base64
 import json
 import os
 import re
@@ -56,6 +57,16 @@ class Host:
             return replace(self, repository=repository)
         server = f"{scheme if scheme == 'http' else 'https'}://{host}"
         return replace(self, server=server, repository=repository, is_gitea=False, token="")
+
+    @property
+    def git_config(self) -> list[tuple[str, str]]:
+        """Gives git the token, for this server only."""
+        if not self.token:
+            return []
+        key = f"http.{self.server}/.extraheader"
+        basic = base64.b64encode(f"x-access-token:{self.token}".encode()).decode()
+        # The empty value drops the checkout's own header, since servers refuse two.
+        return [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
 
     def connect(self) -> Forge:
         if self.is_gitea:
@@ -115,7 +126,7 @@ def read_target(environ: Mapping[str, str]) -> Target:
         path = environ.get("GITHUB_EVENT_PATH")
         event = json.loads(Path(path).read_bytes()) if path else {}
         if "pull_request" in event:
-            target = _of_pull(host, event["pull_request"])
+            target = target_of_pull(host, event["pull_request"])
         elif "workflow_run" in event:
             target = _of_workflow_run(host, event["workflow_run"])
         else:
@@ -129,7 +140,7 @@ def read_target(environ: Mapping[str, str]) -> Target:
     return target
 
 
-def _of_pull(host: Host, pull: Json) -> Target:
+def target_of_pull(host: Host, pull: Json) -> Target:
     source = head_repository(pull)
     return Target(
         host,
@@ -146,7 +157,7 @@ def _of_pull(host: Host, pull: Json) -> Target:
 
 def _of_ref(host: Host, ref: str, sha: str) -> Target:
     if queued := _QUEUED_PR.search(ref):  # the queue's own branch is gone in a moment
-        return _of_pull(host, host.connect().call("GET", f"pulls/{queued[1]}"))
+        return target_of_pull(host, host.connect().call("GET", f"pulls/{queued[1]}"))
     if ref.startswith("refs/heads/"):
         return Target(host, sha, ref.removeprefix("refs/heads/"))
     forge = host.connect()
@@ -160,5 +171,5 @@ def _of_workflow_run(host: Host, run: Json) -> Target:
         return _of_ref(host, f"refs/heads/{branch}", sha)
     # The event's own list of pull requests is empty for a fork.
     for pull in host.connect().pulls(branch, repository=run["head_repository"]["full_name"]):
-        return replace(_of_pull(host, pull), head=sha)
+        return replace(target_of_pull(host, pull), head=sha)
     raise DeliveryError("the pull request of that run is no longer open")

@@ -1,6 +1,5 @@
 """Fetching and pushing, with no trace in the checkout's refs or config."""
 
-import base64
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -54,11 +53,7 @@ class Remote:
     @cached_property
     def _config(self) -> list[tuple[str, str]]:
         config = [*_origin_config(self.checkout), *_connection_config(self.checkout)]
-        if self._host.token:
-            # The empty value drops the checkout's own header, since servers refuse two.
-            key = f"http.{self._host.server}/.extraheader"
-            basic = base64.b64encode(f"x-access-token:{self._host.token}".encode()).decode()
-            config += [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
+        config += self._host.git_config
         if self._borrows_from_a_partial_clone:
             config.append((f"remote.{_NAME}.promisor", "true"))
         return config

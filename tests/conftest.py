@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 
 from parrot._fix.pool import cores
 from support.model import FakeModel
+from support.servers import postgres
 from support.toolshed import Toolshed, clean_environment
 from support.world import World
 
@@ -66,3 +67,14 @@ def model():
     yield fake
     fake.close()
     assert fake.overruns == 0, "the model was asked more than its script allows"
+
+
+@pytest.fixture(scope="session")
+def shared_postgres():
+    with postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(shared_postgres):
+    return shared_postgres.new_database()

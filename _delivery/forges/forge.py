@@ -75,11 +75,12 @@ class Forge(ABC):
 
         return once() if method == "POST" else self.retrying(once)
 
-    def pages(self, path: str, **query: str) -> Iterator[Json]:
+    def pages(self, path: str, inside: str = "", **query: str) -> Iterator[Json]:
+        """`inside` is the field that has the list, where the answer is an object."""
         for page in range(1, _MAX_PAGES + 1):
             options = urlencode({**query, self.page_size_key: 100, "page": page})
             url = f"repos/{self.repository}/{path}?{options}"
-            items, headers = self.retrying(lambda url=url: self._request("GET", url, None))
+            items, headers = self.retrying(lambda url=url: self._request("GET", url, None, inside))
             yield from items or ()
             if 'rel="next"' not in headers.get("link", ""):
                 return
@@ -125,6 +126,10 @@ class Forge(ABC):
         commit = self.call("GET", f"branches/{quote(branch)}")["commit"]
         return commit.get("sha") or commit["id"]
 
+    def is_red(self, sha: str) -> bool:
+        """Whether any check of a commit has failed."""
+        return self.call("GET", f"commits/{sha}/status").get("state") in ("failure", "error")
+
     @cached_property
     def user(self) -> Json:
         """The token's. An Actions token on GitHub has none."""
@@ -160,7 +165,9 @@ class Forge(ABC):
         """GET something that is not below this repository."""
         return self.retrying(lambda: self._request("GET", f"repos/{path}", None)[0])
 
-    def _request(self, method: str, path: str, body: Json | None) -> tuple[Any, Mapping[str, str]]:
+    def _request(
+        self, method: str, path: str, body: Json | None, inside: str = ""
+    ) -> tuple[Any, Mapping[str, str]]:
         response = self.send(method, path, body)
         while (wait := _rate_limit_wait(response)) is not None:
             if wait > self._patience:
@@ -175,6 +182,8 @@ class Forge(ABC):
             answer = json.loads(response.body or "null", object_hook=_Answer)
         except (ValueError, RecursionError):
             raise DeliveryError(f"the forge's answer to {path} is not JSON", 599) from None
+        if inside and isinstance(answer, dict):
+            answer = answer[inside]
         # Only lists are asked for with a query, and Gitea writes an empty one as null.
         items = answer or [] if "?" in path else [answer]
         is_objects = isinstance(items, list) and all(isinstance(item, dict) for item in items)

@@ -46,6 +46,12 @@ class GitHub(Forge):
         fields = (line.partition(":") for line in head.splitlines()[1:])
         return Response(int(status[1]), {k.lower(): v.strip() for k, _, v in fields}, text.strip())
 
+    def is_red(self, sha: str) -> bool:
+        """Actions reports as check runs, and other CI systems as statuses."""
+        runs = self.pages(f"commits/{sha}/check-runs", "check_runs")
+        has_failed = any(run["conclusion"] in ("failure", "timed_out") for run in runs)
+        return has_failed or super().is_red(sha)
+
     def merged_pull(self, sha: str) -> Json | None:
         return next((p for p in self.pages(f"commits/{sha}/pulls") if p.get("merged_at")), None)
 

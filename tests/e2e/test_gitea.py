@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import urllib.error
 from functools import partial
 
 import pytest
@@ -69,16 +68,6 @@ class Project:
     def comments(self):
         return [each["body"] for each in self.api("GET", f"{REPO}/issues/1/comments")]
 
-    def merge(self, number):
-        try:
-            body = {"Do": "merge", "delete_branch_after_merge": True}
-            self.api("POST", f"{REPO}/pulls/{number}/merge", body)
-        except urllib.error.HTTPError as error:
-            error.close()
-            assert error.code == 405, "which means that Gitea is still checking the PR"
-            return False
-        return True
-
 
 @pytest.fixture
 def project(new_world):
@@ -101,7 +90,7 @@ def test_racing_jobs_make_one_pr_whose_merge_turns_every_check_green(project):
     (comment,) = project.comments
     assert "src/more.py" in comment
 
-    wait_for(lambda: project.merge(2))
+    wait_for(lambda: project.server.merge("acme/charms", 2))
 
     assert project.job("fix").outcome == (0, "passed") and "Resolved" in project.comments[0]
     world.git("pull", "-q", "origin", "feature", cwd=world.author)

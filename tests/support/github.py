@@ -35,6 +35,8 @@ class FakeGitHub:
         self.repository, self.bare = repository, bare
         self.pulls, self.comments, self.requests, self.unexpected = [], [], [], []
         self.reviews = []
+        self.check_runs = {}
+        """The conclusions, by commit."""
         self.other_repositories = {}
         self.user = BOT
         """Whose token it is."""
@@ -166,6 +168,10 @@ class FakeGitHub:
                 return {"permission": "write" if login == MAINTAINER["login"] else "read"}
             case ("", "GET", "commits", sha, "pulls"):
                 return [pull for pull in self.pulls if pull.get("merge_commit_sha") == sha]
+            case ("", "GET", "commits", sha, "check-runs"):
+                return [{"conclusion": each} for each in self.check_runs.get(sha, ())]
+            case ("", "GET", "commits", _, "status"):
+                return {"state": "pending", "statuses": []}
             case ("", "GET", "issues" | "commits", place, "comments"):
                 return [comment for comment in self.comments if comment["on"] == place]
             case ("", "POST", "issues" | "commits", place, "comments"):
@@ -286,7 +292,9 @@ class _Handler(BaseHTTPRequestHandler):
                     headers["Link"] = (
                         f'<https://api.github.com{url.path}?page={page + 1}>; rel="next"'
                     )
-                result = result[size * (page - 1) : size * page]
+                total, result = len(result), result[size * (page - 1) : size * page]
+                if url.path.endswith("/check-runs"):
+                    result = {"total_count": total, "check_runs": result}
         except Reply as reply:
             status, headers, result = reply.status, reply.headers, {"message": reply.message}
             result |= {"errors": reply.errors} if reply.errors else {}

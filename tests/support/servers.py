@@ -1,14 +1,18 @@
-"""Real servers on loopback: Kubernetes' API over etcd, and Gitea."""
+"""Real servers on loopback: Kubernetes' API over etcd, Gitea and PostgreSQL."""
 
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import urllib.error
 import urllib.request
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+import psycopg
 
 from support.toolshed import require
 from support.world import wait_for
@@ -114,6 +118,16 @@ class Gitea:
         command = f"admin user generate-access-token --username {name} --scopes all --raw"
         return self._admin(command).split()[-1]
 
+    def merge(self, repository, number):
+        try:
+            body = {"Do": "merge", "delete_branch_after_merge": True}
+            self.api("POST", f"repos/{repository}/pulls/{number}/merge", body)
+        except urllib.error.HTTPError as error:
+            error.close()
+            assert error.code == 405, "which means that Gitea is still checking the PR"
+            return False
+        return True
+
     def next_task(self, repository):
         """Take a waiting job as a runner does. Its context has the job's own token."""
         secret = self.api("POST", f"repos/{repository}/actions/runners/registration-token")["token"]
@@ -175,3 +189,79 @@ def gitea():
         with running([*base, "web"], folder / "log", **options):
             wait_for(is_up)
             yield server
+
+
+def others_can_reach(path):
+    path = Path(path)
+    return all(
+        each.stat().st_mode & 1 for start in (path, path.resolve()) for each in start.parents
+    )
+
+
+class Postgres:
+    PASSWORD = "dummy-database-password"
+
+    def __init__(self, programs, folder, options):
+        self._programs, self._folder, self._options = programs, folder, options
+        self.port, self._databases = free_port(), 0
+        (folder / "password").write_text(self.PASSWORD)
+        flags = "-D data -E UTF8 --no-locale --no-sync -U parrot -A password --pwfile password"
+        subprocess.run(
+            [programs / "initdb", *flags.split()], check=True, capture_output=True, **options
+        )
+
+    def url(self, database):
+        return f"postgresql://parrot:{self.PASSWORD}@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self, options=""):
+        self._databases += 1
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE d{self._databases} {options}")
+        return self.url(f"d{self._databases}")
+
+    def start(self):
+        argv = [
+            self._programs / "postgres",
+            "-D",
+            "data",
+            "-h",
+            "127.0.0.1",
+            "-k",
+            "",
+            "-p",
+            str(self.port),
+        ]
+        with (self._folder / "log").open("ab") as log:
+            self._server = subprocess.Popen(argv, stdout=log, stderr=log, **self._options)
+
+        def is_up():
+            assert self._server.poll() is None, (self._folder / "log").read_text()
+            with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+                return True
+
+        wait_for(is_up)
+
+    def stop(self):
+        """As in a crash: no checkpoint, and no warning to its clients."""
+        self._server.send_signal(signal.SIGQUIT)
+        self._server.wait()
+
+
+@contextmanager
+def postgres():
+    programs = Path(require("initdb")).resolve().parent
+    with tempfile.TemporaryDirectory(prefix="postgres-", dir="/tmp") as scratch:
+        folder, options = Path(scratch), {"cwd": scratch, "env": {}}
+        if os.geteuid() == 0:  # as whom it will not run
+            options |= {"user": 65534, "group": 65534, "extra_groups": []}
+            os.chown(folder, 65534, 65534)
+            if not others_can_reach(programs):
+                programs = (
+                    shutil.copytree(programs.parent, folder / "install", symlinks=True) / "bin"
+                )
+        server = Postgres(programs, folder, options)
+        server.start()
+        try:
+            yield server
+        finally:
+            server.stop()

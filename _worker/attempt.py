@@ -1,0 +1,174 @@
+"""One attempt at one report: clone it, heal it, store the result, and deliver that."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from parrot._base.console import count
+from parrot._base.errors import ParrotError, Refused, SetupError
+from parrot._base.settings import Deliver, Signing
+from parrot._base.text import one_line
+from parrot._delivery.board import scratch_board
+from parrot._delivery.report import Obstacle, Outcome, Result
+from parrot._steps.orders import Orders
+from parrot._worker import claims, jobs
+from parrot._worker.claims import Claim, Ending, Lost
+from parrot._worker.clone import Clone, Closed
+from parrot._worker.database import Database
+from parrot._worker.fleet import Address, Fleet
+from parrot._worker.folders import work_folder
+from parrot._worker.intake import charm_folder
+from parrot._worker.log import Log
+from parrot._worker.output import Output
+from parrot._worker.reports import Status
+from parrot._worker.worker import Duplicate
+from parrot._workspace.checkout import Checkout
+
+
+@dataclass(frozen=True)
+class Attempts:
+    database: Database
+    fleet: Fleet
+    healer: jobs.Healer
+    deliver: Deliver
+    signing: Signing
+
+    def make(self, claim: Claim, log: Log) -> Ending:
+        """Raises Lost or Duplicate where the report is not this worker's to end."""
+        step = "the clone failed"
+        try:
+            with work_folder() as folder:
+                (folder / "own").mkdir(0o700)
+                charm = charm_folder(claim.report.charm_path)
+                clone = self._clone(claim, folder / "own/clone", log)
+                step = "healing did not finish"
+                output = self._stored(claim, log) or self._heal(claim, clone, charm, folder, log)
+                ending = _judged(output)
+                if self.deliver is Deliver.PATCH or not _is_worth_sending(output, ending):
+                    return ending
+                output.write_to(folder / "own/output")
+                return self._deliver(claim, clone, charm, folder / "own/output", ending, log)
+        except Closed as closed:
+            return Ending(Status.ALREADY_FIXED, str(closed))
+        except Lost:
+            raise
+        except (ParrotError, OSError) as error:
+            may_pass = not isinstance(error, SetupError | Refused)
+            return Ending(Status.INFRA_FAILED, f"{step}: {error}", step, may_pass=may_pass)
+
+    def _clone(self, claim: Claim, folder: Path, log: Log) -> Clone:
+        clone = Clone.make(claim.report, self.fleet, folder)
+        head = clone.target.head
+        if claim.report.commit_sha not in (None, head):
+            log.add(f"the branch has moved on from the reported commit, to {head[:12]}")
+        if original := self.database.patiently(claims.pin, claim, head):
+            raise Duplicate(original)
+        return clone
+
+    def _stored(self, claim: Claim, log: Log) -> Output | None:
+        if self.deliver is Deliver.PATCH:
+            return None
+        if not (data := self.database.patiently(claims.undelivered_output, claim)):
+            return None
+        log.add("the stored result is for this commit, so it is not healed again")
+        return Output.unpack(data)
+
+    def _heal(self, claim: Claim, clone: Clone, charm: str, folder: Path, log: Log) -> Output:
+        orders, place = self._orders(claim, clone, log), folder / "healer"
+        log.add(f"healing {clone.target.head[:12]}")
+        finished = self.healer.heal(clone, charm, orders, place, log)
+        if finished.timed_out:
+            raise Refused(f"it ran over {self.healer.timeout:g} s (PARROT_WORKER_TIMEOUT)")
+        owner = self.healer.user.uid if self.healer.user else os.geteuid()
+        output = Output.collect(place / "output", owner)
+        if finished.code not in (0, 1, 2) or "report.json" not in output.files:
+            raise ParrotError(f"parrot exited {finished.code}: {log.last_line or finished.text}")
+        result = log.clean_data(output.as_data())
+        self.database.patiently(claims.keep, claim, output.packed(), result)
+        return output
+
+    def _orders(self, claim: Claim, clone: Clone, log: Log) -> Orders:
+        """What people have said is heard before an LLM is paid."""
+        target, wishes = clone.target, {}
+        if target.host.token and target.branch:
+            checkout = Checkout(clone.root, clone.root / ".git")
+            try:
+                with scratch_board(checkout, target, self.signing) as own:
+                    for board in (own, own.for_the_base(target.base)) if target.pr else (own,):
+                        pulls = board.fix_pulls("open", "closed")
+                        wishes[board.target.branch] = board.wishes(pulls)
+            except ParrotError as error:
+                if self.deliver is not Deliver.PATCH:
+                    raise
+                log.add(f"warning: /parrot comments were not read: {error}")
+        return Orders(claim.report.note, wishes)
+
+    def _deliver(
+        self, claim: Claim, clone: Clone, charm: str, output: Path, ending: Ending, log: Log
+    ) -> Ending:
+        def undelivered(why: object, *, may_pass: bool) -> Ending:
+            if ending.status is Status.ALREADY_FIXED:
+                log.add(f"warning: could not tidy up after earlier runs: {why}")
+                return ending
+            summary = f"{ending.summary}; it was not delivered: {why}"
+            return Ending(
+                Status.INFRA_FAILED, summary, ending.failure, may_pass=may_pass, is_undelivered=True
+            )
+
+        try:
+            self.fleet.require_forge(Address.parse(claim.report.repo_url))
+            if not clone.target.branch:
+                raise SetupError(f"{claim.report.ref or 'the commit'} is not the tip of a branch")
+        except SetupError as error:
+            return undelivered(error, may_pass=False) if ending.is_undelivered else ending
+        self.database.patiently(claims.renew, claim, log.text)  # which proves that it is still ours
+        log.add("delivering")
+        finished, outputs = jobs.publish(clone, charm, output, self.fleet, self.signing, log)
+        if not finished.ok and "refused" not in outputs:
+            return undelivered(log.last_line or finished.text, may_pass=True)
+        ending = replace(ending, pr_url=outputs.get("pr-url") or None, is_undelivered=False)
+        if why := outputs.get("refused") or outputs.get("left-alone"):
+            return replace(ending, status=Status.AGENT_FAILED, summary=why, may_pass=False)
+        return ending
+
+
+def _is_worth_sending(output: Output, ending: Ending) -> bool:
+    """A PR's author is not told of the worker's own troubles."""
+    return not output.summary.crash and (
+        ending.status is not Status.INFRA_FAILED or bool(ending.is_undelivered)
+    )
+
+
+def _judged(output: Output) -> Ending:
+    summary, red = output.summary, output.red
+    if crash := next(filter(None, (summary.crash, *(each.crash for each in red))), None):
+        may_pass = not summary.llm_calls
+        return Ending(
+            Status.INFRA_FAILED, crash, "parrot crashed", may_pass=may_pass, is_undelivered=False
+        )
+    if not red:
+        passed = f"{count(len(output.results), 'quick env')} passed"
+        text = passed if output.results else "it changes no charm"
+        return Ending(Status.ALREADY_FIXED, text, is_undelivered=False)
+    healed = [each for each in red if each.outcome is Outcome.HEALED]
+    text = f"healed {len(healed)} of {count(len(red), 'failing check')}"
+    if len(healed) == len(red):
+        return Ending(Status.RESOLVED, text, output.failure, is_undelivered=True)
+    stuck = next((each for each in red if each.obstacle), None)
+    return Ending(
+        Status.INFRA_FAILED if stuck else Status.AGENT_FAILED,
+        f"{text}; {_why_not(stuck or red[0])}",
+        output.failure,
+        may_pass=bool(stuck) and not summary.llm_calls,  # an LLM's work is paid for once
+        is_undelivered=bool(healed),
+    )
+
+
+def _why_not(result: Result) -> str:
+    if result.obstacle is Obstacle.SET_UP:
+        said = [line for line in result.log.splitlines() if "error" in line.lower()]
+        return f"{result.name} could not be set up: {one_line([*said, *result.notes, ''][0])}"
+    if result.obstacle is Obstacle.LLM:
+        return f"for {result.name}, the LLM failed"
+    found = (*result.observations, *result.remaining, *result.diagnostics, "it is still red")
+    return f"{result.name}: {one_line(str(result.left_alone or found[0]))}"

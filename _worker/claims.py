@@ -1,0 +1,204 @@
+"""Taking a report off procrastinate's queue, and giving it back or finishing it.
+
+procrastinate's own worker stops when the database restarts, and cannot change a job and a report in
+one transaction. So its queries are run here. Each claim registers as a worker of its own, whose id
+is the proof that the report is still that claim's.
+"""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import psycopg
+from procrastinate.sql import queries
+from psycopg.sql import SQL, Identifier
+from psycopg.types.json import Jsonb
+
+from parrot._base.errors import ParrotError
+from parrot._worker.database import Connection
+from parrot._worker.reports import Report, Status
+
+MOST_ATTEMPTS = 3
+_QUEUE = "parrot"
+_NO_OUTPUT: dict[str, Any] = {"output": None, "result": None, "is_undelivered": False}
+
+
+class Lost(ParrotError):
+    def __init__(self) -> None:
+        super().__init__("its claim has lapsed, so it is left to another worker")
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: int
+    report: Report
+    attempt: int
+    log: str
+    """Of the earlier attempts."""
+    job: int
+    worker: int
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Status
+    summary: str
+    failure: str = ""
+    """The same for like failures."""
+    pr_url: str | None = None
+    may_pass: bool = False
+    """Whether another attempt is worth making."""
+    is_undelivered: bool | None = None
+    """Whether the stored output may be published as it is. None leaves that as it was."""
+
+
+def take(connection: Connection) -> Claim | None:
+    """The report that has waited longest, of those that are due."""
+    mark = """
+        UPDATE failure_reports
+        SET status = 'claimed', worker_id = %s, attempts = attempts + 1, retry_at = NULL,
+            updated_at = now()
+        WHERE id = %s AND same_as IS NULL AND (status = 'open' OR retry_at <= now())
+        RETURNING id, attempts, log, repo_url, ref, commit_sha, pr, charm_path, note"""
+    (registered,) = connection.execute(queries["register_worker"])
+    worker = registered["worker_id"]
+    while True:
+        (job,) = connection.execute(queries["fetch_job"], {"queues": [_QUEUE], "worker_id": worker})
+        if job["id"] is None:
+            connection.execute(queries["unregister_worker"], {"worker_id": worker})
+            return None
+        if row := connection.execute(mark, [worker, job["args"]["report"]]).fetchone():
+            report = Report(*(row[each.name] for each in fields(Report)))
+            return Claim(row["id"], report, row["attempts"], row["log"], job["id"], worker)
+        _delete_job(connection, job["id"])  # its report was deleted, or retried before its time
+
+
+def renew(connection: Connection, claim: Claim, log: str) -> None:
+    _update(connection, claim, log=log)
+    connection.execute(queries["update_heartbeat"], {"worker_id": claim.worker})
+
+
+def pin(connection: Connection, claim: Claim, head: str) -> int | None:
+    """Say which commit is being healed. Returns the report that has it already, if one does."""
+    row = _held(connection, claim)
+    if row["head_sha"] == head:
+        return None
+    try:
+        with connection.transaction():
+            _update(connection, claim, head_sha=head, **_NO_OUTPUT)
+    except psycopg.errors.UniqueViolation:
+        (original,) = connection.execute(
+            "SELECT id FROM failure_reports "
+            "WHERE repository = %s AND charm_path = %s AND head_sha = %s",
+            [row["repository"], row["charm_path"], head],
+        )
+        return original["id"]
+    return None
+
+
+def follow(connection: Connection, claim: Claim, original: int, log: str) -> None:
+    """End a claim on a duplicate, which from now on shows what its original does."""
+    (shown,) = connection.execute(
+        "SELECT status, failure, summary, pr_url, result FROM failure_reports "
+        "WHERE id = %s FOR SHARE",
+        [original],
+    )
+    shown["result"] = shown["result"] and Jsonb(shown["result"])
+    _release(connection, claim, same_as=original, head_sha=None, log=log, **(_NO_OUTPUT | shown))
+
+
+def undelivered_output(connection: Connection, claim: Claim) -> bytes | None:
+    row = _held(connection, claim)
+    return row["output"] if row["is_undelivered"] else None
+
+
+def keep(connection: Connection, claim: Claim, output: bytes, result: dict[str, Any]) -> None:
+    """Store what healing made, before anything is sent. Costs add up over the attempts."""
+    row = _held(connection, claim)
+    if row["output"] != output:  # else this has just been done
+        costs = {name: row[name] + result[name] for name in ("llm_calls", "tokens", "seconds")}
+        _update(connection, claim, output=output, result=Jsonb(result), **costs)
+    _update(connection, claim, is_undelivered=True)
+
+
+def finish(connection: Connection, claim: Claim, ending: Ending, log: str, wait: float) -> None:
+    """With a `wait` in seconds, the report is due again after it."""
+    (due,) = connection.execute("SELECT now() + make_interval(secs => %s) AS at", [wait])
+    if ending.is_undelivered is not None:
+        _update(connection, claim, is_undelivered=ending.is_undelivered)
+    _release(
+        connection,
+        claim,
+        status=ending.status,
+        summary=ending.summary,
+        failure=ending.failure,
+        pr_url=ending.pr_url,
+        retry_at=due["at"] if wait else None,
+        log=log,
+    )
+
+
+def hand_back(connection: Connection, claim: Claim, log: str) -> None:
+    """It does not count as an attempt."""
+    _release(connection, claim, status=Status.OPEN, attempts=claim.attempt - 1, log=log)
+
+
+def free_the_stalled(connection: Connection, lease: float) -> list[int]:
+    """Take their reports from the workers whose heartbeat has stopped, and return the ids."""
+    (server,) = connection.execute(
+        "SELECT now() - pg_postmaster_start_time() < make_interval(secs => %s) AS is_fresh", [lease]
+    )
+    if server["is_fresh"]:  # no heartbeat could get through while it was down
+        return []
+    free = """
+        UPDATE failure_reports
+        SET status = CASE WHEN attempts < %(most)s THEN 'open' ELSE 'infra_failed' END,
+            summary = %(why)s, log = log || %(why)s || E'\\n', worker_id = NULL, updated_at = now()
+        WHERE id = %(id)s AND worker_id = %(worker)s"""
+    asked = {"queue": _QUEUE, "task_name": None, "seconds_since_heartbeat": lease}
+    freed = []
+    for job in connection.execute(queries["select_stalled_jobs_by_heartbeat"], asked).fetchall():
+        number, worker = job["args"]["report"], job["worker_id"]
+        why = "its worker stopped answering"
+        values = {"most": MOST_ATTEMPTS, "why": why, "id": number, "worker": worker}
+        if connection.execute(free, values).rowcount:
+            freed.append(number)
+        # Another worker may be doing the same.
+        if connection.execute(
+            "SELECT FROM procrastinate_jobs WHERE id = %s FOR UPDATE", [job["id"]]
+        ).rowcount:
+            _delete_job(connection, job["id"])
+        connection.execute(queries["unregister_worker"], {"worker_id": worker})
+    return freed
+
+
+def is_any_claimed(connection: Connection) -> bool:
+    query = "SELECT FROM failure_reports WHERE worker_id IS NOT NULL LIMIT 1"
+    return bool(connection.execute(query).rowcount)
+
+
+def _held(connection: Connection, claim: Claim) -> dict[str, Any]:
+    query = "SELECT * FROM failure_reports WHERE id = %s AND worker_id = %s FOR UPDATE"
+    if not (row := connection.execute(query, [claim.id, claim.worker]).fetchone()):
+        raise Lost
+    return row
+
+
+def _update(connection: Connection, claim: Claim, **columns: Any) -> None:
+    settings = (SQL("{} = %s").format(Identifier(name)) for name in columns)
+    query = SQL(
+        "UPDATE failure_reports SET {}, updated_at = now() WHERE id = %s AND worker_id = %s"
+    ).format(SQL(", ").join(settings))
+    if not connection.execute(query, [*columns.values(), claim.id, claim.worker]).rowcount:
+        raise Lost
+
+
+def _release(connection: Connection, claim: Claim, **columns: Any) -> None:
+    """If the report is to wait again, a trigger gives it a new job."""
+    _update(connection, claim, worker_id=None, **columns)
+    _delete_job(connection, claim.job)
+    connection.execute(queries["unregister_worker"], {"worker_id": claim.worker})
+
+
+def _delete_job(connection: Connection, job: int) -> None:
+    ending = {"job_id": job, "status": "succeeded", "delete_job": True}
+    connection.execute(queries["finish_job"], ending)

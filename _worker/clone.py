@@ -1,0 +1,108 @@
+"""A report's repository as the worker itself holds it: bare, with no file checked out."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.text import one_line
+from parrot._delivery.context import Host, Target, target_of_pull
+from parrot._delivery.forges.forge import Json
+from parrot._worker.fleet import Address, Fleet
+from parrot._worker.reports import Report
+from parrot._workspace.repo import Repo
+
+_HEX = re.compile(r"[0-9a-f]{7,64}")
+
+
+class Closed(ParrotError):
+    """The report's pull request is no longer open."""
+
+
+class NoSuchRef(SetupError):
+    pass
+
+
+class Origin:
+    def __init__(self, address: Address, host: Host, folder: Path) -> None:
+        """Git is started in `folder`."""
+        self._address, self._host, self._folder = address, host, folder
+
+    def git(self, command: str, *arguments: str) -> str:
+        # A redirect could lead to a host that is not allowed.
+        config = [*self._host.git_config, ("http.followRedirects", "false")]
+        finished = Repo(self._folder).network(command, *arguments, config=config)
+        if not finished.ok:
+            raise ParrotError(f"git {command} failed: {one_line(finished.text)}")
+        return finished.stdout.text()
+
+    def look_up(self, ref: str) -> tuple[str, str | None]:
+        """The ref, or for none the default branch, and its commit if that needs no clone."""
+        patterns = ["HEAD", "refs/heads/*", "refs/tags/*"]
+        lines = self.git("ls-remote", "--symref", "--", self._address.url, *patterns).splitlines()
+        pairs = [line.split("\t", 1) for line in lines]
+        refs = {name: sha for sha, name in pairs if not sha.startswith("ref: ")}
+        if ref in ("", "HEAD"):
+            default = (sha for sha, name in pairs if name == "HEAD" and sha.startswith("ref: "))
+            ref = next(default, "HEAD").removeprefix("ref: refs/heads/")
+        for name in (f"refs/heads/{ref}", f"refs/tags/{ref}", ref):
+            if name in refs:
+                return ref.removeprefix("refs/heads/"), refs.get(f"{name}^{{}}", refs[name])
+        if not _HEX.fullmatch(ref):
+            raise NoSuchRef(f"{self._address.url} has no branch, tag or commit called {ref}")
+        return ref, ref if len(ref) in (40, 64) else None
+
+
+def open_pull(host: Host, number: int) -> Json:
+    pull = host.connect().call("GET", f"pulls/{number}")
+    if pull["state"] != "open":
+        raise Closed(f"pull request {number} is no longer open")
+    return pull
+
+
+@dataclass(frozen=True)
+class Clone:
+    root: Path
+    target: Target
+    tested: str
+    """The commit that the checks run on. For a PR on GitHub, that is its merge with the base."""
+    pull: Json | None
+
+    @classmethod
+    def make(cls, report: Report, fleet: Fleet, folder: Path) -> "Clone":
+        address = Address.parse(report.repo_url)
+        fleet.require_allowed(address)
+        host = fleet.require_forge(address) if report.pr else fleet.host_of(address)
+        pull = open_pull(host, report.pr) if report.pr else None
+        root = folder / address.name
+        root.mkdir(parents=True)
+        origin, repo = Origin(address, host, root), Repo(root)
+        origin.git("clone", "--quiet", "--bare", "--no-local", "--", address.url, ".git")
+        prefixes = ["refs/parrot/", *([f"refs/pull/{report.pr}/"] if pull else [])]
+        origin.git("fetch", "--quiet", "origin", *(f"+{each}*:{each}*" for each in prefixes))
+        if not pull:
+            target = _of_ref(repo, host, report)
+            return cls(root, target, target.head, None)
+        target = target_of_pull(host, pull)
+        if not _commit(repo, target.head):
+            raise ParrotError(f"the head of pull request {report.pr} moved during the clone")
+        merge = _commit(repo, f"refs/pull/{report.pr}/merge")
+        is_current = merge and target.head in repo.commit_text(merge).parents
+        return cls(root, target, merge if is_current else target.head, pull)
+
+
+def _of_ref(repo: Repo, host: Host, report: Report) -> Target:
+    """A branch is healed as it is now, since a fix for an older commit could not be merged."""
+    default = (repo.maybe("symbolic-ref", "HEAD") or "").removeprefix("refs/heads/")
+    ref = report.ref or report.commit_sha or "HEAD"
+    branch = default if ref == "HEAD" else ref.removeprefix("refs/heads/")
+    if repo.maybe("show-ref", "--verify", f"refs/heads/{branch}"):
+        return Target(host, _commit(repo, f"refs/heads/{branch}"), branch)
+    if not (sha := _commit(repo, ref)):
+        raise NoSuchRef(f"{report.repo_url} has no branch, tag or commit called {ref}")
+    return Target(host, sha, default if sha == _commit(repo, "HEAD") else "")
+
+
+def _commit(repo: Repo, name: str) -> str:
+    flags = ["--verify", "--quiet", "--end-of-options"]
+    return repo.maybe("rev-parse", *flags, f"{name}^{{commit}}") or ""

@@ -1,0 +1,226 @@
+"""Reports and claims, on a real PostgreSQL."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import psycopg
+import pytest
+
+from parrot._base.errors import Interrupted, ParrotError, SetupError
+from parrot._base.redact import Redactor
+from parrot._worker import claims, reports
+from parrot._worker.claims import Ending, Lost
+from parrot._worker.database import Database, set_up, stored_version
+from parrot._worker.fleet import Fleet
+from parrot._worker.log import LIMIT
+from parrot._worker.reports import Report, Status
+from parrot._worker.worker import Worker
+from support.world import wait_for
+
+URL, A, B = "https://forge.example/acme/one", "a" * 40, "b" * 40
+DONE = Ending(Status.RESOLVED, "healed")
+
+
+@pytest.fixture
+def connect(database_url):
+    with ExitStack() as stack:
+        yield lambda url=database_url: stack.enter_context(Database({"PARROT_DATABASE_URL": url}))
+
+
+@pytest.fixture
+def db(connect):
+    database = connect()
+    database.do(set_up)
+    return database
+
+
+def sql(db, query, *values):
+    return db.do(lambda connection: connection.execute(query, values or None))
+
+
+def add(db, url=URL, **fields):
+    row, is_new = db.do(reports.add, Report(url, **({"commit_sha": A} | fields)))
+    return row["id"], is_new
+
+
+def row(db, number=1):
+    return db.do(reports.details, number)
+
+
+def work(connect, attempt, **variables):
+    fleet = Fleet.read({"PARROT_WORKER_LEASE": "600"} | variables)
+    Worker(connect(), connect(), fleet, Redactor(["a-secret-value"]), attempt).run(once=True)
+
+
+def silence_the_workers(db):
+    sql(db, "UPDATE procrastinate_workers SET last_heartbeat = now() - interval '1 hour'")
+
+
+def test_the_schema_sets_itself_up_once_however_many_race(connect):
+    databases = [connect() for _ in range(4)]
+    assert databases[0].do(stored_version) == 0
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda each: each.do(set_up), databases))
+    assert databases[0].do(stored_version) == 1
+
+    sql(databases[0], "INSERT INTO parrot_schema VALUES (2)")
+    with pytest.raises(SetupError, match=r"schema version 2.*upgrade parrot"):
+        databases[1].do(set_up)
+
+
+def test_a_database_that_is_unfit_is_refused_and_no_password_is_shown(connect, shared_postgres):
+    sql(connect(), "CREATE TABLE procrastinate_jobs ()")
+    with pytest.raises(SetupError, match="another queue"):
+        connect().do(set_up)
+    with pytest.raises(SetupError, match="LATIN1"):
+        connect(shared_postgres.new_database("ENCODING LATIN1 TEMPLATE template0")).do(set_up)
+    for url in (
+        "postgres//u:hunter2@127.0.0.1/d",
+        "postgresql://u:my@hunter2@127.0.0.1/d",
+        "postgresql://u:my/hunter2@127.0.0.1/d",
+        "postgresql://u:%hunter2@127.0.0.1/d",
+        shared_postgres.url("d1").replace(shared_postgres.PASSWORD, "hunter2"),
+    ):
+        with pytest.raises(ParrotError) as error:
+            connect(url).do(set_up)
+        assert "hunter2" not in str(error.value)
+
+
+def test_a_commit_is_queued_once_however_its_url_is_written(db):
+    assert add(db) == (1, True)
+    for url in (URL, f"{URL}.git", f"{URL}/", URL.replace("acme", "Acme")):
+        assert add(db, url, ref="another") == (1, False)
+    assert add(db, commit_sha=B)[1] and add(db, charm_path="charms/x")[1] and add(db, f"{URL}2")[1]
+    assert [add(db, commit_sha=None, ref="main")[1] for _ in range(2)] == [True, False]
+
+
+def test_another_system_needs_only_the_right_to_insert(db, database_url):
+    role = f"ci_{os.getpid()}"
+    sql(db, f"CREATE ROLE {role}; GRANT INSERT ON failure_reports TO {role}")
+    insert = "INSERT INTO failure_reports (repo_url, ref, commit_sha) VALUES (%s, 'main', %s) ON CONFLICT DO NOTHING"
+    with psycopg.connect(database_url, autocommit=True) as other:
+        other.execute(f"SET ROLE {role}")
+        for _ in range(2):
+            other.execute(insert, [URL, A])
+        for url in ("https://user:token@forge.example/a/b", "https://token@forge.example/a/b"):
+            with pytest.raises(psycopg.errors.CheckViolation, match="holds_no_credential"):
+                other.execute(insert, [url, B])
+    assert db.do(claims.take).report == Report(URL, "main", A)
+    assert db.do(claims.take) is None
+
+
+def test_racing_workers_claim_each_report_once(db, connect):
+    for number in range(60):
+        add(db, f"{URL}{number}")
+    seen = []
+
+    def attempt(claim, _log):
+        seen.append(claim.id)
+        return DONE
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: work(connect, attempt), range(4)))
+    assert sorted(seen) == list(range(1, 61)) and db.do(reports.counts) == {"resolved": 60}
+
+
+def test_a_failure_that_may_pass_is_retried_later_and_a_bounded_number_of_times(db, connect):
+    add(db)
+    waits = []
+    for _ in range(4):
+        work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_pass=True))
+        now = row(db)
+        waits.append(now["retry_at"] and (now["retry_at"] - now["updated_at"]).total_seconds())
+        assert now["status"] == "infra_failed" and db.do(claims.take) is None
+        sql(db, "UPDATE procrastinate_jobs SET scheduled_at = now()")
+        sql(db, "UPDATE failure_reports SET retry_at = now() WHERE retry_at IS NOT NULL")
+    assert waits == [60, 240, None, None] and row(db)["attempts"] == 3
+
+
+def test_a_retry_before_its_time_leaves_no_second_claim(db, connect):
+    add(db)
+    work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_pass=True))
+    db.do(reports.retry, [1], "a note")
+    sql(db, "UPDATE procrastinate_jobs SET scheduled_at = now()")
+    claim = db.do(claims.take)
+    assert (claim.attempt, claim.report.note) == (1, "a note") and db.do(claims.take) is None
+    with pytest.raises(ParrotError, match="a worker has report 1"):
+        db.do(reports.retry, [1], None)
+
+
+def test_a_silent_workers_report_is_taken_up_and_that_worker_can_change_nothing(db):
+    add(db)
+    first = db.do(claims.take)
+    silence_the_workers(db)
+    assert db.do(claims.free_the_stalled, 3000) == [], "the server has been up for less than that"
+    assert db.do(claims.free_the_stalled, 0.001) == [1]
+    second = db.do(claims.take)
+    for late in ((claims.renew, first, ""), (claims.finish, first, DONE, "", 0)):
+        with pytest.raises(Lost):
+            db.do(*late)
+    assert second.attempt == 2 and row(db)["status"] == "claimed"
+
+    for _ in range(2):
+        silence_the_workers(db)
+        db.do(claims.free_the_stalled, 0.001)
+        db.do(claims.take)
+    assert (row(db)["status"], row(db)["attempts"]) == ("infra_failed", 3)
+
+
+def test_the_heartbeat_renews_the_claim_and_stores_the_log_as_it_grows(db, connect):
+    add(db)
+
+    def attempt(_claim, log):
+        silence_the_workers(db)
+        log.hear(b"a table\nparrot: half of a-secr")
+        log.hear(b"et-value \x00\x1b[31m\n")
+        wait_for(lambda: "still at work" in row(db)["log"])
+        assert "half of [redacted] [31m" in row(db)["log"] and "a table" not in row(db)["log"]
+        recent = "SELECT FROM procrastinate_workers WHERE last_heartbeat > now() - interval '1 min'"
+        wait_for(lambda: sql(db, recent).rowcount)
+        for number in range(200):
+            log.add(f"line {number} " + "word " * 200)
+        return DONE
+
+    work(connect, attempt, PARROT_WORKER_LEASE="0.3")
+    log = row(db)["log"]
+    assert row(db)["status"] == "resolved", log
+    assert len(log) <= LIMIT and "attempt 1 of 3" in log and "line 199" in log
+
+
+def test_a_signal_hands_the_report_back_and_a_bug_ends_only_its_own_report(db, connect):
+    add(db)
+
+    def interrupted(*_):
+        raise Interrupted(signal.SIGTERM)
+
+    with pytest.raises(Interrupted):
+        work(connect, interrupted)
+    assert (row(db)["status"], row(db)["attempts"]) == ("open", 0)
+
+    add(db, commit_sha=B)
+    work(connect, lambda claim, _: DONE if claim.report.commit_sha == B else 1 / 0)
+    assert db.do(reports.counts) == {"resolved": 1, "infra_failed": 1}
+    assert "ZeroDivisionError" in row(db)["summary"]
+
+
+def test_a_report_whose_branch_has_come_to_anothers_commit_follows_that_one(db):
+    add(db), add(db, commit_sha=B)
+    first, second = db.do(claims.take), db.do(claims.take)
+    assert db.do(claims.pin, first, B) is None and db.do(claims.pin, second, B) == 1
+    db.do(claims.follow, second, 1, "")
+    db.do(claims.finish, first, Ending(Status.AGENT_FAILED, "red"), "", 0)
+    assert (row(db, 2)["status"], row(db, 2)["same_as"]) == ("agent_failed", 1)
+
+    assert [each["id"] for each in db.do(reports.retry, [2], None)] == [1]
+    assert db.do(claims.take).id == 1 and db.do(claims.take) is None
+
+
+def test_like_failures_are_listed_together(db, connect):
+    failures = ["lint: ruff F401", "unit: a test fails", "lint: ruff F401", ""]
+    for number in range(4):
+        add(db, f"{URL}{number}")
+    work(connect, lambda claim, _: Ending(Status.AGENT_FAILED, "", failures[claim.id - 1]))
+    listed = [(each["id"], each["repositories_alike"]) for each in db.do(reports.listing, None)]
+    assert listed == [(3, 2), (1, 2), (2, 1), (4, 0)] and db.do(reports.listing, "open") == []
