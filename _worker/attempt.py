@@ -1,6 +1,7 @@
 """One attempt at one report: clone it, heal it, store the result, and deliver that."""
 
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,6 +24,9 @@ from parrot._worker.output import Output
 from parrot._worker.reports import Status
 from parrot._worker.worker import Duplicate
 from parrot._workspace.checkout import Checkout
+
+_ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*")
+_EXIT = re.compile(r"(?m)^[\w.-]+: exit \d+ .*?> (.*?)(?: pid=\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -166,8 +170,13 @@ def _judged(output: Output) -> Ending:
 
 def _why_not(result: Result) -> str:
     if result.obstacle is Obstacle.SET_UP:
-        said = [line for line in result.log.splitlines() if "error" in line.lower()]
-        return f"{result.name} could not be set up: {one_line([*said, *result.notes, ''][0])}"
+        said = [
+            *_ERROR.findall(result.log),
+            *_EXIT.findall(result.log),
+            *result.notes,
+            "see its log",
+        ]
+        return f"{result.name} could not be set up: {one_line(said[0])}"
     if result.obstacle is Obstacle.LLM:
         return f"for {result.name}, the LLM failed"
     found = (*result.observations, *result.remaining, *result.diagnostics, "it is still red")

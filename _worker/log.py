@@ -1,5 +1,6 @@
 """A report's log: bounded, redacted, and also shown in the worker's terminal."""
 
+import re
 import threading
 import time
 from typing import Any
@@ -10,6 +11,9 @@ from parrot._base.text import clip, head
 
 LIMIT = 64_000
 _LONGEST_LINE = 2000
+# Both folders are gone by the time that anyone reads the log.
+_IN_A_WORK_FOLDER = re.compile(r"(?<![^\s'\"(])/\S*/parrot-worker-\w+/healer/work/")
+_OF_THE_OUTPUT_FOLDER = re.compile(r"parrot-worker-\w+/healer/output|only in the output folder")
 
 
 class Log:
@@ -48,6 +52,7 @@ class Log:
         *lines, partial = (self._partial + data).split(b"\n")
         self._partial = partial[: 10 * _LONGEST_LINE]
         for line in lines:
-            if (text := line.decode(errors="replace")).startswith("parrot: "):
+            text = _IN_A_WORK_FOLDER.sub("", line.decode(errors="replace"))
+            if text.startswith("parrot: ") and not _OF_THE_OUTPUT_FOLDER.search(text):
                 self.last_line = self.clean(text.removeprefix("parrot: "))
                 self.add(self.last_line)
