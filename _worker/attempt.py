@@ -22,7 +22,6 @@ from parrot._worker.intake import charm_folder
 from parrot._worker.log import Log
 from parrot._worker.output import Output
 from parrot._worker.reports import Status
-from parrot._worker.worker import Duplicate
 from parrot._workspace.checkout import Checkout
 
 _ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*")
@@ -44,9 +43,9 @@ class Attempts:
             with work_folder() as folder:
                 (folder / "own").mkdir(0o700)
                 charm = charm_folder(claim.report.charm_path)
-                clone = self._clone(claim, folder / "own/clone", log)
+                clone = Clone.make(claim.report, self.fleet, folder / "own/clone")
                 step = "healing did not finish"
-                output = self._stored(claim, log) or self._heal(claim, clone, charm, folder, log)
+                output = self._output(claim, clone, charm, folder, log)
                 ending = _judged(output)
                 if self.deliver is Deliver.PATCH or not _is_worth_sending(output, ending):
                     return ending
@@ -60,22 +59,16 @@ class Attempts:
             may_pass = not isinstance(error, SetupError | Refused)
             return Ending(Status.INFRA_FAILED, f"{step}: {error}", step, may_pass=may_pass)
 
-    def _clone(self, claim: Claim, folder: Path, log: Log) -> Clone:
-        clone = Clone.make(claim.report, self.fleet, folder)
+    def _output(self, claim: Claim, clone: Clone, charm: str, folder: Path, log: Log) -> Output:
+        """Either way, its last step proves that the claim still holds."""
         head = clone.target.head
         if claim.report.commit_sha not in (None, head):
             log.add(f"the branch has moved on from the reported commit, to {head[:12]}")
-        if original := self.database.patiently(claims.pin, claim, head):
-            raise Duplicate(original)
-        return clone
-
-    def _stored(self, claim: Claim, log: Log) -> Output | None:
-        if self.deliver is Deliver.PATCH:
-            return None
-        if not (data := self.database.patiently(claims.undelivered_output, claim)):
-            return None
-        log.add("the stored result is for this commit, so it is not healed again")
-        return Output.unpack(data)
+        stored = self.database.patiently(claims.pin, claim, head)
+        if stored and self.deliver is not Deliver.PATCH:
+            log.add("the stored result is for this commit, so it is not healed again")
+            return Output.unpack(stored)
+        return self._heal(claim, clone, charm, folder, log)
 
     def _heal(self, claim: Claim, clone: Clone, charm: str, folder: Path, log: Log) -> Output:
         orders, place = self._orders(claim, clone, log), folder / "healer"
@@ -125,7 +118,6 @@ class Attempts:
                 raise SetupError(f"{claim.report.ref or 'the commit'} is not the tip of a branch")
         except SetupError as error:
             return undelivered(error, may_pass=False) if ending.is_undelivered else ending
-        self.database.patiently(claims.renew, claim, log.text)  # which proves that it is still ours
         log.add("delivering")
         finished, outputs = jobs.publish(clone, charm, output, self.fleet, self.signing, log)
         if not finished.ok and "refused" not in outputs:

@@ -18,13 +18,20 @@ from parrot._worker.database import Connection
 from parrot._worker.reports import Report, Status
 
 MOST_ATTEMPTS = 3
-_QUEUE = "parrot"
+_COSTS = ("llm_calls", "tokens", "seconds")
 _NO_OUTPUT: dict[str, Any] = {"output": None, "result": None, "is_undelivered": False}
 
 
 class Lost(ParrotError):
     def __init__(self) -> None:
         super().__init__("its claim has lapsed, so it is left to another worker")
+
+
+class Duplicate(Exception):
+    """Another report has this one's commit."""
+
+    def __init__(self, original: int) -> None:
+        self.original = original
 
 
 @dataclass(frozen=True)
@@ -62,7 +69,7 @@ def take(connection: Connection) -> Claim | None:
     (registered,) = connection.execute(queries["register_worker"])
     worker = registered["worker_id"]
     while True:
-        (job,) = connection.execute(queries["fetch_job"], {"queues": [_QUEUE], "worker_id": worker})
+        (job,) = connection.execute(queries["fetch_job"], {"queues": None, "worker_id": worker})
         if job["id"] is None:
             connection.execute(queries["unregister_worker"], {"worker_id": worker})
             return None
@@ -77,11 +84,11 @@ def renew(connection: Connection, claim: Claim, log: str) -> None:
     connection.execute(queries["update_heartbeat"], {"worker_id": claim.worker})
 
 
-def pin(connection: Connection, claim: Claim, head: str) -> int | None:
-    """Say which commit is being healed. Returns the report that has it already, if one does."""
-    row = _held(connection, claim)
+def pin(connection: Connection, claim: Claim, head: str) -> bytes | None:
+    """Say which commit is being healed. Returns any output for it that awaits delivery."""
+    row = _held(connection, claim, "head_sha", "repository", "output", "is_undelivered")
     if row["head_sha"] == head:
-        return None
+        return row["output"] if row["is_undelivered"] else None
     try:
         with connection.transaction():
             _update(connection, claim, head_sha=head, **_NO_OUTPUT)
@@ -89,9 +96,9 @@ def pin(connection: Connection, claim: Claim, head: str) -> int | None:
         (original,) = connection.execute(
             "SELECT id FROM failure_reports "
             "WHERE repository = %s AND charm_path = %s AND head_sha = %s",
-            [row["repository"], row["charm_path"], head],
+            [row["repository"], claim.report.charm_path, head],
         )
-        return original["id"]
+        raise Duplicate(original["id"]) from None
     return None
 
 
@@ -106,35 +113,26 @@ def follow(connection: Connection, claim: Claim, original: int, log: str) -> Non
     _release(connection, claim, same_as=original, head_sha=None, log=log, **(_NO_OUTPUT | shown))
 
 
-def undelivered_output(connection: Connection, claim: Claim) -> bytes | None:
-    row = _held(connection, claim)
-    return row["output"] if row["is_undelivered"] else None
-
-
 def keep(connection: Connection, claim: Claim, output: bytes, result: dict[str, Any]) -> None:
-    """Store what healing made, before anything is sent. Costs add up over the attempts."""
-    row = _held(connection, claim)
+    """Store what healing made, and renew the claim for its delivery. Costs add up."""
+    row = _held(connection, claim, "output", *_COSTS)
     if row["output"] != output:  # else this has just been done
-        costs = {name: row[name] + result[name] for name in ("llm_calls", "tokens", "seconds")}
-        _update(connection, claim, output=output, result=Jsonb(result), **costs)
-    _update(connection, claim, is_undelivered=True)
+        costs = {name: row[name] + result[name] for name in _COSTS}
+        _update(
+            connection, claim, output=output, result=Jsonb(result), is_undelivered=True, **costs
+        )
+    connection.execute(queries["update_heartbeat"], {"worker_id": claim.worker})
 
 
 def finish(connection: Connection, claim: Claim, ending: Ending, log: str, wait: float) -> None:
     """With a `wait` in seconds, the report is due again after it."""
-    (due,) = connection.execute("SELECT now() + make_interval(secs => %s) AS at", [wait])
+    columns: dict[str, Any] = {"failure": ending.failure, "pr_url": ending.pr_url, "log": log}
+    if wait:
+        (due,) = connection.execute("SELECT now() + make_interval(secs => %s) AS at", [wait])
+        columns["retry_at"] = due["at"]
     if ending.is_undelivered is not None:
-        _update(connection, claim, is_undelivered=ending.is_undelivered)
-    _release(
-        connection,
-        claim,
-        status=ending.status,
-        summary=ending.summary,
-        failure=ending.failure,
-        pr_url=ending.pr_url,
-        retry_at=due["at"] if wait else None,
-        log=log,
-    )
+        columns["is_undelivered"] = ending.is_undelivered
+    _release(connection, claim, status=ending.status, summary=ending.summary, **columns)
 
 
 def hand_back(connection: Connection, claim: Claim, log: str) -> None:
@@ -154,7 +152,7 @@ def free_the_stalled(connection: Connection, lease: float) -> list[int]:
         SET status = CASE WHEN attempts < %(most)s THEN 'open' ELSE 'infra_failed' END,
             summary = %(why)s, log = log || %(why)s || E'\\n', worker_id = NULL, updated_at = now()
         WHERE id = %(id)s AND worker_id = %(worker)s"""
-    asked = {"queue": _QUEUE, "task_name": None, "seconds_since_heartbeat": lease}
+    asked = {"queue": None, "task_name": None, "seconds_since_heartbeat": lease}
     freed = []
     for job in connection.execute(queries["select_stalled_jobs_by_heartbeat"], asked).fetchall():
         number, worker = job["args"]["report"], job["worker_id"]
@@ -171,13 +169,15 @@ def free_the_stalled(connection: Connection, lease: float) -> list[int]:
     return freed
 
 
-def is_any_claimed(connection: Connection) -> bool:
-    query = "SELECT FROM failure_reports WHERE worker_id IS NOT NULL LIMIT 1"
-    return bool(connection.execute(query).rowcount)
+def is_idle(connection: Connection) -> bool:
+    """Whether no report is claimed or due."""
+    query = "SELECT FROM procrastinate_jobs WHERE coalesce(scheduled_at <= now(), true) LIMIT 1"
+    return not connection.execute(query).rowcount
 
 
-def _held(connection: Connection, claim: Claim) -> dict[str, Any]:
-    query = "SELECT * FROM failure_reports WHERE id = %s AND worker_id = %s FOR UPDATE"
+def _held(connection: Connection, claim: Claim, *columns: str) -> dict[str, Any]:
+    names = SQL(", ").join(map(Identifier, columns))
+    query = SQL("SELECT {} FROM failure_reports WHERE id = %s AND worker_id = %s").format(names)
     if not (row := connection.execute(query, [claim.id, claim.worker]).fetchone()):
         raise Lost
     return row

@@ -119,4 +119,4 @@ def retry(connection: Connection, numbers: list[int], note: str | None) -> list[
 def counts(connection: Connection) -> dict[str, int]:
     query = "SELECT status, count(*) FROM failure_reports GROUP BY status"
     found = {row["status"]: row["count"] for row in connection.execute(query)}
-    return {status: found[status] for status in Status if status in found}
+    return {status.value: found[status] for status in Status if status in found}

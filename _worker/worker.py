@@ -14,7 +14,7 @@ from parrot._base.redact import Redactor
 from parrot._base.signals import uninterrupted
 from parrot._base.text import one_line
 from parrot._worker import claims
-from parrot._worker.claims import MOST_ATTEMPTS, Claim, Ending, Lost
+from parrot._worker.claims import MOST_ATTEMPTS, Claim, Duplicate, Ending, Lost
 from parrot._worker.database import Database, Unreachable
 from parrot._worker.fleet import Fleet
 from parrot._worker.log import Log
@@ -22,13 +22,6 @@ from parrot._worker.reports import Status
 
 _BEATS_A_LEASE = 6
 _LONGEST_POLL = 2.0
-
-
-class Duplicate(Exception):
-    """Another report has this one's commit."""
-
-    def __init__(self, original: int) -> None:
-        self.original = original
 
 
 @dataclass(frozen=True)
@@ -43,18 +36,18 @@ class Worker:
     def run(self, *, once: bool) -> None:
         """With `once`, it also waits for other workers' claims, in case one of them has died."""
         database, lease = self.database, self.fleet.lease
+        pause, next_look = min(lease / _BEATS_A_LEASE, _LONGEST_POLL), 0.0
         while True:
-            for number in database.patiently(claims.free_the_stalled, lease):
-                say(f"report {number}: its worker stopped answering")
-            is_busy = once and database.patiently(claims.is_any_claimed)
-            try:
+            if time.monotonic() >= next_look:
+                next_look = time.monotonic() + pause
+                for number in database.patiently(claims.free_the_stalled, lease):
+                    say(f"report {number}: its worker stopped answering")
+            with suppress(Unreachable):  # for which the next call waits
                 if self._serve_one():
                     continue
-            except Unreachable:  # for which the next round waits
-                is_busy = True
-            if once and not is_busy:
+            if once and database.patiently(claims.is_idle):
                 return
-            time.sleep(min(lease / _BEATS_A_LEASE, _LONGEST_POLL))
+            time.sleep(pause)
 
     def _serve_one(self) -> bool:
         with ExitStack() as stack:

@@ -34,9 +34,7 @@ def work(_number: int) -> list[tuple[int, float]]:
     def attempt(claim: Claim, log: Log) -> Ending:
         claimed.append((claim.id, time.monotonic()))
         database.patiently(claims.pin, claim, claim.report.commit_sha)
-        database.patiently(claims.undelivered_output, claim)
         database.patiently(claims.keep, claim, os.urandom(OUTPUT_BYTES), RESULT)
-        database.patiently(claims.renew, claim, log.text)
         return Ending(Status.RESOLVED, "healed", "lint: ruff F401", is_undelivered=False)
 
     with (

@@ -53,7 +53,11 @@ CREATE TABLE failure_reports (
 );
 
 CREATE INDEX ON failure_reports (same_as) WHERE same_as IS NOT NULL;
-CREATE INDEX ON failure_reports (worker_id) WHERE worker_id IS NOT NULL;
+
+-- Without these, each claim would read every waiting job: the first until the table has been
+-- analysed after a sweep, and the second always.
+ALTER FUNCTION procrastinate_fetch_job_v2 SET enable_sort = off;
+CREATE INDEX ON procrastinate_jobs (worker_id) WHERE worker_id IS NOT NULL;
 
 -- With its owner's rights, so that another system needs none but INSERT on the table.
 CREATE FUNCTION parrot_defer_report() RETURNS trigger

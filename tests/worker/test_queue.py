@@ -156,7 +156,11 @@ def test_a_silent_workers_report_is_taken_up_and_that_worker_can_change_nothing(
     assert db.do(claims.free_the_stalled, 3000) == [], "the server has been up for less than that"
     assert db.do(claims.free_the_stalled, 0.001) == [1]
     second = db.do(claims.take)
-    for late in ((claims.renew, first, ""), (claims.finish, first, DONE, "", 0)):
+    for late in (
+        (claims.renew, first, ""),
+        (claims.keep, first, b"", {}),
+        (claims.finish, first, DONE, "", 0),
+    ):
         with pytest.raises(Lost):
             db.do(*late)
     assert second.attempt == 2 and row(db)["status"] == "claimed"
@@ -208,8 +212,10 @@ def test_a_signal_hands_the_report_back_and_a_bug_ends_only_its_own_report(db, c
 def test_a_report_whose_branch_has_come_to_anothers_commit_follows_that_one(db):
     add(db), add(db, commit_sha=B)
     first, second = db.do(claims.take), db.do(claims.take)
-    assert db.do(claims.pin, first, B) is None and db.do(claims.pin, second, B) == 1
-    db.do(claims.follow, second, 1, "")
+    db.do(claims.pin, first, B)
+    with pytest.raises(claims.Duplicate) as duplicate:
+        db.do(claims.pin, second, B)
+    db.do(claims.follow, second, duplicate.value.original, "")
     db.do(claims.finish, first, Ending(Status.AGENT_FAILED, "red"), "", 0)
     assert (row(db, 2)["status"], row(db, 2)["same_as"]) == ("agent_failed", 1)
 
