@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 import yaml
 
 from parrot._base.redact import MASK
-from parrot._gate import evasion, features, loosening, settings, suppressions, tests
+from parrot._gate import evasion, features, loosening, placeholders, settings, suppressions, tests
 from parrot._gate.paths import path_refusal
 from parrot._gate.ruling import Policy, Ruling
 from parrot._gate.syntax import is_same_code, parse_python, tree_of
@@ -97,6 +97,7 @@ def _objections(change: Change, policy: Policy) -> Iterator[str]:
         yield "holds a secret"
     if change.new.count(MASK) > change.old.count(MASK):
         yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
+    yield from filter(None, [placeholders.objection(change.old, change.new)])
     yield from settings.objections(change)
     if change.path.endswith(".py"):
         yield from evasion.objections(change, is_test=policy.is_test_side(change.path))
