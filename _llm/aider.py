@@ -82,10 +82,13 @@ def find_python(environ: Mapping[str, str]) -> Path:
 
 
 class Aider:
-    def __init__(self, python: Path, llm: str, environ: Mapping[str, str]) -> None:
+    def __init__(self, python: Path, llm: str, charm_dir: str, environ: Mapping[str, str]) -> None:
         self._python, self._llm = python, llm
         self._variables = {k: v for k, v in environ.items() if _PASSED.fullmatch(k)} | _OFFLINE
-        self._request = _connection(llm, environ) | {"edit_format": edit_format(environ)}
+        self._request = _connection(llm, environ) | {
+            "edit_format": edit_format(environ),
+            "charm_dir": charm_dir,
+        }
         self._history: list[dict[str, str]] = []
 
     def remember(self, message: str, answer: str) -> None:
@@ -156,8 +159,11 @@ def _reply(finished: process.Finished, edited: Mapping[str, str]) -> Reply:
     if finished.code and not finished.timed_out:
         last = finished.stderr.text().strip().rpartition("\n")[2]
         error = f"Aider exited {finished.code} ({last}); parrot is made for `{_INSTALL}`"
+    answers = [(e["text"], Usage(e["sent"], e["received"])) for e in events.get("answer", ())]
+    # One that broke off has been paid for too.
+    answers += (("", Usage(e["sent"], 0)) for e in events.get("begun", [])[len(answers) :])
     return Reply(
-        answers=[(e["text"], Usage(e["sent"], e["received"])) for e in events.get("answer", ())],
+        answers=answers,
         edited=edited,
         skipped=[each["path"] for each in events.get("skipped", ())],
         blocked=[each["host"] for each in events.get("blocked", ())],

@@ -10,15 +10,17 @@ The request is JSON on stdin, and each line of stdout is an event. What Aider pr
 
 import json
 import os
-import re
+import runpy
 import sys
 import urllib.request
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 _MOST_REFLECTIONS = 2
 """How often Aider may ask again for an edit that it cannot apply."""
+_ANSWERS = runpy.run_path(str(Path(__file__).with_name("aider_answers.py")))
 
 
 def _tell(kind: str, **fields: object) -> None:
@@ -55,12 +57,6 @@ def _model(request: dict[str, Any]) -> Any:
     return model
 
 
-def _may_create(name: str) -> bool:
-    """In one edit format, any line above a code block is taken for a file's name."""
-    is_a_path = re.fullmatch(r"[\w./@+-]+\.\w+", name)
-    return bool(is_a_path) and Path(name).resolve().is_relative_to(Path.cwd())
-
-
 def _io() -> Any:
     from aider.io import InputOutput
 
@@ -68,7 +64,8 @@ def _io() -> Any:
         def confirm_ask(self, question: str, *_: Any, subject: str = "", **__: Any) -> bool:
             if not question.startswith(("Create new file", "Allow edits")):
                 return False
-            is_allowed = question.startswith("Create") and _may_create(subject)
+            is_inside = Path(subject).resolve().is_relative_to(Path.cwd())
+            is_allowed = question.startswith("Create") and is_inside
             if not is_allowed:
                 _tell("skipped", path=subject)
             return is_allowed
@@ -76,12 +73,12 @@ def _io() -> Any:
     return Unattended(pretty=False, fancy_input=False, line_endings="lf")
 
 
-def _coder(request: dict[str, Any]) -> Any:
+def _coder(request: dict[str, Any], model: Any, edit_format: str) -> Any:
     from aider.coders import Coder
 
     coder = Coder.create(
-        main_model=_model(request),
-        edit_format=request["edit_format"] or None,
+        main_model=model,
+        edit_format=edit_format or None,
         io=_io(),
         fnames=request["editable"],
         done_messages=request["history"],
@@ -96,6 +93,18 @@ def _coder(request: dict[str, Any]) -> Any:
     coder.abs_root_path_cache.clear()
     coder.abs_read_only_fnames = set(map(coder.abs_root_path, request["read_only"]))
     coder.max_reflections = _MOST_REFLECTIONS
+    return coder
+
+
+def _report_events(coder: Any) -> None:
+    """Aider itself only prints them."""
+    send = coder.send
+
+    def sending(messages: Any, **options: Any) -> Iterator[str]:
+        for number, piece in enumerate(send(messages, **options)):
+            if not number:
+                _tell("begun", sent=coder.main_model.token_count(messages))
+            yield piece
 
     def on_event(name: str, **fields: Any) -> None:
         if name == "message_send":
@@ -104,19 +113,41 @@ def _coder(request: dict[str, Any]) -> Any:
         elif name == "message_send_exception":
             _tell("error", text=fields["exception"])
 
-    # Aider itself only prints these.
-    coder.event = on_event
+    coder.send, coder.event = sending, on_event
     coder.check_and_open_urls = lambda error, *_: _tell("error", text=str(error))
     coder.show_exhausted_error = lambda: _tell("overflow")
-    return coder
+
+
+def _tidy_answers(coder: Any, request: dict[str, Any]) -> None:
+    def before_the_edits() -> bool:
+        """True if they have been made."""
+        answer, (fence, closing) = coder.partial_response_content, coder.fence
+        if coder.edit_format == "udiff" or fence != closing:
+            return False
+        files = [*request["editable"], *request["read_only"]]
+        tidy = _ANSWERS["tidied"](answer, fence, files, request["charm_dir"])
+        if (coder.edit_format == "whole") != _ANSWERS["replaces_parts"](answer):
+            coder.partial_response_content = tidy  # it is in the format that was asked for
+            return False
+        if coder.edit_format != "whole":
+            return False
+        other = _coder(request, coder.main_model, "diff")  # else the markers would be the file
+        other.fence, other.partial_response_content = coder.fence, tidy
+        other.apply_updates()
+        coder.reflected_message = other.reflected_message
+        return True
+
+    coder.reply_completed = before_the_edits
 
 
 def main() -> None:
     request = json.load(sys.stdin)
     sys.stdout = sys.stderr
     _reach_only(request["url"])
-    coder = _coder(request)
-    _tell("ready")
+    coder = _coder(request, _model(request), request["edit_format"])
+    _report_events(coder)
+    _tidy_answers(coder, request)
+    _tell("ready")  # from which the idle time counts
     # Without `preproc=False`, a message that starts with `/` or `!` would be a command.
     coder.run(with_message=request["message"], preproc=False)
     if not coder.check_tokens(coder.format_messages().all_messages()):

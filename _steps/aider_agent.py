@@ -3,24 +3,37 @@
 import re
 from functools import cached_property
 
-from parrot._base.errors import ParrotError
+from parrot._base.errors import ParrotError, Refused
 from parrot._base.settings import Settings
 from parrot._gate.site import Site
 from parrot._llm.aider import Aider, Reply, edit_format, find_python
+from parrot._llm.aider_answers import words_of
 from parrot._llm.chat import ModelError
 from parrot._steps.agent import Agent, Task, Work
 from parrot._steps.briefing import system_prompt
 from parrot._steps.notes import Notes
-from parrot._steps.session import Session
+from parrot._steps.session import Session, shown
 from parrot._steps.shown_files import ShownFiles
 from parrot._theow.budget import Budget
 from parrot._theow.engine import Done, Engine, GiveUp
+from parrot._workspace.checkpoints import Tree
 
 _MOST_CORRECTIONS = 3
 _WRITING_TOOLS = {"write_charm_file", "edit_charm_file"}
-_EDIT = re.compile(r"(?ms)^(?:\S+\n)?(`{3,}).*?(?:^\1|\Z)|<(thinking-content-\w+)>.*?</\2>")
+_MANY_LINES = 5
+_REJECTED = (
+    "Rejected: {}\nEvery edit of that answer has been undone. Fix the cause, or say GIVE UP:"
+)
+_NO_EDIT = (
+    "Your answer changed no file. Put a file's path alone on the line above each code block, "
+    "or say GIVE UP:"
+)
 _WARNING = re.compile(r"(?m)^\W{0,4}WARNING\W*:\W*(.*)")
 _GIVE_UP = re.compile(r"(?m)^\W{0,4}GIVE UP\b[:* ]*")
+
+
+class _NoEdit(Exception):
+    pass
 
 
 class _RanOut(Exception):
@@ -74,27 +87,40 @@ class AiderAgent(Agent):
             may_escalate = task.limits.allow_escalation or llm in self._failed
             if session.has_given_up or not may_escalate:
                 break
-        return Work(session.finish(), session.warning, session.has_given_up)
+        verdict = session.finish()
+        for change in site.changes_since(site.checkpoint):
+            if (lost := change.old.count("\n") - change.new.count("\n")) >= _MANY_LINES:
+                site.flag(
+                    f"{change.path} is {lost} lines shorter; see that the LLM left out no code"
+                )
+        return Work(verdict, session.warning, session.has_given_up)
 
     def _converse(self, llm: str, prompt: str, task: Task, site: Site, session: Session) -> None:
         transcript, self._words = self.transcript, ""
         transcript.started(llm)
         try:
-            self._rounds(self._start(llm), prompt, task, site, session)
+            self._rounds(self._start(llm, site), prompt, task, site, session)
         except Done:
             transcript.ended("", self._words)
         except GiveUp as ending:
             session.has_given_up = True
             transcript.ended("the LLM gave up", ending.reason)
+        except _NoEdit:
+            transcript.ended("the LLM's answers held no edit that Aider could apply", self._words)
         except _RanOut as stop:
             transcript.ran_out(str(stop), self._words)
         except ModelError as error:
             self._failed.add(llm)
             transcript.failed(f"{llm} is not usable through Aider: {error}", self._words)
 
-    def _start(self, llm: str) -> Aider:
+    def _start(self, llm: str, site: Site) -> Aider:
         try:
-            return Aider(find_python(self._settings.environ), llm, self._settings.environ)
+            return Aider(
+                find_python(self._settings.environ),
+                llm,
+                site.policy.charm_dir,
+                self._settings.environ,
+            )
         except ParrotError as error:
             raise ModelError(str(error)) from None
 
@@ -104,34 +130,43 @@ class AiderAgent(Agent):
         left = Budget(*self._engine.allowance(task.limits), self._settings.llm_timeout)
         may_edit = not _WRITING_TOOLS.isdisjoint(task.tools)
         others = f"The charm's other files: {', '.join(files.others) or 'none'}"
-        message, refused_before = f"{system_prompt('aider')}\n{prompt}\n\n{others}", ""
+        message, complaint = f"{system_prompt('aider')}\n{prompt}\n\n{others}", ""
         for _ in range(1 + _MOST_CORRECTIONS):
-            texts = files.texts
+            texts, before, last_complaint = files.texts, site.snapshot(), complaint
             editable = [path for path in texts if may_edit and site.may_write(path)]
             reply = self._ask(aider, message, texts, editable, left)
             if _GIVE_UP.search(self._words) or (reply.answers and not may_edit):
                 raise GiveUp(_GIVE_UP.sub("", self._words))
-            refusals = files.take(reply.edited) if may_edit else []
-            refusals += (f"{path} is not a file that you may write" for path in reply.skipped)
+            if complaint := _why_not_taken(reply, files):
+                site.workspace.restore(before)
             session.warning = " ".join(_WARNING.findall(self._words))
             self._require_a_whole(reply, left)  # after which its edits are still reviewed
-            if refused := "; ".join(refusals):
-                if refused == refused_before:
-                    raise GiveUp(f"{self._words} (rejected twice for the same reason: {refused})")
-                message = f"Rejected: {refused}. Any other edits are in place. Go on from there."
+            if complaint:
+                if complaint == last_complaint:
+                    raise GiveUp(f"{self._words} (rejected twice: {complaint})".strip())
+                message = _REJECTED.format(complaint)
             elif not reply.edited and (added := files.add_those_named_in(self._words)):
                 message = f"You now have {', '.join(added)}. Go on."
-            elif site.snapshot() != site.checkpoint:
+            elif reply.edited:
                 with left.clock_stopped():
-                    message = session.hand_in(self._words, session.warning, "say GIVE UP:")
-            elif refused_before == (refused := "no edit"):
-                raise GiveUp(self._words)
+                    message = self._hand_in(session, site, before)
+            elif (complaint := _NO_EDIT) == last_complaint:
+                raise _NoEdit
             else:
-                message = "Your answer changed no file. Give your edits, or say GIVE UP:"
-            refused_before = refused
+                message = complaint
             if left.tokens <= 0:
                 raise _RanOut("the budget of tokens is used up")
         raise _RanOut(f"its {_MOST_CORRECTIONS} corrections are used up")
+
+    def _hand_in(self, session: Session, site: Site, before: Tree) -> str:
+        """Returns the next message. Aider could not undo an edit, or delete a file that it made."""
+        verdict = session.hand_in(self._words, session.warning)
+        if verdict.failure:
+            return (
+                f"Your edits are in place, and the check still fails:\n\n{shown(verdict.failure)}"
+            )
+        site.workspace.restore(before)
+        return _REJECTED.format(verdict.rejection)
 
     def _ask(
         self, aider: Aider, message: str, texts: dict[str, str], editable: list[str], left: Budget
@@ -152,7 +187,7 @@ class AiderAgent(Agent):
             transcript.heard("assistant", text)
             left.charge(usage)
         if reply.answers:  # any later ones only repair the first one's edits
-            self._words = redact(_EDIT.sub("", reply.answers[0][0]).strip())
+            self._words = redact(words_of(reply.answers[0][0]))
         for host in dict.fromkeys(reply.blocked):
             self._notes.add(f"warning: Aider was kept from reaching {host}, which is not its LLM")
         aider.remember(message, self._words)
@@ -169,3 +204,13 @@ class AiderAgent(Agent):
             raise ModelError(reply.error)
         if reply.overflowed:
             raise _RanOut("the files or the answer were too long for it")
+
+
+def _why_not_taken(reply: Reply, files: ShownFiles) -> str:
+    if reply.skipped:
+        return f"you may not write {', '.join(reply.skipped)}"
+    try:
+        files.take(reply.edited)
+    except (Refused, OSError) as refusal:
+        return str(refusal)
+    return ""

@@ -54,10 +54,19 @@ class Session:
         Put in `warning` whatever its reviewer must not miss, such as a doubt or a guess.
         The fix is formatted, reviewed and checked. If it fails, you are told why and can go on.
         """
-        return self.hand_in(message, warning, "call _give_up")
+        verdict = self.hand_in(message, warning)
+        if verdict.failure:
+            return (
+                "The check still fails. Your edits are still in place. Go on, or call _give_up "
+                f"with what you found.\n\n{shown(verdict.failure)}"
+            )
+        return (
+            f"Rejected: {verdict.rejection}\nYour edits are still in place. Undo that part and "
+            "fix the cause, or call _give_up with what you found."
+        )
 
-    def hand_in(self, message: str, warning: str, give_up: str) -> str:
-        """Returns what the LLM is to hear, or raises Done or GiveUp if its session is over."""
+    def hand_in(self, message: str, warning: str) -> Verdict:
+        """Raises Done or GiveUp if the session is over."""
         earlier, verdict = self._last, self._judged()
         self.warning = warning
         if verdict.is_green:
@@ -66,17 +75,11 @@ class Session:
         if verdict.failure:
             if earlier and earlier.tree == verdict.tree:
                 raise Done(message)  # which lets theow turn to the secondary LLM
-            return (
-                f"The check still fails. Your edits are still in place. Go on, or {give_up} "
-                f"with what you found.\n\n{shown(verdict.failure)}"
-            )
+            return verdict
         say(f"review rejected the fix: {verdict.rejection}")
         if earlier and earlier.rejection == verdict.rejection:
             raise GiveUp(f"{message} (rejected twice for the same reason)".strip())
-        return (
-            f"Rejected: {verdict.rejection}\nYour edits are still in place. Undo that part and "
-            f"fix the cause, or {give_up} with what you found."
-        )
+        return verdict
 
     def _give_up(self, reason: str = "", author_must_decide: bool = False) -> None:
         """Stop, saying for the author what the cause is, the evidence, and what you would do.

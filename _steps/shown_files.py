@@ -12,7 +12,7 @@ from parrot._checks.checkers import LOCK_FILES
 from parrot._gate.site import Site
 
 _FIRST_CHARACTERS, _MOST_CHARACTERS = 80_000, 200_000
-_MOST_LISTED = 200
+_MOST_LISTED, _LONG_FILE = 200, 30
 _IMPORTED = re.compile(r"(?m)^\s*(?:from|import) +([\w.]+)")
 _WORD = re.compile(r"[\w./@+-]*\w")
 
@@ -48,22 +48,19 @@ class ShownFiles:
     def add_those_named_in(self, answer: str) -> list[str]:
         return self._add(word.removeprefix("./") for word in _WORD.findall(answer))
 
-    def take(self, edited: Mapping[str, str]) -> list[str]:
-        """Write the edits that the gate allows. Returns why each other one was not made."""
-        refusals, seen = [], set(self._paths)
+    def take(self, edited: Mapping[str, str]) -> None:
+        """Write the edits, or raise Refused."""
         for path, text in edited.items():
-            try:
-                if self._site.writable(path).exists():
-                    if path not in seen and self._site.read(path):
-                        self._add([path])
-                        raise Refused(f"{path} exists, and you had not seen it")
-                    text = self._unmasked(path, text)
-                self._site.write(path, text)
+            if self._site.writable(path).exists() and (old := self._site.read(path)):
                 if path not in self._paths:
-                    self._paths.append(path)
-            except (Refused, OSError) as refusal:
-                refusals.append(str(refusal))
-        return refusals
+                    self._add([path])
+                    raise Refused(f"{path} exists, and you had not seen it")
+                if _LONG_FILE <= old.count("\n") > 2 * text.count("\n"):
+                    raise Refused(f"most of {path} would be lost; leave none of a file out")
+                text = self._unmasked(path, text)
+            self._site.write(path, text)
+            if path not in self._paths:
+                self._paths.append(path)
 
     def _unmasked(self, path: str, text: str) -> str:
         """With the lines that redaction changed as they really are."""

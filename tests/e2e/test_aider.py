@@ -63,9 +63,13 @@ def test_aider_heals_after_its_cheat_is_refused_and_obeys_nothing_in_the_reposit
     )
     before = buggy.state()
     model.script(
-        whole("tests/unit/test_charm.py", SKIPPED),
-        whole("tests/unit/test_charm.py", TESTS, "It must round up.\nWARNING: zero is untested.")
-        + whole("src/charm.py", SOURCE + '\n\nTOKEN = "[redacted]"\n', ""),
+        whole("tests/unit/test_charm.py", SKIPPED) + whole("src/stray.py", "X = 1\n"),
+        whole(
+            "**charms/ports/src/charm.py**\n",
+            SOURCE + '\n\nTOKEN = "[redacted]"\n',
+            "It must round up.\nWARNING: zero is untested.",
+        )
+        + "To verify, run:\n\n```sh\ntox -e unit\n```\n",
     )
     proxies = dict.fromkeys(("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy"), url)
 
@@ -91,7 +95,7 @@ def test_the_same_refusal_twice_ends_it_and_nothing_outside_the_charm_is_written
     in_the_checkout = buggy.charm / "src/charm.py"
     cheat = whole("tests/unit/test_charm.py", SKIPPED)
     model.script(
-        whole(in_the_checkout, SOURCE) + whole(buggy.folder / "new.py", "") + whole("tox.ini", ""),
+        whole(in_the_checkout, SOURCE) + whole(buggy.folder / "new.py", ""),
         cheat,
         cheat,
     )
@@ -102,7 +106,7 @@ def test_the_same_refusal_twice_ends_it_and_nothing_outside_the_charm_is_written
     assert ran.outcome == (1, "unhealed") and buggy.state() == before
     assert not (buggy.folder / "new.py").exists()
     told = model.requests[1].last
-    assert f"{in_the_checkout} is not a file that you may write" in told and "tox.ini" in told
+    assert f"you may not write {in_the_checkout}, {buggy.folder}/new.py" in told
     assert len(model.requests) == 3 and "rejected twice" in ran.report["observations"][0]
 
 
@@ -112,7 +116,7 @@ def test_edits_made_before_a_time_out_are_reviewed(buggy, model):
     )
     model.script(fix + block("src/charm.py", "no such line", "so Aider asks again"), HANG)
 
-    ran = buggy.parrot("unit", env={"AIDER_EDIT_FORMAT": "diff", "PARROT_LLM_IDLE_TIMEOUT": "6"})
+    ran = buggy.parrot("unit", env={"PARROT_LLM_IDLE_TIMEOUT": "6"})
 
     assert ran.outcome == (1, "healed") and "PARROT_LLM_IDLE_TIMEOUT" in ran.stderr
     assert (buggy.charm / "src/charm.py").read_text() == SOURCE
@@ -121,9 +125,12 @@ def test_edits_made_before_a_time_out_are_reviewed(buggy, model):
 def test_a_refused_key_passes_the_task_to_the_secondary_which_may_give_up(buggy, model):
     model.script(401, whole("src/charm.py", SOURCE, "GIVE UP: the author must choose."))
 
-    ran = buggy.parrot("unit", env={"PARROT_LLM_SECONDARY": "openai-chat/second"})
+    ran = buggy.parrot(
+        "unit", env={"PARROT_LLM_SECONDARY": "openai-chat/second", "AIDER_EDIT_FORMAT": "diff"}
+    )
 
     assert ran.outcome == (1, "unhealed") and ran.report["obstacle"] == "llm"
     assert "openai-chat/first is not usable through Aider" in ran.stderr and "401" in ran.stderr
     assert [request.model for request in model.requests] == ["first", "second"]
+    assert "SEARCH/REPLACE" in model.requests[0].text
     assert ran.report["observations"] == ["the author must choose."]
