@@ -23,6 +23,7 @@ from parrot._base.text import one_line
 from parrot._llm.chat import Chat, Message, ModelError, ToolSpec, Turn, Usage
 from parrot._llm.toolbox import Toolbox
 from parrot._theow.budget import Budget
+from parrot._theow.imports import leave_out_telemetry
 
 _TRIES = 4
 _LONGEST_PAUSE = 300
@@ -119,6 +120,7 @@ class Gateway(LLMGateway):
             from parrot._llm.copilot_chat import CopilotChat
 
             return CopilotChat(name, self._system(), specs, self._settings.environ)
+        leave_out_telemetry()
         from parrot._llm.pydantic_chat import PydanticChat
 
         return PydanticChat(provider, name, self._system(), specs)

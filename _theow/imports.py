@@ -9,7 +9,7 @@ import logging
 import sys
 from contextlib import nullcontext
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 _DEFERRED = (
     "chromadb",
@@ -68,3 +68,13 @@ def import_theow() -> None:
     finally:
         for name in placeholders:
             del sys.modules[name]
+
+
+def leave_out_telemetry() -> None:
+    """pydantic-ai loads logfire if that is installed, as it is for theow, which takes 0.5 s."""
+    if "logfire" not in sys.modules:
+        sys.modules["logfire"] = cast(ModuleType, None)  # which makes its import fail
+        try:
+            importlib.import_module("logfire_api")
+        finally:
+            del sys.modules["logfire"]

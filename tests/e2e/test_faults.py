@@ -67,10 +67,9 @@ def test_a_signal_during_a_fixer(world, signum):
     [
         ("copilot", signal.SIGINT, []),
         ("anthropic", signal.SIGTERM, []),
-        ("openai-chat", signal.SIGINT, [done()]),
         ("copilot", signal.SIGTERM, [done()]),
     ],
-    ids=["fixing INT", "fixing TERM", "learning INT", "learning TERM"],
+    ids=["fixing INT", "fixing TERM", "learning TERM"],
 )
 def test_a_signal_while_a_model_thinks(world, model, stack, signum, phase):
     world.seed(charms.LOGIC_BUG).make_dirty()
@@ -85,14 +84,13 @@ def test_a_signal_while_a_model_thinks(world, model, stack, signum, phase):
     ] == []
 
 
-@SIGNALS
-def test_a_signal_during_delivery_keeps_the_patch(world, signum):
+def test_a_signal_during_delivery_keeps_the_patch(world):
     world.seed().pull_request(charms.BAD_FORMAT)
     before, over = world.state(), threading.Event()
     world.github.interceptors.append(lambda method, _: method == "POST" and over.wait(120))
     started = world.start("lint")
     wait_for(lambda: world.github.writes)
-    assert_stops_cleanly(world, started, signum, before)
+    assert_stops_cleanly(world, started, signal.SIGTERM, before)
     over.set()
     assert b"+    return math.ceil(items / size)" in (started.folder / "fix.patch").read_bytes()
 

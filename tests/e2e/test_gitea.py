@@ -9,7 +9,6 @@ import pytest
 from parrot._base.process import side_by_side
 from parrot._delivery.context import Host
 from support import charms
-from support.servers import gitea
 from support.world import IGNORED, wait_for, write_files
 
 REPO = "repos/acme/charms"
@@ -70,9 +69,9 @@ class Project:
 
 
 @pytest.fixture
-def project(new_world):
-    with gitea() as server:
-        yield Project(new_world(charm_dir="charms/alpha"), server)
+def project(new_world, shared_gitea):
+    yield Project(new_world(charm_dir="charms/alpha"), shared_gitea)
+    shared_gitea.api("DELETE", REPO)
 
 
 def test_racing_jobs_make_one_pr_whose_merge_turns_every_check_green(project):

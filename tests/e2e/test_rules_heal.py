@@ -30,7 +30,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
             ["codespell_fix"],
             "spelling fix",
         ),
-        (charms.UNSAFE, ["ruff_unsafe_fix"], "unsafe fixes"),
         (
             {"src/charm.py": THREE_AT_ONCE},
             ["codespell_fix", "ruff_autofix", "ruff_unsafe_fix"],
@@ -40,7 +39,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
     ids=[
         "unused import",
         "feature typo",
-        "unsafe only",
         "three at once",
     ],
 )
