@@ -186,6 +186,8 @@ def retry(numbers: Sequence[int], status: str | None, note: str | None, as_json:
         note = None if note is None else intake.note_of(note, _redactor(database))
         chosen = numbers or [row["id"] for row in database.do(reports.listing, status)]
         rows = database.do(reports.retry, list(chosen), note)
+    for number in sorted(set(numbers) - {row["id"] for row in rows}):
+        say(f"report {number} shares another's result, so that one is retried")
     if as_json:
         print_json(list(map(_plain, rows)))
     elif rows:
@@ -233,12 +235,23 @@ def work(
 
 def readiness() -> str:
     """For `parrot check`, which changes nothing."""
-    Fleet.read(os.environ)
     with Database(os.environ) as database:
         if not (version := database.do(stored_version)):
             return "the database answers; the first `parrot queue` or `parrot worker` sets it up"
         upgrade = "" if version == VERSION else f", which the next command upgrades to {VERSION}"
         return f"the database has schema version {version}{upgrade}; {_state(database)}"
+
+
+def forge_readiness() -> tuple[str, list[str]]:
+    """What a worker could do on the forge, and any warnings."""
+    fleet, warnings = Fleet.read(os.environ), []
+    if not fleet.allowed:
+        warnings.append("PARROT_ALLOWED_REPOS is not set, so a worker clones only folders")
+    if not fleet.forge.token:
+        warnings.append("there is no GITHUB_TOKEN or GITEA_TOKEN, which --deliver pr needs")
+    elif not fleet.forge.connect().user:
+        warnings.append(f"{fleet.forge.server} knows the token as no user's; it may be wrong")
+    return f"{fleet.forge.server} takes the token; allowed: {' '.join(fleet.allowed)}", warnings
 
 
 def _state(database: Database) -> str:

@@ -1,6 +1,7 @@
 """The command line of `parrot queue` and `parrot worker`."""
 
 import importlib.util
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,12 @@ def queue() -> None:
       parrot queue show 12 --patch | git apply
       parrot queue retry --status agent_failed
     """
+
+
+@queue.result_callback()
+def _flushed(code: int) -> int:
+    sys.stdout.flush()  # here, click ends quietly if the reader has gone
+    return code
 
 
 @queue.command()

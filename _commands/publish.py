@@ -51,6 +51,7 @@ def publish(
     if target.is_fix_branch:
         say("there is nothing to deliver")
         return 0
+    otherwise = ""
     with scratch_board(checkout, target, signing) as board:
         remote = board.remote
         base = (remote.tip(target.base_branch) or target.base) if target.pr else target.head
@@ -65,6 +66,7 @@ def publish(
         else:
             parcels = _with_their_bases(board, customs, parcels, settings)
             results = _deliver(board, parcels, form, settings, redact)
+            otherwise = "a comment" if board.comment else "nothing, for want of a PR to comment on"
     if results:
         set_outputs(overall(result.outcome for result in results), main_url(results))
     vetoes = [result.left_alone for result in results if result.left_alone]
@@ -73,7 +75,7 @@ def publish(
             append_to_workflow_file("GITHUB_OUTPUT", f"{name}={one_line(redact(reasons[0]))}\n")
     if not all(result.is_green for result in results):
         review = next((result.review_url for result in results if result.review_url), None)
-        say(f"delivered {main_url(results) or review or 'a comment'}")
+        say(f"delivered {main_url(results) or review or otherwise}")
     return int(bool(refusals))
 
 

@@ -53,6 +53,7 @@ def check(charm_path: Path) -> int:
     if os.environ.get("PARROT_DATABASE_URL"):
         if charm_path == Path() and not find_checkout(Path.cwd()):  # as on a worker's machine
             probes = {name: probes[name] for name in ("tox", "model", "rules")}
+            probes["forge"] = _forge_of_the_fleet
         probes["queue"] = lambda: fleet_cli.commands().readiness()
     failed = False
     for name, probe in probes.items():
@@ -149,6 +150,13 @@ def _forge(charm_path: Path) -> str:
     if permissions.get("pull") and not permissions.get("push"):
         raise _Optional(f"the token can only read {host.repository}; fix PRs need write access")
     return f"{host.repository} answers; fix PRs also need the permissions in docs/ci.md"
+
+
+def _forge_of_the_fleet() -> str:
+    text, warnings = fleet_cli.commands().forge_readiness()
+    if warnings:
+        raise _Optional(*warnings)
+    return text
 
 
 def _ci(charm_path: Path) -> str:

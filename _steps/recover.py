@@ -193,7 +193,7 @@ class Recovery:
         return None
 
     def _may_ask_an_llm(self) -> bool:
-        if self.run.memory.is_for_a_worker and self.history.failure.log.is_of_the_set_up:
+        if self.run.memory.is_for_a_worker and self.run.is_of_the_set_up(self.history.failure):
             return False
         return self.agent.is_available()
 

@@ -33,6 +33,7 @@ from parrot._steps.base_branch import (
 from parrot._steps.check import FirstRun
 from parrot._steps.conclude import unhealed
 from parrot._steps.early_word import EarlyWord
+from parrot._steps.libraries import unfetched
 from parrot._steps.memory import Footing, Memory, Part
 from parrot._steps.notes import Notes
 from parrot._theow.engine import Engine
@@ -172,6 +173,13 @@ class Run:
         facts = self.facts(failure)
         retries = (r for r in self.rules if [step.action for step in r.spec.then] == ["retry"])
         return any(self.match(rule, facts) is not None for rule in retries)
+
+    def is_of_the_set_up(self, failure: Failure) -> bool:
+        """Whether the check lacks something that is installed or fetched before it runs."""
+        return failure.log.is_of_the_set_up or bool(self.unfetched_libraries(failure))
+
+    def unfetched_libraries(self, failure: Failure) -> list[str]:
+        return unfetched(self.workspace.charm_path, failure.log.output)
 
     def site(self, checkpoint: Tree, failure: Failure, earlier_tries: int = 0) -> Site:
         """The view of the charm for one attempt."""

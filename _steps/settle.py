@@ -113,14 +113,14 @@ def settle(
         tokens=transcript.tokens,
         cached_tokens=transcript.cached_tokens,
         tox_runs=run.reruns.count,
-        obstacle=_obstacle(history),
+        obstacle=_obstacle(run, history),
     )
 
 
-def _obstacle(history: History) -> Obstacle:
+def _obstacle(run: Run, history: History) -> Obstacle:
     if history.success:
         return Obstacle.NONE
-    if history.failure.log.is_of_the_set_up:
+    if run.is_of_the_set_up(history.failure):
         return Obstacle.SET_UP
     return Obstacle.LLM if history.llm_has_failed else Obstacle.NONE
 
@@ -143,6 +143,11 @@ def _in_the_charm(run: Run, fix: Fix) -> Fix:
 
 def _advise(run: Run, history: History) -> None:
     log = history.failure.log
+    if names := run.unfetched_libraries(history.failure):
+        run.notes.add(
+            f"charmcraft.yaml lists {', '.join(names[:5])}, which lib/ lacks. "
+            "Run `charmcraft fetch-libs` before the check."
+        )
     if log.diagnostics and not log.tests:
         run.workspace.restore(history.tree)
         site = run.site(history.tree, history.failure)

@@ -10,7 +10,7 @@ from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.settings import Deliver, Signing
 from parrot._base.text import one_line
 from parrot._delivery.board import scratch_board
-from parrot._delivery.report import Obstacle, Outcome, Result
+from parrot._delivery.report import Fault, Obstacle, Outcome, Result
 from parrot._steps.orders import Orders
 from parrot._worker import claims, jobs
 from parrot._worker.claims import Claim, Ending, Lost
@@ -24,7 +24,7 @@ from parrot._worker.output import Output
 from parrot._worker.reports import Status
 from parrot._workspace.checkout import Checkout
 
-_ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*")
+_ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*|No such file or directory: .*")
 _EXIT = re.compile(r"(?m)^[\w.-]+: exit \d+ .*?> (.*?)(?: pid=\d+)?$")
 
 
@@ -62,6 +62,8 @@ class Attempts:
     def _output(self, claim: Claim, clone: Clone, charm: str, folder: Path, log: Log) -> Output:
         """Either way, its last step proves that the claim still holds."""
         head = clone.target.head
+        if clone.target.is_fix_branch:
+            raise SetupError("this is parrot's own fix branch, which it does not heal")
         if claim.report.commit_sha not in (None, head):
             log.add(f"the branch has moved on from the reported commit, to {head[:12]}")
         stored = self.database.patiently(claims.pin, claim, head)
@@ -115,7 +117,9 @@ class Attempts:
         try:
             self.fleet.require_forge(Address.parse(claim.report.repo_url))
             if not clone.target.branch:
-                raise SetupError(f"{claim.report.ref or 'the commit'} is not the tip of a branch")
+                raise SetupError(
+                    f"{claim.report.ref or 'the commit'} is not the tip of exactly one branch"
+                )
         except SetupError as error:
             return undelivered(error, may_pass=False) if ending.is_undelivered else ending
         log.add("delivering")
@@ -125,6 +129,8 @@ class Attempts:
         ending = replace(ending, pr_url=outputs.get("pr-url") or None, is_undelivered=False)
         if why := outputs.get("refused") or outputs.get("left-alone"):
             return replace(ending, status=Status.AGENT_FAILED, summary=why, may_pass=False)
+        if ending.status is Status.RESOLVED and not (ending.pr_url or clone.target.fork):
+            return undelivered("no fix PR has it, and the log says why", may_pass=True)
         return ending
 
 
@@ -148,6 +154,8 @@ def _judged(output: Output) -> Ending:
         return Ending(Status.ALREADY_FIXED, text, is_undelivered=False)
     healed = [each for each in red if each.outcome is Outcome.HEALED]
     text = f"healed {len(healed)} of {count(len(red), 'failing check')}"
+    if base := next((each.base_branch for each in red if each.fault is Fault.BASE), None):
+        text += f"; the fault is on {base}"
     if len(healed) == len(red):
         return Ending(Status.RESOLVED, text, output.failure, is_undelivered=True)
     stuck = next((each for each in red if each.obstacle), None)
@@ -162,7 +170,9 @@ def _judged(output: Output) -> Ending:
 
 def _why_not(result: Result) -> str:
     if result.obstacle is Obstacle.SET_UP:
+        unfetched = [note for note in result.notes if "fetch-libs" in note]
         said = [
+            *unfetched,
             *_ERROR.findall(result.log),
             *_EXIT.findall(result.log),
             *result.notes,
@@ -172,4 +182,7 @@ def _why_not(result: Result) -> str:
     if result.obstacle is Obstacle.LLM:
         return f"for {result.name}, the LLM failed"
     found = (*result.observations, *result.remaining, *result.diagnostics, "it is still red")
-    return f"{result.name}: {one_line(str(result.left_alone or found[0]))}"
+    endings = [
+        f" ({one_line(each.detail, 150)})" for each in result.attempts if each.model and each.detail
+    ]
+    return f"{result.name}: {one_line(str(result.left_alone or found[0]))}{''.join(endings[-1:])}"

@@ -7,7 +7,7 @@ from pathlib import Path
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line
 from parrot._delivery.context import Host, Target, target_of_pull
-from parrot._delivery.forges.forge import Json
+from parrot._delivery.forges.forge import DeliveryError, Json
 from parrot._worker.fleet import Address, Fleet
 from parrot._worker.reports import Report
 from parrot._workspace.repo import Repo
@@ -33,7 +33,8 @@ class Origin:
         config = [*self._host.git_config, ("http.followRedirects", "false")]
         finished = Repo(self._folder).network(command, *arguments, config=config)
         if not finished.ok:
-            raise ParrotError(f"git {command} failed: {one_line(finished.text)}")
+            hint = "; check the forge's token" if "could not read Username" in finished.text else ""
+            raise ParrotError(f"git {command} failed: {one_line(finished.text)}{hint}")
         return finished.stdout.text()
 
     def look_up(self, ref: str) -> tuple[str, str | None]:
@@ -50,11 +51,19 @@ class Origin:
                 return ref.removeprefix("refs/heads/"), refs.get(f"{name}^{{}}", refs[name])
         if not _HEX.fullmatch(ref):
             raise NoSuchRef(f"{self._address.url} has no branch, tag or commit called {ref}")
-        return ref, ref if len(ref) in (40, 64) else None
+        known = [ref] if len(ref) in (40, 64) else {s for s in refs.values() if s.startswith(ref)}
+        return ref, next(iter(known)) if len(known) == 1 else None
 
 
 def open_pull(host: Host, number: int) -> Json:
-    pull = host.connect().call("GET", f"pulls/{number}")
+    try:
+        pull = host.connect().call("GET", f"pulls/{number}")
+    except DeliveryError as error:
+        if error.status != 404:
+            raise
+        raise SetupError(
+            f"{host.repository} has no pull request {number} that the token can read"
+        ) from None
     if pull["state"] != "open":
         raise Closed(f"pull request {number} is no longer open")
     return pull
@@ -100,7 +109,10 @@ def _of_ref(repo: Repo, host: Host, report: Report) -> Target:
         return Target(host, _commit(repo, f"refs/heads/{branch}"), branch)
     if not (sha := _commit(repo, ref)):
         raise NoSuchRef(f"{report.repo_url} has no branch, tag or commit called {ref}")
-    return Target(host, sha, default if sha == _commit(repo, "HEAD") else "")
+    # A commit is queued once, so this report also stands for the branch whose tip it is.
+    tips = repo("for-each-ref", f"--points-at={sha}", "--format=%(refname:lstrip=2)", "refs/heads")
+    names = tips.splitlines()
+    return Target(host, sha, default if default in names else names[0] if len(names) == 1 else "")
 
 
 def _commit(repo: Repo, name: str) -> str:

@@ -36,7 +36,7 @@ class Database:
             self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
         except (psycopg.Error, UnicodeError):  # whose message quotes the password
             raise SetupError(
-                "PARROT_DATABASE_URL is not of the form postgresql://USER:PASSWORD@HOST/DATABASE"
+                "PARROT_DATABASE_URL is not a URL such as postgresql://parrot@host/parrot"
             ) from None
         if "@" in self._options.get("host", "")[1:] or "@" in self._options.get("dbname", ""):
             raise SetupError("in PARROT_DATABASE_URL's password, write @ as %40 and / as %2F")

@@ -76,8 +76,8 @@ class Healer:
         if problem and self.user:
             raise SetupError(
                 f"{pwd.getpwuid(self.user.uid).pw_name} cannot heal ({one_line(problem)}); put "
-                "parrot, its Python, uv and PARROT_HOME where that user can read them, such as "
-                "under /opt, or choose another with --user"
+                "parrot, its Python, uv, PARROT_HOME and TMPDIR where that user can reach them, "
+                "such as under /opt, or choose another with --user"
             )
         if problem:
             raise SetupError(f"the healing process cannot start: {one_line(problem)}")

@@ -13,7 +13,9 @@ LIMIT = 64_000
 _LONGEST_LINE = 2000
 # Both folders are gone by the time that anyone reads the log.
 _IN_A_WORK_FOLDER = re.compile(r"(?<![^\s'\"(])/\S*/parrot-worker-\w+/healer/work/")
-_OF_THE_OUTPUT_FOLDER = re.compile(r"parrot-worker-\w+/healer/output|only in the output folder")
+_OF_THE_OUTPUT_FOLDER = re.compile(
+    r"parrot-worker-\w+/healer/output|so the report is only in the output folder"
+)
 
 
 class Log:
@@ -29,7 +31,7 @@ class Log:
         return clip(self._text, LIMIT)
 
     def clean(self, text: str) -> str:
-        return self._redact(inert(text))
+        return self._redact(inert(text)).replace("rerun the job", "retry the report")
 
     def clean_data(self, data: Any) -> Any:
         """PostgreSQL refuses a NUL, in JSON too."""

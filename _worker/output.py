@@ -27,6 +27,7 @@ _KEPT = re.compile(
     r"(report\.(json|md)|fix\.patch|learned/(rules|actions)/\w[\w.-]*)"
 )
 _ERROR = re.compile(r"(?:^|: )(?:[\w.]+\.)?(\w*(?:Error|Exception|Warning): .*)")
+_QUOTED = re.compile(r"`[^`]*`|\b\d+\b")
 _PARTICULARS = re.compile(r" \(?/\S+|\b0x\w+|\b\d+\b")
 type _Count = Annotated[int, Field(ge=0, lt=10**12)]
 
@@ -128,9 +129,12 @@ class Output:
 
 
 def _kind(found: Diagnostic) -> str:
+    if found.tool == "ruff":  # which gives a rule's code or its name, as its settings say
+        return one_line(_QUOTED.sub("X", found.message).partition(";")[0], 100)
     if found.tool != "pytest":
         return f"{found.tool} {found.code}"
     error = _ERROR.search(found.message)
-    if not error or error[1].startswith("AssertionError"):
-        return "a test fails"
-    return one_line(_PARTICULARS.sub("", error[1]), 100)
+    if error and not error[1].startswith("AssertionError"):
+        return one_line(_PARTICULARS.sub("", error[1]), 100)
+    test = found.message.partition(": ")[0].partition("[")[0].rpartition("::")[2]
+    return f"{one_line(test, 100)} fails"

@@ -59,6 +59,19 @@ CREATE INDEX ON failure_reports (same_as) WHERE same_as IS NOT NULL;
 ALTER FUNCTION procrastinate_fetch_job_v2 SET enable_sort = off;
 CREATE INDEX ON procrastinate_jobs (worker_id) WHERE worker_id IS NOT NULL;
 
+CREATE FUNCTION parrot_fill_in_report() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    NEW.ref := coalesce(NEW.ref, '');
+    NEW.charm_path := coalesce(NEW.charm_path, '');
+    NEW.note := coalesce(NEW.note, '');
+    NEW.commit_sha := nullif(lower(NEW.commit_sha), '');
+    RETURN NEW;
+END;
+$$;
+
+CREATE TRIGGER null_and_empty_mean_not_given BEFORE INSERT ON failure_reports
+FOR EACH ROW EXECUTE FUNCTION parrot_fill_in_report();
+
 -- With its owner's rights, so that another system needs none but INSERT on the table.
 CREATE FUNCTION parrot_defer_report() RETURNS trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT AS $$

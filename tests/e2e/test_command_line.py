@@ -165,6 +165,8 @@ def test_the_demo_works_when_installed_elsewhere(world, copy, source):
     run(world, "uv", "pip", "install", "-q", "-p", "venv", package)
     program = world.folder / "venv/bin/parrot"
     assert run(world, program, "--version").stdout.startswith("parrot 0.")
+    assert "needs the extra `worker`" in run(world, program, "queue", "list").stderr
+    assert list((world.folder / "venv").glob("lib/*/site-packages/parrot/_worker/schema/1.sql"))
 
     done = run(world, program, "demo")
 

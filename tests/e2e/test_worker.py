@@ -112,7 +112,7 @@ def test_three_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(n
 
         assert ran.code == 0 and "report 1: its worker stopped answering" in ran.stderr
         listed = world.parrot("queue", "list").stdout
-        assert "lint: ruff F401  2             2 3" in listed
+        assert "lint: X imported but unused  2             2 3" in listed
         assert rows(url, "status, attempts, llm_calls") == [
             ("resolved", 2, 2),
             ("resolved", 1, 0),
@@ -158,7 +158,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
     assert world.parrot("worker", "--once", *AS_MYSELF).code == 0
 
     assert rows(url, "status, failure, retry_at IS NOT NULL") == [
-        ("resolved", "lint: ruff F401", False),
+        ("resolved", "lint: X imported but unused", False),
         ("already_fixed", "", False),
         ("infra_failed", "lint: set-up", True),
         ("infra_failed", "the clone failed", True),

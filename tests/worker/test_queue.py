@@ -99,7 +99,7 @@ def test_a_commit_is_queued_once_however_its_url_is_written(db):
 def test_another_system_needs_only_the_right_to_insert(db, database_url):
     role = f"ci_{os.getpid()}"
     sql(db, f"CREATE ROLE {role}; GRANT INSERT ON failure_reports TO {role}")
-    insert = "INSERT INTO failure_reports (repo_url, ref, commit_sha) VALUES (%s, 'main', %s) ON CONFLICT DO NOTHING"
+    insert = "INSERT INTO failure_reports (repo_url, ref, commit_sha, note) VALUES (%s, 'main', upper(%s), NULL) ON CONFLICT DO NOTHING"
     with psycopg.connect(database_url, autocommit=True) as other:
         other.execute(f"SET ROLE {role}")
         for _ in range(2):

@@ -105,9 +105,9 @@ def test_only_the_healers_own_plain_files_are_collected(tmp_path):
 @pytest.mark.parametrize(
     ("found", "failure"),
     [
-        (("F401", "`os` imported but unused", "ruff"), "ruff F401"),
-        (("FAILED", "TestError::test_a: AssertionError: 1 != 2", "pytest"), "a test fails"),
-        (("FAILED", "test_a: assert 1 == 2", "pytest"), "a test fails"),
+        (("F401", "`os` imported but unused", "ruff"), "X imported but unused"),
+        (("FAILED", "TestError::test_a: AssertionError: 1 != 2", "pytest"), "test_a fails"),
+        (("FAILED", "test_a: assert 1 == 2", "pytest"), "test_a fails"),
         (
             ("ERROR", "ImportError: cannot import name 'X' from 'ops' (/tmp/a1/ops.py)", "pytest"),
             "ImportError: cannot import name 'X' from 'ops'",

@@ -1,0 +1,37 @@
+"""Telling a check that could not be set up from one that found a fault."""
+
+import pytest
+
+from parrot._base.redact import Redactor
+from parrot._checks.log import read_saved
+from parrot._steps.libraries import unfetched
+from support.world import write_files
+
+RUN = "lint: commands[0]> uv run ruff check src\n{}\nlint: exit 1 (0.1 seconds) /c> uv run ruff check src pid=1\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "lint: install_deps> pip install x\nlint: exit 1 (0.1 seconds) /c> pip install x pid=1\n",
+            True,
+        ),
+        (RUN.format("  No solution found when resolving dependencies:"), True),
+        (RUN.format("src/a.py:1:8: F401 `os` imported but unused\nFailed to fetch a hint"), False),
+        (RUN.format("something that parrot cannot parse"), False),
+    ],
+)
+def test_a_failure_of_the_set_up(tmp_path, text, expected):
+    (tmp_path / "log").write_text(text)
+    assert read_saved(tmp_path / "log", None, Redactor()).is_of_the_set_up is expected
+
+
+def test_only_a_library_that_is_listed_absent_and_missed_is_unfetched(tmp_path):
+    listed = "charm-libs:\n- {lib: tls-certs.tls, version: '4'}\n- {lib: loki.push, version: '1'}\n"
+    write_files(tmp_path, {"charmcraft.yaml": listed, "lib/charms/loki/v1/push.py": ""})
+    assert unfetched(tmp_path, "No module named 'charms.tls_certs'") == ["tls-certs.tls"]
+    assert unfetched(tmp_path, 'Import "charms.tls_certs.v4.tls" could not be resolved')
+    assert unfetched(tmp_path, "No module named 'charms.loki.v9'") == []
+    write_files(tmp_path, {"charmcraft.yaml": ""})
+    assert unfetched(tmp_path, "No module named 'charms'") == []
