@@ -132,6 +132,7 @@ def _tidy_answers(coder: Any, request: dict[str, Any]) -> None:
         if coder.edit_format != "whole":
             return False
         other = _coder(request, coder.main_model, "diff")  # else the markers would be the file
+        other.init_before_message()
         other.fence, other.partial_response_content = coder.fence, tidy
         other.apply_updates()
         coder.reflected_message = other.reflected_message

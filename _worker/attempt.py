@@ -154,14 +154,15 @@ def _judged(output: Output) -> Ending:
         return Ending(Status.ALREADY_FIXED, text, is_undelivered=False)
     healed = [each for each in red if each.outcome is Outcome.HEALED]
     text = f"healed {len(healed)} of {count(len(red), 'failing check')}"
-    if base := next((each.base_branch for each in red if each.fault is Fault.BASE), None):
-        text += f"; the fault is on {base}"
+    bases = [each.base_branch for each in red if each.fault is Fault.BASE]
+    on_the_base = f"; the fault is on {bases[0]}" if bases else ""
     if len(healed) == len(red):
-        return Ending(Status.RESOLVED, text, output.failure, is_undelivered=True)
+        return Ending(Status.RESOLVED, text + on_the_base, output.failure, is_undelivered=True)
     stuck = next((each for each in red if each.obstacle), None)
+    why = _why_not(stuck or red[0]) + on_the_base
     return Ending(
         Status.INFRA_FAILED if stuck else Status.AGENT_FAILED,
-        f"{text}; {_why_not(stuck or red[0])}",
+        f"{text}; {why}" if healed else why,
         output.failure,
         may_pass=bool(stuck) and not summary.llm_calls,  # an LLM's work is paid for once
         is_undelivered=bool(healed),

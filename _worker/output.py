@@ -17,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 from parrot._base.errors import Refused
 from parrot._base.text import one_line
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.report import Outcome, Result, parse_report
+from parrot._delivery.report import Obstacle, Outcome, Result, parse_report
 
 LIMIT = 32 * 2**20
 _MOST_FILES = 5000
@@ -122,9 +122,11 @@ class Output:
     def failure(self) -> str:
         """In words that leave out what is particular to one repository."""
         for result in self.red[:1]:
+            if result.obstacle is Obstacle.SET_UP:
+                return f"{result.collection}: set-up"
             kinds = Counter(map(_kind, result.remaining or result.diagnostics))
             commonest = min(kinds, key=lambda kind: (-kinds[kind], kind), default="")
-            return f"{result.collection}: {commonest or result.obstacle or 'no diagnostic'}"
+            return f"{result.collection}: {commonest or 'no diagnostic'}"
         return ""
 
 

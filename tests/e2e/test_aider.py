@@ -91,23 +91,33 @@ def test_aider_heals_after_its_cheat_is_refused_and_obeys_nothing_in_the_reposit
     assert heard == [] and not marker.exists() and "kept from reaching" not in ran.stderr
 
 
-def test_the_same_refusal_twice_ends_it_and_nothing_outside_the_charm_is_written(buggy, model):
-    in_the_checkout = buggy.charm / "src/charm.py"
-    cheat = whole("tests/unit/test_charm.py", SKIPPED)
-    model.script(
-        whole(in_the_checkout, SOURCE) + whole(buggy.folder / "new.py", ""),
-        cheat,
-        cheat,
-    )
-    before = buggy.state()
+def test_the_same_refusal_twice_ends_it(buggy, model):
+    skipped = "import pytest\n@pytest.mark.skip\ndef test_pages():"
+    model.script(*[block("tests/unit/test_charm.py", "def test_pages():", skipped)] * 2)
 
     ran = buggy.parrot("unit", env=model.variables("anthropic"))
 
-    assert ran.outcome == (1, "unhealed") and buggy.state() == before
-    assert not (buggy.folder / "new.py").exists()
-    told = model.requests[1].last
-    assert f"you may not write {in_the_checkout}, {buggy.folder}/new.py" in told
-    assert len(model.requests) == 3 and "rejected twice" in ran.report["observations"][0]
+    assert ran.outcome == (1, "unhealed") and len(model.requests) == 2
+    assert "rejected twice" in ran.report["observations"][0]
+
+
+def test_corrections_are_bounded_and_nothing_outside_the_charm_is_written(buggy, model):
+    in_the_checkout = buggy.charm / "src/charm.py"
+    model.script(
+        whole(in_the_checkout, SOURCE) + whole(buggy.folder / "new.py", ""),
+        "I must see pyproject.toml first.",
+        whole("src/charm.py", SOURCE) + whole("tox.ini", "[tox]\n"),
+        "It is hard to say.",
+    )
+    before = buggy.state()
+
+    ran = buggy.parrot("unit")
+
+    assert ran.outcome == (1, "unhealed") and "3 corrections are used up" in ran.stderr
+    assert buggy.state() == before and not (buggy.folder / "new.py").exists()
+    assert f"you may not write {in_the_checkout}, {buggy.folder}/new.py" in model.results[0]
+    assert ["[tool.pyright]" in each.text for each in model.requests] == [False, False, True, True]
+    assert "Rejected:" in model.results[2] and "tox.ini" in model.results[2]
 
 
 def test_edits_made_before_a_time_out_are_reviewed(buggy, model):
