@@ -23,7 +23,7 @@ def tidied(answer: str, fence: str, files: Collection[str], charm_dir: str) -> s
     Aider would take any line above a code block for a file's name, and the block for that file.
     """
     kept, path, block = [], "", None
-    for line in _THINKING.sub("", answer).splitlines():
+    for line in _THINKING.sub("", answer).replace("\r\n", "\n").split("\n"):
         if block is None and line.startswith(fence):
             block = []
         elif block is None and line.strip():

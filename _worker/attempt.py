@@ -1,16 +1,12 @@
 """One attempt at one report: clone it, heal it, store the result, and deliver that."""
 
 import os
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from parrot._base.console import count
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.settings import Deliver, Signing
-from parrot._base.text import one_line
 from parrot._delivery.board import scratch_board
-from parrot._delivery.report import Fault, Obstacle, Outcome, Result
 from parrot._steps.orders import Orders
 from parrot._worker import claims, jobs
 from parrot._worker.claims import Claim, Ending, Lost
@@ -22,10 +18,8 @@ from parrot._worker.intake import charm_folder
 from parrot._worker.log import Log
 from parrot._worker.output import Output
 from parrot._worker.reports import Status
+from parrot._worker.verdict import judged
 from parrot._workspace.checkout import Checkout
-
-_ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*|No such file or directory: .*")
-_EXIT = re.compile(r"(?m)^[\w.-]+: exit \d+ .*?> (.*?)(?: pid=\d+)?$")
 
 
 @dataclass(frozen=True)
@@ -46,7 +40,7 @@ class Attempts:
                 clone = Clone.make(claim.report, self.fleet, folder / "own/clone")
                 step = "healing did not finish"
                 output = self._output(claim, clone, charm, folder, log)
-                ending = _judged(output)
+                ending = judged(output)
                 if self.deliver is Deliver.PATCH or not _is_worth_sending(output, ending):
                     return ending
                 output.write_to(folder / "own/output")
@@ -139,51 +133,3 @@ def _is_worth_sending(output: Output, ending: Ending) -> bool:
     return not output.summary.crash and (
         ending.status is not Status.INFRA_FAILED or bool(ending.is_undelivered)
     )
-
-
-def _judged(output: Output) -> Ending:
-    summary, red = output.summary, output.red
-    if crash := next(filter(None, (summary.crash, *(each.crash for each in red))), None):
-        may_pass = not summary.llm_calls
-        return Ending(
-            Status.INFRA_FAILED, crash, "parrot crashed", may_pass=may_pass, is_undelivered=False
-        )
-    if not red:
-        passed = f"{count(len(output.results), 'quick env')} passed"
-        text = passed if output.results else "it changes no charm"
-        return Ending(Status.ALREADY_FIXED, text, is_undelivered=False)
-    healed = [each for each in red if each.outcome is Outcome.HEALED]
-    text = f"healed {len(healed)} of {count(len(red), 'failing check')}"
-    bases = [each.base_branch for each in red if each.fault is Fault.BASE]
-    on_the_base = f"; the fault is on {bases[0]}" if bases else ""
-    if len(healed) == len(red):
-        return Ending(Status.RESOLVED, text + on_the_base, output.failure, is_undelivered=True)
-    stuck = next((each for each in red if each.obstacle), None)
-    why = _why_not(stuck or red[0]) + on_the_base
-    return Ending(
-        Status.INFRA_FAILED if stuck else Status.AGENT_FAILED,
-        f"{text}; {why}" if healed else why,
-        output.failure,
-        may_pass=bool(stuck) and not summary.llm_calls,  # an LLM's work is paid for once
-        is_undelivered=bool(healed),
-    )
-
-
-def _why_not(result: Result) -> str:
-    if result.obstacle is Obstacle.SET_UP:
-        unfetched = [note for note in result.notes if "fetch-libs" in note]
-        said = [
-            *unfetched,
-            *_ERROR.findall(result.log),
-            *_EXIT.findall(result.log),
-            *result.notes,
-            "see its log",
-        ]
-        return f"{result.name} could not be set up: {one_line(said[0])}"
-    if result.obstacle is Obstacle.LLM:
-        return f"for {result.name}, the LLM failed"
-    found = (*result.observations, *result.remaining, *result.diagnostics, "it is still red")
-    endings = [
-        f" ({one_line(each.detail, 150)})" for each in result.attempts if each.model and each.detail
-    ]
-    return f"{result.name}: {one_line(str(result.left_alone or found[0]))}{''.join(endings[-1:])}"

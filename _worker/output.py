@@ -135,7 +135,7 @@ def _kind(found: Diagnostic) -> str:
         return one_line(_QUOTED.sub("X", found.message).partition(";")[0], 100)
     if found.tool != "pytest":
         return f"{found.tool} {found.code}"
-    error = _ERROR.search(found.message)
+    error = _ERROR.search(found.message[:2000])
     if error and not error[1].startswith("AssertionError"):
         return one_line(_PARTICULARS.sub("", error[1]), 100)
     test = found.message.partition(": ")[0].partition("[")[0].rpartition("::")[2]

@@ -1,0 +1,45 @@
+"""Which status a report gets, and whether it is tried again."""
+
+import json
+
+import pytest
+
+from parrot._delivery.report import Result
+from parrot._worker.output import Output
+from parrot._worker.verdict import judged
+
+
+def output_of(*checks, llm_calls=0):
+    files = {
+        f"checks/{number}/report.json": Result(collection="lint", charm="one", **each).as_data()
+        for number, each in enumerate(checks)
+    }
+    files["report.json"] = {
+        "outcome": "partial",
+        "crash": "",
+        "checks": [{"folder": str(number)} for number in range(len(checks))],
+        "llm_calls": llm_calls,
+    } | dict.fromkeys(("tokens", "tox_runs", "seconds"), 0)
+    return Output({name: json.dumps(data).encode() for name, data in files.items()})
+
+
+HEALED, RED = {"outcome": "healed"}, {"outcome": "unhealed"}
+NO_INSTALL = RED | {"obstacle": "set-up", "log": "x\nERROR: No matching distribution\ny"}
+
+
+@pytest.mark.parametrize(
+    ("checks", "llm_calls", "status", "may_pass", "said"),
+    [
+        ([{"outcome": "flaky"}], 0, "already_fixed", False, "1 quick env passed"),
+        ([HEALED, {"outcome": "passed"}], 2, "resolved", False, "healed 1 of 1"),
+        ([HEALED, RED], 0, "agent_failed", False, "healed 1 of 2"),
+        ([RED | {"left_alone": "a said skip"}], 0, "agent_failed", False, "a said skip"),
+        ([RED, NO_INSTALL], 0, "infra_failed", True, "No matching distribution"),
+        ([HEALED, NO_INSTALL], 2, "infra_failed", False, "could not be set up"),
+        ([RED | {"obstacle": "llm"}], 0, "infra_failed", True, "the LLM failed"),
+        ([HEALED | {"crash": "a bug"}], 0, "infra_failed", True, "a bug"),
+    ],
+)
+def test_the_status_of_a_report(checks, llm_calls, status, may_pass, said):
+    ending = judged(output_of(*checks, llm_calls=llm_calls))
+    assert (ending.status, ending.may_pass) == (status, may_pass) and said in ending.summary
