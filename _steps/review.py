@@ -14,6 +14,7 @@ from parrot._delivery.stack import Stack
 from parrot._gate import judge, size_refusal
 from parrot._gate.imports import lost_imports
 from parrot._gate.paths import path_refusal
+from parrot._gate.shadows import hidden_modules
 from parrot._gate.typos import respelled_names
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.expectations import prove
@@ -128,7 +129,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
         llm_work = run.workspace.fix((history.before_llm() or history).tree, tree)
         refusals += filter(None, [size_refusal(llm_work, run.policy)])
     site = run.site(history.tree, history.failure)
-    refusals += lost_imports(site, trial.fix)
+    refusals += [*lost_imports(site, trial.fix), *hidden_modules(site, trial.fix)]
     if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
         for name in respelled_names(site, run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')

@@ -199,6 +199,16 @@ def test_an_integration_suite_keeps_the_import_of_a_fixture(red, path, rest, is_
     )
 
 
+def test_a_new_module_may_not_hide_one_of_the_charms_own(red):
+    recovery = red(TWO_FAULTS | {"src/ports.py": "A = 1\n"})
+    for path in ("ports.py", "lib/ports.py", "src/ports/__init__.py"):
+        verdict = reviewed(recovery, BOTH_FIXED | {path: "A = 2\n"})
+        assert f"{path} is a second module ports; change src/ports.py" in verdict.rejection
+        recovery.run.workspace.restore(recovery.history.tree)
+    moved = {"src/ports.py": None, "src/ports/__init__.py": "A = 1\n", "src/a/ports.py": ""}
+    assert reviewed(recovery, BOTH_FIXED | moved).is_green
+
+
 def test_an_llm_may_not_respell_a_name(red):
     lint = "! grep -Hn iif src/*.py | sed 's/:[^:]*$/: iif ==> if/' | grep ."
     recovery = red({"envs/lint": lint, "src/a.py": "iif = 1\n"})
