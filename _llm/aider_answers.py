@@ -6,7 +6,8 @@ aider_host.py runs this file too, so it imports nothing of parrot's.
 import re
 from collections.abc import Collection
 
-_THINKING = re.compile(r"(?s)<(think|thinking[\w-]*)>.*?</\1>")
+# Some chat templates write the opening tag themselves, so that an answer has only the closing one.
+_THINKING = re.compile(r"(?ms)\A(?:(?!<think>).)*?</think>[ \r]*$|<(think|thinking[\w-]*)>.*?</\1>")
 _SEARCH = re.compile(r"(?m)^<{5,9} SEARCH")
 _A_PATH_ALONE = re.compile(r"(?i)[\s#*`]*(?:file(?:name)?:[\s*`]*)?([\w./@+-]+\.\w+)[\s:*`]*")
 _BLOCK = re.compile(r"(?ms)^(`{3,}).*?(?:^\1|\Z)|^<{5,9} SEARCH.*?(?:^>{5,9} REPLACE|\Z)")
@@ -33,8 +34,10 @@ def tidied(answer: str, fence: str, files: Collection[str], charm_dir: str) -> s
             block.append(line)
         elif block is not None:
             is_a_part = any(map(_SEARCH.match, block))
-            if is_a_part and (named := _A_PATH_ALONE.fullmatch(block[0])):
-                path, block = _from_the_charm(named[1], files, charm_dir), block[1:]
+            if block and (named := _A_PATH_ALONE.fullmatch(block[0])):
+                inside = _from_the_charm(named[1], files, charm_dir)
+                if is_a_part or (not path and inside in files):
+                    path, block = inside, block[1:]
             if is_a_part or (path and not replaces_parts(answer)):
                 kept += [path, fence, *block, fence, ""]
             path, block = path if is_a_part else "", None
@@ -44,9 +47,12 @@ def tidied(answer: str, fence: str, files: Collection[str], charm_dir: str) -> s
 
 
 def _from_the_charm(path: str, files: Collection[str], charm_dir: str) -> str:
-    """The diff in the briefing names files from the repository's root."""
-    path = path.removeprefix("./")
-    return path if path in files else path.removeprefix(f"{charm_dir}/")
+    """The briefing's diff names files from the repository's root, and Aider's example `path/to`."""
+    path = path.removeprefix("./").removeprefix("path/to/")
+    if path in files or (path := path.removeprefix(f"{charm_dir}/")) in files:
+        return path
+    longer = [each for each in files if each.endswith(f"/{path}")]
+    return longer[0] if len(longer) == 1 else path
 
 
 def words_of(answer: str) -> str:
