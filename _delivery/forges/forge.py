@@ -150,6 +150,8 @@ class Forge(ABC):
     def can_write(self, post: Json) -> bool:
         """Whether its author may push. If the forge will not say, they may not."""
         login = (post.get("user") or {}).get("login", "")
+        if login and login.lower() == self.repository.partition("/")[0].lower():
+            return True
         if login and login not in self._writers:
             try:
                 answer = self.call("GET", f"collaborators/{quote(login, safe='')}/permission")

@@ -134,6 +134,16 @@ def test_a_jobs_own_token_and_what_people_say(project):
     assert project.job("lint").report["pr_url"].endswith("/pulls/3")
 
 
+def test_the_owner_is_heard_with_a_token_that_may_not_ask_who_can_write(project):
+    token = project.server.add_user("writer")
+    project.api("PUT", f"{REPO}/collaborators/writer", {"permission": "write"})
+    forge = Host(project.server.url, "acme/charms", True, token).connect()
+    assert [forge.can_write({"user": {"login": each}}) for each in ("acme", "other")] == [
+        True,
+        False,
+    ]
+
+
 def test_simultaneous_edits_of_one_text_all_get_through(project):
     project.open_the_pr({"README.md": "Hello\n"})
     forge = Host(project.server.url, "acme/charms", True, project.server.token).connect()
