@@ -1,6 +1,7 @@
 """What `parrot queue` and `parrot worker` do, and how they print it."""
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -80,7 +81,11 @@ def add(
 def _added(row: Row, report: Report, is_new: bool) -> str:
     if is_new:
         return f"queued report {row['id']}: {report}"
-    text = f"already queued as report {row['id']}, which is {row['status']}: {report}"
+    queued = Report(row["repo_url"], row["ref"], pr=row["pr"], charm_path=row["charm_path"])
+    text = f"already queued as report {row['id']}, which is {row['status']}: {queued}"
+    if report.where != queued.where and not (report.commit_sha or "").startswith(report.where):
+        flag = f"--pr {report.pr}" if report.pr else f"--ref {shlex.quote(report.ref)}"
+        text += f"; to heal {report.where} too, later run `parrot queue retry {row['id']} {flag}`"
     if report.note not in ("", row["note"]):
         text += f"; to give it this note, use `parrot queue retry {row['id']} --note`"
     return text
@@ -107,7 +112,7 @@ def _print_rows(rows: Sequence[Row]) -> None:
             "ref": " ".join(
                 filter(None, (f"PR {row['pr']}" if row["pr"] else row["ref"], row["charm_path"]))
             ),
-            "result": row["pr_url"] or one_line(row["summary"], 80),
+            "result": " ".join(filter(None, (row["pr_url"], one_line(row["summary"], 80)))),
         }
         for row in rows[:_MOST_ROWS]
     ]
@@ -166,6 +171,7 @@ def show(number: int, patch: bool, output_dir: Path | None, as_json: bool) -> in
 
 def _print_report(row: Row, *, has_a_patch: bool) -> None:
     result, log = row.pop("result"), row.pop("log")
+    row["seconds"] = round(row["seconds"])
     if has_a_patch:
         row["patch"] = f"parrot queue show {row['id']} --patch"
     for name, value in row.items():
@@ -177,15 +183,27 @@ def _print_report(row: Row, *, has_a_patch: bool) -> None:
         print_table(shown, ["charm", "env", "outcome", "rules"])
         for flag in (flag for each in checks for flag in each["flags"]):
             print(inert(f"look at: {flag}"))
+        for words in (words for each in checks for words in each["observations"]):
+            print(inert(f"the LLM said: {words}"))
     if log:
         print(f"\n{inert(log).rstrip()}")
 
 
-def retry(numbers: Sequence[int], status: str | None, note: str | None, as_json: bool) -> int:
+def retry(
+    numbers: Sequence[int],
+    status: str | None,
+    note: str | None,
+    ref: str,
+    pr: int | None,
+    as_json: bool,
+) -> int:
     with _queue() as database:
         note = None if note is None else intake.note_of(note, _redactor(database))
         chosen = numbers or [row["id"] for row in database.do(reports.listing, status)]
-        rows = database.do(reports.retry, list(chosen), note)
+        if ref or pr:
+            rows = [database.do(reports.redirect, chosen[0], intake.ref_of(ref), pr, note)]
+        else:
+            rows = database.do(reports.retry, list(chosen), note)
     for number in sorted(set(numbers) - {row["id"] for row in rows}):
         say(f"report {number} shares another's result, so that one is retried")
     if as_json:

@@ -95,12 +95,16 @@ def show(number: int, patch: bool, output_dir: Path | None, as_json: bool) -> in
 @click.argument("numbers", metavar="[ID]...", nargs=-1, type=_NUMBER)
 @click.option("--status", type=_STATUS, help="Every report that has it.")
 @click.option("--note", help="For the agent, in place of the old one.")
+@click.option("--ref", default="", help="Heal this branch, in place of the report's own.")
+@click.option("--pr", type=_NUMBER, help="Heal this pull request, in place of the report's own.")
 @_as_json
-def retry(numbers: tuple[int, ...], status: str | None, note: str | None, as_json: bool) -> int:
+def retry(**given: Any) -> int:
     """Open reports again."""
-    if bool(numbers) == bool(status):
+    if bool(given["numbers"]) == bool(given["status"]):
         raise click.UsageError("give the ids of some reports, or else --status")
-    return commands().retry(numbers, status, note, as_json)
+    if (given["ref"] or given["pr"]) and len(given["numbers"]) != 1:
+        raise click.UsageError("--ref and --pr are for one report; give its id")
+    return commands().retry(**given)
 
 
 @click.command()

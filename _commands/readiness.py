@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class _Optional(Exception):
 def check(charm_path: Path) -> int:
     redact = Redactor.from_environment(os.environ)
     probes: dict[str, Callable[[], str]] = {
-        "tox": lambda: _tox(charm_path),
+        "tox": lambda: _tox(charm_path, os.environ),
         "git": lambda: _git(charm_path),
         "charm": lambda: _charm(charm_path),
         "forge": lambda: _forge(charm_path),
@@ -53,6 +53,9 @@ def check(charm_path: Path) -> int:
     if os.environ.get("PARROT_DATABASE_URL"):
         if charm_path == Path() and not find_checkout(Path.cwd()):  # as on a worker's machine
             probes = {name: probes[name] for name in ("tox", "model", "rules")}
+            # A file of root's in the shared cache would stop the user who heals.
+            unshared = {k: v for k, v in os.environ.items() if k != "UV_CACHE_DIR"}
+            probes["tox"] = lambda: _tox(charm_path, unshared)
             probes["forge"] = _forge_of_the_fleet
         probes["queue"] = lambda: fleet_cli.commands().readiness()
     failed = False
@@ -68,9 +71,10 @@ def check(charm_path: Path) -> int:
     return int(failed)
 
 
-def _tox(charm_path: Path) -> str:
-    tox = Tox.find(charm_path.resolve(), os.environ)
-    if not (version := process.run([*tox.command, "--version"], timeout=300, label="tox")).ok:
+def _tox(charm_path: Path, environ: Mapping[str, str]) -> str:
+    tox = Tox.find(charm_path.resolve(), environ)
+    version = process.run([*tox.command, "--version"], env=tox.environ, timeout=300, label="tox")
+    if not version.ok:
         raise ParrotError(f"`{' '.join(tox.command)}` cannot start: {version.text}")
     return f"runs as `{' '.join(tox.command)}`"
 

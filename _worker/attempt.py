@@ -46,12 +46,14 @@ class Attempts:
                 output.write_to(folder / "own/output")
                 return self._deliver(claim, clone, charm, folder / "own/output", ending, log)
         except Closed as closed:
+            self.database.patiently(claims.give_up_the_commit, claim)
             return Ending(Status.ALREADY_FIXED, str(closed))
         except Lost:
             raise
         except (ParrotError, OSError) as error:
             may_pass = not isinstance(error, SetupError | Refused)
-            return Ending(Status.INFRA_FAILED, f"{step}: {error}", step, may_pass=may_pass)
+            failure = "a wrong report or setting" if isinstance(error, SetupError) else step
+            return Ending(Status.INFRA_FAILED, f"{step}: {error}", failure, may_pass=may_pass)
 
     def _output(self, claim: Claim, clone: Clone, charm: str, folder: Path, log: Log) -> Output:
         """Either way, its last step proves that the claim still holds."""
@@ -75,7 +77,8 @@ class Attempts:
         owner = self.healer.user.uid if self.healer.user else os.geteuid()
         output = Output.collect(place / "output", owner)
         if finished.code not in (0, 1, 2) or "report.json" not in output.files:
-            raise ParrotError(f"parrot exited {finished.code}: {log.last_line or finished.text}")
+            kind = SetupError if finished.code == SetupError.exit_code else ParrotError
+            raise kind(f"parrot exited {finished.code}: {log.last_line or finished.text}")
         result = log.clean_data(output.as_data())
         self.database.patiently(claims.keep, claim, output.packed(), result)
         return output

@@ -113,6 +113,11 @@ def follow(connection: Connection, claim: Claim, original: int, log: str) -> Non
     _release(connection, claim, same_as=original, head_sha=None, log=log, **(_NO_OUTPUT | shown))
 
 
+def give_up_the_commit(connection: Connection, claim: Claim) -> None:
+    """For a report that checks nothing, so that its commit can be queued again."""
+    _update(connection, claim, commit_sha=None, head_sha=None)
+
+
 def keep(connection: Connection, claim: Claim, output: bytes, result: dict[str, Any]) -> None:
     """Store what healing made, and renew the claim for its delivery. Costs add up."""
     row = _held(connection, claim, "output", *_COSTS)

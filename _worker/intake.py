@@ -31,6 +31,12 @@ def charm_folder(given: str) -> str:
     return folder
 
 
+def ref_of(given: str) -> str:
+    if not given.isprintable():
+        raise SetupError(f"{given!r} is not the name of a branch, tag or commit")
+    return given
+
+
 def note_of(given: str, redact: Redactor) -> str:
     if len(note := redact(given.strip()).encode(errors="replace").decode()) > LONGEST_NOTE:
         raise SetupError(f"the note has {len(note):,} characters; the limit is {LONGEST_NOTE:,}")
@@ -66,12 +72,13 @@ def in_the_file(path: Path, like: Report) -> list[Report]:
 def with_its_commit(report: Report, fleet: Fleet) -> Report:
     """Where the commit cannot be had from here, the worker finds it."""
     address = Address.parse(report.repo_url)
-    if not report.ref.isprintable():
-        raise SetupError(f"{report.ref!r} is not the name of a branch, tag or commit")
+    ref_of(report.ref)
     if fleet.allowed:
         fleet.require_allowed(address)
     if report.pr and (fleet.forge.token or not address.host):
         target = target_of_pull(host := fleet.require_forge(address), open_pull(host, report.pr))
+        if target.is_fix_branch:
+            raise SetupError(f"pull request {report.pr} is parrot's own, which it does not heal")
         if report.ref.removeprefix("refs/heads/") not in ("", target.branch, target.head):
             raise SetupError(f"pull request {report.pr} is from {target.branch}, not {report.ref}")
         return replace(report, ref=target.branch, commit_sha=target.head)

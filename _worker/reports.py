@@ -37,9 +37,12 @@ class Report:
     charm_path: str = ""
     note: str = ""
 
+    @property
+    def where(self) -> str:
+        return f"pull request {self.pr}" if self.pr else self.ref
+
     def __str__(self) -> str:
-        where = f"pull request {self.pr}" if self.pr else self.ref
-        return " ".join(filter(None, (self.repo_url, where, self.charm_path)))
+        return " ".join(filter(None, (self.repo_url, self.where, self.charm_path)))
 
 
 def add(connection: Connection, report: Report) -> tuple[Row, bool]:
@@ -114,6 +117,16 @@ def retry(connection: Connection, numbers: list[int], note: str | None) -> list[
         if not connection.execute(reopen, {"id": number, "note": note}).rowcount:
             raise ParrotError(f"a worker has report {number}; retry it when that has finished")
     return [_listed(connection, number) for number in originals]
+
+
+def redirect(
+    connection: Connection, number: int, ref: str, pr: int | None, note: str | None
+) -> Row:
+    """Open one again for another branch or PR. What is stored was made for the old one."""
+    (row,) = retry(connection, [number], note)
+    query = "UPDATE failure_reports SET ref = %s, pr = %s, is_undelivered = false WHERE id = %s"
+    connection.execute(query, [ref, pr, row["id"]])
+    return _listed(connection, row["id"])
 
 
 def counts(connection: Connection) -> dict[str, int]:

@@ -9,7 +9,10 @@ from parrot._worker.claims import Ending
 from parrot._worker.output import Output
 from parrot._worker.reports import Status
 
-_ERROR = re.compile(r"(?im)^\W*(?:error\b|no solution|failed to).*|No such file or directory: .*")
+_ERROR = re.compile(
+    r"(?im)^\W*(?:error\b(?!: ignored the following)|no solution|failed to).*"
+    r"|No such file or directory: .*"
+)
 _EXIT = re.compile(r"(?m)^[\w.-]+: exit \d+ .*?> (.*?)(?: pid=\d+)?$")
 
 
@@ -26,6 +29,8 @@ def judged(output: Output) -> Ending:
         return Ending(Status.ALREADY_FIXED, text, is_undelivered=False)
     healed = [each for each in red if each.outcome is Outcome.HEALED]
     text = f"healed {len(healed)} of {count(len(red), 'failing check')}"
+    if flags := sum(len(each.flags) for each in healed):
+        text += f", with {count(flags, 'warning')} for the reviewer"
     bases = [each.base_branch for each in red if each.fault is Fault.BASE]
     on_the_base = f"; the fault is on {bases[0]}" if bases else ""
     if len(healed) == len(red):
@@ -54,8 +59,10 @@ def _why_not(result: Result) -> str:
         ]
         return f"{result.name} could not be set up: {one_line(said[0])}"
     if result.obstacle is Obstacle.LLM:
-        return f"for {result.name}, the LLM failed"
-    found = (*result.observations, *result.remaining, *result.diagnostics, "it is still red")
+        llms = [each.model for each in result.attempts if each.model]
+        causes = [note for note in result.notes if any(llm in note for llm in llms)]
+        return one_line(": ".join([f"for {result.name}, the LLM failed", *causes[-1:]]), 500)
+    found = (*result.remaining, *result.diagnostics, *result.observations, "it is still red")
     endings = [
         f" ({one_line(each.detail, 150)})" for each in result.attempts if each.model and each.detail
     ]

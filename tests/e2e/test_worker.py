@@ -150,6 +150,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
 
     added = world.parrot("queue", "add", "--file", world.folder / "sweep")
     assert added.code == 1 and "no branch, tag or commit called absent" in added.stderr
+    world.parrot("queue", "add", world.origin, "--charm-path", "charms/mistyped")
     assert "already queued as report 1" in world.parrot("queue", "add", "../origin.git").stdout
     world.git("checkout", "-q", "mended")
     world.commit({"src/charm.py": charms.SOURCE})
@@ -162,7 +163,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
         ("already_fixed", "", False),
         ("infra_failed", "lint: set-up", True),
         ("infra_failed", "the clone failed", True),
-        ("infra_failed", "the clone failed", False),
+        *[("infra_failed", "a wrong report or setting", False)] * 2,
     ]
     assert "PARROT_ALLOWED_REPOS" in rows(url, "summary")[4][0]
     assert model.requests == [] and world.github.git("for-each-ref") == refs
@@ -172,7 +173,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
     assert (world.charm / "src/charm.py").read_text() == charms.SOURCE
     assert "ruff_autofix" in world.parrot("queue", "show", 1).stdout
     retried = world.parrot("queue", "retry", "--status", "infra_failed", "--json").stdout
-    assert [each["status"] for each in json.loads(retried)] == ["open"] * 3
+    assert [each["status"] for each in json.loads(retried)] == ["open"] * 4
 
 
 def test_on_github_people_are_heard_and_a_fix_is_paid_for_once_whatever_interrupts_it(fleet, model):
@@ -214,3 +215,13 @@ def test_on_github_people_are_heard_and_a_fix_is_paid_for_once_whatever_interrup
     assert "it was not delivered" in report["log"] and "not healed again" in report["log"]
     assert report["pr_url"] == world.fix_pull()["html_url"] and len(github.comments) == 2
     assert len(world.commits_of(world.fix_pull())) == 1
+
+    own = world.parrot("queue", "add", ON_GITHUB, "--pr", world.fix_pull()["number"])
+    assert own.code == 2 and "parrot's own" in own.stderr
+    again = ("queue", "add", ON_GITHUB, "--ref", "feature")
+    assert "`parrot queue retry 1 --ref feature`" in world.parrot(*again).stdout
+    github.pulls[0]["state"] = "closed"
+    world.parrot("queue", "retry", 1, "--pr", 1)
+    world.parrot("worker", "--once", *AS_MYSELF)
+    assert rows(url, "status") == [("already_fixed",)]
+    assert "queued report 2" in world.parrot(*again).stdout

@@ -223,6 +223,22 @@ def test_a_report_whose_branch_has_come_to_anothers_commit_follows_that_one(db):
     assert db.do(claims.take).id == 1 and db.do(claims.take) is None
 
 
+def test_a_commit_can_be_healed_for_another_branch_and_a_closed_pr_does_not_hold_it(db):
+    add(db, ref="feature", pr=7)
+    claim = db.do(claims.take)
+    db.do(claims.pin, claim, A)
+    db.do(claims.keep, claim, b"for the PR", {"llm_calls": 0, "tokens": 0, "seconds": 1})
+    db.do(claims.finish, claim, DONE, "", 0)
+    assert add(db, ref="track/2") == (1, False)
+
+    db.do(reports.redirect, 1, "track/2", None, None)
+    claim = db.do(claims.take)
+    assert claim.report == Report(URL, "track/2", A) and db.do(claims.pin, claim, A) is None
+
+    db.do(claims.give_up_the_commit, claim)
+    assert add(db, ref="main")[1]
+
+
 def test_like_failures_are_listed_together(db, connect):
     failures = ["lint: ruff F401", "unit: a test fails", "lint: ruff F401", ""]
     for number in range(4):

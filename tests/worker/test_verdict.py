@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from parrot._delivery.report import Result
+from parrot._delivery.report import Attempt, Result
 from parrot._worker.output import Output
 from parrot._worker.verdict import judged
 
@@ -24,7 +24,13 @@ def output_of(*checks, llm_calls=0):
 
 
 HEALED, RED = {"outcome": "healed"}, {"outcome": "unhealed"}
-NO_INSTALL = RED | {"obstacle": "set-up", "log": "x\nERROR: No matching distribution\ny"}
+PIP = "x\nERROR: Ignored the following yanked versions: 2\nERROR: No matching distribution\ny"
+NO_INSTALL = RED | {"obstacle": "set-up", "log": PIP}
+NO_LLM = RED | {
+    "obstacle": "llm",
+    "attempts": [Attempt("a_rule", model="ollama/qwen")],
+    "notes": ["ollama/qwen is not usable: try pulling it first", "another note"],
+}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +42,8 @@ NO_INSTALL = RED | {"obstacle": "set-up", "log": "x\nERROR: No matching distribu
         ([RED | {"left_alone": "a said skip"}], 0, "agent_failed", False, "a said skip"),
         ([RED, NO_INSTALL], 0, "infra_failed", True, "No matching distribution"),
         ([HEALED, NO_INSTALL], 2, "infra_failed", False, "could not be set up"),
-        ([RED | {"obstacle": "llm"}], 0, "infra_failed", True, "the LLM failed"),
+        ([NO_LLM], 0, "infra_failed", True, "try pulling it first"),
+        ([HEALED | {"flags": ["look"]}], 2, "resolved", False, "1 warning for the reviewer"),
         ([HEALED | {"crash": "a bug"}], 0, "infra_failed", True, "a bug"),
     ],
 )
