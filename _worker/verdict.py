@@ -61,7 +61,7 @@ def _why_not(result: Result) -> str:
     if result.obstacle is Obstacle.LLM:
         llms = [each.model for each in result.attempts if each.model]
         causes = [note for note in result.notes if any(llm in note for llm in llms)]
-        return one_line(": ".join([f"for {result.name}, the LLM failed", *causes[-1:]]), 500)
+        return one_line(": ".join([f"the LLM failed on {result.name}", *causes[-1:]]), 500)
     found = (*result.remaining, *result.diagnostics, *result.observations, "it is still red")
     endings = [
         f" ({one_line(each.detail, 150)})" for each in result.attempts if each.model and each.detail
