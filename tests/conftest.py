@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -17,6 +18,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("parrot")
+gc.set_threshold(50_000)  # as in the command
 
 
 @pytest.hookimpl(tryfirst=True)

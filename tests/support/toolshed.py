@@ -33,6 +33,8 @@ _VENVS = {
     "jubilant2": "pytest-bdd jubilant pytest-jubilant>=2,<3",
 }
 _PYTHONS = {"old libraries": "parrot-python3.11", "new libraries": "parrot-python3.13"}
+# The tests start these programs thousands of times, and collecting is a quarter of a short run.
+_COLLECT_SELDOM = "import atexit, gc; gc.set_threshold(500_000); atexit.register(gc.freeze)\n"
 
 
 @functools.cache
@@ -94,5 +96,7 @@ class Toolshed:
                     [*install, *_VENVS[name].split()],
                 ):
                     subprocess.run(argv, cwd=ROOT, env=clean_environment(), check=True)
+                (packages,) = venv.glob("lib/python*/site-packages")
+                (packages / "collect_seldom.pth").write_text(_COLLECT_SELDOM)
                 (venv / "ready").touch()
         return venv / "bin"

@@ -82,6 +82,8 @@ class World:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GH_CONFIG_DIR": str(self.github.config_dir),
             "GH_TELEMETRY": "false",
+            "GOGC": "off",  # with the next, this makes each call of gh a quarter cheaper
+            "GOMAXPROCS": "1",
             "KUBECONFIG": str(folder / "kubeconfig"),
             "XDG_STATE_HOME": str(folder / "state"),
             "TMPDIR": str(folder / "tmp"),
