@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from parrot._fix.pool import cores
 from support.model import FakeModel
-from support.servers import gitea, postgres
+from support.servers import postgres
 from support.toolshed import Toolshed, clean_environment
 from support.world import World
 
@@ -80,9 +80,3 @@ def shared_postgres():
 @pytest.fixture
 def database_url(shared_postgres):
     return shared_postgres.new_database()
-
-
-@pytest.fixture(scope="session")
-def shared_gitea():
-    with gitea() as server:
-        yield server

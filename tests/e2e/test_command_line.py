@@ -155,12 +155,9 @@ def test_uv_run_project_works_from_any_folder(world, copy):
     assert done.returncode == 1 and "healed" in done.stderr
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_the_demo_works_when_installed_elsewhere(world, copy, source):
+def test_the_demo_works_when_installed_elsewhere(world, copy):
+    """From git, for which uv builds the wheel."""
     package = f"git+{copy.as_uri()}"
-    if source == "wheel":
-        run(world, "uv", "build", "-q", "--wheel", copy, "-o", "dist")
-        (package,) = (world.folder / "dist").glob("*.whl")
     run(world, "uv", "venv", "-q", "venv")
     run(world, "uv", "pip", "install", "-q", "-p", "venv", package)
     program = world.folder / "venv/bin/parrot"

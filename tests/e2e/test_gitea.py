@@ -9,6 +9,7 @@ import pytest
 from parrot._base.process import side_by_side
 from parrot._delivery.context import Host
 from support import charms
+from support.servers import gitea
 from support.world import IGNORED, wait_for, write_files
 
 REPO = "repos/acme/charms"
@@ -69,9 +70,10 @@ class Project:
 
 
 @pytest.fixture
-def project(new_world, shared_gitea):
-    yield Project(new_world(charm_dir="charms/alpha"), shared_gitea)
-    shared_gitea.api("DELETE", REPO)
+def project(new_world):
+    """On a new server, since a repository that takes a deleted one's name may list no branches."""
+    with gitea() as server:
+        yield Project(new_world(charm_dir="charms/alpha"), server)
 
 
 def test_racing_jobs_make_one_pr_whose_merge_turns_every_check_green(project):
@@ -133,15 +135,9 @@ def test_a_jobs_own_token_and_what_people_say(project):
     api("POST", f"{REPO}/issues/1/comments", {"body": "/parrot try again"})
     assert project.job("lint").report["pr_url"].endswith("/pulls/3")
 
-
-def test_the_owner_is_heard_with_a_token_that_may_not_ask_who_can_write(project):
-    token = project.server.add_user("writer")
-    project.api("PUT", f"{REPO}/collaborators/writer", {"permission": "write"})
-    forge = Host(project.server.url, "acme/charms", True, token).connect()
-    assert [forge.can_write({"user": {"login": each}}) for each in ("acme", "other")] == [
-        True,
-        False,
-    ]
+    readers_view = Host(server.url, "acme/charms", True, reader).connect()
+    assert readers_view.can_write({"user": {"login": "acme"}}), "the owner, with no need to ask"
+    assert not readers_view.can_write({"user": {"login": "other"}})
 
 
 def test_simultaneous_edits_of_one_text_all_get_through(project):
