@@ -1,5 +1,6 @@
 import gc
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -40,6 +41,9 @@ def _nothing_of_this_machine(mocker):
 
 @pytest.fixture(scope="session")
 def toolshed(tmp_path_factory, worker_id):
+    if kept := os.environ.get("PARROT_TEST_TOOLSHED"):
+        Path(kept).mkdir(parents=True, exist_ok=True)
+        return Toolshed(Path(kept).resolve())
     base = tmp_path_factory.getbasetemp()
     return Toolshed(base if worker_id == "master" else base.parent)
 
