@@ -1,6 +1,6 @@
 """What the fix PR, the comment and the step summary say about one check.
 
-Every word that parrot did not write goes through `code` or `block`, and so stays text.
+Every word that parrot did not write goes through `markup.py`, and so stays text.
 """
 
 import base64
@@ -29,6 +29,7 @@ from parrot._delivery.markup import (
     lines_of,
     plain_code,
     prose,
+    sentence,
     titled,
 )
 from parrot._delivery.names import CheckName
@@ -207,9 +208,11 @@ def _cause(result: Result) -> str:
 
 
 def _verification(result: Result) -> tuple[str, str]:
+    left_out = (line.partition(": ") for line in result.left_out_by_reason)
+    reasons = (f"{code(envs)}: {sentence(why)}" for envs, _, why in left_out)
     return (
-        titled("Verified", bullets(map(code, result.verified))),
-        titled("Not cross-checked", bullets(map(code, result.left_out_by_reason))),
+        titled("Verified", bullets(map(sentence, result.verified))),
+        titled("Not cross-checked", bullets(reasons)),
     )
 
 

@@ -17,6 +17,8 @@ _SKIP_CI = re.compile(
 _CLOSING = re.compile(
     r"(?i)(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
 )
+_PIECE = re.compile(r"tox -e \S+|\S+")
+_WORD = re.compile(r"\(?[a-z0-9]+(?:'s|-[a-z]+)?\)?[,;:]?")
 
 
 def _defused(text: str) -> str:
@@ -27,6 +29,15 @@ def code(text: str, limit: int = 400) -> str:
     text = _defused(one_line(inert(text), limit)) or " "
     ticks = "`" * (longest_backtick_run(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def sentence(text: str) -> str:
+    """Show a line of parrot's as prose, with its commands and names as code.
+
+    The line may come from a forged report, so only lower-case words and numbers stay outside code.
+    """
+    pieces = _PIECE.findall(_defused(one_line(inert(text), 400)))
+    return " ".join(each if _WORD.fullmatch(each) else code(each) for each in pieces)
 
 
 def plain_code(text: str) -> str:

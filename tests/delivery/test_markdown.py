@@ -102,3 +102,19 @@ def test_a_patch_that_shows_a_secret_is_not_posted_in_any_form():
 )
 def test_a_remote_gives_the_repository_and_the_token_stays_with_its_server(url, server, token):
     assert Host.from_environment({"GITHUB_TOKEN": "t"}).at(url) == Host(server, "a/b", False, token)
+
+
+@pytest.mark.parametrize(
+    ("line", "shown"),
+    [
+        ("tox -e lint passes", "`tox -e lint` passes"),
+        ("tox -e py3.12 passes on 0a1b2c (4 tests)", "`tox -e py3.12` passes on 0a1b2c (4 tests)"),
+        ("ask @bob at www.example.com :tada:", "ask `@bob` at `www.example.com` `:tada:`"),
+    ],
+)
+def test_only_commands_and_names_stand_in_code_ticks(line, shown):
+    result = Result(
+        Outcome.HEALED, Collection.LINT, "ports", verified=[line], left_out=["docs: it is slow"]
+    )
+    page = markdown.comment(result, b"", Redactor())
+    assert f"- {shown}\n" in page and "- `docs`: it is slow\n" in page
