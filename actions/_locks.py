@@ -1,15 +1,31 @@
 """The action that brings a lock file up to date."""
 
+import re
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._checks.checker import Checker
-from parrot._checks.checkers import CHECKERS
+from parrot._checks.checkers import BY_NAME, CHECKERS
 from parrot._checks.commands import Command
+from parrot._checks.tox_config import ToxEnv
+from parrot._gate.locks import has_foreign_address, undeclared_indexes
 from parrot._gate.settings import locked_versions
 from parrot._gate.site import Site
+from parrot._workspace.checkpoints import Tree
+
+MIRROR_ADVICE = (
+    "uv on this runner is set to another package index than the one in uv.lock, so the lock check "
+    "fails here on every commit. Run that check without the runner's index, or use --frozen."
+)
+_UV = BY_NAME["uv"]
+_INDEX_VARIABLES = (
+    *("UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"),
+    *("UV_FIND_LINKS", "UV_CONFIG_FILE"),
+)
 
 
 def refresh_lock(site: Site) -> None:
@@ -19,15 +35,15 @@ def refresh_lock(site: Site) -> None:
         raise Refused("the charm has no uv.lock or poetry.lock")
     before = site.snapshot()
     stale = [checker for checker in present if checker.name in site.log.checkers] or present
-    locks = {site.in_repository(checker.lock.file) for checker in stale if checker.lock}
     for checker in stale:
-        assert checker.lock
-        version = _run(site, checker.name, "--version").text
-        finished = _run(
-            site, checker.name, *checker.lock.refresh(version), *_python_of(site, checker)
-        )
-        if not finished.ok:
-            raise Refused(f"{checker.name} lock failed: {one_line(finished.text)}")
+        start = site.snapshot()
+        _lock(site, checker)
+        if checker is _UV and _has_moved_to_a_mirror(site, start):
+            site.workspace.restore(start)
+            _lock_against_its_own_indexes(site)
+            if not site.changes_since(start):
+                raise Refused(f"uv.lock is up to date. {MIRROR_ADVICE}")
+    locks = {site.in_repository(checker.lock.file) for checker in stale if checker.lock}
     site.take_back(before, lambda path: path not in locks)
     for change in site.changes_since(before):
         old, new = locked_versions(change.old), locked_versions(change.new)
@@ -37,18 +53,78 @@ def refresh_lock(site: Site) -> None:
             )
 
 
-def _python_of(site: Site, checker: Checker) -> list[str]:
-    """The option with which the check chooses uv's interpreter, if it has one."""
-    checks = (each for each in site.red_commands if each.checker is checker)
-    return [option for each in checks for option in each.options("--python", "-p")][:1]
+def uses_a_mirror(site: Site) -> bool:
+    """Return whether uv, as this runner sets it up, would move uv.lock to another index."""
+    if not (site.path / "uv.lock").is_file():
+        return False
+    with site.discarding_writes() as before:
+        try:
+            _lock(site, _UV)
+        except Refused:
+            return False
+        return _has_moved_to_a_mirror(site, before)
 
 
-def _run(site: Site, tool: str, *args: str) -> Finished:
-    """With the program that the failing env uses: a lock's format depends on its version."""
+def _has_moved_to_a_mirror(site: Site, before: Tree) -> bool:
+    return any(has_foreign_address(site.workspace, each) for each in site.changes_since(before))
+
+
+def _lock_against_its_own_indexes(site: Site) -> None:
+    """Lock with the indexes that uv.lock has, and none from the runner's variables or uv.toml."""
+    indexes = undeclared_indexes(site.workspace, site.read("uv.lock"))
+    options = [f"--default-index={indexes.pop()}"] if indexes else []
+    options += (f"--index={each}" for each in indexes)
+    # uv reads /etc/uv/uv.toml unless it finds a file of that name in XDG_CONFIG_DIRS.
+    empty = site.workspace.scratch / "no-uv-settings"
+    (empty / "uv").mkdir(parents=True, exist_ok=True)
+    (empty / "uv" / "uv.toml").touch()
+    launcher = (
+        *("env", *(f"-u{name}" for name in _INDEX_VARIABLES)),
+        *(f"XDG_CONFIG_HOME={empty}", f"XDG_CONFIG_DIRS={empty}"),
+    )
+    _lock(site, _UV, options, launcher)
+
+
+def _lock(
+    site: Site, checker: Checker, options: Sequence[str] = (), launcher: Sequence[str] = ()
+) -> None:
+    assert checker.lock
+    env = site.toolchain.check_env
+    args = [*checker.lock.refresh(_run(site, checker.name, ["--version"]).text), *options]
+    if checker is _UV:
+        args.append("--no-python-downloads")
+    python = _python_of(env) if env and checker is _UV else []
+    finished = _run(site, checker.name, [*args, *python], launcher)
+    if env and checker is _UV and re.search(r"(?m)^error: .* interpreter", finished.text):
+        # The check got further, so a script that parrot cannot see chooses its Python.
+        finished = _run(site, checker.name, [*args, f"--python={env.folder}"], launcher)
+    if not finished.ok:
+        raise Refused(f"{checker.name} lock failed: {one_line(finished.text)}")
+
+
+def _python_of(env: ToxEnv) -> list[str]:
+    """Return the option that gives uv the check's Python, unless the check leaves that to uv."""
+    for command in (*env.commands_pre, *env.commands):
+        if Path(command.program[0]).name == "uv":
+            # The arguments of a tool that uv starts, such as pytest's -p, are not uv's.
+            own = command.program + (command.args if command.checker in (None, _UV) else ())
+            if python := _python_option(own):
+                return [f"--python={python}"]
+    is_synced_by_tox = env.variables.get("UV_PROJECT_ENVIRONMENT") == str(env.folder)
+    return [f"--python={env.folder}"] if is_synced_by_tox else []
+
+
+def _python_option(argv: Sequence[str]) -> str:
+    words = [part for word in argv for part in word.split("=", 1)]
+    return next((value for name, value in pairwise(words) if name in ("--python", "-p")), "")
+
+
+def _run(site: Site, tool: str, args: Sequence[str], launcher: Sequence[str] = ()) -> Finished:
+    """Run the program that the failing env uses, since a lock's format depends on its version."""
     toolchain = site.toolchain
     if not (env := toolchain.check_env):
-        return site.run([tool, *args])
+        return site.run([*launcher, tool, *args])
     toolchain.create(env)
     programs = (command.program[0] for command in (*env.commands_pre, *env.commands))
     program = next((each for each in programs if Path(each).name == tool), tool)
-    return toolchain.start(Command(env.name, (program,), ()), args, cwd=site.path)
+    return toolchain.start(Command(env.name, (*launcher, program), ()), args, cwd=site.path)
