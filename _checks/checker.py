@@ -43,6 +43,8 @@ class Pattern:
     message: str = ""
     is_ambiguous: bool = False
     """Another tool prints the same, so it counts only where the log names this one."""
+    only_from: str = ""
+    """The one of the tool's aliases that the log must name for this finding to be a failure."""
 
 
 def unformatted(line: str, *, after: str = "") -> Pattern:

@@ -19,6 +19,8 @@ _ANNOUNCEMENT = (
     rf"(?P<name>{_NAMES})(?<!uv)(?<!poetry)(?:[ -]|$)"
 )
 _LONGEST_MESSAGE = 2000
+# What a workflow command of GitHub Actions, such as `::error::text`, escapes in its text.
+_WORKFLOW_ESCAPE = re.compile("%(25|0A|0D)")
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ class _Grammar:
 
 
 @functools.cache
-def _grammar(named: frozenset[str], *, is_direct: bool) -> _Grammar:
+def _grammar(names: frozenset[str], *, is_direct: bool) -> _Grammar:
     """A checker that tox calls directly is the only one that can be speaking."""
+    named = {BY_NAME[name].name for name in names}
     roles = {Role.LOCK} | ({BY_NAME[name].role for name in named} & {Role.TESTS})
     patterns = tuple(
         (checker.name, pattern)
@@ -41,6 +44,7 @@ def _grammar(named: frozenset[str], *, is_direct: bool) -> _Grammar:
         if checker.name in named or checker.role in roles or not is_direct
         for pattern in checker.patterns
         if checker.name in named or not pattern.is_ambiguous
+        if pattern.only_from in ("", *names)
     )
     regexes = [each for _, pattern in patterns for each in (pattern.line, pattern.after) if each]
     if not is_direct:
@@ -66,15 +70,18 @@ class DiagnosticParser:
         checkers = [command.checker if command else None for command in commands]
         direct = [each.name for each in checkers if each and each.role is not Role.WRAPPER]
         is_direct = 0 < len(direct) == len(commands)
-        named = direct if is_direct else _MENTION.findall("\n".join(command_lines))
+        named = _MENTION.findall("\n".join(command_lines))
+        if is_direct:
+            named = [*direct, *(name for name in named if BY_NAME[name].name in direct)]
         self._expect(named, is_direct=is_direct)
 
     def _expect(self, names: Sequence[str], *, is_direct: bool) -> None:
-        named = frozenset(BY_NAME[name].name for name in names)
-        self._grammar = _grammar(named, is_direct=is_direct)
+        self._grammar = _grammar(frozenset(names), is_direct=is_direct)
         self._headings.clear()
 
     def feed(self, line: str) -> None:
+        if line.startswith("::"):
+            line = _first_line_of_workflow_command(line)
         if self._continued_by and self._continue(line):
             return
         grammar = self._grammar
@@ -121,6 +128,11 @@ class DiagnosticParser:
         message = f"{last.message} {groups['message'].strip()}"
         self.found[-1] = replace(last, message=message, code=groups.get("code", last.code))
         return True
+
+
+def _first_line_of_workflow_command(line: str) -> str:
+    """Decode the escapes. The lines after the first hold hints, as in a tool's other formats."""
+    return _WORKFLOW_ESCAPE.sub(lambda match: chr(int(match[1], 16)), line).splitlines()[0]
 
 
 def _groups(match: re.Match[str]) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """black, the formatter."""
 
-from parrot._checks.checker import HUNK, Checker, Pattern, Role, unformatted, without
+from parrot._checks.checker import HUNK, PATH, PLACE, Checker, Pattern, Role, unformatted, without
 
 CHECKER = Checker(
     name="black",
@@ -8,7 +8,8 @@ CHECKER = Checker(
     patterns=(
         unformatted(r"would reformat (?P<path>.+)"),
         unformatted(HUNK, after=r"\+\+\+ (?P<path>[^\t]+\.(?:pyi?|ipynb))\t\d{4}-"),
-        Pattern(r"error: cannot (?:format|parse):? (?P<path>[^:]+):(?P<message>.+)"),
+        Pattern(rf"error: (?P<message>cannot parse[^:]*): {PLACE}:\d+"),
+        Pattern(rf"error: cannot (?:format|parse):? {PATH}:(?P<message>.+)"),
     ),
     fixing=without("--check", "--diff"),
     formats=lambda _args: True,

@@ -1,7 +1,9 @@
 """Each checker's file, held to what the real tool prints and does."""
 
+import re
 import shlex
 import subprocess
+from urllib.parse import unquote
 
 import pytest
 
@@ -18,6 +20,8 @@ FILES = {
     "ugly/b.py": "x = ( 1 )\n",
     "order/c.py": "import sys\nimport os\n",
     "types/d.py": 'value: int = "teh"\n',
+    "unparsed/f.py": "def f(:\n    pass\n",
+    "per, cent/g.py": 'import os\n\nwidth: int = "100%0A"\nprint("%s%s" % (1,))\n',
     "risky/e.py": "assert True\n",
     "run.sh": "#!/bin/sh\necho $1\n",
     "packed/pyproject.toml": '[project]\nname="a"\n',
@@ -85,7 +89,7 @@ CASES = [
 @pytest.fixture
 def shell(tmp_path, toolshed):
     write_files(tmp_path, FILES)
-    folders = [toolshed.bin(name) for name in ("tools", "linters", "poetry")]
+    folders = [toolshed.bin(name) for name in ("tools", "linters", "poetry", "basedpyright")]
 
     def run(command):
         script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"
@@ -104,6 +108,8 @@ def under_tox(command, output, folder):
 
 
 def saved_from_actions(text, folder):
+    """The runner prints a workflow command's text, decoded, in place of the command."""
+    text = re.sub(r"(?m)^::(\w+)[^:]*::(.*)", lambda m: f"##[{m[1]}]{unquote(m[2])}", text)
     lines = text.replace(str(folder), "/home/runner/work/a/a").splitlines()
     return "\ufeff" + "".join(f"2026-01-02T03:04:05.6789012Z {line}\r\n" for line in lines)
 
@@ -136,6 +142,42 @@ def test_a_checkers_finding_is_labelled_however_it_is_called_and_its_fix_works(
     if call.checker.fixing:
         shell(shlex.join([*call.program, *call.checker.fixing(call.args)]))
         assert shell(command).returncode == 0
+
+
+def findings(tmp_path, shell, command, variables=""):
+    """Those of a run under tox, which are also those of its log as Actions saves it."""
+    log = under_tox(command, shell(f"{variables} {command}").stdout, tmp_path)
+    found = parsed(tmp_path, log).diagnostics
+    assert parsed(tmp_path, saved_from_actions(log, tmp_path)).diagnostics == found
+    return found
+
+
+@pytest.mark.parametrize(
+    ("command", "variables", "options", "codes"),
+    [
+        ("ruff check --select F", "", "--output-format github", ["F401", "F507"]),
+        ("ty check", "", "--output-format=github", ["invalid-assignment"]),
+        ("basedpyright", "GITHUB_ACTIONS=true", "", ["reportUnusedImport", "reportAssignmentType"]),
+    ],
+)
+def test_findings_printed_for_github_actions_are_those_printed_for_a_person(
+    tmp_path, shell, command, variables, options, codes
+):
+    plain = findings(tmp_path, shell, f"{command} 'per, cent'")
+    assert [(each.path, each.code) for each in plain] == [("per, cent/g.py", c) for c in codes]
+    assert "%" in plain[-1].message
+    assert findings(tmp_path, shell, f"{command} {options} 'per, cent'", variables) == plain
+
+
+def test_a_warning_is_no_finding_of_plain_pyright(tmp_path):
+    output = "  src/a.py:1:1 - warning: Expression value is unused (reportUnusedExpression)\n"
+    assert parsed(tmp_path, under_tox("pyright src", output, tmp_path)).diagnostics == ()
+
+
+@pytest.mark.parametrize("options", ["", "-t py312", "-t py310 -t py312"])
+def test_a_file_that_black_cannot_parse_is_named_with_its_line(tmp_path, shell, options):
+    (found,) = findings(tmp_path, shell, f"black --check {options} unparsed")
+    assert (found.path, found.line) == ("unparsed/f.py", 1) and "cannot parse" in found.message
 
 
 def test_what_a_test_prints_is_no_linters_finding(tmp_path):
