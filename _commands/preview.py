@@ -30,7 +30,7 @@ def preview(
     env: str,
     as_json: bool,
 ) -> int:
-    """With no collection, it takes the first check that fails."""
+    """Return 0 if a rule heals the check. With no collection, that is the first one that fails."""
     collections = [Collection(collection)] if collection else QUICK
     if chosen:
         collections = [each for each in collections if library.serves(chosen.spec, each)]
@@ -49,7 +49,8 @@ def preview(
                 if history := _failing(run, log):
                     free = [rule for rule in run.rules if not rule.spec.llm_config]
                     rows = [_tried(run, history, rule) for rule in ([chosen] if chosen else free)]
-                    return _print([row for row in rows if chosen or row["matches"]], run, as_json)
+                    _print([row for row in rows if chosen or row["matches"]], run, as_json)
+                    return 0 if any(row["heals"] for row in rows) else 1
     if not ran:
         names = env or " or ".join(each.tox_env for each in collections)
         raise SetupError(f"the charm has no tox env called {names}; name one with --env")
@@ -91,13 +92,12 @@ def _tried(run: Run, history: History, rule: Rule) -> dict[str, Any]:
     }
 
 
-def _print(rows: Sequence[dict[str, Any]], run: Run, as_json: bool) -> int:
+def _print(rows: Sequence[dict[str, Any]], run: Run, as_json: bool) -> None:
     if as_json:
         print_json(rows)
-        return 0
+        return
     for row in rows:
         lines = [f"# {row['name']}: {row['result']}", *(f"# look at: {e}" for e in row["flags"])]
         print(inert("\n".join([*lines, row["diff"]])))
     if not rows:
         print(f"tox -e {run.check.env} fails, and no rule matches that needs no LLM")
-    return 0

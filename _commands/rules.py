@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ from parrot._checks.log import Log, read_saved
 from parrot._commands.preview import preview
 from parrot._commands.tables import print_json, print_table
 from parrot._delivery.rules import files_of, save
-from parrot._rules.library import Library, Rule, read_bounded
+from parrot._rules.library import Library, Rule, holds_a_rule, read_bounded
 from parrot._rules.schema import RuleError
 from parrot._rules.scripts import scripts_in
 from parrot._rules.search import Index, NoModel
@@ -95,7 +96,13 @@ def test(
         collection = collection or named[1].replace("integration", "itest")
     if log and not charm_path:
         rules = [chosen] if chosen else list(library.rules.values())
-        return _matches(library, rules, log, collection, as_json)
+        matching = _show_matches(library, rules, log, collection, as_json)
+        if matching and (chosen or not all(map(_is_a_catch_all, matching))):
+            return 0
+        if chosen:
+            raise ParrotError(f"{chosen.name} does not match {path}")
+        but = ", except those that take every failure of their check" if matching else ""
+        raise ParrotError(f"no rule matches {path}{but}")
     if chosen and chosen.spec.llm_config:
         raise SetupError(f"{chosen.name} asks an LLM; run the check with --dry-run to see its diff")
     return preview(charm_path or Path(), chosen, library, path, collection, env, as_json)
@@ -109,9 +116,14 @@ def _saved_log(path: Path) -> Log:
     return log
 
 
-def _matches(
+def _is_a_catch_all(rule: Rule) -> bool:
+    return all(condition.fact == "collection" for condition in rule.spec.when)
+
+
+def _show_matches(
     library: Library, rules: Sequence[Rule], log: Log, collection: str | None, as_json: bool
-) -> int:
+) -> list[Rule]:
+    """Print a row for each rule, and return the rules that match."""
     rows = []
     for rule in sorted(rules, key=lambda each: each.spec.order):
         served = [each for each in library.collections_of(rule.spec) if collection in (None, each)]
@@ -129,7 +141,9 @@ def _matches(
         captures = result if isinstance(result, dict) and not why else {}
         rows.append({"name": rule.name, "matches": not why, "why": why, "captures": captures})
     rows.sort(key=lambda row: not row["matches"])
-    return _print(as_json, rows, rows, ["name", "matches", "why", "captures"])
+    _print(as_json, rows, rows, ["name", "matches", "why", "captures"])
+    matching = {row["name"] for row in rows if row["matches"]}
+    return [rule for rule in rules if rule.name in matching]
 
 
 def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
@@ -162,10 +176,8 @@ def promote(given: str, as_json: bool) -> int:
     rule = _from_a_file(library, path)
     if faults := learned_faults(rule, library, Redactor.from_environment(os.environ), []):
         raise ParrotError(f"{rule.name} was not promoted: {'; '.join(faults)}")
-    files = files_of(rule, library.scripts) | {
-        f"rules/{rule.name}.rule.yaml": path.read_text("utf-8-sig")
-    }
-    saved = save(library.home, files)
+    saved = save(library.home, files_of(rule, library.scripts))
+    shutil.copyfile(path, saved[0])  # the rule as it was written, with its comments
     if path == ephemeral:
         path.unlink()
     return _changed(as_json, rule.name, "active", saved)
@@ -175,7 +187,10 @@ def disable(name: str, reason: str, as_json: bool) -> int:
     library = _library()
     marker = library.home / "rules" / f"{_named(library, name).name}.disabled"
     marker.parent.mkdir(exist_ok=True)
-    marker.write_text(f"{reason or library.disabled.get(name, '')}\n", encoding="utf-8")
+    earlier = read_bounded(marker) if marker.exists() else b""
+    with marker.open("a", encoding="utf-8") as stream:  # an earlier reason stays
+        if reason.encode() not in earlier:
+            stream.write(f"{reason}\n" if earlier[-1:] in b"\n" else f"\n{reason}\n")
     return _changed(as_json, name, "disabled", [marker])
 
 
@@ -186,6 +201,8 @@ def enable(name: str, as_json: bool) -> int:
         raise ParrotError(
             f"{name} is disabled in parrot's own rules/; unset PARROT_HOME to enable it"
         )
+    if holds_a_rule(marker):
+        raise ParrotError(f"{marker} holds a rule, which would be lost; rename or remove the file")
     existed = marker.exists()
     marker.unlink(missing_ok=True)
     return _changed(as_json, name, "active", [marker] if existed else [])

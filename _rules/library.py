@@ -15,6 +15,7 @@ from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, Step, line
 from parrot._rules.scripts import Script, scripts_in
 
 RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
+_BACKUP_ENDINGS = ("~", ".bak", ".orig")
 _REWRITES = ("replace_text", "rewrite_code", "rename_symbol", "rename_keyword")
 _OPTIONS = ("only", "imports", "transform", "where", "unless", "flag", "functions")
 _PLACEHOLDER = re.compile(r"\{\w+\}")
@@ -61,13 +62,15 @@ class Library:
             for path in sorted(root.glob("actions/*.py")):
                 library._try(library._add_scripts, path)
         for root in roots:
-            for path in sorted(root.glob("rules/*")):
-                if path.suffix == ".disabled":
-                    library.disabled[path.stem] = (
-                        read_bounded(path).decode(errors="replace").strip()
-                    )
+            for path in _possible_rule_files(root):
+                if path.parent != root / "rules":
+                    library._try(_report_if_a_rule, path)
+                elif path.suffix == ".disabled":
+                    library._try(library._add_disabled, path)
                 elif RULE_FILE.fullmatch(path.name):
                     library._try(library._add_rule, path)
+                else:
+                    library._try(_report_if_a_rule, path)
         return library
 
     def active(self, collection: Collection, off: tuple[str, ...] = ()) -> list[Rule]:
@@ -98,6 +101,9 @@ class Library:
             is_reserved = script.name in FIXED_ACTIONS
             if is_reserved or self.scripts.setdefault(script.name, script) != script:
                 raise RuleError(f"another action is already called {script.name}")
+
+    def _add_disabled(self, path: Path) -> None:
+        self.disabled[path.stem] = read_bounded(path).decode(errors="replace").strip()
 
     def _add_rule(self, path: Path) -> None:
         rule = self.read_rule(path)
@@ -159,6 +165,40 @@ class Library:
             if path.is_relative_to(root / "prompts") and path.is_file():
                 return read_bounded(path).decode("utf-8-sig", errors="replace")
         raise RuleError(f"the prompt {name} is not a file under prompts/", line)
+
+
+def _possible_rule_files(root: Path) -> list[Path]:
+    """Return the files under rules/, or with no such folder, those that may be meant for it."""
+    if not (root / "rules").is_dir():
+        return sorted([*root.glob("*.rule.y*ml"), *root.glob("*/*.rule.y*ml")])
+    paths = {*root.glob("rules/**/*"), *root.glob("rules/*/*")}  # `**` follows no symlink
+    return sorted(
+        path
+        for path in paths
+        if not path.is_dir() and not path.is_relative_to(root / "rules/ephemeral")
+    )
+
+
+def _report_if_a_rule(path: Path) -> None:
+    """Raise RuleError for a rule that is not loaded because of its folder or its file's name.
+
+    A subfolder may hold drafts or retired rules, so it would not be safe to load them.
+    """
+    if path.name.startswith(".") or path.name.endswith(_BACKUP_ENDINGS):
+        return
+    if path.suffix == ".disabled":
+        raise RuleError("it disables a rule only if it is directly in PARROT_HOME's rules/")
+    if ".rule" in path.name.lower() or holds_a_rule(path):
+        name = path.name.partition(".")[0]
+        raise RuleError(f"to have it loaded, make it rules/{name}.rule.yaml in PARROT_HOME")
+
+
+def holds_a_rule(path: Path) -> bool:
+    try:
+        parse_rule(read_bounded(path))
+    except RuleError:
+        return False
+    return True
 
 
 def _check_params(step: Step, action: Function) -> None:

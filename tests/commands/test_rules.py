@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from parrot._base.errors import ParrotError
+from parrot._commands import rules
 from support import charms
 from support.rules import RULE
 from support.world import write_files
@@ -82,6 +84,53 @@ def test_test_says_which_rules_match_a_saved_log_and_why_not(world):
     assert [name for name, row in rows.items() if row["matches"]] == ["ruff_autofix", "lint_llm"]
     assert rows["codespell_fix"]["why"].startswith("not true: output matches")
     assert rows["unit_llm"]["why"] == "it is not for lint"
+
+
+@pytest.fixture
+def home(tmp_path):
+    """PARROT_HOME, for the commands called in this process."""
+    os.environ["PARROT_HOME"] = str(tmp_path)
+    return tmp_path
+
+
+def test_test_fails_on_a_log_that_no_rule_is_about(home):
+    write_files(home, {"odd.log": "lint: commands[0]> ./odd\nnothing known\n"})
+
+    def run(rule=None):
+        return rules.test(home / "odd.log", None, rule, None, "", False)
+
+    with pytest.raises(ParrotError, match=r"no rule matches .*odd\.log, except those that take"):
+        run()
+    with pytest.raises(ParrotError, match="codespell_fix does not match"):
+        run("codespell_fix")
+    assert run("lint_llm") == 0
+    write_files(home, {"odd.log": "src/a.py:1: teh ==> the\n"})
+    assert run() == 0
+
+
+def test_no_command_overwrites_or_loses_what_the_user_wrote(home):
+    files = {
+        "rules/ruff_autofix.disabled": "Too eager.",
+        "rules/stale_lock.disabled": MINE,
+        "rules/math_ceiling.rule.yaml": "# a draft that does not load yet\n",
+        "math_ceiling.rule.yaml": MINE,
+    }
+    write_files(home, files)
+    for reason in ("", "Still so.", "Still so."):
+        rules.disable("ruff_autofix", reason, False)
+    with pytest.raises(ParrotError, match="holds a rule"):
+        rules.enable("stale_lock", False)
+    with pytest.raises(ParrotError, match="exists"):
+        rules.promote(str(home / "math_ceiling.rule.yaml"), False)
+    files["rules/ruff_autofix.disabled"] += "\nStill so.\n"
+    assert {name: (home / name).read_text() for name in files} == files
+
+
+def test_a_rule_is_promoted_byte_for_byte(home):
+    written = f"# Why.\r\n{MINE}".encode("utf-16")
+    write_files(home, {"rules/ephemeral/math_ceiling.rule.yaml": written})
+    rules.promote("math_ceiling", False)
+    assert (home / "rules/math_ceiling.rule.yaml").read_bytes() == written
 
 
 def test_search_finds_a_rule_by_meaning(world):

@@ -124,3 +124,25 @@ def test_a_shipped_rule_can_be_repeated_but_not_replaced(tmp_path):
     assert "already defines" in library.problems[0] and library.rules[
         "ruff_autofix"
     ].path.is_relative_to(PACKAGE)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        *("rules/team/mine.rule.yaml", "rules/a/b/mine.yml", "rules/mine.rule", "rules/mine"),
+        *("rules/mine.rule.yaml.txt", "rules/mine.yam", "mine.rule.yaml", "rule/mine.rule.yaml"),
+    ],
+)
+def test_a_rule_that_is_not_loaded_for_its_place_or_its_name_is_named(tmp_path, path):
+    write_files(tmp_path, {path: RULE})
+    library = load_library(tmp_path)
+    (problem,) = library.problems
+    assert problem.startswith(str(tmp_path / path)) and "make it rules/mine.rule.yaml" in problem
+    assert "mine" not in library.rules
+
+
+def test_files_that_are_not_meant_as_active_rules_are_no_problem(tmp_path):
+    drafts = ("ephemeral/mine.rule.yaml", "mine.rule.yaml~", ".mine.rule.yaml.swp")
+    others = {"README.md": f"Such as:\n```\n{RULE}```\n", "tests/data.yaml": "name: a\n"}
+    write_files(tmp_path / "rules", dict.fromkeys(drafts, RULE) | others)
+    assert load_library(tmp_path).problems == []
