@@ -6,6 +6,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from parrot._base.console import say
 from parrot._base.errors import SetupError
 
 PACKAGE = Path(__file__).resolve().parents[1]
@@ -230,23 +231,38 @@ class CharmSettings(NamedTuple):
         return cls.parse(path.read_bytes(), str(path)) if path.is_file() else cls()
 
     @classmethod
+    def before_the_check(cls, charm_path: Path) -> Self:
+        """Return the defaults in place of a wrong table, which must not turn a green check red.
+
+        If the check is red, the table is read again, and stops the run before any edit.
+        """
+        try:
+            return cls.of(charm_path)
+        except SetupError as error:
+            say(f"warning: {error}")
+            return cls()
+
+    @classmethod
     def parse(cls, data: bytes, source: str) -> Self:
         import difflib
         import tomllib
 
         try:
             table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("parrot", {})
-            items = table.items()
         except (ValueError, AttributeError) as error:
             raise SetupError(f"cannot read [tool.parrot] in {source}: {error}") from None
+        if not isinstance(table, dict):
+            raise SetupError(f"{source}: tool.parrot is not a table; head it with [tool.parrot]")
         defaults = {name.replace("_", "-"): value for name, value in cls._field_defaults.items()}
         values: dict[str, Any] = {}
-        for written, value in items:
+        for written, value in table.items():
             key = written.replace("_", "-")
             if key not in defaults:
                 close = difflib.get_close_matches(key.lower(), defaults, n=1)
                 hint = f"did you mean {close[0]}?" if close else f"use {', '.join(defaults)}"
                 raise SetupError(f"{source}: [tool.parrot] has no key {written!r}; {hint}")
+            if key != written and key in table:
+                raise SetupError(f"{source}: [tool.parrot] has both {key} and {written}; keep one")
             if expected := _mismatch(key, value, defaults[key]):
                 raise SetupError(f"{source}: [tool.parrot] {key} is {value!r}; use {expected}")
             values[key.replace("-", "_")] = tuple(value) if isinstance(value, list) else value

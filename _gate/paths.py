@@ -45,11 +45,15 @@ def path_refusal(path: str, policy: Policy) -> str | None:
         return f"{path} decides what the checks check"
     if _CHECKER_MODULE.match(inner):
         return f"{path} would be imported in place of a checker"
-    for glob in policy.settings.protect:
-        glob = glob.removeprefix("./").strip("/")
-        if matches_glob(inner, glob) or matches_glob(inner, f"{glob}/**"):
-            return f"{path} is protected by [tool.parrot]"
+    if any(protects(entry, inner) for entry in policy.settings.protect):
+        return f"{path} is protected by [tool.parrot]"
     return None
+
+
+def protects(entry: str, path: str) -> bool:
+    """Return whether an entry of `protect` covers a path, which is relative to the charm."""
+    glob = entry.removeprefix("./").strip("/")
+    return matches_glob(path, glob) or matches_glob(path, f"{glob}/**")
 
 
 def matches_glob(path: str, glob: str) -> bool:

@@ -26,6 +26,8 @@ def test_settings_load_as_people_save_them(text):
         (b"[tool.parrot]\nprotected = []", "did you mean protect"),
         (b"[tool.parrot]\nmodel-option = '--model x'", "one --option with no value"),
         (b"[tool.parrot]\nkeep-option = false", "one --option with no value"),
+        (b"[[tool.parrot]]\nprotect = []", "not a table"),
+        (b"[tool.parrot]\nmax-files = 1\nmax_files = 2", "both max-files and max_files"),
         (b"[tool.parrot\n", "line 1"),
         ("[tool.parrot]".encode("utf-16"), "utf-8"),
     ],

@@ -1,0 +1,122 @@
+"""Find a charm's settings that would have no effect, before a fix ignores them.
+
+Only a run that is about to heal asks for this, and `parrot check`. It needs the charm's files, and
+its errors must neither turn a green check red nor make `publish` refuse a finished fix.
+"""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from parrot._base.charm import METADATA_FILES, tox_config
+from parrot._base.errors import SetupError
+from parrot._base.settings import CharmSettings
+from parrot._gate.paths import protects
+
+_KEYS = [name.replace("_", "-") for name in CharmSettings._fields]
+_TOML_FILES = ("pyproject.toml", "tox.toml", "parrot.toml", ".parrot.toml")
+_INI_FILES = ("tox.ini", "setup.cfg")
+_INI_SECTION = re.compile(r"(?mi)^\[ *((?:tool[.:])?parrot) *\]")
+_TOOL_FOLDERS = {".git", ".tox", ".venv", "venv", "node_modules", "__pycache__"}
+
+
+def require_effective_settings(
+    charm_path: Path, root: Path, rule_names: Collection[str] = ()
+) -> None:
+    """Raise SetupError for a table that is not read, or an entry that misses what it names."""
+    settings = CharmSettings.of(charm_path)
+    own = (charm_path / "pyproject.toml").relative_to(root)
+    for path, table in _unread_tables(charm_path, root):
+        raise SetupError(
+            f"{path.relative_to(root)}: parrot does not read {table} there; "
+            f"the charm's settings go under [tool.parrot] in {own}"
+        )
+    paths = list(_paths_in(charm_path)) if settings.protect else []
+    for entry in settings.protect:
+        if not any(protects(entry, path) for path in paths):
+            advice = _advice(entry, paths, charm_path, root)
+            raise SetupError(
+                f"{own}: [tool.parrot] protect has {entry!r}, which matches nothing; {advice}"
+            )
+    # A name that is like no rule's may be of a retired rule, or of one in another PARROT_HOME.
+    for name in settings.disable_rules:
+        plain = name.lower().replace("-", "_").partition(".")[0]
+        close = difflib.get_close_matches(plain, rule_names, n=1, cutoff=0.9)
+        if close and name not in rule_names:
+            raise SetupError(
+                f"{own}: [tool.parrot] disable-rules has {name!r}, which is not a rule; "
+                f"did you mean {close[0]}?"
+            )
+
+
+def _unread_tables(charm_path: Path, root: Path) -> Iterator[tuple[Path, str]]:
+    """Yield each file and table that holds settings meant for this charm, but is not read."""
+    own = (charm_path / "pyproject.toml", "[tool.parrot]")
+    tables = list(_tables_in(charm_path))
+    yield from (each for each in tables if each != own)
+    for above in charm_path.parents:
+        # A folder with a tox configuration can be checked itself, and its table is read then.
+        is_its_own = tox_config(above) and (own in tables or _is_a_charm(above))
+        if above.is_relative_to(root) and not is_its_own:
+            yield from _tables_in(above)
+    if not _is_a_charm(charm_path):  # it stands for the charms below it that have no tox
+        for below in sorted([*charm_path.glob("*/"), *charm_path.glob("*/*/")]):
+            if _is_a_charm(below) and not tox_config(below):
+                yield from _tables_in(below)
+
+
+def _is_a_charm(folder: Path) -> bool:
+    return any((folder / name).is_file() for name in METADATA_FILES)
+
+
+def _tables_in(folder: Path) -> Iterator[tuple[Path, str]]:
+    for path in filter(Path.is_file, map(folder.joinpath, (*_TOML_FILES, *_INI_FILES))):
+        text = path.read_text("utf-8-sig", errors="replace")
+        if path.name in _INI_FILES:
+            yield from ((path, f"[{name}]") for name in _INI_SECTION.findall(text))
+        elif "parrot" in path.name:
+            yield path, "settings"
+        else:
+            try:
+                document = tomllib.loads(text)
+            except tomllib.TOMLDecodeError:
+                continue  # the tools that read this file report that
+            yield from ((path, f"[{name}]") for name in _settings_tables(document, ""))
+
+
+def _settings_tables(table: Mapping[str, Any], prefix: str) -> Iterator[str]:
+    """Yield the dotted names of the tables whose name and keys are like those of parrot's."""
+    for key, value in table.items():
+        if not isinstance(value, dict):
+            continue
+        name = prefix + (f'"{key}"' if "." in key else key)
+        has_our_name = _is_like(key.rpartition(".")[2], ["parrot"])
+        if name == "tool.parrot" or (has_our_name and any(_is_like(k, _KEYS) for k in value)):
+            yield name
+        else:
+            yield from _settings_tables(value, f"{name}.")
+
+
+def _is_like(word: str, known: Sequence[str]) -> bool:
+    return bool(difflib.get_close_matches(word.lower(), known, cutoff=0.8))
+
+
+def _paths_in(charm_path: Path) -> Iterator[str]:
+    """Yield the files and folders on disk, including those that git ignores."""
+    for folder, folders, files in charm_path.walk():
+        yield from ((folder / name).relative_to(charm_path).as_posix() for name in folders + files)
+        folders[:] = (name for name in folders if name not in _TOOL_FOLDERS)
+
+
+def _advice(entry: str, paths: Sequence[str], charm_path: Path, root: Path) -> str:
+    meant = entry.strip().replace("\\", "/").removeprefix("./")
+    for prefix in (charm_path.as_posix(), charm_path.relative_to(root).as_posix()):
+        meant = meant.removeprefix("/").removeprefix(f"{prefix.lstrip('/')}/")
+    if any(protects(meant, path) for path in paths):
+        return f"paths start at the charm's folder and use /, so write {meant!r}"
+    if close := difflib.get_close_matches(meant, paths, n=1):
+        return f"did you mean {close[0]!r}?"
+    return "paths start at the charm's folder; correct the entry or remove it"
