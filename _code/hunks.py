@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 _TEXT = (tokenize.STRING, tokenize.COMMENT, tokenize.FSTRING_MIDDLE)
 _CODE = (tokenize.NAME, tokenize.NUMBER)
+_MOST_PAIRS = 400
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,38 @@ def hunks(old: str, new: str) -> Iterator[Hunk]:
             yield Hunk(range(i1 + 1, i2 + 1), range(j1 + 1, j2 + 1))
 
 
+def fine_hunks(old: str, new: str) -> Iterator[Hunk]:
+    """Yield hunks of one line each, pairing every changed line with the one most like it."""
+    before, after = _lines(old), _lines(new)
+
+    def likeness(pair: tuple[int, int]) -> float:
+        was, now = before[pair[0] - 1].strip(), after[pair[1] - 1].strip()
+        return difflib.SequenceMatcher(None, was, now).ratio()
+
+    def split(was: range, now: range) -> Iterator[Hunk]:
+        if not was or not now:
+            yield from (Hunk(range(line, line + 1), now) for line in was)
+            yield from (Hunk(was, range(line, line + 1)) for line in now)
+        elif len(was) * len(now) > _MOST_PAIRS:
+            yield Hunk(was, now)
+        else:
+            i, j = max(product(was, now), key=likeness)
+            yield from split(range(was.start, i), range(now.start, j))
+            yield Hunk(range(i, i + 1), range(j, j + 1))
+            yield from split(range(i + 1, was.stop), range(j + 1, now.stop))
+
+    for kind, i1, i2, j1, j2 in difflib.SequenceMatcher(None, before, after).get_opcodes():
+        if kind != "equal":
+            yield from split(range(i1 + 1, i2 + 1), range(j1 + 1, j2 + 1))
+
+
+def text_of(text: str, lines: range) -> str:
+    return "".join(_lines(text)[lines.start - 1 : lines.stop - 1])
+
+
 def without_hunks(old: str, new: str, undone: Iterable[Hunk]) -> str:
     before, lines = _lines(old), list(_lines(new))
-    for hunk in sorted(undone, key=lambda each: each.old.start, reverse=True):
+    for hunk in sorted(undone, key=lambda each: (each.new.start, each.old.start), reverse=True):
         lines[hunk.new.start - 1 : hunk.new.stop - 1] = before[
             hunk.old.start - 1 : hunk.old.stop - 1
         ]

@@ -8,6 +8,7 @@ from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun
 from parrot._delivery.report import Attempt, Effect
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.edits import Edit
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,12 @@ class History:
     """How the charm's other envs fare on the tree as it was found."""
     first_check_edits: Tree | None = None
     """That tree after one run of a check that fixes files itself."""
+    left: dict[Edit, str] = field(default_factory=dict)
+    """The edits that were left out of a rule's fix, each with the reason."""
+    refused: dict[tuple[str, str, str], str] = field(default_factory=dict)
+    """The keys of those that no rule may make again, each with the reason."""
+    partial_verdicts: dict[Tree, Verdict] = field(default_factory=dict)
+    """What the charm's other envs made of fixes that leave the check red."""
     whole_logs: dict[Tree, Log] = field(default_factory=dict)
     """Of runs of the tests that did not stop at the first failure."""
     green_versions: dict[str, GreenVersion | None] = field(default_factory=dict)

@@ -31,6 +31,12 @@ class Change:
     def new(self) -> str:
         return self.after.data.decode("utf-8-sig", errors="replace") if self.after else ""
 
+    @property
+    def is_python(self) -> bool:
+        first_line = self.old.partition("\n")[0]
+        is_a_script = first_line.startswith("#!") and "python" in first_line
+        return is_a_script or self.path.endswith((".py", ".pyi"))
+
     @cached_property
     def line_counts(self) -> tuple[int, int]:
         """Lines added and removed."""

@@ -1,0 +1,62 @@
+"""Decide whether a fixer's edit to Python keeps what the program does.
+
+The answer comes from the two texts alone, so it holds whichever tool made the edit, and whatever
+that tool's settings call safe. The texts must have the same essence, either as they are or after
+parrot's own ruff has made every trusted fix in both.
+"""
+
+import sys
+from collections import Counter
+from functools import lru_cache
+
+from parrot._base import process
+from parrot._checks.toolchain import TOOL_TIMEOUT
+from parrot._code.essence import essence, forgotten_fields
+
+# ruff calls these fixes unsafe, mostly because they can drop a comment.
+_HARMLESS = {
+    "build the same collection": "C400 C401 C402 C403 C404 C405 C406 C408 C410 C411 C418",
+    "run the same steps in the same order": "SIM102 SIM108 SIM117 RET504 PT018 E731",
+    "spell out a default": "B905 PLW1510 RET503",
+    "change an annotation of a function": "ANN204 RUF013",
+    "give pytest the same parameters": "PT006 PT007",
+}
+# ruff calls these fixes safe, at least in some code.
+_HARMFUL = {
+    "can erase the sign of a forgotten field": "F541 F504 F522 F523",
+    "change a comparison": "F632",
+    "change what is raised, called or logged": "F901 PLW0245 B004 TRY400",
+}
+
+
+def why_not_harmless(old: str, new: str, python: str) -> str:
+    """Return the reason for a person, or "". `python` is ruff's target, such as `py310`."""
+    if (was := essence(old)) and was == essence(new):
+        return ""
+    if names := Counter(forgotten_fields(old)) - Counter(forgotten_fields(new)):
+        return f"`{min(names)}` is a variable there, so the braces may have been forgotten"
+    if (was := _normal_form(old, python)) and was == _normal_form(new, python):
+        return ""
+    return "that could change what the program does"
+
+
+@lru_cache(maxsize=256)
+def _normal_form(text: str, python: str) -> str | None:
+    harmless, harmful = (" ".join(each.values()).split() for each in (_HARMLESS, _HARMFUL))
+    target = f"--target-version={python}"
+    fixed = own_ruff(
+        text,
+        *("check", "-", "--fix-only", "--preview", target, "--select=ALL"),
+        f"--ignore={','.join(harmful)}",
+        f"--config=lint.extend-safe-fixes={harmless}",
+    )
+    # ruff also reads syntax that is newer than the Python that runs parrot.
+    return fixed and (essence(fixed) or own_ruff(fixed, "format", target, "-"))
+
+
+def own_ruff(text: str, *args: str) -> str | None:
+    """Run parrot's ruff on the text, with no charm's settings. Returns None if it fails."""
+    argv = [sys.executable, "-I", "-m", "ruff", *args, "--isolated", "--no-cache", "--quiet"]
+    source = text.encode(errors="surrogateescape")
+    finished = process.run(argv, stdin=source, timeout=TOOL_TIMEOUT, label="ruff")
+    return finished.stdout.text() if finished.ok else None

@@ -1,0 +1,232 @@
+"""Split a fix into edits that can each be kept or left out, and find those that must go."""
+
+import ast
+import codecs
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from parrot._code.hunks import Hunk, fine_hunks, hunks, text_of, without_hunks
+from parrot._code.imports import Import, Statement, change_imports, without_orphans
+from parrot._code.source import FUNCTIONS, Source
+from parrot._workspace.change import Change, File
+
+_INCOMPLETE = "it is part of a larger edit that cannot be made"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The removal of one imported name, a change to one statement or line, or a whole file's."""
+
+    path: str
+    removed: str = ""
+    added: str = ""
+    line: int = 0
+    """Where it starts in the old file, or 0 for a whole file."""
+    is_lost_import: bool = False
+    hunks: tuple[Hunk, ...] = ()
+    neighbourhood: tuple[int, int] = (0, 0)
+    """The first lines of its function and of its run of changed lines."""
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """What stays the same when a rule makes this edit again, after other lines have moved."""
+        return self.path, self.removed, self.added
+
+
+class SplitChange:
+    """One file's change, as a list of edits."""
+
+    def __init__(self, change: Change) -> None:
+        self.change = change
+        self._old, self._new = (_text(side) for side in (change.before, change.after))
+        self._is_python = change.is_python and all(map(Source.parse, (self._old, self._new)))
+        self._lost = _lost_imports(self._old, self._new) if self._is_python else {}
+        # Hunks start from here, so that one name can be put back without its neighbours.
+        self._base = _without_imports(self._old, self._lost)
+        has_lines = change.before and change.after and "\0" not in self._old + self._new
+        edits = [*self._import_edits(), *self._other_edits()] if has_lines else []
+        self.edits = edits or [Edit(change.path)]
+
+    def without(self, undone: Collection[Edit]) -> File | None:
+        """Return the file with only the other edits. Raises ValueError if they need these."""
+        before, after = self.change.before, self.change.after
+        own = [edit for edit in self.edits if edit in undone]
+        if not own:
+            return after
+        if len(own) == len(self.edits) or not after:
+            return before
+        text = without_hunks(self._base, self._new, [hunk for e in own for hunk in e.hunks])
+        if self._is_python:
+            text = self._with_its_imports(text, {e.removed for e in own if e.is_lost_import})
+        mark = codecs.BOM_UTF8 if after.data.startswith(codecs.BOM_UTF8) else b""
+        return replace(after, data=mark + text.encode(errors="surrogateescape"))
+
+    def _import_edits(self) -> Iterator[Edit]:
+        for each, line in self._lost.items():
+            yield Edit(self.change.path, str(each), line=line, is_lost_import=True)
+
+    def _other_edits(self) -> Iterator[Edit]:
+        base, new = self._base, self._new
+        groups = [[hunk] for hunk in fine_hunks(base, new)]
+        functions: list[range] = []
+        if self._is_python:
+            source = Source(base)
+            groups = _by_statement([hunk for (hunk,) in groups], source, Source(new))
+            functions = [_lines(node) for node in source.nodes(FUNCTIONS)]
+        removed_lines = list(hunks(self._old, base))
+        run_start, run_end = 0, -1
+        for group in groups:
+            start = group[0].old.start
+            run_start, run_end = run_start if start == run_end else start, group[-1].old.stop
+            function = next((lines.start for lines in functions if start in lines), 0)
+            shift = sum(len(h.old) - len(h.new) for h in removed_lines if h.new.stop <= start)
+            yield Edit(
+                self.change.path,
+                "".join(text_of(base, hunk.old) for hunk in group),
+                "".join(text_of(new, hunk.new) for hunk in group),
+                start + shift,
+                hunks=tuple(group),
+                neighbourhood=(function, run_start),
+            )
+
+    def _with_its_imports(self, text: str, wanted: Collection[str]) -> str:
+        """Put back the wanted imports and those in use again, and remove any added in vain."""
+        if not (source := Source.parse(text)):
+            raise ValueError(_INCOMPLETE)
+        old, new = Source(self._old), Source(self._new)
+        needed = _unbound(source) - _unbound(old) - _unbound(new)
+        back = {each for each in self._lost if str(each) in wanted or each.binds in needed}
+        if needed - {each.binds for each in back}:
+            raise ValueError(_INCOMPLETE)
+        text = without_orphans(self._new, text)
+        with_them = _without_imports(self._old, self._lost.keys() - back)
+        return _with_imports_back(with_them, text, back) if back else text
+
+
+def refused_edits(
+    edits: Sequence[Edit],
+    why: str,
+    objection: Callable[[Collection[Edit]], str],
+    may_go_on: Callable[[], bool],
+) -> dict[Edit, str]:
+    """Find by bisection which edits are to blame for `why`, the objection to all of them together.
+
+    `objection` takes the edits to leave out, and returns "" if the rest are acceptable. Once
+    `may_go_on` returns False, every edit that is still under suspicion is refused.
+    """
+    kept: set[Edit] = set()
+    refused: dict[Edit, str] = {}
+
+    def objection_to(group: Sequence[Edit]) -> str:
+        try:
+            return objection(set(edits) - kept - set(group))
+        except ValueError:
+            return _INCOMPLETE
+
+    def search(group: Sequence[Edit], why: str) -> None:
+        if not why:
+            kept.update(group)
+        elif len(group) == 1 or not may_go_on():
+            refused.update(dict.fromkeys(group, why))
+        else:
+            first, second = _halves(group)
+            why_first = objection_to(first)
+            search(first, why_first)
+            search(second, objection_to(second) if why_first else why)
+
+    search(sorted(edits, key=lambda edit: (not edit.is_lost_import, edit.path, edit.line)), why)
+    return refused
+
+
+def _halves(edits: Sequence[Edit]) -> tuple[Sequence[Edit], Sequence[Edit]]:
+    """Cut where the edits have least to do with each other, then nearest the middle."""
+    places = [(edit.is_lost_import, edit.path, *edit.neighbourhood) for edit in edits]
+
+    def cost(cut: int) -> tuple[list[bool], float]:
+        shared = [a == b for a, b in zip(places[cut - 1], places[cut], strict=True)]
+        return shared, abs(cut - len(edits) / 2)
+
+    cut = min(range(1, len(edits)), key=cost)
+    return edits[:cut], edits[cut:]
+
+
+def _text(file: File | None) -> str:
+    return file.data.decode("utf-8-sig", errors="surrogateescape") if file else ""
+
+
+def _lines(node: ast.stmt) -> range:
+    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
+
+
+def _import_statements(source: Source) -> list[Statement]:
+    return source.nodes((ast.Import, ast.ImportFrom))
+
+
+def _imports(source: Source) -> dict[Import, int]:
+    return {e: node.lineno for node in _import_statements(source) for e in Import.all_in(node)}
+
+
+def _lost_imports(old: str, new: str) -> dict[Import, int]:
+    """Return each with its line. A name that now comes from another module is not lost."""
+    names = {each.alias or each.name for each in _imports(Source(new))}
+    had = _imports(Source(old))
+    return {each: line for each, line in had.items() if (each.alias or each.name) not in names}
+
+
+def _without_imports(text: str, unwanted: Collection[Import]) -> str:
+    if not unwanted:
+        return text
+    source = Source(text)
+    for node in _import_statements(source):
+        if gone := [each for each in Import.all_in(node) if each in unwanted]:
+            change_imports(source, node, dict.fromkeys(gone))
+    is_crlf = text.count("\r\n") == text.count("\n")
+    edited = source.edited()
+    return edited.replace("\r\n", "\n").replace("\n", "\r\n") if is_crlf else edited
+
+
+def _with_imports_back(old: str, new: str, wanted: Collection[Import]) -> str:
+    """Undo the hunks that remove them or, if those move other imports, all hunks of imports."""
+    source = Source(old)
+    statements = _import_statements(source)
+    own = {n for node in statements if set(Import.all_in(node)) & {*wanted} for n in _lines(node)}
+    all_hunks = list(hunks(old, new))
+    expected = sorted([*_all_imported(Source(new)), *wanted])
+    text = without_hunks(old, new, [hunk for hunk in all_hunks if own.intersection(hunk.old)])
+    if (result := Source.parse(text)) and sorted(_all_imported(result)) == expected:
+        return text
+    was, now = _import_lines(source), _import_lines(Source(new))
+    of_imports = [h for h in all_hunks if was.intersection(h.old) or now.intersection(h.new)]
+    return without_hunks(old, new, of_imports)
+
+
+def _all_imported(source: Source) -> list[Import]:
+    return [each for node in _import_statements(source) for each in Import.all_in(node)]
+
+
+def _import_lines(source: Source) -> set[int]:
+    return {line for node in _import_statements(source) for line in _lines(node)}
+
+
+def _unbound(source: Source) -> set[str]:
+    used = {node.id for node in source.nodes(ast.Name)} | source.quoted_names
+    return used - source.all_assigned - source.imported.keys()
+
+
+def _by_statement(all_hunks: Sequence[Hunk], old: Source, new: Source) -> list[list[Hunk]]:
+    """Group the hunks of one statement. Sorting moves imports, so all of theirs are one group."""
+    was, now = _import_lines(old), _import_lines(new)
+    of_imports = [h for h in all_hunks if was.intersection(h.old) or now.intersection(h.new)]
+    groups: list[list[Hunk]] = []
+    for hunk in (each for each in all_hunks if each not in of_imports):
+        last = groups[-1][-1] if groups else None
+        if last and (_is_within(old, last.old, hunk.old) or _is_within(new, last.new, hunk.new)):
+            groups[-1].append(hunk)
+        else:
+            groups.append([hunk])
+    return [of_imports, *groups] if of_imports else groups
+
+
+def _is_within(source: Source, earlier: range, later: range) -> bool:
+    """Return whether one statement reaches from the end of `earlier` to the start of `later`."""
+    return later.start > earlier.stop - 1 and earlier.stop - 1 in source.statement_at(later.start)
