@@ -19,13 +19,14 @@ from parrot._delivery.comment import Comment, carried_by
 from parrot._delivery.commits import Committer
 from parrot._delivery.context import Target
 from parrot._delivery.forges.forge import DeliveryError, Json
+from parrot._delivery.forges.pull_text import WITHDRAWN, revised
 from parrot._delivery.ledger import Entry, Ledger, State
 from parrot._delivery.legacy import old_marker
 from parrot._delivery.markup import code
 from parrot._delivery.names import CheckName
 from parrot._delivery.remote import PushRejected, Remote
 from parrot._delivery.stack import Stack, read_stack
-from parrot._delivery.wishes import WITHDRAWN, Wishes, offer_marker, offer_of, read_wishes
+from parrot._delivery.wishes import Wishes, offer_marker, offer_of, read_wishes
 from parrot._workspace.change import Fix
 from parrot._workspace.checkout import Checkout
 from parrot._workspace.repo import Repo, borrowing_repo
@@ -215,15 +216,15 @@ class Board:
     ) -> None:
         own = self._own()
         entries = self._with_the_unwritten(written, own)
-        head = self.head_now() if self.source else self.target.head
-        if stack and head not in (stack.head, ""):  # this job is the last of an earlier push
+        head = (self.head_now() if self.source else "") or self.target.head
+        if stack and head != stack.head:  # this job is the last of an earlier push
             stack = read_stack(self.remote, self.target.fix_branch, head)
         url, fixed = "", []
         for pull in self.fix_pulls("open") if stack and not stack.is_empty else ():
             assert stack
             url, fixed = pull["html_url"], _fixed_by(stack, entries)
             if fixed:
-                self.forge.edit_pull(pull, self.describe(stack, entries))
+                self.forge.edit_pull(pull, revised(pull, **self.describe(stack, entries)))
         here = [entry for entry in entries.values() if entry.place == self.place]
         if self.comment and here and (create or own):
             text = overview.comment(here, head, url, [entry.name.key for entry in fixed])
@@ -257,7 +258,7 @@ class Board:
 
     def _withdraw(self, keys: Collection[str], pull: Json) -> list[str]:
         found, entries, url = self.stack(), self.entries(), pull["html_url"]
-        if found.is_blocked or found.floor != found.head:
+        if found.has_a_persons_commit:
             return [f"left {url} open: it holds a person's commit"]
         rest = found.without(keys)
         if rest.layers:

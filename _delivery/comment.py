@@ -31,7 +31,7 @@ class Comment:
         """All of parrot's, oldest first. Only one should have MARKER."""
         listed = self.forge.pages(self.paths[0])
         marked = (each for each in listed if (each.get("body") or "").startswith("<!-- parrot"))
-        return sorted(filter(self.forge.is_own, marked), key=lambda each: each["id"])
+        return sorted(filter(self.forge.may_overwrite, marked), key=lambda each: each["id"])
 
     def write(
         self, text: str, carried: Sequence[Entry], names: Sequence[CheckName], own: list[Json]

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from parrot._base.charm import slug
 from parrot._base.settings import seconds
@@ -93,6 +93,8 @@ class Target:
     """How many the PR has, if its event says."""
     before: str = ""
     """For a push, where the branch stood until then."""
+    is_closed: bool = False
+    """True if the PR had been closed or merged at the time of the event."""
 
     @property
     def is_fix_branch(self) -> bool:
@@ -115,16 +117,28 @@ def run_url(environ: Mapping[str, str] = os.environ) -> str:
     return f"{host.server}/{host.repository}/actions/runs/{run}" if run else ""
 
 
-def read_target(environ: Mapping[str, str]) -> Target:
-    """From the workflow's event. The forge is asked only for what the event leaves out."""
-    host, name = Host.from_environment(environ), environ.get("GITHUB_EVENT_NAME", "")
-    if name == "pull_request_target":
+def read_event(environ: Mapping[str, str]) -> Json:
+    """Return the payload of the workflow's event, which is empty if the job was given none."""
+    if environ.get("GITHUB_EVENT_NAME") == "pull_request_target":
         raise DeliveryError(
             "pull_request_target would run a fork's code with secrets; use pull_request"
         )
     try:
         path = environ.get("GITHUB_EVENT_PATH")
-        event = json.loads(Path(path).read_bytes()) if path else {}
+        return dict(json.loads(Path(path).read_bytes(), object_hook=_Payload)) if path else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise DeliveryError(f"cannot read the workflow's event: {error!r}") from None
+
+
+class _Payload(dict[str, Any]):
+    def __missing__(self, key: str) -> Any:
+        raise DeliveryError(f"cannot read the workflow's event: it lacks `{key}`")
+
+
+def read_target(environ: Mapping[str, str]) -> Target:
+    """From the workflow's event. The forge is asked only for what the event leaves out."""
+    host, event = Host.from_environment(environ), read_event(environ)
+    try:
         if "pull_request" in event:
             target = target_of_pull(host, event["pull_request"])
         elif "workflow_run" in event:
@@ -133,7 +147,7 @@ def read_target(environ: Mapping[str, str]) -> Target:
             target = _of_ref(host, environ["GITHUB_REF"], environ["GITHUB_SHA"])
             if re.fullmatch(r"(?!0+$)[0-9a-f]{40,64}", str(event.get("before"))):
                 target = replace(target, before=event["before"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError) as error:
         raise DeliveryError(f"cannot read the workflow's event: {error!r}") from None
     if not host.repository or not re.fullmatch(r"[0-9a-f]{40,64}", target.head):
         raise DeliveryError("the workflow's event names no repository or no commit")
@@ -152,6 +166,7 @@ def target_of_pull(host: Host, pull: Json) -> Target:
         base_branch=pull["base"]["ref"],
         title=str(pull.get("title") or ""),
         commits=int(pull.get("commits") or 0),
+        is_closed=pull.get("state") == "closed",
     )
 
 
@@ -166,10 +181,26 @@ def _of_ref(host: Host, ref: str, sha: str) -> Target:
 
 
 def _of_workflow_run(host: Host, run: Json) -> Target:
-    sha, branch = run["head_sha"], run["head_branch"]
-    if not run["event"].startswith("pull_request"):
-        return _of_ref(host, f"refs/heads/{branch}", sha)
-    # The event's own list of pull requests is empty for a fork.
-    for pull in host.connect().pulls(branch, repository=run["head_repository"]["full_name"]):
+    sha, name = run["head_sha"], run["head_branch"]
+    if pull := pull_of_run(host, run):
         return replace(target_of_pull(host, pull), head=sha)
-    raise DeliveryError("the pull request of that run is no longer open")
+    # The event gives a tag's name as it does a branch's, and a repository can have both.
+    is_a_tag = not name or host.connect().tagged_commit(name) == sha
+    return _of_ref(host, f"refs/{'tags' if is_a_tag else 'heads'}/{name}", sha)
+
+
+def pull_of_run(host: Host, run: Json) -> Json | None:
+    """Return the open PR that a `workflow_run` event's run was for, or None if it was for none.
+
+    The event's own list is of no use. It is empty for a fork's PR, and it has every PR with that
+    head, also those that other repositories hold under their own numbers.
+    """
+    if not run["event"].startswith("pull_request"):
+        return None
+    forge = host.connect()
+    pulls = forge.pulls(run["head_branch"], repository=run["head_repository"]["full_name"])
+    if not pulls:
+        raise DeliveryError("the pull request of that run is no longer open")
+    # One branch can have a PR for each of several bases. A run is shown under its PR's title.
+    pulls.sort(key=lambda pull: (pull.get("title") != run.get("display_title"), pull["number"]))
+    return forge.call("GET", f"pulls/{pulls[0]['number']}")  # a listed PR lacks `commits`

@@ -1,6 +1,7 @@
 """Put the results of one job on the forge: its fixes, and its rows of the comment."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -10,17 +11,22 @@ from parrot._base.settings import Deliver
 from parrot._delivery import markdown
 from parrot._delivery.board import Board, HeadMoved
 from parrot._delivery.entries import entry_for, gone
-from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.forges.forge import DeliveryError, is_locked
 from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
 from parrot._delivery.forms.suggest import NotSuggestible, suggest
-from parrot._delivery.ledger import Entry
+from parrot._delivery.ledger import Entry, Section, State
 from parrot._delivery.legacy import close_old_pulls
-from parrot._delivery.names import findings
-from parrot._delivery.report import Fault, Result
+from parrot._delivery.markup import plain_code, prose, titled
+from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
+from parrot._delivery.names import CheckName, findings
+from parrot._delivery.report import Fault, Result, main_url
 from parrot._delivery.stack import Stack
 from parrot._delivery.wishes import Wishes
 from parrot._workspace.change import Fix
 from parrot._workspace.fix import applied, difference, rebased, to_patch
+
+UNKNOWN_CHECK = CheckName(".", "unknown charm", "lint", "unknown check")
+"""Stands in the comment for refused results that do not say which check they are for."""
 
 
 def veto(wishes: Wishes, result: Result) -> str:
@@ -37,9 +43,18 @@ def veto(wishes: Wishes, result: Result) -> str:
 
 class Delivery:
     def __init__(
-        self, board: Board, results: Sequence[Result], form: Deliver, redact: Redactor
+        self,
+        board: Board,
+        results: Sequence[Result],
+        form: Deliver,
+        redact: Redactor,
+        refused: Mapping[CheckName, str] | None = None,
     ) -> None:
-        """Each fix is to the target's head, on top of the earlier ones of its charm."""
+        """Each fix is to the target's head, on top of the earlier ones of its charm.
+
+        `refused` has the reason for each red check whose result could not be accepted.
+        """
+        self._refused = refused or {}
         self._board, self._form, self._redact = board, form, redact
         self._results = {result.name.key: result for result in results}
         self._stack: Stack | None = None
@@ -56,6 +71,7 @@ class Delivery:
         With `all_or_nothing`, it raises DoesNotFit before anything is sent.
         """
         board, problem = self._board, None
+        close_reaimed_pulls(board)
         board.require_a_reader()
         self._heed_people()
         offered = [result for result in self.results if self._is_offered(result)]
@@ -75,11 +91,14 @@ class Delivery:
             self._link_to_the_base()
             self._post(withdraws=not problem and not board.is_overtaken)
         except DeliveryError as error:
-            if board.target.fork:
+            if board.target.fork and not is_locked(str(error)):
                 remedy = "run `parrot publish` from workflow_run to serve forks"
                 raise DeliveryError(
                     f"the PR is from a fork, whose token cannot write; {remedy}"
                 ) from error
+            reviews = (result.review_url for result in self.results if result.review_url)
+            if not problem and (url := main_url(self.results) or next(reviews, None)):
+                raise DeliveryError(f"the fix is in {url}, but {error}", error.status) from None
             raise problem or error from None
         if problem:
             raise problem
@@ -146,6 +165,7 @@ class Delivery:
         self, offered: list[Result], verify: Verify | None, *, all_or_nothing: bool
     ) -> None:
         board = self._board
+        self._require_an_unmerged_branch()
         stack, misfits = push_fixes(
             board, offered, self._needless(offered), verify, all_or_nothing=all_or_nothing
         )
@@ -166,8 +186,14 @@ class Delivery:
         drafts = [self._entry(replace(result, pr_url="-"), known)[0] for result in fixed]
         text = board.describe(stack, known | {entry.name.key: entry for entry in drafts})
         url = board.forge.upsert_pull(board.target.fix_branch, board.target.branch, **text)
+        self._require_an_unmerged_branch()  # the job for a merge may have looked a moment too soon
         for result in fixed:
             self._update(replace(result, pr_url=url))
+
+    def _require_an_unmerged_branch(self) -> None:
+        if close_if_merged(self._board):
+            branch = self._board.target.branch
+            raise DeliveryError(f"the pull request of {branch} has been merged or closed")
 
     def _needless(self, offered: Sequence[Result]) -> list[str]:
         """The keys of the checks whose earlier commits must go. A crash says nothing about one."""
@@ -190,6 +216,7 @@ class Delivery:
         entries = [
             *self._entries(known),
             *((gone(each, board.target.head), ()) for each in orphans),
+            *self._refusals(known),
         ]
         board.record(entries)
         done = []
@@ -201,7 +228,8 @@ class Delivery:
                 r.name: successors[r.name] for r in results if r.is_green or successors[r.name]
             }
             done += close_old_pulls(board.remote, board.forge, board.target, settled)
-        is_news = not self._is_skipped and not all(result.is_green for result in results)
+        is_red = bool(self._refused) or not all(result.is_green for result in results)
+        is_news = is_red and not self._is_skipped
         if entries:
             board.show(names, create=is_news)
         self._is_posted = True
@@ -213,6 +241,27 @@ class Delivery:
         if is_news and not known:
             with suppress(DeliveryError):  # which can wait for the next branch
                 board.ledger.forget_vanished_branches()
+
+    def _refusals(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
+        """Return a row for each refused result. A fix that this commit already has stays."""
+        board, head, entries = self._board, self._board.target.head, []
+        unknown = known.get(UNKNOWN_CHECK.key)
+        if unknown and unknown.place and UNKNOWN_CHECK not in self._refused:
+            # No result will ever replace this row, so it is taken out of the comment.
+            entries.append((Entry(UNKNOWN_CHECK, head, State.GREEN, time.time()), ()))
+        for name, why in self._refused.items():
+            earlier = known.get(name.key) or Entry(name, "", State.RED, 0)
+            if earlier.head == head and earlier.state in (State.FIXED, State.OFFERED):
+                continue
+            section = Section(
+                f"Parrot refused the result of {plain_code(str(name))}",
+                "not fixed: its result was refused",
+                details=[titled("Why it was refused", prose([self._redact(why)]))],
+            )
+            entry = Entry(name, head, State.RED, time.time(), board.place, section)
+            entry = replace(entry, recollection=earlier.recollection)
+            entries.append((entry, board.ledger.fix_of(name.key)))
+        return entries
 
     def _entries(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
         """A check that has never been red gets no row."""

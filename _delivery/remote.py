@@ -1,5 +1,7 @@
 """Fetching and pushing, with no trace in the checkout's refs or config."""
 
+import re
+import time
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
@@ -19,7 +21,11 @@ _PUSH_FLAGS = (
     *("--quiet", "--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no"),
 )
 _SERVER_SIDE_RACES = ("failed to update ref", "incorrect old value", "reference already exists")
-_MIRROR_TRIES = 3
+_TRANSIENT = re.compile(
+    r"(?i)due to timeout|timed out|internal server error|(HTTP|returned error:) (408|429|5\d\d)"
+    r"|connection reset|fatal error in commit_refs"
+)
+_MIRROR_TRIES = _PUSH_TRIES = 3
 
 
 class PushRejected(DeliveryError):
@@ -31,6 +37,8 @@ class PushRejected(DeliveryError):
         ) or any(sign in output for sign in _SERVER_SIDE_RACES)
         if self.lost_race:
             remedy = "the branch changed meanwhile, so rerun the job"
+        elif _TRANSIENT.search(output):
+            remedy = "the forge kept failing, so rerun the job"
         elif "signature" in output:
             remedy = "use --sign-commits, or exempt parrot-* branches from that rule"
         else:
@@ -116,14 +124,23 @@ class Remote:
         An empty string stands for no commit, so it can delete a ref or insist on a new one.
         """
         lease = [] if replacing is None else [f"--force-with-lease={ref}:{replacing}"]
-        if not (finished := self._git("push", *_PUSH_FLAGS, *lease, _NAME, f"{sha}:{ref}")).ok:
-            raise PushRejected(ref, finished.text)
+        self._push(ref, *lease, _NAME, f"{sha}:{ref}")
 
     def set_refs(self, commits: Mapping[str, str]) -> None:
         """Point hidden refs at commits, whatever they held. An empty string deletes one."""
         specs = [f"+{sha}:{ref}" for ref, sha in commits.items()]
-        if specs and not (finished := self._git("push", *_PUSH_FLAGS, _NAME, *specs)).ok:
-            raise PushRejected(next(iter(commits)), finished.text)
+        if specs:
+            self._push(next(iter(commits)), _NAME, *specs)
+
+    def _push(self, ref: str, *args: str) -> None:
+        """Retry transient failures. That is safe, since a push that has landed is up to date."""
+        for attempt in range(1, _PUSH_TRIES + 1):
+            finished = self._git("push", *_PUSH_FLAGS, *args)
+            if finished.ok:
+                return
+            if attempt == _PUSH_TRIES or not _TRANSIENT.search(finished.text):
+                raise PushRejected(ref, finished.text)
+            time.sleep(self._host.backoff * attempt)
 
 
 def local_target(start: Start, environ: Mapping[str, str]) -> Target:

@@ -63,6 +63,10 @@ class Stack:
         return self.floor == self.head and not self.layers
 
     @property
+    def has_a_persons_commit(self) -> bool:
+        return self.is_blocked or self.floor != self.head
+
+    @property
     def is_pushed(self) -> bool:
         return bool(self.tip) and self.tip == (self.layers[-1].sha if self.layers else self.floor)
 

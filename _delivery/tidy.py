@@ -1,4 +1,4 @@
-"""After a green run, retire the fix and the row of an earlier red one.
+"""After a green run, retire the fix and the row of an earlier red one; so too after a merge.
 
 Only the standard library is used, so that the action can do this with nothing installed.
 """
@@ -10,6 +10,7 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver
 from parrot._delivery.board import Board
 from parrot._delivery.delivery import Delivery
+from parrot._delivery.merged import close_if_merged
 from parrot._delivery.names import CheckName
 from parrot._delivery.report import Outcome, Result
 
@@ -18,6 +19,10 @@ def tidy(board: Board, names: Sequence[CheckName] | None, redact: Redactor) -> N
     """With no names, every check of the branch has passed."""
     target = board.target
     if not target.branch or target.is_fix_branch:
+        return
+    if target.is_closed:  # which says nothing about its checks
+        if close_if_merged(board):
+            board.show([], create=False)
         return
     if board.head_now() != target.head:
         say("left everything as it is: this run was not for the newest commit")

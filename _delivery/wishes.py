@@ -7,11 +7,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from parrot._delivery.forges.forge import Forge, Json
+from parrot._delivery.forges.pull_text import WITHDRAWN
 from parrot._delivery.ledger import Entry
 from parrot._delivery.names import digest
 
-WITHDRAWN = "<!-- parrot-withdrawn -->"
-"""Ends the body of a fix PR that parrot closed itself, so that nobody has refused it."""
 _OFFER = re.compile(r"(?m)^<!-- parrot-offer (\{.*\}) -->\s*$")
 _FENCED = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,}).*?(?:^ {0,3}\1|\Z)")
 _COMMAND = re.compile(r"(?im)^ {0,3}/parrot(?:[:,]|(?=\s))")
@@ -59,7 +58,7 @@ class Wishes:
 
 
 def offer_marker(entries: Sequence[Entry], commits: Sequence[str], source: int | None) -> str:
-    """The last line of a fix PR, from which a later run learns what was refused, and whose work."""
+    """A line of a fix PR, from which a later run learns what was refused, and whose work."""
     entries, commits = entries[:_MOST_CHECKS], commits[:_MOST_CHECKS]
     most = min(_MOST_FINDINGS, max(1, _ROOM_FOR_FINDINGS // max(1, len(entries))))
     named = (rule for entry in entries for rule in entry.rules if _RULE.fullmatch(rule))

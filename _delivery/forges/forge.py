@@ -1,6 +1,7 @@
 """The REST calls that parrot makes. GitHub and Gitea differ in transport and in a few paths."""
 
 import json
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
@@ -14,6 +15,7 @@ from urllib.parse import quote, urlencode
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.text import one_line
+from parrot._delivery.forges.pull_text import revised
 
 type Json = dict[str, Any]
 RATE_LIMIT_PATIENCE = 120.0
@@ -64,6 +66,10 @@ class Forge(ABC):
         """The pull request that brought a commit in."""
 
     @abstractmethod
+    def tagged_commit(self, tag: str) -> str | None:
+        """Return the commit that a tag stands for, or None if there is no such tag."""
+
+    @abstractmethod
     def commit_comments(self, sha: str) -> tuple[str, str] | None:
         """The paths at which to list and to edit a commit's comments, if the forge has them."""
 
@@ -74,6 +80,15 @@ class Forge(ABC):
             return self._request(method, f"repos/{self.repository}/{path}".rstrip("/"), body)[0]
 
         return once() if method == "POST" else self.retrying(once)
+
+    def find(self, path: str) -> Json | None:
+        """GET an object below the repository, or return None if there is none."""
+        try:
+            return self.call("GET", path)
+        except DeliveryError as error:
+            if error.status == 404:
+                return None
+            raise
 
     def pages(self, path: str, inside: str = "", **query: str) -> Iterator[Json]:
         """`inside` is the field that has the list, where the answer is an object."""
@@ -99,11 +114,11 @@ class Forge(ABC):
 
     def upsert_pull(self, branch: str, base: str, title: str, body: str) -> str:
         """Returns the pull request's URL."""
-        text = {"title": title, "body": body}
+        text = revised({}, title, body)
 
         def once() -> Json:
             for pull in self.pulls(branch):
-                return self.edit_pull(pull, text)
+                return self.edit_pull(pull, revised(pull, title, body))
             try:
                 return self.call("POST", "pulls", {**text, "head": branch, "base": base})
             except DeliveryError as error:
@@ -146,6 +161,10 @@ class Forge(ABC):
         if self.user:
             return author.get("login") == self.user.get("login")
         return is_a_bot(author)
+
+    def may_overwrite(self, comment: Json) -> bool:
+        """Return whether a comment is by this token's account, and not by just any bot."""
+        return self.is_own(comment)
 
     def can_write(self, post: Json) -> bool:
         """Whether its author may push. If the forge will not say, they may not."""
@@ -216,6 +235,11 @@ def is_a_bot(user: Json) -> bool:
     return user.get("type") == "Bot" or user.get("id", 0) < 0
 
 
+def is_locked(message: str) -> bool:
+    """Return whether a forge's refusal says that the PR's conversation is locked."""
+    return bool(re.search(r"(?i)\b(is|been|a) locked\b|\block prevents\b", message))
+
+
 def head_repository(pull: Json) -> str:
     """Empty when the fork has been deleted."""
     return (pull["head"].get("repo") or {}).get("full_name", "")
@@ -245,6 +269,8 @@ def _explain(method: str, path: str, response: Response) -> str:
             'turn on "Allow GitHub Actions to create and approve pull requests" under '
             "Settings > Actions > General"
         )
+    elif is_locked(said):
+        remedy = "the conversation is locked, so unlock it and rerun the job"
     elif response.status == 401:
         remedy = "check that the token is valid"
     elif response.status in (403, 404):

@@ -6,6 +6,7 @@ import random
 import time
 import urllib.error
 import urllib.request
+from urllib.parse import quote
 
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response, is_a_bot
 
@@ -54,12 +55,11 @@ class Gitea(Forge):
             return Response(0, {}, str(error))
 
     def merged_pull(self, sha: str) -> Json | None:
-        try:
-            return self.call("GET", f"commits/{sha}/pull")
-        except DeliveryError as error:
-            if error.status == 404:
-                return None
-            raise
+        return self.find(f"commits/{sha}/pull")
+
+    def tagged_commit(self, tag: str) -> str | None:
+        found = self.find(f"tags/{quote(tag)}")
+        return found["commit"]["sha"] if found else None
 
     def commit_comments(self, sha: str) -> None:
         return None

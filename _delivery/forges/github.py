@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import tempfile
-from urllib.parse import urlsplit
+from functools import cached_property
+from urllib.parse import quote, urlsplit
 
 from parrot._base import process
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, Response
 
+_ACTIONS_BOT = "github-actions[bot]"
 _NOT_LOGGED_IN = 4
 _COLOUR = ("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG")  # each corrupts gh's output
 
@@ -54,6 +56,25 @@ class GitHub(Forge):
 
     def merged_pull(self, sha: str) -> Json | None:
         return next((p for p in self.pages(f"commits/{sha}/pulls") if p.get("merged_at")), None)
+
+    def tagged_commit(self, tag: str) -> str | None:
+        found = self.find(f"git/ref/tags/{quote(tag)}")
+        while found and found["object"]["type"] == "tag":  # an annotated one
+            found = self.call("GET", f"git/tags/{found['object']['sha']}")
+        return found["object"]["sha"] if found else None
+
+    def may_overwrite(self, comment: Json) -> bool:
+        if not self.is_own(comment):
+            return False
+        login = comment["user"]["login"]
+        return bool(self.user) or login == _ACTIONS_BOT or login == self._app_login
+
+    @cached_property
+    def _app_login(self) -> str:
+        """The REST API does not tell an app's token whose it is, but GraphQL does."""
+        query = {"query": "{viewer{login}}"}
+        answer, _ = self.retrying(lambda: self._request("POST", "graphql", query))
+        return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
 
     def commit_comments(self, sha: str) -> tuple[str, str]:
         return f"commits/{sha}/comments", "comments"

@@ -15,6 +15,7 @@ from parrot._delivery.delivery import Delivery
 from parrot._delivery.forges.forge import DeliveryError
 from parrot._delivery.herald import Herald
 from parrot._delivery.report import Outcome, Result, summarise
+from parrot._delivery.tidy import tidy
 from parrot._workspace.change import Change, File
 from parrot._workspace.checkout import find_checkout
 from parrot._workspace.fix import applied
@@ -251,3 +252,122 @@ def test_the_fix_for_a_charm_that_is_gone_is_withdrawn(world, send):
     send()
     assert world.fix_pull()["state"] == "closed"
     assert "its folder is gone" in world.github.comments[0]["body"]
+
+
+def closed_event(world):
+    """Run the job that a workflow starts when the PR is closed."""
+    main = world.github.tip("main")
+    world.event("pull_request", {"pull_request": world.pull}, "refs/heads/main", main)
+    with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
+        tidy(board, None, Redactor())
+
+
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_merging_the_source_closes_its_fix_pr(world, send, is_deleted):
+    send(LINT)
+    world.github.merge(world.pull)
+    if is_deleted:
+        world.github.delete_merged_branch(world.pull)
+    closed_event(world)
+    pull, (comment,) = world.fix_pull(), world.github.comments
+    assert pull["state"] == "closed" and world.github.tip(pull["head"]["ref"]) is None
+    assert "its fix PR is closed" in comment["body"] and "Merge" not in comment["body"]
+
+
+def test_any_later_job_closes_a_reaimed_fix_pr_once_and_keeps_a_persons_commit(world, send):
+    send(LINT)
+    pull = world.fix_pull()
+    clone = world.fresh_clone(pull["head"]["ref"])
+    world.git("commit", "-q", "--allow-empty", "-m", "mine", cwd=clone)
+    world.git("push", "-q", cwd=clone)
+    world.github.merge(world.pull)
+    world.github.delete_merged_branch(world.pull)
+    assert (pull["state"], pull["base"]["ref"]) == ("open", "main")
+    world.event("push", {}, "refs/heads/main", world.github.tip("main"))
+
+    send(passed(LINT))
+    assert pull["state"] == "closed" and world.github.tip(pull["head"]["ref"])
+
+    pull["state"] = "open"
+    send(passed(LINT))
+    assert pull["state"] == "open", "a person has reopened it"
+
+
+@pytest.mark.parametrize("when", ["before", "before a push's run", "as the PR is opened"])
+def test_a_merge_during_healing_leaves_no_fix_pr_open(world, send, when):
+    def merge(method, path):
+        if method == "POST" and path.endswith("/pulls"):
+            world.github.merge(world.pull)
+
+    if when == "before a push's run":
+        world.event("push", {}, "refs/heads/feature", world.github.tip("feature"))
+    if when.startswith("before"):
+        world.github.merge(world.pull)
+    world.github.interceptors.append(merge)
+    with pytest.raises(DeliveryError, match="has been merged"):
+        send(LINT)
+    states = [pull["state"] for pull in world.github.fix_pulls]
+    assert states == ([] if when.startswith("before") else ["closed"])
+    assert "has a patch to apply" in world.github.comments[0]["body"]
+
+
+def test_a_protected_branch_keeps_its_fix_pr_when_it_is_merged(world, send):
+    send(LINT)
+    world.github.protected.add("feature")
+    world.github.merge(world.pull)
+    closed_event(world)
+    assert world.fix_pull()["state"] == "open"
+
+
+def test_a_push_that_times_out_is_retried(world, send):
+    hook = """#!/bin/sh
+        grep -q refs/heads/ && mkdir once || exit 0
+        echo "Unable to determine if workflow can be created or updated due to timeout"; exit 1
+    """
+    write_files(world.origin, {"hooks/pre-receive": hook})
+    (world.origin / "hooks/pre-receive").chmod(0o755)
+    assert send(LINT)[0].pr_url and (world.origin / "once").exists()
+
+
+def test_a_locked_conversation_is_named_with_the_address_of_the_fix(world, send):
+    world.github.locked.add(1)
+    with pytest.raises(DeliveryError, match="unlock it") as error:
+        send(LINT)
+    assert world.fix_pull()["html_url"] in str(error.value) and "write" not in str(error.value)
+
+
+def test_what_people_write_in_the_fix_pr_is_kept(world, send):
+    send(LINT)
+    pull = world.fix_pull()
+    pull["title"] = "style: my title"
+    pull["body"] = f"Read this first.\n\n{pull['body']}\nAnd this.".replace("\n", "\r\n")
+    send(UNIT)
+    assert pull["title"] == "style: my title" and pull["body"].count("Merge this") == 1
+    assert pull["body"].startswith("Read this first.\n\nMerge this to fix 2 failing checks")
+    assert pull["body"].endswith("And this.")
+
+    pull["body"] = pull["body"].replace("Merge this to", "Ask me before you merge this to")
+    send(passed(LINT))
+    assert "Ask me before" in pull["body"] and pull["body"].count("Merge this to fix 1") == 1
+
+
+def test_a_fix_pr_with_no_seal_is_rewritten_only_if_parrot_wrote_it(world, send):
+    send(LINT)
+    pull = world.fix_pull()
+    pull["body"] = pull["body"].rpartition("\n")[0]
+    send(UNIT)
+    assert "2 checks" in pull["title"] and pull["body"].count("Merge this") == 1
+
+    pull.update(title="Opened by hand", body="My own words.", user=MAINTAINER)
+    send(UNIT)
+    assert pull["title"] == "Opened by hand" and pull["body"].startswith("My own words.")
+
+
+def test_only_the_comment_of_the_tokens_own_account_is_edited(world, send):
+    world.github.user = {"login": "healer[bot]", "type": "Bot", "id": 7}
+    authors = (MAINTAINER, {"login": "summariser[bot]", "type": "Bot", "id": 8})
+    copies = [dict(world.github.add_comment(1, "<!-- parrot -->\nA copy", a)) for a in authors]
+    send(LINT)
+    send(UNIT)
+    *others, own = world.github.comments
+    assert others == copies and "Parrot fixed 2 of 2" in own["body"]

@@ -43,6 +43,8 @@ class FakeGitHub:
         self.lock = threading.Lock()
         self._comment_ids = itertools.count(1)
         self.read_only = False
+        self.locked, self.protected = set(), set()
+        """The numbers of the PRs that are locked, and the names of protected branches."""
         self.may_create_pulls = True
         self.interceptors = []
         """Called with (method, path) before a request is served. They may raise Reply."""
@@ -105,6 +107,14 @@ class FakeGitHub:
         self.git("update-ref", f"refs/heads/{pull['base']['ref']}", sha)
         pull.update(state="closed", merged_at="2026-01-01T00:00:00Z", merge_commit_sha=sha)
 
+    def delete_merged_branch(self, pull):
+        """As the button on a merged PR does, which re-aims the open PRs into that branch."""
+        assert pull["merged_at"]
+        for other in map(self._current, self.pulls):
+            if other["state"] == "open" and other["base"]["ref"] == pull["head"]["ref"]:
+                other["base"] = dict(pull["base"])
+        self.git("update-ref", "-d", f"refs/heads/{pull['head']['ref']}")
+
     @property
     def writes(self):
         return [request for request in self.requests if request[0] != "GET"]
@@ -122,7 +132,9 @@ class FakeGitHub:
         return pull
 
     def serve(self, method, path, query, body):
-        if path == "/user" and self.user is not BOT:
+        if (method, path, body) == ("POST", "/graphql", {"query": "{viewer{login}}"}):
+            return {"data": {"viewer": {"login": self.user["login"]}}}
+        if path == "/user" and self.user["type"] != "Bot":
             return self.user
         if path.startswith("/repos/") and not path.startswith(f"/repos/{self.repository}"):
             if found := self.other_repositories.get(path.removeprefix("/repos/")):
@@ -139,7 +151,13 @@ class FakeGitHub:
             case ("", "GET"):
                 return {"default_branch": "main"}
             case ("", "GET", "branches", *name):
-                return {"commit": {"sha": self.tip("/".join(name))}}
+                if not (tip := self.tip(branch := "/".join(name))):
+                    raise Reply(404, "Branch not found")
+                return {"commit": {"sha": tip}, "protected": branch in self.protected}
+            case ("", "GET", "git", "ref", "tags", *name):
+                return self._object("/".join(["refs/tags", *name]))
+            case ("", "GET", "git", "tags", sha):
+                return self._object(self.git("cat-file", "tag", sha).split()[1])
             case ("", "GET", "pulls"):
                 return [
                     pull
@@ -157,7 +175,8 @@ class FakeGitHub:
                 if body.get("state") == "open" != pull["state"]:
                     self._require_a_place_for(pull["head"]["ref"], pull["base"]["ref"])
                 pull.update(body)
-                return pull
+                commits = f"{pull['base']['sha']}..{pull['head']['sha']}"
+                return pull | {"commits": int(self.git("rev-list", "--count", commits) or 0)}
             case ("", "GET", "pulls", number, "files"):
                 return self._files(self._current(self.pulls[int(number) - 1]))
             case ("", "GET", "pulls", number, "reviews"):
@@ -175,6 +194,8 @@ class FakeGitHub:
             case ("", "GET", "issues" | "commits", place, "comments"):
                 return [comment for comment in self.comments if comment["on"] == place]
             case ("", "POST", "issues" | "commits", place, "comments"):
+                if place in map(str, self.locked):
+                    raise Reply(403, "Unable to create comment because issue is locked.")
                 return self.add_comment(place, body["body"], self.user)
             case ("", "PATCH", "issues", "comments", number) | ("", "PATCH", "comments", number):
                 self._comment(number)["body"] = body["body"]
@@ -188,6 +209,11 @@ class FakeGitHub:
                 return self._update_ref("/".join(["refs", *name]), **body)
         self.unexpected.append(f"{method} {path}")
         raise Reply(404, "Not Found")
+
+    def _object(self, name):
+        if not (sha := self.git("rev-parse", "--verify", name)):
+            raise Reply(404, "Not Found")
+        return {"object": {"sha": sha, "type": self.git("cat-file", "-t", sha)}}
 
     def _create_pull(self, title, body, head, base):
         if not self.may_create_pulls:

@@ -177,6 +177,17 @@ class World:
         self.git("push", "-qf", "origin", f"{merge}:{ref}", cwd=self.author)
         self.event("pull_request", {"pull_request": self.pull}, ref, merge)
 
+    def workflow_run(self, checkout=None, **fields):
+        """Start a job that follows the PR's run. It checks out the default branch unless told."""
+        head = self.pull["head"]
+        run = {"event": "pull_request", "head_sha": head["sha"], "head_branch": head["ref"]}
+        run |= {"head_repository": head["repo"], "display_title": "CI", "pull_requests": []}
+        main = self.github.tip("main")
+        sha = self.github.git("rev-parse", checkout) if checkout else main
+        self.event("workflow_run", {"workflow_run": run | fields}, "refs/heads/main", sha)
+        self.env["GITHUB_SHA"] = main
+        return self
+
     def next_job(self):
         """Another job of the same run, or a rerun, in a checkout of its own."""
         payload = json.loads((self.folder / "event.json").read_text())
