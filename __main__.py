@@ -38,8 +38,10 @@ def _everyday_options(argv: list[str]) -> Options | None:
 
 def _dispatch() -> int:
     if options := _everyday_options(sys.argv[1:]):
+        from parrot._commands.failed_commit import require_the_failed_commit
         from parrot._heal import heal
 
+        require_the_failed_commit([options.charm_path], options.deliver, os.environ)
         return heal(options, os.environ)
     from parrot._commands.cli import dispatch
 

@@ -25,7 +25,8 @@ inputs:
   mode:
     description: >-
       heal runs one check. fix runs every quick check of the changed charms. publish delivers the
-      output-dir of earlier patch runs. tidy withdraws a branch's fixes once all its checks pass.
+      output-dir of earlier patch runs. tidy withdraws a branch's fixes once all its checks pass,
+      or its PR is closed. locate finds what the run behind a workflow_run event tested.
     default: heal
   deliver:
     description: pr, suggest, patch or local.
@@ -58,7 +59,9 @@ inputs:
     description: Give them a Signed-off-by line.
     default: "false"
   token:
-    description: For the forge. Copilot never gets it, and uses the job's own.
+    description: >-
+      For the forge. Give one that can write only to publish and tidy, which run none of the
+      charm's code. Copilot never gets it, and uses the job's own.
     default: ${{ github.token }}
 
 outputs:
@@ -68,6 +71,9 @@ outputs:
   pr-url:
     description: The fix PR, if there is one.
     value: ${{ steps.parrot.outputs.pr-url }}
+  ref:
+    description: For locate, what to check out.
+    value: ${{ steps.first.outputs.ref }}
 
 runs:
   using: composite

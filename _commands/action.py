@@ -20,9 +20,11 @@ from parrot._base.console import say
 from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._commands import exit_code_of
+from parrot._commands.failed_commit import require_the_failed_commit
 from parrot._commands.tidy import tidy_charm
 from parrot._delivery.output import append_to_workflow_file, set_outputs
 from parrot._delivery.report import MAX_REPORT_BYTES, Outcome
+from parrot._delivery.tested import ref_to_check_out
 from parrot._heal import heal
 from parrot._steps.check import destroy_model, first_run
 from parrot._steps.passed import save_passed
@@ -68,7 +70,7 @@ def _path(name: str) -> Path | None:
 
 
 def _mode() -> str:
-    return _choice("mode", "heal", "fix", "publish", "tidy")
+    return _choice("mode", "heal", "fix", "publish", "tidy", "locate")
 
 
 def _form() -> Deliver:
@@ -101,9 +103,14 @@ def _options() -> Options:
 def _first() -> int:
     """Run tox, and set `work` if there is something for the installed parrot to do."""
     mode, form = _mode(), _form()
+    if mode == "locate":
+        _output("ref", ref_to_check_out(os.environ))
+        return 0
     options = _options() if mode == "heal" or _input("collection") else None
     if options and mode in ("fix", "tidy"):
         raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
+    if mode in ("heal", "fix"):
+        require_the_failed_commit(_paths("charm-path") or [Path()], form, os.environ)
     scratch = Path(tempfile.mkdtemp(prefix="parrot-", dir=os.environ.get("RUNNER_TEMP")))
     folder = (_path("output-dir") or scratch / "output").resolve()
     subject = f"parrot {mode}"

@@ -14,6 +14,7 @@ from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._commands import fleet_cli
+from parrot._commands.failed_commit import require_the_failed_commit
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -100,7 +101,9 @@ def _check_command(name: str, collection: Collection, *, hidden: bool = False) -
     def command(**given: Any) -> int:
         from parrot._heal import heal
 
-        return heal(Options(collection, **_understood(**given)), os.environ)
+        asked = Options(collection, **_understood(**given))
+        require_the_failed_commit([asked.charm_path], asked.deliver, os.environ)
+        return heal(asked, os.environ)
 
     options: list[Callable[..., Any]] = [
         _charm_path,
@@ -154,7 +157,9 @@ def fix(**given: Any) -> int:
         raise click.UsageError("--all and --charm-path both choose the charms; give only one")
     from parrot._fix.fix import Request, fix
 
-    return fix(Request(**_understood(**given)), os.environ)
+    request = Request(**_understood(**given))
+    require_the_failed_commit(request.charm_paths or [Path()], request.deliver, os.environ)
+    return fix(request, os.environ)
 
 
 @cli.command()
@@ -198,7 +203,7 @@ def publish(
 @_single("--suite", "", help="For itest.")
 @_env
 def tidy(collection: str | None, every_check: bool, charm_path: Path, suite: str, env: str) -> int:
-    """After a green run, withdraw the fix that is no longer needed."""
+    """After a green run, or once a PR is closed, withdraw the fix that is no longer needed."""
     if every_check == bool(collection):
         raise click.UsageError("give the collection that has passed, or else --all")
     from parrot._commands.tidy import tidy_charm

@@ -55,7 +55,8 @@ def _to_watch(workflows: Sequence[Workflow]) -> list[Workflow]:
     if workflows and not on_github:
         raise SetupError(
             "this repository's workflows are for Gitea or Forgejo, which lack the artifacts that "
-            "two jobs need; use one job with a user's token, as docs/ci.md shows"
+            "this workflow needs; start from examples/workflows/two-job.yaml, with a user's token "
+            "and artifact v3, as docs/ci.md shows"
         )
     for event in ("pull_request", "push"):
         if found := [w for w in on_github if event in w.triggers and w.checks_charms(on_github)]:
@@ -118,7 +119,7 @@ def _steps(action: str) -> list[str]:
         'Copilot also needs the policy "Allow use of Copilot CLI billed to the organization".',
     ]
     if not _is_pinned(action):
-        steps.append(f"Pin {action} to a commit, since the job that runs it can write.")
+        steps.append(f"Pin {action} to a commit, since two jobs that run it can write.")
     return steps
 
 

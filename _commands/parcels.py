@@ -1,5 +1,6 @@
 """Read another job's output folders, which the charm's own code may have forged."""
 
+import hashlib
 import json
 import re
 from collections.abc import Collection, Sequence
@@ -12,9 +13,12 @@ from parrot._base.errors import Refused
 from parrot._base.redact import Redactor
 from parrot._checks.checkers import LOCK_FILES
 from parrot._delivery.context import Target
+from parrot._delivery.delivery import UNKNOWN_CHECK
+from parrot._delivery.names import CheckName
 from parrot._delivery.output import CHECKS_FOLDER
 from parrot._delivery.remote import Remote
 from parrot._delivery.report import (
+    FORMAT,
     MAX_REPORT_BYTES,
     Fault,
     Outcome,
@@ -30,6 +34,7 @@ from parrot._workspace.fix import applied, from_patch
 
 MOST_CHECKS = 500
 _MAX_RULES = 3
+_NAME = re.compile(r"[\w-]{1,200}")
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,15 @@ class Parcel:
     """The names of those that it claims to have learned."""
 
 
+@dataclass(frozen=True)
+class Listed:
+    """One check's folder, before it has been vetted."""
+
+    folder: Path
+    row: Result | None = None
+    """What the report of `parrot fix` says of it, which still names it if the folder is lost."""
+
+
 def read_file(folder: Path, name: str, limit: int) -> bytes:
     path = folder / name
     if path.resolve() != path or not path.is_file():
@@ -51,28 +65,37 @@ def read_file(folder: Path, name: str, limit: int) -> bytes:
     return path.read_bytes()
 
 
-def chains_in(given: Path) -> list[list[Path]]:
+def chains_in(given: Path) -> list[list[Listed]]:
     """The folders of checks that were healed together, for each output folder at or below this."""
     folder = given.resolve()
-    below = sorted(report.parent for report in folder.glob("*/report.json"))
+    signs = (folder.glob(f"*/{name}") for name in ("report.json", "report.md", "fix.patch"))
+    below = sorted({file.parent for files in signs for file in files})
     folders = below if below and not (folder / "report.json").exists() else [folder]
     if len(folders) > MOST_CHECKS:
         raise Refused(f"refused: {given} holds more than {MOST_CHECKS} folders")
     return list(map(_chain_of, folders))
 
 
-def _chain_of(folder: Path) -> list[Path]:
-    data = read_file(folder, "report.json", MAX_REPORT_BYTES)
+def _chain_of(folder: Path) -> list[Listed]:
     checks = None
-    with suppress(ValueError, AttributeError, RecursionError):  # which parse_report explains
-        checks = json.loads(data).get("checks")
+    # Vetting the folder explains these errors.
+    with suppress(Refused, ValueError, AttributeError, RecursionError):
+        checks = json.loads(read_file(folder, "report.json", MAX_REPORT_BYTES)).get("checks")
     if checks is None:
-        return [folder]
-    is_a_list = isinstance(checks, list) and all(isinstance(each, dict) for each in checks)
-    names = [str(each.get("folder")) for each in checks] if is_a_list else [""]
-    if len(names) > MOST_CHECKS or not all(re.fullmatch(r"[\w-]{1,200}", name) for name in names):
+        return [Listed(folder)]
+    rows = checks if isinstance(checks, list) and len(checks) <= MOST_CHECKS else [{}]
+    if not all(
+        isinstance(row, dict) and _NAME.fullmatch(str(row.get("folder", ""))) for row in rows
+    ):
         raise Refused(f"refused: {folder / 'report.json'} has no valid list of checks")
-    return [folder / CHECKS_FOLDER / name for name in names]
+    return [Listed(folder / CHECKS_FOLDER / str(row["folder"]), _as_result(row)) for row in rows]
+
+
+def _as_result(row: dict[str, object]) -> Result | None:
+    try:
+        return parse_report(json.dumps(row | {"format": FORMAT}).encode(), Path("report.json"))
+    except Refused:
+        return None
 
 
 def read_result(folder: Path) -> Result:
@@ -114,23 +137,34 @@ class Customs:
         )
         return Parcel(folder, self._with_its_fix(folder, result, policy, under), rules)
 
+    def name_of(self, result: Result | None) -> CheckName:
+        """Return the check that a refused result is for, if its charm is in this repository."""
+        if result:
+            with suppress(Refused):
+                return replace(result.name, charm=self._charm_name(result.charm_path))
+        return UNKNOWN_CHECK
+
     def _policy(self, result: Result) -> Policy:
-        folder = PurePosixPath(result.charm_path)
-        if folder.is_absolute() or ".." in folder.parts or str(folder) != result.charm_path:
-            raise Refused(f"refused: {result.charm_path!r} is not a folder of this repository")
+        name, folder = self._charm_name(result.charm_path), PurePosixPath(result.charm_path)
+        read = self.remote.repo.read
+        return Policy.read(
+            str(folder), name, lambda file: read(self.base, str(folder / file)), self.redact
+        )
+
+    def _charm_name(self, charm_path: str) -> str:
+        folder = PurePosixPath(charm_path)
+        if folder.is_absolute() or ".." in folder.parts or str(folder) != charm_path:
+            raise Refused(f"refused: {charm_path!r} is not a folder of this repository")
         repo, commits = self.remote.repo, (self.base, self.remote.fetch(self.target.head))
         # The base branch's name for the charm decides which library under lib/ is its own.
         found = (repo.read(each, str(folder / name)) for each in commits for name in METADATA_FILES)
         metadata = list(filter(None, found))
         # Else a forged path could widen the gate to the whole repository.
-        if not metadata and not self.pinned:
+        if not metadata and charm_path not in self.pinned:
             raise Refused(
                 f"refused: {folder} has no charmcraft.yaml; name the charm with --charm-path"
             )
-        name = charm_name(metadata, folder.name or self.remote.checkout.root.name)
-        return Policy.read(
-            str(folder), name, lambda file: repo.read(self.base, str(folder / file)), self.redact
-        )
+        return charm_name(metadata, folder.name or self.remote.checkout.root.name)
 
     def _with_its_fix(self, folder: Path, result: Result, policy: Policy, under: Fix) -> Result:
         if result.is_green:
@@ -141,25 +175,45 @@ class Customs:
             or result.fault is Fault.BASE
         ):
             return replace(result, outcome=Outcome.UNHEALED, files=())
-        repo, whole = self.remote.repo, under
+        repo, whole, patch = self.remote.repo, under, b""
         is_riding = folder.parent.name == CHECKS_FOLDER and not (folder / "fix.patch").exists()
         if not is_riding:  # else the fixes for other checks turn it green
-            whole = from_patch(repo, read_file(folder, "fix.patch", MAX_PATCH_BYTES), result.head)
+            patch = read_file(folder, "fix.patch", MAX_PATCH_BYTES)
+            whole = from_patch(repo, patch, result.head)
             if not whole:
                 raise Refused("refused the patch: it is empty")
         fix = between(under, whole)
         ruling = judge(fix, policy)
         refusals = ruling.refusals + (judge(whole, policy).refusals if under else [])
-        # The report cannot be believed about whether an LLM wrote this, so the limits always hold.
-        refusals += filter(None, [size_refusal(tuple(filter(_needs_judgement, fix)), policy)])
         if refusals:
             raise Refused(f"refused the patch: {'; '.join(list(dict.fromkeys(refusals))[:5])}")
+        _require_all_of(patch, folder, result)
         # No experiment can be run here, and the report's account of one may be forged.
-        flags = list(dict.fromkeys([*changes_to_tests(fix, policy), *ruling.flags, *result.flags]))
+        found = [*_size_flags(fix, policy), *changes_to_tests(fix, policy), *ruling.flags]
+        flags = list(dict.fromkeys([*found, *result.flags]))
         tree = applied(repo, whole, result.head)
         return replace(
             result, fix=fix, under=under, verified_tree=tree, files=summarise(fix), flags=flags
         )
+
+
+def _require_all_of(patch: bytes, folder: Path, result: Result) -> None:
+    """Refuse a patch that is lost or cut short. One that ends between two files still applies."""
+    verified = json.loads(read_file(folder, "report.json", MAX_REPORT_BYTES)).get("patch_sha256")
+    is_another = verified not in (None, hashlib.sha256(patch).hexdigest())
+    if not patch and (is_another or result.files):
+        raise Refused(f"refused: {folder / 'fix.patch'} is missing")
+    if is_another:
+        raise Refused("refused the patch: it is cut short, or is not the one that was verified")
+
+
+def _size_flags(fix: Fix, policy: Policy) -> list[str]:
+    """Warn of a fix that is over an LLM's limits, whatever its report says of who wrote it.
+
+    The limits spare a rule's edits, and only the healing job knows which edits those are.
+    """
+    excess = size_refusal(tuple(filter(_needs_judgement, fix)), policy)
+    return [f"{excess}; only a rule may do that, so see that it is mechanical"] if excess else []
 
 
 def _as_digest(text: str) -> str:

@@ -6,8 +6,8 @@ event, and the gate's settings from the base branch.
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._base.console import say
@@ -15,10 +15,11 @@ from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver, Settings, Signing, under_actions
 from parrot._base.text import one_line
-from parrot._commands.parcels import Customs, Parcel, chains_in, read_file, read_result
+from parrot._commands.parcels import Customs, Listed, Parcel, chains_in, read_file, read_result
 from parrot._delivery.board import Board, scratch_board
 from parrot._delivery.context import Target, read_target
-from parrot._delivery.delivery import Delivery
+from parrot._delivery.delivery import UNKNOWN_CHECK, Delivery
+from parrot._delivery.names import CheckName
 from parrot._delivery.output import BASE_FOLDER, append_to_workflow_file, set_outputs
 from parrot._delivery.report import Fault, Learned, Outcome, Result, main_url, overall
 from parrot._delivery.rules import publish_rule
@@ -34,6 +35,13 @@ from parrot._workspace.fix import applied, rebased
 
 # Where two fixes conflict the first stands, and a lint fix is the cheapest to make again.
 _PRECEDENCE = (Collection.ITEST, Collection.UNIT, Collection.STATIC, Collection.LINT)
+
+
+@dataclass(frozen=True)
+class _Refusal:
+    why: str
+    check: CheckName | None
+    """The red check whose row must say so. None for a result that claims a pass."""
 
 
 def publish(
@@ -58,36 +66,43 @@ def publish(
         customs = Customs(remote, target, remote.fetch(base), pinned, redact)
         parcels, refusals = _vetted(folders, customs)
         for refusal in refusals:
-            say(redact(refusal))
-        if all(parcel.result.is_green for parcel in parcels):
+            say(redact(refusal.why))
+        if refusals:  # which is how a worker tells this from a failure that may pass
+            _set_reason("refused", redact(refusals[0].why))
+        refused = {each.check: each.why for each in reversed(refusals) if each.check}
+        for parcel in parcels:
+            refused.pop(parcel.result.name, None)
+        if not refused and all(parcel.result.is_green for parcel in parcels):
             results = [parcel.result for parcel in parcels]
             if results or not refusals:
                 tidy(board, [result.name for result in results], redact)
         else:
             parcels = _with_their_bases(board, customs, parcels, settings)
-            results = _deliver(board, parcels, form, settings, redact)
+            results = _deliver(board, parcels, form, settings, redact, refused)
             otherwise = "a comment" if board.comment else "nothing, for want of a PR to comment on"
-    if results:
-        set_outputs(overall(result.outcome for result in results), main_url(results))
-    vetoes = [result.left_alone for result in results if result.left_alone]
-    for name, reasons in (("refused", refusals), ("left-alone", vetoes)):
-        if reasons:  # which is how a worker tells them from a failure that may pass
-            append_to_workflow_file("GITHUB_OUTPUT", f"{name}={one_line(redact(reasons[0]))}\n")
+    if outcomes := [*(result.outcome for result in results), *(Outcome.UNHEALED for _ in refused)]:
+        set_outputs(overall(outcomes), main_url(results))
+    if vetoes := [result.left_alone for result in results if result.left_alone]:
+        _set_reason("left-alone", redact(vetoes[0]))
     if not all(result.is_green for result in results):
         review = next((result.review_url for result in results if result.review_url), None)
         say(f"delivered {main_url(results) or review or otherwise}")
     return int(bool(refusals))
 
 
-def _vetted(folders: Sequence[Path], customs: Customs) -> tuple[list[Parcel], list[str]]:
+def _set_reason(name: str, reason: str) -> None:
+    append_to_workflow_file("GITHUB_OUTPUT", f"{name}={one_line(reason)}\n")
+
+
+def _vetted(folders: Sequence[Path], customs: Customs) -> tuple[list[Parcel], list[_Refusal]]:
     chains: list[list[Parcel]] = []
-    refusals: list[str] = []
+    refusals: list[_Refusal] = []
     for given in dict.fromkeys(folders):
         try:
             for chain in chains_in(given):
                 chains.append(_vetted_chain(chain, customs, refusals))
         except Refused as refusal:
-            refusals.append(str(refusal))
+            refusals.append(_Refusal(str(refusal), UNKNOWN_CHECK))
     chains = [chain for chain in chains if chain]
     chains.sort(key=lambda chain: (len(chain) == 1, _PRECEDENCE.index(chain[0].result.collection)))
     by_key: dict[str, Parcel] = {}
@@ -98,20 +113,32 @@ def _vetted(folders: Sequence[Path], customs: Customs) -> tuple[list[Parcel], li
     return list(by_key.values()), refusals
 
 
-def _vetted_chain(folders: Sequence[Path], customs: Customs, refusals: list[str]) -> list[Parcel]:
+def _vetted_chain(
+    chain: Sequence[Listed], customs: Customs, refusals: list[_Refusal]
+) -> list[Parcel]:
     """The checks of one `parrot fix`, which has verified all their fixes together."""
     parcels: list[Parcel] = []
     floors: dict[str, Fix] = {}
-    for folder in folders:
+    is_whole = True
+    for listed in chain:
+        result = listed.row
         try:
-            result = read_result(folder)
-            parcels.append(parcel := customs.vet(folder, result, floors.get(result.charm_path, ())))
+            result = read_result(listed.folder)
+            parcel = customs.vet(listed.folder, result, floors.get(result.charm_path, ()))
         except Refused as refusal:
-            refusals.append(f"{folder.name}: {refusal}")
+            check = None if result and result.is_green else customs.name_of(result)
+            refusals.append(_Refusal(f"{listed.folder.name}: {refusal}", check))
+            is_whole &= not check
             continue
+        parcels.append(parcel)
         if parcel.result.has_a_fix_for_the_head:
             floors[result.charm_path] = parcel.result.whole_fix
-    if len(parcels) < len(folders) or not floors:
+    if not is_whole:
+        riding = [p for p in parcels if p.result.has_a_fix_for_the_head and not p.result.fix]
+        why = "refused: it passes only with the other fixes, and one of those was refused"
+        refusals += (_Refusal(f"{each.folder.name}: {why}", each.result.name) for each in riding)
+        return [each for each in parcels if each not in riding]
+    if not floors:
         return parcels
     repo, tree = customs.remote.repo, customs.target.head
     for fix in floors.values():
@@ -138,7 +165,7 @@ def _with_their_bases(
         except Refused as refusal:
             say(customs.redact(f"the fix for the base was not delivered: {refusal}"))
     try:
-        results = _deliver(base, found, Deliver.PR, settings, customs.redact) if found else []
+        results = _deliver(base, found, Deliver.PR, settings, customs.redact, {}) if found else []
     except ParrotError as error:
         say(customs.redact(f"the fix for the base was not delivered: {error}"))
         return parcels
@@ -153,9 +180,14 @@ def _linked(result: Result, base_pr_url: str | None) -> Result:
 
 
 def _deliver(
-    board: Board, parcels: Sequence[Parcel], form: Deliver, settings: Settings, redact: Redactor
+    board: Board,
+    parcels: Sequence[Parcel],
+    form: Deliver,
+    settings: Settings,
+    redact: Redactor,
+    refused: Mapping[CheckName, str],
 ) -> list[Result]:
-    delivery = Delivery(board, [parcel.result for parcel in parcels], form, redact)
+    delivery = Delivery(board, [parcel.result for parcel in parcels], form, redact, refused)
     delivery.send()
     amended = []
     for parcel, result in zip(parcels, delivery.results, strict=True):

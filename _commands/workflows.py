@@ -48,9 +48,9 @@ class Step:
         is_dry = (
             self.inputs.get("deliver") in ("patch", "local") or self.inputs.get("dry-run") == "true"
         )
-        return not is_dry and not re.search(
-            r"--dry-run|--deliver[ =](patch|local)", str(self.data.get("run"))
-        )
+        if is_dry or self.inputs.get("mode") == "locate":
+            return False
+        return not re.search(r"--dry-run|--deliver[ =](patch|local)", str(self.data.get("run")))
 
     @property
     def token(self) -> str:

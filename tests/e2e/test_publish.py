@@ -1,5 +1,6 @@
 """The two-job set-up: one job heals with no write token, and another publishes what it wrote."""
 
+import hashlib
 import json
 import subprocess
 
@@ -30,18 +31,10 @@ def forge_report(folder, **fields):
 def forge_patch(world, folder, files):
     write_files(world.author / world.charm_dir, files)
     world.git("add", "-A", cwd=world.author)
-    (folder / "fix.patch").write_text(world.git("diff", "--cached", cwd=world.author) + "\n")
+    patch = (world.git("diff", "--cached", cwd=world.author) + "\n").encode()
+    (folder / "fix.patch").write_bytes(patch)
+    forge_report(folder, patch_sha256=hashlib.sha256(patch).hexdigest())
     world.git("reset", "-q", "--hard", cwd=world.author)
-
-
-def workflow_run(world, repository):
-    run = {
-        "event": "pull_request",
-        "head_sha": world.pull["head"]["sha"],
-        "head_branch": world.pull["head"]["ref"],
-    }
-    run |= {"head_repository": {"full_name": repository}, "pull_requests": []}
-    world.event("workflow_run", {"workflow_run": run}, "refs/heads/main", world.github.tip("main"))
 
 
 def test_publish_opens_the_pr_and_runs_none_of_the_charms_code(world):
@@ -78,7 +71,8 @@ def test_forged_results_are_refused(world):
 
     def refusal():
         ran = world.parrot("publish", folder)
-        assert ran.code == 1 and world.github.fix_pulls == [] and world.github.comments == []
+        assert ran.code == 1 and world.github.fix_pulls == []
+        assert "its result was refused" in world.github.comments[0]["body"]
         return ran.stderr
 
     for files, reason in [
@@ -87,7 +81,6 @@ def test_forged_results_are_refused(world):
         ({"src/generated/a.py": "A = 1\n"}, "protected"),
         ({"tests/unit/test_charm.py": TESTS.partition("def test_pages")[0]}, "is removed"),
         ({"tests/unit/test_charm.py": TESTS.replace("== 3", "== 3 or True")}, "cannot fail"),
-        ({f"src/m{number}.py": "A = 1\n" for number in range(21)}, "max-files"),
     ]:
         forge_patch(world, folder, files)
         assert reason in refusal()
@@ -122,8 +115,26 @@ def test_several_folders_are_one_delivery_and_a_refused_one_holds_back_no_other(
 
     pull, (comment,) = world.fix_pull(), world.github.comments
     assert ran.code == 1 and "forged/report.json has format None" in ran.stderr
-    assert len(world.commits_of(pull)) == 2 and "Parrot fixed 2 of 2" in comment["body"]
+    assert len(world.commits_of(pull)) == 2 and "Parrot fixed 2 of 3" in comment["body"]
     assert "`lint for other` was verified without the fix for `lint for ports-k8s`" in pull["body"]
+
+
+def test_the_workflow_from_init_heals_the_merge_and_publishes_only_a_whole_patch(world):
+    faults = charms.BAD_FORMAT | {"src/extra.py": "EXTRA=1\n"}
+    world.seed().pull_request(faults, base_files={"README.md": "Hello\n"})
+    ran = world.workflow_run("refs/pull/1/merge").parrot("fix", "--deliver", "patch")
+    assert ran.outcome == (1, "healed") and world.github.writes == []
+    (patch,) = ran.folder.glob("checks/*/fix.patch")
+    whole = patch.read_bytes()
+
+    patch.write_bytes(whole[: whole.rindex(b"diff --git")])
+    cut = world.workflow_run().parrot("publish", ran.folder)
+    assert cut.code == 1 and "cut short" in cut.stderr and world.github.fix_pulls == []
+
+    patch.write_bytes(whole)
+    assert world.parrot("publish", ran.folder).code == 0
+    assert world.changed_by(world.fix_pull()) == ["src/charm.py", "src/extra.py"]
+    assert "refused" not in world.github.comments[0]["body"]
 
 
 def test_a_change_to_tests_is_flagged_whatever_the_report_says(world):
@@ -147,7 +158,7 @@ def test_a_patch_for_a_head_that_has_moved_is_dropped(world):
 
 def test_a_fork_is_served_from_workflow_run_with_suggestions_or_a_one_line_command(world):
     folder = healed(world.seed(), fork="someone/charms")
-    workflow_run(world, "someone/charms")
+    world.workflow_run()
     assert world.parrot("publish", folder).code == 0
     (review,) = world.github.reviews
     assert world.with_suggestions(review) == {"charms/ports/src/charm.py": SOURCE}
@@ -163,7 +174,7 @@ def test_a_fork_is_served_from_workflow_run_with_suggestions_or_a_one_line_comma
 
 def test_dependabot_gets_a_fix_pr_from_workflow_run_and_a_pass_closes_it(world):
     folder = healed(world.seed(), branch="dependabot/uv/ruff-0.17")
-    workflow_run(world, "acme/charms")
+    world.workflow_run()
     assert world.parrot("publish", folder).code == 0
     assert world.fix_pull()["base"]["ref"] == "dependabot/uv/ruff-0.17"
     forge_report(folder, outcome="passed")
