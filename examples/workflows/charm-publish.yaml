@@ -1,4 +1,5 @@
 # Pack once, run each integration suite on its own runner, and release only if all are green.
+# The job that runs the charms' code cannot write, and the jobs that can write run none of it.
 # Replace your-org/parrot@main with your copy of parrot, pinned to a commit.
 name: Charm publish
 
@@ -20,6 +21,7 @@ jobs:
       contents: read
     outputs:
       suites: ${{ steps.suites.outputs.suites }}
+      charm: ${{ steps.upload.outputs.artifact-id }}
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
@@ -30,7 +32,8 @@ jobs:
           sudo snap install charmcraft --classic
           sudo charmcraft pack --destructive-mode
           cp ./*.charm "$RUNNER_TEMP/ci.charm"
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - id: upload
+        uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
         with:
           name: charm
           path: ${{ runner.temp }}/ci.charm
@@ -46,8 +49,8 @@ jobs:
     needs: build
     runs-on: ubuntu-24.04
     permissions:
-      contents: write # to push the fix branch
-      pull-requests: write # to open the fix PR and comment
+      contents: read
+      pull-requests: read # to hear /parrot comments
       copilot-requests: write # for LLM rules
     strategy:
       fail-fast: false
@@ -73,17 +76,46 @@ jobs:
           collection: itest
           charm-path: ${{ env.CHARM_DIR }}
           suite: ${{ matrix.suite }}
+          deliver: patch
         env:
           CHARM_PATH: ${{ runner.temp }}/ci.charm
 
-  publish:
+  publish-fix:
     needs: integration
+    if: >-
+      !cancelled()
+      && needs.integration.result != 'skipped'
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write # to push the fix branch
+      pull-requests: write # to open the fix PR and comment
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+        with:
+          pattern: parrot-*
+          path: ${{ runner.temp }}/results
+      - uses: your-org/parrot@main
+        with:
+          mode: publish
+          charm-path: ${{ env.CHARM_DIR }}
+          output-dir: ${{ runner.temp }}/results
+
+  publish:
+    needs: [build, integration]
     runs-on: ubuntu-24.04
     environment: charmhub
     steps:
       - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
         with:
-          name: charm
+          # By id, since a later job could put another artifact under the name.
+          artifact-ids: ${{ needs.build.outputs.charm }}
+          merge-multiple: true
       - name: Release to edge
         env:
           CHARMCRAFT_AUTH: ${{ secrets.CHARMCRAFT_AUTH }}

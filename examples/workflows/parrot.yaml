@@ -1,6 +1,6 @@
 # `parrot init` writes this file, with your copy of parrot and the names of your workflows.
 # When CI fails, parrot heals every quick check of the changed charms, and opens one fix PR.
-# The job that runs the charms' code cannot write, and the job that can write runs none of it.
+# The job that runs the charms' code cannot write, and the jobs that can write run none of it.
 name: Parrot
 
 on:
@@ -8,11 +8,14 @@ on:
   workflow_run: # zizmor: ignore[dangerous-triggers]
     workflows: ["CI"]
     types: [completed]
+  pull_request:
+    types: [closed]
 
 permissions: {}
 
 # If several workflows fail for one commit, the later runs wait, and reuse the first one's fix.
-concurrency: parrot-${{ github.event.workflow_run.head_sha }}-${{ github.event.workflow_run.conclusion }}
+concurrency: >-
+  parrot-${{ github.event.workflow_run.head_sha || github.run_id }}-${{ github.event.workflow_run.conclusion }}
 
 jobs:
   heal:
@@ -25,19 +28,25 @@ jobs:
       contents: read
       pull-requests: read # to find the PR, and to hear /parrot comments
       # copilot-requests: write # for Copilot as the LLM; also remove PARROT_LLM below
+    outputs:
+      ref: ${{ steps.tested.outputs.ref }}
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
-          # What CI tested: for a pull request, its merge with the base.
-          ref: >-
-            ${{ github.event.workflow_run.event == 'pull_request'
-            && github.event.workflow_run.pull_requests[0].number
-            && format('refs/pull/{0}/merge', github.event.workflow_run.pull_requests[0].number)
-            || github.event.workflow_run.head_sha }}
+          ref: ${{ github.event.workflow_run.head_sha }}
           persist-credentials: false
       - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
         with:
           enable-cache: false
+      # For a pull request, CI tested that commit's merge with the base.
+      - id: tested
+        uses: your-org/parrot@main
+        with:
+          mode: locate
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          ref: ${{ steps.tested.outputs.ref }}
+          persist-credentials: false
       # Whatever your CI does before tox, such as fetching charm libraries, goes here.
       - uses: your-org/parrot@main
         with:
@@ -47,9 +56,31 @@ jobs:
         env:
           PARROT_LLM: none # rules only; or provider/model, with that provider's key
 
+  # GitHub would re-aim the fix PR of a merged branch at the base, so this closes it.
+  close:
+    if: >-
+      github.event.action == 'closed'
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-')
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write # to delete the fix branch
+      pull-requests: write # to close the fix PR
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: your-org/parrot@main
+        with:
+          mode: tidy
+
   publish:
     needs: heal
-    if: ${{ !cancelled() && needs.heal.result != 'skipped' }}
+    if: ${{ !cancelled() && needs.heal.outputs.ref }}
     runs-on: ubuntu-24.04
     permissions:
       contents: write # to push the fix branch

@@ -12,7 +12,7 @@ permissions: {}
 jobs:
   publish:
     if: >-
-      github.event.workflow_run.conclusion != 'cancelled'
+      contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
       && (github.event.workflow_run.head_repository.full_name != github.repository
       || startsWith(github.event.workflow_run.head_branch, 'dependabot/'))
     runs-on: ubuntu-24.04
@@ -33,7 +33,11 @@ jobs:
           path: ${{ runner.temp }}/results
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
-      - uses: your-org/parrot@main
+      - id: results
+        name: Look for results, which the run for a closed pull request lacks
+        run: if [ -d "$RUNNER_TEMP/results" ]; then echo found=true >>"$GITHUB_OUTPUT"; fi
+      - if: steps.results.outputs.found
+        uses: your-org/parrot@main
         with:
           mode: publish
           charm-path: charms/my-charm

@@ -1,19 +1,22 @@
-# The job that runs the charm's code cannot write, and the job that can write runs none of it.
+# Parrot in place of tox, in a job for each check of one charm.
+# The job that runs the charms' code cannot write, and the jobs that can write run none of it.
 # For forks and Dependabot, add publish-forks.yaml.
 name: Charm CI, two jobs
 
 on:
   pull_request:
+    types: [opened, synchronize, reopened, closed]
 
 permissions: {}
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event.pull_request.number }}
   cancel-in-progress: true
 
 jobs:
   heal:
     name: ${{ matrix.collection }}
+    if: github.event.action != 'closed'
     runs-on: ubuntu-24.04
     permissions:
       contents: read
@@ -41,6 +44,7 @@ jobs:
     needs: heal
     if: >-
       !cancelled()
+      && needs.heal.result != 'skipped'
       && github.event.pull_request.head.repo.full_name == github.repository
       && github.event.pull_request.user.login != 'dependabot[bot]'
     runs-on: ubuntu-24.04
@@ -63,3 +67,25 @@ jobs:
           mode: publish
           charm-path: charms/my-charm
           output-dir: ${{ runner.temp }}/results
+
+  # GitHub would re-aim the fix PR of a merged branch at the base, so this closes it.
+  close:
+    if: >-
+      github.event.action == 'closed'
+      && github.event.pull_request.head.repo.full_name == github.repository
+      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-')
+    runs-on: ubuntu-24.04
+    permissions:
+      contents: write # to delete the fix branch
+      pull-requests: write # to close the fix PR
+    steps:
+      - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
+        with:
+          ref: ${{ github.event.repository.default_branch }}
+          persist-credentials: false
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      - uses: your-org/parrot@main
+        with:
+          mode: tidy
