@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
-from parrot._base.settings import Options
-from parrot._steps.check import FirstRun, first_run
+from parrot._base.settings import Collection, Options
+from parrot._steps.check import FirstRun, first_run, run_again
 from parrot._workspace.start import Start
 
 if TYPE_CHECKING:
     from parrot._steps.conclude import Mended
     from parrot._steps.memory import Part
     from parrot._steps.notes import Notes
+
+_MOST_RUNS_AGAIN = 2
 
 
 def heal(options: Options, environ: Mapping[str, str], start: Start | None = None) -> int:
@@ -35,12 +37,46 @@ def heal(options: Options, environ: Mapping[str, str], start: Start | None = Non
 
 
 def heal_red(first: FirstRun, notes: "Notes", part: "Part | None" = None) -> "Mended":
+    """The copy holds the checkout as it was before tox ran, and tox may have seen a later save.
+
+    So if the copy passes with no fix and a file has changed, the check is run again.
+    """
+    from dataclasses import replace
+
+    from parrot._delivery.report import Outcome
+
+    mended, changed = _heal_in_a_copy(first, notes, part)
+    tries_left = 0 if first.options.collection is Collection.ITEST else _MOST_RUNS_AGAIN
+    while changed:
+        news = f"{', '.join(changed[:5])} changed while tox -e {first.check.env} ran"
+        doubtful = replace(mended.result, outcome=Outcome.UNHEALED, verified=(), rules=())
+        if not tries_left:
+            notes.add(f"{news}, so its pass without that change proves nothing. Run parrot again.")
+            return replace(mended, result=doubtful)
+        tries_left -= 1
+        notes.add(f"{news}, so it is checked again.")
+        flaky, mended, changed = mended, replace(mended, result=doubtful), []
+        with notes.catching():
+            first = run_again(first, echo=part is None)
+            if first.is_green:
+                result = replace(flaky.result, tox_runs=flaky.result.tox_runs + 1)
+                return replace(flaky, result=result)
+            mended, changed = _heal_in_a_copy(first, notes, part)
+            mended = replace(mended, newer_start=first.start)
+    return mended
+
+
+def _heal_in_a_copy(
+    first: FirstRun, notes: "Notes", part: "Part | None"
+) -> tuple["Mended", list[str]]:
+    """If the check passes there with no fix, also return the files that the copy may lack."""
     from parrot._steps.conclude import Mended, unhealed
+    from parrot._steps.later_saves import saved_during_the_run
     from parrot._steps.copy import private_copy
 
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)
-    mended = Mended(unhealed(first, failure))
+    mended, changed = Mended(unhealed(first, failure)), []
     with notes.catching(), private_copy(first, failure, notes) as copy:
         # Imported only now, because tox is being asked for its config meanwhile.
         from parrot._mend import mend
@@ -51,4 +87,6 @@ def heal_red(first: FirstRun, notes: "Notes", part: "Part | None" = None) -> "Me
         # `parrot fix` replaces the early word itself, when it delivers.
         with nullcontext() if part else run.early_word.replaced_in_the_end():
             mended = mend(run, failure)
-    return mended
+        if mended.result.is_green:
+            changed = saved_during_the_run(run)
+    return mended, changed

@@ -14,6 +14,7 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import Deliver, Signing
 from parrot._base.text import one_line
 from parrot._commands.tables import print_json, print_table
+from parrot._delivery.output import OutputFolder
 from parrot._worker import intake, reports
 from parrot._worker.database import VERSION, Database, set_up, stored_version
 from parrot._worker.fleet import Fleet
@@ -149,10 +150,10 @@ def show(number: int, patch: bool, output_dir: Path | None, as_json: bool) -> in
     if output_dir:
         if not output.files:
             raise ParrotError(f"report {number} is {row['status']}, and has no stored files")
-        if output_dir.exists() and any(output_dir.iterdir()):
-            raise SetupError(f"{output_dir} is not empty; give a new folder")
-        output.write_to(output_dir)
-        say(f"wrote {count(len(output.files), 'file')} to {output_dir}")
+        folder = OutputFolder(output_dir, os.environ)
+        for name, content in output.files.items():
+            folder.write(name, content)
+        say(f"wrote {count(len(output.files), 'file')} to {folder.path}")
     whole = output.files.get("fix.patch", b"")
     if patch and not whole:
         others = any(name.endswith("fix.patch") for name in output.files)

@@ -1,5 +1,6 @@
 """Tell the person at the terminal, and the workflow, how a run ended."""
 
+import hashlib
 import json
 import shlex
 from collections import Counter
@@ -24,8 +25,11 @@ _FAULTS = {
 
 def save(result: Result, output: OutputFolder, redact: Redactor) -> str:
     """Write report.json and report.md, and return the latter."""
-    page = markdown.comment(result, output.read_patch(), redact)
-    output.write("report.json", json.dumps(redact.deep(result.as_data()), indent=2) + "\n")
+    patch = output.read_patch()
+    page = markdown.comment(result, patch, redact)
+    # By this, `parrot publish` can tell whether the patch has arrived whole.
+    data = redact.deep(result.as_data()) | {"patch_sha256": hashlib.sha256(patch).hexdigest()}
+    output.write("report.json", json.dumps(data, indent=2) + "\n")
     output.write("report.md", page)
     return page
 

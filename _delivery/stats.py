@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from parrot._delivery.output import CHECKS_FOLDER
+from parrot._delivery.output import CHECKS_FOLDER, results_folder
 from parrot._delivery.report import MAX_REPORT_BYTES, Effect, Outcome, Result, parse_report
 
 
 def report_files(paths: Iterable[Path]) -> list[Path]:
     found = (
-        file for path in paths for file in (path.rglob("report.json") if path.is_dir() else [path])
+        file
+        for path in paths
+        for file in (results_folder(path).rglob("report.json") if path.is_dir() else [path])
     )
     files = {file.resolve() for file in found}
     # The report of a `parrot fix` only adds up those of its checks.

@@ -10,6 +10,7 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._checks.tox import Tox
+from parrot._checks.turns import turn_at_tox
 from parrot._delivery.context import Target
 from parrot._delivery.names import digest
 from parrot._delivery.output import CHECKS_FOLDER
@@ -83,7 +84,8 @@ class Checked:
 
 def heal_charm(plan: Plan, job: Job) -> list[Checked]:
     # All of them first, as they would run without parrot.
-    runs = [(options, _first(plan, job, options)) for options in _checks(plan, job)]
+    with turn_at_tox(job.charm.path):
+        runs = [(options, _first(plan, job, options)) for options in _checks(plan, job)]
     checked, footing = [], Footing()
     for options, first in runs:
         if isinstance(first, SetupError):
@@ -132,7 +134,7 @@ def _checks(plan: Plan, job: Job) -> list[Options]:
 def _first(plan: Plan, job: Job, options: Options) -> FirstRun | SetupError:
     say(f"running tox -e {options.env}")
     try:
-        with first_run(options, plan.environ, job.start, is_quiet=True) as first:
+        with first_run(options, plan.environ, job.start, is_part=True) as first:
             return first
     except SetupError as error:
         return error
@@ -147,4 +149,5 @@ def _heal(plan: Plan, job: Job, first: FirstRun, footing: Footing) -> Checked:
     result = replace(
         up_to_date(first, mended.result, notes), head=plan.target.head if plan.target else ""
     )
+    job = replace(job, start=mended.newer_start or job.start)
     return Checked(job, notes.output.path, replace(mended, result=result), notes.problem)

@@ -6,7 +6,7 @@ would be a fifth of what parrot adds.
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +17,7 @@ from parrot._base.process import Finished
 from parrot._base.settings import Collection, Options, env_name
 from parrot._checks.check import Check
 from parrot._checks.tox import Tox, require_env
+from parrot._checks.turns import turn_at_tox
 from parrot._workspace.checkout import Checkout, find_checkout, leftover_stash_advice
 from parrot._workspace.start import Start, record_start
 
@@ -63,21 +64,39 @@ def first_run(
     environ: Mapping[str, str],
     start: Start | None = None,
     *,
-    is_quiet: bool = False,
+    is_part: bool = False,
 ) -> Iterator[FirstRun]:
-    """With `--destroy-model`, the Juju model lasts until the block ends."""
-    first = before_any_run(options, environ, start)
+    """With `--destroy-model`, the Juju model lasts until the block ends.
+
+    `is_part` is true under `parrot fix`, which shows no tox output and takes one turn for all envs.
+    """
+    with ExitStack() as turn:
+        # Suites are meant to run side by side, and can take hours.
+        if not (is_part or options.failed_log or options.collection is Collection.ITEST):
+            env = env_name(options.env, options.collection)
+            turn.enter_context(turn_at_tox(options.charm_path, env))
+        first = before_any_run(options, environ, start)
+        check = first.check
+        if first.start_is_late:
+            check.tox.require_start(check.env)
+        with check.opened(has_run=options.failed_log is not None):
+            try:
+                finished = None if options.failed_log else check.first(echo=not is_part)
+                turn.close()
+                is_green = finished is not None and check.is_green(finished)
+                yield first._replace(finished=finished, is_green=is_green)
+            finally:
+                if options.destroy_model:
+                    destroy_model(check)
+
+
+def run_again(first: FirstRun, *, echo: bool) -> FirstRun:
+    """Repeat the first run on the checkout as it stands now."""
     check = first.check
-    if first.start_is_late:
-        check.tox.require_start(check.env)
-    with check.opened(has_run=options.failed_log is not None):
-        try:
-            finished = None if options.failed_log else check.first(echo=not is_quiet)
-            is_green = finished is not None and check.is_green(finished)
-            yield first._replace(finished=finished, is_green=is_green)
-        finally:
-            if options.destroy_model:
-                destroy_model(check)
+    with turn_at_tox(check.charm.path, check.env):
+        start = record_start(first.checkout, check.charm.path, first.environ)
+        finished = check.first(echo=echo)
+    return first._replace(start=start, finished=finished, is_green=check.is_green(finished))
 
 
 def before_any_run(

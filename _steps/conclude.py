@@ -13,6 +13,7 @@ from parrot._delivery.report import Fault, Obstacle, Outcome, Result
 from parrot._steps.check import FirstRun
 from parrot._steps.notes import Notes
 from parrot._workspace.change import Fix
+from parrot._workspace.start import Start
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Mended:
     check_edits: Fix = ()
     """Those that a check which fixes files has made in the checkout too."""
     on_the_base: Result | None = None
+    newer_start: Start | None = None
+    """The checkout as it was recorded again, if a file changed during the first run."""
 
 
 def unhealed(first: FirstRun, failure: Failure) -> Result:

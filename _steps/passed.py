@@ -7,6 +7,8 @@ adds to a green job. A test holds its fields to `Result`'s.
 import json
 import time
 
+from parrot._base.console import say
+from parrot._base.errors import SetupError
 from parrot._delivery.output import OutputFolder
 from parrot._steps.check import FirstRun
 
@@ -22,7 +24,15 @@ _EMPTY_TEXTS = (
 
 
 def save_passed(first: FirstRun) -> None:
-    check, output = first.check, OutputFolder(first.options.output_dir, first.environ)
+    """A folder that cannot be written is only warned of, since a green check stays green."""
+    try:
+        _write(first, OutputFolder(first.options.output_dir, first.environ))
+    except (SetupError, OSError) as error:
+        say(f"warning: the check passed, but its report was not saved: {error}")
+
+
+def _write(first: FirstRun, output: OutputFolder) -> None:
+    check = first.check
     report = {
         "format": 1,
         "outcome": "passed",

@@ -167,26 +167,20 @@ class Copier:
     ) -> list[str]:
         """For the files that matched the index at the start. Returns those that have changed."""
         prefix, charm = self.prefix(root), self.prefix(self.charm_path)
-        # git does not look at a file with another tag, so that one may hold anything.
-        tagged = Repo(root).names("ls-files", "-z", "-v")
-        tags = {line[2:]: line[0] for line in tagged if line[0] != "H"}
-        plain = {
-            path: line
-            for path, line in entries.items()
-            if path not in tags and not (prefix + path).startswith(charm)
-        }
+        plain = {p: line for p, line in entries.items() if not (prefix + p).startswith(charm)}
         rest = entries.keys() - write_in_bulk(root, git_folder, plain, self.since_ns)
         for path in rest:
             self._copy_file(prefix + path)
         # A sparse checkout lacks these files on purpose.
-        sparse = (path for path, tag in tags.items() if tag in "Ss" and path in entries)
+        skipped = (line[2:] for line in Repo(root).names("ls-files", "-z", "-t") if line[0] == "S")
+        sparse = (path for path in skipped if path in rest and prefix + path not in self.files)
         git_folder.repo.for_paths(sparse, "update-index", "--skip-worktree")
         return self._roll_back(root, git_folder.repo, rest)
 
     def _roll_back(self, root: Path, copy: Repo, paths: Collection[str]) -> list[str]:
         """Take from git those of the files that have changed since the start."""
         copy.maybe("update-index", "-q", "--ignore-submodules", "--refresh")
-        # An older file can differ too, under a filter or `--assume-unchanged`, and is left so.
+        # An older file can differ too, under a filter, and is left so.
         recent = {path for path in paths if not self._is_old(root / path, _CLOCK_SLACK_NS)}
         if not recent:
             return []

@@ -9,6 +9,7 @@ import re
 import stat
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ _STATUS = (
 )
 _REFS = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)")
 _OTHERS = ("ls-files", "-z", "--others", "--directory")
+_TAGGED = (*_OTHERS, "--cached", "-v")
+"""Tags a plain tracked file H, an untracked one ?, and those that git ignores edits to h, S or s."""
 _MAX_EDITED_BYTES = 64 * 2**20
 _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 500, 4 * 2**20
 
@@ -73,7 +76,16 @@ def record_start(checkout: Checkout | None, charm_path: Path, environ: Mapping[s
     def git(args: Sequence[str]) -> list[str]:
         return _git(checkout.root, environ, args)
 
-    status, refs, others = process.side_by_side(git, [_STATUS, _REFS, _OTHERS])
+    status, refs, tagged = process.side_by_side(git, [_STATUS, _REFS, _TAGGED])
+    tags = {line[2:]: line[0] for line in tagged if line[0] != "H"}
+    others = [path for path, tag in tags.items() if tag == "?"]
+    # A sparse checkout lacks its skipped files on purpose.
+    if hidden := [
+        path
+        for path, tag in tags.items()
+        if tag == "h" or (tag in "Ss" and os.path.lexists(f"{checkout.root}/{path}"))
+    ]:
+        status = _status_with(hidden, checkout, environ)
     start = _read_status(checkout, now, status)
     for line in filter(None, "".join(refs).split("\n")):
         name, sha, target = line.split(" ")
@@ -84,6 +96,33 @@ def record_start(checkout: Checkout | None, charm_path: Path, environ: Mapping[s
         untracked = git([*_OTHERS, "--exclude-standard", "--no-empty-directory"])
         _save(start, [path.rstrip("/") for path in untracked], charm_path)
     return start
+
+
+def _status_with(hidden: list[str], checkout: Checkout, environ: Mapping[str, str]) -> list[str]:
+    """Return the status under a spare index, in which git also looks at the hidden files."""
+    import shutil  # which other green runs can do without
+    import tempfile
+
+    paths = os.fsencode("\0".join([*hidden, ""]))
+    with tempfile.TemporaryDirectory(prefix="parrot-index-") as folder:
+        index = shutil.copy2(checkout.git_dir / "index", folder)
+        for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+            _git(checkout.root, environ, ["update-index", flag, "-z", "--stdin"], index, paths)
+        return _git(checkout.root, environ, _STATUS, index)
+
+
+def written_since(start: Start, environ: Mapping[str, str]) -> list[str]:
+    """Return the files that have been saved since the start, apart from new ones that git ignores."""
+    root = start.checkout.root
+    listed = _git(root, environ, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
+    written = []
+    for path in sorted({*listed, *start.saved}):
+        with suppress(OSError):
+            info = (root / path).lstat()
+            is_new = info.st_ctime_ns >= start.time_ns and not stat.S_ISDIR(info.st_mode)
+            if is_new and not any(map(_CACHE.fullmatch, path.split("/"))):
+                written.append(path)
+    return written
 
 
 def _read_status(checkout: Checkout, now: int, lines: list[str]) -> Start:
@@ -162,11 +201,20 @@ def walk(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
             yield from walk(path / name)
 
 
-def _git(root: Path, environ: Mapping[str, str], args: Sequence[str]) -> list[str]:
+def _git(
+    root: Path,
+    environ: Mapping[str, str],
+    args: Sequence[str],
+    index: str = "",
+    stdin: bytes | None = None,
+) -> list[str]:
     variables = process.without_credentials(environ) | git_variables(root, environ)
     for name in REPOSITORY_VARIABLES:
         variables.pop(name, None)
-    finished = process.run(["git", *args], cwd=root, env=variables, label=f"git {args[0]}")
+    if index:
+        variables["GIT_INDEX_FILE"] = index
+    label = f"git {args[0]}"
+    finished = process.run(["git", *args], cwd=root, env=variables, stdin=stdin, label=label)
     if not finished.ok:
         raise ParrotError(f"git {args[0]} failed: {one_line(finished.text)}")
     return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(b"\0") if item]
