@@ -71,8 +71,8 @@ def _heal_in_a_copy(
 ) -> tuple["Mended", list[str]]:
     """If the check passes there with no fix, also return the files that the copy may lack."""
     from parrot._steps.conclude import Mended, unhealed
-    from parrot._steps.later_saves import saved_during_the_run
     from parrot._steps.copy import private_copy
+    from parrot._steps.later_saves import saved_during_the_run
 
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)

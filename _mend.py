@@ -98,6 +98,7 @@ def _report_the_base(run: Run, failure: Failure, on_base: Result | None) -> Mend
     return _report(
         run,
         failure,
+        on_base,
         fault=Fault.BASE,
         outcome=Outcome.HEALED if is_healed else Outcome.UNHEALED,
         pr_url=on_base.pr_url,
@@ -108,7 +109,7 @@ def _report_the_base(run: Run, failure: Failure, on_base: Result | None) -> Mend
     )
 
 
-def _report(run: Run, failure: Failure, **fields: object) -> Mended:
+def _report(run: Run, failure: Failure, on_base: Result | None = None, **fields: object) -> Mended:
     """For a failure that gets no fix on this branch."""
     assert run.target
     result = replace(
@@ -119,5 +120,7 @@ def _report(run: Run, failure: Failure, **fields: object) -> Mended:
         tox_runs=run.reruns.count,
         **fields,
     )
+    if on_base:
+        result = result.offering(on_base)
     history = History.starting_at(run.workspace.origin, failure)
     return Mended(Handover(run, history).send(result) or result)

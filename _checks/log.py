@@ -105,6 +105,11 @@ class Log:
         )
 
     @property
+    def unlisted(self) -> int:
+        """The number of diagnostics that were counted and not kept."""
+        return max(self.diagnostic_count - len(self.diagnostics), 0)
+
+    @property
     def failed_tests(self) -> frozenset[str]:
         return self.tests.failed_ids if self.tests else frozenset()
 
@@ -227,7 +232,7 @@ class _Reader:
             output=output,
             error_lines=tuple(map(self._redact, self._errors.lines)),
             diagnostics=diagnostics,
-            diagnostic_count=self._tools.total + len(failures),
+            diagnostic_count=self._tools.total + len(failures) + self._pytest.unlisted,
             commands_started=self._started,
             commands_passed=first.commands_before,
             failed_command=self._redact(first.line),

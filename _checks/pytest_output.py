@@ -21,6 +21,7 @@ _SUBTEST_VERDICT = re.compile(
     r"(?:SUBFAILED)?(?P<label>[\[(].*?[\])]) (?:SUBFAIL )?(?=[^\s\[(]\S*\.py::)" + _TEST
 )
 _SUBTEST_SECTION = re.compile(r"[\w.]+(?:\[.*\])? [\[(].*[\])]$")
+_ONLY_SUBTESTS = re.compile(r"contains \d+ failed subtests?")
 _TEST_ID = re.compile(r"(?:\[gw\d+\] \[ *\d+%\] \w+ |FAILED |ERROR )?([^\s:]+\.py::[\w:]+)")
 _OUTCOME = re.compile(
     r"(?:^| )(PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)(?= *$| +\[| \(| \S+\.py::)"
@@ -81,6 +82,8 @@ class PytestParser:
     _heading: str = ""
     _verdicts: list[dict[str, str]] = field(default_factory=list)
     _counts: Counter[str] = field(default_factory=Counter)
+    _unlisted_verdicts: Counter[str] = field(default_factory=Counter)
+    _unlisted_sections: Counter[str] = field(default_factory=Counter)
     _ran: set[str] = field(default_factory=set)
     _running: str = ""
     _summaries: int = 0
@@ -102,6 +105,8 @@ class PytestParser:
                 self._counts["subtest tracebacks"] += 1
             if len(self._sections) < MAX_DIAGNOSTICS:
                 self._sections.setdefault(section[1], self._section)
+            elif self._section.verdict:
+                self._unlisted_sections[self._section.verdict] += 1
         elif line.startswith(("FAILED ", "ERROR ")) and (verdict := _VERDICT.match(line)):
             self._add_verdict(verdict)
         elif "SUBFAIL" in line and line[:3] != "[gw" and (verdict := _SUBTEST_VERDICT.match(line)):
@@ -122,8 +127,11 @@ class PytestParser:
             self._read_traceback(self._section, line)
 
     def _add_verdict(self, match: re.Match[str]) -> None:
+        found = {"verdict": "FAILED", "label": ""} | match.groupdict(default="")
         if len(self._verdicts) < MAX_DIAGNOSTICS:
-            self._verdicts.append({"verdict": "FAILED", "label": ""} | match.groupdict(default=""))
+            self._verdicts.append(found)
+        elif not _ONLY_SUBTESTS.fullmatch(found["short"]):
+            self._unlisted_verdicts[found["verdict"]] += 1
 
     @staticmethod
     def _read_traceback(section: _Section, line: str) -> None:
@@ -145,7 +153,7 @@ class PytestParser:
         found = []
         for each in self._verdicts:
             verdict, path, short = each["verdict"], each["path"], each["short"]
-            if re.fullmatch(r"contains \d+ failed subtests?", short):
+            if _ONLY_SUBTESTS.fullmatch(short):
                 continue  # each of them has a line of its own
             test = f"{each['test']} {each['label']}".strip()
             section = self._sections.get(test.replace("::", ".") or path, _Section())
@@ -153,7 +161,7 @@ class PytestParser:
             message = ": ".join(filter(None, (test, section.message or short))) or "failed"
             found.append(Diagnostic(section.path or path, section.line, verdict, message, "pytest"))
         # `-rs` replaces the summary of failures with one of skips, and a bad conftest has none.
-        summarised = {each["verdict"] for each in self._verdicts}
+        summarised = self._summarised
         for name, section in self._sections.items():
             if section.verdict and section.verdict not in summarised:
                 message = ": ".join(filter(None, (name, section.message)))
@@ -161,6 +169,17 @@ class PytestParser:
                     Diagnostic(section.path, section.line, section.verdict, message, "pytest")
                 )
         return found
+
+    @property
+    def unlisted(self) -> int:
+        """The number of failures beyond those in `diagnostics`."""
+        sections = self._unlisted_sections
+        unsummarised = sum(sections[verdict] for verdict in sections.keys() - self._summarised)
+        return self._unlisted_verdicts.total() + unsummarised
+
+    @property
+    def _summarised(self) -> set[str]:
+        return {*self._unlisted_verdicts, *(each["verdict"] for each in self._verdicts)}
 
     @property
     def tally(self) -> Tally | None:

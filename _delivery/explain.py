@@ -3,7 +3,6 @@
 import hashlib
 import json
 import shlex
-from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from parrot._base.console import annotate, count, say
@@ -36,22 +35,24 @@ def save(result: Result, output: OutputFolder, redact: Redactor) -> str:
 
 def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
     append_to_workflow_file("GITHUB_STEP_SUMMARY", page)
-    shown = result.remaining or result.diagnostics
+    shown, more = result.failing(_SHOWN)
     if result.outcome is Outcome.FLAKY:
         annotate(
             "warning", "It failed, then passed with no change.", title=f"Flaky {result.collection}"
         )
     else:
-        for each in shown[:_SHOWN]:
+        for each in shown:
             annotate_diagnostic(result, each)
     lines = [f"likely cause: {result.cause}"] if result.cause else []
     if result.fault:
         lines.append(f"whose fault: {_FAULTS[result.fault]}")
     if shown:
         lines.append("still failing:" if result.remaining else "what failed:")
-        lines += (f"  {one_line(str(each), 200)}" for each in shown[:_SHOWN])
-        if codes := Counter(each.code for each in shown[_SHOWN:]):
-            lines.append(f"  and {codes.total()} more: {', '.join(list(codes)[:_SHOWN])}")
+        lines += (f"  {one_line(str(each), 200)}" for each in shown)
+        if more:
+            rest = (result.remaining or result.diagnostics)[_SHOWN:]
+            codes = list(dict.fromkeys(each.code for each in rest))
+            lines.append(f"  and {more} more: {', '.join(codes[:_SHOWN])}")
     if result.files:
         lines.append(f"changed {count(len(result.files), 'file')} with {', '.join(result.rules)}:")
         lines += (f"  {file.path} +{file.added} -{file.removed}" for file in result.files[:_SHOWN])

@@ -3,20 +3,15 @@
 Every word that parrot did not write goes through `markup.py`, and so stays text.
 """
 
-import base64
 import difflib
-import gzip
 import re
 import textwrap
-from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from parrot._base.charm import slug
 from parrot._base.console import count
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
-from parrot._base.text import fenced
-from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.context import run_url
 from parrot._delivery.ledger import Section
 from parrot._delivery.markup import (
@@ -33,11 +28,11 @@ from parrot._delivery.markup import (
     titled,
 )
 from parrot._delivery.names import CheckName
+from parrot._delivery.patches import MAX_PATCH, offer
 from parrot._delivery.report import Fault, Outcome, Result
 from parrot._workspace.change import Change, with_moves_joined
 
 MAX_BODY = 60_000  # a forge takes 65,536 characters
-_MAX_PATCH = 12_000
 _BLAME = {
     Fault.BASE: "it fails on the base",
     Fault.BOTH: "part of it fails on the base",
@@ -68,7 +63,7 @@ def for_the_pull(result: Result, redact: Redactor) -> Section:
     details = (
         f"{_check(result)} failed for {code(result.charm)}. With this fix it passes.",
         _last_words(result),
-        _failure("What failed", result, result.diagnostics),
+        _what_failed(result),
         _changes(result),
         *_verification(result),
         _observations(result),
@@ -109,7 +104,7 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
 def while_working(result: Result, redact: Redactor) -> Section:
     """`result` is all that is known before anything has been tried."""
     heading = f"{_subject(result)} fails, and a fix is on its way if parrot can find one"
-    details = [_failure("What failed", result, result.diagnostics)]
+    details = [_what_failed(result)]
     cost = f"<sub>Parrot · [run]({url})</sub>" if (url := run_url()) else ""
     return _redacted(
         Section(heading, "a fix is on its way", (), details, cost, _cause(result)), redact
@@ -146,7 +141,7 @@ def _verdict(result: Result) -> tuple[str, str]:
         return f"Parrot left {subject} alone, as asked", "left alone, as asked"
     if result.fault is Fault.BASE:
         return f"{subject} already fails on {code(result.base_branch)}", "not this PR's fault"
-    if result.outcome is Outcome.HEALED and result.pr_url:
+    if result.outcome is Outcome.HEALED and (result.pr_url or result.is_applied):
         return f"Parrot fixed {subject}", "fixed"
     if result.review_url:
         return f"Parrot suggests a fix for {subject}", f"[fix suggested]({result.review_url})"
@@ -164,9 +159,9 @@ def _verdict(result: Result) -> tuple[str, str]:
 
 
 def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
-    failure = _failure("What failed", result, result.diagnostics)
+    failure = _what_failed(result)
     if result.remaining:
-        failure = _failure("Still failing", result, result.remaining)
+        failure = titled("Still failing", lines_of(result.remaining, result.more_remaining))
     shows_the_log = result.diagnostics and not result.files
     return [
         prose([result.left_alone] if result.left_alone else []),
@@ -175,7 +170,7 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
         titled("Notes", prose(result.notes)),
         _changes(result),
         *_verification(result),
-        _patch(patch) if patch else "",
+        _how_to_apply(result, patch),
         titled("Commands that changed the Juju model", lines_of(result.live_commands)),
         _observations(result),
         _attempts(result),
@@ -188,6 +183,8 @@ def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
 def _fault(result: Result) -> str:
     base = code(result.base_branch)
     remedy = "It needs fixing there."
+    if result.fault is Fault.BASE and result.files:
+        remedy += " Parrot has a fix for part of it."
     update = f" Update this branch from {base}, so that it can be fixed here."
     if result.base_pr_url:
         remedy = f"Merge [the fix for {base}]({result.base_pr_url}), then update this branch."
@@ -249,7 +246,7 @@ def _expectations(result: Result, *, is_private: bool) -> str:
     if is_private:
         return titled(heading, bullets(code(change.path) for change in changes))
     return titled(
-        heading, block("".join(map(_diff, with_moves_joined(changes))), _MAX_PATCH, "diff")
+        heading, block("".join(map(_diff, with_moves_joined(changes))), MAX_PATCH, "diff")
     )
 
 
@@ -263,8 +260,17 @@ def _last_words(result: Result) -> str:
     return titled("The LLM says", prose([result.last_words] if result.last_words else []))
 
 
-def _failure(heading: str, result: Result, diagnostics: Sequence[Diagnostic]) -> str:
-    return titled(heading, lines_of(diagnostics) or (block(result.log) if result.log else ""))
+def _what_failed(result: Result) -> str:
+    found = lines_of(result.diagnostics, result.more_diagnostics)
+    return titled("What failed", found or (block(result.log) if result.log else ""))
+
+
+def _how_to_apply(result: Result, patch: bytes) -> str:
+    if result.is_applied:
+        return "The fix is in the working tree, uncommitted."
+    if not patch or not result.patch_applies:
+        return ""
+    return offer(patch, branch=result.base_branch if result.fault is Fault.BASE else "")
 
 
 def _changes(result: Result) -> str:
@@ -301,19 +307,6 @@ def _learned(result: Result) -> str:
         f"{code(each.rule)}: {code(f'{each.state}, {each.detail}')}" for each in result.learned
     )
     return titled("Learned", bullets(lines))
-
-
-def _patch(patch: bytes) -> str:
-    # Encoded, because a code block keeps neither CRLF nor bytes that are not UTF-8.
-    packed = base64.b64encode(gzip.compress(patch, mtime=0)).decode()
-    if len(patch) > _MAX_PATCH:
-        return (
-            "The patch is too long to show. Download `fix.patch` from the run's artifacts, and run "
-            "`git apply fix.patch` at the repository root."
-        )
-    command = fenced(f"echo {packed} | base64 -d | gunzip | git apply", "sh")
-    shown = block(patch.decode(errors="replace"), 2 * _MAX_PATCH, "diff")
-    return f"**Apply it** at the repository root:\n\n{command}\n\n{fold('The patch', shown)}"
 
 
 def _footer(result: Result) -> str:

@@ -67,18 +67,20 @@ def fold_of_a_check(name: CheckName, body: str, *, is_open: bool) -> str:
     return f"{tag}<summary><code>{_plain(str(name))}</code></summary>\n\n{body}\n\n</details>"
 
 
-def _capped(items: Iterable[str]) -> list[str]:
+def _capped(items: Iterable[str], unlisted: int = 0) -> list[str]:
     listed = list(items)
-    more = [f"and {len(listed) - MAX_ITEMS} more"] if len(listed) > MAX_ITEMS else []
-    return [*listed[:MAX_ITEMS], *more]
+    more = len(listed[MAX_ITEMS:]) + unlisted
+    return [*listed[:MAX_ITEMS], *([f"and {more} more"] if more > 0 else [])]
 
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in _capped(items))
 
 
-def lines_of(items: Sequence[object]) -> str:
-    return block("\n".join(_capped(one_line(str(item)) for item in items)), 6000) if items else ""
+def lines_of(items: Sequence[object], unlisted: int = 0) -> str:
+    """`unlisted` counts further items, which were not kept."""
+    lines = _capped((one_line(str(item)) for item in items), unlisted)
+    return block("\n".join(lines), 6000) if items else ""
 
 
 def prose(paragraphs: Sequence[str]) -> str:

@@ -2,15 +2,22 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import filterfalse
 
 from parrot._base.charm import slug
 from parrot._base.console import count
+from parrot._base.errors import ParrotError
+from parrot._delivery import claims, patches
 from parrot._delivery.ledger import Entry, Section, State
 from parrot._delivery.markdown import merge_this
 from parrot._delivery.markup import fitting, fold_of_a_check, plain_code
 from parrot._delivery.names import CheckName
+from parrot._delivery.remote import Remote
+from parrot._workspace.change import Fix
+from parrot._workspace.fix import from_patch, to_patch
 
 _ROOM = 46_000  # of a forge's 65,536 characters; the rest is for hidden data
 _MOST_ROWS = 80
@@ -22,8 +29,20 @@ _HOW_TO_ANSWER = (
 )
 
 
-def comment(entries: Sequence[Entry], head: str, url: str, on_the_branch: Collection[str]) -> str:
-    """`url` is the open fix PR, and `on_the_branch` has the keys of the checks that it fixes."""
+def comment(
+    entries: Sequence[Entry],
+    head: str,
+    url: str,
+    on_the_branch: Collection[str],
+    fix: Fix = (),
+    remote: Remote | None = None,
+) -> str:
+    """`url` is the open fix PR, which holds `fix` and heals the checks with those keys.
+
+    With `remote`, the patches of several checks become one.
+    """
+    healed = [entry for entry in entries if url and entry.name.key in on_the_branch]
+    entries = [claims.beside(entry, healed, fix) for entry in entries]
     sections = {
         entry.name: _as_it_stands(entry, head, url, on_the_branch)
         for entry in sorted(entries, key=lambda entry: (entry.state is State.GREEN, entry.name))
@@ -45,7 +64,41 @@ def comment(entries: Sequence[Entry], head: str, url: str, on_the_branch: Collec
     else:
         heading = f"{len(red)} checks fail"
     which = "this check" if len(red) == 1 else "the checks that are marked as fixed"
-    return _page(f"### {heading}", [merge_this(url, which) if fixed else ""], sections)
+    opening = [merge_this(url, which) if fixed else ""]
+    if remote and (offer := _one_offer(sections.values(), remote, head)):
+        opening.append(offer)
+        sections = _without(patches.shown_in, sections)
+    return _page(f"### {heading}", opening, sections)
+
+
+def _one_offer(sections: Iterable[Section], remote: Remote, head: str) -> str:
+    """Patches for one charm can share edits, so that one would not apply after another.
+
+    It is empty for fewer than two patches, and if the head cannot be fetched.
+    """
+    shown = list(filter(None, (patches.shown_in(t) for each in sections for t in each.details)))
+    if len(shown) < 2:
+        return ""
+    # A patch that was made on top of another holds that one too, and so goes first.
+    shown.sort(key=len, reverse=True)
+    with suppress(ParrotError):
+        fixes = [from_patch(remote.repo, patch, remote.fetch(head)) for patch in shown]
+        whole, remark = patches.as_one(remote.repo, fixes)
+        if patches.shown_in(offer := patches.offer(to_patch(remote.repo, whole))):
+            return f"{offer}\n\n{remark}".rstrip()
+        return (
+            f"{patches.offer(shown[0])}\n\nThe other fixes are offered again after the next push."
+        )
+    return ""
+
+
+def _without(
+    is_unwanted: Callable[[str], object], sections: Mapping[CheckName, Section]
+) -> dict[CheckName, Section]:
+    return {
+        name: replace(section, details=list(filterfalse(is_unwanted, section.details)))
+        for name, section in sections.items()
+    }
 
 
 def _as_it_stands(entry: Entry, head: str, url: str, on_the_branch: Collection[str]) -> Section:
@@ -65,13 +118,15 @@ def report(
     sections: Mapping[CheckName, Section],
     green: Collection[CheckName],
     url: str | None,
+    offer: str,
 ) -> str:
-    """The page of one `parrot fix`: report.md and the step summary."""
+    """The page of one `parrot fix`. `offer` takes the place of each check's own patch."""
+    sections = _without(patches.is_offer, sections)
     rows = {
         name: Section(status=section.status) if name in green else section
         for name, section in sorted(sections.items(), key=lambda item: item[0] in green)
     }
-    return _page(f"### Parrot: {outcome}", [f"See [the fix]({url})." if url else ""], rows)
+    return _page(f"### Parrot: {outcome}", [f"See [the fix]({url})." if url else "", offer], rows)
 
 
 def title(entries: Sequence[Entry]) -> str:
@@ -88,8 +143,12 @@ def pull_request(
     where: str,
     apart: Mapping[CheckName, Sequence[CheckName]],
     unreported: int = 0,
+    fix: Fix = (),
 ) -> str:
-    """`apart` has, for a check, the fixes in this PR that it was verified without."""
+    """`apart` has, for a check, the fixes in this PR that it was verified without.
+
+    `fix` is all that the PR does.
+    """
     opening = [f"Merge this to fix {count(len(entries), 'failing check')}{where}."]
     if apart:
         lines = [
@@ -104,7 +163,7 @@ def pull_request(
         opening.append("\n".join(lines))
     if unreported:
         opening.append(f"It also has {count(unreported, 'commit')} whose job has not reported.")
-    sections = {entry.name: entry.in_the_pull for entry in entries}
+    sections = {entry.name: claims.beside(entry, entries, fix).in_the_pull for entry in entries}
     return f"{_page('', opening, sections)}\n{_HOW_TO_ANSWER}\n"
 
 

@@ -38,7 +38,8 @@ class OwnFiles:
         """List a file before it is written, so that a killed run leaves none that is unlisted."""
         with suppress(FileExistsError), self.path.open("xb") as record:
             record.write(_HEADER)
-        with open(os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW), "wb") as record:
+        descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
+        with os.fdopen(descriptor, "wb") as record:
             record.write(self._line(path, content))
 
     def among(self, paths: Iterable[Path]) -> list[Path]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from parrot._base.errors import Refused, SetupError
 from parrot._base.settings import Collection, env_name, variant
@@ -13,10 +13,19 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.names import CheckName
 from parrot._workspace.change import Fix, joined
 
+if TYPE_CHECKING:
+    from parrot._checks.log import Log
+
 FORMAT = 1
 MAX_REPORT_BYTES = 4 * 2**20
 _MAX_ITEMS = 20_000
-_NOT_STORED: dict[str, Any] = {"fix": (), "under": (), "verified_tree": ""}
+_NOT_STORED: dict[str, Any] = {
+    "fix": (),
+    "under": (),
+    "verified_tree": "",
+    "is_applied": False,
+    "patch_applies": True,
+}
 
 
 class Outcome(StrEnum):
@@ -107,6 +116,9 @@ class Result:
     """For each of those rules that was learned earlier, where it came from."""
     diagnostics: Sequence[Diagnostic] = ()
     remaining: Sequence[Diagnostic] = ()
+    more_diagnostics: int = 0
+    more_remaining: int = 0
+    """For each of those two lists, how many more the log had than a report keeps."""
     log: str = ""
     files: Sequence[ChangedFile] = ()
     flags: Sequence[str] = ()
@@ -156,6 +168,10 @@ class Result:
     """The fixes for other checks that it was made on top of. fix.patch holds both."""
     verified_tree: str = ""
     """The git tree on which the check was last seen to pass."""
+    is_applied: bool = False
+    """Whether the fix has been written to the person's checkout."""
+    patch_applies: bool = True
+    """False if the person, or the check itself, has since edited the lines that the patch does."""
 
     @property
     def name(self) -> CheckName:
@@ -178,6 +194,27 @@ class Result:
     @property
     def is_green(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
+
+    def failing(self, most: int) -> tuple[Sequence[Diagnostic], int]:
+        """Return the first diagnostics that are left, and the number of the others."""
+        found = self.remaining or self.diagnostics
+        unlisted = self.more_remaining if self.remaining else self.more_diagnostics
+        return found[:most], len(found[most:]) + unlisted
+
+    def leaving(self, log: "Log") -> Self:
+        """Return the result with what this log reports as the diagnostics that remain."""
+        return replace(self, remaining=log.diagnostics, more_remaining=log.unlisted)
+
+    def offering(self, on_base: "Result") -> Self:
+        """For a fault of the base, take over its partial fix, which no fix PR would hold."""
+        if self.fault is not Fault.BASE or on_base.outcome is not Outcome.PARTIAL:
+            return self
+        of_the_fix = (
+            *("outcome", "fix", "under", "files", "rules", "rule_origins", "by_llm", "last_words"),
+            *("flags", "changed_expectations", "verified", "left_out", "patch_is_private"),
+            *("remaining", "more_remaining"),
+        )
+        return replace(self, **{name: getattr(on_base, name) for name in of_the_fix})
 
     def noting(self, *notes: str) -> Self:
         return replace(self, notes=list(dict.fromkeys([*self.notes, *notes])))

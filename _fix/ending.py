@@ -2,6 +2,7 @@
 
 from parrot._base.console import annotate, say
 from parrot._base.errors import ParrotHealed
+from parrot._base.settings import Deliver
 from parrot._delivery import explain
 from parrot._delivery.output import set_outputs
 from parrot._delivery.report import Fault, Outcome
@@ -40,8 +41,8 @@ def _where_the_fix_is(summary: Summary, notes: Notes, checkout: Checkout) -> str
     results = summary.results
     steps = [f"merge {r.pr_url}" for r in results if r.pr_url and r.fault is not Fault.BASE]
     steps += (f"commit the suggestions in {r.review_url}" for r in results if r.review_url)
-    if notes.is_applied:
-        steps.append("the fix is in the working tree, uncommitted")
+    if summary.fix and summary.plan.deliver is Deliver.LOCAL and not (notes.problem or notes.crash):
+        steps += _after_applying(summary, checkout)
     elif summary.fix and not steps and notes.patch_applies:
         steps.append(f"to apply the fix: {explain.apply_command(checkout.root, notes.output.path)}")
     elif summary.fix and not steps:
@@ -50,5 +51,23 @@ def _where_the_fix_is(summary: Summary, notes: Notes, checkout: Checkout) -> str
         if result.base_pr_url:
             steps.append(f"merge {result.base_pr_url}, then update this branch")
         elif result.fault is Fault.BASE:
-            steps.append(f"{result.name} already fails on {result.base_branch}")
+            part = ", and its report has a fix for part of that" if result.files else ""
+            steps.append(f"{result.name} already fails on {result.base_branch}{part}")
     return "; ".join(dict.fromkeys(steps))
+
+
+def _after_applying(summary: Summary, checkout: Checkout) -> list[str]:
+    """Say which charms have their fixes, and where those of the others are."""
+    tops = {each.job.label: each for each in summary.checked if summary.plan.takes(each.result)}
+    applied = [label for label, each in tops.items() if each.result.is_applied]
+    which = f" for {', '.join(applied)}" if len(applied) < len(tops) else ""
+    steps = [f"the fix{which} is in the working tree, uncommitted"] if applied else []
+    for label, each in tops.items():
+        if label in applied:
+            continue
+        if each.result.patch_applies:
+            command = explain.apply_command(checkout.root, each.folder)
+            steps.append(f"to apply the fix for {label}: {command}")
+        else:
+            steps.append(f"the fix for {label} is in {each.folder / 'fix.patch'}")
+    return steps

@@ -1,5 +1,6 @@
 """The steps of `parrot fix`: choose the charms, heal each, verify the whole, deliver it."""
 
+import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -16,6 +17,8 @@ from parrot._delivery.delivery import Delivery
 from parrot._delivery.herald import Herald
 from parrot._delivery.names import CheckName
 from parrot._delivery.output import OutputFolder, report_crash
+from parrot._delivery.patches import as_one
+from parrot._delivery.report import Outcome
 from parrot._fix.chain import Checked, Job, Plan, heal_charm, not_checked
 from parrot._fix.choice import charms_of, jobs_for, only_changed, start_of
 from parrot._fix.ending import conclude
@@ -24,13 +27,12 @@ from parrot._fix.progress import Progress
 from parrot._fix.summary import Summary
 from parrot._fix.together import Together
 from parrot._runner import parrot
+from parrot._steps.conclude import as_applied
 from parrot._steps.deliver import apply_locally, patch_applies
 from parrot._steps.early_word import retracting
 from parrot._steps.notes import Notes
 from parrot._steps.run import find_target
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import side_by_side
-from parrot._workspace.repo import Repo, empty_repo
+from parrot._workspace.repo import empty_repo
 from parrot._workspace.start import Start
 from parrot._workspace.workspace import scratch_folder
 
@@ -53,8 +55,8 @@ def fix(request: Request, environ: Mapping[str, str]) -> int:
     began = time.monotonic()
     charms, checkout = charms_of(request.charm_paths)
     parrot.settings(environ)  # so that a wrong one is reported once, and not by each worker
-    notes = Notes(OutputFolder(request.output_dir, environ), Redactor.from_environment(environ))
     start = start_of(checkout, checkout.root, environ)
+    notes = Notes(OutputFolder(request.output_dir, environ), Redactor.from_environment(environ))
     target = find_target(start, request.deliver, environ, notes)
     if target and target.is_fix_branch:
         raise ParrotError("this is parrot's own fix branch, which it does not heal")
@@ -71,12 +73,16 @@ def fix(request: Request, environ: Mapping[str, str]) -> int:
             together = Together(plan, notes, repo, _heal(plan, notes, jobs))
             with notes.catching():
                 together.settle()
-            summary = Summary(together.checked, together.fix, together.tox_runs, began)
+            summary = Summary(plan, together.checked, together.fix, together.tox_runs, began)
             summary.save(notes, repo)  # so that no failure to deliver can lose it
             with notes.catching():
                 _deliver(together, board, start)
         summary = replace(summary, checked=together.checked)
         summary.announce(summary.save(notes, repo), notes)
+    if request.output_dir or summary.outcome is not Outcome.PASSED or notes.crash:
+        say(f"reports and logs: {notes.output.path}")
+    else:
+        shutil.rmtree(notes.output.path, ignore_errors=True)
     return conclude(request.fail_on_flaky, summary, notes, checkout)
 
 
@@ -130,15 +136,28 @@ def _deliver(together: Together, board: Board | None, start: Start) -> None:
         finally:
             together.checked = list(map(Checked.having, checked, delivery.results))
     elif together.fix and plan.deliver is Deliver.LOCAL:
-        edits = _as_one(together.repo, [each.mended.edits for each in together.tops])
-        of_checks = _as_one(together.repo, [each.mended.check_edits for each in checked])
-        apply_locally(start, together.repo, edits, of_checks, notes)
-    if together.fix and not notes.is_applied:
+        _apply_each_charms(together)
+        return
+    if together.fix:
         notes.patch_applies = patch_applies(start, notes)
+        together.checked = [e.having(as_applied(e.result, notes)) for e in together.checked]
 
 
-def _as_one(repo: Repo, fixes: Sequence[Fix]) -> Fix:
-    whole: Fix = ()
-    for each in fixes:
-        whole = side_by_side(repo, whole, each) or whole
-    return whole
+def _apply_each_charms(together: Together) -> None:
+    """A charm gets all of its fix or none of it, whatever becomes of the others'."""
+    repo, tops = together.repo, together.tops
+    # The fixes of a charm and of one inside it can edit the same file.
+    edits = as_one(repo, [each.mended.edits for each in tops])[0]
+    of_checks = as_one(repo, [each.mended.check_edits for each in together.checked])[0]
+    for top in tops:
+        notes = Notes(OutputFolder.existing(top.folder), together.notes.redact)
+        paths = {change.path for change in top.mended.edits}
+        own = tuple(change for change in edits if change.path in paths)
+        apply_locally(top.job.start, repo, own, of_checks, notes, f" in {top.job.label}")
+        if not notes.is_applied:
+            notes.patch_applies = patch_applies(top.job.start, notes)
+        for index, each in enumerate(together.checked):
+            if each.job.label == top.job.label and together.plan.takes(each.result):
+                result = as_applied(each.result, notes).noting(*notes.lines)
+                together.checked[index] = each.having(result)
+        together.notes.lines += notes.lines

@@ -12,14 +12,14 @@ from rich.text import Text
 
 from parrot._base.console import count, inert, say
 from parrot._base.text import one_line
-from parrot._delivery import explain, markdown, overview
+from parrot._delivery import explain, markdown, overview, patches
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
 from parrot._delivery.report import FORMAT, Fault, Outcome, Result, main_url, overall
-from parrot._fix.chain import Checked
+from parrot._fix.chain import Checked, Plan
 from parrot._fix.progress import is_live
 from parrot._steps.notes import Notes
 from parrot._workspace.change import Fix
-from parrot._workspace.fix import to_patch
+from parrot._workspace.fix import is_within, to_patch
 from parrot._workspace.repo import Repo
 
 _SHOWN, _ANNOTATIONS = 5, 10
@@ -28,6 +28,7 @@ _STYLES = {Outcome.HEALED: "green", Outcome.PARTIAL: "yellow", Outcome.UNHEALED:
 
 @dataclass(frozen=True)
 class Summary:
+    plan: Plan
     checked: Sequence[Checked]
     fix: Fix
     joint_runs: int
@@ -81,9 +82,23 @@ class Summary:
         }
         output.write("report.json", json.dumps(redact.deep(report), indent=2) + "\n")
         green = {result.name for result in self.results if result.outcome is Outcome.PASSED}
-        page = overview.report(self.outcome, sections, green, self.pr_url)
+        offered = [r for r in self.results if any(map(patches.is_offer, sections[r.name].details))]
+        offer = self._offer(offered, notes, repo)
+        page = overview.report(self.outcome, sections, green, self.pr_url, offer)
         output.write("report.md", page)
         return page
+
+    def _offer(self, offered: Sequence[Result], notes: Notes, repo: Repo) -> str:
+        """Return one command for all the patches, which may share edits."""
+        folders = {result.charm_path for result in offered}
+        taken = tuple(c for c in self.fix if any(is_within(c.path, each) for each in folders))
+        partial = (result.fix for result in offered if not self.plan.takes(result))
+        whole, remark = patches.as_one(repo, [taken, *partial])
+        patch, file = to_patch(repo, whole), "fix.patch" if whole == self.fix else "partial.patch"
+        notes.output.keep_patch(patch if whole != self.fix else b"", "partial.patch")
+        if not patch or notes.redact.secrets_in(patch.decode(errors="replace")):
+            return ""
+        return f"{patches.offer(patch, file=file)}\n\n{remark}".rstrip()
 
     def _row(self, checked: Checked) -> dict[str, str]:
         result = checked.result
@@ -93,7 +108,7 @@ class Summary:
     def announce(self, page: str, notes: Notes) -> None:
         append_to_workflow_file("GITHUB_STEP_SUMMARY", page)
         red = [result for result in self.results if not result.is_green]
-        places = [(r, found) for r in red for found in (r.remaining or r.diagnostics)[:_SHOWN]]
+        places = [(r, found) for r in red for found in r.failing(_SHOWN)[0]]
         for result, found in places[:_ANNOTATIONS]:
             explain.annotate_diagnostic(result, found)
         self._print_the_table()
@@ -106,7 +121,6 @@ class Summary:
         if calls := self.total("llm_calls"):
             cost = f"{count(calls, 'LLM call')}, {count(self.total('tokens'), 'token')}"
         say(f"{count(self.tox_runs, 'tox run')}, {cost}, {self.seconds:.0f} s")
-        say(f"reports and logs: {notes.output.path}")
 
     def _print_the_table(self) -> None:
         columns = (Column(name, overflow="fold") for name in ("charm", "check", "outcome", "fix"))
@@ -135,10 +149,10 @@ def _fix_of(result: Result) -> str:
 def _what_to_know(result: Result) -> list[str]:
     lines = [f"look at: {flag}" for flag in result.flags]
     if result.outcome in (Outcome.PARTIAL, Outcome.UNHEALED):
-        found = result.remaining or result.diagnostics
-        lines += (one_line(str(each), 200) for each in found[:_SHOWN])
-        if len(found) > _SHOWN:
-            lines.append(f"and {len(found) - _SHOWN} more")
+        found, more = result.failing(_SHOWN)
+        lines += (one_line(str(each), 200) for each in found)
+        if more:
+            lines.append(f"and {more} more")
         if not found:
             lines += result.log.splitlines()[-_SHOWN:]
         lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)

@@ -13,6 +13,7 @@ from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.reruns import Reruns
 from parrot._checks.tox import Tox
+from parrot._delivery.claims import verified_together
 from parrot._delivery.remote import Remote
 from parrot._delivery.report import Fault, Outcome, Result
 from parrot._delivery.stack import Stack
@@ -28,6 +29,14 @@ from parrot._workspace.repo import Repo
 from parrot._workspace.workspace import Commit
 
 
+@dataclass(frozen=True)
+class _Red:
+    """A check that is not green with all the fixes."""
+
+    why: str
+    log: Log
+
+
 @dataclass
 class Together:
     plan: Plan
@@ -37,8 +46,17 @@ class Together:
     fix: Fix = ()
     """The whole, as last verified."""
     tox_runs: int = 0
+    _has_misfits: bool = False
 
     def settle(self) -> None:
+        """Make the whole, and have each result say what holds for it."""
+        self._combine_what_fits()
+        results = [each.result for each in self.checked]
+        self.checked = [
+            each.having(verified_together(each.result, results, self.fix)) for each in self.checked
+        ]
+
+    def _combine_what_fits(self) -> None:
         """A fix that does not go with the others is left out, and so are those built on it."""
         while True:
             self.fix, misfits = self._combined()
@@ -55,7 +73,8 @@ class Together:
         if (fix := stack.fix) == self.fix:
             return {}
         keys = {result.name.key for result in results}
-        return self._red([each for each in self.checked if each.result.name.key in keys], fix)
+        red = self._red([each for each in self.checked if each.result.name.key in keys], fix)
+        return {key: each.why for key, each in red.items()}
 
     @property
     def tops(self) -> list[Checked]:
@@ -84,7 +103,9 @@ class Together:
             if key not in red and result.outcome in (Outcome.UNHEALED, Outcome.PARTIAL):
                 self._replace(each, self._healed_by_the_others(each))
             elif key in red and result.outcome is Outcome.HEALED:
-                misfits[key] = red[key]
+                misfits[key] = red[key].why
+            elif key in red and self.plan.takes(result) and red[key].log.diagnostics:
+                self._replace(each, result.leaving(red[key].log))
             elif key in red and result.is_green:
                 why = f"it breaks {result.name}"
                 misfits |= {other.result.name.key: why for other in self._intruders(each.job)}
@@ -94,7 +115,8 @@ class Together:
         """Whether the whole has edits that the check's own healing has not seen."""
         result = checked.result
         if result.outcome is Outcome.HEALED:
-            return result.has_a_fix_for_the_head and len(self.tops) > 1
+            rides_on_a_misfit = self._has_misfits and not result.fix
+            return result.has_a_fix_for_the_head and (len(self.tops) > 1 or rides_on_a_misfit)
         if result.is_green:
             return bool(self._intruders(checked.job))
         if result.left_alone or result.fault is Fault.BASE or checked.problem:
@@ -118,7 +140,7 @@ class Together:
     def _healed_by_the_others(self, checked: Checked) -> Result:
         result = checked.result
         verified = [f"tox -e {result.env} passes with the other fixes"]
-        result = replace(result, outcome=Outcome.HEALED, verified=verified, remaining=())
+        result = replace(result, outcome=Outcome.HEALED, verified=verified).leaving(Log())
         if self.plan.takes(checked.result):
             return result
         earlier = self.checked[: self.checked.index(checked)]
@@ -139,6 +161,7 @@ class Together:
 
     def _leave_out(self, misfits: dict[str, str]) -> None:
         fallen: set[str] = set()
+        self._has_misfits = True
         for each in list(self.checked):
             why = misfits.get(each.result.name.key)
             is_built_on_one = each.job.label in fallen and self.plan.deliver is not Deliver.LOCAL
@@ -148,9 +171,10 @@ class Together:
                 fallen.add(each.job.label)
                 note = f"This fix does not go with the others: {why}."
                 say(f"{each.job.label}: {note}")
-                self._replace(each, replace(each.result, outcome=Outcome.PARTIAL).noting(note))
+                partly = replace(each.result, outcome=Outcome.PARTIAL, verified=())
+                self._replace(each, partly.noting(note))
 
-    def _red(self, checks: Sequence[Checked], fix: Fix) -> dict[str, str]:
+    def _red(self, checks: Sequence[Checked], fix: Fix) -> dict[str, _Red]:
         """By key, why any of the checks is not green with the fix."""
         by_charm: dict[str, list[Checked]] = {}
         for each in checks:
@@ -165,13 +189,15 @@ class Together:
         for group, answer in zip(by_charm.values(), answers, strict=True):
             if isinstance(answer, ParrotError):
                 why = f"it could not be run with the other fixes ({answer})"
-                answer = {each.result.name.key: why for each in group}, 0
+                answer = {each.result.name.key: _Red(why, Log()) for each in group}, 0
             red |= answer[0]
             self.tox_runs += answer[1]
         return red
 
 
-def _run_on(plan: Plan, notes: Notes, fix: Fix, group: list[Checked]) -> tuple[dict[str, str], int]:
+def _run_on(
+    plan: Plan, notes: Notes, fix: Fix, group: list[Checked]
+) -> tuple[dict[str, _Red], int]:
     """In a worker, for checks of one charm. Also returns the number of tox runs."""
     job, keys = group[0].job, {each.result.env: each.result.name.key for each in group}
     options = job.options(plan, group[0].result.collection, group[0].result.env)
@@ -210,8 +236,11 @@ def _run_on(plan: Plan, notes: Notes, fix: Fix, group: list[Checked]) -> tuple[d
             if each.result.outcome is Outcome.HEALED and not runs[each.result.env].passed:
                 runs |= reruns.side_by_side(whole, [each.result.env])
         red = {
-            keys[env]: f"tox -e {env} fails with all of them"
-            + "".join(f" ({found})" for found in rerun.log.diagnostics[:1])
+            keys[env]: _Red(
+                f"tox -e {env} fails with all of them"
+                + "".join(f" ({found})" for found in rerun.log.diagnostics[:1]),
+                rerun.log,
+            )
             for env, rerun in runs.items()
             if not rerun.passed
         }

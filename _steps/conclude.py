@@ -39,6 +39,7 @@ def unhealed(first: FirstRun, failure: Failure) -> Result:
         suite=check.suite,
         env=check.env,
         diagnostics=failure.log.diagnostics,
+        more_diagnostics=failure.log.unlisted,
         log=tail(failure.log.output, 4000),
         cause=failure.evidence.cause,
         evidence=failure.evidence.sections,
@@ -51,7 +52,14 @@ def unhealed(first: FirstRun, failure: Failure) -> Result:
 def up_to_date(first: FirstRun, result: Result, notes: Notes) -> Result:
     """The result, with the notes and the time as they are now."""
     lines = list(dict.fromkeys([*result.notes, *notes.lines]))
-    return replace(result, notes=lines, crash=notes.crash, seconds=_seconds(first))
+    result = replace(result, notes=lines, crash=notes.crash, seconds=_seconds(first))
+    return as_applied(result, notes)
+
+
+def as_applied(result: Result, notes: Notes) -> Result:
+    """Add what became of the fix in the checkout. A patch for a head applies there regardless."""
+    applies = notes.patch_applies or bool(result.head)
+    return replace(result, is_applied=notes.is_applied, patch_applies=applies)
 
 
 def conclude(first: FirstRun, result: Result, notes: Notes) -> int:
@@ -84,7 +92,8 @@ def _where_the_fix_is(first: FirstRun, result: Result, notes: Notes) -> str:
         if result.base_pr_url:
             return f"{there}; merge {result.base_pr_url}, then update this branch"
         patch = notes.output.path / BASE_FOLDER / "fix.patch"
-        return f"{there}, and its fix is in {patch}" if patch.is_file() else there
+        what = "a fix for part of it" if result.outcome is Outcome.PARTIAL else "its fix"
+        return f"{there}, and {what} is in {patch}" if patch.is_file() else there
     if result.review_url:
         return f"commit the suggestions in {result.review_url} to turn this check green"
     if result.pr_url:

@@ -10,6 +10,7 @@ from parrot._checks.env_kinds import sort_envs
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun
+from parrot._delivery.claims import still_red
 from parrot._steps.history import Verdict
 from parrot._steps.run import Run
 from parrot._steps.visibility import could_notice
@@ -59,7 +60,7 @@ def cross_checked(run: Run, trial: Trial, verdict: Verdict) -> Verdict:
             details = "; ".join(map(str, rerun.log.diagnostics[:3])) or rerun.log.output[-600:]
             return replace(verdict, rejection=f"it breaks tox -e {env}: {details}")
         elif rerun.log.red_commands:
-            lines.append(f"tox -e {env} fails{trial.where} with or without this fix")
+            lines.append(still_red(env, trial.where))
         else:
             left_out[env] = "it cannot be set up here, with or without this fix"
     reasons = tuple(f"{env}: {reason}" for env, reason in left_out.items())

@@ -100,8 +100,13 @@ class Handover:
         return result
 
 
-def apply_locally(start: Start, repo: Repo, fix: Fix, check_edits: Fix, notes: Notes) -> None:
-    """A check that fixes files itself has already made its edits in the checkout."""
+def apply_locally(
+    start: Start, repo: Repo, fix: Fix, check_edits: Fix, notes: Notes, where: str = ""
+) -> None:
+    """A check that fixes files itself has already made its edits in the checkout.
+
+    `where` names the charm, if the fix is one of several.
+    """
     root = start.checkout.root
     obstacle = why_not_here(start, fix)
     rest = between(check_edits, fix) if check_edits else ()
@@ -109,7 +114,7 @@ def apply_locally(start: Start, repo: Repo, fix: Fix, check_edits: Fix, notes: N
         obstacle = f"the lines that the fix edits in {', '.join(conflicts[:10])} have changed"
     if obstacle:
         notes.add(
-            f"Nothing was changed: {obstacle} since the run began. "
+            f"Nothing was changed{where}: {obstacle} since the run began. "
             f"The fix is in {notes.output.path}/fix.patch."
         )
         return

@@ -1,13 +1,17 @@
 """When recovery is over: name the outcome, and build the Result."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Deliver
-from parrot._checks.diagnostics import Diagnostic
+from parrot._checks.log import Log
+from parrot._delivery import claims
 from parrot._delivery.context import Target
-from parrot._delivery.report import Fault, Obstacle, Outcome, Result, summarise
+from parrot._delivery.report import Attempt, Fault, Obstacle, Outcome, Result, summarise
 from parrot._gate import judge
 from parrot._gate.imports import lost_side_effects
 from parrot._gate.unproven import changes_to_tests
@@ -29,7 +33,7 @@ class _Ending:
     outcome: Outcome
     fix: Fix = ()
     verified: tuple[str, ...] = ()
-    remaining: tuple[Diagnostic, ...] = ()
+    remaining: Log = field(default_factory=Log)
     left_out: tuple[str, ...] = ()
     is_private: bool = False
     """The fix is to lines that are not on the head."""
@@ -40,12 +44,6 @@ def settle(
 ) -> Result:
     ending = _in_the_copy(run, history)
     proof = history.checkpoints[-1].proof
-    flags = list(proof.flags[:1] if proof else changes_to_tests(ending.fix, run.policy))
-    flags += (flag for attempt in history.contributions for flag in attempt.flags)
-    flags += judge(ending.fix, run.policy).flags
-    flags += lost_side_effects(run.site(history.tree, history.failure), ending.fix)
-    # There can be one for each test, and a page shows only the first flags.
-    flags += proof.flags[1:] if proof else ()
     shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
     has_a_fix = bool(ending.fix) or ending.outcome is Outcome.HEALED
     head = _head_to_fix(run)
@@ -65,7 +63,8 @@ def settle(
             "The fix was verified beside files that no commit holds, and that the failing run may "
             f"have written: {', '.join(run.doubtful_files[:5])}."
         )
-    credited = history.contributions if ending.fix else []
+    credited = _contributions(run, history, ending.fix)
+    flags = _flags(run, history, credited, ending.fix, floor) if ending.fix else []
     if is_flaky:
         credited = history.attempts[-1:]
     rules = [rule for attempt in credited for rule in attempt.stands_for or [attempt.rule]]
@@ -77,7 +76,7 @@ def settle(
         rules += run.rules_with("bump_libpatch")[:1]
     if not history.success:
         _advise(run, history)
-    failures = filter(None, (history.as_tested, *history.failures))
+    failures = list(filter(None, (history.as_tested, *history.failures)))
     found = (each for failure in failures for each in failure.log.diagnostics)
     memory = run.memory
     is_hopeless = not history.success and (history.gave_up or memory.has_been_asked)
@@ -98,13 +97,15 @@ def settle(
         patch_is_private=ending.is_private,
         rules=list(dict.fromkeys(rules)),
         rule_origins={name: redact(origin) for name in rules if (origin := _origin(run, name))},
-        flags=list(dict.fromkeys(map(redact, flags))) if ending.fix else [],
+        flags=list(dict.fromkeys(map(redact, flags))),
         changed_expectations=proof.changed_expectations if proof and ending.fix else (),
         last_words=next((each.last_words for each in reversed(credited) if each.last_words), ""),
         verified=ending.verified,
         left_out=ending.left_out,
         diagnostics=list(dict.fromkeys(found)),
-        remaining=ending.remaining,
+        more_diagnostics=max(failure.log.unlisted for failure in failures),
+        remaining=ending.remaining.diagnostics,
+        more_remaining=ending.remaining.unlisted,
         attempts=list(history.attempts),
         observations=list(memory.observations if memory.has_been_asked else transcript.findings),
         live_commands=[redact(command) for command in run.check.outside_changes()],
@@ -115,6 +116,45 @@ def settle(
         tox_runs=run.reruns.count,
         obstacle=_obstacle(run, history),
     )
+
+
+def _contributions(run: Run, history: History, fix: Fix) -> list[Attempt]:
+    """Return the attempts that have an edit in the fix, less their flags on files that it lacks.
+
+    A later attempt may have undone an edit, and the head may not have the lines for one.
+    """
+    delivered, attempts = {change.path for change in fix}, []
+    for old, new in pairwise(history.checkpoints):
+        edited = set(run.workspace.checkpoints.differences(old.tree, new.tree))
+        if new.made_by and edited & delivered:
+            flags = tuple(
+                flag
+                for flag in new.made_by.flags
+                if _names_any(run, flag, delivered) or not _names_any(run, flag, edited)
+            )
+            attempts.append(replace(new.made_by, flags=flags))
+    return attempts
+
+
+def _names_any(run: Run, flag: str, paths: set[str]) -> bool:
+    prefix = f"{run.policy.charm_dir}/"
+    words = {word.rstrip(".").removeprefix(prefix) for word in re.split(r"[\s,:;`]+", flag)}
+    return any(path.removeprefix(prefix) in words for path in paths)
+
+
+def _flags(
+    run: Run, history: History, credited: Sequence[Attempt], fix: Fix, floor: Fix
+) -> list[str]:
+    """Return what a reviewer should look at in the fix as it is delivered, on top of `floor`."""
+    proof = history.checkpoints[-1].proof
+    flags = list(proof.flags[:1] if proof else changes_to_tests(fix, run.policy))
+    flags += (flag for attempt in credited for flag in attempt.flags)
+    flags += judge(fix, run.policy).flags
+    run.workspace.restore(history.tree)
+    flags += lost_side_effects(run.site(history.tree, history.failure), fix)
+    # There can be one for each test, and a page shows only the first flags.
+    flags += proof.flags[1:] if proof else ()
+    return [flag for flag in flags if claims.holds(flag, run.policy.charm_dir, joined(floor, fix))]
 
 
 def _obstacle(run: Run, history: History) -> Obstacle:
@@ -178,8 +218,7 @@ def _in_the_copy(run: Run, history: History) -> _Ending:
     verdict = review_partial(run, history)
     if verdict.rejection:
         return _dropped(run, verdict.rejection)
-    remaining = history.failure.log.diagnostics
-    return _Ending(Outcome.PARTIAL, fix, verdict.verified, remaining, verdict.left_out)
+    return _Ending(Outcome.PARTIAL, fix, verdict.verified, history.failure.log, verdict.left_out)
 
 
 def _dropped(run: Run, reason: str) -> _Ending:
@@ -218,7 +257,8 @@ def _moved_and_verified(
     is_incomplete = fault is Fault.TOGETHER and moved.left_out
     if is_incomplete or (ending.fix and not moved.fix):
         return replace(ending, outcome=Outcome.PARTIAL, is_private=True)
-    ending = replace(ending, fix=moved.fix)
+    # What was verified with more edits than these says nothing about them.
+    ending = replace(ending, fix=moved.fix, verified=() if moved.left_out else ending.verified)
     if ending.outcome is Outcome.PARTIAL:
         return ending
     verdict = review_on_head(run, history, moved)
@@ -226,5 +266,5 @@ def _moved_and_verified(
         return replace(ending, verified=ending.verified + verdict.verified)
     why = verdict.rejection or "the check is still red there"
     run.notes.add(f"The fix heals the tested tree, but not the head, {target.head[:12]}: {why}")
-    remaining = verdict.failure.log.diagnostics if verdict.failure else ()
+    remaining = verdict.failure.log if verdict.failure else Log()
     return replace(ending, outcome=Outcome.PARTIAL, remaining=remaining)

@@ -31,7 +31,7 @@ _STATUS = (
 _REFS = ("for-each-ref", "--format=%(refname) %(objectname) %(symref)")
 _OTHERS = ("ls-files", "-z", "--others", "--directory")
 _TAGGED = (*_OTHERS, "--cached", "-v")
-"""Tags a plain tracked file H, an untracked one ?, and those that git ignores edits to h, S or s."""
+"""The tag is H if tracked, ? if not, and h, S or s if git was told to overlook edits."""
 _MAX_EDITED_BYTES = 64 * 2**20
 _MAX_OTHER_FILES, _MAX_OTHER_BYTES = 500, 4 * 2**20
 
@@ -112,7 +112,7 @@ def _status_with(hidden: list[str], checkout: Checkout, environ: Mapping[str, st
 
 
 def written_since(start: Start, environ: Mapping[str, str]) -> list[str]:
-    """Return the files that have been saved since the start, apart from new ones that git ignores."""
+    """Return the files that were saved since the start, apart from new ones that git ignores."""
     root = start.checkout.root
     listed = _git(root, environ, ["ls-files", "-z", "--cached", "--others", "--exclude-standard"])
     written = []
