@@ -130,12 +130,12 @@ def test_a_fix_that_fails_with_another_charms_is_left_out(monorepo):
 def test_a_charm_that_cannot_start_is_named_and_holds_back_no_other(monorepo):
     world = monorepo
     files = charms.in_each(["beta"], charms.BAD_FORMAT)
-    write_files(world.author, files | {"charms/alpha/pyproject.toml": "[tool.parrot]\nmax = 1\n"})
+    write_files(world.author, files | {"charms/alpha/tox.ini": "[testenv:docs]\n"})
     ran = world.parrot("fix")
     assert ran.outcome == (2, "partial") and "alpha was not checked" in ran.stderr
     assert outcomes(ran)["alpha lint"] == "unhealed", "so that a comment says so too"
     said = world.parrot("check").stdout
-    assert "FAIL  charm  alpha: " in said and "has no key 'max'" in said and "beta" not in said
+    assert "FAIL  charm  alpha: " in said and "no quick tox env" in said and "beta" not in said
     assert (world.author / "charms/beta/src/charm.py").read_text() == SOURCE
 
 
