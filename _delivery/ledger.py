@@ -20,6 +20,9 @@ from parrot._workspace.change import Change, Fix
 from parrot._workspace.fix import load_fix, tree_with
 
 _REFS = "refs/parrot/"
+_OWN_REF = re.compile(
+    rf"{_REFS}([0-9a-f]{{10}}|pr-\d+)/([0-9a-f]{{10}}|(comment|signing)-[0-9a-f]+)"
+)
 _FORKS_LOOKED_AT = 5
 
 
@@ -167,7 +170,7 @@ class Ledger:
         """Nothing else removes their refs."""
         listed = self._remote.refs("refs/heads/*", f"{_REFS}*")
         branches = (ref.removeprefix("refs/heads/") for ref in listed if not ref.startswith(_REFS))
-        owners = {ref: ref.split("/")[2] for ref in listed if ref.startswith(_REFS)}
+        owners = {ref: ref.split("/")[2] for ref in listed if _OWN_REF.fullmatch(ref)}
         doubtful = set(owners.values()) - {*map(digest, branches), self.prefix.split("/")[2]}
         forks = sorted(name for name in doubtful if re.fullmatch(r"pr-\d+", name))
         gone, forge = doubtful.difference(forks), self._target.host.connect()
