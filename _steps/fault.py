@@ -17,6 +17,7 @@ from parrot._delivery.report import Fault, Outcome, Result
 from parrot._gate import Policy
 from parrot._steps.base_branch import base_of_the_change
 from parrot._steps.memory import Footing, Memory
+from parrot._steps.mirror import fails_on_the_mirror
 from parrot._steps.recall import DOCUMENTS
 from parrot._steps.run import Run
 from parrot._workspace.fix import is_within
@@ -38,7 +39,9 @@ def whose_fault(run: Run, failure: Failure) -> Blame:
     if not run.board or not target or not target.base or run.check.collection is Collection.ITEST:
         return Blame()
     try:
-        return Blame() if run.is_transient(failure) else _blame(run, target, failure)
+        if run.is_transient(failure) or fails_on_the_mirror(run, run.workspace.origin, failure):
+            return Blame()
+        return _blame(run, target, failure)
     except ParrotError as error:
         say(f"warning: could not tell whose fault this is: {error}")
         return Blame()
