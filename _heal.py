@@ -72,7 +72,7 @@ def _heal_in_a_copy(
     """If the check passes there with no fix, also return the files that the copy may lack."""
     from parrot._steps.conclude import Mended, unhealed
     from parrot._steps.copy import private_copy
-    from parrot._steps.later_saves import saved_during_the_run
+    from parrot._steps.later_saves import saves_that_may_have_failed_it
 
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)
@@ -87,6 +87,5 @@ def _heal_in_a_copy(
         # `parrot fix` replaces the early word itself, when it delivers.
         with nullcontext() if part else run.early_word.replaced_in_the_end():
             mended = mend(run, failure)
-        if mended.result.is_green:
-            changed = saved_during_the_run(run)
+        changed = saves_that_may_have_failed_it(run, mended.result)
     return mended, changed

@@ -55,7 +55,10 @@ def beside(entry: Entry, fixed: Sequence[Entry], fix: Fix) -> Entry:
 
     def restated(section: Section) -> Section:
         details = [
-            _restated(text, envs, "has its own fix in the fix PR") for text in section.details
+            _restated(text, envs, "has its own fix in the fix PR")
+            if text.startswith("**Verified")
+            else text
+            for text in section.details
         ]
         warnings = (_without_stale_flags(text, charm_path, fix) for text in section.warnings)
         return replace(section, details=details, warnings=list(filter(None, warnings)))

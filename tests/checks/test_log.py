@@ -7,8 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parrot._base.redact import Redactor
+from parrot._base.settings import Collection
 from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
+from parrot._delivery import markdown
+from parrot._delivery.report import Outcome, Result
 from support.world import write_files
 
 FILES = {
@@ -154,3 +157,15 @@ PIECES = (
 def test_no_parser_raises_on_any_text(tmp_path, text):
     log = parsed(tmp_path, text)
     assert log.diagnostic_count >= len(log.diagnostics) and len(log.digest) == 16
+
+
+@pytest.mark.parametrize("has_a_summary", [True, False])
+def test_failures_beyond_those_that_are_kept_are_counted(tmp_path, has_a_summary):
+    lines = ["=== FAILURES ===", *(f"___ test_a[{number}] ___" for number in range(601))]
+    if has_a_summary:
+        lines += (f"FAILED tests/test_a.py::test_a[{number}] - assert 0" for number in range(601))
+    (tmp_path / "log").write_text("\n".join([*lines, "=== 601 failed in 1.00s ==="]))
+    log = read_saved(tmp_path / "log", None, Redactor())
+    result = Result(Outcome.PARTIAL, Collection.UNIT, "ports").leaving(log)
+    assert result.failing(5)[1] == 596
+    assert "and 586 more" in markdown.comment(result, b"", Redactor())

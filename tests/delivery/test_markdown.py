@@ -89,7 +89,7 @@ def test_a_patch_that_shows_a_secret_is_not_posted_in_any_form():
     page = markdown.comment(
         filled_with("x"), b" KEY = 'hunter2hunter2'\n", Redactor(["hunter2hunter2"])
     )
-    assert "base64" not in page and "KEY" not in page
+    assert "git apply" not in page and "KEY" not in page
 
 
 @pytest.mark.parametrize(

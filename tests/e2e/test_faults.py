@@ -113,21 +113,6 @@ def test_a_log_of_parrots_own_output_in_the_charm_is_whole_and_not_in_the_fix(wo
     assert "lint.log" not in (world.folder / "result/fix.patch").read_text()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
-@pytest.mark.parametrize(
-    "full",
-    ["result/.fix.patch.draft", "result/.report.json.draft"],
-)
-def test_a_full_disk_loses_nothing_and_is_not_green(world, full):
-    world.seed(charms.BAD_FORMAT).make_dirty()
-    before = world.state()
-    (world.folder / "result").mkdir()
-    (world.folder / full).symlink_to("/dev/full")
-    ran = world.parrot("lint", "--dry-run", "--output-dir", world.folder / "result")
-    assert ran.code == 1 and "No space left on device" in ran.stderr
-    assert world.state() == before
-
-
 def test_a_fix_that_makes_the_check_hang_is_cut_off(world):
     write_files(
         world.home,

@@ -148,3 +148,8 @@ def test_a_cancellation_stops_every_worker_and_replaces_the_early_comment(monore
     started.process.send_signal(signal.SIGTERM)
     assert started.finish().code == 143 and world.scratch_folders() == []
     assert "the run was cancelled" in world.github.comments[0]["body"]
+
+
+def test_two_at_once_both_pass_on_a_charm_with_no_tox_envs_yet(world):
+    runs = [world.seed().start("fix", "--all"), world.start("fix", "--all")]
+    assert [each.finish().outcome for each in runs] == [(0, "passed")] * 2

@@ -73,3 +73,11 @@ def test_a_fork_is_told_of_the_bases_fault_and_proposes_nothing_for_it(world):
     assert (
         world.github.fix_pulls == [] and "already on the base" in world.github.comments[0]["body"]
     )
+
+
+def test_a_fix_for_part_of_the_bases_fault_is_offered(world):
+    world.seed(charms.UNFIXABLE | {"src/old.py": "import os\n"}).pull_request(INNOCENT)
+    ran = world.parrot("lint")
+    assert (ran.outcome, ran.report["fault"]) == ((1, "partial"), "base")
+    body = world.github.comments[0]["body"]
+    assert "**Apply it** to `main`" in body and "-import os" in body and "F821" in body

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from parrot._delivery.claims import old_name_is_left
 from parrot._delivery.context import Host, Target
 from parrot._delivery.report import Attempt
 from parrot._steps.review import review
@@ -100,3 +101,25 @@ def test_dropping_the_import_of_a_module_that_acts_is_flagged(red, module, is_fl
     recovery = red({"src/a.py": "import handlers\nBAD = 1\n", "src/handlers.py": module})
     flag = "src/a.py no longer imports src/handlers.py, which acts on import"
     assert (flag in settled(recovery, FIX_A).flags) == is_flagged
+
+
+def test_a_flag_is_judged_on_the_fix_that_is_delivered(red):
+    files = {"src/a.py": "BAD = work.start\n", "src/b.py": "BAD = work.start\n", "src/c.py": ""}
+    recovery = red(files)
+    run, history = recovery.run, recovery.history
+    left = [old_name_is_left("Work", "start", "launch", f"src/{name}.py") for name in "ab"]
+    steps = [
+        ({"src/a.py": "A = work.start\n", "src/c.py": "C = 1\n"}, (*left, "look at src/c.py")),
+        ({"src/b.py": "B = work.launch\n", "src/c.py": ""}, ()),
+    ]
+    for edits, flags in steps:
+        write_files(run.workspace.charm_path, edits)
+        history.record(Attempt("rule", flags=flags), review(run, history, by_llm=False))
+    assert settled(recovery).flags == left[:1]
+
+
+def test_only_what_was_seen_with_the_delivered_edits_is_called_verified(red):
+    recovery = red(TWO_FAULTS)
+    head = commit(recovery.run.check.charm.path, {"src/b.py": None})
+    result = settled(recovery, FIX_A, FIX_B, head=head)
+    assert (result.verified, result.rules) == ((f"tox -e lint passes on {head[:12]}",), ["rule0"])

@@ -430,7 +430,7 @@ def test_only_files_that_are_what_git_stores_are_written_in_bulk(monorepo):
     in_bulk = {str(Path(path).relative_to(copy)) for path in git_folder.stored}
     assert in_bulk == {".gitattributes", ".gitignore", "charms/b/charm.py", "lf.bat"}
     assert contents(copy) == before
-    assert git(copy, "diff-files", "--name-only") == "docs/a.md"
+    assert git(copy, "diff-files", "--name-only") == "docs/a.md\ndocs/b.md"
     write_files(copy, dict.fromkeys(files))
     workspace.prepare(workspace.origin)
     assert contents(copy) == before and (copy / "secret").stat().st_mode & 0o777 == 0o600
