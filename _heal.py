@@ -45,6 +45,7 @@ def heal_red(first: FirstRun, notes: "Notes", part: "Part | None" = None) -> "Me
 
     from parrot._delivery.report import Outcome
 
+    kept_notes = list(notes.lines)
     mended, changed = _heal_in_a_copy(first, notes, part)
     tries_left = 0 if first.options.collection is Collection.ITEST else _MOST_RUNS_AGAIN
     while changed:
@@ -54,13 +55,15 @@ def heal_red(first: FirstRun, notes: "Notes", part: "Part | None" = None) -> "Me
             notes.add(f"{news}, so its pass without that change proves nothing. Run parrot again.")
             return replace(mended, result=doubtful)
         tries_left -= 1
-        notes.add(f"{news}, so it is checked again.")
+        notes.add(again := f"{news}, so it is checked again.")
+        kept_notes.append(notes.redact(again))
         flaky, mended, changed = mended, replace(mended, result=doubtful), []
         with notes.catching():
             first = run_again(first, echo=part is None)
             if first.is_green:
                 result = replace(flaky.result, tox_runs=flaky.result.tox_runs + 1)
                 return replace(flaky, result=result)
+            notes.lines[:] = kept_notes  # the others, such as that a test is unreliable, were wrong
             mended, changed = _heal_in_a_copy(first, notes, part)
             mended = replace(mended, newer_start=first.start)
     return mended
