@@ -28,6 +28,8 @@ class Layer:
     sha: str = ""
     """Empty until the commit has been made."""
     is_signed: bool = False
+    by_llm: bool = True
+    """False only where its commit says that rules alone made it."""
 
     @property
     def is_signed_off(self) -> bool:
@@ -61,6 +63,11 @@ class Stack:
     @property
     def is_empty(self) -> bool:
         return self.floor == self.head and not self.layers
+
+    @property
+    def has_llm_code(self) -> bool:
+        """Whether an LLM may have written any of its commits."""
+        return bool(self.below) or any(layer.by_llm for layer in self.layers)
 
     @property
     def has_a_persons_commit(self) -> bool:
@@ -110,6 +117,8 @@ class Stack:
         """`sign_off` is a name and an address."""
         subject = layer.message.partition("\n")[0]
         trailers = [f"Parrot-Check: {layer.key}", f"Parrot-Head: {self.head}"]
+        if not layer.by_llm:
+            trailers.append("Parrot-By: rules")
         trailers.append(seal(layer.tree, parent))
         if sign_off:
             trailers.append(f"Signed-off-by: {sign_off}")
@@ -151,5 +160,6 @@ def _as_layer(sha: str, text: CommitText) -> Layer | None:
     """None for a commit that a person has made or changed."""
     if not is_sealed(text.message, text.tree, " ".join(text.parents)):
         return None
-    key = dict(_TRAILER.findall(text.message)).get("Check", "")
-    return Layer(key, _TRAILER.sub("", text.message), text.tree, sha, text.is_signed)
+    trailers, message = dict(_TRAILER.findall(text.message)), _TRAILER.sub("", text.message)
+    by_llm = trailers.get("By") != "rules"
+    return Layer(trailers.get("Check", ""), message, text.tree, sha, text.is_signed, by_llm)

@@ -4,6 +4,7 @@ import random
 import time
 from collections.abc import Callable, Collection, Sequence
 
+from parrot._base import settings
 from parrot._delivery import markdown
 from parrot._delivery.board import MOST_RACES, Board
 from parrot._delivery.forges.forge import DeliveryError
@@ -90,7 +91,10 @@ def _stacked(
         key = result.name.key
         if key in (layer.key for layer in stack.layers):
             continue
-        if not (higher := stack.plus(Layer(key, markdown.title(result), ""), result.fix)):
+        # An LLM's integration test is not confined, and so could have forged its own report.
+        by_llm = result.by_llm or result.collection is settings.Collection.ITEST
+        layer = Layer(key, markdown.title(result), "", by_llm=by_llm)
+        if not (higher := stack.plus(layer, result.fix)):
             return stack, {key: "it edits the same lines as another fix"}
         stack = higher
     return stack, {}

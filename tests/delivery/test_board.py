@@ -371,3 +371,16 @@ def test_only_the_comment_of_the_tokens_own_account_is_edited(world, send):
     send(UNIT)
     *others, own = world.github.comments
     assert others == copies and "Parrot fixed 2 of 2" in own["body"]
+
+
+def test_the_branch_says_whether_an_llm_may_have_written_any_of_it(world, send):
+    suite = replace(healed("itest", "b.py"), env="", suite="test_b.py")
+    for result, expected in (
+        (LINT, False),
+        (replace(UNIT, by_llm=True), True),
+        (passed(UNIT), False),
+        (suite, True),
+    ):
+        send(result)
+        with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
+            assert board.stack().has_llm_code is expected

@@ -63,7 +63,7 @@ def test_publish_opens_the_pr_and_runs_none_of_the_charms_code(world):
 
 def test_forged_results_are_refused(world):
     protected = charms.PYPROJECT + '[tool.parrot]\nprotect = ["src/generated"]\n'
-    world.seed({"pyproject.toml": protected})
+    world.seed({"pyproject.toml": protected, "src/generated/api.txt": ""})
     folder = healed(world)
     loosened = charms.PYPROJECT + "[tool.parrot]\nallow-suppressions = true\n"
     world.synchronize({"pyproject.toml": loosened})
