@@ -2,20 +2,16 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from parrot._gate.ruling import Ruling
 from parrot._workspace.change import Fix
 
-_SCENARIO = re.compile(r"(Scenario( Outline| Template)?|Example):")
-_STEP = re.compile(r"(Given|When|Then|And|But|\*) ")
-
 
 def compare(fix: Fix, ruling: Ruling) -> None:
     changes = [change for change in fix if change.path.endswith(".feature")]
-    old, new = (
-        _outline("\n".join(change.old for change in changes)),
-        _outline("\n".join(change.new for change in changes)),
-    )
+    old, new = _outline(each.old for each in changes), _outline(each.new for each in changes)
     where = ", ".join(change.path for change in changes)
     for kind in ("scenario", "Then step", "example row"):
         if len(new[kind]) < len(old[kind]):
@@ -31,22 +27,45 @@ def compare(fix: Fix, ruling: Ruling) -> None:
         ruling.renamed_tests.add("test_" + re.sub(r"\W", "", title.replace(" ", "_")).lower())
 
 
-def _outline(text: str) -> dict[str, list[str]]:
+def _outline(texts: Iterable[str]) -> dict[str, list[str]]:
     parts: dict[str, list[str]] = {"scenario": [], "Then step": [], "example row": [], "tag": []}
-    keyword, quoted = "", False
-    for line in map(str.strip, text.splitlines()):
-        if line.startswith(('"""', "```")):
-            quoted = not quoted
-        elif quoted:
-            continue
-        elif _SCENARIO.match(line):
-            parts["scenario"].append(line.partition(":")[2].strip())
-        elif step := _STEP.match(line):
-            keyword = step[1] if step[1] in ("Given", "When", "Then") else keyword
-            if keyword == "Then":
-                parts["Then step"].append(line[step.end() :])
-        elif line.startswith("|"):
-            parts["example row"].append(" ".join(line.split()))
-        elif line.startswith("@"):
-            parts["tag"] += line.split()
+    for text in texts:
+        for kind, part in _parts(text):
+            parts[kind].append(part)
     return parts
+
+
+def _parts(text: str) -> Iterator[tuple[str, str]]:
+    """Yield the kind and text of each part, in the file's language.
+
+    Lines are matched one by one, since a fix may mend a file that does not parse.
+    """
+    from gherkin.errors import NoSuchLanguageException
+    from gherkin.gherkin_line import GherkinLine
+    from gherkin.token import Token
+    from gherkin.token_matcher import TokenMatcher
+
+    matcher = TokenMatcher()
+    is_header, is_quoted, is_outcome = True, False, False
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        token = Token(GherkinLine(line, number), {"line": number})
+        is_header = is_header and (not line or line.startswith("#"))
+        if is_header:
+            with suppress(NoSuchLanguageException):
+                matcher.match_Language(token)
+        elif matcher.match_DocStringSeparator(token):
+            is_quoted = not is_quoted
+        elif is_quoted:
+            continue
+        elif matcher.match_ScenarioLine(token):
+            yield "scenario", token.matched_text or ""
+        elif matcher.match_StepLine(token):
+            dialect, keyword = matcher.dialect, token.matched_keyword
+            if keyword not in (*dialect.and_keywords, *dialect.but_keywords):
+                is_outcome = keyword in dialect.then_keywords
+            if is_outcome:
+                yield "Then step", token.matched_text or ""
+        elif line.startswith("|"):
+            yield "example row", " ".join(line.split())
+        elif line.startswith("@"):
+            yield from (("tag", tag) for tag in line.split())
