@@ -4,16 +4,16 @@ import io
 import itertools
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from html.parser import HTMLParser
 from pathlib import PurePosixPath
 
 import yaml
 
-from parrot._gate.ruling import is_for_tests
-
 _TEMPLATE = re.compile(r"\.(j2|jinja2?|tmpl|tpl|template|mustache)(\.|$)|(^|/)templates?/")
+_PAGE = re.compile(r"\.html?(\.(j2|jinja2?))?$")
 _DEPENDENCIES = re.compile(r"(requirements|constraints|wheelhouse|packages).*\.(txt|in)$|\.lock$")
 _PLAIN_PROSE = re.compile(r"(README|CHANGELOG|CONTRIBUTING|LICENSE|NOTICE|copyright)")
 _HASH_COMMENTS = {".toml", ".ini", ".cfg", ".conf", ".sh", ".bash", ".tf", ".hcl", ".mk", ".in", ""}
@@ -42,8 +42,6 @@ _BEFORE_A_VALUE = re.compile(
     r"""(?i)(?:(?:subprocess\.\w+|check_\w+|exec\w*|system|split|ssh)\(|["']-c["'],"""
     r"|(?:cmd|command|query|pass\w+|secret|token) = \(?)\s*$"
 )
-_BEFORE_A_COMPARISON = re.compile(r"(?:[=!]=|\.(?:startswith|endswith|find)\(|\bre\.\w+\()\s*$")
-_AFTER_A_COMPARISON = re.compile(r"\s*(?:[=!]=|(?:not )?in )")
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,17 @@ class Span:
     end: int
     is_data: bool = False
     """A program may read it, as it does a sentence in a string."""
+
+
+@dataclass(frozen=True)
+class Files:
+    """The repository's text files, by their paths from the charm's folder."""
+
+    read: Callable[[str], str]
+    """Returns no text if there is no such file."""
+    containing: Callable[[str], list[str]]
+    """Returns the files that have this text, in any case."""
+    may_write: Callable[[str], bool]
 
 
 def is_template(path: str) -> bool:
@@ -65,14 +74,14 @@ def lists_dependencies(path: str) -> bool:
 def prose_in(path: str, text: str) -> list[Span]:
     """A kind of file that is not known here has none."""
     file = PurePosixPath(path)
+    if _PAGE.search(path):
+        return _Page(text).spans
     if is_template(path):
         return []
     if lists_dependencies(path):
         return list(_matches(_COMMENT, text))
     if file.suffix in (".py", ".pyi"):
-        spans = list(_python(text))
-        # Tests compare the charm's own sentences. Its source compares those of other programs.
-        return spans if is_for_tests(path) else [s for s in spans if not _is_compared(text, s)]
+        return list(_python(text))
     if file.suffix in (".yaml", ".yml"):
         return _yaml(text)
     if file.suffix in (".md", ".rst") or (not file.suffix and _PLAIN_PROSE.match(file.name)):
@@ -127,7 +136,7 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
 
 
 def _python(text: str) -> Iterator[Span]:
-    starts = [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]
+    starts = _line_starts(text)
     tokens: list[tokenize.TokenInfo] = []
     with suppress(tokenize.TokenError, SyntaxError, ValueError):
         tokens.extend(tokenize.generate_tokens(io.StringIO(text).readline))
@@ -151,11 +160,6 @@ def _python(text: str) -> Iterator[Span]:
                 yield from _document(token.string, whole.start)
             else:
                 yield from _sentences(text, whole)
-
-
-def _is_compared(text: str, span: Span) -> bool:
-    before = _BEFORE_A_COMPARISON.search(text[max(span.start - 80, 0) : span.start])
-    return span.is_data and bool(before or _AFTER_A_COMPARISON.match(text, span.end))
 
 
 def _sentences(text: str, string: Span) -> Iterator[Span]:
@@ -194,3 +198,38 @@ def _yaml(text: str) -> list[Span]:
         if isinstance(token, yaml.ScalarToken) and key in _DESCRIBING_KEYS:
             spans += _document(text[start:end], start)
     return spans
+
+
+class _Page(HTMLParser):
+    """The text and the comments of an HTML page."""
+
+    _CODE = ("script", "style", "textarea", "option", "kbd", "samp", "var", "tt")
+
+    def __init__(self, text: str) -> None:
+        super().__init__(convert_charrefs=False)
+        self.spans: list[Span] = []
+        self._starts = _line_starts(text)
+        self._open_code = ""
+        with suppress(AssertionError):  # which is how it refuses a malformed declaration
+            self.feed(text)
+            self.close()
+
+    def handle_starttag(self, tag: str, attrs: object) -> None:
+        self._open_code = self._open_code or (tag if tag in self._CODE else "")
+
+    def handle_endtag(self, tag: str) -> None:
+        if tag == self._open_code:
+            self._open_code = ""
+
+    def handle_data(self, data: str) -> None:
+        if not self._open_code:
+            line, column = self.getpos()
+            start = self._starts[line - 1] + column
+            self.spans.append(Span(start, start + len(data)))
+
+    def handle_comment(self, data: str) -> None:
+        self.handle_data(f"<!--{data}")
+
+
+def _line_starts(text: str) -> list[int]:
+    return [0, *itertools.accumulate(len(line) + 1 for line in text.split("\n"))]

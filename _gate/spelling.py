@@ -3,21 +3,31 @@
 import difflib
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
-from parrot._gate.prose import COMMAND, Span, is_template, lists_dependencies, prose_in
+from parrot._gate.anchors import Edit, edits_with_the_heading, heading_at
+from parrot._gate.language import is_foreign
+from parrot._gate.messages import Use, use_of_the_string
+from parrot._gate.proper_names import is_a_person, may_be_a_proper_name
+from parrot._gate.prose import COMMAND, Files, Span, is_template, lists_dependencies, prose_in
+from parrot._gate.ruling import is_for_tests
 from parrot._workspace.change import Change
 
 _WORD_LETTER = r"[\w\-'\u2019]"  # as codespell has it
 _QUOTED_CODE = re.compile(
-    r"""(`+)[^`]+\1|\{[^{}]*\}|<[^<>]*>|[\w\]]\([^()"']*\)|\S+://\S+|"[\w.-]+"|'[\w.-]+'(?!\w)"""
+    r"""(`+)[^`]+\1|\{[^{}]*\}|<(?!!--)[^<>]*>|[\w\]]\([^()"']*\)|"[\w.-]+"|'[\w.-]+'(?!\w)"""
+    r"|\[\[[^\[\]]*\]\]|^\(.*\)="
 )
-_CODE_OVER_LINES = re.compile(r"(?s)<(pre|code)\b.*?</\1>|(?<!`)`(?!`)(?:(?!\n\s*\n)[^`])+`")
+_ADDRESS = re.compile(r"(?<=\]\()[^\s)]+|(?:://|www\.|mailto:)\S+|(?<=\w)[/?#][^\s\[\]()<>]+")
+_CODE_OVER_LINES = re.compile(
+    r"(?s)<(pre|code)\b.*?</\1>|(?<!`)`(?!`)(?:(?!\n\s*\n)[^`])+`|\{%.*?%\}|\{\{.*?\}\}"
+)
 _JOINED_BEFORE = re.compile(r"(?:[/\\$@=%&]|\w[.:]|[\w\])]\[|[\w%$]\()$")
 _JOINED_AFTER = re.compile(r"[(\[/=@]|[.:]\w| =")
+_DOCUMENT = re.compile(r".*\.(md|rst)|(docs?/.*|[^/]*)\.txt")
 
 
 @dataclass(frozen=True)
@@ -28,58 +38,83 @@ class Misspelling:
     suggestions: str
     places: tuple[int, ...] = ()
     """Its offsets in the file's text."""
+    edits: tuple[Edit, ...] = ()
+    """What must change with it, such as the links to a heading."""
     is_in_data: bool = False
+    """Whether it is in a sentence that a program may read."""
+    is_a_copy: bool = False
+    """Whether that sentence is only right if it agrees with one elsewhere, as a test's is."""
+    is_protected: bool = False
+    """Whether no fix may change it, not even an LLM's."""
     is_a_name: bool = False
-    """Whether changing it may break what refers to it. No fix may."""
+    """Whether prose that has the same word may be speaking of this."""
     doubt: str = ""
     """Why parrot does not correct it, as words to follow "because"."""
 
+    def protected(self, doubt: str, *, is_a_name: bool = False) -> "Misspelling":
+        return replace(self, doubt=doubt, is_protected=True, is_a_name=is_a_name)
 
-def misspellings(
-    diagnostics: Iterable[Diagnostic], read: Callable[[str], str]
-) -> list[Misspelling]:
-    """`read` takes a diagnostic's path, and raises Refused if there is no such text file."""
-    by_file: dict[str, list[Diagnostic]] = {}
-    for each in dict.fromkeys(diagnostics):
-        if each.tool == "codespell" and each.line:
-            by_file.setdefault(each.path, []).append(each)
-    found: list[Misspelling] = []
-    for path, reported in by_file.items():
-        try:
-            text = read(path)
-        except Refused:
+
+def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspelling]:
+    """Judge each of codespell's findings that is still where codespell saw it."""
+    reported = (each for each in dict.fromkeys(diagnostics) if each.tool == "codespell")
+    located = [typo for each in reported if (typo := _located(each, files.read(each.path)))]
+    spans = {path: prose_in(path, files.read(path)) for path in {each.path for each in located}}
+    judged = [_judged(each, spans[each.path], files) for each in located]
+    # An anchor is no name if it follows its heading. If the heading is left after all, it is one.
+    anchors = _anchors(judged)
+    while True:
+        found = []
+        for plain, typo in zip(located, judged, strict=True):
+            places = tuple(at for at in typo.places if (typo.path, at) not in anchors)
+            if places == typo.places:
+                found.append(typo)
+            elif places:
+                found.append(_judged(replace(plain, places=places), spans[typo.path], files))
+        found = [_in_view_of_the_others(each, found, files) for each in found]
+        if anchors <= _anchors(found):
+            return found
+        anchors &= _anchors(found)
+
+
+def corrected(typos: Iterable[Misspelling], files: Files) -> dict[str, str]:
+    """Return the new text of each file that the corrections change."""
+    edits: dict[tuple[str, int, str], Edit] = {}
+    for typo in typos:
+        own = (Edit(typo.path, place, typo.word, typo.suggestions) for place in typo.places)
+        # Two words of one title may each lengthen its underline.
+        edits |= {(e.path, e.place, e.old or typo.word): e for e in (*own, *typo.edits)}
+    texts: dict[str, str] = {}
+    for (path, place, _), edit in sorted(edits.items(), reverse=True):
+        text = texts.get(path) or files.read(path)
+        texts[path] = text[:place] + edit.new + text[place + len(edit.old) :]
+    return texts
+
+
+def wrongly_changed(
+    found: Iterable[Misspelling], new_texts: Mapping[str, str], *, by_a_tool: bool
+) -> Iterator[Misspelling]:
+    """Yield the words that the new texts take away and should not.
+
+    An LLM may settle a doubt. A tool that writes its own corrections has no more judgement than
+    parrot has.
+    """
+    for each in found:
+        if each.path not in new_texts or list(_occurrences(each.word, new_texts[each.path])):
             continue
-        spans = prose_in(path, text)
-        found += filter(None, (_judged(each, text, spans) for each in reported))
-    names = {each.word: each for each in found if each.is_a_name}
-    return [
-        replace(each, doubt=f"it is also a name in {names[each.word].path}")
-        if each.word in names and not each.doubt
-        else each
-        for each in found
-    ]
-
-
-def corrected(text: str, typos: Iterable[Misspelling]) -> str:
-    edits = {place: typo for typo in typos for place in typo.places}
-    for place, typo in sorted(edits.items(), reverse=True):
-        text = text[:place] + typo.suggestions + text[place + len(typo.word) :]
-    return text
-
-
-def names_lost(reported: Iterable[Diagnostic], change: Change) -> list[Misspelling]:
-    """Of the findings in the changed file, the names that the change takes away."""
-    return [
-        each
-        for each in misspellings(reported, lambda _path: change.old)
-        if each.is_a_name and not list(_occurrences(each.word, change.new))
-    ]
+        if each.is_protected or (each.doubt and by_a_tool):
+            yield each
+            continue
+        for edit in (edit for edit in each.edits if edit.link):
+            if edit.link in new_texts.get(edit.path, edit.link):
+                yield each.protected(f"a link in {edit.path} still has the heading's old anchor")
+                break
 
 
 def apparent_corrections(change: Change) -> list[Diagnostic]:
     """Words that the change replaces throughout with similar ones, as codespell would report."""
     old, new = (Counter(re.findall(rf"{_WORD_LETTER}+", text)) for text in (change.old, change.new))
-    gained = [word for word in new - old if word.isalpha()]
+    gained = [word for word in new - old if word.replace("'", "").isalpha()]
     found = []
     for word in sorted(word for word in old.keys() - new.keys() if word.isalpha()):
         for similar in difflib.get_close_matches(word, gained, n=1):
@@ -96,45 +131,115 @@ def _occurrences(word: str, text: str) -> Iterator[int]:
     return (match.start() for match in re.finditer(pattern, text))
 
 
-def _judged(found: Diagnostic, text: str, spans: list[Span]) -> Misspelling | None:
-    """None if the word is not where codespell saw it."""
-    assert found.line
+def _located(found: Diagnostic, text: str) -> Misspelling | None:
+    """Return None if the word is not where codespell saw it."""
     word, _, suggestions = (part.strip() for part in found.message.partition("==>"))
     lines = text.split("\n")
-    line = lines[found.line - 1] if found.line <= len(lines) else ""
-    if not (columns := list(_occurrences(word, line))):
+    if not found.line or found.line > len(lines):
         return None
     start = sum(len(earlier) + 1 for earlier in lines[: found.line - 1])
-    places = tuple(start + column for column in columns)
-    typo = Misspelling(found.path, found.line, word, suggestions, places)
-    around = [next((s for s in spans if s.start <= place < s.end), None) for place in places]
-    quoted = (each.span() for each in _CODE_OVER_LINES.finditer(text))
-    is_quoted = any(begin <= place < end for begin, end in quoted for place in places)
-    if not all(around) or is_quoted or any(_is_used_as_code(word, line, c) for c in columns):
-        return replace(typo, is_a_name=True, doubt=_kind_of_name(found.path))
-    if re.search("[,|]", suggestions):
+    places = tuple(start + column for column in _occurrences(word, lines[found.line - 1]))
+    return Misspelling(found.path, found.line, word, suggestions, places) if places else None
+
+
+def _anchors(typos: Iterable[Misspelling]) -> set[tuple[str, int]]:
+    return {(e.path, e.place) for typo in typos if not typo.doubt for e in typo.edits if e.link}
+
+
+def _judged(typo: Misspelling, spans: list[Span], files: Files) -> Misspelling:
+    """Judge the word by where it stands. The most cautious verdict on its line counts."""
+    verdicts = (_judged_at(typo, place, spans, files) for place in typo.places)
+    return max(verdicts, key=lambda v: (v.is_protected, bool(v.doubt), v.is_in_data))
+
+
+def _judged_at(typo: Misspelling, place: int, spans: list[Span], files: Files) -> Misspelling:
+    path, word, meant, text = typo.path, typo.word, typo.suggestions, files.read(typo.path)
+    before = text[text.rfind("\n", 0, place) + 1 : place]
+    after = text[place + len(word) :].partition("\n")[0]
+    if _covers(_ADDRESS, before + word + after, len(before)) or _is_a_label(word, place, text):
+        return typo.protected("it is part of a link or a path")
+    span = next((each for each in spans if each.start <= place < each.end), None)
+    if not span or _covers(_CODE_OVER_LINES, text, place) or _is_code(word, before, after):
+        is_among_words = re.search(r"[a-z] $", before) or re.match(r" [a-z]", after)
+        is_unknown_text = not spans and not path.endswith(".py") and bool(is_among_words)
+        return typo.protected(_kind_of_name(path), is_a_name=not is_unknown_text)
+    if is_a_person(path, word, before, after):
+        return typo.protected("it is a person's name", is_a_name=True)
+    if is_foreign(path, text, spans, place, meant):
+        return typo.protected("the text around it is not English")
+    if span.is_data and (typo := _as_data(typo, place, files)).doubt:
+        return typo
+    if re.search("[,|]", meant):
         return replace(typo, doubt="codespell is not sure what was meant")
-    if any(_is_a_proper_noun(typo, line[:column], text) for column in columns):
-        return replace(typo, doubt="it looks like an abbreviation or a product's name")
-    return replace(typo, is_in_data=any(span and span.is_data for span in around))
+    heading = heading_at(path, text, place)
+    is_title = bool(heading or re.match(r"[^\[\]]*\]\(\S*#", after))
+    if may_be_a_proper_name(word, meant, before, after, is_title=is_title, files=files):
+        return replace(typo, doubt="it looks like an abbreviation or a proper name")
+    try:
+        edits = edits_with_the_heading(path, heading, word, meant, files) if heading else ()
+    except Refused as refusal:
+        return typo.protected(str(refusal))
+    return replace(typo, edits=tuple(edits))
 
 
-def _is_used_as_code(word: str, line: str, column: int) -> bool:
-    before = re.sub(r"\\[nrt]$", " ", line[:column])
-    after = line[column + len(word) :]
-    is_quoted = any(each.start() <= column < each.end() for each in _QUOTED_CODE.finditer(line))
-    if is_quoted or COMMAND.match(line):
+def _as_data(typo: Misspelling, place: int, files: Files) -> Misspelling:
+    path = typo.path
+    if not path.endswith(".py"):
+        is_a_copy = not path.endswith(".feature") and not _DOCUMENT.fullmatch(path)
+        return replace(typo, is_in_data=True, is_a_copy=is_a_copy)
+    use = use_of_the_string(path, place, files)
+    if use is Use.SHOWN or is_for_tests(path):
+        return replace(typo, is_in_data=True, is_a_copy=use is not Use.SHOWN)
+    if use is Use.MATCHED:
+        return typo.protected(
+            "its string is compared with other text, which may have that spelling"
+        )
+    return replace(typo, doubt="a program may depend on the spelling of its string")
+
+
+def _in_view_of_the_others(
+    typo: Misspelling, found: Collection[Misspelling], files: Files
+) -> Misspelling:
+    """Leave a word that is a name elsewhere. In sentences that programs read, change all or none."""
+    if typo.doubt:
+        return typo
+    same = [each for each in found if each.word == typo.word]
+    if name := next((each for each in same if each.is_a_name), None):
+        return replace(typo, doubt=f"it is also a name in {name.path}")
+    if not typo.is_in_data:
+        return typo
+    changing = {each.path for each in same if files.may_write(each.path)}
+    staying = [each.path for each in same if each.doubt]
+    staying += (
+        path
+        for path in files.containing(typo.word)
+        if path not in changing and not path.startswith("../")
+        if re.search(rf"(?i)(?:\b|\\\w){re.escape(typo.word)}\b", files.read(path))
+        if not any(each.path == path and not each.doubt and not each.is_in_data for each in found)
+    )
+    if other := next((path for path in staying if not _DOCUMENT.fullmatch(path)), None):
+        return replace(typo, doubt=f"{other} has that spelling too, and the two may have to agree")
+    if typo.is_a_copy and all(each.is_a_copy for each in same if each.is_in_data):
+        return replace(typo, doubt="it may repeat another program's message")
+    return typo
+
+
+def _covers(expression: re.Pattern[str], text: str, place: int) -> bool:
+    return any(each.start() <= place < each.end() for each in expression.finditer(text))
+
+
+def _is_a_label(word: str, place: int, text: str) -> bool:
+    """Return whether it is in a Markdown link's label, which a `[label]: address` line defines."""
+    labels = re.findall(rf"(?im)^ *(\[[^\[\]]*{re.escape(word)}[^\[\]]*\]):", text)
+    return any(_covers(re.compile(rf"(?i){re.escape(e)}(?!\()"), text, place) for e in labels)
+
+
+def _is_code(word: str, before: str, after: str) -> bool:
+    line = before + word + after
+    if _covers(_QUOTED_CODE, line, len(before)) or COMMAND.match(line):
         return True
+    before = re.sub(r"\\[nrt]$", " ", before)
     return bool(_JOINED_BEFORE.search(before) or _JOINED_AFTER.match(after))
-
-
-def _is_a_proper_noun(typo: Misspelling, before: str, text: str) -> bool:
-    """Such as AKS, assertIn, or a capital in the middle of a sentence that is not a title."""
-    if typo.word[1:] != typo.word[1:].lower():
-        return True
-    is_spelled_right_elsewhere = any(True for _ in _occurrences(typo.suggestions, text))
-    is_mid_sentence = bool(re.search(r"\b[a-z]+,? (?:[A-Z][a-z]+ )?$", before))
-    return typo.word[0].isupper() and is_mid_sentence and not is_spelled_right_elsewhere
 
 
 def _kind_of_name(path: str) -> str:

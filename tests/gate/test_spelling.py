@@ -3,9 +3,18 @@
 import pytest
 
 from parrot._checks.diagnostics import Diagnostic
+from parrot._gate.prose import Files
 from parrot._gate.spelling import corrected, misspellings
 
 FIXED, FLAGGED, NAME, DOUBT = "fixed", "flagged", "name", "doubt"
+
+
+def view(files):
+    return Files(
+        read=lambda path: files.get(path, ""),
+        containing=lambda word: [p for p, text in files.items() if word.lower() in text.lower()],
+        may_write=lambda path: not path.startswith(("../", "lib/")),
+    )
 
 
 def judged(files, word="teh", suggestion="the"):
@@ -13,14 +22,14 @@ def judged(files, word="teh", suggestion="the"):
         Diagnostic(path, number, "misspelling", f"{word} ==> {suggestion}", "codespell")
         for path, text in files.items()
         for number, line in enumerate(text.split("\n"), 1)
-        if word in line
+        if word in line and not path.startswith("../")
     ]
-    return misspellings(reported, files.__getitem__)
+    return misspellings(reported, view(files))
 
 
 def fate(found):
     if found.doubt:
-        return NAME if found.is_a_name else DOUBT
+        return NAME if found.is_protected else DOUBT
     return FLAGGED if found.is_in_data else FIXED
 
 
@@ -95,7 +104,7 @@ def fate(found):
         ("a.py", 'x = err.startswith("Error: teh name is unknown")\n', NAME),
         ("a.py", 'x = "cannot reach teh server" in err\n', NAME),
         ("src/latest.py", 'x = "cannot reach teh server" in err\n', NAME),
-        ("tests/test_a.py", 'assert "cannot reach teh server" in caplog.text\n', FLAGGED),
+        ("tests/test_a.py", 'assert "cannot reach teh server" in caplog.text\n', DOUBT),
         ("a.py", 'x = "select id from teh where active"\n', NAME),
         ("a.py", 'x = """\nfor teh in items:\n    pass\n"""\n', NAME),
         ("config.yaml", 'description: One of "fast" or "teh".\n', NAME),
@@ -103,13 +112,23 @@ def fate(found):
         ("apt-packages.txt", "curl teh jq\n", NAME),
         ("main.tf", "// teh port\n", FIXED),
         ("pyproject.toml", 'name = "a # b"  # teh name\n', FIXED),
+        ("index.html", "<p>Open\n<b>all</b> of teh port &amp; go.</p>\n", FIXED),
+        ("src/templates/a.html.j2", "<p>Open teh port {{ port }}.</p>\n", FIXED),
+        ("index.html", "<!-- teh port -->\n", FIXED),
+        ("index.html", '<a\n  class="one teh two">x</a>\n', NAME),
+        ("index.html", "<script>\nvar one, teh\n</script>\n", NAME),
+        ("templates/a.html", "{% if one\n and teh or two %}\n", NAME),
+        ("README.md", 'See [it](teh "a title").\n', NAME),
+        ("README.md", "See www.example.com?teh and more.\n", NAME),
+        ("README.md", "See [teh guide].\n\n[Teh Guide]: https://example.com\n", NAME),
+        ("src/errors.txt", "cannot reach teh server\n", DOUBT),
         ("a.json", '{"title": "One teh two"}\n', NAME),
     ],
 )
 def test_only_words_for_people_are_corrected(path, text, expected):
     (found,) = judged({path: text})
     assert fate(found) == expected
-    assert corrected(text, [found]) == text.replace("teh", "the")
+    assert corrected([found], view({path: text})) == {path: text.replace("teh", "the")}
 
 
 @pytest.mark.parametrize(
@@ -120,7 +139,26 @@ def test_only_words_for_people_are_corrected(path, text, expected):
         ("Synopsys", "Synopsis", "# made by Synopsys today\n", DOUBT),
         ("Asych", "Async", "# enable Asych mode\n# Async is faster\n", FIXED),
         ("Teh", "The", "# Teh port is open.\n", FIXED),
-        ("Teh", "The", "# Thanks to Jan Teh for this.\n", DOUBT),
+        ("Teh", "The", "# Thanks to Jan Teh for this.\n", NAME),
+        ("Leary", "Leery", "# Maintainer: Zed Leary\n", NAME),
+        ("leary", "leery", "# author: zed leary\n", NAME),
+        ("Leary", "Leery", "# Copyright 2024 Zed Leary\n", NAME),
+        ("Leary", "Leery", "# Zed Leary <zed@example.com>\n", NAME),
+        ("Leary", "Leery", "# Zed Leary knows why.\n# Leery of it.\n", DOUBT),
+        ("Leary", "Leery", "# As shown by Z. Leary in 2020.\n", DOUBT),
+        ("Leary", "Leery", "# Leary maintains this.\n", DOUBT),
+        ("Greif", "Grief", "# Greif and Jones found it.\n", DOUBT),
+        ("Teh", "The", "# The port: ask Teh about it.\n", DOUBT),
+        ("Recieve", "Receive", '"""Recieve the data."""\n', FIXED),
+        ("Conection", "Connection", "# Note: Conection fails at first.\n", FIXED),
+        ("Retrns", "Returns", '"""Retrns it."""\n# It returns.\n', FIXED),
+        ("recieve", "receive", "# Owner: the unit that will recieve it\n", FIXED),
+        ("adresse", "address", "# Renvoie l'adresse, ou une adresse vide.\n", NAME),
+        ("Adresse", "Address", "# The address is set.\n# Adresse des Servers\n", NAME),
+        ("responsable", "responsible", '# It prints "el responsable" for all of them.\n', NAME),
+        ("exemple", "example", "# Voici le port et la route.\n\n# exemple\n", NAME),
+        ("recieve", "receive", "# Voici le port et la route.\n# We recieve it.\n", FIXED),
+        ("recieve", "receive", "# recieve data\n", FIXED),
         ("fo", "of, for", "# only fo now\n", DOUBT),
         ("clas", "class  | disabled because of name clash", "# the clas of it\n", DOUBT),
     ],
@@ -135,3 +173,94 @@ def test_a_comment_keeps_a_word_that_is_a_name_elsewhere():
         "it is also a name in requirements.txt",
         "it is a dependency's name",
     ]
+
+
+def fixed(files, word="teh", suggestion="the"):
+    typos = [each for each in judged(files, word, suggestion) if not each.doubt]
+    return corrected(typos, view(files))
+
+
+def test_text_of_an_unknown_kind_does_not_make_a_word_a_name():
+    files = {"a.py": "# teh port\n", "a.xml": "<a>Open teh port</a>\n"}
+    assert fixed(files) == {"a.py": "# the port\n"}
+
+
+@pytest.mark.parametrize("path", ["README.fr.md", "docs/pt-BR/a.md"])
+def test_a_translation_is_left(path):
+    assert fixed({path: "# Adresse\n"}, "Adresse", "Address") == {}
+
+
+BUSY = 'BUSY = "port not availible now"\n'
+
+
+@pytest.mark.parametrize(
+    ("use", "expected"),
+    [
+        ("logger.info('%s', BUSY)", FLAGGED),
+        ("def f():\n    text = f'{BUSY}!'\n    raise Error(text.strip())", FLAGGED),
+        ("def why():\n    return BUSY\nstatus = BlockedStatus(why())", FLAGGED),
+        ("BUSY in stderr", NAME),
+        ("print(BUSY)\nerror.message != consts.BUSY", NAME),
+        ("BUSY.lower() in stderr.lower()", NAME),
+        ("stderr.startswith((BUSY, 'other'))", NAME),
+        ("re.search(f'^{BUSY}', stderr)", NAME),
+        ("KNOWN = [BUSY]\nany(each in stderr for each in KNOWN)", NAME),
+        ("match stderr:\n    case consts.BUSY: pass", NAME),
+        ("ACTIONS = {BUSY: retry}", NAME),
+        ("from consts import BUSY as TAKEN\nstderr.count(TAKEN)", NAME),
+        ("class A:\n    def f(self):\n        self.text = BUSY\n\nA().text == stderr", NAME),
+        ("retry_on(BUSY)", DOUBT),
+        ("def f(text=BUSY): ...", DOUBT),
+        ("getattr(consts, 'BUSY')", DOUBT),
+    ],
+)
+def test_a_string_is_corrected_only_if_it_is_just_shown(use, expected):
+    for files in ({"src/consts.py": f"{BUSY}{use}\n"}, {"src/consts.py": BUSY, "src/b.py": use}):
+        assert [fate(each) for each in judged(files, "availible", "available")] == [expected]
+
+
+def test_a_test_follows_the_charms_own_message_and_no_other():
+    test = {"tests/test_a.py": 'assert "cannot reach teh server" in text\n'}
+    own = {"src/a.py": 'log.info("cannot reach teh server")\n'}
+    assert fixed(test | own).keys() == {*test, *own}
+    matching = {"src/b.py": '# teh reason\nx = "reach teh server" in text\n'}
+    assert fixed(test | own | matching) == {
+        "src/b.py": matching["src/b.py"].replace("teh", "the", 1)
+    }
+    assert fixed(own | {"src/alerts.yaml": r"expr: reach\steh"}) == {}
+
+
+def test_links_follow_a_heading():
+    files = {
+        "README.md": "## Set up teh `db`!\n\n[a](#set-up-teh-db)\n\n# teh\n\n[teh top](#teh)\n",
+        "docs/a.md": '[a](../README.md#set-up-teh-db) <a href="../README.md#teh">b</a>\n',
+    }
+    assert fixed(files) == {path: text.replace("teh", "the") for path, text in files.items()}
+
+
+def test_a_link_to_another_page_or_an_explicit_anchor_stays():
+    other = "[a](#on-teh-port) [b](c.md#on-teh-port)\n"
+    files = {"a.md": "# On teh port\n", "b.md": other, "c.md": "Hello\n"}
+    assert fixed(files) == {"a.md": "# On the port\n"}
+    text = "# On {} port {{#on-teh-port}}\n\n[a](#on-teh-port)\n"
+    assert fixed({"a.md": text.format("teh")}) == {"a.md": text.format("the")}
+
+
+def test_a_restructuredtext_title_keeps_its_references_and_its_underline():
+    text = "{0} guide\n{1}\n\nSee `{0} guide`_ and :ref:`this <a:{0} guide>`.\n"
+    old, new = text.format("Instalation", "=" * 17), text.format("Installation", "=" * 18)
+    assert fixed({"a.rst": old}, "Instalation", "Installation") == {"a.rst": new}
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"../../README.md": "[a](charms/a/README.md#on-teh-port)\n"},
+        {"docs/a.md": "[a](https://example.com/acme/charm#on-teh-port)\n"},
+        {"src/a.py": 'HELP = "../README.md#on-teh-port"\n'},
+        {"README.md": "# On teh port\n\n# On the port\n\n[a](#on-the-port)\n"},
+    ],
+)
+def test_a_heading_is_left_if_a_link_cannot_follow(other):
+    (found,) = judged({"README.md": "# On teh port\n"} | other)
+    assert fate(found) == NAME
