@@ -3,6 +3,7 @@
 import ast
 import importlib
 import importlib.util
+import inspect
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -45,6 +46,7 @@ _FOR_TESTS = {
     "unittest": "TestCase",
     "unittest.mock": "ANY AsyncMock MagicMock Mock PropertyMock mock_open patch",
 }
+_PLAIN_DATA = (str, list, dict, set)
 _ACT_ON_IMPORT = {"antigravity", "idlelib", "this", "tkinter", "turtle", "turtledemo"}
 
 
@@ -61,7 +63,8 @@ def the_import_for(
     for files in others:
         found = {each for each in _imports_of(name, path, files) if _fits(each, source, uses)}
         if any(each.module or each.alias or not each.is_standard for each in found):
-            return list(found) if len(found) == 1 else []
+            is_plain = len(found) == 1 and not _may_be_a_variable(name, source, others)
+            return list(found) if is_plain else []
         if found:
             return _standard_module(name, source, uses)
     if any(name in other.assigned_in(other.tree) for files in others for other in files.values()):
@@ -69,6 +72,30 @@ def the_import_for(
     answers = [[each] for each in _standard_members(name, is_test) if _fits(each, source, uses)]
     answers += filter(None, [_standard_module(name, source, uses)])
     return answers[0] if len(answers) == 1 else []
+
+
+def _may_be_a_variable(name: str, source: Source, others: Sequence[Mapping[str, Source]]) -> bool:
+    """Return whether a lower-case name could as well be a variable that was never set."""
+    if not name.lstrip("_")[:1].islower():
+        return False
+    sources = [each for files in others for each in files.values() if each.text != source.text]
+    for other in sources:
+        stored = (each.id for each in other.nodes(ast.Name) if isinstance(each.ctx, ast.Store))
+        if name in (*stored, *(each.arg for each in other.nodes(ast.arg))):
+            return True
+    usual = {getattr(each.parent(use), "attr", "") for each in sources for use in each.uses(name)}
+    for use in source.uses(name):
+        match source.parent(use):
+            case ast.Attribute(_, attribute):
+                if attribute not in usual and any(hasattr(kind, attribute) for kind in _PLAIN_DATA):
+                    return True
+            case ast.Call(function) if function is use:
+                pass
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():  # as a decorator
+                pass
+            case _:
+                return True
+    return False
 
 
 def _imports_of(name: str, path: str, files: Mapping[str, Source]) -> Iterable[Import]:
@@ -96,7 +123,12 @@ def _fits(candidate: Import, source: Source, uses: Sequence[ast.Name]) -> bool:
 def _can_be(value: object, use: ast.Name, source: Source) -> bool:
     match source.parent(use):
         case ast.Attribute(_, attribute):
-            return hasattr(value, attribute)
+            # `date.year` and `date.isoformat()` are uses of one date, and not of the class.
+            member = getattr(value, attribute, None)
+            needs_an_instance = inspect.ismethoddescriptor(member) or inspect.isdatadescriptor(
+                member
+            )
+            return hasattr(value, attribute) and not (use.id.islower() and needs_an_instance)
         case ast.Call(function) if function is use:
             return callable(value)
         case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.arg():

@@ -97,31 +97,15 @@ class Comparison:
         """The class as it is now called, and its member's old and new names."""
         return ((now.owner, was.name, now.name) for was, now in self._members.items())
 
-    def guesses(self) -> dict[str, str]:
-        """The old and new names for which little speaks but that their short code is the same."""
-        pairs = (self._definitions | self._members).items()
-        return {was.name: now.name for was, now in pairs if self._is_a_guess(was, now)}
-
-    def _is_a_guess(self, was: _Definition, now: _Definition) -> bool:
-        is_called_so = was.name == now.name or (was.name, now.name) in self._respellings
-        return not is_called_so and not was.is_telling
-
     def renamed_in(self, path: str) -> dict[str, str]:
         """The definitions that stayed in that file under another name."""
         pairs = self._definitions.items()
         stayed = ((w, n) for w, n in pairs if self._files.get(w.path, w.path) == n.path == path)
-        return {
-            was.name: now.name
-            for was, now in stayed
-            if was.name != now.name and not self._is_a_guess(was, now)
-        }
+        return {was.name: now.name for was, now in stayed if was.name != now.name}
 
-    def as_seen_from(self, importer: str, *, with_guesses: bool = True) -> Renames:
+    def as_seen_from(self, importer: str) -> Renames:
         beside = (path for path in self._existing if path.startswith("tests/"))
         nearer = {name: path for path in beside for name in module_names(path, importer)}
-
-        def counts(was: _Definition, now: _Definition) -> bool:
-            return with_guesses or not self._is_a_guess(was, now)
 
         def spellings(old: str, new: str) -> Iterator[tuple[str, str]]:
             olds, news = module_names(old, importer), module_names(new, importer)
@@ -133,12 +117,12 @@ class Comparison:
         # Such a name now means the standard library's module, except for what the charm's own had.
         names = {old: new for old, new in names.items() if old not in sys.stdlib_module_names}
         for was, now in self._definitions.items():
-            if counts(was, now) and not self._is_still_there(was):
+            if not self._is_still_there(was):
                 names |= {
                     f"{a}.{was.name}": f"{b}.{now.name}" for a, b in spellings(was.path, now.path)
                 }
         for was, now in self._members.items():
-            for a, b in spellings(was.path, now.path) if counts(was, now) else ():
+            for a, b in spellings(was.path, now.path):
                 names[f"{a}.{was.owner}.{was.name}"] = f"{b}.{now.owner}.{now.name}"
         direct, aliases = Renames(dict(names)), {}
         for path, old in self._before.items():
@@ -193,9 +177,7 @@ class Comparison:
         followed = [now.name if w == was.name else self._respelled(w) for w in was.words]
         if list(was.words) != list(now.words) and followed != list(now.words):
             return 0
-        is_in_its_place = was.kind == "function" and was.path == now.path
-        shares_a_word = not _parts(was.name).isdisjoint(_parts(now.name))
-        return float(was.is_telling or is_in_its_place or shares_a_word)
+        return float(was.is_telling)
 
     def _respelled(self, word: str) -> str:
         return next((new for old, new in self._respellings if old == word), word)
@@ -230,10 +212,6 @@ def _defined(path: str, owner: str, body: Sequence[ast.stmt]) -> Iterator[_Defin
 def _members(owner: _Definition) -> list[_Definition]:
     assert isinstance(owner.node, ast.ClassDef)
     return list(_defined(owner.path, owner.name, owner.node.body))
-
-
-def _parts(name: str) -> set[str]:
-    return {part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
 def _respellings(before: Files, after: Files) -> set[tuple[str, str]]:

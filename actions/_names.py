@@ -9,6 +9,7 @@ from parrot._code.keywords import with_keyword_renamed
 from parrot._code.renames import Comparison, package_of
 from parrot._code.respell import Renames, respelled, with_member_renamed
 from parrot._code.source import Source
+from parrot._delivery.claims import old_name_is_left
 from parrot._gate.site import MAX_TEXT_BYTES, Site
 from parrot._workspace.fix import difference
 from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
@@ -66,38 +67,26 @@ def follow_renames(site: Site) -> None:
     comparisons = list(_comparisons(site, paths))
 
     def edit(path: str, text: str) -> str:
-        # A guess never changes what the charm does.
-        is_test, before = site.policy.is_test_side(site.in_repository(path)), text
         for comparison in comparisons:  # first, while the reported lines are where they were
             for line, old, new in _missing_members(site, path, comparison):
-                if is_test or old not in comparison.guesses():
-                    text = with_member_renamed(text, line, old, new)
+                text = with_member_renamed(text, line, old, new)
         for comparison in comparisons:
-            renames = comparison.as_seen_from(path, with_guesses=is_test)
+            renames = comparison.as_seen_from(path)
             if any(name.rpartition(".")[2] in text for name in renames.new_names):
                 text = respelled(text, renames, package_of(path))
             text = _with_own_names(text, comparison.renamed_in(path))
-            for old, new in comparison.guesses().items():
-                if _count(new, text) > _count(new, before) and _count(old, before):
-                    site.flag(
-                        f"{old} is taken to be {new} now, only because their code is the same"
-                    )
         return text
 
     if edit_files(site, paths if comparisons else (), edit):
         _flag_old_members(site, paths, comparisons)
 
 
-def _count(name: str, text: str) -> int:
-    return len(re.findall(rf"\b{name}\b", text))
-
-
 def _flag_old_members(site: Site, paths: Sequence[str], comparisons: Sequence[Comparison]) -> None:
     """An override or a mock that keeps the old name fails no check, and no longer does its job."""
     for owner, old, new in sorted({each for c in comparisons for each in c.renamed_members()}):
         found = site.files_with([rf"(\.|def ){old}\b"], "*.py")
-        if left := [path for path in found if path in paths]:
-            site.flag(f"{owner}.{old} is now {new}, and {', '.join(left[:5])} still has a {old}")
+        for path in (path for path in found if path in paths):
+            site.flag(old_name_is_left(owner, old, new, path))
 
 
 def _comparisons(site: Site, existing: Sequence[str]) -> Iterator[Comparison]:

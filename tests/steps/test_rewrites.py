@@ -121,16 +121,13 @@ def test_a_method_follows_its_rename_only_where_the_failure_shows_the_class(red)
     assert site.flags == ["Work.start is now launch, and tests/test_a.py still has a start"]
 
 
-def test_a_guess_at_a_rename_is_flagged_and_changes_only_tests(red):
+def test_short_code_that_is_the_same_by_chance_is_no_rename(red):
     use = "from consts import DEFAULT_WAIT\n"
     files = {"src/consts.py": "DEFAULT_WAIT = 30\n", "src/a.py": use, "tests/test_a.py": use}
     recovery = red(files | {"envs/lint": "exit 1"}, later={"src/consts.py": "DEFAULT_DAYS = 30\n"})
     site = recovery.run.site(recovery.history.tree, recovery.history.failure)
     follow_renames(site)
-    assert [change.path for change in site.fix_so_far()] == ["tests/test_a.py"]
-    assert site.flags == [
-        "DEFAULT_WAIT is taken to be DEFAULT_DAYS now, only because their code is the same"
-    ]
+    assert not site.fix_so_far()
 
 
 def test_unless_looks_at_every_file(rewrite):
