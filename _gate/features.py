@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 from parrot._gate.ruling import Ruling
 from parrot._workspace.change import Fix
@@ -48,7 +49,8 @@ def _parts(text: str) -> Iterator[tuple[str, str]]:
     matcher = TokenMatcher()
     is_header, is_quoted, is_outcome = True, False, False
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        token = Token(GherkinLine(line, number), {"line": number})
+        # Matching adds attributes that the class does not declare.
+        token: Any = Token(GherkinLine(line, number), {"line": number})
         is_header = is_header and (not line or line.startswith("#"))
         if is_header:
             with suppress(NoSuchLanguageException):
@@ -58,13 +60,13 @@ def _parts(text: str) -> Iterator[tuple[str, str]]:
         elif is_quoted:
             continue
         elif matcher.match_ScenarioLine(token):
-            yield "scenario", token.matched_text or ""
+            yield "scenario", token.matched_text
         elif matcher.match_StepLine(token):
             dialect, keyword = matcher.dialect, token.matched_keyword
             if keyword not in (*dialect.and_keywords, *dialect.but_keywords):
                 is_outcome = keyword in dialect.then_keywords
             if is_outcome:
-                yield "Then step", token.matched_text or ""
+                yield "Then step", token.matched_text
         elif line.startswith("|"):
             yield "example row", " ".join(line.split())
         elif line.startswith("@"):

@@ -200,7 +200,7 @@ def _as_data(typo: Misspelling, place: int, files: Files) -> Misspelling:
 def _in_view_of_the_others(
     typo: Misspelling, found: Collection[Misspelling], files: Files
 ) -> Misspelling:
-    """Leave a word that is a name elsewhere. In sentences that programs read, change all or none."""
+    """Leave a word that is a name elsewhere. Sentences in data change all or not at all."""
     if typo.doubt:
         return typo
     same = [each for each in found if each.word == typo.word]
