@@ -14,7 +14,7 @@ _HEADING = re.compile(
     r"""(?mx)
       ^[ >]* \#{1,6} [ \t]+ (?P<marked> .+ )
     | ^(?: (?P<over> (?P<a>[=~^"'*+\#-]) (?P=a){2,} ) \n )?
-      (?P<underlined> .*\w.* ) \n (?P<under> (?P<b>[=~^"'*+\#-]) (?P=b){2,} ) [ \t]*$
+      (?P<underlined> (?=.*\w) .+ ) \n (?P<under> (?P<b>[=~^"'*+\#-]) (?P=b){2,} ) [ \t]*$
     """
 )
 _FRAGMENT = re.compile(r"""(?<![^\s("'<`=])(?P<target>[^\s()"'<>`#]*)#(?P<anchor>[\w%.-]*\w)""")

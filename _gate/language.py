@@ -39,7 +39,7 @@ _TRANSLATION = re.compile(
 )
 _DECLARED = re.compile(r"""\A\s*#\s*language\s*:\s*(?!\s|en)|<html[^>]*\slang=["']?(?!["']|en)""")
 _CLAUSE_END = re.compile(r"""[.:;!?] |["\n()«»“”„|]""")
-_NOT_WORDS = re.compile(r"`[^`]*`|\S*(?:[/_=@]|\w\.\w)\S*")
+_NOT_WORDS = re.compile(r"`[^`]*`|(?<!\S)\S*(?:[/_=@]|\w\.\w)\S*")
 
 
 def is_foreign(path: str, text: str, spans: Sequence[Span], place: int, meant: str) -> bool:
