@@ -22,7 +22,7 @@ from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._commands import exit_code_of
 from parrot._commands.failed_commit import require_the_failed_commit
 from parrot._commands.tidy import tidy_charm
-from parrot._delivery.output import append_to_workflow_file, set_outputs
+from parrot._delivery.output import append_to_workflow_file, results_folder, set_outputs
 from parrot._delivery.report import MAX_REPORT_BYTES, Outcome
 from parrot._delivery.tested import ref_to_check_out
 from parrot._heal import heal
@@ -222,7 +222,7 @@ def _start_from_data(data: dict[str, Any]) -> Start:
 
 def _has_passed(folder: Path) -> bool:
     with suppress(OSError, ValueError, AttributeError, RecursionError):
-        path = folder / "report.json"
+        path = results_folder(folder) / "report.json"
         if path.is_file() and path.stat().st_size <= MAX_REPORT_BYTES:
             return json.loads(path.read_bytes()).get("outcome") == Outcome.PASSED
     return False

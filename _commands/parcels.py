@@ -15,7 +15,7 @@ from parrot._checks.checkers import LOCK_FILES
 from parrot._delivery.context import Target
 from parrot._delivery.delivery import UNKNOWN_CHECK
 from parrot._delivery.names import CheckName
-from parrot._delivery.output import CHECKS_FOLDER
+from parrot._delivery.output import CHECKS_FOLDER, results_folder
 from parrot._delivery.remote import Remote
 from parrot._delivery.report import (
     FORMAT,
@@ -34,6 +34,7 @@ from parrot._workspace.fix import applied, from_patch
 
 MOST_CHECKS = 500
 _MAX_RULES = 3
+_SIGNS_OF_A_RESULT = ("report.json", "report.md", "fix.patch")
 _NAME = re.compile(r"[\w-]{1,200}")
 
 
@@ -67,9 +68,9 @@ def read_file(folder: Path, name: str, limit: int) -> bytes:
 
 def chains_in(given: Path) -> list[list[Listed]]:
     """The folders of checks that were healed together, for each output folder at or below this."""
-    folder = given.resolve()
-    signs = (folder.glob(f"*/{name}") for name in ("report.json", "report.md", "fix.patch"))
-    below = sorted({file.parent for files in signs for file in files})
+    folder = results_folder(given.resolve())
+    inner = map(results_folder, sorted(folder.glob("*/")))
+    below = [each for each in inner if any((each / name).exists() for name in _SIGNS_OF_A_RESULT)]
     folders = below if below and not (folder / "report.json").exists() else [folder]
     if len(folders) > MOST_CHECKS:
         raise Refused(f"refused: {given} holds more than {MOST_CHECKS} folders")
@@ -169,11 +170,9 @@ class Customs:
     def _with_its_fix(self, folder: Path, result: Result, policy: Policy, under: Fix) -> Result:
         if result.is_green:
             return replace(result, files=(), flags=())
-        if (
-            result.outcome is Outcome.UNHEALED
-            or result.patch_is_private
-            or result.fault is Fault.BASE
-        ):
+        if result.fault is Fault.BASE:  # whose fix is vetted apart, from its own folder
+            result = replace(result, outcome=Outcome.UNHEALED, flags=(), verified=(), remaining=())
+        if result.outcome is Outcome.UNHEALED or result.patch_is_private:
             return replace(result, outcome=Outcome.UNHEALED, files=())
         repo, whole, patch = self.remote.repo, under, b""
         is_riding = folder.parent.name == CHECKS_FOLDER and not (folder / "fix.patch").exists()

@@ -169,14 +169,16 @@ def _with_their_bases(
     except ParrotError as error:
         say(customs.redact(f"the fix for the base was not delivered: {error}"))
         return parcels
-    urls = {result.name.key: result.pr_url for result in results}
-    return [replace(p, result=_linked(p.result, urls.get(p.result.name.key))) for p in parcels]
+    on_base = {result.name.key: result for result in results}
+    return [replace(p, result=_linked(p.result, on_base.get(p.result.name.key))) for p in parcels]
 
 
-def _linked(result: Result, base_pr_url: str | None) -> Result:
-    if base_pr_url and result.fault is Fault.BASE:
-        result = replace(result, outcome=Outcome.HEALED, pr_url=base_pr_url)
-    return replace(result, base_pr_url=base_pr_url)
+def _linked(result: Result, on_base: Result | None) -> Result:
+    if not on_base:
+        return result
+    if on_base.pr_url and result.fault is Fault.BASE:
+        result = replace(result, outcome=Outcome.HEALED, pr_url=on_base.pr_url)
+    return replace(result.offering(on_base), base_pr_url=on_base.pr_url)
 
 
 def _deliver(

@@ -227,7 +227,8 @@ class Board:
                 self.forge.edit_pull(pull, revised(pull, **self.describe(stack, entries)))
         here = [entry for entry in entries.values() if entry.place == self.place]
         if self.comment and here and (create or own):
-            text = overview.comment(here, head, url, [entry.name.key for entry in fixed])
+            keys, fix = [entry.name.key for entry in fixed], stack.fix if stack and url else ()
+            text = overview.comment(here, head, url, keys, fix, self.remote)
             carried = [entry for entry in here if written.get(entry.name.key) != entry]
             self.comment.write(text, carried, names, own)
 
@@ -236,7 +237,7 @@ class Board:
         fixed = _fixed_by(stack, entries)
         where = f" in #{self.source}" if self.source else f" on {code(self.target.branch)}"
         unreported = len(set(stack.keys) - {entry.name.key for entry in fixed})
-        text = overview.pull_request(fixed, where, _apart(stack, fixed), unreported)
+        text = overview.pull_request(fixed, where, _apart(stack, fixed), unreported, stack.fix)
         marker = offer_marker(fixed, [layer.sha for layer in stack.layers], self.source)
         return {"title": overview.title(fixed), "body": f"{text}\n{marker}"}
 

@@ -117,6 +117,12 @@ def test_a_large_fix_is_delivered_with_a_warning_whoever_is_said_to_have_made_it
         assert "[!WARNING]" in body and "changes 21 files, and max-files is 20" in body
 
 
+def test_results_are_found_beside_the_users_own_files(world, run):
+    write_files(world.folder, {"results/job/report.md": "Mine\n"})
+    save(world, "job/parrot-results-1", "one", ["src/a.py"])
+    assert run() == 0 and len(world.commits_of(world.fix_pull())) == 1
+
+
 def test_the_suites_of_a_push_are_published_as_one(world, run):
     world.github.close_pull(world.pull)
     world.event("push", {}, "refs/heads/feature", world.github.tip("feature"))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import subprocess
 
 import pytest
@@ -156,7 +157,7 @@ def test_a_patch_for_a_head_that_has_moved_is_dropped(world):
     assert world.github.fix_pulls == []
 
 
-def test_a_fork_is_served_from_workflow_run_with_suggestions_or_a_one_line_command(world):
+def test_a_fork_is_served_from_workflow_run_with_suggestions_or_one_command(world):
     folder = healed(world.seed(), fork="someone/charms")
     world.workflow_run()
     assert world.parrot("publish", folder).code == 0
@@ -166,7 +167,7 @@ def test_a_fork_is_served_from_workflow_run_with_suggestions_or_a_one_line_comma
     forge_patch(world, folder, {"src/charm.py": SOURCE, "src/new.py": "NEW = 1\n"})
     assert world.parrot("publish", folder).code == 0
     (comment,) = world.github.comments
-    (command,) = [line for line in comment["body"].splitlines() if line.startswith("echo ")]
+    (command,) = re.findall(r"(?ms)^git apply <<.*?^PATCH$", comment["body"])
     subprocess.run(command, shell=True, cwd=world.author, check=True)
     assert (world.author / world.charm_dir / "src/charm.py").read_text() == SOURCE
     assert world.github.fix_pulls == [] and "```diff" in comment["body"]
