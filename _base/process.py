@@ -14,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from parrot._base import watchdog
 from parrot._base.console import Heartbeat
 from parrot._base.errors import ParrotError
 from parrot._base.signals import uninterrupted
@@ -25,7 +26,6 @@ _CREDENTIAL = re.compile(
     r"|(ANTHROPIC|OPENAI|AZURE_OPENAI|MISTRAL|OPENROUTER|OLLAMA|GEMINI|GOOGLE|GROQ|DEEPSEEK)"
     r"_API_KEY"
 )
-_GRACE_SECONDS = 2.0  # a cancelled job has 7.5 s for this and for removing the scratch folder
 _IN_MEMORY, _SPOOL_LIMIT = 2**21, 2**30
 _running: set[subprocess.Popen[bytes]] = set()
 
@@ -218,6 +218,7 @@ def _start(
     except (OSError, ValueError) as error:
         raise ParrotError(f"cannot run {argv[0]}: {error}") from None
     _running.add(child)
+    watchdog.watch(child.pid)
     return child
 
 
@@ -271,26 +272,21 @@ def _finish(child: subprocess.Popen[bytes], *, spare_daemons: bool) -> None:
         elif not spare_daemons:
             _signal_group(child, signal.SIGKILL)
         _running.discard(child)
+        watchdog.forget(child.pid)
 
 
 def _stop(children: list[subprocess.Popen[bytes]]) -> None:
-    strays = []
-    with suppress(ImportError):  # the action's first step runs with nothing installed
-        import psutil
-
-        for child in children:
-            with suppress(psutil.Error):  # finds those that left the process group
-                strays += psutil.Process(child.pid).children(recursive=True)
+    strays = watchdog.descendants([child.pid for child in children])
     for child in children:
         _signal_group(child, signal.SIGTERM)
-    deadline = time.monotonic() + _GRACE_SECONDS
+    deadline = time.monotonic() + watchdog.GRACE_SECONDS
     for child in children:
         with suppress(subprocess.TimeoutExpired):
             child.wait(max(0, deadline - time.monotonic()))
         _signal_group(child, signal.SIGKILL)
     for stray in strays:
-        with suppress(Exception):
-            stray.kill()
+        with suppress(OSError):
+            os.kill(stray, signal.SIGKILL)
 
 
 def _signal_group(child: subprocess.Popen[bytes], signum: int) -> None:
