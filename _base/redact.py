@@ -16,6 +16,7 @@ _SECRET_NAME = re.compile(
 )
 _LOCATION_NAME = re.compile(r"_(FILE|PATH|DIR|SOCK|URL|PROVIDER)$")
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]{0,200}:)([^/\s@]{1,500})(?=@)")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s@]{1,700}@")
 _TOKEN_FORMATS = re.compile(
     r"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{30,}|glpat-[\w-]{20,}|pypi-AgE[\w-]{30,}"
     r"|\bsk-[\w-]{20,}|\bhf_[A-Za-z0-9]{30,}|\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\bAIza[\w-]{35}"
@@ -28,6 +29,16 @@ _JUJU_SECRET_LINE = re.compile(r"(?:add|update)-secret\b.*")
 _ASSIGNED_VALUE = re.compile(r"(?<=\w=)(?:[^'\n]*(?=')|\S+)")
 
 
+def is_secret_name(name: str) -> bool:
+    """Return whether a variable of that name is likely to hold a secret."""
+    return bool(_SECRET_NAME.search(name)) and not _LOCATION_NAME.search(name)
+
+
+def without_logins(text: str) -> str:
+    """Remove the user, password or token from every URL."""
+    return _URL_LOGIN.sub("", text)
+
+
 class Redactor:
     """Masks known values, their encoded forms and well-known token formats."""
 
@@ -38,11 +49,7 @@ class Redactor:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> Self:
-        secrets = [
-            value
-            for name, value in environ.items()
-            if _SECRET_NAME.search(name) and not _LOCATION_NAME.search(name)
-        ]
+        secrets = [value for name, value in environ.items() if is_secret_name(name)]
         secrets += [m[2] for value in environ.values() for m in _URL_PASSWORD.finditer(value)]
         return cls(secrets)
 

@@ -10,12 +10,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
+from typing import Literal
 
 from parrot._checks.checker import Role
 from parrot._checks.commands import Command
 from parrot._checks.log import Log, read_command
 from parrot._checks.reruns import Reruns
 from parrot._checks.seeds import Seeds
+from parrot._workspace.virtualenvs import remove
 from parrot._workspace.workspace import Version
 
 _MODULE = "parrot_experiment"
@@ -27,6 +29,8 @@ class Breakage:
 
     sources: Collection[Path] = ()
     result: str | None = None
+    distortion: Literal["steady", "varying"] | None = None
+    """If set, the functions run and their results are altered: alike on each call, or not."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,8 @@ def run_tests(
     toolchain, workspace = reruns.toolchain, reruns.workspace
     if not (env := toolchain.check_env) or not any(map(_may_run_tests, env.commands)):
         return None
-    folder = workspace.scratch / "experiment"
-    shutil.rmtree(folder, ignore_errors=True)
+    folder = toolchain.scratch / "experiment"
+    remove(folder)
     folder.mkdir()
     shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), folder / f"{_MODULE}.py")
     order = {
@@ -65,6 +69,7 @@ def run_tests(
         "skipped": list(skipped),
         "sources": list(map(str, breakage.sources)) if breakage else [],
         "result": breakage.result if breakage else None,
+        "distortion": breakage.distortion if breakage else None,
     }
     (folder / "order.json").write_text(json.dumps(order), encoding="utf-8")
     extra = (seeds or toolchain.seeds).variables(env.variables)

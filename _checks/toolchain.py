@@ -25,14 +25,27 @@ class Toolchain:
     def __init__(
         self, tox: Tox, envs: Envs, failing_env: str, scratch: Path, seeds: Seeds | None = None
     ) -> None:
-        self._scratch, self.seeds = scratch, seeds or Seeds()
+        """`scratch` is a folder for what its commands write outside the copy."""
+        self.scratch, self.seeds = scratch, seeds or Seeds()
         self.tox, self._installed, self.failing_env = tox, envs, failing_env
         self._set_up: set[str] = set()
         self._package_folders: list[Path] = []
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
         self._pool = ThreadPoolExecutor(2)
         self._first_env = self._pool.submit(envs.bring, failing_env)
+        if tox.sandbox:  # parrot works on no file while confined code could swap it
+            self._first_env.result()
         self._config = self._pool.submit(self._ask_for_config)
+        if tox.sandbox:
+            self._config.result()
+
+    def use(self, tox: Tox) -> None:
+        """Start everything as this tox does from now on, with the variables that it gives."""
+        self._wait()
+        self.tox = tox
+        vars(self).pop("envs", None)
+        self._config = self._pool.submit(ask_for_config, tox)
+        self._config.result()
 
     def close(self) -> None:
         """End the work in the background, which would otherwise outlive the copy."""
@@ -106,8 +119,8 @@ class Toolchain:
         if not self._package_folders:
             python = replace(calls[0], program=_python_behind(calls[0]))
             listed = self.start(python, ["-c", "import sys; print(*sys.path, sep='\\n')"])
-            paths = map(Path, listed.stdout.text().splitlines())
-            self._package_folders = [p.resolve() for p in paths if p.name == "site-packages"]
+            paths = (Path(line).resolve() for line in listed.stdout.text().splitlines())
+            self._package_folders = [path for path in paths if path.name == "site-packages"]
         return self._package_folders
 
     def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
@@ -183,18 +196,18 @@ class Toolchain:
         if _builds_a_throwaway_env(program):
             # Building it for every call would be most of a fixer's time. tox's own runs still do.
             digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
-            kept = self._scratch / f"uv-{digest}"
+            kept = self.scratch / f"uv-{digest}"
             if not kept.exists() and not variables.get("UV_PYTHON"):
                 # A throwaway env gets the Python of tox's env, which uv passes over for a kept one.
                 find = [program[0], "python", "find"]
-                if (found := process.run(find, cwd=env.cwd, env=variables, timeout=timeout)).ok:
+                if (found := self.tox.start(find, cwd=env.cwd, env=variables, timeout=timeout)).ok:
                     variables["UV_PYTHON"] = found.stdout.text().strip()
             variables["UV_PROJECT_ENVIRONMENT"] = str(kept)
             variables.pop("VIRTUAL_ENV")  # of which uv would only warn
             program.remove("--isolated")
         label = Path(program[-1]).name
         argv, cwd = [*program, *args], cwd or env.cwd
-        return process.run(argv, cwd=cwd, env=variables, timeout=timeout, label=label)
+        return self.tox.start(argv, cwd=cwd, env=variables, timeout=timeout, label=label)
 
     def _seed_variables(self, env: ToxEnv) -> dict[str, str]:
         return self.seeds.variables(env.variables) if env.name == self.failing_env else {}

@@ -5,13 +5,18 @@ import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from parrot._base import process
 from parrot._base.charm import tox_config
 from parrot._base.errors import SetupError
 from parrot._base.text import one_line
 
+if TYPE_CHECKING:
+    from parrot._sandbox.sandbox import Sandbox
+
+FLEET_SANDBOX = "PARROT_WORKER_SANDBOX"
+"""A worker sets this to have all of a charm's code confined, with its home in that folder."""
 NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
 _ASKING_TIMEOUT = 600.0
 
@@ -29,6 +34,8 @@ class Tox(NamedTuple):
     workdir: Path | None = None
     """None leaves the choice to the charm's config."""
     options: tuple[str, ...] = ()
+    sandbox: "Sandbox | None" = None
+    """What confines tox, and every other program that is started for the charm."""
 
     @classmethod
     def find(cls, charm_path: Path, environ: Mapping[str, str]) -> Self:
@@ -41,7 +48,28 @@ class Tox(NamedTuple):
             command = ["uv", "tool", "run", *_plugins(charm_path), "tox"]
         else:
             raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
-        return cls(tuple(command), charm_path, process.without_credentials(environ))
+        if FLEET_SANDBOX not in environ:
+            return cls(tuple(command), charm_path, process.without_credentials(environ))
+        from parrot._sandbox.fleet import around_the_checkout
+
+        sandbox = around_the_checkout(charm_path, Path(environ[FLEET_SANDBOX]), environ)
+        return cls(tuple(command), charm_path, sandbox.variables, sandbox=sandbox)
+
+    def start(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        timeout: float | None = None,
+        stdin: bytes | None = None,
+        label: str = "",
+        echo: bool = False,
+    ) -> process.Finished:
+        """Run any program for the charm. By default it has tox's folder and variables."""
+        run = self.sandbox.run if self.sandbox else process.run
+        cwd, env = cwd or self.charm_path, self.environ if env is None else env
+        return run(argv, cwd=cwd, env=env, timeout=timeout, stdin=stdin, label=label, echo=echo)
 
     def from_the_cache(self) -> Self:
         """The same tox, for which uv does not ask the index again. Its envs still may."""
@@ -68,9 +96,8 @@ class Tox(NamedTuple):
             argv += ["--", *posargs]
         # In CI tox runs `pip freeze` first, which can be a third of a lint run. Once is enough.
         brief = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
-        return process.run(
+        return self.start(
             argv,
-            cwd=self.charm_path,
             env={**self.environ, **brief, **(variables or {})},
             timeout=timeout,
             label=f"tox -e {env}",
@@ -82,9 +109,7 @@ class Tox(NamedTuple):
         argv = [*self.command, *args, "--colored", "no", *self._options]
         if posargs:
             argv += ["--", *posargs]
-        return process.run(
-            argv, cwd=self.charm_path, env=self.environ, timeout=_ASKING_TIMEOUT, label="tox"
-        )
+        return self.start(argv, timeout=_ASKING_TIMEOUT, label="tox")
 
     def require_start(self, env: str) -> None:
         """Raise SetupError if tox cannot get as far as installing the env.
@@ -93,7 +118,8 @@ class Tox(NamedTuple):
         """
         import tempfile  # which a green run can do without
 
-        with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+        parent = self.sandbox.folder if self.sandbox else None
+        with tempfile.TemporaryDirectory(prefix="parrot-tox-", dir=parent) as workdir:
             # tox looks for the env's runner and its Python in order to answer this.
             tox = self._replace(workdir=self.workdir or Path(workdir))
             asked = tox.ask("config", "-e", env, "-k", "env_python", "runner", "base_python")

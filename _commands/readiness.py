@@ -13,7 +13,7 @@ from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
-from parrot._base.settings import CharmSettings, under_actions
+from parrot._base.settings import under_actions
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
 from parrot._commands import fleet_cli, pitfalls
@@ -23,6 +23,7 @@ from parrot._delivery.forges.forge import is_a_bot
 from parrot._delivery.forges.gitea import NEEDS_A_USER
 from parrot._delivery.remote import origin_url
 from parrot._fix.charms import checks_of, find_charms
+from parrot._gate.charm_settings import require_effective_settings
 from parrot._juju import charmcraft
 from parrot._juju.suite import NO_SPREAD, has_spread
 from parrot._llm import aider
@@ -93,9 +94,9 @@ def _charm(charm_path: Path) -> str:
     if checkout and checkout.root == path:
         charms = find_charms(path)
         if charms and path not in (each.path for each in charms):
-            return _several(charms)
+            return _several(charms, path)
     charm = Charm.at(charm_path)
-    CharmSettings.of(charm.path)
+    require_effective_settings(charm.path, checkout.root if checkout else charm.path)
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
@@ -116,12 +117,13 @@ def _charm(charm_path: Path) -> str:
     return f"{charm.name} has the envs {', '.join(envs)}"
 
 
-def _several(charms: Sequence[Charm]) -> str:
+def _several(charms: Sequence[Charm], root: Path) -> str:
     """As `parrot fix` sees them. Whether each env can start takes a closer look."""
     problems = []
     for charm in charms:
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
             try:
+                require_effective_settings(charm.path, root)
                 checks_of(Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir)))
             except ParrotError as error:
                 problems.append(f"{charm.name}: {error}")

@@ -15,9 +15,10 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import cast
 
-from parrot._base import process
+from parrot._base import process, watchdog
 from parrot._base.errors import Interrupted, ParrotError
 from parrot._base.signals import uninterrupted
+from parrot._checks.tox import FLEET_SANDBOX
 
 
 def cores() -> int:
@@ -31,15 +32,19 @@ def in_workers[T, R](
 ) -> list[R | ParrotError]:
     """`hear` gets each line that the work says. Work that fails gives its error as its result."""
     context = multiprocessing.get_context("fork")
+    # In a fleet's worker, one charm's code could swap the files that parrot is copying for another.
+    at_once = 1 if FLEET_SANDBOX in os.environ else cores()
     waiting, results = deque(range(len(items))), {}
     running: dict[Connection, tuple[int, BaseProcess]] = {}
     try:
         while waiting or running:
-            while waiting and len(running) < cores():
+            while waiting and len(running) < at_once:
                 index = waiting.popleft()
                 ours, theirs = context.Pipe(duplex=False)
                 worker = context.Process(target=_serve, args=(theirs, work, items[index]))
                 worker.start()
+                assert worker.pid
+                watchdog.watch(worker.pid)
                 running[ours] = index, worker
                 theirs.close()
             for connection in cast(list[Connection], wait(running)):
@@ -47,7 +52,7 @@ def in_workers[T, R](
                 try:
                     is_result, value = connection.recv()
                 except (EOFError, OSError):
-                    worker.join()
+                    _join(worker)
                     died = ParrotError(f"its process ended early, with code {worker.exitcode}")
                     results.setdefault(index, died)
                     del running[connection]
@@ -63,8 +68,14 @@ def in_workers[T, R](
                 connection.close()
                 worker.terminate()
             for _, worker in running.values():
-                worker.join()
+                _join(worker)
     return [results[index] for index in range(len(items))]
+
+
+def _join(worker: BaseProcess) -> None:
+    assert worker.pid
+    worker.join()
+    watchdog.forget(worker.pid)
 
 
 class _Relay(io.TextIOBase):

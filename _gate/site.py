@@ -62,6 +62,8 @@ class Site:
     """Gives the commits at which the base branch stands, here and on the remote."""
     earlier_commits: Callable[[], Sequence[str]] = tuple
     """Gives commits from before the change under test, or from part of the way through it."""
+    confine: Callable[[], str] = str
+    """Confines all that runs from now on. It returns why that cannot be done, if it cannot."""
     backoff: float = 0
     """The seconds to wait before a retry."""
     flags: list[str] = field(default_factory=list)
@@ -132,8 +134,7 @@ class Site:
 
     def run(self, argv: Sequence[str]) -> process.Finished:
         """Run a program in the charm's folder, with no shell and no credentials."""
-        environ = self.toolchain.tox.environ
-        return process.run(argv, cwd=self.path, env=environ, timeout=TOOL_TIMEOUT, label=argv[0])
+        return self.toolchain.tox.start(argv, timeout=TOOL_TIMEOUT, label=argv[0])
 
     def snapshot(self) -> Tree:
         return self.workspace.snapshot()

@@ -25,6 +25,9 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: Registries) -> None:
     """Raises Refused if one of its actions fails."""
+    # Where nothing can be confined, a Python action that a person wrote still runs.
+    if rule.scripts and (obstacle := site.confine()) and rule.is_learned:
+        raise Refused(f"an LLM wrote its Python action, and {obstacle}")
     values = {"workspace": str(site.path), "charm": site.name, **captures}
     scripts = {script.name: script for script in rule.scripts}
     for step in rule.spec.then:
@@ -35,7 +38,7 @@ def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: 
             own = _transformed(values, step) if name == "replacement" else values
             params[name] = _filled(value, _quoted_for(step.action, name, own))
         if step.action in scripts:
-            scripts[step.action].run(params, site.path)
+            scripts[step.action].run(params, site.toolchain.tox)
             continue
         action = bound(step.action, registries.steps[step.action], site)
         try:

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from parrot._base import process
 from parrot._base.errors import Refused
 from parrot._base.text import tail
+from parrot._checks.tox import Tox
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError
 
 _HOST = Path(__file__).with_name("script_host.py")
@@ -28,14 +28,15 @@ class Script:
     source: str
     summary: str
 
-    def run(self, params: Mapping[str, Any], charm_path: Path) -> None:
-        environ = process.without_credentials()
-        with tempfile.TemporaryDirectory(prefix="parrot-action-") as home:
-            request = {"source": self.source, "name": self.name, "params": params}
-            finished = process.run(
-                [sys.executable, "-I", "-B", str(_HOST)],
-                cwd=charm_path,
-                env={"HOME": home} | {name: environ[name] for name in _PASSED if name in environ},
+    def run(self, params: Mapping[str, Any], tox: Tox) -> None:
+        """Run it in the charm's folder, confined as the charm's tox is."""
+        request = {"source": self.source, "name": self.name, "params": params}
+        passed = {name: tox.environ[name] for name in _PASSED if name in tox.environ}
+        parent = tox.sandbox.folder if tox.sandbox else None
+        with tempfile.TemporaryDirectory(prefix="parrot-action-", dir=parent) as home:
+            finished = tox.start(
+                [sys.executable, "-I", "-B", "-c", _HOST.read_text(encoding="utf-8")],
+                env={"HOME": home} | passed,
                 stdin=json.dumps(request, default=str).encode(),
                 timeout=_TIMEOUT,
                 label=f"the action {self.name}",

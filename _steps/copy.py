@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from parrot._base.errors import ParrotError
+from parrot._checks.confinement import confined_to_the_copy
 from parrot._checks.envs import Envs
 from parrot._checks.failure import Failure
 from parrot._checks.seeds import Seeds
@@ -34,7 +35,11 @@ def private_copy(
             notes.add(f"Reruns of the check do not see {path}, which is over {limit}.")
         _require_the_faulty_files(workspace, first.check.charm.path, failure)
         seeds = Seeds.of_the_run(first.check.charm.path, first.check.env, failure.log.output)
-        toolchain = Toolchain(*tox_in(first, workspace), first.check.env, scratch, seeds)
+        (tools := scratch / "tools").mkdir()
+        tox, envs = tox_in(first, workspace)
+        if outer := first.check.tox.sandbox:
+            tox = confined_to_the_copy(tox, workspace, tools, outer)
+        toolchain = Toolchain(tox, envs, first.check.env, tools, seeds)
         try:
             with first.check.being_healed(workspace):
                 yield workspace, toolchain
@@ -47,7 +52,10 @@ def make_copy(first: FirstRun, notes: Notes, scratch: Path, *left_out: Path) -> 
     spare = [*notes.output.contents, *left_out]
     if first.options.failed_log:
         spare.append(first.options.failed_log.resolve())
-    return Workspace(first.start, first.check.charm.path, scratch, first.environ, spare)
+    # Code that is confined from the start must not choose what parrot copies in for it.
+    with_siblings = not first.check.tox.sandbox
+    path = first.check.charm.path
+    return Workspace(first.start, path, scratch, first.environ, spare, with_siblings=with_siblings)
 
 
 def tox_in(first: FirstRun, workspace: Workspace) -> tuple[Tox, Envs]:

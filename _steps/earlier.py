@@ -46,6 +46,8 @@ class EarlierFixes:
         """Each in turn, for the caller to judge, until one of them is kept."""
         history, checkpoint = self._history, self._history.tree
         self._tried_at.add(checkpoint)
+        if self._run.confine(checkpoint, history.failure):
+            return
         for earlier in self._run.memory.fixes:
             tree = _as_far_as_it_fits(self._run, history, earlier.fix)
             if tree != checkpoint:

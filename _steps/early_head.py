@@ -51,6 +51,8 @@ def _is_worth_it(run: Run) -> bool:
     )
     is_quick = run.workspace.seconds_to_copy < SLOWEST_COPY_SECONDS
     is_first = not (run.workspace.scratch / "head").exists()
+    if run.reruns.toolchain.tox.sandbox:  # which does not cover a second copy
+        return False
     return run.options.deliver is not Deliver.LOCAL and only_reads and is_quick and is_first
 
 

@@ -10,7 +10,7 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from parrot._base.errors import Refused
+from parrot._base.errors import Refused, SetupError
 from parrot._base.text import clip, fenced
 from parrot._delivery.context import run_url
 from parrot._rules.execute import apply_rule, fill
@@ -244,6 +244,8 @@ def _account(replayed: Replay) -> str:
 def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> Workbench:
     """From the failure alone, or from the failure and the diff of a fix that worked."""
     assert isinstance(agent, BuiltinAgent), "no run explores with another"
+    if obstacle := run.confinement.begin(history.tree, history.failure.log):
+        raise SetupError(f"no LLM was asked: {obstacle}")
     bench, site = Workbench(run, history), run.site(history.tree, history.failure)
     # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
     catch_all = run.library.rules.get(f"{run.check.collection}_llm")

@@ -17,6 +17,8 @@ class Footing:
     """As edits to the charm that was tested."""
     on_head: Fix = ()
     """As edits to the target's head, anywhere in the repository."""
+    by_llm: bool = False
+    """Whether an LLM may have written any of them, so that they run only confined."""
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,9 @@ def on_the_fix_branch(run: Run, failure: Failure, *, after_a_race: bool) -> Run:
                 stack = board.stack(board.fix_pulls("open", "closed"))
                 stack = stack.without([key]) if after_a_race else stack.before(key)
                 held = stack.fix
-                footing = Footing(held, held)
+                footing = Footing(held, held, stack.has_llm_code)
+    if footing.by_llm and run.confine(run.workspace.as_found, failure):
+        footing = Footing()
     return replace(
         run, footing=replace(footing, tested=run.workspace.build_on(_edits(run, footing)))
     )

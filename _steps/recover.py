@@ -11,6 +11,7 @@ from parrot._base.console import say
 from parrot._base.errors import Escaping, ParrotError, SetupError
 from parrot._base.settings import Collection
 from parrot._base.text import one_line
+from parrot._checks.confinement import DENIED
 from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt, Effect
 from parrot._rules.execute import fill
@@ -23,6 +24,7 @@ from parrot._steps.explore import Workbench, ask_for_rule
 from parrot._steps.fixers import Fixers, Step
 from parrot._steps.history import History, Verdict
 from parrot._steps.look_ahead import with_hidden_failures
+from parrot._steps.mirror import fails_on_the_mirror
 from parrot._steps.reliability import fails_every_time
 from parrot._steps.review import review
 from parrot._steps.run import Run
@@ -64,6 +66,7 @@ class Recovery:
         self._known: dict[int, Failure] = {}
         """By the number of checkpoints."""
         self._earlier = EarlierFixes(run, self.history)
+        self._cannot_confine = False
         self._was_disturbed = False
         """Whether the network or the machine, and not the LLM, may be why no fix was found."""
 
@@ -76,6 +79,9 @@ class Recovery:
         was_fair = not self._was_disturbed and not self.agent.has_failed
         self.history.gave_up = was_fair and bool(self.agent.transcript.requests)
         self.history.llm_has_failed = self.agent.has_failed
+        if not self.history.success:
+            for line in self.run.confinement.denials(self.history.failure.log)[:3]:
+                self.run.notes.add(f"{DENIED}: {line}")
 
     def _try_earlier_fixes(self) -> None:
         while self._earlier.are_untried and not self.choose():
@@ -142,7 +148,13 @@ class Recovery:
             self.run.early_word.give()
         if (is_paid or self._has_failing_tests) and not self._is_confirmed:
             return None
+        if is_paid and not self._is_confined():
+            return self.choose()  # which now passes over the LLM's rules
         return choice
+
+    def _is_confined(self) -> bool:
+        self._cannot_confine = bool(self.run.confine(self.history.tree, self.history.failure))
+        return not self._cannot_confine
 
     @property
     def _has_failing_tests(self) -> bool:
@@ -193,9 +205,12 @@ class Recovery:
         return None
 
     def _may_ask_an_llm(self) -> bool:
-        if self.run.memory.is_for_a_worker and self.run.is_of_the_set_up(self.history.failure):
+        run, failure = self.run, self.history.failure
+        if self._cannot_confine or (run.memory.is_for_a_worker and run.is_of_the_set_up(failure)):
             return False
-        return self.agent.is_available()
+        return (
+            not fails_on_the_mirror(run, self.history.tree, failure) and self.agent.is_available()
+        )
 
     def _rules_in_order(self) -> list[Rule]:
         """Only an LLM can follow guidance, and the other rules would repeat a refused fix."""
@@ -232,7 +247,8 @@ class Recovery:
     def _may_explore(self) -> bool:
         has_tries_left = self._explorations < _MAX_EXPLORATIONS
         may_ask = self.run.explores and has_tries_left and self._may_ask_an_llm()
-        return may_ask and not self._earlier.are_untried and self._is_confirmed
+        is_due = may_ask and not self._earlier.are_untried and self._is_confirmed
+        return is_due and self._is_confined()
 
     def carry_out(self, choice: Choice, escalation: str | None) -> bool:
         """Run a rule and judge its work. False if there was none that the check could run on."""

@@ -8,6 +8,7 @@ from parrot._base.settings import Collection, Deliver, Options, Settings, under_
 from parrot._checks.check import Check
 from parrot._checks.checker import Role
 from parrot._checks.checkers import BY_NAME
+from parrot._checks.confinement import Confinement
 from parrot._checks.env_kinds import format_commands
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
@@ -20,6 +21,7 @@ from parrot._delivery.herald import Herald
 from parrot._delivery.names import CheckName
 from parrot._delivery.remote import Remote, local_target
 from parrot._gate import Policy
+from parrot._gate.charm_settings import require_effective_settings
 from parrot._gate.site import Site
 from parrot._juju.check import LiveCheck
 from parrot._juju.site import LiveSite
@@ -58,6 +60,7 @@ class Run:
     board: Board | None
     """What the forge holds for the target."""
     early_word: EarlyWord
+    confinement: Confinement
     memory: Memory = field(default_factory=Memory)
     footing: Footing = field(default_factory=Footing)
     is_part: bool = False
@@ -176,7 +179,17 @@ class Run:
 
     def is_of_the_set_up(self, failure: Failure) -> bool:
         """Whether the check lacks something that is installed or fetched before it runs."""
-        return failure.log.is_of_the_set_up or bool(self.unfetched_libraries(failure))
+        is_denied = bool(self.confinement.denials(failure.log))
+        return failure.log.is_of_the_set_up or is_denied or bool(self.unfetched_libraries(failure))
+
+    def confine(self, tree: Tree, failure: Failure | None) -> str:
+        """Confine all that runs from now on, or return why that cannot be done.
+
+        The tree holds no LLM's edit, and `failure` is how the check fared on it unconfined.
+        """
+        if obstacle := self.confinement.begin(tree, failure.log if failure else None):
+            self.notes.add(f"No LLM was asked, and no LLM's code was run: {obstacle}.")
+        return obstacle
 
     def unfetched_libraries(self, failure: Failure) -> list[str]:
         return unfetched(self.workspace.charm_path, failure.log.output)
@@ -192,6 +205,7 @@ class Run:
             extra_folders=[path.resolve() for path in self.options.extra_index],
             bases=self.bases,
             earlier_commits=self.earlier_commits,
+            confine=lambda: self.confinement.begin(checkpoint, failure.log),
             backoff=self.settings.backoff * 2 ** min(earlier_tries, 4),
         )
         if isinstance(self.check, LiveCheck):
@@ -228,6 +242,8 @@ def open_run(
     library = Library.load(settings.home, engine.registries)
     for problem in library.problems:
         notes.add(f"warning: skipped {problem}")
+    root = workspace.start.checkout.root
+    require_effective_settings(root / first.charm_dir, root, library.rules)
     for name in set(policy.settings.disable_rules) - library.rules.keys():
         notes.add(f"warning: [tool.parrot] disables {name}, which is not a rule")
     # A rerun may take far longer than a first run that failed early, but not for ever.
@@ -241,8 +257,20 @@ def open_run(
     herald = Herald(board, notes.redact) if board and deliver.is_to_a_forge else None
     word = EarlyWord(herald, unhealed(first, failure), workspace.start.time_ns)
     index = Index(library, settings.embedder, settings.environ)
+    confinement = Confinement(reruns, first.environ, policy.settings.cross_check)
     run = Run(
-        first, settings, workspace, reruns, policy, library, index, target, notes, board, word
+        first,
+        settings,
+        workspace,
+        reruns,
+        policy,
+        library,
+        index,
+        target,
+        notes,
+        board,
+        word,
+        confinement,
     )
     return replace(run, footing=part.footing, is_part=True) if part else run
 

@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Self
 
 from parrot._base import process
-from parrot._base.errors import ParrotError, SetupError
+from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.settings import Signing
 from parrot._base.text import one_line
+from parrot._checks.tox import FLEET_SANDBOX
+from parrot._sandbox import kernel
 from parrot._steps import orders
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
@@ -24,7 +26,7 @@ _FOR_HEALING = re.compile(
     r"PATH|LANG|LC_\w+|TZ|PYTHONPATH|(?i:(https?|all|no)_proxy)|SSL_CERT_\w+|\w+_CA_(BUNDLE|CERTS)"
     r"|(UV|PIP|TOX|POETRY|VIRTUALENV|PYENV|HF|THEOW|AIDER|COPILOT|OPENBLAS)_\w+"
     r"|(ANTHROPIC|OPENAI|MISTRAL|OPENROUTER|OLLAMA)_(API_KEY|BASE_URL)"
-    r"|PARROT_(LLM\w*|AGENT|HOME|EMBEDDER|CHECK_TIMEOUT|BACKOFF)"
+    r"|PARROT_(LLM\w*|AGENT|HOME|EMBEDDER|CHECK_TIMEOUT|BACKOFF|SANDBOX)"
 )
 _NEVER_FOR_HEALING = re.compile(
     r"(GH|GITHUB|GITEA|FORGEJO|PARROT)_(\w+_)?TOKEN|PARROT_DATABASE_URL|PGPASS(WORD|FILE)"
@@ -67,6 +69,10 @@ class Healer:
 
     def require_ready(self, folder: Path) -> None:
         """So that a worker which can heal nothing does not fail every report."""
+        if kernel.is_wanted(self.variables) and (reason := kernel.why_unable()):
+            raise SetupError(
+                f"a worker runs other people's code, and {reason}. {kernel.HOW_TO_DO_WITHOUT}"
+            )
         self._hand_over(folder)
         try:
             probe = self._run([sys.executable, "-P", "-c", _PROBE], folder, folder, timeout=120)
@@ -91,13 +97,16 @@ class Healer:
         Repo(origin, origin)("config", "uploadpack.allowAnySHA1InWant", "true")
         (folder / "orders.json").write_bytes(told.as_json())
         variables = _as_a_workflow(clone, folder) | {orders.VARIABLE: str(folder / "orders.json")}
+        if kernel.is_wanted(self.variables):
+            variables[FLEET_SANDBOX] = str(folder / "sandbox")
         self._hand_over(folder)
         for command in (
-            ["clone", "--quiet", "--no-checkout", str(origin), str(checkout)],
+            ["clone", "--quiet", "--shared", "--no-checkout", str(origin), str(checkout)],
             ["-C", str(checkout), "checkout", "--quiet", "--detach", clone.tested],
         ):
             if not (git := self._run(["git", *command], folder, folder, timeout=600)).ok:
                 raise ParrotError(f"the commit cannot be checked out: {one_line(git.text)}")
+        _refuse_links_out_of(checkout)
         scope = [f"--charm-path={charm}"] if charm else [] if clone.pull else ["--all"]
         argv = _parrot("fix", *scope, "--deliver=patch", f"--output-dir={folder / 'output'}")
         return self._run(argv, checkout, folder, timeout=self.timeout, more=variables, log=log)
@@ -124,6 +133,18 @@ class Healer:
         env = {**self.variables, **places, **(more or {})}
         hear = log.hear if log else None
         return process.run(argv, cwd=cwd, env=env, timeout=timeout, hear=hear, user=self.user)
+
+
+def _refuse_links_out_of(checkout: Path) -> None:
+    """Parrot itself is not confined, so a link could have it read or delete the worker's files."""
+    for folder, _, names in checkout.walk():
+        for link in filter(Path.is_symlink, map(folder.joinpath, names)):
+            target = Path(os.path.realpath(link))
+            is_the_systems = target.is_relative_to("/usr") and target.is_file()
+            is_outside = not target.is_relative_to(checkout) and os.path.exists(link)  # noqa: PTH110
+            if is_outside and not is_the_systems:
+                name = link.relative_to(checkout)
+                raise Refused(f"the symlink {name} leads out of the repository")
 
 
 def _user(name: str | None) -> process.User | None:
@@ -164,7 +185,7 @@ def publish(
 
 
 def _parrot(*arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "parrot._worker.tether", str(os.getpid()), *arguments]
+    return [sys.executable, "-P", "-m", "parrot", *arguments]
 
 
 def _as_a_workflow(clone: Clone, folder: Path) -> dict[str, str]:

@@ -4,6 +4,7 @@ import re
 
 from parrot._base.console import count
 from parrot._base.text import one_line
+from parrot._checks.confinement import DENIED
 from parrot._delivery.report import Fault, Obstacle, Outcome, Result
 from parrot._worker.claims import Ending
 from parrot._worker.output import Output
@@ -49,9 +50,9 @@ def judged(output: Output) -> Ending:
 def _why_not(result: Result) -> str:
     if result.obstacle is Obstacle.SET_UP:
         log = result.log[-4000:]  # as long as it is unless it was forged
-        unfetched = [note for note in result.notes if "fetch-libs" in note]
+        causes = [note for note in result.notes if "fetch-libs" in note or DENIED in note]
         said = [
-            *unfetched,
+            *causes,
             *_ERROR.findall(log),
             *_EXIT.findall(log),
             *result.notes,

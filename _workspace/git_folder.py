@@ -2,17 +2,74 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from parrot._workspace.repo import UNCONVERTED, borrowing_repo
+from parrot._base.redact import without_logins
+from parrot._workspace.repo import UNCONVERTED, Repo, borrowing_repo
 from parrot._workspace.start import Start
+from parrot._workspace.virtualenvs import remove
 
 _SHARED_FILES = ("info/exclude", "info/attributes")
 _WORTH_A_WAIT = 5000
+_HARMLESS_SETTING = re.compile(
+    r"core\.(?!askpass|sshcommand|gitproxy|excludesfile|attributesfile|hookspath|worktree).*"
+    r"|user\.(name|email)|init\.defaultbranch|extensions\.objectformat|(safe|diff|filter|branch)\..*"
+    r"|(remote|submodule)\..*\.(url|fetch|active|promisor|partialclonefilter)"
+)
+
+
+def harmless_settings(folder: Path, *scope: str) -> bytes:
+    """Return the git config that holds in a folder, as one file with no credential in it."""
+    lines = []
+    for item in Repo(folder).names("config", *scope, "--includes", "--list", "-z"):
+        key, has_value, value = item.partition("\n")
+        if _HARMLESS_SETTING.fullmatch(key):
+            section, _, name = key.rpartition(".")
+            section, _, subsection = section.partition(".")
+            heading = f"{section} {_quoted(subsection)}" if subsection else section
+            setting = f"{name} = {_quoted(value)}" if has_value else name
+            lines.append(without_logins(f"[{heading}]\n{setting}\n"))
+    return os.fsencode("".join(lines))
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+class SavedFolder:
+    """A small folder, kept in memory so that it can be put back."""
+
+    def __init__(self, path: Path) -> None:
+        entries = sorted(path.rglob("*"))
+        self._folders = [path, *filter(Path.is_dir, entries)]
+        self._files = {file: _state(file) for file in filter(Path.is_file, entries)}
+
+    def restore(self) -> None:
+        """Write only the files that have changed, and follow no link that has appeared."""
+        for folder in self._folders:
+            if folder.is_symlink() or not folder.is_dir():
+                remove(folder)
+                folder.mkdir(parents=True)
+            for entry in folder.iterdir():
+                if entry not in self._files and entry not in self._folders:
+                    remove(entry)
+        for file, (content, modified) in self._files.items():
+            with suppress(OSError):
+                if not file.is_symlink() and file.is_file() and _state(file) == (content, modified):
+                    continue
+            remove(file)
+            file.write_bytes(content)
+            # git compares the index's own timestamp with the files', to know which to read again.
+            os.utime(file, ns=(modified, modified))
+
+
+def _state(file: Path) -> tuple[bytes, int]:
+    return file.read_bytes(), file.stat().st_mtime_ns
 
 
 class GitFolder:
@@ -22,7 +79,7 @@ class GitFolder:
         self.path = root / ".git"
         self.stored: set[str] = set()
         """The absolute paths of the files that are byte for byte what the index holds."""
-        self._remembered: dict[Path, tuple[bytes, int]] = {}
+        self._remembered: SavedFolder | None = None
         self._write_refs(start)
         self._write_settings(start)
         self.repo("read-tree", start.head)
@@ -50,19 +107,12 @@ class GitFolder:
             os.utime(self.path / "index")
 
     def remember(self) -> None:
-        files = (path for path in self.path.rglob("*") if path.is_file())
-        self._remembered = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in files}
+        self._remembered = SavedFolder(self.path)
 
     def reset(self) -> None:
         """Undo what a check has done here since `remember`, such as making a tag."""
-        shutil.rmtree(self.path, ignore_errors=True)
-        for name in ("objects", "refs"):
-            (self.path / name).mkdir(parents=True, exist_ok=True)
-        for path, (content, modified) in self._remembered.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(content)
-            # git compares the index's own timestamp with the files', to know which to read again.
-            os.utime(path, ns=(modified, modified))
+        if self._remembered:
+            self._remembered.restore()
 
     def _write_refs(self, start: Start) -> None:
         refs = start.refs | {"HEAD": start.head}
@@ -89,6 +139,5 @@ class GitFolder:
         # Included and not copied, because it may hold a token, and a killed run leaves its copy.
         with (self.path / "config").open("ab") as config:
             for original in checkout.config_files:
-                quoted = json.dumps(str(original), ensure_ascii=False)
-                config.write(os.fsencode(f"[include]\npath = {quoted}\n"))
+                config.write(os.fsencode(f"[include]\npath = {_quoted(str(original))}\n"))
             config.write(b"[core]\nbare = false\nfsmonitor = false\n")

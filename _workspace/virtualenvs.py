@@ -27,7 +27,8 @@ _LONGEST_SHEBANG = 127
 
 def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> None:
     """`moves` maps each copied folder to its copy. If copying fails, no target is left."""
-    target.mkdir(parents=True, exist_ok=True)
+    remove(target)
+    target.mkdir(parents=True)
     parts = [str(source / name) for name in _PARTS if os.path.lexists(source / name)]
     # cp is several times faster than shutil here, and leaves the interpreter free meanwhile.
     if not process.run(["cp", "-RPp", *parts, str(target)], label="a virtualenv's copy").ok:

@@ -3,6 +3,8 @@
     scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
     scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
     scratch/head            for a while, a second such folder in which the PR's head is checked
+    scratch/sandbox         the home and the temporary folder of confined code
+    scratch/tools           what the charm's tools write outside the copy
     scratch/spares          the files outside the charm that git could not give back
 
 Snapshots hold only the charm's folder, so their cost does not grow with the repository. The rest
@@ -17,7 +19,7 @@ import tempfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._base.signals import uninterrupted
@@ -64,12 +66,16 @@ class Workspace:
         scratch: Path,
         environ: Mapping[str, str],
         spare: Collection[Path] = (),
+        *,
+        with_siblings: bool = True,
     ) -> None:
         """Makes the copy. `spare` names parrot's own files, which are left out of it."""
         self.start, self.scratch = start, scratch
         began = time.monotonic()
         root = start.checkout.root
         around = find_surroundings(start, charm_path, environ)
+        if not with_siblings:
+            around = replace(around, siblings=[])
         spared = [*spare, scratch]
         copier = Copier(around.top, scratch / "copy", charm_path, start.time_ns, spared, environ)
         changed = copier.copy_checkout(start)
@@ -137,6 +143,10 @@ class Workspace:
     def uncommitted(self) -> set[str]:
         """The paths in which the person's work differs from HEAD."""
         return {*self.start.staged, *self.start.edited, *self._untracked}
+
+    @property
+    def git_folders(self) -> list[Path]:
+        return [each.path for each in self._git_folders]
 
     def is_input(self, path: str) -> bool:
         """Whether it is there only to be read: no commit of this repository would hold it."""

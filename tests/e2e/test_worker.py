@@ -95,8 +95,9 @@ def test_three_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(n
         model.script(HANG)
         doomed = world.start("worker", "--deliver", "pr", *user)
         wait_for(lambda: model.requests or doomed.process.poll() is not None)
-        healers = psutil.Process(doomed.process.pid).children(recursive=True)
-        assert healers, doomed.said
+        children = psutil.Process(doomed.process.pid).children()
+        (fixing,) = (child for child in children if "fix" in child.cmdline())
+        healers = [fixing, *fixing.children(recursive=True)]
         for healer in healers:
             assert healer.uids().real == (65534 if is_another else os.geteuid())
             assert not any(s in str(healer.environ()) for s in (forge.token, Postgres.PASSWORD))

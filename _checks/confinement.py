@@ -1,0 +1,194 @@
+"""Confine what runs in the private copy, once it is shown that this changes no verdict."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from parrot._base.charm import tox_config
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.settings import Collection
+from parrot._base.text import one_line
+from parrot._checks.compare import kinds
+from parrot._checks.env_kinds import sort_envs
+from parrot._checks.log import Log
+from parrot._checks.reruns import Rerun, Reruns
+from parrot._checks.tox import Tox
+from parrot._sandbox import kernel
+from parrot._sandbox.environment import without_secrets
+from parrot._sandbox.readable import programs_named_in
+from parrot._sandbox.sandbox import Area, Sandbox, permission_errors
+from parrot._workspace.checkpoints import Tree
+from parrot._workspace.workspace import Workspace
+
+DENIED = "The check runs confined, and was denied this"
+_HOLDS_LOGINS = re.compile(
+    r"(?i)(^|/)(\.env[^/]*(/.*)?|[^/]*\.(env|auth)|\.(netrc|pypirc|npmrc|git-credentials|secrets)"
+    r"|gha-creds-[^/]*|[^/]*kubeconfig[^/]*)$"
+)
+
+
+class Confinement:
+    """Once it has begun, it lasts as long as the copy, which confined code may have changed."""
+
+    def __init__(
+        self, reruns: Reruns, environ: Mapping[str, str], cross_check: Sequence[str] | None
+    ) -> None:
+        self._reruns, self._environ, self._cross_check = reruns, environ, cross_check
+        self._toolchain, self._obstacle = reruns.toolchain, ""
+        # An integration suite needs the user's Juju login, the snap and the cluster.
+        is_live = reruns.check.collection is Collection.ITEST
+        self._is_wanted = kernel.is_wanted(environ) and not is_live
+
+    def begin(self, tree: Tree, known: Log | None) -> str:
+        """Confine all later runs, or return why that cannot be done.
+
+        The quick envs run on the tree, which must hold no LLM's edit. `known` is how the check
+        fails on it unconfined. Afterwards the copy holds that tree.
+        """
+        if self._is_wanted and not self._toolchain.tox.sandbox and not self._obstacle:
+            if reason := kernel.why_unable() or self._try_out(tree, known):
+                self._obstacle = f"{reason}. {kernel.HOW_TO_DO_WITHOUT}"
+            self._reruns.workspace.prepare(tree)
+        return self._obstacle
+
+    def denials(self, log: Log) -> list[str]:
+        """Return what a worker's sandbox denied. It has no unconfined run to compare with."""
+        sandbox = self._reruns.check.tox.sandbox
+        return sandbox.denials(log.output) if sandbox else []
+
+    def _try_out(self, tree: Tree, known: Log | None) -> str:
+        """Leave the toolchain confined if every env fares as it does without. Else say how not."""
+        toolchain, check = self._toolchain, self._reruns.check
+        quick, _ = sort_envs(toolchain.envs, self._cross_check)
+        envs = list(dict.fromkeys([check.env, *(env.name for env in quick)]))
+        self._reruns.prepare(tree, envs)
+        plain, confined = toolchain.tox, self._confined_tox()
+        sandbox = confined.sandbox
+        assert sandbox
+        say(f"running {' and '.join(envs)} confined, to see that it makes no difference")
+        try:
+            inside = self._runs(confined, tree, envs)
+            expected = {check.env: Rerun(False, known)} if known else {}
+            doubtful = [env for env in envs if not _is_as(expected.get(env), inside[env])]
+            outside = self._runs(plain, tree, doubtful)
+            if differing := [env for env in doubtful if not _is_as(outside[env], inside[env])]:
+                # What the unconfined runs have installed may be enough by itself.
+                _provide_for([inside[env] for env in differing], sandbox)
+                inside = self._runs(confined, tree, differing)
+                for env in differing:
+                    if not _is_as(outside[env], inside[env]):
+                        toolchain.use(plain)
+                        return self._difference(env, outside[env], inside[env], confined)
+            self._use(confined)
+        except BaseException:
+            toolchain.tox = plain
+            self._obstacle = "confinement could not be tried out"
+            raise
+        return ""
+
+    def _confined_tox(self) -> Tox:
+        tox, workspace = self._toolchain.tox, self._reruns.workspace
+        sandbox = Sandbox(
+            _area_of(workspace, self._toolchain.scratch),
+            workspace.scratch / "sandbox",
+            self._environ,
+            without_secrets(tox.environ, set(self._variables_asked_for())),
+            _program_folders(workspace),
+        )
+        # The toolchain's own command may rely on the user's cache.
+        command = self._reruns.check.tox.command
+        return tox._replace(command=command, environ=sandbox.variables, sandbox=sandbox)
+
+    def _variables_asked_for(self) -> Iterator[str]:
+        config = tox_config(self._reruns.workspace.charm_path)
+        yield from re.findall(r"\w+", config.decode(errors="replace"))
+        for env in self._toolchain.envs.values():
+            yield from env.variables
+
+    def _use(self, tox: Tox) -> None:
+        if tox is not self._toolchain.tox:
+            if tox.sandbox:
+                tox.sandbox.guard.unshare_files()
+            self._toolchain.use(tox)
+
+    def _runs(self, tox: Tox, tree: Tree, envs: Sequence[str]) -> dict[str, Rerun]:
+        if not envs:
+            return {}
+        self._use(tox)
+        try:
+            known = self._toolchain.envs
+        except ParrotError as error:  # tox cannot even start
+            log = Log(output=str(error), came_to_its_commands=False)
+            return dict.fromkeys(envs, Rerun(False, log))
+        others = [env for env in envs if env != self._reruns.check.env and env in known]
+        runs = self._reruns.side_by_side(tree, others) if others else {}
+        if self._reruns.check.env in envs:
+            runs[self._reruns.check.env] = self._reruns.of_the_check(tree)
+        return {env: runs.get(env, Rerun(False, Log())) for env in envs}
+
+    def _difference(self, env: str, outside: Rerun, inside: Rerun, confined: Tox) -> str:
+        usual = permission_errors(outside.log.output)
+        denied = [line for line in permission_errors(inside.log.output) if line not in usual]
+        start = f"`tox -e {env}` behaves differently when confined"
+        if denied:
+            return f"{start}, where it is denied this: {'; '.join(denied[:3])}"
+        asked_for = sorted(
+            set(self._variables_asked_for()).intersection(self._toolchain.tox.environ)
+        )
+        lacks = [name for name in asked_for if name not in confined.environ]
+        lacks += (path.name for path in _private_files(self._reruns.workspace))
+        news = [each for each in inside.log.diagnostics if each not in outside.log.diagnostics]
+        symptom = (
+            "it passes"
+            if inside.passed
+            else one_line(str(news[0]) if news else inside.log.output[-300:])
+        )
+        denied = ", ".join([*lacks[:8], "your home folder"])
+        return f"{start}, where it is denied {denied} ({symptom})"
+
+
+def confined_to_the_copy(tox: Tox, workspace: Workspace, tools: Path, first: Sandbox) -> Tox:
+    """Return the copy's tox in a worker, with the home and caches of the first run's sandbox."""
+    sandbox = first.moved_to(_area_of(workspace, tools), _program_folders(workspace))
+    return tox._replace(sandbox=sandbox)
+
+
+def _area_of(workspace: Workspace, tools: Path) -> Area:
+    return Area(
+        trees=[workspace.top, tools],
+        git_folders=workspace.git_folders,
+        checkout=workspace.start.checkout.root,
+        private_files=_private_files(workspace),
+        also_readable=[workspace.scratch / "checkpoints/objects"],  # for a run on a fix's commit
+    )
+
+
+def _private_files(workspace: Workspace) -> list[Path]:
+    """Return the copies of files such as `.env`, which no commit holds since they have logins."""
+    names = (path.relative_to(workspace.original_top) for path in workspace.uncommitted_inputs)
+    return [workspace.top / name for name in names if _HOLDS_LOGINS.search(str(name))]
+
+
+def _program_folders(workspace: Workspace) -> list[Path]:
+    charm = workspace.charm_path
+    return [*programs_named_in(charm), *charm.glob(".tox/*/bin"), *charm.glob("*env*/bin")]
+
+
+def _is_as(expected: Rerun | None, rerun: Rerun) -> bool:
+    """With nothing to compare it with, a run is as expected if it passes."""
+    return _verdict(expected) == _verdict(rerun) if expected else rerun.passed
+
+
+def _verdict(rerun: Rerun) -> object:
+    log = rerun.log
+    tests = log.tests and (log.tests.passed, log.tests.failed, log.failed_tests)
+    return rerun.passed, log.commands_passed, kinds(log), tests, len(permission_errors(log.output))
+
+
+def _provide_for(reruns: Sequence[Rerun], sandbox: Sandbox) -> None:
+    """Give the sandbox what these runs show that they lack, where that is safe."""
+    if any(re.search(r"SemLock|/dev/shm", rerun.log.output) for rerun in reruns):
+        sandbox.allows_semaphores = True
+    if any(rerun.log.is_of_the_set_up for rerun in reruns):
+        sandbox.lend_uv_cache()

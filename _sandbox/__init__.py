@@ -1,0 +1,1 @@
+"""Confinement by the kernel, for code that an LLM may have written."""

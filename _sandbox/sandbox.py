@@ -1,0 +1,148 @@
+"""Run commands that can write only to given folders, and can read no credential."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from parrot._base import process
+from parrot._base.text import one_line
+from parrot._sandbox import kernel
+from parrot._sandbox.environment import at_home, make_home
+from parrot._sandbox.guard import Guard
+from parrot._sandbox.readable import borrowed_objects, readable_paths
+
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
+_DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted|\bEACCES\b).*")
+_PATH = re.compile(r"(?<![\w./])/[\w./@+~-]+")
+_LARGEST_CACHE_KIB = 4 * 2**20
+
+
+@dataclass(frozen=True)
+class Area:
+    """The files that confined code works on."""
+
+    trees: Sequence[Path]
+    """The folders that it may write to."""
+    git_folders: Sequence[Path]
+    """Those within the trees. What is done to them is undone."""
+    checkout: Path
+    """The user's, which it may not read unless it is one of the trees."""
+    private_files: Sequence[Path] = ()
+    """Those within the trees that it may not see."""
+    also_readable: Sequence[Path] = ()
+
+
+class Sandbox:
+    def __init__(
+        self,
+        area: Area,
+        folder: Path,
+        environ: Mapping[str, str],
+        variables: Mapping[str, str],
+        program_folders: Iterable[Path] = (),
+    ) -> None:
+        """Make a home and a temporary folder in `folder`, unless an earlier sandbox has.
+
+        `environ` is the user's, and `variables` are those of them that confined code may have.
+        """
+        if not folder.exists():
+            make_home(folder, environ)
+        self.folder, self._environ = folder, environ
+        self.variables = at_home(folder, variables, environ)
+        self.abi = kernel.landlock_abi()
+        self.allows_semaphores = False
+        """Python's multiprocessing keeps its locks in /dev/shm, which other processes share."""
+        self._writable = [*area.trees, folder, *map(Path, _DEVICES)]
+        self._readable = [
+            *readable_paths(environ, self.variables, program_folders, area.checkout),
+            *(objects for each in area.git_folders for objects in borrowed_objects(each)),
+            *area.also_readable,
+        ]
+        self.guard = Guard(area.trees, area.git_folders, area.private_files, self._may_read)
+
+    def moved_to(self, area: Area, program_folders: Iterable[Path]) -> "Sandbox":
+        """Return one like it, with the same home, for other files."""
+        other = Sandbox(area, self.folder, self._environ, self.variables, program_folders)
+        other.allows_semaphores = self.allows_semaphores
+        return other
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        timeout: float | None = None,
+        stdin: bytes | None = None,
+        label: str = "",
+        echo: bool = False,
+    ) -> process.Finished:
+        """Like `process.run`. No process that the command starts outlives it."""
+        # The launcher is not confined, so the command's variables and folder are not its own.
+        request = {
+            "argv": list(argv),
+            "cwd": str(cwd),
+            "env": dict(env),
+            "abi": self.abi,
+            "readable": list(map(str, self._readable)),
+            "writable": list(map(str, self._writable)),
+            "semaphores": ["/dev/shm"] if self.allows_semaphores else [],
+        }
+        data = json.dumps(request).encode()
+        with self.guard.watching():
+            return process.run(
+                [sys.executable, "-P", "-m", "parrot._sandbox.launcher", str(len(data))],
+                cwd=Path("/"),
+                timeout=timeout,
+                stdin=data + (stdin or b""),
+                label=label,
+                echo=echo,
+            )
+
+    def lend_uv_cache(self) -> None:
+        """Give it a copy of the user's uv cache, for packages that it cannot download."""
+        if not shutil.which("uv"):
+            return
+        cache = process.run(["uv", "cache", "dir"], env=self._environ).stdout.text().strip()
+        size = process.run(["du", "-sk", "--", cache]).stdout.text().partition("\t")[0]
+        if not size.isdigit() or int(size) > _LARGEST_CACHE_KIB:
+            return
+        home = self.folder / "home"
+        shutil.rmtree(home / ".cache/uv", ignore_errors=True)
+        for name in (".cache/uv", ".config/uv"):
+            (home / name).mkdir(parents=True, exist_ok=True)
+        process.run(["cp", "-RPp", "--", f"{cache}/.", str(home / ".cache/uv")], label="uv's cache")
+        # tox may not pass UV_OFFLINE on.
+        settings = Path(self.variables.get("UV_CONFIG_FILE") or home / ".config/uv/uv.toml")
+        text = settings.read_text(encoding="utf-8-sig") if settings.exists() else ""
+        if not re.search(r"(?m)^offline\b", text):
+            settings.write_text(f"offline = true\n{text}", encoding="utf-8")
+
+    def denials(self, output: str) -> list[str]:
+        """Return the lines of a log in which the sandbox, and not a file's mode, denied a path."""
+        return [
+            line
+            for line in permission_errors(output)
+            if any(self._is_denied(Path(path)) for path in _PATH.findall(line))
+        ]
+
+    def _is_denied(self, path: Path) -> bool:
+        path = Path(os.path.realpath(path))
+        if any(map(path.is_relative_to, self._writable)):
+            return False
+        nearest = next(each for each in (path, *path.parents) if os.path.lexists(each))
+        could_be_read = nearest == path and os.access(path, os.R_OK) and not self._may_read(path)
+        return could_be_read or os.access(nearest, os.W_OK)
+
+    def _may_read(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, (*self._readable, *self._writable)))
+
+
+def permission_errors(output: str) -> list[str]:
+    """Return the lines of a log that report one, each once."""
+    return list(dict.fromkeys(one_line(line, 200) for line in _DENIAL.findall(output)))

@@ -1,0 +1,156 @@
+"""When confinement begins, and that it changes no verdict."""
+
+import os
+import sys
+from dataclasses import replace
+
+import pytest
+
+from parrot._base.errors import Refused
+from parrot._rules.execute import apply_rule
+from parrot._sandbox import kernel
+from parrot._steps.earlier import EarlierFixes
+from parrot._steps.memory import EarlierFix, Footing, Memory
+from parrot._steps.recall import on_the_fix_branch
+from parrot._workspace.change import Change, File
+from support.scripted import LINT
+from support.world import write_files
+
+pytestmark = pytest.mark.skipif(bool(kernel.why_unable()), reason=kernel.why_unable())
+
+RED = {"src/a.py": "BAD\n"}
+FIX = (Change("src/a.py", File("100644", b"BAD\n"), File("100644", b"GOOD = 1\n")),)
+ACTION = """\
+from pathlib import Path
+from theow import action
+
+@action("mend")
+def mend(outside):
+    Path("src/a.py").write_text("GOOD = 1\\n")
+    Path(outside).write_text("x")
+"""
+RULE = """\
+name: mend
+description: Mends it.
+collection: lint
+when: [{{fact: output, contains: X001}}]
+then: [{{action: mend, params: {{outside: "{outside}"}}}}]
+{origin}
+"""
+LEARNED = "origin: {collection: lint, run: local, model: openai/some, date: '2026-01-01'}"
+
+
+def begin(recovery):
+    return recovery.run.confine(recovery.history.tree, recovery.history.failure)
+
+
+def is_confined(recovery):
+    return recovery.run.reruns.toolchain.tox.sandbox is not None
+
+
+@pytest.fixture
+def no_landlock(mocker):
+    mocker.patch.object(kernel, "landlock_abi", return_value=0)
+
+
+def test_once_it_has_begun_every_way_to_start_a_program_is_confined(red, tmp_path):
+    outside = tmp_path / "outside"
+    recovery = red(RED | {"envs/unit": f"[ ! -e go ] || touch {outside}\n"})
+    assert not is_confined(recovery) and begin(recovery) == ""
+    run, history = recovery.run, recovery.history
+    site, toolchain = run.site(history.tree, history.failure), run.reruns.toolchain
+    site.write("go", "")
+    for finished in (
+        site.run(["touch", str(outside)]),
+        toolchain.run(toolchain.envs["unit"].commands[0]),
+        toolchain.tox.run("unit"),
+    ):
+        assert "Permission denied" in finished.text
+    assert not outside.exists()
+
+
+@pytest.mark.parametrize("env", ["lint", "unit"])
+def test_an_env_that_is_denied_something_it_needs_is_named_with_that(red, tmp_path, env):
+    recovery = red(
+        RED | {f"envs/{env}": f"touch {tmp_path}/report || exit 1\n" + LINT * (env == "lint")}
+    )
+    obstacle = begin(recovery)
+    assert f"`tox -e {env}` behaves differently when confined" in obstacle
+    assert f"{tmp_path}/report" in obstacle and "PARROT_SANDBOX=off" in obstacle
+    assert not is_confined(recovery) and obstacle in recovery.run.notes.lines[-1]
+
+
+def test_a_check_that_would_pass_only_confined_is_a_difference_too(red, tmp_path):
+    write_files(tmp_path, {"marker": "x"})
+    recovery = red({"envs/lint": f"! cat {tmp_path}/marker 2>/dev/null\n"})
+    assert "it passes" in begin(recovery)
+
+
+def test_a_secret_that_the_tests_need_is_named_and_withheld(red, mocker):
+    mocker.patch.dict(os.environ, {"OUR_API_TOKEN": "long-and-secret"})
+    files = {"tox.ini": "[testenv]\npass_env = OUR_API_TOKEN\n", ".gitignore": ".env\n"}
+    recovery = red(
+        RED | files | {"envs/unit": 'test -n "$OUR_API_TOKEN"\n'}, uncommitted={".env": "A=1\n"}
+    )
+    assert "denied OUR_API_TOKEN, .env, your home folder" in begin(recovery)
+
+
+def test_an_env_that_fails_either_way_or_needs_semaphores_is_no_obstacle(red):
+    lock = f"{sys.executable} -c 'import multiprocessing as m; m.Lock()'\n"
+    recovery = red(RED | {"envs/static": "exit 1\n", "envs/unit": lock})
+    assert begin(recovery) == "" and is_confined(recovery)
+
+
+def test_the_switch_turns_it_off(red, mocker, no_landlock):
+    mocker.patch.dict(os.environ, {"PARROT_SANDBOX": "off"})
+    recovery = red(RED)
+    assert begin(recovery) == "" and not is_confined(recovery)
+
+
+@pytest.mark.parametrize("can_confine", [True, False])
+def test_an_llms_earlier_work_runs_confined_or_not_at_all(red, request, can_confine):
+    if not can_confine:
+        request.getfixturevalue("no_landlock")
+    recovery = red(RED)
+    run = replace(recovery.run, memory=Memory(fixes=(EarlierFix(FIX, None),)))
+    offered = [is_confined(recovery) for _ in EarlierFixes(run, recovery.history).put_back()]
+    assert offered == [True] * can_confine
+
+
+@pytest.mark.parametrize(("by_llm", "can_confine"), [(True, True), (True, False), (False, False)])
+def test_so_does_its_fix_for_another_check(red, request, by_llm, can_confine):
+    if not can_confine:
+        request.getfixturevalue("no_landlock")
+    recovery = red(RED)
+    run = replace(recovery.run, footing=Footing(FIX, FIX, by_llm))
+    run = on_the_fix_branch(run, recovery.history.failure, after_a_race=False)
+    assert bool(run.footing.tested) == (can_confine or not by_llm)
+    assert is_confined(recovery) == can_confine
+
+
+@pytest.mark.parametrize(
+    ("origin", "can_confine", "refusal"),
+    [
+        (LEARNED, True, "Permission denied"),
+        ("", True, "Permission denied"),
+        (LEARNED, False, "an LLM wrote its Python action.*PARROT_SANDBOX=off"),
+        ("", False, None),
+    ],
+)
+def test_a_python_action(red, tmp_path, request, origin, can_confine, refusal):
+    if not can_confine:
+        request.getfixturevalue("no_landlock")
+    outside = tmp_path / "outside"
+    rule = RULE.format(outside=outside, origin=origin)
+    write_files(tmp_path, {"actions/mend.py": ACTION, "rules/mend.rule.yaml": rule})
+    recovery = red(RED)
+    run, history = recovery.run, recovery.history
+    site = run.site(history.tree, history.failure)
+    arguments = site, run.library.rules["mend"], {}, run.library.registries
+    if refusal:
+        with pytest.raises(Refused, match=refusal):
+            apply_rule(*arguments)
+    else:
+        apply_rule(*arguments)
+    assert outside.exists() == (refusal is None)
+    assert ("GOOD" in site.read("src/a.py")) == (can_confine or not origin)
