@@ -42,7 +42,9 @@ class Check:
 
     def first(self, *, echo: bool = True) -> Finished:
         """The run in the checkout, which the user would have had without parrot."""
-        finished = self.run_as_asked(echo=echo)
+        finished, sandbox = self.run_as_asked(echo=echo), self.tox.sandbox
+        while sandbox and not finished.ok and sandbox.lend_what_was_denied(finished.text):
+            finished = self.run_as_asked(echo=echo)
         if finished.ok:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)

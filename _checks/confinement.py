@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from parrot._base.charm import tox_config
@@ -46,7 +47,7 @@ class Confinement:
         The quick envs run on the tree, which must hold no LLM's edit. `known` is how the check
         fails on it unconfined. Afterwards the copy holds that tree.
         """
-        if self._is_wanted and not self._toolchain.tox.sandbox and not self._obstacle:
+        if self._is_wanted and not self._obstacle and not self._toolchain.tox.sandbox:
             if reason := kernel.why_unable() or self._try_out(tree, known):
                 self._obstacle = f"{reason}. {kernel.HOW_TO_DO_WITHOUT}"
             self._reruns.workspace.prepare(tree)
@@ -64,33 +65,40 @@ class Confinement:
         envs = list(dict.fromkeys([check.env, *(env.name for env in quick)]))
         self._reruns.prepare(tree, envs)
         plain, confined = toolchain.tox, self._confined_tox()
-        sandbox = confined.sandbox
-        assert sandbox
+        assert confined.sandbox
         say(f"running {' and '.join(envs)} confined, to see that it makes no difference")
-        try:
-            inside = self._runs(confined, tree, envs)
-            expected = {check.env: Rerun(False, known)} if known else {}
-            doubtful = [env for env in envs if not _is_as(expected.get(env), inside[env])]
-            outside = self._runs(plain, tree, doubtful)
-            if differing := [env for env in doubtful if not _is_as(outside[env], inside[env])]:
-                # What the unconfined runs have installed may be enough by itself.
-                _provide_for([inside[env] for env in differing], sandbox)
-                inside = self._runs(confined, tree, differing)
-                for env in differing:
-                    if not _is_as(outside[env], inside[env]):
-                        toolchain.use(plain)
-                        return self._difference(env, outside[env], inside[env], confined)
-            self._use(confined)
-        except BaseException:
-            toolchain.tox = plain
-            self._obstacle = "confinement could not be tried out"
-            raise
+        self._obstacle = "confinement could not be tried out"  # which stands if this ends early
+        expected = {check.env: Rerun(False, known)} if known else {}
+        unexpected = self._unexpected_runs(confined, tree, envs, expected)
+        expected = self._runs(plain, tree, list(unexpected))
+        if envs := [env for env, run in unexpected.items() if not _is_as(expected[env], run)]:
+            # What the unconfined runs have installed, or written, may be enough for another try.
+            if any(unexpected[env].log.is_of_the_set_up for env in envs):
+                confined.sandbox.lend_uv_cache()
+            for env, run in self._unexpected_runs(confined, tree, envs, expected).items():
+                self._use(plain)
+                return self._difference(env, expected[env], run, confined)
+        self._use(confined)
+        self._obstacle = ""
         return ""
+
+    def _unexpected_runs(
+        self, confined: Tox, tree: Tree, envs: Sequence[str], expected: Mapping[str, Rerun]
+    ) -> dict[str, Rerun]:
+        """Run the envs confined, and again for as long as they can be lent what they lack."""
+        assert confined.sandbox
+        while True:
+            runs = self._runs(confined, tree, envs)
+            runs = {env: run for env, run in runs.items() if not _is_as(expected.get(env), run)}
+            output = "\n".join(run.log.output for run in runs.values())
+            if not confined.sandbox.lend_what_was_denied(output):
+                return runs
+            envs = list(runs)
 
     def _confined_tox(self) -> Tox:
         tox, workspace = self._toolchain.tox, self._reruns.workspace
         sandbox = Sandbox(
-            _area_of(workspace, self._toolchain.scratch),
+            replace(_area_of(workspace, self._toolchain.scratch), since_ns=workspace.start.time_ns),
             workspace.scratch / "sandbox",
             self._environ,
             without_secrets(tox.environ, set(self._variables_asked_for())),
@@ -132,7 +140,7 @@ class Confinement:
         denied = [line for line in permission_errors(inside.log.output) if line not in usual]
         start = f"`tox -e {env}` behaves differently when confined"
         if denied:
-            return f"{start}, where it is denied this: {'; '.join(denied[:3])}"
+            return f"{start}, where it is denied this: {denied[0]}"
         asked_for = sorted(
             set(self._variables_asked_for()).intersection(self._toolchain.tox.environ)
         )
@@ -184,11 +192,3 @@ def _verdict(rerun: Rerun) -> object:
     log = rerun.log
     tests = log.tests and (log.tests.passed, log.tests.failed, log.failed_tests)
     return rerun.passed, log.commands_passed, kinds(log), tests, len(permission_errors(log.output))
-
-
-def _provide_for(reruns: Sequence[Rerun], sandbox: Sandbox) -> None:
-    """Give the sandbox what these runs show that they lack, where that is safe."""
-    if any(re.search(r"SemLock|/dev/shm", rerun.log.output) for rerun in reruns):
-        sandbox.allows_semaphores = True
-    if any(rerun.log.is_of_the_set_up for rerun in reruns):
-        sandbox.lend_uv_cache()

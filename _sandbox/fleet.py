@@ -22,6 +22,4 @@ def around_the_checkout(charm_path: Path, folder: Path, environ: Mapping[str, st
     checkout = find_checkout(charm_path)
     assert checkout, "the worker has made one"
     area = Area([checkout.root], [checkout.git_dir], checkout.root)
-    sandbox = Sandbox(area, folder, environ, variables, programs_named_in(charm_path))
-    sandbox.allows_semaphores = True  # no unconfined run could show whether they are needed
-    return sandbox
+    return Sandbox(area, folder, environ, variables, programs_named_in(charm_path))

@@ -13,6 +13,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from parrot._base.signals import uninterrupted
+from parrot._sandbox.shared_files import SharedFiles
 from parrot._workspace.git_folder import SavedFolder, harmless_settings
 from parrot._workspace.virtualenvs import remove
 
@@ -23,11 +24,13 @@ class Guard:
         trees: Sequence[Path],
         git_folders: Sequence[Path],
         private_files: Sequence[Path],
+        shared: SharedFiles,
         is_readable: Callable[[Path], bool],
     ) -> None:
         """`trees` are the folders that parrot shares with confined code, which has not run yet."""
         self._trees, self._git_folders = trees, git_folders
         self._private_files, self._is_readable = private_files, is_readable
+        self._shared, self._lent = shared, []
         self._settings = {
             folder / "config": harmless_settings(folder.parent, "--local")
             for folder in git_folders
@@ -43,14 +46,17 @@ class Guard:
                 Path(shutil.copy2(entry.path, f"{entry.path}.unshared")).replace(entry.path)
 
     @contextmanager
-    def watching(self) -> Iterator[None]:
-        """Surround a confined command. Several may run at once, and the last one tidies up."""
+    def watching(self) -> Iterator[list[Path]]:
+        """Surround a confined command, and yield the shared files that it may write to.
+
+        Several may run at once, and the last one tidies up.
+        """
         with self._lock:
             if not self._running:
                 self._undo = self._prepare()
             self._running += 1
         try:
-            yield
+            yield self._lent
         finally:
             with uninterrupted(), self._lock:
                 self._running -= 1
@@ -60,6 +66,7 @@ class Guard:
     def _prepare(self) -> ExitStack:
         """Take the credentials out of the trees. Closing the result puts everything back."""
         with ExitStack() as undo:
+            self._lent = undo.enter_context(self._shared.lent())
             for path in filter(Path.is_file, self._private_files):
                 undo.callback(_put_back, path, path.read_bytes(), path.stat().st_mode)
                 path.unlink()

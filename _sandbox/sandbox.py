@@ -15,10 +15,11 @@ from parrot._sandbox import kernel
 from parrot._sandbox.environment import at_home, make_home
 from parrot._sandbox.guard import Guard
 from parrot._sandbox.readable import borrowed_objects, readable_paths
+from parrot._sandbox.shared_files import SEMAPHORES, SharedFiles
 
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted|\bEACCES\b).*")
-_PATH = re.compile(r"(?<![\w./])/[\w./@+~-]+")
+_PATH = re.compile(r"(?<![\w./])/[\w./@+~-]*[\w@+~-]")
 _LARGEST_CACHE_KIB = 4 * 2**20
 
 
@@ -35,6 +36,8 @@ class Area:
     private_files: Sequence[Path] = ()
     """Those within the trees that it may not see."""
     also_readable: Sequence[Path] = ()
+    since_ns: int = sys.maxsize
+    """When an unconfined run of the check began, if there was one."""
 
 
 class Sandbox:
@@ -55,21 +58,20 @@ class Sandbox:
         self.folder, self._environ = folder, environ
         self.variables = at_home(folder, variables, environ)
         self.abi = kernel.landlock_abi()
-        self.allows_semaphores = False
-        """Python's multiprocessing keeps its locks in /dev/shm, which other processes share."""
+        self._shared = SharedFiles(folder.with_name(f"{folder.name}-lent"), area.since_ns)
         self._writable = [*area.trees, folder, *map(Path, _DEVICES)]
         self._readable = [
             *readable_paths(environ, self.variables, program_folders, area.checkout),
             *(objects for each in area.git_folders for objects in borrowed_objects(each)),
             *area.also_readable,
         ]
-        self.guard = Guard(area.trees, area.git_folders, area.private_files, self._may_read)
+        self.guard = Guard(
+            area.trees, area.git_folders, area.private_files, self._shared, self._may_read
+        )
 
     def moved_to(self, area: Area, program_folders: Iterable[Path]) -> "Sandbox":
-        """Return one like it, with the same home, for other files."""
-        other = Sandbox(area, self.folder, self._environ, self.variables, program_folders)
-        other.allows_semaphores = self.allows_semaphores
-        return other
+        """Return one with the same home, for other files."""
+        return Sandbox(area, self.folder, self._environ, self.variables, program_folders)
 
     def run(
         self,
@@ -84,17 +86,17 @@ class Sandbox:
     ) -> process.Finished:
         """Like `process.run`. No process that the command starts outlives it."""
         # The launcher is not confined, so the command's variables and folder are not its own.
-        request = {
-            "argv": list(argv),
-            "cwd": str(cwd),
-            "env": dict(env),
-            "abi": self.abi,
-            "readable": list(map(str, self._readable)),
-            "writable": list(map(str, self._writable)),
-            "semaphores": ["/dev/shm"] if self.allows_semaphores else [],
-        }
-        data = json.dumps(request).encode()
-        with self.guard.watching():
+        with self.guard.watching() as lent:
+            request = {
+                "argv": list(argv),
+                "cwd": str(cwd),
+                "env": dict(env),
+                "abi": self.abi,
+                "readable": list(map(str, self._readable)),
+                "writable": list(map(str, [*self._writable, *lent])),
+                "semaphores": [str(SEMAPHORES)] if SEMAPHORES in self._shared.paths else [],
+            }
+            data = json.dumps(request).encode()
             return process.run(
                 [sys.executable, "-P", "-m", "parrot._sandbox.launcher", str(len(data))],
                 cwd=Path("/"),
@@ -103,6 +105,14 @@ class Sandbox:
                 label=label,
                 echo=echo,
             )
+
+    def lend_what_was_denied(self, output: str) -> bool:
+        """Lend the shared files that a log asks for, and return whether any of them is new."""
+        errors = "\n".join(permission_errors(output))
+        denied = list(map(Path, _PATH.findall(errors)))
+        if errors and "SemLock" in output:  # of Python's multiprocessing, which names no path
+            denied.append(SEMAPHORES)
+        return self._shared.add(denied)
 
     def lend_uv_cache(self) -> None:
         """Give it a copy of the user's uv cache, for packages that it cannot download."""
@@ -145,4 +155,4 @@ class Sandbox:
 
 def permission_errors(output: str) -> list[str]:
     """Return the lines of a log that report one, each once."""
-    return list(dict.fromkeys(one_line(line, 200) for line in _DENIAL.findall(output)))
+    return list(dict.fromkeys(one_line(line, 500) for line in _DENIAL.findall(output)))

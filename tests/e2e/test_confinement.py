@@ -5,6 +5,7 @@ import os
 import pwd
 import signal
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
@@ -110,6 +111,8 @@ def test_in_a_worker_a_charms_own_tests_are_confined(world, model, database_url)
     world.seed(
         {"tox.ini": unit.replace(":lint]", ":unit]"), "tests/unit/test_prying.py": prying.test}
     )
+    metrics = Path(f"/tmp/parrot-test-{os.getpid()}.prom")
+    world.commit({"tests/unit/test_tmp.py": f"def test_tmp():\n    open('{metrics}', 'w')\n"})
     needy = f"def test_needy():\n    open({str(world.folder / 'shared.db')!r}, 'w')\n"
     world.git("checkout", "-q", "-b", "needy")
     world.commit({"tests/unit/test_needy.py": needy})
@@ -128,7 +131,7 @@ def test_in_a_worker_a_charms_own_tests_are_confined(world, model, database_url)
     green, needy, linked = sorted(
         json.loads(world.parrot("queue", "list", "--json").stdout), key=lambda each: each["id"]
     )
-    assert green["status"] == "already_fixed" and prying.traces == []
+    assert green["status"] == "already_fixed" and prying.traces == [] and not metrics.exists()
     assert needy["status"] == "infra_failed" and "was denied this" in needy["summary"]
     assert "shared.db" in needy["summary"] and model.requests == [] and KEY not in ran.stderr
     assert "notes leads out of the repository" in linked["summary"]

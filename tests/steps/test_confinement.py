@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 from dataclasses import replace
 
 import pytest
@@ -99,6 +100,24 @@ def test_an_env_that_fails_either_way_or_needs_semaphores_is_no_obstacle(red):
     lock = f"{sys.executable} -c 'import multiprocessing as m; m.Lock()'\n"
     recovery = red(RED | {"envs/static": "exit 1\n", "envs/unit": lock})
     assert begin(recovery) == "" and is_confined(recovery)
+
+
+@pytest.mark.parametrize("env", ["lint", "unit"])
+def test_a_file_that_the_check_writes_in_tmp_is_lent_and_put_back(red, env):
+    with tempfile.NamedTemporaryFile(dir="/tmp", prefix="parrot-test-") as file:
+        os.utime(file.name, (0, 0))
+        script = f"echo its own >{file.name} || exit 1\n" + LINT * (env == "lint")
+        recovery = red(RED | {f"envs/{env}": script})
+        assert begin(recovery) == ""
+        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+        assert site.run(["sh", "-c", f"echo poison >{file.name}"]).ok
+        assert file.read() == b"its own\n"
+
+
+def test_a_file_in_tmp_that_the_check_only_reads_is_not_lent(red):
+    with tempfile.NamedTemporaryFile(dir="/tmp", prefix="parrot-test-") as file:
+        os.utime(file.name, (0, 0))
+        assert file.name in begin(red(RED | {"envs/unit": f"cat {file.name}\n"}))
 
 
 def test_the_switch_turns_it_off(red, mocker, no_landlock):
