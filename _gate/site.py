@@ -20,6 +20,7 @@ from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.edits import Edit
 from parrot._workspace.repo import Repo
 from parrot._workspace.workspace import Workspace
 
@@ -67,6 +68,8 @@ class Site:
     backoff: float = 0
     """The seconds to wait before a retry."""
     flags: list[str] = field(default_factory=list)
+    left: dict[Edit, str] = field(default_factory=dict)
+    """A fixer's edits that were undone as not harmless, each with the reason."""
     wants_rerun: bool = False
     """Whether the check is to run again even if no file has changed."""
 
