@@ -98,7 +98,7 @@ class Confinement:
     def _confined_tox(self) -> Tox:
         tox, workspace = self._toolchain.tox, self._reruns.workspace
         sandbox = Sandbox(
-            replace(_area_of(workspace, self._toolchain.scratch), since_ns=workspace.start.time_ns),
+            replace(_area_of(workspace, self._toolchain.scratch), is_trusted=True),
             workspace.scratch / "sandbox",
             self._environ,
             without_secrets(tox.environ, set(self._variables_asked_for())),

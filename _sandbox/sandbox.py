@@ -36,8 +36,8 @@ class Area:
     private_files: Sequence[Path] = ()
     """Those within the trees that it may not see."""
     also_readable: Sequence[Path] = ()
-    since_ns: int = sys.maxsize
-    """When an unconfined run of the check began, if there was one."""
+    is_trusted: bool = False
+    """Whether the charm's own code is, so that it may ask for a file in /tmp that exists."""
 
 
 class Sandbox:
@@ -58,7 +58,7 @@ class Sandbox:
         self.folder, self._environ = folder, environ
         self.variables = at_home(folder, variables, environ)
         self.abi = kernel.landlock_abi()
-        self._shared = SharedFiles(folder.with_name(f"{folder.name}-lent"), area.since_ns)
+        self._shared = SharedFiles(folder.with_suffix(".lent"), only_new=not area.is_trusted)
         self._writable = [*area.trees, folder, *map(Path, _DEVICES)]
         self._readable = [
             *readable_paths(environ, self.variables, program_folders, area.checkout),

@@ -14,13 +14,13 @@ from pathlib import Path
 SEMAPHORES = Path("/dev/shm")
 _MOST_FILES, _LARGEST_FILE = 8, 2**24
 # Tools look for settings and modules in the folders above their own, of which /tmp is often one.
-_LENDABLE = re.compile(r"/tmp/\w[\w.@+-]*(?<!\.toml)(?<!\.cfg)(?<!\.ini)(?<!\.py)")
+_LENDABLE = re.compile(r"/tmp/(?!\w+\.py$|.*\.(toml|cfg|ini)$)\w[\w.@+-]*")
 
 
 class SharedFiles:
-    def __init__(self, record: Path, since_ns: int) -> None:
-        """`record` lists what is lent. `since_ns` is when the check's first run began."""
-        self._record, self._since_ns = record, since_ns
+    def __init__(self, record: Path, *, only_new: bool) -> None:
+        """`record` lists what is lent. With `only_new`, no file that exists already is."""
+        self._record, self._only_new = record, only_new
 
     @property
     def paths(self) -> list[Path]:
@@ -49,7 +49,7 @@ class SharedFiles:
             yield lent
 
     def _is_lendable(self, path: Path) -> bool:
-        """Return whether it is absent, or is what an unconfined run of the check has written."""
+        """Return whether it is absent, or is a plain file of the user's that anyone may read."""
         if not _LENDABLE.fullmatch(str(path)):
             return path == SEMAPHORES
         try:
@@ -57,8 +57,8 @@ class SharedFiles:
         except FileNotFoundError:
             return True
         is_plain = stat.S_ISREG(found.st_mode) and found.st_nlink == 1
-        is_ours = found.st_uid == os.geteuid() and found.st_mtime_ns >= self._since_ns
-        return is_plain and is_ours and found.st_size <= _LARGEST_FILE
+        is_public = found.st_uid == os.geteuid() and bool(found.st_mode & stat.S_IROTH)
+        return is_plain and is_public and found.st_size <= _LARGEST_FILE and not self._only_new
 
 
 def _keep(path: Path, undo: ExitStack) -> None:

@@ -105,7 +105,7 @@ def test_an_env_that_fails_either_way_or_needs_semaphores_is_no_obstacle(red):
 @pytest.mark.parametrize("env", ["lint", "unit"])
 def test_a_file_that_the_check_writes_in_tmp_is_lent_and_put_back(red, env):
     with tempfile.NamedTemporaryFile(dir="/tmp", prefix="parrot-test-") as file:
-        os.utime(file.name, (0, 0))
+        os.fchmod(file.fileno(), 0o644)
         script = f"echo its own >{file.name} || exit 1\n" + LINT * (env == "lint")
         recovery = red(RED | {f"envs/{env}": script})
         assert begin(recovery) == ""
@@ -114,9 +114,8 @@ def test_a_file_that_the_check_writes_in_tmp_is_lent_and_put_back(red, env):
         assert file.read() == b"its own\n"
 
 
-def test_a_file_in_tmp_that_the_check_only_reads_is_not_lent(red):
+def test_a_private_file_in_tmp_is_not_lent(red):
     with tempfile.NamedTemporaryFile(dir="/tmp", prefix="parrot-test-") as file:
-        os.utime(file.name, (0, 0))
         assert file.name in begin(red(RED | {"envs/unit": f"cat {file.name}\n"}))
 
 
