@@ -3,6 +3,7 @@
 from support import charms
 from support.charms import SOURCE, TESTS
 from support.model import done, edit
+from support.world import write_files
 
 INNOCENT = {"README.md": "Hello\n"}
 
@@ -77,7 +78,13 @@ def test_a_fork_is_told_of_the_bases_fault_and_proposes_nothing_for_it(world):
 
 def test_a_fix_for_part_of_the_bases_fault_is_offered(world):
     world.seed(charms.UNFIXABLE | {"src/old.py": "import os\n"}).pull_request(INNOCENT)
-    ran = world.parrot("lint")
-    assert (ran.outcome, ran.report["fault"]) == ((1, "partial"), "base")
+    folder = world.folder / "shared"
+    write_files(folder, {"report.json": "{}"})  # which parrot and publish must both pass over
+    world.parrot("lint", "--deliver", "patch", "--output-dir", folder)
+    page = (folder / "parrot-results-1/report.md").read_text()
+    assert "**Apply it** to `main`" in page
+
+    assert world.next_job().parrot("publish", folder).code == 0
+
     body = world.github.comments[0]["body"]
     assert "**Apply it** to `main`" in body and "-import os" in body and "F821" in body
