@@ -10,7 +10,7 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver
 from parrot._delivery.board import Board
 from parrot._delivery.delivery import Delivery
-from parrot._delivery.merged import close_if_merged
+from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
 from parrot._delivery.names import CheckName
 from parrot._delivery.report import Outcome, Result
 
@@ -23,6 +23,7 @@ def tidy(board: Board, names: Sequence[CheckName] | None, redact: Redactor) -> N
     if target.is_closed:  # which says nothing about its checks
         if close_if_merged(board):
             board.show([], create=False)
+        close_reaimed_pulls(board)  # Gitea no longer names a PR's branch once that is deleted
         return
     if board.head_now() != target.head:
         say("left everything as it is: this run was not for the newest commit")

@@ -40,4 +40,5 @@ def merge_checkout(
         "GITHUB_EVENT_NAME": "pull_request",
         "GITHUB_EVENT_PATH": str(folder / "event.json"),
         "GITHUB_REPOSITORY": repository["full_name"],
+        "GITHUB_SHA": merge,
     }

@@ -12,7 +12,7 @@ permissions: {}
 jobs:
   publish:
     if: >-
-      contains(fromJSON('["success", "failure"]'), github.event.workflow_run.conclusion)
+      github.event.workflow_run.conclusion != 'cancelled'
       && (github.event.workflow_run.head_repository.full_name != github.repository
       || startsWith(github.event.workflow_run.head_branch, 'dependabot/'))
     runs-on: ubuntu-24.04

@@ -40,12 +40,13 @@ class Project:
             "POST", f"{REPO}/pulls", {"head": "feature", "base": "main", "title": "feat: more"}
         )
 
-    def start(self, *args, **variables):
+    def start(self, *args, branch="feature", **variables):
         world = self.world
-        head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author).split()[0]
-        wait_for(lambda: self.api("GET", f"{REPO}/pulls/1")["head"]["sha"] == head)
+        if branch == "feature":
+            head = world.git("ls-remote", "origin", "refs/heads/feature", cwd=world.author)
+            wait_for(lambda: self.api("GET", f"{REPO}/pulls/1")["head"]["sha"] == head.split()[0])
         world.checkout = world.folder / f"job-{len(list(world.folder.iterdir()))}"
-        clone = ("clone", "-q", "--depth=1", "-b", "feature", self._with_a_token, world.checkout)
+        clone = ("clone", "-q", "--depth=1", "-b", branch, self._with_a_token, world.checkout)
         world.git(*clone, cwd=world.folder)
         world.git("remote", "set-url", "origin", self.url)
         event = world.checkout.with_suffix(".json")
@@ -148,3 +149,19 @@ def test_simultaneous_edits_of_one_text_all_get_through(project):
         bodies = [{"body": f"edit {number}"} for number in range(12)]
         side_by_side(partial(forge.call, "PATCH", path), bodies)
         assert forge.call("GET", path)["body"].startswith("edit ")
+
+
+def test_a_fix_pr_that_a_merge_reaims_at_main_is_closed(project):
+    world, api = project.world, project.api
+    project.open_the_pr(charms.in_each(["alpha"], charms.BAD_FORMAT))
+    project.job("lint")
+    forge = Host(project.server.url, "acme/charms", True, project.server.token).connect()
+    api("POST", f"{REPO}/tags", {"tag_name": "v/1", "target": "feature", "message": "annotated"})
+    assert forge.tagged_commit("v/1") == world.git("rev-parse", "HEAD")
+    assert forge.tagged_commit("feature") is None
+
+    wait_for(lambda: project.server.merge("acme/charms", 1))
+    wait_for(lambda: api("GET", f"{REPO}/pulls/2")["base"]["ref"] == "main")
+
+    assert project.job("tidy", "--all", branch="main").code == 0
+    assert api("GET", f"{REPO}/pulls/2")["state"] == "closed"
