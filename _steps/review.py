@@ -13,12 +13,14 @@ from parrot._checks.log import Log
 from parrot._delivery.stack import Stack
 from parrot._gate import judge, size_refusal
 from parrot._gate.imports import lost_imports
+from parrot._gate.locks import foreign_addresses, has_foreign_address
 from parrot._gate.paths import path_refusal
 from parrot._gate.shadows import hidden_modules
 from parrot._gate.typos import respelled_names
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.expectations import prove
 from parrot._steps.history import History, Verdict
+from parrot._steps.mirror import is_a_relock
 from parrot._steps.moved_fix import MovedFix
 from parrot._steps.reliability import why_not_the_cause
 from parrot._steps.run import Run
@@ -40,9 +42,9 @@ def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False
     if verdict.failure and run.takes_check_edits:
         verdict = _with_check_edits(run, history, verdict, by_llm)
     if verdict.failure:
-        has_helped = has_helped or (
-            not by_llm and _got_past_a_finding(run, history, verdict.failure)
-        )
+        if not by_llm and not has_helped:
+            relocks = is_a_relock(history.failure, run.workspace.fix(history.tree, tree))
+            has_helped = relocks or _got_past_a_finding(run, history, verdict.failure)
         verdict = replace(verdict, is_progress=_is_progress(run, history, verdict, has_helped))
     if verdict.is_green or verdict.is_progress:
         verdict = _with_experiments(run, history, verdict)
@@ -130,6 +132,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
         refusals += filter(None, [size_refusal(llm_work, run.policy)])
     site = run.site(history.tree, history.failure)
     refusals += [*lost_imports(site, trial.fix), *hidden_modules(site, trial.fix)]
+    refusals += foreign_addresses(run.workspace, trial.fix)
     if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
         for name in respelled_names(site, run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
@@ -195,7 +198,7 @@ def _check_edits(run: Run, tree: Tree) -> Tree:
         if change.before and change.after:
             if refusal := path_refusal(change.path, run.policy):
                 run.notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
-            else:
+            elif not has_foreign_address(workspace, change):
                 paths.add(change.path)
     # `uv run` rewrites a lock file in passing, so that counts only when nothing else changed.
     wanted = {path for path in paths if not path.endswith(".lock")} or paths
