@@ -5,9 +5,11 @@ that tool's settings call safe. The texts must have the same essence, either as 
 parrot's own ruff has made every trusted fix in both.
 """
 
+import re
 import sys
 from collections import Counter
 from functools import lru_cache
+from pathlib import Path
 
 from parrot._base import process
 from parrot._checks.toolchain import TOOL_TIMEOUT
@@ -23,10 +25,20 @@ _HARMLESS = {
 }
 # ruff calls these fixes safe, at least in some code.
 _HARMFUL = {
-    "can erase the sign of a forgotten field": "F541 F504 F522 F523",
+    "can erase the sign of a forgotten field": "F541",
     "change a comparison": "F632",
     "change what is raised, called or logged": "F901 PLW0245 B004 TRY400",
 }
+_OLDEST_PYTHON = re.compile(
+    rb"""(?m)^ *(?:target-version|requires-python) *= *["'](?:py3|[>~=^ ]*3\.)([7-9]|1[0-3])\b"""
+)
+
+
+def oldest_python(charm_path: Path) -> str:
+    """Return the oldest Python that the charm declares, which limits what ruff finds safe."""
+    files = (charm_path / name for name in (".ruff.toml", "ruff.toml", "pyproject.toml"))
+    settings = b"\n".join(file.read_bytes() for file in files if file.is_file())
+    return f"py3{max(map(int, _OLDEST_PYTHON.findall(settings)), default=14)}"
 
 
 def why_not_harmless(old: str, new: str, python: str) -> str:

@@ -8,7 +8,16 @@ from pathlib import PurePosixPath
 import yaml
 
 from parrot._base.redact import MASK
-from parrot._gate import evasion, features, loosening, placeholders, settings, suppressions, tests
+from parrot._gate import (
+    evasion,
+    features,
+    loosening,
+    placeholders,
+    settings,
+    suppressions,
+    tests,
+    whitespace,
+)
 from parrot._gate.paths import path_refusal
 from parrot._gate.ruling import Policy, Ruling
 from parrot._gate.syntax import is_same_code, parse_python, tree_of
@@ -69,6 +78,7 @@ def _flags(change: Change, policy: Policy) -> Iterator[str]:
         yield "is deleted, moved or emptied"
     if not change.before and _is_code_in_an_odd_place(change.path, policy):
         yield "is new code outside src, lib and tests, where the checks may not look"
+    yield from whitespace.flags(change, change.path.removeprefix(f"{policy.charm_dir}/"))
     if change.path.endswith((".py", ".pyi")) and not is_same_code(change.old, change.new):
         is_test = policy.is_test_side(change.path)
         yield from evasion.flags(change, is_test=is_test)

@@ -5,11 +5,14 @@ A cross-check shows that only where a quick test happens to need the import.
 
 import ast
 import re
+import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
 from parrot._base.errors import Refused
+from parrot._code.imports import Import
 from parrot._gate.site import Site
 from parrot._gate.syntax import FUNCTIONS, last_name, parse_python
 from parrot._workspace.change import Change, Fix
@@ -17,6 +20,14 @@ from parrot._workspace.change import Change, Fix
 _MARKS = ("fixture", "given", "when", "then")
 _MOCKING = ("patch", "setattr")
 _PLAIN_DECORATOR = re.compile(r"dataclass|(lru_)?cache|(async)?contextmanager|retry|unique")
+_ACTIVE_IN_THE_STDLIB = {"readline", "rlcompleter", "encodings", "site"}
+# What charms commonly import, and what does nothing to the rest of a program when imported.
+_INERT = {
+    *("ops", "scenario", "charms", "charmlibs", "cosl", "jubilant", "juju", "pytest_operator"),
+    *("pytest", "pytest_asyncio", "pytest_bdd", "pytest_jubilant", "mock", "typing_extensions"),
+    *("yaml", "jinja2", "jsonschema", "pydantic", "tenacity", "requests", "httpx", "urllib3"),
+    *("lightkube", "kubernetes", "cryptography", "boto3", "botocore"),
+}
 
 
 def lost_imports(site: Site, fix: Fix) -> Iterator[str]:
@@ -72,14 +83,47 @@ def _taken_from(module: str, text: str) -> set[str]:
 
 
 def lost_side_effects(site: Site, fix: Fix) -> Iterator[str]:
-    """Flags for the charm's own modules that do something when they are imported."""
+    """Yield a flag for each lost import that may have been there for what importing does."""
     for change in fix:
-        if change.path.endswith(".py") and change.after:
+        if change.is_python and change.after:
+            for module in _lost_foreign_modules(site, change):
+                yield (
+                    f"{change.path} no longer imports {module}; put that back if it acts on "
+                    "import, as a codec or a plugin does"
+                )
             for name in sorted(_lost_names(change)):
                 for path in site.files_with(["."], f":(glob)**/{name}.py"):
                     with suppress(Refused):
                         if _acts_on_import(site.read(path)):
                             yield f"{change.path} no longer imports {path}, which acts on import"
+
+
+def _lost_foreign_modules(site: Site, change: Change) -> list[str]:
+    """The lint env seldom has their source, so only those that are known to be inert are spared."""
+    kept, lost_names = _modules(change.new), _lost_names(change)
+    foreign = []
+    for module, names in _modules(change.old).items():
+        package = module.partition(".")[0]
+        if names.isdisjoint(lost_names) and names.isdisjoint([package]):
+            continue  # its names now come from elsewhere
+        if any(f"{other}.".startswith(f"{module}.") for other in kept):
+            continue
+        is_inert = package in _INERT or package in sys.stdlib_module_names - _ACTIVE_IN_THE_STDLIB
+        own = f":(glob)**/{package}.py", f":(glob)**/{package}/**/*.py"
+        if not is_inert and not site.files_with(["."], *own):
+            foreign.append(module)
+    return foreign
+
+
+def _modules(text: str) -> dict[str, set[str]]:
+    """Return each module that is imported by its full name, with the names that this binds."""
+    modules = defaultdict(set)
+    for node in ast.walk(_tree(text)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            for each in Import.all_in(node):
+                if not each.module.startswith("."):
+                    modules[each.module or each.name].add(each.binds)
+    return modules
 
 
 def _acts_on_import(text: str) -> bool:

@@ -15,6 +15,7 @@ from parrot._steps.failing_tests import with_their_fixtures
 from parrot._steps.history import History
 from parrot._steps.neighbours import rules_like_the_failure
 from parrot._steps.run import Run
+from parrot._steps.salvage import explanations
 from parrot._workspace.fix import to_patch
 
 _DIAGNOSTICS, _EXCERPTS, _CONTEXT_LINES = 40, 6, 12
@@ -53,7 +54,7 @@ def briefing(run: Run, history: History, site: Site, findings: Sequence[str]) ->
         "Fixes already in the tree, which you keep": done.decode(errors="replace"),
         "What was tried before you": "\n".join([*tried, *findings]),
         _NEAREST: rules_like_the_failure(run, log),
-        "What parrot has noticed": "\n".join(run.notes.lines),
+        "What parrot has noticed": "\n".join([*run.notes.lines, *explanations(run, history)]),
         "The Juju model when the check failed": str(history.failure.evidence),
         "The log": without_noise(log.output),
         _CONVENTIONS: author.conventions(run),

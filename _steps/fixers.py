@@ -9,6 +9,7 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.failure import Failure
 from parrot._delivery.report import Attempt
 from parrot._rules.library import Rule
+from parrot._steps.conflicts import refuse_contested_edits
 from parrot._steps.history import History
 from parrot._steps.look_ahead import (
     has_lost_an_error,
@@ -18,6 +19,7 @@ from parrot._steps.look_ahead import (
     what_is_left,
 )
 from parrot._steps.run import Run
+from parrot._steps.salvage import without_refused
 from parrot._steps.strays import apply_with_care
 from parrot._workspace.checkpoints import Tree
 
@@ -43,6 +45,7 @@ class Fixers:
     def __init__(self, run: Run, history: History) -> None:
         self._run, self._history = run, history
         self._in_vain: set[tuple[str, Tree, frozenset[Diagnostic]]] = set()
+        self._has_met_a_conflict = False
 
     def was_in_vain(self, rule: Rule, tree: Tree, failure: Failure) -> bool:
         return (rule.name, tree, frozenset(failure.log.diagnostics)) in self._in_vain
@@ -50,17 +53,30 @@ class Fixers:
     def follow(self, attempt: Attempt, start: Tree, tree: Tree, failure: Failure) -> list[Step]:
         """The step from `start` to `tree`, then those of the rules that mend what it leaves.
 
-        Afterwards the copy holds the last step's tree.
+        There are none if all that they did was to undo each other.
         """
+        self._has_met_a_conflict = False
         steps = [self._step(attempt, tree, failure, is_first=True)]
         is_seen = is_in_view(self._run, failure.log) or self._is_of_tests(failure)
         if is_seen and not (steps[0].has_helped or steps[0].has_moved_on):
             return steps
         while steps[-1].left.log.red_commands and len(steps) < _MAX_STEPS:
-            if not (step := self._next(steps[-1], {start, *(each.tree for each in steps)})):
+            if not (step := self._next(start, steps)):
                 break
             steps.append(step)
-        return steps
+        return self._uncontested(start, steps, failure) if self._has_met_a_conflict else steps
+
+    def _uncontested(self, start: Tree, steps: list[Step], failure: Failure) -> list[Step]:
+        """Return the steps without the edits over which two formatters disagree."""
+        kept: list[Step] = []
+        for step in steps:
+            tree, _ = without_refused(self._run, self._history, start, step.tree)
+            if tree != (kept[-1].tree if kept else start):
+                self._run.workspace.restore(tree)
+                kept.append(self._step(step.attempt, tree, failure))
+        if not kept:
+            self._run.workspace.restore(start)
+        return kept
 
     def _is_of_tests(self, failure: Failure) -> bool:
         is_pytests = any(each.tool == "pytest" for each in failure.log.diagnostics)
@@ -78,8 +94,8 @@ class Fixers:
         left = what_is_left(self._run, tree, before.log)
         return Step(attempt, tree, Failure(left), has_mended_something(self._run, before.log, left))
 
-    def _next(self, last: Step, seen: set[Tree]) -> Step | None:
-        run = self._run
+    def _next(self, start: Tree, steps: list[Step]) -> Step | None:
+        run, last, seen = self._run, steps[-1], {start, *(each.tree for each in steps)}
         facts = run.facts(last.left)
         for rule in run.rules:
             if rule.spec.llm_config or _NEED_TOX & {each.action for each in rule.spec.then}:
@@ -87,8 +103,11 @@ class Fixers:
             if (captures := run.match(rule, facts)) is None:
                 continue
             step = self._try(rule, captures, last)
-            # Two fixers that undo each other's work would go on for ever.
-            if step and (step.has_helped or step.has_moved_on) and step.tree not in seen:
+            if step and step.tree in seen:  # two fixers undo each other, and would go on for ever
+                trees, logs = (last.tree, step.tree), (last.left.log, step.left.log)
+                if refuse_contested_edits(run, self._history, start, trees, logs):
+                    self._has_met_a_conflict = True
+            elif step and (step.has_helped or step.has_moved_on):
                 return step
             self._in_vain.add((rule.name, last.tree, frozenset(last.left.log.diagnostics)))
             run.workspace.restore(last.tree)

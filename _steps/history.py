@@ -1,7 +1,7 @@
 """What has happened so far in the healing of one check."""
 
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Literal, Self
 
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
@@ -45,6 +45,8 @@ class Verdict:
     output: str = ""
     """What the check printed when it passed."""
     proof: Proof | None = None
+    refused_by: Literal["", "gate", "env"] = ""
+    """Where the rejection comes from, if leaving out some of the edits may answer it."""
 
     @property
     def is_green(self) -> bool:

@@ -11,32 +11,49 @@ from parrot._checks.compare import is_further, kinds, why_fewer_tests, why_hollo
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._delivery.stack import Stack
-from parrot._gate import judge, size_refusal
+from parrot._gate import Ruling, judge, size_refusal
 from parrot._gate.imports import lost_imports
-from parrot._gate.locks import foreign_addresses, has_foreign_address
-from parrot._gate.paths import path_refusal
+from parrot._gate.locks import foreign_addresses
 from parrot._gate.shadows import hidden_modules
 from parrot._gate.typos import respelled_names
+from parrot._steps.check_edits import acceptable, as_rewritten
+from parrot._steps.conflicts import hooks_in_conflict
 from parrot._steps.cross_check import TRANSIENT_TRIES, Trial, cross_checked
 from parrot._steps.expectations import prove
-from parrot._steps.history import History, Verdict
+from parrot._steps.history import Checkpoint, History, Verdict
+from parrot._steps.look_ahead import has_mended_something, what_is_left, with_hidden_failures
 from parrot._steps.mirror import is_a_relock
 from parrot._steps.moved_fix import MovedFix
 from parrot._steps.reliability import why_not_the_cause
 from parrot._steps.run import Run
+from parrot._steps.salvage import explanations, salvage, without_refused
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.fix import difference
 from parrot._workspace.workspace import Commit
 from parrot.actions._libraries import bump_touched_libraries, is_library
 
 _CHECK_EDIT_PASSES = 3
+_SALVAGE_PASSES = 3
+_MOST_GATE_SPLITS, _MOST_ENV_SPLITS = 60, 10
 
 
 def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False) -> Verdict:
     """Judge the copy's files as they are now. Afterwards they are the verdict's tree.
 
-    `has_helped` says that they mend a fault, which tox may not come as far as to show.
+    `has_helped` says that they mend a fault, which tox may not come as far as to show. If some of
+    a rule's edits are refused, the verdict is on the others, provided that those help.
     """
+    if not by_llm and history.refused:
+        tree, _ = without_refused(run, history, history.tree, run.workspace.snapshot())
+        run.workspace.restore(tree)
+    verdict = _review(run, history, by_llm, has_helped)
+    if not by_llm:
+        verdict = _review_the_rest(run, history, verdict) or verdict
+    run.workspace.restore(verdict.tree)
+    return replace(verdict, rejection=run.notes.redact(verdict.rejection))
+
+
+def _review(run: Run, history: History, by_llm: bool, has_helped: bool) -> Verdict:
     tree = _with_libpatch(run, history, run.workspace.snapshot())
     verdict = _judge(run, history, tree, by_llm)
     if verdict.failure and run.takes_check_edits:
@@ -44,14 +61,65 @@ def review(run: Run, history: History, *, by_llm: bool, has_helped: bool = False
     if verdict.failure:
         if not by_llm and not has_helped:
             relocks = is_a_relock(history.failure, run.workspace.fix(history.tree, tree))
-            has_helped = relocks or _got_past_a_finding(run, history, verdict.failure)
+            is_rewritten = verdict.tree != tree and tree == history.tree
+            has_helped = (
+                relocks or is_rewritten or _got_past_a_finding(run, history, verdict.failure)
+            )
         verdict = replace(verdict, is_progress=_is_progress(run, history, verdict, has_helped))
     if verdict.is_green or verdict.is_progress:
         verdict = _with_experiments(run, history, verdict)
-    if verdict.is_green:
-        verdict = cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
-    run.workspace.restore(verdict.tree)
-    return replace(verdict, rejection=run.notes.redact(verdict.rejection))
+    return _cross_checked(run, history, verdict, by_llm) if verdict.is_green else verdict
+
+
+def _cross_checked(run: Run, history: History, verdict: Verdict, by_llm: bool = False) -> Verdict:
+    verdict = cross_checked(run, _trial(run, history, verdict.tree, by_llm), verdict)
+    return replace(verdict, refused_by="env") if verdict.rejection else verdict
+
+
+def _review_the_rest(run: Run, history: History, verdict: Verdict) -> Verdict | None:
+    """Review a rule's fix without its refused edits. Returns None if the rest is of no help."""
+    since = history
+    if not history.before_llm():  # the edit to blame may be an earlier rule's
+        since = replace(history, checkpoints=history.checkpoints[:1])
+    for _ in range(_SALVAGE_PASSES):
+        if not verdict.refused_by:
+            break
+        tree = _salvaged(run, since, verdict)
+        if tree == since.tree or (tree == history.tree != verdict.tree):
+            break
+        has_helped = _mends_something(run, since, tree)
+        run.workspace.restore(tree)
+        verdict = _review(run, since, False, has_helped)
+        if verdict.is_green or verdict.is_progress:
+            return verdict
+    return None
+
+
+def _salvaged(run: Run, history: History, rejected: Verdict) -> Tree:
+    def by_the_gate(tree: Tree) -> str:
+        run.workspace.restore(tree)
+        trial = _trial(run, history, tree, by_llm=False)
+        why = _gate(run, history, trial, tree, by_llm=False).refusals
+        return f"that is refused: {why[0]}" if why else ""
+
+    def by_another_env(tree: Tree) -> str:
+        return _cross_checked(run, history, Verdict(tree)).rejection
+
+    tree = rejected.tree
+    if rejected.refused_by == "gate":
+        return salvage(run, history, tree, by_the_gate, by_the_gate(tree), _MOST_GATE_SPLITS)
+    return salvage(run, history, tree, by_another_env, rejected.rejection, _MOST_ENV_SPLITS)
+
+
+def _mends_something(run: Run, history: History, tree: Tree) -> bool:
+    """Return whether a finding has gone, though tox may stop at a refused one before it."""
+    if history.failure.log.tests:
+        return False
+    run.workspace.restore(history.tree)
+    before = with_hidden_failures(run, history.tree, history.failure).log
+    run.workspace.restore(tree)
+    is_the_checks_own = bool(history.failure.rewritten) and run.takes_check_edits
+    return is_the_checks_own or has_mended_something(run, before, what_is_left(run, tree, before))
 
 
 def checked(run: Run, history: History, tree: Tree) -> Verdict:
@@ -62,7 +130,22 @@ def checked(run: Run, history: History, tree: Tree) -> Verdict:
 
 def review_partial(run: Run, history: History) -> Verdict:
     """A fix that leaves the check red must not break another env either."""
-    return cross_checked(run, _trial(run, history, history.tree, False), Verdict(history.tree))
+    if history.tree not in history.partial_verdicts:
+        history.partial_verdicts[history.tree] = _cross_checked(run, history, Verdict(history.tree))
+    return history.partial_verdicts[history.tree]
+
+
+def review_what_is_kept(run: Run, history: History) -> None:
+    """End recovery: take from a partial fix what breaks another env, and explain what was left."""
+    is_partial = not history.success and history.tree != run.workspace.origin
+    if is_partial and not history.before_llm():
+        rest = _review_the_rest(run, history, review_partial(run, history))
+        if rest and rest.failure:
+            last = history.checkpoints[-1]
+            history.checkpoints[-1] = Checkpoint(rest.tree, rest.failure, last.made_by, rest.proof)
+        run.workspace.restore(history.tree)
+    for sentence in explanations(run, history):
+        run.notes.add(sentence)
 
 
 def review_on_head(run: Run, history: History, moved: MovedFix) -> Verdict:
@@ -125,6 +208,14 @@ def _with_libpatch(run: Run, history: History, tree: Tree) -> Tree:
 def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     """The gate, then the check."""
     trial = _trial(run, history, tree, by_llm)
+    ruling = _gate(run, history, trial, tree, by_llm)
+    if ruling.refusals:
+        return Verdict(tree, "; ".join(ruling.refusals[:5]), refused_by="gate")
+    return replace(_verify(run, history, trial, ruling.renamed_tests), tree=tree)
+
+
+def _gate(run: Run, history: History, trial: Trial, tree: Tree, by_llm: bool) -> Ruling:
+    """Judge the tree without running anything. The copy holds it."""
     ruling = judge(trial.fix, run.policy)
     refusals = ruling.refusals
     if trial.by_llm:
@@ -133,7 +224,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     site = run.site(history.tree, history.failure)
     refusals += [*lost_imports(site, trial.fix), *hidden_modules(site, trial.fix)]
     refusals += foreign_addresses(run.workspace, trial.fix)
-    if trial.by_llm or history.failure.rewritten:  # a person's rule may rename what it likes
+    if trial.by_llm:  # a person's rule may rename what it likes
         for name in respelled_names(site, run.workspace.fix(history.tree, tree)):
             refusals.append(f'"{name.word}" in {name.path} is for a person to change: {name.doubt}')
     scratch = os.fsencode(run.workspace.scratch)
@@ -143,9 +234,7 @@ def _judge(run: Run, history: History, tree: Tree, by_llm: bool) -> Verdict:
     if not trial.fix and by_llm and run.workspace.was_ever_changed:
         # That code may have changed what no diff shows, such as a file in the home folder.
         refusals.append("no diff is left, and a pass only after edited code was run proves nothing")
-    if refusals:
-        return Verdict(tree, "; ".join(refusals[:5]))
-    return replace(_verify(run, history, trial, ruling.renamed_tests), tree=tree)
+    return ruling
 
 
 def _with_experiments(run: Run, history: History, verdict: Verdict) -> Verdict:
@@ -173,36 +262,29 @@ def _with_experiments(run: Run, history: History, verdict: Verdict) -> Verdict:
 
 def _with_check_edits(run: Run, history: History, red: Verdict, by_llm: bool) -> Verdict:
     """If the check has just rewritten files, see whether it fares better with those edits."""
-    verdict = red
+    assert red.failure
+    verdict, failure, has_settled = red, red.failure, False
     for _ in range(_CHECK_EDIT_PASSES):  # one hook's edit can give an earlier hook more to do
-        tree = _check_edits(run, verdict.tree)
-        if tree == verdict.tree:
+        tree = as_rewritten(run, verdict.tree)
+        if tree != verdict.tree:
+            if verdict.tree == run.workspace.origin:
+                history.first_check_edits = tree
+            tree = acceptable(run, history, verdict.tree, tree, failure)
+        elif conflict := hooks_in_conflict(failure.log):
+            run.notes.add(conflict)
             break
-        if verdict.tree == run.workspace.origin:
-            history.first_check_edits = tree
+        if has_settled := tree == verdict.tree:
+            break
         say("the check rewrote files itself; running it again with those edits")
-        run.workspace.restore(tree)  # the gate reads the files around the fix too
         verdict = _judge(run, history, _with_libpatch(run, history, tree), by_llm)
         if not verdict.failure:
             return verdict
-    assert red.failure and verdict.failure
-    return verdict if is_further(red.failure.log, verdict.failure.log) else red
-
-
-def _check_edits(run: Run, tree: Tree) -> Tree:
-    """The tree, with what the last run did to files that it has. New files are only output."""
-    workspace = run.workspace
-    after = workspace.snapshot()
-    paths = set()
-    for change in workspace.fix(tree, after):
-        if change.before and change.after:
-            if refusal := path_refusal(change.path, run.policy):
-                run.notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
-            elif not has_foreign_address(workspace, change):
-                paths.add(change.path)
-    # `uv run` rewrites a lock file in passing, so that counts only when nothing else changed.
-    wanted = {path for path in paths if not path.endswith(".lock")} or paths
-    return workspace.mixed(tree, after, wanted.__contains__)
+        failure = verdict.failure
+    # With ruff's `fix = true`, such edits get no further until a formatter has followed them.
+    has_fixed_code = has_settled and any(
+        c.is_python for c in run.workspace.fix(red.tree, verdict.tree)
+    )
+    return verdict if has_fixed_code or is_further(red.failure.log, failure.log) else red
 
 
 def _verify(run: Run, history: History, trial: Trial, renamed_tests: set[str] | None) -> Verdict:

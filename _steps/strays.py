@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from parrot._base.console import say
+from parrot._base.errors import Refused
 from parrot._checks.compare import is_further
 from parrot._code.hunks import Hunk, changes_code, changes_text, hunks, without_hunks
 from parrot._code.source import Source
@@ -19,6 +20,7 @@ from parrot._rules.library import Rule
 from parrot._steps.history import History, Verdict
 from parrot._steps.review import checked
 from parrot._steps.run import Run
+from parrot._steps.salvage import explanation, without_refused
 from parrot._workspace.change import Change, File
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.fix import tree_with
@@ -45,13 +47,11 @@ class _Stray:
 def apply_with_care(
     run: Run, history: History, site: Site, rule: Rule, captures: Mapping[str, str]
 ) -> Tree:
-    """Raises Refused if an action fails. Afterwards the copy holds the tree."""
+    """Raises Refused if an action fails or no edit may stay. Afterwards the copy holds the tree."""
     if not rule.scripts and all(step.action in _FIXERS for step in rule.spec.then):
-        apply_rule(site, rule, captures, run.library.registries)
-        return site.snapshot()
+        return _apply(run, history, site, rule, captures)
     named = {site.in_repository(path): lines for path, lines in site.named_places.items()}
-    apply_rule(site, rule, captures, run.library.registries)
-    tree = site.snapshot()
+    tree = _apply(run, history, site, rule, captures)
     changes = run.workspace.fix(site.checkpoint, tree)
     if rule.is_learned:
         strays = [each for change in changes for each in _strays(change, named.get(change.path))]
@@ -62,6 +62,19 @@ def apply_with_care(
             site.flag(f"{rule.name} may have changed what only looks alike, at {_listed(lines)}")
     if others := [change.path for change in changes if change.path not in named]:
         site.flag(f"{rule.name} edits {_listed(others)}, {NOT_NAMED}")
+    return tree
+
+
+def _apply(run: Run, history: History, site: Site, rule: Rule, captures: Mapping[str, str]) -> Tree:
+    """Carry out the rule's actions, and take out any edit that has been refused before."""
+    apply_rule(site, rule, captures, run.library.registries)
+    history.left |= site.left
+    tree, reasons = without_refused(run, history, site.checkpoint, site.snapshot())
+    if reasons:
+        run.workspace.restore(tree)
+    reasons += (explanation(run, edit, why) for edit, why in site.left.items())
+    if reasons and tree == site.checkpoint and not site.wants_rerun:
+        raise Refused(reasons[0])
     return tree
 
 

@@ -6,11 +6,18 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from parrot._code.hunks import Hunk, fine_hunks, hunks, text_of, without_hunks
-from parrot._code.imports import Import, Statement, change_imports, without_orphans
+from parrot._code.imports import without_orphans
+from parrot._code.lost_imports import (
+    import_lines,
+    imports_of,
+    lost_imports,
+    with_imports_back,
+    without_imports,
+)
 from parrot._code.source import FUNCTIONS, Source
 from parrot._workspace.change import Change, File
 
-_INCOMPLETE = "it is part of a larger edit that cannot be made"
+INCOMPLETE = "it is part of a larger edit that cannot be made"
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,15 @@ class Edit:
         """What stays the same when a rule makes this edit again, after other lines have moved."""
         return self.path, self.removed, self.added
 
+    def is_pending_in(self, text: str) -> bool:
+        """Return whether a later text of the file still has what this edit would remove."""
+        if self.is_lost_import and (source := Source.parse(text)):
+            return self.removed in map(str, imports_of(source))
+        squeezed = "".join(text.replace("'", '"').split())  # since a formatter may have come by
+        return all(
+            "".join(e.split()) in squeezed for e in self.removed.replace("'", '"').split(",")
+        )
+
 
 class SplitChange:
     """One file's change, as a list of edits."""
@@ -40,9 +56,9 @@ class SplitChange:
         self.change = change
         self._old, self._new = (_text(side) for side in (change.before, change.after))
         self._is_python = change.is_python and all(map(Source.parse, (self._old, self._new)))
-        self._lost = _lost_imports(self._old, self._new) if self._is_python else {}
+        self._lost = lost_imports(self._old, self._new) if self._is_python else {}
         # Hunks start from here, so that one name can be put back without its neighbours.
-        self._base = _without_imports(self._old, self._lost)
+        self._base = without_imports(self._old, self._lost)
         has_lines = change.before and change.after and "\0" not in self._old + self._new
         edits = [*self._import_edits(), *self._other_edits()] if has_lines else []
         self.edits = edits or [Edit(change.path)]
@@ -72,7 +88,9 @@ class SplitChange:
         if self._is_python:
             source = Source(base)
             groups = _by_statement([hunk for (hunk,) in groups], source, Source(new))
-            functions = [_lines(node) for node in source.nodes(FUNCTIONS)]
+            functions = [
+                range(node.lineno, (node.end_lineno or 0) + 1) for node in source.nodes(FUNCTIONS)
+            ]
         removed_lines = list(hunks(self._old, base))
         run_start, run_end = 0, -1
         for group in groups:
@@ -92,15 +110,15 @@ class SplitChange:
     def _with_its_imports(self, text: str, wanted: Collection[str]) -> str:
         """Put back the wanted imports and those in use again, and remove any added in vain."""
         if not (source := Source.parse(text)):
-            raise ValueError(_INCOMPLETE)
+            raise ValueError(INCOMPLETE)
         old, new = Source(self._old), Source(self._new)
         needed = _unbound(source) - _unbound(old) - _unbound(new)
         back = {each for each in self._lost if str(each) in wanted or each.binds in needed}
         if needed - {each.binds for each in back}:
-            raise ValueError(_INCOMPLETE)
+            raise ValueError(INCOMPLETE)
         text = without_orphans(self._new, text)
-        with_them = _without_imports(self._old, self._lost.keys() - back)
-        return _with_imports_back(with_them, text, back) if back else text
+        with_them = without_imports(self._old, self._lost.keys() - back)
+        return with_imports_back(with_them, text, back)
 
 
 def refused_edits(
@@ -121,7 +139,7 @@ def refused_edits(
         try:
             return objection(set(edits) - kept - set(group))
         except ValueError:
-            return _INCOMPLETE
+            return INCOMPLETE
 
     def search(group: Sequence[Edit], why: str) -> None:
         if not why:
@@ -154,60 +172,6 @@ def _text(file: File | None) -> str:
     return file.data.decode("utf-8-sig", errors="surrogateescape") if file else ""
 
 
-def _lines(node: ast.stmt) -> range:
-    return range(node.lineno, (node.end_lineno or node.lineno) + 1)
-
-
-def _import_statements(source: Source) -> list[Statement]:
-    return source.nodes((ast.Import, ast.ImportFrom))
-
-
-def _imports(source: Source) -> dict[Import, int]:
-    return {e: node.lineno for node in _import_statements(source) for e in Import.all_in(node)}
-
-
-def _lost_imports(old: str, new: str) -> dict[Import, int]:
-    """Return each with its line. A name that now comes from another module is not lost."""
-    names = {each.alias or each.name for each in _imports(Source(new))}
-    had = _imports(Source(old))
-    return {each: line for each, line in had.items() if (each.alias or each.name) not in names}
-
-
-def _without_imports(text: str, unwanted: Collection[Import]) -> str:
-    if not unwanted:
-        return text
-    source = Source(text)
-    for node in _import_statements(source):
-        if gone := [each for each in Import.all_in(node) if each in unwanted]:
-            change_imports(source, node, dict.fromkeys(gone))
-    is_crlf = text.count("\r\n") == text.count("\n")
-    edited = source.edited()
-    return edited.replace("\r\n", "\n").replace("\n", "\r\n") if is_crlf else edited
-
-
-def _with_imports_back(old: str, new: str, wanted: Collection[Import]) -> str:
-    """Undo the hunks that remove them or, if those move other imports, all hunks of imports."""
-    source = Source(old)
-    statements = _import_statements(source)
-    own = {n for node in statements if set(Import.all_in(node)) & {*wanted} for n in _lines(node)}
-    all_hunks = list(hunks(old, new))
-    expected = sorted([*_all_imported(Source(new)), *wanted])
-    text = without_hunks(old, new, [hunk for hunk in all_hunks if own.intersection(hunk.old)])
-    if (result := Source.parse(text)) and sorted(_all_imported(result)) == expected:
-        return text
-    was, now = _import_lines(source), _import_lines(Source(new))
-    of_imports = [h for h in all_hunks if was.intersection(h.old) or now.intersection(h.new)]
-    return without_hunks(old, new, of_imports)
-
-
-def _all_imported(source: Source) -> list[Import]:
-    return [each for node in _import_statements(source) for each in Import.all_in(node)]
-
-
-def _import_lines(source: Source) -> set[int]:
-    return {line for node in _import_statements(source) for line in _lines(node)}
-
-
 def _unbound(source: Source) -> set[str]:
     used = {node.id for node in source.nodes(ast.Name)} | source.quoted_names
     return used - source.all_assigned - source.imported.keys()
@@ -215,7 +179,7 @@ def _unbound(source: Source) -> set[str]:
 
 def _by_statement(all_hunks: Sequence[Hunk], old: Source, new: Source) -> list[list[Hunk]]:
     """Group the hunks of one statement. Sorting moves imports, so all of theirs are one group."""
-    was, now = _import_lines(old), _import_lines(new)
+    was, now = import_lines(old), import_lines(new)
     of_imports = [h for h in all_hunks if was.intersection(h.old) or now.intersection(h.new)]
     groups: list[list[Hunk]] = []
     for hunk in (each for each in all_hunks if each not in of_imports):

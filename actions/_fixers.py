@@ -11,6 +11,7 @@ from parrot._checks.checker import Args
 from parrot._checks.checkers.ruff import with_options
 from parrot._checks.commands import Command
 from parrot._gate.site import Site
+from parrot.actions._harmless import keep_harmless_edits
 
 
 def run_fixers(site: Site, skip: Sequence[str] = ()) -> None:
@@ -24,28 +25,27 @@ def run_fixers(site: Site, skip: Sequence[str] = ()) -> None:
 
 
 def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> None:
-    """Apply ruff's fixes, for the given codes or for all, then format."""
+    """Apply ruff's harmless fixes, for the given codes or for all, then format."""
     chosen = re.findall(r"[\w-]+", codes if isinstance(codes, str) else ",".join(codes))
     if not all(code[0].isalpha() for code in chosen):
         raise Refused(f"{codes!r} is not a list of ruff codes")
     options = [f"--fixable={','.join(chosen)}"] if chosen else []
     commands = site.toolchain.require("ruff")
+    red = [each for each in commands if each in site.red_commands]
     # A rule for another kind of failure can ask for these fixes too.
-    commands = [each for each in commands if each in site.red_commands] or commands
-    checks = [command for command in commands if not command.formats]
+    checks = [command for command in red or commands if not command.formats]
     _run_ruff(site, checks, options)
     if unsafe:
         safe = site.snapshot()
         _run_ruff(site, checks, [*options, "--unsafe-fixes"])
-        if not (changed := [change.path for change in site.changes_since(safe)]):
+        if site.snapshot() == safe and not site.left:
             raise Refused("no unsafe fix was needed")
-        found = (each for each in site.log.diagnostics if each.tool == "ruff")
-        reported = (e for e in found if site.in_repository(site.located(e.path)) in changed)
-        site.flag(
-            f"ruff's unsafe fixes, which can change behaviour, are in {', '.join(changed)}, "
-            f"where it reported {', '.join(sorted({each.code for each in reported})) or 'nothing'}"
-        )
-    _format(site, also=[each for each in commands if each.formats and each in site.red_commands])
+    formatters = [each for each in red if each.formats]
+    _format(site, also=formatters)
+    if not checks and site.snapshot() == site.checkpoint:
+        # With `fix = true`, `ruff check` passes, and the format check fails on what that leaves.
+        _run_ruff(site, [each for each in commands if not each.formats], options)
+        _format(site, also=formatters)
 
 
 def format_code(site: Site) -> None:
@@ -95,8 +95,10 @@ def _fixing_args(command: Command) -> Args:
 
 
 def _run(site: Site, calls: Sequence[tuple[Command, Args]]) -> list[Finished]:
-    """Keep a fixer's edits, and not its reports or the lock file that its launcher rewrites."""
+    """Keep a fixer's harmless edits, and not its reports or a lock that its launcher rewrites."""
     if not calls:
         return []
-    with site.keeping(site.is_source_edit):
-        return [site.toolchain.run(command, args) for command, args in calls]
+    before = site.snapshot()
+    finished = [site.toolchain.run(command, args) for command, args in calls]
+    keep_harmless_edits(site, before, site.is_source_edit)
+    return finished

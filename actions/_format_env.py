@@ -6,8 +6,8 @@ from parrot._base.errors import Refused
 from parrot._base.text import one_line
 from parrot._checks.env_kinds import format_commands
 from parrot._gate.site import Site
-from parrot._gate.typos import respelled_names
 from parrot._workspace.checkpoints import Tree
+from parrot.actions._harmless import keep_harmless_edits
 
 _MOST_FILES_TO_TRY = 8
 
@@ -19,11 +19,12 @@ def run_format_env(site: Site) -> None:
     before = site.snapshot()
     # tox would stop at a command that fails, as `ruff check --fix` does on what it cannot fix.
     failures = [each for each in map(site.toolchain.run, commands) if not each.ok]
-    edits = tuple(filter(site.is_source_edit, site.changes_since(before)))
-    formatted = site.snapshot()
+    formatted = keep_harmless_edits(site, before, site.is_source_edit, may_respell=True)
     site.workspace.restore(before)
-    edited = {each.path for each in edits} - {name.path for name in respelled_names(site, edits)}
-    if not edited and failures:
+    edited = {each.path for each in site.workspace.fix(before, formatted)}
+    # An edit to a file that the check does not mind needs no explanation.
+    site.left = {e: why for e, why in site.left.items() if _names(site, site.log.output, e.path)}
+    if not edited and failures and not site.left:
         raise Refused(f"the format env fails: {one_line(failures[0].text)}")
     _take(site, before, formatted, _needed(site, before, formatted, edited))
 

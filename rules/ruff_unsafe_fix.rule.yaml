@@ -1,7 +1,7 @@
 name: ruff_unsafe_fix
 description: >
-  What is left of ruff's violations has only unsafe fixes, which can change behaviour. Apply
-  them, and flag them for the reviewer.
+  What is left of ruff's violations has only fixes that it calls unsafe. Apply those that can be
+  shown to keep what the program does, such as the removal of an unused variable.
 collection: all
 tags: [lint, ruff]
 priority: 70

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from parrot._base.settings import Collection
+from parrot._delivery.output import OutputFolder
 from parrot._delivery.report import Outcome, Result
 from support import charms
 from support.charms import FEATURE, SOURCE, TESTS
@@ -33,7 +34,7 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
         (
             {"src/charm.py": THREE_AT_ONCE},
             ["codespell_fix", "ruff_autofix", "ruff_unsafe_fix"],
-            "unsafe fixes",
+            "",
         ),
     ],
     ids=[
@@ -81,7 +82,7 @@ def test_a_passing_run_is_only_tox_and_imports_no_engine(world):
 
 def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
     world.seed()
-    write_files(world.folder, {"result/fix.patch": "old"})
+    OutputFolder(world.folder / "result", {}).keep_patch(b"old")
     ran = world.parrot("lint", "--output-dir", world.folder / "result")
     ran.folder = world.folder / "result"
     assert ran.outcome == (0, "passed")
@@ -105,6 +106,19 @@ def test_healing_by_rules_loads_no_model_sdk_and_runs_tox_twice(world):
     assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 2)
     assert (world.charm / "src/charm.py").read_text() == SOURCE, "local leaves the fix in place"
     assert world.git("status", "--porcelain") == "M charms/ports/src/charm.py"
+
+
+def test_a_print_is_left_and_the_comment_says_why(world):
+    pyproject = charms.PYPROJECT.replace('"G"', '"T20"')
+    source = charms.UNUSED_IMPORT["src/charm.py"] + "\n\nprint(pages(11, 5))\n"
+    world.seed({"pyproject.toml": pyproject}).pull_request({"src/charm.py": source})
+
+    ran = world.parrot("lint")
+
+    assert (ran.outcome, ran.report["rules"]) == ((1, "partial"), ["ruff_autofix"])
+    assert [each["code"] for each in ran.report["remaining"]] == ["T201"]
+    (comment,) = world.github.comments
+    assert "could change what the program does" in " ".join(comment["body"].split())
 
 
 def test_fixable_plus_unfixable_is_partial_with_a_patch_and_no_pr(world):

@@ -34,13 +34,13 @@ def test_green_progress_and_red(red, edits, is_green, is_progress):
 
 def test_the_gate_comes_before_any_run(red):
     recovery = red(TWO_FAULTS)
-    verdict = reviewed(recovery, BOTH_FIXED | {"tox.ini": "[tox]\n# changed\n"})
+    verdict = reviewed(recovery, BOTH_FIXED | {"tox.ini": "[tox]\n# changed\n"}, by_llm=True)
     assert "decides what the checks check" in verdict.rejection and recovery.run.reruns.count == 1
 
 
 def test_a_fix_may_not_hold_a_path_of_the_copy(red):
     recovery = red(TWO_FAULTS)
-    verdict = reviewed(recovery, BOTH_FIXED | {"where.txt": str(recovery.run.workspace.charm_path)})
+    verdict = reviewed(recovery, {"where.txt": str(recovery.run.workspace.charm_path)})
     assert verdict.rejection == "where.txt holds a path of parrot's private copy"
 
 
@@ -59,7 +59,7 @@ def test_only_an_llm_is_held_to_the_size_limits(red, by_llm):
     ],
 )
 def test_another_env_may_not_get_worse(red, unit, line, rejection):
-    verdict = reviewed(red(TWO_FAULTS | {"envs/unit": unit}), BOTH_FIXED)
+    verdict = reviewed(red(TWO_FAULTS | {"envs/unit": unit}), BOTH_FIXED, by_llm=True)
     assert verdict.verified[-1] == line and verdict.rejection.partition(":")[0] == rejection
 
 
@@ -125,12 +125,12 @@ REWRITING = "cp src/a.py before.txt; sed -i s/BAD/GOOD/ src/a.py; cmp -s before.
 
 @pytest.mark.parametrize("script", [REWRITING, "sed -i s/BAD/GOOD/ src/a.py; git diff --quiet"])
 def test_a_lint_check_that_fixes_files_is_green_with_its_edits_and_not_its_output(red, script):
-    recovery = red({"envs/lint": script, "src/a.py": "BAD = 1\n"})
+    recovery = red({"envs/lint": script, "src/a.py": "# BAD\n"})
     workspace = recovery.run.workspace
     assert recovery.history.failure.rewritten == ("src/a.py",)
     verdict = reviewed(recovery, {})
     (change,) = workspace.fix(workspace.origin, verdict.tree)
-    assert verdict.is_green and (change.path, change.new) == ("src/a.py", "GOOD = 1\n")
+    assert verdict.is_green and (change.path, change.new) == ("src/a.py", "# GOOD\n")
 
 
 def test_a_file_saved_during_the_first_run_does_not_let_its_env_pass_the_retry(red, tmp_path):
@@ -192,7 +192,7 @@ def test_the_hooks_stash_the_kept_work_and_go_back_to_it_after_a_failure(red, su
 def test_an_integration_suite_keeps_the_import_of_a_fixture(red, path, rest, is_rejected):
     path, fixture = f"tests/integration/{path}", "@pytest.fixture\ndef app():\n    return 1\n"
     files = {"tests/integration/helpers.py": fixture, path: f"from .helpers import app\n{rest}"}
-    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {path: rest})
+    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {path: rest}, by_llm=True)
     assert ("no longer imports app" in verdict.rejection, verdict.is_green) == (
         is_rejected,
         not is_rejected,
@@ -202,7 +202,7 @@ def test_an_integration_suite_keeps_the_import_of_a_fixture(red, path, rest, is_
 def test_a_new_module_may_not_hide_one_of_the_charms_own(red):
     recovery = red(TWO_FAULTS | {"src/ports.py": "A = 1\n"})
     for path in ("ports.py", "lib/ports.py", "src/ports/__init__.py"):
-        verdict = reviewed(recovery, BOTH_FIXED | {path: "A = 2\n"})
+        verdict = reviewed(recovery, BOTH_FIXED | {path: "A = 2\n"}, by_llm=True)
         assert f"{path} is a second module ports; change src/ports.py" in verdict.rejection
         recovery.run.workspace.restore(recovery.history.tree)
     moved = {"src/ports.py": None, "src/ports/__init__.py": "A = 1\n", "src/a/ports.py": ""}
@@ -243,7 +243,7 @@ def test_the_charm_can_name_the_envs_to_cross_check(red):
 )
 def test_an_import_that_another_file_takes_from_there_stays(red, path, user, is_rejected):
     files = {"src/utils.py": "from json import loads\nother = 1\n", path: user}
-    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {"src/utils.py": "other = 1\n"})
+    verdict = reviewed(red(TWO_FAULTS | files), BOTH_FIXED | {"src/utils.py": "other = 1\n"}, True)
     assert (f"which {path} takes" in verdict.rejection, verdict.is_green) == (
         is_rejected,
         not is_rejected,
@@ -256,4 +256,22 @@ def test_a_codespell_that_writes_may_not_respell_a_name_that_no_log_shows(red):
         ".pre-commit-config.yaml": "- id: codespell\n  args: [-w]\n",
         "src/a.py": 'x = params["recieve"]\n',
     }
-    assert '"recieve" in src/a.py is for a person' in reviewed(red(files), {}).rejection
+    recovery = red(files)
+    assert reviewed(recovery, {}).tree == recovery.run.workspace.origin
+    (why,) = recovery.history.left.values()
+    assert '"recieve" is for a person' in why
+
+
+def test_a_rule_keeps_the_edits_that_break_no_other_env(red):
+    recovery = red(TWO_FAULTS | {"envs/unit": "grep -q BAD src/a.py"})
+    workspace, verdict = recovery.run.workspace, reviewed(recovery, BOTH_FIXED)
+    assert verdict.is_progress
+    assert [change.path for change in workspace.fix(workspace.origin, verdict.tree)] == ["src/b.py"]
+
+
+def test_a_file_is_not_lost_when_its_move_is_refused(red):
+    recovery = red(TWO_FAULTS | {"notes.txt": "a\n"})
+    verdict = reviewed(recovery, BOTH_FIXED | {"notes.txt": None, ".github/notes.txt": "a\n"})
+    workspace = recovery.run.workspace
+    assert verdict.is_green
+    assert [each.path for each in workspace.fix(workspace.origin, verdict.tree)] == [*BOTH_FIXED]

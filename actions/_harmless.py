@@ -1,0 +1,59 @@
+"""Take from a tool's work only the edits that keep what the program does."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from itertools import count
+
+from parrot._gate.behaviour import oldest_python, why_not_harmless
+from parrot._gate.site import Site
+from parrot._gate.typos import respelled_names
+from parrot._workspace.change import Change, File
+from parrot._workspace.checkpoints import Tree
+from parrot._workspace.edits import Edit, SplitChange, refused_edits
+from parrot._workspace.fix import tree_with
+
+_MOST_SPLITS_IN_A_FILE = 60
+
+
+def keep_harmless_edits(
+    site: Site, before: Tree, is_wanted: Callable[[Change], bool], *, may_respell: bool = False
+) -> Tree:
+    """Undo the other edits since `before`, note them in `site.left`, and return the tree.
+
+    Files that are not wanted are put back whole. `may_respell` is for a script or a hook, which
+    can hide a `codespell -w`.
+    """
+    tree, python = site.snapshot(), oldest_python(site.path)
+
+    def objection(change: Change) -> str:
+        for name in respelled_names(site, (change,)) if may_respell else ():
+            return f'"{name.word}" is for a person to change: {name.doubt}'
+        return why_not_harmless(change.old, change.new, python) if change.is_python else ""
+
+    files: dict[str, File | None] = {}
+    for change in site.workspace.fix(before, tree):
+        if not is_wanted(change):
+            files[change.path] = change.before
+        elif why := objection(change):
+            files[change.path] = _harmless_part(site, SplitChange(change), why, objection)
+    if files:
+        tree = tree_with(site.workspace.repo, tree, files)
+        site.workspace.restore(tree)
+    return tree
+
+
+def _harmless_part(
+    site: Site, split: SplitChange, why: str, objection: Callable[[Change], str]
+) -> File | None:
+    whole, made = split.change, count()
+
+    def objection_without(undone: Collection[Edit]) -> str:
+        return objection(Change(whole.path, whole.before, split.without(undone)))
+
+    refused = refused_edits(
+        split.edits, why, objection_without, lambda: next(made) < _MOST_SPLITS_IN_A_FILE
+    )
+    site.left |= refused
+    with suppress(ValueError):
+        return split.without(refused)
+    return whole.before
