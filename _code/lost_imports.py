@@ -28,13 +28,15 @@ def lost_imports(old: str, new: str) -> dict[Import, int]:
 
 
 def without_imports(text: str, unwanted: Collection[Import]) -> str:
-    if not unwanted:
-        return text
-    source = Source(text)
-    for node in _statements(source):
-        if gone := [each for each in Import.all_in(node) if each in unwanted]:
-            change_imports(source, node, dict.fromkeys(gone))
-    return _edited(source)
+    """Remove them one statement at a time, so that a block that loses its last gets a `pass`."""
+    while unwanted:
+        source = Source(text)
+        node = next((e for e in _statements(source) if {*Import.all_in(e)} & {*unwanted}), None)
+        if not node:
+            break
+        change_imports(source, node, dict.fromkeys(unwanted))
+        text = _edited(source)
+    return text
 
 
 def with_imports_back(old: str, new: str, wanted: Collection[Import]) -> str:

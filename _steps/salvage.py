@@ -94,12 +94,13 @@ def without_refused(run: Run, history: History, start: Tree, tree: Tree) -> tupl
 def explanations(run: Run, history: History) -> Iterator[str]:
     """Yield a sentence for each edit that was left out, unless a later one has replaced it."""
     sentences: dict[tuple[str, str, str], str] = {}
+    explained = {edit.path for edit, why in history.left.items() if why != INCOMPLETE}
     for edit, why in history.left.items():
         if history.success and edit.key not in history.refused:
             continue  # the check never needed it
         data = run.workspace.repo.read(history.tree, edit.path) or b""
         text = data.decode("utf-8-sig", errors="surrogateescape")
-        if edit.is_pending_in(text) and why != INCOMPLETE:
+        if edit.is_pending_in(text) and (why != INCOMPLETE or edit.path not in explained):
             sentences.setdefault(edit.key, explanation(run, edit, why))
     yield from list(sentences.values())[:_MOST_EXPLAINED]
     if len(sentences) > _MOST_EXPLAINED:

@@ -17,7 +17,7 @@ from parrot._code.lost_imports import (
 from parrot._code.source import FUNCTIONS, Source
 from parrot._workspace.change import Change, File
 
-INCOMPLETE = "it is part of a larger edit that cannot be made"
+INCOMPLETE = "that is part of a larger edit, which is left too"
 
 
 @dataclass(frozen=True)

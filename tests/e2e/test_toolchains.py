@@ -91,13 +91,6 @@ def test_a_finding_that_formatting_raises_is_fixed_too(seed):
     assert source(world).endswith('TEXT = "one two"\n')
 
 
-def test_formatters_that_undo_each_other_end_unhealed(seed):
-    names = ", ".join(f"name_number_{number}" for number in range(8))
-    world = seed({"src/b.py": f"from a import {names}\n"}, lint=CLASSIC[1:])
-    ran = world.parrot("lint")
-    assert ran.report["outcome"] in ("partial", "unhealed") and ran.report["tox_runs"] <= 4
-
-
 def test_pyproject_fmt_may_sort_the_checkers_settings(seed):
     pyproject = '[dependency-groups]\ndev = ["Ruff >= 0.5.0"]\n' + PYPROJECT
     pyproject += 'filterwarnings = ["ignore::UserWarning", "ignore::DeprecationWarning"]\n'

@@ -35,6 +35,11 @@ CASES = {
         "def f():\n    return 1 + 1\n",
         "def f():\n    import keep\n    return 1 + 1\n",
     ),
+    "a statement beside a block that loses all its imports": (
+        "if a:\n    import os\n    import sys\nkeep()\n",
+        "if a:\n    pass\n",
+        "if a:\n    pass\nkeep()\n",
+    ),
     "a statement, with the import that only it uses": (
         "import os\nimport sys\n\nx=1\nkeep(\n    sys.argv,\n)\ny=2\n",
         "x = 1\ny = 2\n",
