@@ -14,7 +14,12 @@ from parrot.actions._names import follow_renames, rename_keyword, rename_symbol
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
 from parrot.actions._spelling import codespell_fix
-from parrot.actions._upgrades import define_jubilant_helpers, upgrade_ops_testing
+from parrot.actions._upgrades import (
+    define_jubilant_helpers,
+    rename_jubilant_markers,
+    upgrade_ops_testing,
+    upgrade_pydantic_regex,
+)
 
 __all__ = [
     "add_missing_imports",
@@ -27,6 +32,7 @@ __all__ = [
     "format_findings",
     "keep_check_edits",
     "refresh_lock",
+    "rename_jubilant_markers",
     "rename_keyword",
     "rename_symbol",
     "replace_text",
@@ -36,4 +42,5 @@ __all__ = [
     "run_fixers",
     "run_format_env",
     "upgrade_ops_testing",
+    "upgrade_pydantic_regex",
 ]
