@@ -111,6 +111,8 @@ class Settings(NamedTuple):
     check_timeout: float
     backoff: float
     agent: str = "builtin"
+    named_llms: tuple[str, ...] = ()
+    """The LLMs that a variable names. Unlike a default, none of them is ever replaced."""
 
     @classmethod
     def read(
@@ -148,6 +150,9 @@ class Settings(NamedTuple):
             check_timeout=seconds(environ, "PARROT_CHECK_TIMEOUT", 0),
             backoff=seconds(environ, "PARROT_BACKOFF", 2),
             agent=agent,
+            named_llms=tuple(
+                environ.get(name, "").strip() for name in ("PARROT_LLM", "PARROT_LLM_SECONDARY")
+            ),
         )
 
     @property
@@ -170,7 +175,7 @@ def _llm(environ: Mapping[str, str], name: str, default: str | None) -> str | No
         return None
     if not all(value.partition("/")):
         raise SetupError(
-            f"{source} is {value!r}; use provider/model, such as openai/gpt-5, or none"
+            f"{source} is {value!r}; use provider/model, such as openai/gpt-6.1-sol, or none"
         )
     if _provider(value) not in _ENABLED_BY:
         raise SetupError(f"{source} is {value!r}; the providers are {', '.join(_ENABLED_BY)}")

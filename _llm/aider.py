@@ -13,7 +13,7 @@ from typing import Any
 from parrot._base import process
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line, tail
-from parrot._llm.chat import Usage
+from parrot._llm.chat import STOP_REASONS, Stop, Usage, is_an_overflow
 
 REQUIREMENT = "aider-chat==0.86.2"
 """aider_host.py relies on parts of it that are no public interface."""
@@ -27,6 +27,7 @@ _SERVERS = {
     "openrouter": "https://openrouter.ai/api/v1",
 }
 _PASSED = re.compile(r"PATH|LANG|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE|(?i:(https?|all|no)_proxy)")
+_UNKNOWN_CLAUDE_OUTPUT_TOKENS = 16_384
 _OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1"}
 
 
@@ -43,7 +44,8 @@ class Reply:
     blocked: Sequence[str]
     """The other hosts that it tried to reach."""
     error: str
-    overflowed: bool
+    stop: Stop | None
+    """Why an answer is not whole. The edits are then not to be used."""
     timed_out: bool
 
 
@@ -88,6 +90,7 @@ class Aider:
         self._request = _connection(llm, environ) | {
             "edit_format": edit_format(environ),
             "charm_dir": charm_dir,
+            "stop_reasons": list(STOP_REASONS),
         }
         self._history: list[dict[str, str]] = []
 
@@ -97,6 +100,9 @@ class Aider:
             {"role": "user", "content": message},
             {"role": "assistant", "content": answer or "I have made my edits."},
         ]
+
+    def stop_asking_for_whole_files(self) -> None:
+        self._request["edit_format"] = self._request["edit_format"].replace("whole", "") or "diff"
 
     def ask(
         self,
@@ -138,15 +144,27 @@ class Aider:
 
 
 def _connection(llm: str, environ: Mapping[str, str]) -> dict[str, Any]:
-    """Every provider but Anthropic has OpenAI's protocol."""
+    """Every provider but Anthropic and `openai` has OpenAI's chat completions."""
     provider, _, name = llm.partition("/")
+    parameters = {"max_tokens": _output_limit(name)} if provider == "anthropic" else {}
+    if provider == "openai":  # its codex models have only the Responses API
+        parameters = {"model": f"openai/responses/{name}"}
     provider = provider.removesuffix("-chat")
     url = (environ.get(f"{provider.upper()}_BASE_URL") or _SERVERS[provider]).rstrip("/")
     return {
         "model": f"{'anthropic' if provider == 'anthropic' else 'openai'}/{name}",
         "url": f"{url}/v1" if provider == "mistral" else url,
         "key": environ.get(f"{provider.upper()}_API_KEY") or "none",
+        "parameters": parameters,
     }
+
+
+def _output_limit(name: str) -> int:
+    """Return what parrot's own client asks Anthropic for. Aider would ask for 4,096 tokens."""
+    from pydantic_ai.profiles.anthropic import anthropic_model_profile
+
+    profile: Mapping[str, Any] = anthropic_model_profile(name) or {}
+    return profile.get("anthropic_max_output_tokens") or _UNKNOWN_CLAUDE_OUTPUT_TOKENS
 
 
 def _reply(finished: process.Finished, edited: Mapping[str, str]) -> Reply:
@@ -156,18 +174,26 @@ def _reply(finished: process.Finished, edited: Mapping[str, str]) -> Reply:
             event = json.loads(line)
             events.setdefault(event["kind"], []).append(event)
     error = "; ".join(each["text"] for each in events.get("error", ()))
+    status = None
+    for last_response in events.get("response", [])[-1:]:
+        if error and last_response["status"] >= 400:
+            status = last_response["status"]
+            error = f"HTTP {status}: {last_response['text']}"
     if finished.code and not finished.timed_out:
         last = finished.stderr.text().strip().rpartition("\n")[2]
         error = f"Aider exited {finished.code} ({last}); parrot is made for `{_INSTALL}`"
     answers = [(e["text"], Usage(e["sent"], e["received"])) for e in events.get("answer", ())]
     # One that broke off has been paid for too.
     answers += (("", Usage(e["sent"], 0)) for e in events.get("begun", [])[len(answers) :])
+    stops = [STOP_REASONS[each["reason"]] for each in events.get("stop", ())]
+    if "exhausted" in events or is_an_overflow(error, status):
+        stops.append(Stop.OVERFLOW)
     return Reply(
         answers=answers,
         edited=edited,
         skipped=[each["path"] for each in events.get("skipped", ())],
         blocked=[each["host"] for each in events.get("blocked", ())],
         error=one_line(error, 500),
-        overflowed="overflow" in events,
+        stop=stops[0] if stops else None,
         timed_out=finished.timed_out,
     )

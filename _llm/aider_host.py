@@ -10,16 +10,22 @@ The request is JSON on stdin, and each line of stdout is an event. What Aider pr
 
 import json
 import os
+import re
 import runpy
 import sys
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 _MOST_REFLECTIONS = 2
 """How often Aider may ask again for an edit that it cannot apply."""
+# In the JSON of a stream. The text of an answer cannot match, since its quotes are escaped.
+_STOP_REASON = re.compile(
+    rb'"(?:stop_reason|finish_reason)": *"(\w+)"|"incomplete_details": *\{ *"reason": *"(\w+)"'
+    rb'|"(refusal)": *"[^"]'
+)
 _ANSWERS = runpy.run_path(str(Path(__file__).with_name("aider_answers.py")))
 
 
@@ -40,6 +46,51 @@ def _reach_only(url: str) -> None:
     sys.addaudithook(audit)
 
 
+def _watch_responses(coder: Any, stop_reasons: list[str]) -> None:
+    """Report each response, each piece that arrives, and why an answer stopped.
+
+    Aider and litellm drop the pings of a model that thinks, most reasons for a stop, and on the
+    Responses API, what the server says of an error.
+    """
+    import httpx
+
+    iter_bytes = httpx.Response.iter_bytes
+
+    def watched(response: httpx.Response, chunk_size: int | None = None) -> Iterator[bytes]:
+        status, pieces = response.status_code, iter_bytes(response, chunk_size)
+        if "http_version" not in response.extensions:  # litellm made it up, for an exception
+            yield from pieces
+            return
+        if response.is_error:
+            body = b"".join(pieces)
+            _tell("response", status=status, text=body.decode(errors="replace"))
+            if status < 500 and status not in (408, 429):
+                _tell("error", text="no other try would help")
+                raise SystemExit(0)
+            yield body
+            return
+        _tell("response", status=status, text="")
+        unfinished = b""
+        for piece in pieces:
+            print(".", end="", flush=True)  # any output counts as a sign of life
+            lines, _, unfinished = (unfinished + piece).rpartition(b"\n")
+            for groups in _STOP_REASON.findall(lines):
+                if (reason := b"".join(groups).decode()) in stop_reasons:
+                    _stop(coder, reason)
+            yield piece
+
+    httpx.Response.iter_bytes = watched  # pyright: ignore[reportAttributeAccessIssue]
+
+
+def _stop(coder: Any, reason: str) -> NoReturn:
+    """Exit before Aider applies half an answer, or asks again on its own."""
+    tokens, text = coder.main_model.token_count, coder.partial_response_content
+    sent = tokens(coder.format_messages().all_messages())
+    _tell("answer", text=text, sent=sent, received=tokens(text))
+    _tell("stop", reason=reason)
+    raise SystemExit(0)
+
+
 def _model(request: dict[str, Any]) -> Any:
     import aider.models as models
 
@@ -49,10 +100,12 @@ def _model(request: dict[str, Any]) -> Any:
     model = models.Model(name, weak_model=name, editor_model=False)
     models.litellm._load_litellm()
     models.litellm._lazy_module.disable_hf_tokenizer_download = True
+    # On the Responses API, litellm streams only from a model that it knows.
+    models.litellm._lazy_module.utils.supports_native_streaming = lambda **_: True
     connection = {"api_base": request["url"], "api_key": request["key"], "max_retries": 0}
-    if name.startswith("anthropic/"):  # whose default of 4,096 cuts a rewritten file short
-        connection["max_tokens"] = 16_000
-    model.extra_params = (model.extra_params or {}) | connection
+    model.extra_params = (model.extra_params or {}) | connection | request["parameters"]
+    if model.use_temperature is True:  # which means 0, and current Claude and GPT models refuse it
+        model.use_temperature = False
     model.max_chat_history_tokens = sys.maxsize  # a summary would be a request that nobody counts
     return model
 
@@ -115,7 +168,7 @@ def _report_events(coder: Any) -> None:
 
     coder.send, coder.event = sending, on_event
     coder.check_and_open_urls = lambda error, *_: _tell("error", text=str(error))
-    coder.show_exhausted_error = lambda: _tell("overflow")
+    coder.show_exhausted_error = lambda: _tell("exhausted")
 
 
 def _tidy_answers(coder: Any, request: dict[str, Any]) -> None:
@@ -146,13 +199,14 @@ def main() -> None:
     sys.stdout = sys.stderr
     _reach_only(request["url"])
     coder = _coder(request, _model(request), request["edit_format"])
+    _watch_responses(coder, request["stop_reasons"])
     _report_events(coder)
     _tidy_answers(coder, request)
     _tell("ready")  # from which the idle time counts
     # Without `preproc=False`, a message that starts with `/` or `!` would be a command.
     coder.run(with_message=request["message"], preproc=False)
     if not coder.check_tokens(coder.format_messages().all_messages()):
-        _tell("overflow")
+        _tell("exhausted")
 
 
 if __name__ == "__main__":

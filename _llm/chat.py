@@ -1,10 +1,32 @@
 """What the two client stacks have in common."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any, Protocol
 
 from parrot._base.errors import ParrotError
+
+_TOO_LONG = re.compile(
+    r"(?i)context.(length|limit|size|window)|(prompt|input) (is|as) too long|prompt token count"
+)
+
+
+class Stop(StrEnum):
+    """Why an answer is not whole. The value says so to a person."""
+
+    OUTPUT_LIMIT = "its answer was cut off at the output limit (max_tokens)"
+    REFUSAL = "it refused to answer, or the provider's filter did (refusal)"
+    OVERFLOW = "the conversation is too long for its context window"
+
+
+STOP_REASONS: Mapping[str | None, Stop] = {
+    **dict.fromkeys(("max_tokens", "max_output_tokens", "length"), Stop.OUTPUT_LIMIT),
+    **dict.fromkeys(("refusal", "content_filter"), Stop.REFUSAL),
+    **dict.fromkeys(("model_context_window_exceeded", "model_length"), Stop.OVERFLOW),
+}
+"""The providers' own words for them."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +61,7 @@ class Turn:
     usage: Usage | None = None
     is_over: bool = False
     """The model has stopped, and waits for a message."""
+    stop: Stop | None = None
 
 
 type Message = str | Sequence[tuple[Call, str]]
@@ -59,9 +82,25 @@ class ModelError(ParrotError):
         self.may_pass = may_pass or status in (408, 429) or (status or 0) >= 500
 
 
+class SessionError(ModelError):
+    """This conversation cannot go on, but the LLM can be asked again in another."""
+
+
+class NoAnswer(ModelError):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no answer within {seconds:g} s (PARROT_LLM_IDLE_TIMEOUT)")
+
+
+def is_an_overflow(message: str, status: int | None) -> bool:
+    """Return whether a refusal of a request says that the conversation is too long."""
+    return status == 413 or (status in (None, 400, 422) and bool(_TOO_LONG.search(message)))
+
+
 class Chat(Protocol):
-    signs_of_life: int
-    """Grows whenever a piece of an answer arrives."""
+    @property
+    def signs_of_life(self) -> int:
+        """A number that changes whenever something arrives, even if that is only a ping."""
+        ...
 
     async def exchange(self, message: Message) -> Turn:
         """Raises ModelError, after which the same message may be given again."""

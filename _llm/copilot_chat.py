@@ -11,16 +11,34 @@ from copilot.tools import Tool, ToolInvocation, ToolResult
 
 from parrot._base.process import without_credentials
 from parrot._base.settings import COPILOT_TOKENS
-from parrot._llm.chat import Call, Message, ModelError, ToolSpec, Turn, Usage
+from parrot._llm.catalog import require_listed
+from parrot._llm.chat import (
+    STOP_REASONS,
+    Call,
+    Message,
+    ModelError,
+    NoAnswer,
+    SessionError,
+    Stop,
+    ToolSpec,
+    Turn,
+    Usage,
+    is_an_overflow,
+)
 
 
 class CopilotChat:
     """The runtime drives the loop and calls back, so its callbacks are queued up as turns."""
 
     def __init__(
-        self, name: str, system: str, specs: Sequence[ToolSpec], environ: Mapping[str, str]
+        self,
+        name: str,
+        system: str,
+        specs: Sequence[ToolSpec],
+        environ: Mapping[str, str],
+        idle_timeout: float,
     ) -> None:
-        self._environ = environ
+        self._environ, self._idle_timeout = environ, idle_timeout
         self._name, self._system, self._specs = name, system, specs
         self._scratch = tempfile.TemporaryDirectory(
             prefix="parrot-copilot-", ignore_cleanup_errors=True
@@ -31,8 +49,19 @@ class CopilotChat:
         self._waiting: dict[str, asyncio.Future[str]] = {}
         self._error: ModelError | None = None
         self._failed = False
-        self.signs_of_life = 0
+        self._signs = 0
+        self._has_an_open_request = False
         logging.getLogger("copilot").setLevel(logging.CRITICAL)
+
+    @property
+    def signs_of_life(self) -> int:
+        """The runtime passes on no ping, so an open request counts as alive.
+
+        The runtime itself times out a request to which the server does not begin to answer.
+        """
+        if self._has_an_open_request:
+            self._signs += 1
+        return self._signs
 
     async def exchange(self, message: Message) -> Turn:
         try:
@@ -44,6 +73,8 @@ class CopilotChat:
             else:
                 for call, result in message:
                     self._waiting.pop(call.id).set_result(result)
+        except ModelError:
+            raise
         except Exception as error:
             raise ModelError(f"the Copilot runtime failed: {error}") from None
         if isinstance(turn := await self._turns.get(), ModelError):
@@ -58,6 +89,10 @@ class CopilotChat:
         token = (
             None if provider else next(filter(None, map(self._environ.get, COPILOT_TOKENS)), None)
         )
+        variables = {
+            "COPILOT_MODEL": self._name,
+            "COPILOT_NATIVE_HTTP_TIMEOUT_MS": f"{self._idle_timeout * 1000:.0f}",
+        }
         # A scratch folder and no discovery, or the repository's own hooks would run.
         self._client = await asyncio.to_thread(  # which may download the runtime
             CopilotClient,
@@ -66,10 +101,13 @@ class CopilotChat:
             working_directory=self._scratch.name,
             use_logged_in_user=False,
             github_token=token,
-            env=without_credentials(self._environ) | {"COPILOT_MODEL": self._name},
+            env=without_credentials(self._environ) | variables,
             log_level="error",
         )
         await self._client.start()
+        if not provider and self._name != "auto":
+            # Given a model that is not listed, the runtime may use another without a word.
+            require_listed(self._name, await _enabled_models(self._client))
         loop = asyncio.get_running_loop()
         self._session = await self._client.create_session(
             model=self._name,
@@ -104,14 +142,24 @@ class CopilotChat:
 
     def _on_event(self, event: Any) -> None:
         data = event.data
+        self._signs += 1
         match event.type.value:
             case "assistant.usage":
                 counts = data.input_tokens, data.output_tokens, data.cache_read_tokens
-                self._turns.put_nowait(Turn(usage=Usage(*(int(each or 0) for each in counts))))
-            case kind if kind.endswith("_delta"):
-                self.signs_of_life += 1
+                usage = Usage(*(int(each or 0) for each in counts))
+                self._turns.put_nowait(Turn(usage=usage, stop=STOP_REASONS.get(data.finish_reason)))
+            case "model.call_start":
+                self._has_an_open_request = True
+            case "model.call_finished":
+                self._has_an_open_request = False
+            case "model.call_failure" if "stream timed out" in (data.error_message or ""):
+                self._turns.put_nowait(NoAnswer(self._idle_timeout))
             case "assistant.message" if data.content:
                 self._turns.put_nowait(Turn(data.content))
+            case "session.error" if is_an_overflow(
+                f"{data.error_type} {data.message}", data.status_code
+            ):
+                self._error = SessionError(Stop.OVERFLOW)
             case "session.error":
                 self._error = ModelError(data.message, data.status_code)
             case "session.idle":
@@ -126,6 +174,16 @@ class CopilotChat:
             for waiting in self._waiting.values():
                 waiting.cancel()
             self._scratch.cleanup()
+
+
+async def _enabled_models(client: CopilotClient) -> list[str]:
+    """Return the models that this account may use, or none if Copilot gives no list."""
+    try:
+        models = await client.list_models()
+    except Exception:  # the first request then shows the cause, such as a refused token
+        return []
+    enabled = (each for each in models if not each.policy or each.policy.state != "disabled")
+    return [each.id for each in enabled if each.id != "auto"]
 
 
 def _own_provider(environ: Mapping[str, str]) -> Any:

@@ -1,13 +1,25 @@
 """Anthropic, OpenAI, Mistral, OpenRouter, Ollama and OpenAI-style servers, through pydantic-ai."""
 
+import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from pydantic_ai import ToolDefinition
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.exceptions import ModelAPIError, ModelHTTPError
+from pydantic_ai.exceptions import (
+    ContentFilterError,
+    ModelAPIError,
+    ModelConnectionError,
+    ModelContextWindowExceededError,
+    ModelHTTPError,
+    ModelNotFoundError,
+    ModelQuotaExceededError,
+    ModelRequestRejectedError,
+    UserError,
+)
 from pydantic_ai.messages import (
     ModelMessage,
     ModelRequest,
@@ -17,19 +29,38 @@ from pydantic_ai.messages import (
     ToolReturnPart,
     UserPromptPart,
 )
-from pydantic_ai.models import Model, ModelRequestParameters, infer_model
-from pydantic_ai.providers import infer_provider
+from pydantic_ai.models import (
+    Model,
+    ModelRequestParameters,
+    create_async_httpx2_client,
+    infer_model,
+)
+from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from parrot._llm.chat import Call, Message, ModelError, ToolSpec, Turn, Usage
+from parrot._llm.catalog import require_listed
+from parrot._llm.chat import (
+    STOP_REASONS,
+    Call,
+    Message,
+    ModelError,
+    SessionError,
+    Stop,
+    ToolSpec,
+    Turn,
+    Usage,
+    is_an_overflow,
+)
 
-_MAX_OUTPUT_TOKENS = 16_000  # Anthropic's default of 4,096 cuts a rewritten file short
+_LISTING_SECONDS = 30
 
 
 class PydanticChat:
     def __init__(self, provider: str, name: str, system: str, specs: Sequence[ToolSpec]) -> None:
         self._provider, self._name, self._system = provider, name, system
-        self.signs_of_life = 0
+        self._http = create_async_httpx2_client()
+        self._http.event_hooks["response"].append(self._note_response)
+        self._response: Any = None
         self._history: list[ModelMessage] = []
         self._parameters = ModelRequestParameters(
             function_tools=[
@@ -41,9 +72,32 @@ class PydanticChat:
             allow_text_output=True,
         )
 
+    async def _note_response(self, response: Any) -> None:
+        self._response = response
+
+    @property
+    def signs_of_life(self) -> int:
+        """The bytes of the latest response, since the SDKs drop pings before they yield events."""
+        return self._response.num_bytes_downloaded if self._response else -1
+
+    @cached_property
+    def _connection(self) -> Any:
+        return _provider(self._provider, self._http)
+
     @cached_property
     def _model(self) -> Model:
-        return infer_model(f"{self._provider}:{self._name}", provider_factory=_provider)
+        name = f"{self._provider}:{self._name}"
+        return infer_model(name, provider_factory=lambda _: self._connection)
+
+    async def listed_models(self) -> list[str]:
+        """Return the names that the provider lists, or none if it gives no list."""
+        with suppress(Exception):  # each SDK has its own errors
+            async with asyncio.timeout(_LISTING_SECONDS):
+                models = self._connection.client.models
+                if self._provider == "mistral":
+                    return [each.id for each in (await models.list_async()).data]
+                return [each.id async for each in models.list()]
+        return []
 
     async def exchange(self, message: Message) -> Turn:
         parts: list[ModelRequestPart] = [] if self._history else [SystemPromptPart(self._system)]
@@ -54,48 +108,68 @@ class PydanticChat:
         request = ModelRequest(parts)
         try:
             response = await self._streamed([*self._history, request])
-        except ModelHTTPError as error:
-            said = f"HTTP {error.status_code}: {error.body}"
-            raise ModelError(said, error.status_code, retry_after=error.retry_after) from None
-        except ModelAPIError as error:
-            raise ModelError(f"the endpoint cannot be reached: {error}", may_pass=True) from None
         except Exception as error:  # each SDK has its own errors for what it cannot parse or find
-            raise ModelError(f"{type(error).__name__}: {error}") from None
+            if self._may_be_unknown(error):
+                require_listed(self._name, await self.listed_models())
+            raise _translated(error) from None
         self._history += [request, response]
         calls = tuple(Call(c.tool_call_id, c.tool_name, c.args) for c in response.tool_calls)
         used = response.usage
         usage = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens)
-        return Turn(response.text or "", calls, usage, is_over=not calls)
+        # The provider's own word tells a full context window from the output limit.
+        reason = (response.provider_details or {}).get("finish_reason")
+        stop = STOP_REASONS.get(reason) or STOP_REASONS.get(response.finish_reason)
+        return Turn(response.text or "", calls, usage, is_over=not calls, stop=stop)
+
+    def _may_be_unknown(self, error: Exception) -> bool:
+        """Mistral and OpenRouter answer an unknown name with a 400, as not a valid model."""
+        return isinstance(error, ModelNotFoundError) or "valid model" in str(error)
 
     async def _streamed(self, messages: list[ModelMessage]) -> ModelResponse:
         """In pieces, which is what tells a long answer from none."""
-        settings = ModelSettings(cache=True)
-        if self._provider == "anthropic":
-            settings["max_tokens"] = _MAX_OUTPUT_TOKENS
         async with model_request_stream(
             self._model,
             messages,
-            model_settings=settings,
+            model_settings=ModelSettings(cache=True),
             model_request_parameters=self._parameters,
             instrument=False,
         ) as stream:
             async for _ in stream:
-                self.signs_of_life += 1
+                pass
             return stream.get()
 
     async def close(self) -> None:
-        if "_model" in vars(self) and (
-            close := getattr(getattr(self._model, "client", None), "close", None)
-        ):
-            await close()
+        await self._http.aclose()
 
 
-def _provider(name: str) -> Any:
-    if name == "mistral":
-        from pydantic_ai.providers.mistral import MistralProvider
+def _translated(error: Exception) -> ModelError:
+    """Return the error with its real cause, and with whether another try can help."""
+    status = error.status_code if isinstance(error, ModelHTTPError) else None
+    said = f"HTTP {status}: {error.body}" if isinstance(error, ModelHTTPError) else str(error)
+    if isinstance(error, ModelContextWindowExceededError) or is_an_overflow(said, status):
+        return SessionError(Stop.OVERFLOW)
+    match error:
+        case ContentFilterError():
+            return SessionError(Stop.REFUSAL)
+        case ModelQuotaExceededError():  # which may be a 429, though no wait helps
+            return ModelError(f"the account's quota is used up ({said})")
+        case ModelHTTPError():
+            return ModelError(said, status, retry_after=error.retry_after)
+        case UserError() | ModelRequestRejectedError(in_stream=False):
+            said = said.replace("`OpenAIResponsesModel`", "the provider `openai`")
+            return ModelError(f"the client did not send the request: {said}")
+        case ModelConnectionError():
+            return ModelError(f"the endpoint cannot be reached: {said}", may_pass=True)
+        case ModelAPIError():  # such as an error in the middle of a stream
+            may_pass = not isinstance(error, ModelRequestRejectedError)
+            return ModelError(said, may_pass=may_pass, retry_after=error.retry_after)
+    return ModelError(f"{type(error).__name__}: {said}")
 
-        return MistralProvider(base_url=os.environ.get("MISTRAL_BASE_URL"))  # pyright: ignore[reportCallIssue]
-    provider = infer_provider(name)
+
+def _provider(name: str, http_client: Any) -> Any:
+    options = {"base_url": os.environ.get("MISTRAL_BASE_URL")} if name == "mistral" else {}
+    provider_class: Any = infer_provider_class(name)
+    provider = provider_class(http_client=http_client, **options)
     if hasattr(provider.client, "max_retries"):
         provider.client.max_retries = 0  # the gateway retries, and says so
     if name == "openrouter" and (url := os.environ.get("OPENROUTER_BASE_URL")):

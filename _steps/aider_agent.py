@@ -1,14 +1,17 @@
 """Aider as the agent, for LLMs that cannot call tools. Its edits meet the same review."""
 
+import asyncio
 import re
 from functools import cached_property
 
+from parrot._base.console import say
 from parrot._base.errors import ParrotError, Refused
 from parrot._base.settings import Settings
 from parrot._gate.site import Site
 from parrot._llm.aider import Aider, Reply, edit_format, find_python
 from parrot._llm.aider_answers import words_of
-from parrot._llm.chat import ModelError
+from parrot._llm.catalog import require_listed
+from parrot._llm.chat import ModelError, NoAnswer, Stop
 from parrot._steps.agent import Agent, Task, Work
 from parrot._steps.briefing import system_prompt
 from parrot._steps.notes import Notes
@@ -27,6 +30,10 @@ _REJECTED = (
 _NO_EDIT = (
     "Your answer changed no file. Put a file's path alone on the line above each code block, "
     "or say GIVE UP:"
+)
+_CUT_OFF = (
+    "Your answer was cut off at the output limit, and none of its edits was made. "
+    "Say less, and replace only the lines that must change."
 )
 _WARNING = re.compile(r"(?m)^\W{0,4}WARNING\W*:\W*(.*)")
 _GIVE_UP = re.compile(r"(?m)^\W{0,4}GIVE UP\b[:* ]*")
@@ -135,6 +142,13 @@ class AiderAgent(Agent):
             texts, before, last_complaint = files.texts, site.snapshot(), complaint
             editable = [path for path in texts if may_edit and site.may_write(path)]
             reply = self._ask(aider, message, texts, editable, left)
+            if reply.stop:
+                if reply.stop is not Stop.OUTPUT_LIMIT or last_complaint == _CUT_OFF:
+                    raise _RanOut(reply.stop)
+                say(f"{self.transcript.llm}: {reply.stop}; asking again")
+                aider.stop_asking_for_whole_files()
+                message = complaint = _CUT_OFF
+                continue
             if _GIVE_UP.search(self._words) or (reply.answers and not may_edit):
                 raise GiveUp(_GIVE_UP.sub("", self._words))
             if complaint := _why_not_taken(reply, files):
@@ -198,12 +212,22 @@ class AiderAgent(Agent):
         if reply.timed_out and left.is_out_of_time:
             raise _RanOut(f"the session ran over {settings.llm_timeout:g} s (PARROT_LLM_TIMEOUT)")
         if reply.timed_out:
-            limit = settings.llm_idle_timeout
-            raise ModelError(f"no answer within {limit:g} s (PARROT_LLM_IDLE_TIMEOUT)")
+            raise NoAnswer(settings.llm_idle_timeout)
+        if reply.error.startswith("HTTP 404") or "valid model" in reply.error:
+            asyncio.run(_require_listed(self.transcript.llm))
         if reply.error:
             raise ModelError(reply.error)
-        if reply.overflowed:
-            raise _RanOut("the files or the answer were too long for it")
+
+
+async def _require_listed(llm: str) -> None:
+    from parrot._llm.pydantic_chat import PydanticChat
+
+    provider, _, name = llm.partition("/")
+    chat = PydanticChat(provider, name, "", [])
+    try:
+        require_listed(name, await chat.listed_models())
+    finally:
+        await chat.close()
 
 
 def _why_not_taken(reply: Reply, files: ShownFiles) -> str:

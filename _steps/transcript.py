@@ -31,6 +31,11 @@ class Transcript:
         if llm not in self.llms:
             self.llms.append(llm)
 
+    def replaced(self, gone: str, llm: str) -> None:
+        self._notes.add(f"The default LLM {gone} is not listed by its provider, so {llm} is used.")
+        self.llms.remove(gone)
+        self.started(llm)
+
     def spent(self, usage: Usage) -> None:
         self.requests += 1
         self.tokens += usage.sent + usage.received

@@ -20,7 +20,18 @@ from parrot._base.errors import Escaping
 from parrot._base.redact import Redactor
 from parrot._base.settings import Settings
 from parrot._base.text import one_line
-from parrot._llm.chat import Chat, Message, ModelError, ToolSpec, Turn, Usage
+from parrot._llm.catalog import ModelGone
+from parrot._llm.chat import (
+    Chat,
+    Message,
+    ModelError,
+    NoAnswer,
+    SessionError,
+    Stop,
+    ToolSpec,
+    Turn,
+    Usage,
+)
 from parrot._llm.toolbox import Toolbox
 from parrot._theow.budget import Budget
 from parrot._theow.imports import leave_out_telemetry
@@ -28,11 +39,17 @@ from parrot._theow.imports import leave_out_telemetry
 _TRIES = 4
 _LONGEST_PAUSE = 300
 _MAX_NUDGES = 2
+_MAX_CUT_OFF = 2
+_CUT_OFF = (
+    "Your answer was cut off at the output limit, so none of its calls was run. "
+    "Say less, and edit in smaller steps."
+)
 _ENDING_TOOLS = ("_done", "_submit_rule", "_give_up", "_escalate")
 
 
 class Listener(Protocol):
     def started(self, llm: str) -> None: ...
+    def replaced(self, gone: str, llm: str) -> None: ...
     def spent(self, usage: Usage) -> None: ...
     def heard(self, role: str, content: object) -> None: ...
     def ended(self, how: str, findings: str) -> None: ...
@@ -63,6 +80,7 @@ class Gateway(LLMGateway):
         self.model = self._model = model
         self.failure: str | None = None
         """Why this model cannot be used any more."""
+        self._is_replaceable = model not in settings.named_llms
         self._system = system
         self._settings = settings
         self._redact = redact
@@ -96,9 +114,13 @@ class Gateway(LLMGateway):
         self._last_words = ""
         toolbox = Toolbox(tools)
         limits = Budget(*self._extract_budget(budget), self._settings.llm_timeout)
-        chat = self._open(toolbox.specs)
         try:
-            self._talk(chat, toolbox, prompt, limits)
+            try:
+                self._session(toolbox, prompt, limits)
+            except ModelGone as gone:
+                if not self._replace_default(gone):
+                    raise
+                self._session(toolbox, prompt, limits)
         except ExplorationSignal as signal:
             self._listener.ended(*map(self._redact, _ending(signal)))
             raise
@@ -106,10 +128,31 @@ class Gateway(LLMGateway):
             self._listener.ran_out(str(stop), self._last_words)
         except _Stopped as stop:
             self._listener.ended(str(stop), self._last_words)
-        except ModelError as error:  # which theow only logs, before it turns to the secondary LLM
+        # theow only logs these two, before it turns to the secondary LLM.
+        except SessionError as error:
+            self._listener.ran_out(str(error), self._last_words)
+            raise
+        except ModelError as error:
             self.failure = self._redact(_explain(self.model, error))
             self._listener.failed(self.failure, self._last_words)
             raise
+
+    def _replace_default(self, gone: ModelGone) -> bool:
+        """Turn to the closest listed model that is not the other LLM, and return True if so."""
+        provider = self.model.partition("/")[0]
+        listed = (f"{provider}/{name}" for name in gone.alternatives)
+        chosen = next((llm for llm in listed if llm not in self._settings.llms), None)
+        if not (chosen and self._is_replaceable):
+            return False
+        self._listener.replaced(self.model, chosen)
+        self.model = self._model = chosen
+        self._is_replaceable = False
+        return True
+
+    def _session(self, toolbox: Toolbox, prompt: str, left: Budget) -> None:
+        chat = self._open(toolbox.specs)
+        try:
+            self._talk(chat, toolbox, prompt, left)
         finally:
             with suppress(Exception):
                 asyncio.run_coroutine_threadsafe(chat.close(), _loop()).result(2)
@@ -119,7 +162,8 @@ class Gateway(LLMGateway):
         if provider == "copilot":
             from parrot._llm.copilot_chat import CopilotChat
 
-            return CopilotChat(name, self._system(), specs, self._settings.environ)
+            environ, idle_timeout = self._settings.environ, self._settings.llm_idle_timeout
+            return CopilotChat(name, self._system(), specs, environ, idle_timeout)
         leave_out_telemetry()
         from parrot._llm.pydantic_chat import PydanticChat
 
@@ -128,7 +172,7 @@ class Gateway(LLMGateway):
     def _talk(self, chat: Chat, toolbox: Toolbox, prompt: str, left: Budget) -> None:
         endings = " or ".join(spec.name for spec in toolbox.specs if spec.name in _ENDING_TOOLS)
         message: Message = self._sent("user", prompt)
-        nudges = 0
+        nudges = times_cut_off = 0
         while True:
             turn = self._ask(chat, message, left)
             if turn.usage:
@@ -136,6 +180,11 @@ class Gateway(LLMGateway):
                 left.charge(turn.usage)
             if turn.text.strip():
                 self._last_words = self._sent("assistant", turn.text)
+            if turn.stop:
+                times_cut_off += 1
+                if turn.stop is not Stop.OUTPUT_LIMIT or times_cut_off > _MAX_CUT_OFF:
+                    raise SessionError(turn.stop)
+                say(f"{self.model}: {turn.stop}; asking again")
             message = []
             for call in turn.calls:
                 self._listener.heard("call", {"tool": call.name, "arguments": call.arguments})
@@ -143,7 +192,7 @@ class Gateway(LLMGateway):
                 if left.calls < 0 and (call.name not in _ENDING_TOOLS or left.calls < -3):
                     raise _OverBudget("the budget of tool calls is used up")
                 with left.clock_stopped():
-                    result = toolbox.call(call)
+                    result = _CUT_OFF if turn.stop else toolbox.call(call)
                 if left.is_nearly_spent:
                     result += f"\n\n[The budget is nearly spent. Finish now, with {endings}.]"
                 message.append((call, self._sent("result", result)))
@@ -152,7 +201,9 @@ class Gateway(LLMGateway):
                 raise _OverBudget("the budget of tokens is used up")
             if left.requests < 0:
                 raise _OverBudget("the budget of requests is used up")
-            if turn.is_over:
+            if turn.is_over and turn.stop:
+                message = self._sent("user", _CUT_OFF)
+            elif turn.is_over:
                 if (nudges := nudges + 1) > _MAX_NUDGES:
                     raise _Stopped("the LLM kept answering without calling a tool")
                 message = self._sent("user", f"Go on with the tools, and finish with {endings}.")
@@ -194,7 +245,7 @@ class Gateway(LLMGateway):
                 if chat.signs_of_life != signs:
                     signs, last_sign = chat.signs_of_life, time.monotonic()
                 if time.monotonic() > last_sign + idle:
-                    raise ModelError(f"no answer within {idle:g} s (PARROT_LLM_IDLE_TIMEOUT)")
+                    raise NoAnswer(idle)
                 heartbeat.tick()
         finally:
             future.cancel()
@@ -226,4 +277,5 @@ def _explain(model: str, error: ModelError) -> str:
         is_copilot = model.startswith("copilot/")
         remedy = "give the job `copilot-requests: write`" if is_copilot else "check the key"
         return f"{model} refused the credential ({said}); {remedy}"
-    return f"{model} is not usable: {said}"
+    remedy = "; choose one with PARROT_LLM or PARROT_LLM_SECONDARY"
+    return f"{model} is not usable: {said}{remedy if isinstance(error, ModelGone) else ''}"

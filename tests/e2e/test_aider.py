@@ -8,7 +8,7 @@ import pytest
 
 from support import charms
 from support.charms import SOURCE, TESTS
-from support.model import HANG, KEY
+from support.model import HANG, KEY, Stopped
 from support.toolshed import require
 
 SECRET = "ghp_" + "a1" * 18
@@ -130,6 +130,24 @@ def test_edits_made_before_a_time_out_are_reviewed(buggy, model):
 
     assert ran.outcome == (1, "healed") and "PARROT_LLM_IDLE_TIMEOUT" in ran.stderr
     assert (buggy.charm / "src/charm.py").read_text() == SOURCE
+
+
+def test_a_missing_model_is_named_and_an_answer_that_is_cut_off_is_not_used(buggy, model):
+    model.listed = ["gpt-6.1-sol"]
+    fix = block(
+        "src/charm.py", "    return math.floor(items / size)", "    return math.ceil(items / size)"
+    )
+    model.script(
+        Stopped(whole("src/stray.py", "X = 1\n") + whole("src/charm.py", SOURCE), "max_tokens"), fix
+    )
+    llms = {"PARROT_LLM": "openai/gpt-5", "PARROT_LLM_SECONDARY": "openai/gpt-6.1-sol"}
+
+    ran = buggy.parrot("unit", env=llms)
+
+    assert ran.outcome == (1, "healed") and not (buggy.charm / "src/stray.py").exists()
+    assert "does not list it, but lists gpt-6.1-sol" in ran.stderr
+    assert "cut off at the output limit (max_tokens)" in ran.stderr
+    assert ["SEARCH/REPLACE" in each.text for each in model.requests[1:]] == [False, True]
 
 
 def test_a_refused_key_passes_the_task_to_the_secondary_which_may_give_up(buggy, model):

@@ -106,7 +106,7 @@ def test_an_added_tool_reaches_an_llm_only_if_its_rule_lists_it_and_may(world, o
 
 def test_the_engines_llm_limits_and_tags_are_the_ones_in_force(world, own, model):
     change(own, "_engine.py", "copilot/gpt-5.3-codex", "openai-chat/ours")
-    change(own, "_engine.py", "copilot/claude-opus-5", "openai-chat/spare")
+    change(own, "_engine.py", "copilot/claude-opus-5.5", "openai-chat/spare")
     change(own, "_engine.py", "per_session=60", "per_session=1")
     change(own, "_runner.py", '["unit", "pytest"]', '["unit", "arithmetic"]')
     rule(own, collection="default", tags=["arithmetic"], then=[{"action": "retry"}])

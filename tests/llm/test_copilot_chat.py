@@ -14,7 +14,7 @@ def test_the_runtime_is_handed_the_token_and_no_other_credential(mocker):
         "parrot._llm.copilot_chat.CopilotClient", autospec=True, side_effect=OSError
     )
     with pytest.raises(ModelError, match="the Copilot runtime failed"):
-        asyncio.run(CopilotChat("model", "system", [], os.environ).exchange("hello"))
+        asyncio.run(CopilotChat("model", "system", [], os.environ, 180).exchange("hello"))
     options = client.call_args.kwargs
     assert (options["github_token"], options["use_logged_in_user"]) == ("dummy-token", False)
     assert "dummy" not in str(options["env"])

@@ -1,6 +1,7 @@
 """A scripted model on loopback, speaking the OpenAI and Anthropic wire formats."""
 
 import json
+import re
 import threading
 import time
 from contextlib import suppress
@@ -9,6 +10,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "dummy-model-key-0123456789"
 HANG = object()
+OVERFLOW = object()
+"""The request is refused as too long for the context window."""
+_OPENAI_STOPS = {"max_tokens": "length", "refusal": "content_filter"}
+_PINGS = (": keep-alive\n\n", 'event: ping\ndata: {"type": "ping"}\n\n')
+_PING_SECONDS = 0.2
+_CURRENT_MODEL = re.compile(r"claude-\w+-[5-9]|gpt-[5-9]")
 
 
 @dataclass
@@ -26,6 +33,23 @@ class Call:
 @dataclass
 class RateLimit:
     seconds: int
+
+
+@dataclass
+class Thought:
+    """A step before which the model thinks, and the server sends only pings."""
+
+    step: "Call | Stopped | str"
+    seconds: float
+
+
+@dataclass
+class Stopped:
+    """A step whose second half is missing, with the reason in each wire format's own word."""
+
+    step: Call | str
+    reason: str
+    """`max_tokens`, `refusal`, or on Anthropic's wire also `model_context_window_exceeded`."""
 
 
 def call(tool, **arguments):
@@ -51,6 +75,7 @@ def give_up(reason="I cannot fix this.", **more):
 @dataclass
 class Request:
     body: dict
+    path: str
     time: float = field(default_factory=time.monotonic)
 
     @property
@@ -86,7 +111,7 @@ def _strings(value):
 
 
 class FakeModel:
-    """Each request takes the next step: a Call, text, an HTTP status, a RateLimit or HANG.
+    """Each request takes the next step: a Call, text, an HTTP status, or another of the above.
 
     A function of the request may stand for any of them.
     """
@@ -94,6 +119,8 @@ class FakeModel:
     def __init__(self):
         self.steps, self.requests, self.overruns = [], [], 0
         self.tokens = self.cached_tokens = 0
+        self.listed = None
+        """The only models that there are. With None, there is one of any name."""
         self.released = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
@@ -112,6 +139,10 @@ class FakeModel:
     def results(self):
         """What came back for each step."""
         return [request.last for request in self.requests[1:]]
+
+    def serves(self, name, path):
+        is_listed = self.listed is None or name in self.listed
+        return is_listed and ("codex" not in name or path == "/v1/responses")
 
     def usage(self, step):
         """Tokens sent, received and cached. Only Anthropic has to be asked for its cache."""
@@ -144,12 +175,27 @@ class FakeModel:
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        """The list is never refused, since Copilot's runtime would then ask its public host."""
+        assert self.path.partition("?")[0] == "/v1/models"
+        fields = {"object": "model", "type": "model", "created": 1, "owned_by": "scripted"}
+        if "mistral" in self.headers.get("User-Agent", ""):
+            fields |= {"type": "base", "capabilities": {"completion_chat": True}}
+        models = [fields | {"id": name} for name in self.server.model.listed or ()]
+        listing = {"object": "list", "data": models, "has_more": False}
+        self.send(200, {"Content-Type": "application/json"}, [json.dumps(listing)])
+
     def do_POST(self):
         model = self.server.model
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        model.requests.append(Request(body))
+        path = self.path.partition("?")[0]
+        model.requests.append(Request(body, path))
         if KEY not in self.headers.get("Authorization", "") + self.headers.get("x-api-key", ""):
             step = 401
+        elif not model.serves(body["model"], path):
+            step = 404
+        elif "temperature" in body and _CURRENT_MODEL.match(body["model"]):
+            step = 400
         elif not model.steps or _unanswered_calls(body):
             model.overruns += 1
             step = 400
@@ -158,6 +204,8 @@ class _Handler(BaseHTTPRequestHandler):
         step = step(model.requests[-1]) if callable(step) else step
         if step is HANG:
             model.released.wait(120)
+        elif step is OVERFLOW:
+            self.refuse(400, {}, **_overflow(path))
         elif isinstance(step, RateLimit):
             self.refuse(429, {"Retry-After": str(step.seconds)})
         elif isinstance(step, int):
@@ -165,25 +213,32 @@ class _Handler(BaseHTTPRequestHandler):
         elif not body.get("stream"):
             self.refuse(400, {})
         else:
-            wire = {
-                "/v1/chat/completions": _chat,
-                "/v1/messages": _anthropic,
-                "/v1/responses": _responses,
-            }[self.path.partition("?")[0]]
-            events = wire(step, f"call{len(model.requests):05}", body["model"], model.usage(step))
-            self.stream(events, step if isinstance(step, Call) else None)
+            self.answer(step, path, body["model"])
 
-    def refuse(self, status, headers):
-        error = {"type": "error", "error": {"type": "error", "message": f"scripted {status}"}}
-        self.send(status, headers | {"Content-Type": "application/json"}, [json.dumps(error)])
+    def refuse(self, status, headers, **fields):
+        error = {"type": "error", "message": f"scripted {status}"} | fields
+        body = json.dumps({"type": "error", "error": error})
+        self.send(status, headers | {"Content-Type": "application/json"}, [body])
 
-    def stream(self, events, step):
+    def answer(self, given, path, name):
+        model = self.server.model
+        step = given.step if isinstance(given, Thought) else given
+        step, stop = (step.step, step.reason) if isinstance(step, Stopped) else (step, "")
+        wire = {
+            "/v1/chat/completions": _chat,
+            "/v1/messages": _anthropic,
+            "/v1/responses": _responses,
+        }[path]
+        events = wire(step, f"call{len(model.requests):05}", name, model.usage(step), stop)
         pieces = [
             (f"event: {event['type']}\n" if "type" in event else "")
             + f"data: {event if isinstance(event, str) else json.dumps(event)}\n\n"
             for event in events
         ]
-        self.send(200, {"Content-Type": "text/event-stream"}, pieces, step)
+        if isinstance(given, Thought):
+            pieces[1:1] = [_PINGS[wire is _anthropic]] * int(given.seconds / _PING_SECONDS)
+        headers = {"Content-Type": "text/event-stream"}
+        self.send(200, headers, pieces, step if isinstance(step, Call) else None)
 
     def send(self, status, headers, pieces, step=None):
         with suppress(OSError):
@@ -195,9 +250,18 @@ class _Handler(BaseHTTPRequestHandler):
             for piece in pieces[: len(pieces) // 2] if step and step.is_cut_off else pieces:
                 self.wfile.write(piece.encode())
                 time.sleep(step.seconds / len(pieces) if step else 0)
+                time.sleep(_PING_SECONDS if piece in _PINGS else 0)
 
     def log_message(self, *_):
         pass
+
+
+def _overflow(path):
+    error = {"type": "invalid_request_error"}
+    if path == "/v1/messages":
+        return error | {"message": "prompt is too long: 210000 tokens > 200000 maximum"}
+    message = "This model's maximum context length is 128000 tokens. Yours has 130000 tokens."
+    return error | {"code": "context_length_exceeded", "message": message}
 
 
 def _unanswered_calls(body):
@@ -212,15 +276,16 @@ def _unanswered_calls(body):
     return asked - answered
 
 
-def _pieces(step):
+def _pieces(step, stop):
     """The text of an answer, or the arguments of a call, in up to 20 parts."""
     text = step if isinstance(step, str) else step.arguments
     text = text if isinstance(text, str) else json.dumps(text)
+    text = text[: len(text) // 2] if stop else text
     size = len(text) // 20 + 1
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
-def _chat(step, call_id, model, usage):
+def _chat(step, call_id, model, usage, stop):
     def chunk(delta, finish=None, **more):
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         reply = {"id": call_id, "created": 1, "model": model, "provider": "scripted"}
@@ -231,41 +296,51 @@ def _chat(step, call_id, model, usage):
         return {"role": "assistant", "tool_calls": [{"index": 0, "function": function} | more]}
 
     if isinstance(step, str):
-        deltas = [{"role": "assistant", "content": piece} for piece in _pieces(step)]
+        deltas = [{"role": "assistant", "content": piece} for piece in _pieces(step, stop)]
     elif model.startswith("mistral"):  # which sends a call whole
-        deltas = [of_the_call(name=step.tool, arguments="".join(_pieces(step)))]
+        deltas = [of_the_call(name=step.tool, arguments="".join(_pieces(step, stop)))]
     else:
         deltas = [of_the_call(name=step.tool, arguments="")]
-        deltas += (of_the_call(arguments=piece) for piece in _pieces(step))
+        deltas += (of_the_call(arguments=piece) for piece in _pieces(step, stop))
     sent, received, cached = usage
     counts = {"prompt_tokens": sent, "completion_tokens": received, "total_tokens": sent + received}
     counts["prompt_tokens_details"] = {"cached_tokens": cached}
-    last = chunk({}, "stop" if isinstance(step, str) else "tool_calls", usage=counts)
+    reason = _OPENAI_STOPS.get(stop, "stop" if isinstance(step, str) else "tool_calls")
+    last = chunk({}, reason, usage=counts)
     return [*map(chunk, deltas), last, "[DONE]"]
 
 
-def _responses(step, call_id, model, usage):
+def _responses(step, call_id, model, usage, stop):
     sent, received, cached = usage
     counts = {"input_tokens": sent, "output_tokens": received, "total_tokens": sent + received}
     counts["input_tokens_details"] = {"cached_tokens": cached}
-    item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id, "name": step.tool}
-    whole = item | {"arguments": "".join(_pieces(step)), "status": "completed"}
+    pieces, status = _pieces(step, stop), "incomplete" if stop else "completed"
+    if isinstance(step, str):
+        item = {"type": "message", "id": f"msg_{call_id}", "role": "assistant", "content": []}
+        whole = item | {"content": [{"type": "output_text", "text": "".join(pieces)}]}
+        delta = {"type": "response.output_text.delta", "content_index": 0}
+    else:
+        item = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id}
+        item |= {"name": step.tool, "arguments": ""}
+        whole = item | {"arguments": "".join(pieces)}
+        delta = {"type": "response.function_call_arguments.delta"}
+    whole["status"] = status
     reply = {"id": f"resp_{call_id}", "object": "response", "created_at": 1, "model": model}
-    delta = {"type": "response.function_call_arguments.delta", "item_id": item["id"]}
+    last = reply | {"status": status, "output": [whole], "usage": counts}
+    if stop:
+        reason = "max_output_tokens" if stop == "max_tokens" else "content_filter"
+        last["incomplete_details"] = {"reason": reason}
     events = [
         {"type": "response.created", "response": reply | {"status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "item": item | {"arguments": ""}},
-        *(delta | {"delta": piece} for piece in _pieces(step)),
+        {"type": "response.output_item.added", "item": item},
+        *(delta | {"item_id": item["id"], "delta": piece} for piece in pieces),
         {"type": "response.output_item.done", "item": whole},
-        {
-            "type": "response.completed",
-            "response": reply | {"status": "completed", "output": [whole], "usage": counts},
-        },
+        {"type": f"response.{status}", "response": last},
     ]
     return [each | {"sequence_number": n, "output_index": 0} for n, each in enumerate(events)]
 
 
-def _anthropic(step, call_id, model, usage):
+def _anthropic(step, call_id, model, usage, stop):
     sent, received, cached = usage
     counts = {"input_tokens": sent - cached, "cache_read_input_tokens": cached}
     reply = {"id": call_id, "type": "message", "role": "assistant", "model": model, "content": []}
@@ -274,10 +349,12 @@ def _anthropic(step, call_id, model, usage):
             {"type": "tool_use", "id": call_id, "name": step.tool, "input": {}},
             "tool_use",
         )
-        deltas = [{"type": "input_json_delta", "partial_json": each} for each in _pieces(step)]
+        deltas = [
+            {"type": "input_json_delta", "partial_json": each} for each in _pieces(step, stop)
+        ]
     else:
         start, reason = {"type": "text", "text": ""}, "end_turn"
-        deltas = [{"type": "text_delta", "text": each} for each in _pieces(step)]
+        deltas = [{"type": "text_delta", "text": each} for each in _pieces(step, stop)]
     return [
         {"type": "message_start", "message": reply | {"usage": counts | {"output_tokens": 1}}},
         {"type": "content_block_start", "index": 0, "content_block": start},
@@ -285,7 +362,7 @@ def _anthropic(step, call_id, model, usage):
         {"type": "content_block_stop", "index": 0},
         {
             "type": "message_delta",
-            "delta": {"stop_reason": reason, "stop_sequence": None},
+            "delta": {"stop_reason": stop or reason, "stop_sequence": None},
             "usage": counts | {"output_tokens": received},
         },
         {"type": "message_stop"},
