@@ -14,6 +14,7 @@ from pathlib import Path
 from parrot._base import process
 from parrot._checks.toolchain import TOOL_TIMEOUT
 from parrot._code.essence import essence, forgotten_fields
+from parrot._gate.syntax import is_same_code
 
 # ruff calls these fixes unsafe, mostly because they can drop a comment.
 _HARMLESS = {
@@ -43,7 +44,7 @@ def oldest_python(charm_path: Path) -> str:
 
 def why_not_harmless(old: str, new: str, python: str) -> str:
     """Return the reason for a person, or "". `python` is ruff's target, such as `py310`."""
-    if (was := essence(old)) and was == essence(new):
+    if is_same_code(old, new) or ((was := essence(old)) and was == essence(new)):
         return ""
     if names := Counter(forgotten_fields(old)) - Counter(forgotten_fields(new)):
         return f"`{min(names)}` is a variable there, so the braces may have been forgotten"

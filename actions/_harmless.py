@@ -24,15 +24,18 @@ def keep_harmless_edits(
     can hide a `codespell -w`.
     """
     tree, python = site.snapshot(), oldest_python(site.path)
+    changes = site.workspace.fix(before, tree)
+    wanted = tuple(filter(is_wanted, changes))
+    respelled = {name.path for name in respelled_names(site, wanted)} if may_respell else set()
 
     def objection(change: Change) -> str:
-        for name in respelled_names(site, (change,)) if may_respell else ():
+        for name in respelled_names(site, (change,)) if change.path in respelled else ():
             return f'"{name.word}" is for a person to change: {name.doubt}'
         return why_not_harmless(change.old, change.new, python) if change.is_python else ""
 
     files: dict[str, File | None] = {}
-    for change in site.workspace.fix(before, tree):
-        if not is_wanted(change):
+    for change in changes:
+        if change not in wanted:
             files[change.path] = change.before
         elif why := objection(change):
             files[change.path] = _harmless_part(site, SplitChange(change), why, objection)
