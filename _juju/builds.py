@@ -20,11 +20,6 @@ from parrot._workspace.workspace import Workspace
 _CLEAN_TIMEOUT_ON_A_SIGNAL = 3.0  # a cancelled job has 7.5 s for everything
 
 
-def identity(fix: Fix) -> str:
-    content = repr([(change.path, change.after) for change in fix])
-    return hashlib.sha256(content.encode()).hexdigest()[:12]
-
-
 class Builds:
     def __init__(self, workspace: Workspace, ci_build: Path | None, stale: Sequence[Path]) -> None:
         """`stale` has the builds that the first run was given, where the user keeps them."""
@@ -34,11 +29,13 @@ class Builds:
         self._stale = [workspace.root / path.relative_to(root) for path in in_the_checkout]
         self.folder = workspace.scratch / "builds"
         self.folder.mkdir()
-        self.fix_of: dict[Path, str] = {}
-        """Each build, with the identity of the fix that it was last packed for."""
         self._packed: dict[object, Path] = {}
         self._last_packed: Fix | None = None
         self._may_have_an_instance = False
+
+    @property
+    def of_fixes(self) -> list[Path]:
+        return list(self._packed.values())
 
     def pack(self, fix: Fix, version: object, deployed_base: str) -> Path:
         """Pack the copy's files, once for each version of them. Restore them afterwards."""
@@ -52,7 +49,6 @@ class Builds:
             folder.mkdir(exist_ok=True)
             builds = [Path(shutil.move(build, folder / build.name)) for build in packed]
             self._packed[version] = charmcraft.choose(builds, self._ci_build, deployed_base)
-        self.fix_of[self._packed[version]] = identity(fix)
         return self._packed[version]
 
     def before_a_run(self, fix: Fix, build: Path | None) -> None:
@@ -61,8 +57,8 @@ class Builds:
         if not build:
             return
         # A checkout of the PR's head lacks a build that the workflow downloaded.
-        newer = {path: build for path in self._stale if build in self.fix_of or not path.exists()}
-        if build in self.fix_of:
+        newer = {path: build for path in self._stale if build in self.of_fixes or not path.exists()}
+        if build in self.of_fixes:
             folders = {self._workspace.charm_path, *(path.parent for path in self._stale)}
             twins = {folder / new.name: new for folder in folders for new in build.parent.iterdir()}
             newer |= {old: new for old, new in twins.items() if old.is_file()}

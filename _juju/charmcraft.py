@@ -1,6 +1,5 @@
 """Pack with charmcraft, and say beforehand when that cannot work."""
 
-import platform
 import shutil
 import sys
 import zipfile
@@ -12,9 +11,9 @@ import yaml
 from parrot._base import process
 from parrot._base.errors import ParrotError
 from parrot._base.text import clip, one_line
+from parrot._juju.model import runners_arch
 
 _PACK_TIMEOUT = 3600.0
-_ARCH = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}
 
 
 def pack(folder: Path) -> list[Path]:
@@ -38,7 +37,7 @@ def clean(folder: Path, timeout: float = 300.0) -> None:
 def choose(builds: Sequence[Path], ci_build: Path | None, deployed_base: str) -> Path:
     """Of one for each platform, that which can take the place of what is deployed."""
     wanted = _platforms(ci_build) if ci_build else set()
-    arch = _ARCH.get(platform.machine(), platform.machine())
+    arch = runners_arch()
 
     def fitness(build: Path) -> tuple[bool, ...]:
         found = _platforms(build)

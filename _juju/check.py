@@ -3,6 +3,7 @@
 A green run uses this, so it imports only the standard library until healing begins.
 """
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,7 @@ from parrot._juju import snap
 from parrot._juju.evidence import NOT_COLLECTED, collect_evidence, not_collected
 from parrot._juju.invocation import Invocation, build_among
 from parrot._juju.offer import Offer, find_offer
+from parrot._juju.placement import Placement
 from parrot._juju.runner import Start, SuiteRunner
 from parrot._juju.suite import NO_SPREAD, Suite, has_spread
 from parrot._workspace.change import Fix
@@ -54,9 +56,11 @@ class LiveCheck(Check):
         self._given_build = self.ci_build
         self.commands: list[str] = []
         """Those with which an LLM has changed the Juju model."""
-        self._could_not_reset = False
         self._not_collected: str | None = None
         """Of the first failure."""
+        self._is_trying_out = self._has_run = False
+        self._awaits_healing = False
+        """The first run was red, and this process has not looked at the failure."""
 
     @override
     @contextmanager
@@ -74,8 +78,12 @@ class LiveCheck(Check):
                 )
             if has_spread(self.charm.path):
                 say(f"{NO_SPREAD}: it runs tox -e {self.env}, with no set-up from spread.yaml")
-            self.runner = SuiteRunner(invocation, self.charm, self.tox.environ)
-            yield
+            self.runner = SuiteRunner(Placement(invocation, self.tox.environ))
+            self._has_run = has_run
+            try:
+                yield
+            finally:
+                self.runner.placement.release(is_handed_on=self._awaits_healing)
 
     def _offer(self, has_run: bool) -> Offer:
         if not has_run:
@@ -86,7 +94,14 @@ class LiveCheck(Check):
 
     @override
     def run_as_asked(self, *, echo: bool) -> Finished:
-        return self.runner.first(self._start(self.tox, None, echo), self.ci_build)
+        finished = self.runner.first(self._start(self.tox, None, echo), self.ci_build)
+        if not finished.ok:
+            self.runner.recreate_the_failure(self._start(self.tox, None, False), self.ci_build)
+        if not self.is_green(finished):
+            finished.stderr.rewound().seek(0, os.SEEK_END)
+            finished.stderr.write(self.runner.placement.signature.encode())
+            self._awaits_healing = True
+        return finished
 
     @override
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
@@ -96,7 +111,19 @@ class LiveCheck(Check):
             self.staging.before_a_run()
             return start(posargs, variables)
 
-        return self.runner.run(staged, self.staging.build)
+        run = self.runner.try_out if self._is_trying_out else self.runner.decide
+        return run(staged, self.staging.build)
+
+    @contextmanager
+    def trying_out(self, fix: Fix, version: object) -> Iterator[None]:
+        """Within this, a run reuses the kept Juju model. That is quick, and proves nothing."""
+        self.staging.stage(fix, version)
+        self.staging.refresh()
+        self._is_trying_out = True
+        try:
+            yield
+        finally:
+            self._is_trying_out = False
 
     def _start(self, tox: Tox, timeout: float | None, echo: bool) -> Start:
         def start(posargs: list[str], variables: dict[str, str]) -> Finished:
@@ -115,11 +142,13 @@ class LiveCheck(Check):
     @override
     def failure(self, log: Log, redact: Redactor) -> Failure:
         """With the Juju model's state, taken now because the next attempt resets it."""
-        if live := self.runner.last_used:
+        self._awaits_healing = False
+        if self._has_run and self._not_collected is None:
+            self.runner.placement.take_over(log.output)
+        if live := self.runner.placement.last_used:
             evidence = collect_evidence(live, redact)
         else:
-            why = f"parrot could not name the suite's Juju model: {self.runner.why_unnamed}"
-            evidence = not_collected(redact(why))
+            evidence = not_collected(redact(self.runner.placement.why_unseen))
         if self._not_collected is None:
             self._not_collected = evidence.sections.get(NOT_COLLECTED, "")
         return Failure(log, evidence)
@@ -138,8 +167,6 @@ class LiveCheck(Check):
         )
         stale = [self.charm.path / path for path in (self._given_build, of_the_env) if path]
         self.staging = Staging(self.runner, workspace, self.ci_build, stale)
-        if self.runner.invocation.their_model:  # so parrot's own has not been looked at yet
-            self.runner.clear_leftovers(self.ci_build)
         try:
             yield
         finally:
@@ -147,16 +174,16 @@ class LiveCheck(Check):
 
     @override
     def reset(self) -> None:
-        if self.runner.live and not self.ci_build:
-            self._could_not_reset = True
         self.staging.reset()
 
     @override
     def deploy(self, fix: Fix, version: object) -> None:
-        self.staging.stage(fix, version, isolate=True)
+        self.staging.stage(fix, version)
 
     @override
     def why_not_proof(self, fix: Fix) -> str | None:
+        if self.commands and not fix:  # which may have reached beyond the Juju model
+            return "it passes only after changes to the live Juju model, which no file holds"
         return self.staging.why_not_proof(fix)
 
     @override
@@ -168,18 +195,7 @@ class LiveCheck(Check):
 
     @override
     def caveats(self, *, is_flaky: bool) -> list[str]:
-        notes, live = [], self.runner.live
-        if self._not_collected and not is_flaky:
-            notes.append(self._not_collected)
-        if self._could_not_reset and not self.runner.deploys_every_time:
-            notes.append(
-                "CHARM_PATH is not set, so the deployed charm is not reset between attempts."
-            )
-        if is_flaky and live and self.runner.found:
-            notes.append(
-                f"The retry reused the deployed model {live.name}, and may have skipped set-up."
-            )
-        return notes
+        return [self._not_collected] if self._not_collected and not is_flaky else []
 
     @override
     def outside_changes(self) -> list[str]:
@@ -187,12 +203,12 @@ class LiveCheck(Check):
 
     @override
     def names_of_this_run(self) -> list[str]:
-        return [self.runner.live.name] if self.runner.live else []
+        return self.runner.placement.names
 
     @override
     def destroy(self) -> None:
-        if (live := self.runner.live) and live.destroy():
-            say(f"destroyed the Juju model {live.name}")
+        for name in self.runner.placement.holdings.destroy_own():
+            say(f"destroyed the Juju model {name}")
 
 
 def _stated_options(charm: Charm) -> CharmSettings:

@@ -1,13 +1,16 @@
 """What to tell a suite, so that it deploys one build to a kept Juju model with a known name."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from pathlib import Path
 from typing import Self
 
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
 from parrot._juju.offer import JUBILANT_1, JUBILANT_2, Offer
+from parrot._juju.reads import depends_on
 from parrot._juju.suite import Suite
 
 _MODEL = ("--juju-model", "--model")
@@ -15,6 +18,16 @@ _KEEP = ("--no-juju-teardown", "--keep-models", "--keep-model")
 _CHARM = ("--charm-file", "--charm-path", "--charm_file", "--charm_path")
 _CONTROLLER = ("--controller", "--juju-controller")
 _SHAPES_A_NEW_MODEL = ("--cloud", "--juju-cloud", "--model-config")
+_ADDS_A_MODEL = r"""add_model\(|add-model|get_juju\(\s*(suffix=)?(""|'')"""
+_SKIPS = r"\b(skip|skipif|xfail|importorskip|juju_teardown)\b"
+
+
+class Told(IntEnum):
+    """How much a run is told about its Juju model. With nothing, it runs as under bare tox."""
+
+    NOTHING = 0
+    NAME = 1
+    NAME_AND_KEEP = 2
 
 
 @dataclass(frozen=True)
@@ -58,12 +71,37 @@ class Invocation:
     @property
     def model(self) -> str | None:
         """The name of parrot's own Juju model."""
-        return None if self.why_unnamed else self.model_of(self.suite)
+        if self.why_unnamed:
+            return None
+        prefix = self.suite.prefix if self._is_prefixed else None
+        return self.suite.model_after(prefix) if prefix else self.suite.model
 
-    def model_of(self, suite: Suite) -> str:
-        if self._is_prefixed and suite.prefix:
-            return suite.model_after(suite.prefix)
-        return suite.model
+    def tagged(self, tag: str) -> Self:
+        return replace(self, suite=replace(self.suite, tag=tag))
+
+    @property
+    def can_be_told(self) -> Told:
+        """The most that a run can be told, and by its source still test what bare tox would."""
+        sources = self.offer.sources
+        if not self.their_model and depends_on(sources, self._model_options, is_a_flag=False):
+            return Told.NOTHING
+        if not self._keep_options:
+            return Told.NAME
+        may_differ = (
+            depends_on(sources, self._keep_options, is_a_flag=True)
+            # A skip in a run that was told to keep would call for a second run.
+            or any(re.search(_SKIPS, source) for source in sources[:1])
+            # A Juju model with a name of the suite's own would be kept too, for the next run.
+            or self.offer.mentions(r"""add_model\(\s*(model=)?["']""")
+        )
+        return Told.NAME if may_differ else Told.NAME_AND_KEEP
+
+    def after_a_skip(self, told: Told) -> Told:
+        """What to tell the next run, if code outside the charm may have skipped a test for this."""
+        is_a_plugins = not self.stated.model_option and not self.offer.mentions("--(juju-)?model")
+        if told is Told.NAME and is_a_plugins and not self.their_model:
+            return told if self.offer.mentions(_SKIPS) else Told.NOTHING
+        return min(told, Told.NAME)
 
     @property
     def their_model(self) -> str | None:
@@ -81,19 +119,38 @@ class Invocation:
 
     @property
     def wants_the_model_made(self) -> bool:
-        """A conftest that is given a name mostly expects that Juju model to exist.
+        """False if the suite adds it, or is given settings for it."""
+        return not (
+            self.offer.mentions(_ADDS_A_MODEL) or _values_of(_SHAPES_A_NEW_MODEL, self._given)
+        )
 
-        A suite that can make one is left to, since it may have settings for it.
-        """
-        if self.offer.adds_a_model or _values_of(_SHAPES_A_NEW_MODEL, self._given):
-            return False
-        return not self._is_prefixed or len(self._model_options) > 1
+    @property
+    def wants_the_runners_arch(self) -> bool:
+        """pytest-jubilant 2 gives that constraint to a Juju model that it adds itself."""
+        return self._is_prefixed
+
+    def names(self, model: str) -> bool:
+        """Whether the suite's source, or one of its arguments, has that Juju model's name."""
+        given = [self.their_model or "", *self._given]
+        is_given = any(re.split("[=:]", word)[-1] == model for word in given)
+        return is_given or self.offer.mentions(f"""["':]{re.escape(model)}["']""")
+
+    @property
+    def uses_the_current_model(self) -> bool:
+        """Whether the suite may deploy there when it is not told where to."""
+        if any(word.startswith("--use-existing") for word in self._given):
+            return True
+        has_a_plugins = self.offer.options >= JUBILANT_2 or self.offer.options >= JUBILANT_1
+        makes_its_own = self.offer.mentions(f"temp_model|{_ADDS_A_MODEL}") or (
+            has_a_plugins and not self.offer.mentions(r"Juju\(|Model\(")
+        )
+        return not makes_its_own
 
     @property
     def takes_the_build(self) -> bool:
         """Whether the suite is known to deploy the build that it is given."""
-        reads_the_variable = self.offer.reads_charm_path and self.offer.passes("CHARM_PATH")
-        return bool(self._charm_options) or reads_the_variable
+        reads_the_variable = self.offer.mentions("""["']CHARM_PATH["']""")
+        return bool(self._charm_options) or (reads_the_variable and self.offer.passes("CHARM_PATH"))
 
     @property
     def own_options(self) -> list[str]:
@@ -113,13 +170,13 @@ class Invocation:
             self, offer=replace(self.offer, options=options), refused=self.refused | refused
         )
 
-    def posargs(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
+    def posargs(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> list[str]:
         files = [str(self.suite.path)] if self.offer.needs_the_path else []
         for namesake in () if self.suite.is_ambiguous else self.suite.namesakes:
             files += ["--ignore", str(namesake)]
-        return [*files, *self.options(build, names_the_model=names_the_model)]
+        return [*files, *self.options(build, told)]
 
-    def options(self, build: Path | None, *, names_the_model: bool = True) -> list[str]:
+    def options(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> list[str]:
         """Parrot's own come last, where they win."""
         expressions, words = _without_keywords(self.extra)  # a second -k would replace the first
         chosen = [self.suite.file, *(f"({each})" for each in expressions)]
@@ -129,28 +186,28 @@ class Invocation:
         elif build:
             # With `=`, or pytest takes the file for a test path, and looks there for its settings.
             words += [f"{each}={build}" for each in self._charm_options if each.startswith("-")]
-        for name, value in self._for_the_model if names_the_model else ():
+        for name, value in self._for_the_model(told):
             if name.startswith("-"):
                 words += filter(None, (name, value))
         return ["-k", " and ".join(chosen), *words]
 
-    def variables(self, build: Path | None, *, names_the_model: bool = True) -> dict[str, str]:
-        pairs = list(self._for_the_model) if names_the_model else []
+    def variables(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> dict[str, str]:
+        pairs = self._for_the_model(told)
         if build:
             pairs += [(name, str(build)) for name in ("CHARM_PATH", *self._charm_options)]
         return {name: value or "1" for name, value in pairs if not name.startswith("-")}
 
-    @property
-    def _for_the_model(self) -> list[tuple[str, str | None]]:
+    def _for_the_model(self, told: Told) -> list[tuple[str, str | None]]:
         """A Juju model with no known name is not kept, since nothing could clean it up."""
-        if not self.model:
+        if not self.model or told is Told.NOTHING:
             return []
         prefix = self.suite.prefix if self._is_prefixed else None
         names = [
             (option, prefix if prefix and option == "--juju-model" else self.model)
             for option in self._model_options
         ]
-        return [*names, *((option, None) for option in self._keep_options)]
+        keep = self._keep_options if told is Told.NAME_AND_KEEP else ()
+        return [*names, *((option, None) for option in keep)]
 
     @property
     def _model_options(self) -> list[str]:

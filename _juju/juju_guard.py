@@ -6,6 +6,7 @@ from pathlib import Path
 
 from parrot._base.errors import Refused
 from parrot._juju.flags import bare_command
+from parrot._juju.lease import KEY
 
 _NO_MODEL = {
     "version",
@@ -55,6 +56,8 @@ def juju_argv(words: Sequence[str], model: str, builds: Collection[Path]) -> tup
         raise Refused("that would never end; run it once, without --tail or --watch")
     if any(_SECRET.search(arg) for arg in args):
         raise Refused("that would reveal a secret; `secrets` and `show-secret` give the metadata")
+    if command == "model-config" and any(KEY in arg for arg in args):
+        raise Refused(f"{KEY} says which run of parrot this Juju model belongs to; leave it alone")
     own = args[: args.index("--")] if "--" in args else args
     if command != "ssh":  # whose later words belong to the remote command
         _refuse_local_files(command, own, builds)

@@ -1,21 +1,25 @@
-"""The suite's live Juju model: what is deployed in it, and who has changed it."""
+"""A controller, and a live Juju model on it."""
 
 import json
+import platform
 import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._base import process
 from parrot._base.console import Heartbeat
 from parrot._base.errors import ParrotError
-from parrot._base.settings import seconds, state_folder
+from parrot._base.settings import seconds
 from parrot._base.text import one_line
-from parrot._juju.status import Status
+from parrot._juju.lease import KEY, Lease
+from parrot._juju.status import Entry, Status
 
 COMMAND_TIMEOUT = 120.0
+_LOOK_UP_TIMEOUT = 30.0
+_ARCH = {"x86_64": "amd64", "aarch64": "arm64", "ppc64le": "ppc64el"}
 _IS_GONE = re.compile(r"not found|has been removed from the controller")
 
 
@@ -23,27 +27,55 @@ class CannotRefresh(ParrotError):
     """Only a new deployment can replace the build."""
 
 
+@dataclass(frozen=True)
+class Controller:
+    """Where one charm is tested."""
+
+    charm_name: str
+    environ: Mapping[str, str]
+    name: str = ""
+    """Empty for the current one."""
+
+    @property
+    def option(self) -> list[str]:
+        return ["-c", self.name] if self.name else []
+
+    def models(self) -> dict[str, str]:
+        """Their UUIDs by their names. Empty if the controller does not answer."""
+        return {each["short-name"]: each["model-uuid"] for each in self._list().get("models") or ()}
+
+    def current_model(self) -> str:
+        return self._list().get("current-model", "").rpartition("/")[2]
+
+    def _list(self) -> Entry:
+        listed = _juju("models", *self.option, "--format", "json", timeout=_LOOK_UP_TIMEOUT)
+        return json.loads(listed.stdout.text()) if listed.ok else {}
+
+
 @dataclass
 class LiveModel:
     name: str
-    charm_name: str
-    environ: Mapping[str, str]
-    controller: str = ""
-    """Empty for the current one."""
-    of_other_suites: tuple[str, ...] = ()
-    """The names of their Juju models, which may begin with this one's."""
+    controller: Controller
+    run: str = ""
+    """The run of parrot that is looking at it."""
+    uuid: str = ""
+    """If given, commands reach this very Juju model, and no later one of the same name."""
     deployed: Path | None = None
     """The build that parrot has just refreshed it to; None once anything has acted on it."""
-    traces: set[str] = field(default_factory=set)
-    """Everything but the CI build and the committed tests that has acted on it."""
+    is_changed: bool = False
+    """A fix or an LLM's command has acted on it."""
+
+    @property
+    def charm_name(self) -> str:
+        return self.controller.charm_name
 
     @property
     def address(self) -> str:
-        return f"{self.controller}:{self.name}" if self.controller else self.name
+        return ":".join(filter(None, (self.controller.name, self.uuid or self.name)))
 
     @property
     def timeout(self) -> float:
-        return seconds(self.environ, "PARROT_JUJU_TIMEOUT", 600)
+        return seconds(self.controller.environ, "PARROT_JUJU_TIMEOUT", 600)
 
     def juju(self, command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:
         return _juju(command, "-m", self.address, *args, timeout=timeout)
@@ -64,10 +96,20 @@ class LiveModel:
         time.sleep(self._pause)  # controllers drop connections
         return self.status(tries - 1)
 
-    def create(self) -> None:
-        args = ["--no-switch", *self._controller_option, self.name]
+    def create(self, lease: Lease) -> None:
+        args = ["--no-switch", *self.controller.option, self.name, "--config", f"{KEY}={lease}"]
         if not (finished := _juju("add-model", *args, timeout=self.timeout)).ok:
             raise ParrotError(f"juju add-model {self.name} failed: {one_line(finished.text)}")
+
+    def lease(self) -> Lease | None:
+        """None if parrot did not make it, or if Juju does not say."""
+        finished = self.juju("model-config", KEY, timeout=_LOOK_UP_TIMEOUT)
+        return Lease.parse(finished.stdout.text()) if finished.ok else None
+
+    def set_lease(self, lease: Lease) -> None:
+        finished = self.juju("model-config", f"{KEY}={lease}", timeout=_LOOK_UP_TIMEOUT)
+        if not finished.ok:
+            raise ParrotError(f"juju model-config failed: {one_line(finished.text)}")
 
     def refresh(self, build: Path) -> str:
         """Deploy a build over the charm's applications, and say what happened."""
@@ -111,71 +153,34 @@ class LiveModel:
             time.sleep(self._pause)
             heartbeat.tick()
 
-    def destroy(self) -> bool:
-        """With its companions. False if there was nothing to destroy."""
-        doomed = [*([self] if self.status() else []), *self.companions()]
-        for each in doomed:
-            args = [each.address, "--no-prompt", "--destroy-storage", "--force"]
-            if not (finished := _juju("destroy-model", *args, timeout=self.timeout)).ok:
-                raise ParrotError(f"cannot destroy {each.name}: {one_line(finished.text)}")
-        self.deployed = None
-        self.traces.clear()
-        if self._changed_marker.exists():
-            self._changed_marker.unlink()
-        return bool(doomed)
+    def destroy(self) -> None:
+        args = [self.address, "--no-prompt", "--destroy-storage", "--force"]
+        if not (finished := _juju("destroy-model", *args, timeout=self.timeout)).ok:
+            raise ParrotError(f"cannot destroy {self.name}: {one_line(finished.text)}")
 
     def companions(self) -> list["LiveModel"]:
-        """Those that the suite has named after it, for relations across Juju models."""
-        longer = tuple(f"{other}-" for other in self.of_other_suites if len(other) > len(self.name))
-        return [
-            LiveModel(name, self.charm_name, self.environ, self.controller)
-            for name in self.names_on_the_controller()
-            if name.startswith(f"{self.name}-") and not f"{name}-".startswith(longer)
-        ]
+        """Those that the suite has named after it, for relations across Juju models.
 
-    def names_on_the_controller(self) -> list[str]:
-        listed = _juju("models", *self._controller_option, "--format", "json").stdout.text()
-        try:
-            return [each["short-name"] for each in json.loads(listed)["models"]]
-        except (ValueError, KeyError, TypeError):
-            return []
+        Another suite's name may begin with this one's too. Its lease tells it apart.
+        """
+        names = [name for name in self.controller.models() if name.startswith(f"{self.name}-")]
+        models = [LiveModel(name, self.controller, self.run) for name in names]
+        leases = {each.name: each.lease() for each in models}
+        foreign = tuple(f"{n}-" for n, lease in leases.items() if lease and lease.run != self.run)
+        return [each for each in models if not f"{each.name}-".startswith(foreign)]
 
     def with_companions(self) -> list[tuple["LiveModel", Status]]:
         """Those of them that exist."""
         found = ((each, each.status()) for each in (self, *self.companions()))
         return [(each, status) for each, status in found if status]
 
-    def leave_trace(self, what: str) -> None:
-        self.traces.add(what)
-        self._changed_marker.parent.mkdir(parents=True, exist_ok=True)
-        self._changed_marker.touch()
-
-    def remember(self, set_up: str) -> None:
-        """Keep a digest of what the suite deploys from, apart from the build."""
-        with suppress(OSError):  # a home that cannot be written must not turn a green suite red
-            self._set_up_record.parent.mkdir(parents=True, exist_ok=True)
-            self._set_up_record.write_text(set_up)
-
-    def is_known_to_differ(self, set_up: str) -> bool:
-        """Whether an earlier run on this machine changed it, or deployed it from other files."""
-        record = self._set_up_record
-        return self._changed_marker.exists() or (record.exists() and record.read_text() != set_up)
-
-    @property
-    def _set_up_record(self) -> Path:
-        return state_folder(self.environ) / "deployed-models" / self.name
-
     @property
     def _pause(self) -> float:
-        return seconds(self.environ, "PARROT_BACKOFF", 2)
+        return seconds(self.controller.environ, "PARROT_BACKOFF", 2)
 
-    @property
-    def _changed_marker(self) -> Path:
-        return state_folder(self.environ) / "changed-models" / self.name
 
-    @property
-    def _controller_option(self) -> list[str]:
-        return ["-c", self.controller] if self.controller else []
+def runners_arch() -> str:
+    return _ARCH.get(platform.machine(), platform.machine())
 
 
 def _juju(command: str, *args: str, timeout: float = COMMAND_TIMEOUT) -> process.Finished:

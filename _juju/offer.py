@@ -43,22 +43,30 @@ class Offer:
     needs_the_path: bool = False
     """None of those arguments leads to the suite, as when posargs replace a default path."""
     pass_env: tuple[str, ...] = ("*",)
-    reads_charm_path: bool = False
-    """The tests name the variable CHARM_PATH."""
-    adds_a_model: bool = False
-    """The tests add a Juju model themselves, which may be the one that they are told to use."""
+    sources: tuple[str, ...] = ()
+    """The text of the suite's file, and then of the conftests and helpers that it may use."""
+
+    def mentions(self, pattern: str) -> bool:
+        return any(re.search(pattern, source) for source in self.sources)
 
     def passes(self, variable: str) -> bool:
         return is_listed(variable, self.pass_env)
 
 
 def find_offer(tox: Tox, suite: Suite) -> Offer:
-    tests = _text_of_the_tests(tox.charm_path)
-    return replace(
-        _of_the_env(tox, suite),
-        reads_charm_path=bool(re.search("""["']CHARM_PATH["']""", tests)),
-        adds_a_model=bool(re.search(r"add_model\(|add-model", tests)),
+    return replace(_of_the_env(tox, suite), sources=sources_of(tox.charm_path, suite))
+
+
+def sources_of(charm_path: Path, suite: Suite) -> tuple[str, ...]:
+    """Another test file counts only if the suite names it, as it would in an import."""
+    own = _text_of(charm_path / path for path in (suite.path, *suite.namesakes))
+    others = (
+        path
+        for path in sorted((*charm_path.glob("conftest.py"), *charm_path.glob("tests/**/*.py")))
+        if {"unit", "scenario", "lib", "src"}.isdisjoint(path.relative_to(charm_path).parts)
+        and (not path.name.startswith("test_") or re.search(rf"\b{re.escape(path.stem)}\b", own))
     )
+    return own, *(_text_of([path]) for path in others)
 
 
 def _of_the_env(tox: Tox, suite: Suite) -> Offer:
@@ -124,7 +132,7 @@ def _ask(tox: Tox, env: ToxEnv, question: Sequence[str]) -> str:
 def _guessed(charm_path: Path, suite: Suite) -> frozenset[str]:
     """From the charm's files, for when pytest cannot be asked."""
     paths = (path for pattern in _DEPENDENCY_FILES for path in charm_path.glob(pattern))
-    text = _text_of(paths) + _text_of_the_tests(charm_path)
+    text = "\n".join([_text_of(paths), *sources_of(charm_path, suite)])
     options = _of_the_conftests(charm_path, suite)
     if re.search("pytest[-_]jubilant", text):
         options |= JUBILANT_1 if _OLD_JUBILANT.search(text) else JUBILANT_2
@@ -136,11 +144,6 @@ def _guessed(charm_path: Path, suite: Suite) -> frozenset[str]:
 def _of_the_conftests(charm_path: Path, suite: Suite) -> frozenset[str]:
     paths = (charm_path / folder / "conftest.py" for folder in suite.path.parents)
     return frozenset(_IN_A_CONFTEST.findall(_text_of(paths)))
-
-
-def _text_of_the_tests(charm_path: Path) -> str:
-    patterns = ("tests/*.py", "tests/integration/**/*.py")
-    return _text_of(path for pattern in patterns for path in charm_path.glob(pattern))
 
 
 def _text_of(paths: Iterable[Path]) -> str:

@@ -1,128 +1,142 @@
-"""Run the suite on its Juju model, and adapt to what a run shows about the suite.
+"""Run the suite on a Juju model of its own, and adapt to what a run shows about the suite.
 
-A run is repeated when parrot's own arrangements, and not the charm, may have made it fail.
+A run that decides anything starts on a new Juju model, and is given no option that could leave a
+test out. A run is repeated when parrot's own arrangements may have caused its result.
 """
 
-import hashlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.process import Finished
-from parrot._juju.invocation import Invocation
+from parrot._juju.invocation import Invocation, Told
 from parrot._juju.model import LiveModel
-from parrot._juju.status import Status
-from parrot._juju.suite import Suite
+from parrot._juju.placement import Placement
 
 type Start = Callable[[list[str], dict[str, str]], Finished]
 """Starts tox with these posargs and variables."""
 
+_SKIPPED = re.compile(r"\d+ (skipped|xfailed)\b.* in [\d.]+s")
+
 
 class SuiteRunner:
-    def __init__(self, invocation: Invocation, charm: Charm, environ: Mapping[str, str]) -> None:
-        self.invocation, self._suites, self._environ = invocation, Suite.all_of(charm), environ
-        self._set_up = _digest_of_the_set_up(charm, invocation)
-        self.live = self._model_named(invocation.model)
-        """Parrot's own Juju model. None if the suite cannot be given one."""
-        self.why_unnamed = invocation.why_unnamed
-        self.last_used = self._model_named(invocation.their_model) or self.live
-        """The Juju model of the last run. Parrot only reads one that is not its own."""
+    def __init__(self, placement: Placement) -> None:
+        self.placement = placement
         self.deploys_every_time = False
         """The suite has shown that it cannot run twice on one Juju model."""
-        self.found: Status | None = None
-        """The Juju model as the last run found it. None if it was a new one."""
-        self._makes_its_model: bool | None = None
-        """None until a run has shown whether the suite adds its Juju model or expects it."""
+        self.may_have_reused = ""
+        """A Juju model that is not parrot's, and that the last deciding run may have built on."""
+        self._limit = Told.NAME_AND_KEEP
+        """The most that a deciding run is told, as far as earlier runs have shown."""
 
     @property
-    def _was_deployed(self) -> bool:
-        return bool(self.found and self.found.apps)
+    def invocation(self) -> Invocation:
+        return self.placement.invocation
+
+    @property
+    def live(self) -> LiveModel | None:
+        return self.placement.live
 
     def first(self, start: Start, build: Path | None) -> Finished:
         """The run that the user asked for, which is on their Juju model if they named one."""
         if self.invocation.their_model:
-            posargs = self.invocation.posargs(build, names_the_model=False)
-            return start(posargs, self.invocation.variables(build, names_the_model=False))
-        self.clear_leftovers(build)
-        finished = self.run(start, build)
-        if not finished.ok and self.live and self._was_deployed:
-            say(f"what an earlier run left in {self.live.name} may be the cause; deploying afresh")
-            self.live.destroy()
-            finished = self.run(start, build)
+            return self._start(start, build, Told.NOTHING)
+        return self._run_in_full(start, build)
+
+    def decide(self, start: Start, build: Path | None) -> Finished:
+        """A later run, whose pass makes the check flaky or a fix verified."""
+        placement = self.placement
+        begun = placement.with_set_up_begun()
+        finished = self._run_in_full(start, build)
+        if begun is None:  # the controller may have come back just in time for the suite
+            begun = placement.with_set_up_begun() or []
+        if begun and placement.has_deployed():  # so it has used the Juju model that it was given
+            begun = [name for name in begun if name in placement.came_with_a_run]
+        self.may_have_reused = next(iter(begun), "")
         return finished
 
-    def clear_leftovers(self, build: Path | None) -> None:
-        """Deploy steps may skip an application that exists, and so test an earlier build."""
-        if not (live := self.live):
-            return
-        try:
-            status = live.status()
-        except ParrotError as error:
-            self._go_unnamed(str(error))
-            return
-        differs = live.is_known_to_differ(self._set_up) or live.companions()
-        if status and build and not differs:
-            with suppress(ParrotError):
-                say(f"{live.name} is left from an earlier run: {live.refresh(build)}")
-                return
-        if live.destroy():
-            say(f"{live.name} was left from an earlier run and might hold other code; destroyed it")
-        live.remember(self._set_up)
+    def try_out(self, start: Start, build: Path | None) -> Finished:
+        """A run on the kept Juju model, where the suite may skip what is deployed already."""
+        live = self.live
+        # No refresh reaches a companion.
+        if self.deploys_every_time or not live or live.companions():
+            self.placement.start_afresh()
+        is_reused = bool(live and live is self.live and live.status())
+        finished = self._run(start, build, Told.NAME_AND_KEEP, is_reused)
+        if finished.ok and self.live and self._holds_something_back:
+            return self._run_in_full(start, build)
+        return finished
 
-    def run(self, start: Start, build: Path | None) -> Finished:
-        while True:
-            self._get_the_model_ready()
-            self.last_used, is_named = self.live, self.live is not None
-            earlier = self.live.names_on_the_controller() if self.live else []
-            finished = start(
-                self.invocation.posargs(build, names_the_model=is_named),
-                self.invocation.variables(build, names_the_model=is_named),
+    def recreate_the_failure(self, start: Start, build: Path | None) -> None:
+        """Get the evidence back, if the suite has removed it for want of parrot's options."""
+        if self.invocation.their_model or not self._holds_something_back:
+            return
+        with suppress(ParrotError):
+            if self.live and self.live.with_companions():
+                return
+        say("running the suite again with its Juju model kept, only to collect evidence")
+        self.placement.start_afresh()
+        if self._run(start, build, Told.NAME_AND_KEEP).ok:
+            self.placement.clear(
+                "the suite removed its Juju model, and does not fail when it is told to keep it"
             )
-            self._notice_other_models(earlier)
+
+    @property
+    def _may_be_told(self) -> Told:
+        return min(self._limit, self.invocation.can_be_told)
+
+    @property
+    def _holds_something_back(self) -> bool:
+        """Whether a deciding run lacks an option that parrot has for the suite."""
+        invocation, told = self.invocation, self._may_be_told
+        lacks_an_option = invocation.options(None, told) != invocation.options(None)
+        return lacks_an_option or invocation.variables(None, told) != invocation.variables(None)
+
+    def _run_in_full(self, start: Start, build: Path | None) -> Finished:
+        """Run every test that bare tox would, from the start of its set-up."""
+        while True:
+            told = self._may_be_told
+            if told is Told.NOTHING:
+                self.placement.go_unnamed("what it tests may depend on whether it is given one")
+            else:
+                self.placement.start_afresh()
+            is_named, finished = self.live is not None, self._run(start, build, told)
+            if not (is_named and finished.ok):
+                return finished
+            if _SKIPPED.search(finished.stdout.text()):
+                self._limit = self.invocation.after_a_skip(told)
+            if self._may_be_told >= told:
+                return finished
+            say("parrot's options may have left a test out; running the suite again with fewer")
+
+    def _run(
+        self, start: Start, build: Path | None, told: Told, is_reused: bool = False
+    ) -> Finished:
+        placement = self.placement
+        while True:
+            placement.last_used, earlier = self.live, placement.controller.models()
+            try:
+                finished = self._start(start, build, told if self.live else Told.NOTHING)
+            finally:
+                placement.notice_what_a_run_left(earlier)
             if finished.ok:
                 return finished
             output = finished.stdout.text() + finished.stderr.text()
-            lessons = (self._drops_refused_options, self._learns_to_add, self._learns_to_redeploy)
-            if not any(learns(output) for learns in lessons):
+            if not (
+                self._drops_refused_options(output)
+                or self._learns_who_adds(output)
+                or (is_reused and self._learns_to_redeploy(output))
+            ):
                 return finished
+            is_reused = False
+            if told is not Told.NOTHING:
+                placement.start_afresh()
 
-    def _get_the_model_ready(self) -> None:
-        self.found = None
-        if not (live := self.live):
-            return
-        if live.companions():  # which no refresh reaches
-            self.deploys_every_time = True
-        if self.deploys_every_time:
-            live.destroy()
-        live.deployed, self.found = None, live.status()
-        is_left_to_the_suite = self._makes_its_model
-        if is_left_to_the_suite is None:
-            is_left_to_the_suite = not self.invocation.wants_the_model_made
-        if not self.found and not is_left_to_the_suite:
-            try:
-                live.create()
-            except ParrotError as error:
-                self._go_unnamed(str(error))
-
-    def _notice_other_models(self, earlier: list[str]) -> None:
-        """Told to keep its Juju models, a suite also keeps those that it names at random.
-
-        They cannot be told from another job's, so they are left alone.
-        """
-        if not (live := self.live):
-            return
-        new = set(live.names_on_the_controller()).difference(earlier)
-        if not (others := sorted(name for name in new if not name.startswith("parrot-"))):
-            return
-        say(f"leaving in place the Juju models that came with the run: {', '.join(others)}")
-        with suppress(ParrotError):
-            if not any(status.apps for _, status in live.with_companions()):
-                live.destroy()
-                self._go_unnamed("the suite takes a name and does not use it")
+    def _start(self, start: Start, build: Path | None, told: Told) -> Finished:
+        return start(self.invocation.posargs(build, told), self.invocation.variables(build, told))
 
     def _drops_refused_options(self, output: str) -> bool:
         """pytest refuses an option before it runs a test, so this has cost no deployment."""
@@ -130,63 +144,30 @@ class SuiteRunner:
         refused = set(re.findall(r"--[\w-]+", said)).intersection(self.invocation.own_options)
         if not refused:
             return False
-        self.invocation = self.invocation.without(refused)
+        self.placement.invocation = self.invocation.without(refused)
         say(f"pytest refused {' and '.join(sorted(refused))}; running it again without")
-        if self.live and self.live.name != self.invocation.model:
-            self.live.destroy()
-            self.live = None
-        self.live = self.live or self._model_named(self.invocation.model)
-        self.why_unnamed = self.invocation.why_unnamed
         return True
 
-    def _learns_to_add(self, output: str) -> bool:
-        live = self.live
-        if not live or self._makes_its_model is not None or self.invocation.wants_the_model_made:
+    def _learns_who_adds(self, output: str) -> bool:
+        live, placement = self.live, self.placement
+        if not live or placement.is_added_by_the_suite is not None:
             return False
-        if not re.search(rf'{re.escape(live.name)}"? not found', output) or live.status():
-            return False
-        say(f"the suite expects {live.name} to exist; adding it, and running the suite again")
-        self._makes_its_model = False
+        name = re.escape(live.name)
+        if self.invocation.wants_the_model_made:
+            if not re.search(rf'"{name}".*already exists', output):
+                return False
+            say(f"the suite makes {live.name} itself; running it again with none there")
+            placement.is_added_by_the_suite = self.deploys_every_time = True
+        else:
+            if not re.search(rf'{name}"? not found', output) or live.status():
+                return False
+            say(f"the suite expects {live.name} to exist; adding it, and running the suite again")
+            placement.is_added_by_the_suite = False
         return True
 
     def _learns_to_redeploy(self, output: str) -> bool:
-        if not self.live:
+        if "already exists" not in output:
             return False
-        clashes = [line for line in output.splitlines() if "already exists" in line]
-        if not self._makes_its_model and any(f'"{self.live.name}"' in line for line in clashes):
-            self._makes_its_model = True
-            say(f"the suite makes {self.live.name} itself; running it again with none there")
-        elif clashes and self._was_deployed:
-            say("the suite deploys what is there already; from now on each run deploys afresh")
-        else:
-            return False
+        say("the suite deploys what is there already; from now on each run deploys afresh")
         self.deploys_every_time = True
         return True
-
-    def _go_unnamed(self, why: str) -> None:
-        say(f"leaving the choice of a Juju model to the suite, since {why}")
-        self.live, self.last_used, self.why_unnamed = None, None, why
-
-    def _model_named(self, name: str | None) -> LiveModel | None:
-        if not name:
-            return None
-        invocation = self.invocation
-        controller, _, name = name.rpartition(":")
-        return LiveModel(
-            name,
-            invocation.suite.charm_name,
-            self._environ,
-            controller or invocation.controller,
-            tuple(map(invocation.model_of, self._suites)),
-        )
-
-
-def _digest_of_the_set_up(charm: Charm, invocation: Invocation) -> str:
-    """Of all that may name an image, or another step that the suite skips on a kept Juju model."""
-    tests = (p for p in charm.path.glob("tests/integration/**/*") if p.suffix != ".pyc")
-    paths = [*(charm.path / name for name in METADATA_FILES), *sorted(tests)]
-    digest = hashlib.sha256(repr((invocation.suite.path, invocation.extra)).encode())
-    for path in paths:
-        with suppress(OSError):  # a folder, or a file that is not there
-            digest.update(path.read_bytes())
-    return digest.hexdigest()

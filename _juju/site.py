@@ -1,4 +1,4 @@
-"""A Site with a live Juju model. Whatever may change that model leaves a trace on it."""
+"""A Site with a live Juju model. It records the commands that may change that model."""
 
 import re
 import shlex
@@ -10,8 +10,8 @@ from parrot._checks.checkers import BY_NAME
 from parrot._checks.reruns import Reruns
 from parrot._gate import commands
 from parrot._gate.site import Site
-from parrot._juju.builds import identity
 from parrot._juju.check import LiveCheck
+from parrot._juju.invocation import Told
 from parrot._juju.juju_guard import juju_argv
 from parrot._juju.kubectl_guard import kubectl_argv, parse_kinds
 from parrot._juju.model import COMMAND_TIMEOUT, LiveModel
@@ -30,20 +30,14 @@ class LiveSite(Site):
     def _live(self) -> LiveModel:
         if not (live := self.check.runner.live):
             raise Refused(
-                "parrot could not name the suite's Juju model, so there is none to look at; "
+                "parrot has no Juju model of the suite's to look at; "
                 "work from the log, and use retry_test, which deploys afresh"
             )
         return live
 
     def run_juju(self, cmd: str) -> str:
-        live, fix_of = self._live, self.check.staging.builds.fix_of
-        known = [*fix_of, *filter(None, [self.check.ci_build])]
-        argv, changes = juju_argv(commands.split(cmd), live.address, known)
-        # Deploying a fix's build is no more than verifying that fix does.
-        trace = next(
-            (fix for build, fix in fix_of.items() if argv[5:] == ["--path", str(build)]), None
-        )
-        return self._run(argv, changes, trace if argv[1] == "refresh" else None)
+        known = [*self.check.staging.builds.of_fixes, *filter(None, [self.check.ci_build])]
+        return self._run(*juju_argv(commands.split(cmd), self._live.address, known))
 
     def run_kubectl(self, cmd: str) -> str:
         live = self._live
@@ -57,14 +51,13 @@ class LiveSite(Site):
             scope = f"--namespaced={str(namespaced).lower()}"
             return parse_kinds(live.kubectl("api-resources", scope, "--no-headers").stdout.text())
 
-        return self._run(*kubectl_argv(commands.split(cmd), live.name, kinds), None)
+        return self._run(*kubectl_argv(commands.split(cmd), live.name, kinds))
 
-    def _run(self, argv: list[str], changes: bool, trace: str | None) -> str:
+    def _run(self, argv: list[str], changes: bool) -> str:
         live = self._live
         if changes:
             self.check.commands.append(shlex.join(argv))
-            live.leave_trace(trace or shlex.join(argv))
-            live.deployed = None
+            live.is_changed, live.deployed = True, None
         timeout = min(COMMAND_TIMEOUT, live.timeout)
         # Not in the charm's folder, where a bare name such as `deploy x` could mean a local file.
         folder = self.check.staging.builds.folder
@@ -77,8 +70,7 @@ class LiveSite(Site):
 
     def rerun_suite(self) -> str:
         check = self.check
-        with self.discarding_writes() as tree:
-            check.staging.stage(self.fix_so_far(), tree, isolate=False)
+        with self.discarding_writes() as tree, check.trying_out(self.fix_so_far(), tree):
             rerun = self.reruns.of_the_check(tree)
         tests = rerun.log.tests
         verdict = "passes" if rerun.passed and tests and tests.passed else "fails"
@@ -90,11 +82,13 @@ class LiveSite(Site):
         own = runner.invocation.own_options
         if _OTHER_MODEL.search(cmd) or any(w.partition("=")[0] in own for w in cmd.split()):
             raise Refused("parrot chooses the Juju model and the build; leave out those flags")
-        if runner.live and (fix := self.fix_so_far()):
-            runner.live.leave_trace(identity(fix))
-        is_named = runner.live is not None
-        flags = runner.invocation.options(self.check.ci_build, names_the_model=is_named)
-        variables = runner.invocation.variables(self.check.ci_build, names_the_model=is_named)
+        if not runner.live:
+            runner.placement.start_afresh()
+        if runner.live and self.fix_so_far():
+            runner.live.is_changed = True
+        told = Told.NAME_AND_KEEP if runner.live else Told.NOTHING
+        flags = runner.invocation.options(self.check.ci_build, told)
+        variables = runner.invocation.variables(self.check.ci_build, told)
         with self.discarding_writes():
             staging.builds.before_a_run(self.fix_so_far(), None)
             pytest = [BY_NAME["pytest"]]

@@ -1,11 +1,11 @@
-"""Make the next run a test of exactly one fix: pack it, deploy it, and rule out other causes."""
+"""Get a fix ready for the next run: pack it, and for a quick try refresh the kept Juju model."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from parrot._base.console import say
-from parrot._juju.builds import Builds, identity
-from parrot._juju.model import CannotRefresh, LiveModel
+from parrot._juju.builds import Builds
+from parrot._juju.model import CannotRefresh
 from parrot._juju.reach import Reach
 from parrot._juju.runner import SuiteRunner
 from parrot._juju.status import Status
@@ -26,6 +26,7 @@ class Staging:
         self._reach = Reach(workspace.root, workspace.charm_path)
         self.builds = Builds(workspace, ci_build, stale)
         self.fix: Fix = ()
+        self._deployed_set_up: Fix = ()
         self.build = ci_build
         """The packed charm that the next run is given."""
         self.is_unconfirmed = False
@@ -36,52 +37,51 @@ class Staging:
         bases = (app.get("base", {}).get("channel", "") for app in apps.values())
         return self.builds.pack(fix, version, next(bases, "").partition("/")[0])
 
-    def stage(self, fix: Fix, version: object, *, isolate: bool) -> None:
-        """With `isolate`, a Juju model that anything else has acted on is replaced.
-
-        A green run is then the fix's doing.
-        """
+    def stage(self, fix: Fix, version: object) -> None:
+        """Choose the build for the next run, and pack it if the fix is to the charm."""
         build = self.pack(fix, version) if self._reach.changes_the_build(fix) else self._ci_build
-        if (live := self._runner.live) and not self._runner.deploys_every_time:
-            try:
-                self._refresh(live, fix, build, isolate=isolate)
-            except CannotRefresh as reason:
-                say(f"{reason}; deploying {live.name} afresh")
-                live.destroy()
         self.fix, self.build, self.is_unconfirmed = fix, build, False
 
-    def _refresh(self, live: LiveModel, fix: Fix, build: Path | None, *, isolate: bool) -> None:
-        if self._reach.set_up(fix) != self._reach.set_up(self.fix):
-            raise CannotRefresh("a refresh would keep the earlier images and set-up")
-        if isolate and fix and live.traces - {identity(fix)}:
-            raise CannotRefresh("more than this fix has changed the Juju model")
-        if build and build != live.deployed:
-            say(live.refresh(build))
+    def refresh(self) -> None:
+        """Put the staged build on the kept Juju model, or else make way for a new deployment."""
+        if not (live := self._runner.live) or self._runner.deploys_every_time:
+            return
+        try:
+            if self._reach.set_up(self.fix) != self._deployed_set_up:
+                raise CannotRefresh("a refresh would keep the earlier images and set-up")
+            if self.build and self.build != live.deployed:
+                say(live.refresh(self.build))
+        except CannotRefresh as reason:
+            say(f"{reason}; deploying {live.name} afresh")
+            self._runner.placement.start_afresh()
 
     def reset(self) -> None:
         """Put the CI build back, for the next attempt to look at."""
         live, build = self._runner.live, self._ci_build
         if not live or not build or live.deployed == build:
             return
-        if self._runner.deploys_every_time and not live.traces:
+        if self._runner.deploys_every_time and not live.is_changed:
             return
         try:
             say(live.refresh(build))
         except CannotRefresh as reason:
             say(str(reason))
-            if live.traces:  # without any, what is deployed is the CI build
-                live.destroy()
+            if live.is_changed:  # otherwise, what is deployed is the CI build
+                self._runner.placement.start_afresh()
 
     def before_a_run(self) -> None:
         self.builds.before_a_run(self.fix, self.build)
+        self._deployed_set_up = self._reach.set_up(self.fix)
         if self.fix and self._runner.live:
-            self._runner.live.leave_trace(identity(self.fix))
+            self._runner.live.is_changed = True
 
     def why_not_proof(self, fix: Fix) -> str | None:
         """Why a green suite says nothing about this fix, if it does not."""
-        live = self._runner.live
-        if not fix and live and live.traces:
-            return "it passes only after changes to the live Juju model, which no file holds"
+        if reused := self._runner.may_have_reused:
+            return (
+                f"it passes, but may have skipped set-up that an earlier run left unfinished in "
+                f"the Juju model {reused}, which parrot did not make and so cannot replace"
+            )
         if source := self._reach.image_source(fix):
             return f"{source} goes into an OCI image, which parrot cannot build and so cannot test"
         if not self._reach.changes_the_build(fix):
@@ -90,9 +90,7 @@ class Staging:
         if status.apps_of(self._charm_name) and not status.local_apps_of(self._charm_name):
             return "the suite deployed the charm from Charmhub, and not the fix's build"
         # The suite may remove it in its last test, use another Juju model, or find another file.
-        found = self._runner.found
-        was_refreshed = bool(found and found.local_apps_of(self._charm_name))
-        takes_it = was_refreshed or self._runner.invocation.takes_the_build
+        takes_it = self._runner.invocation.takes_the_build
         self.is_unconfirmed = not (takes_it and status.local_apps_of(self._charm_name))
         return None
 

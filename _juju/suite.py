@@ -22,6 +22,8 @@ class Suite:
     """Files of the same name in other folders, which `-k` selects too."""
     is_ambiguous: bool = False
     """It was asked for by that name alone, and so stands for all of them."""
+    tag: str = ""
+    """A random word for the name of its Juju model, where the usual name will not do."""
 
     @classmethod
     def all_of(cls, charm: Charm) -> list[Self]:
@@ -52,7 +54,7 @@ class Suite:
     def model(self) -> str:
         """For a suite that takes the whole name."""
         stem = self.path.stem
-        name = f"parrot-{self.charm_name}-{slug(stem)}"
+        name = f"{self._start_of_a_name}-{slug(stem)}"
         is_lossless = re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", stem)
         return name if is_lossless and len(name) <= _MAX_NAME else self._shortened(name, _MAX_NAME)
 
@@ -60,7 +62,7 @@ class Suite:
     def prefix(self) -> str | None:
         """For pytest-jubilant 2, which appends the module's name. None if none could be valid."""
         stem = self.path.stem
-        prefix, room = f"parrot-{self.charm_name}", _MAX_NAME - len(stem) - 1
+        prefix, room = self._start_of_a_name, _MAX_NAME - len(stem) - 1
         if room < len("parrot-12345678") or not re.fullmatch(r"[a-z0-9_]*[a-z0-9]", stem):
             return None
         return prefix if len(prefix) <= room else self._shortened(prefix, room)
@@ -68,8 +70,12 @@ class Suite:
     def model_after(self, prefix: str) -> str:
         return f"{prefix}-{self.path.stem.replace('_', '-')}"
 
+    @property
+    def _start_of_a_name(self) -> str:
+        return "-".join(filter(None, ("parrot", self.charm_name, self.tag)))
+
     def _shortened(self, name: str, room: int) -> str:
-        digest = hashlib.sha256(f"{self.charm_name}/{self.file}".encode()).hexdigest()[:8]
+        digest = hashlib.sha256(f"{self.charm_name}/{self.file}{self.tag}".encode()).hexdigest()[:8]
         return f"{name[: room - 9].rstrip('-')}-{digest}"
 
 

@@ -5,21 +5,22 @@ import shutil
 
 from support.cloud import BUILD, CRASH, MODEL, SUITE, TEST, Cloud, example_files
 from support.model import call, done, edit, give_up
+from support.runner import ActionRun
 from support.servers import kubernetes
-from support.world import write_files
 
 CRASH_FIX = edit("src/charm.py", 'config["prot"]', 'config["port"]')
 WRONG_DEFAULT = {"charmcraft.yaml": lambda text: text.replace("default: 8080", "default: 80800")}
 
 
 def test_destroy_model_removes_the_suites_own_and_no_other(world):
-    cloud = Cloud(world, {"tests/integration/test_deploy_ha.py": ""})
+    cloud = Cloud(world)
     cloud.download_build()
-    others = ["production", f"{MODEL}-ha", f"{MODEL}-ha-monitoring"]
-    for name in (*others, f"{MODEL}-monitoring"):
+    others = ["production", MODEL, f"{MODEL}-ha", f"{MODEL}-monitoring"]
+    for name in others:
         cloud.run("juju", "add-model", name)
     assert world.parrot("integration", *SUITE[1:], "--destroy-model").outcome == (0, "passed")
     assert list(cloud.state["models"]) == others
+    assert not any(model["apps"] for model in cloud.state["models"].values())
 
 
 def test_an_unknown_suite_lists_those_that_exist(world):
@@ -32,24 +33,14 @@ def test_a_run_in_which_no_test_ran_is_not_green(world):
     Cloud(world, {TEST: "import pytest\n\n\n@pytest.mark.skip\ndef test_deploy():\n    pass\n"})
     ran = world.parrot(*SUITE)
     assert ran.outcome == (1, "unhealed")
-    assert "no test ran" in ran.stderr and "CHARM_PATH is not set" in ran.stderr
+    assert "no test ran" in ran.stderr
 
 
-def test_a_green_suite_with_subtests_is_green_even_with_no_state_folder(world):
+def test_a_green_suite_with_subtests_is_green(world):
     test = "def test_deploy(subtests):\n    for n in range(4):\n        with subtests.test(n=n):\n            assert n < 4\n"
     Cloud(world, {TEST: test})
-    ran = world.parrot(*SUITE, env={"XDG_STATE_HOME": "/dev/null/unwritable"})
+    ran = world.parrot(*SUITE)
     assert "4 subtests passed" in ran.stdout and ran.outcome == (0, "passed")
-
-
-def test_a_model_kept_from_an_earlier_run_cannot_hide_a_broken_build(world):
-    cloud = Cloud(world)
-    cloud.download_build()
-    assert world.parrot(*SUITE).code == 0
-    source = world.charm / "src/charm.py"
-    source.write_text(CRASH["src/charm.py"](source.read_text()))
-    cloud.download_build()
-    assert world.parrot(*SUITE).outcome == (1, "unhealed")
 
 
 def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
@@ -72,37 +63,34 @@ def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
     assert "forced it on greeter/0, in error" in ran.stderr
 
 
-def test_a_transient_is_flaky_and_says_that_the_model_was_reused(world):
+def test_a_transient_is_flaky(world):
     cloud = Cloud(world)
     cloud.download_build()
     cloud.set(transients=["connection is shut down"])
     ran = world.parrot(*SUITE)
     assert ran.outcome == (0, "flaky")
-    assert "is deployed in" in ran.stderr and "reused the deployed model" in ran.report["notes"][0]
     assert f"the CI build {BUILD}" in ran.report["verified"][0]
 
 
-def test_every_app_of_the_charm_is_refreshed_and_no_other(world):
-    cloud = Cloud(world)
-    other = world.folder / "other"
-    write_files(
-        other,
-        {name: text.replace("greeter-k8s", "other") for name, text in example_files().items()},
-    )
-    cloud.run("charmcraft", "pack", "-p", other)
-    build = cloud.download_build()
+def test_a_retry_does_not_pass_by_skipping_set_up_that_never_finished(world):
+    deploy = "resources=resources)\n"
+    never_finishes = f'{deploy}        raise ConnectionError("connection refused")\n'
+    cloud = Cloud(world, {TEST: lambda text: text.replace(deploy, never_finishes)})
+    cloud.download_build()
+    ran = world.parrot(*SUITE)
+    assert ran.outcome == (1, "unhealed")
+    assert len(cloud.calls("juju deploy")) == ran.report["tox_runs"] > 1
+
+
+def test_the_actions_second_step_takes_over_the_juju_model_of_its_first(world):
+    cloud = Cloud(world, CRASH)
+    world.event("push", {}, "refs/heads/main", cloud.sha)
+    cloud.download_build()
     cloud.run("juju", "add-model", MODEL)
-    for charm, app in (
-        (build, "greeter"),
-        (build, "second"),
-        (next(other.glob("*.charm")), "other"),
-    ):
-        cloud.run("juju", "deploy", "-m", MODEL, charm, app, "--resource=greeter-image=x")
-    assert world.parrot(*SUITE).code == 0
-    revisions = {
-        name: app["revision"] for name, app in cloud.state["models"][MODEL]["apps"].items()
-    }
-    assert revisions == {"greeter": 1, "second": 1, "other": 0}
+    inputs = {"collection": "itest", "charm-path": world.charm_dir, "suite": "test_deploy.py"}
+    ran = ActionRun(world, inputs | {"destroy-model": "true"})
+    assert ran.code == 1 and "KeyError: 'prot'" in world.github.comments[0]["body"]
+    assert list(cloud.state["models"]) == [MODEL] and len(cloud.calls("juju deploy")) == 1
 
 
 def test_a_refresh_that_changes_nothing_stops_the_recovery(world, model):
@@ -134,7 +122,7 @@ def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model):
     assert cloud.calls("charmcraft") == ["charmcraft pack", "charmcraft clean"]
     assert cloud.leavings == []
     assert (build.read_bytes(), build.stat().st_mtime_ns) == before
-    assert cloud.calls("juju destroy-model") == []
+    assert len(cloud.calls("juju deploy")) == 2  # retry_test reused it, and review did not
 
 
 def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flagged(world, model):
@@ -173,7 +161,7 @@ def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(worl
     assert len(cloud.calls("charmcraft pack")) == 1
 
 
-def test_green_after_changing_the_live_model_is_unhealed_now_and_next_time(world, model):
+def test_green_after_changing_the_live_model_is_unhealed(world, model):
     cloud = Cloud(world, WRONG_DEFAULT)
     world.event("push", {}, "refs/heads/main", cloud.sha)
     cloud.download_build()
@@ -186,7 +174,6 @@ def test_green_after_changing_the_live_model_is_unhealed_now_and_next_time(world
     assert model.results[1].startswith("The suite passes")
     assert ran.outcome == (1, "unhealed")
     assert f"juju config -m {MODEL} greeter port=8080" in world.github.comments[0]["body"]
-    assert world.parrot(*SUITE).outcome == (1, "unhealed")
 
 
 def test_an_idle_diff_gets_no_credit_for_a_change_to_the_live_model(world, model):
@@ -196,7 +183,7 @@ def test_an_idle_diff_gets_no_credit_for_a_change_to_the_live_model(world, model
     model.script(call("run_juju_cmd", cmd="config greeter port=8080"), idle, done(), done())
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
     assert ran.outcome == (1, "unhealed")
-    assert len(cloud.calls("juju destroy-model")) == 1
+    assert cloud.app()["config"] == {}
 
 
 def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, tmp_path):

@@ -79,7 +79,7 @@ def test_pytest_operator_is_healed_though_its_suite_deploys_every_time(world):
     mend_with_a_rule(world)
     ran = world.parrot(*SUITE)
     assert f"--model {MODEL} --keep-models" in ran.stdout and "KeyError" in ran.report["cause"]
-    assert ran.outcome == (1, "healed") and "each run deploys afresh" in ran.stderr
+    assert ran.outcome == (1, "healed") and ran.report["tox_runs"] == 2
     assert "(2 tests) against a build packed from this fix" in ran.report["verified"][0]
     assert "prot" not in cloud.app()["files"]["src/charm.py"] and cloud.leavings == []
 
@@ -139,8 +139,11 @@ def test_a_conftest_that_adds_the_juju_model_itself_keeps_its_settings_and_stays
     cloud.download_build()
     assert world.parrot(*SUITE).outcome == (0, "passed")
     assert len(cloud.calls("juju deploy")) == 1
-    assert cloud.calls("juju add-model") == [f"juju add-model --no-switch {MODEL} --config a=b"]
+    ((name, made),) = cloud.state["models"].items()
+    assert cloud.calls("juju add-model") == [f"juju add-model --no-switch {name} --config a=b"]
+    assert made["config"]["a"] == "b"
     assert world.parrot(*SUITE).outcome == (0, "passed")
+    assert len(cloud.state["models"]) == 1 and name not in cloud.state["models"]
 
 
 def test_a_conftest_that_adds_only_another_juju_model_gets_its_own_made(world):
@@ -150,20 +153,23 @@ def test_a_conftest_that_adds_only_another_juju_model_gets_its_own_made(world):
     assert sorted(cloud.state["models"]) == [MODEL, f"{MODEL}-remote"]
 
 
-def test_what_an_earlier_run_left_does_not_turn_a_green_suite_red(world):
-    cloud = Cloud(world)
-    cloud.download_build()
-    assert world.parrot(*SUITE).code == 0
-    cloud.run("juju", "config", "-m", MODEL, "greeter", "port=1")
-    assert world.parrot(*SUITE).outcome == (0, "passed")
-
-
 def test_an_image_that_an_earlier_run_deployed_does_not_hide_a_broken_one(world):
     cloud = Cloud(world)
     cloud.download_build()
     assert world.parrot(*SUITE).code == 0
     world.commit({TEST: (world.charm / TEST).read_text().replace("echo:1.0", "echo:missing")})
-    assert world.parrot(*SUITE).outcome == (1, "unhealed")
+    another_runner = {"XDG_STATE_HOME": str(world.folder / "elsewhere")}
+    assert world.parrot(*SUITE, env=another_runner).outcome == (1, "unhealed")
+
+
+def test_a_teardown_test_runs_the_first_time_and_when_a_fix_is_verified(world):
+    fails = "\n\n@pytest.mark.juju_teardown\ndef test_remove(juju):\n    assert not juju.status().apps\n"
+    cloud = Cloud(world, CRASH | {TEST: lambda text: f"import pytest\n{text}{fails}"})
+    cloud.download_build()
+    mend_with_a_rule(world)
+    ran = world.parrot(*SUITE)
+    assert "2 failed" in ran.stdout and "KeyError" in ran.report["cause"]
+    assert ran.outcome == (1, "partial") and "test_remove" in str(ran.report["remaining"])
 
 
 def test_a_charm_in_a_second_juju_model_is_healed_from_a_file_that_the_env_names(world):

@@ -74,6 +74,7 @@ def test_juju_commands_on_the_test_model_run(cmd, runs, changes):
     status -o x; refresh a --path /tmp/other.charm; deploy ./bundle.yaml; add-secret s k#file=x
     debug-log --firehose; debug-log --firehose=true -n 5; debug-log --retry; status --m other
     status --m=other; status --o x; status --log-file x; model-secret-backend x
+    model-config extra-info=x; model-config --reset extra-info
     wait-for model other; juju""".replace("\n", ";").split(";"),
 )
 def test_other_juju_commands_are_refused(cmd):

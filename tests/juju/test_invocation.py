@@ -27,7 +27,7 @@ def invocation(options, extra="", *, file="test_a.py", charm="app", env_args="",
 @pytest.mark.parametrize(
     ("options", "added", "is_made_first"),
     [
-        (JUBILANT_2, "--juju-model parrot-app --no-juju-teardown", False),
+        (JUBILANT_2, "--juju-model parrot-app --no-juju-teardown", True),
         (JUBILANT_1, f"--model {NAME} --keep-models", True),
         (
             JUBILANT_2 | OPERATOR,

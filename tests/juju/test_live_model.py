@@ -8,7 +8,8 @@ from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._juju import charmcraft, snap
 from parrot._juju.evidence import collect_evidence
-from parrot._juju.model import CannotRefresh, LiveModel
+from parrot._juju.lease import Lease
+from parrot._juju.model import CannotRefresh, Controller, LiveModel
 from support.cloud import ARCH, MODEL, Cloud, on_machines
 from support.world import write_files
 
@@ -17,8 +18,8 @@ def deployed(world, files, **state):
     cloud = Cloud(world, files, type="iaas", **state)
     build = cloud.download_build()
     os.environ.update(world.env)
-    live = LiveModel(MODEL, "greeter-k8s", world.env, controller="fake")
-    live.create()
+    live = LiveModel(MODEL, Controller("greeter-k8s", world.env, "fake"))
+    live.create(Lease(MODEL, "a"))
     cloud.run("juju", "deploy", "-m", MODEL, build, "greeter")
     return cloud, live, build
 

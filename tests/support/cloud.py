@@ -85,6 +85,7 @@ class Cloud:
         self.world, self._state = world, world.folder / "juju.json"
         blank = {
             **{"models": {}, "instances": {}, "calls": [], "misuse": [], "transients": []},
+            "current": "",
             **{"version": "3.6.26", "type": "caas", "arch": ARCH, "home": str(world.folder)},
             **{"ignore_refresh": False, "is_down": False, "machine_problem": "", "lxd": True},
         }

@@ -7,6 +7,7 @@ import json
 import re
 import tempfile
 import traceback
+import uuid
 import zipfile
 from pathlib import Path
 
@@ -67,6 +68,7 @@ def short_name(state, given):
     controller, _, name = given.rpartition(":")
     if controller not in ("", "fake"):
         fail(f"controller {controller} not found")
+    name = next((each for each, model in state["models"].items() if model["uuid"] == name), name)
     if name not in state["models"]:
         fail(f"model fake:admin/{name} not found")
     return name
@@ -82,21 +84,28 @@ def juju(state, args):
         case "version":
             print(json.dumps({"version": f"{state['version']}-genericlinux-amd64"}))
         case "models":
-            rows = [{"name": f"admin/{name}", "short-name": name} for name in models]
-            print(json.dumps({"models": rows}) if "format" in flags else "\n".join(models))
+            rows = [
+                {"name": f"admin/{name}", "short-name": name, "model-uuid": model["uuid"]}
+                for name, model in models.items()
+            ]
+            current = {"current-model": state["current"]} if state["current"] else {}
+            print(
+                json.dumps({"models": rows} | current) if "format" in flags else "\n".join(models)
+            )
         case "add-model":
             (name,) = words
             if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
                 fail(f'"{name}" is not a valid name')
             if name in models:
                 fail(f'failed to create new model: model "{name}" for admin already exists')
-            models[name] = {"apps": {}, "log": ""}
+            config = dict(pair.split("=", 1) for pair in flags.get("config", ()))
+            models[name] = {"apps": {}, "log": "", "uuid": str(uuid.uuid4()), "config": config}
         case "destroy-model":
             if "no-prompt" not in flags:
                 fail("model destruction: aborted", 2)
             del models[short_name(state, *words)]
         case _:
-            given = flags.get("model") or fail("No model in focus.")
+            given = flags.get("model") or [state["current"] or fail("No model in focus.")]
             on_a_model(state, short_name(state, given[-1]), command, flags, words)
 
 
@@ -115,7 +124,13 @@ def on_a_model(state, name, command, flags, words):
             for each, app in apps.items():
                 print(f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}")
         case "set-model-constraints":
-            pass
+            model["constraints"] = words
+        case "model-config" if "=" in words[0]:
+            model["config"] |= dict(pair.split("=", 1) for pair in words)
+        case "model-config" if words[0] in model["config"]:
+            print(model["config"][words[0]])
+        case "model-config":
+            fail(f'"{words[0]}" is not a key of the currently targeted model: "admin/{name}"')
         case "deploy":
             deploy(state, model, flags, *words)
         case "refresh":

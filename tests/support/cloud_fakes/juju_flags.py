@@ -18,6 +18,7 @@ _BOTH = {
     "destroy-model": "no-prompt destroy-storage release-storage force no-wait timeout|t=",
     "exec": _MODEL + _FORMAT + "unit|u= application|app|a= machine= all background wait= parallel",
     "integrate": _MODEL + "via=",
+    "model-config": _MODEL + _FORMAT + "file= reset= color no-color ignore-read-only-fields",
     "models": _FORMAT + "controller|c= all exact-time user= uuid",
     "refresh": _MODEL
     + "path= switch= revision= channel= base= bind= config= resource= storage= force force-base "
