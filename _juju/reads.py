@@ -21,10 +21,9 @@ def depends_on(sources: Iterable[str], options: Iterable[str], *, is_a_flag: boo
 
     A test that is handed a flag is taken to act on it. One that is handed a name must also branch.
     """
-    parts = [part for source in sources for part in _parts(source) if not _is_harmless(part)]
-    options = set(options)
-    # pytest knows --keep-models as keep_models too, and a fixture or a constant may pass it on.
-    keys, carriers = options | {each.lstrip("-").replace("-", "_") for each in options}, set[str]()
+    parts = [part for source in sources for part in _parts(source)]
+    keys, carriers = _keys_of(set(options), parts), set[str]()
+    parts = [part for part in parts if not _is_harmless(part)]
     while readers := [part for part in parts if _reads(part, keys, carriers, is_a_flag)]:
         for part in readers:
             name = part.name if isinstance(part, _FUNCTIONS) else ""
@@ -32,6 +31,7 @@ def depends_on(sources: Iterable[str], options: Iterable[str], *, is_a_flag: boo
                 return True
             if is_a_flag and name.startswith("test"):
                 return True
+            # It is a fixture, a helper or a constant that passes the value on.
             carriers.update(_names_of(part))
             parts.remove(part)
     return False
@@ -47,6 +47,16 @@ def _parts(source: str) -> Iterator[ast.stmt]:
                 yield node
 
 
+def _keys_of(options: set[str], parts: Iterable[ast.stmt]) -> set[str]:
+    """All that they can be read by: pytest knows --keep-models as keep_models, and by any alias."""
+    keys = set(options)
+    for call in (node for part in parts for node in ast.walk(part) if isinstance(node, ast.Call)):
+        if any(_is_one_of(arg, options) for arg in call.args) and "addoption" in _calls(call):
+            names = (*call.args, *(each.value for each in call.keywords if each.arg == "dest"))
+            keys.update(str(each.value) for each in names if isinstance(each, ast.Constant))
+    return keys | {key.lstrip("-").replace("-", "_") for key in keys}
+
+
 def _is_harmless(part: ast.stmt) -> bool:
     if not isinstance(part, _FUNCTIONS):
         return False
@@ -58,7 +68,8 @@ def _is_harmless(part: ast.stmt) -> bool:
     yields = [node.lineno for node in ast.walk(part) if isinstance(node, ast.Yield)]
     asserts = [node.lineno for node in ast.walk(part) if isinstance(node, ast.Assert | ast.Raise)]
     checks_afterwards = bool(yields and asserts and max(asserts) > min(yields))
-    return bool(calls & _PROVIDES_A_MODEL) and not checks_afterwards
+    provides_a_model = bool(calls & _PROVIDES_A_MODEL) or "juju" in _names_of(part)
+    return provides_a_model and not checks_afterwards
 
 
 def _reads(part: ast.stmt, keys: set[str], carriers: set[str], is_a_flag: bool) -> bool:
@@ -96,7 +107,7 @@ def _branches(part: ast.stmt) -> bool:
     return bool(_calls(part) & _SKIPS) or any(isinstance(n, _BRANCHES) for n in ast.walk(part))
 
 
-def _calls(part: ast.stmt) -> set[str]:
+def _calls(part: ast.AST) -> set[str]:
     called = (node.func for node in ast.walk(part) if isinstance(node, ast.Call))
     return {ast.unparse(each).rpartition(".")[2] for each in called}
 

@@ -68,7 +68,8 @@ def test_a_subordinate_in_error_is_the_cause_and_is_forced_with_no_kubectl(world
     assert ran.outcome == (1, "healed")
     assert ran.report["cause"].startswith("greeter/0 is in error")
     assert "Failed to start" in ran.report["evidence"]["Journal of machine 0"]
-    assert cloud.calls("juju refresh")[0].endswith("--force-units")
+    (refresh,) = cloud.calls("juju refresh")
+    assert refresh.endswith("--force-units") and cloud.calls("juju resolved")
     assert "no pods" in model.results[0] and "every Juju model" in model.results[1]
     assert not (world.folder / "kubectl-ran").exists()
 
@@ -96,8 +97,12 @@ def test_a_fix_to_an_images_recipe_is_never_called_proven(world, model):
 
 
 def test_a_fix_is_not_proven_on_an_application_from_charmhub(world):
-    from_charmhub = {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', '"greeter-k8s"')}
-    cloud = Cloud(world, CRASH | from_charmhub)
+    def from_charmhub(text):
+        return text.replace('os.environ["CHARM_PATH"]', '"greeter-k8s"').replace(
+            '"serving on port 8080"', '""'
+        )
+
+    cloud = Cloud(world, CRASH | {TEST: from_charmhub}, transients=["the first run is red"])
     cloud.download_build()
     mend_with_a_rule(world)
     ran = world.parrot(*SUITE)

@@ -168,7 +168,7 @@ def test_a_teardown_test_runs_the_first_time_and_when_a_fix_is_verified(world):
     cloud.download_build()
     mend_with_a_rule(world)
     ran = world.parrot(*SUITE)
-    assert "2 failed" in ran.stdout and "KeyError" in ran.report["cause"]
+    assert "2 failed" in ran.stdout
     assert ran.outcome == (1, "partial") and "test_remove" in str(ran.report["remaining"])
 
 

@@ -62,6 +62,8 @@ def invocation_for(folder, options):
         ("class TestA:\n def test_a(s, r):\n  if r.config.option.keep_models: return", "", Told.NAME),
         ("", "def pytest_collection_modifyitems(config):\n f(config.getoption('keep_models'))", Told.NAME),
         ("", "FLAG = '--keep-models'\ndef step(c):\n if c.getoption(FLAG): return", Told.NAME),
+        ("def test_a(c):\n  if c.getoption('stay'): return", "def pytest_addoption(p):\n p.addoption('--keep-models', dest='stay')", Told.NAME),
+        ("", "def juju(c):\n yield factory(c.getoption('--model') or 'x')", Told.NAME_AND_KEEP),
         ("", "def app(juju, keep):\n yield\n if not keep: juju.remove_application('a')", Told.NAME),
         ("", "def cos(keep):\n juju = Juju()\n juju.add_model('cos')\n yield juju", Told.NAME),
         ("", "def own(keep):\n yield Juju()\n if not keep: assert is_clean()", Told.NAME),
@@ -116,6 +118,20 @@ def test_a_green_suite_with_a_teardown_test_runs_once(world):
     Cloud(world, {TEST: DEPLOYS + teardown})
     job = Job(world)
     assert "2 passed" in job.runner.first(job.start, None).text and len(job.posargs) == 1
+
+
+@pytest.mark.parametrize("mark", ["abort_on_fail", "juju_teardown"])
+def test_a_failure_is_recreated_for_evidence_unless_keeping_hides_it(world, mark):
+    fails = f"\n\n@pytest.mark.{mark}\ndef test_last(juju):\n    assert False\n"
+    fails += "\n\n@pytest.mark.juju_teardown\ndef test_remove():\n    pass\n"
+    cloud = Cloud(world, {TEST: DEPLOYS + fails})
+    job = Job(world)
+    assert not job.runner.first(job.start, None).ok and cloud.state["models"] == {}
+    job.runner.recreate_the_failure(job.start, None)
+    if mark == "juju_teardown":
+        assert job.placement.last_used is None and cloud.state["models"] == {}
+    else:
+        assert list(job.placement.last_used.status().apps) == ["db"]
 
 
 def test_a_retry_on_the_persons_current_juju_model_is_known_to_prove_nothing(world):

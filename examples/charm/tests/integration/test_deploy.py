@@ -8,7 +8,7 @@ scenarios("features/deploy.feature")
 
 @given("the greeter is deployed")
 def deployed(juju: jubilant.Juju):
-    # A retry runs on the kept model, where the application exists already.
+    # An LLM's retry runs on the kept Juju model, where the application exists already.
     if "greeter" not in juju.status().apps:
         resources = {"greeter-image": "hashicorp/http-echo:1.0"}
         juju.deploy(os.environ["CHARM_PATH"], "greeter", resources=resources)
