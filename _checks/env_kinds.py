@@ -1,11 +1,14 @@
 """Which of a charm's envs are quick checks, and which one formats."""
 
 import re
+import shlex
 from collections.abc import Collection, Mapping
 
 from parrot._base.settings import Collection as Kind
 from parrot._checks.checker import Role
+from parrot._checks.collected import deploying_test
 from parrot._checks.commands import Command
+from parrot._checks.launched import launched
 from parrot._checks.tox_config import ToxEnv
 
 _DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"
@@ -22,11 +25,10 @@ _OTHER_WORDS = {
 _OTHER_COMMANDS = {
     _DEPLOYS: re.compile(
         r"\bjuju (add-model|bootstrap|deploy)\b|\bcharmcraft test\b|^spread\b"
-        r"|\b(make|just) (deploy|integration)\b"
+        r"|\b(make|just) (deploy|integration)\b|^functest-|\btox\b.* -e ?\S*integration"
     ),
     _PACKS: re.compile(r"\b((charm|rock|snap)craft|make|just)( -\S+)* (pack|build|upload)\b"),
 }
-_DEPLOYING_TESTS = re.compile(r"(?:^|/)(integration|functional)(?:/|$)")
 _QUICK_TESTS = re.compile(r"(?:^|/)(unit|scenario)(?:/|$)")
 
 
@@ -50,15 +52,27 @@ def sort_envs(
     return quick, others
 
 
-def quick_checks(envs: Mapping[str, ToxEnv], chosen: Collection[str] | None) -> dict[str, Kind]:
-    """The quick envs with their collections, in the order in which they are best healed.
+def quick_checks(
+    envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
+) -> tuple[dict[str, Kind], dict[str, str]]:
+    """The quick envs with their collections, and why any that is named like one is left out.
 
-    Lint comes first, so that the later fixes are held to it.
+    They come in the order in which they are best healed: lint first, so that the later fixes are
+    held to it.
     """
     usual = ("lint", "static", "unit")
-    quick, _ = sort_envs(envs, None if chosen is None else {*chosen, *usual})
+    quick, others = sort_envs(envs, None)
+    if chosen is not None:
+        quick, _ = sort_envs(envs, {*chosen, *(name for name in usual if name not in others)})
     kinds = {env.name: _collection_of(env) for env in quick}
-    return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1])))
+    left_out = {
+        name: reason
+        for name, reason in others.items()
+        if name not in kinds
+        and reason.startswith((_DEPLOYS, _PACKS))
+        and any(map(_QUICK_WORD.fullmatch, re.split(r"[-_.]", name)))
+    }
+    return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1]))), left_out
 
 
 def _collection_of(env: ToxEnv) -> Kind:
@@ -82,6 +96,7 @@ def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
         command
         for command in (env.commands if env else ())
         if not (command.installs or command.locks or command.checks_spelling)
+        and not (env and _why_slow(env, command))
     ]
 
 
@@ -89,21 +104,16 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     """What its commands show counts for more than its name."""
     checks = [command for command in env.commands if not command.installs]
     for command in (*env.commands_pre, *checks):
-        for reason, expression in _OTHER_COMMANDS.items():
-            if expression.search(str(command)):
-                return reason
-        if _runs_tests_in(_DEPLOYING_TESTS, command):
-            return _DEPLOYS
-    if env.name in _USUAL_CHECKS:  # which may fix files itself, or leave out suites in its settings
+        if reason := _why_slow(env, command):
+            return reason
+    if env.name in _USUAL_CHECKS:  # which may fix files itself
         return None
     if env.name in _FORMAT_ENVS or any(map(_rewrites, checks)):
         return _FORMATS
-    if any(_collects_deploying_tests(env, command) for command in checks):
-        return _DEPLOYS
     if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
     roles = {command.role for command in checks}
-    runs_unit_tests = any(_runs_tests_in(_QUICK_TESTS, command) for command in checks)
+    runs_unit_tests = any(_runs_quick_tests(command) for command in checks)
     harmless = {Role.LINT, Role.ANALYSIS} | ({Role.TESTS} if runs_unit_tests else set())
     if roles and roles <= harmless:
         return None
@@ -114,17 +124,22 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     return None if runs_unit_tests or any(map(_QUICK_WORD.fullmatch, words)) else _UNKNOWN
 
 
-def _collects_deploying_tests(env: ToxEnv, command: Command) -> bool:
-    """As `pytest tests` does, unless it is told otherwise."""
-    if command.role is not Role.TESTS or "integration" in " ".join(command.args):
-        return False
-    return any((env.cwd / arg / "integration").is_dir() for arg in command.args if arg[:1] != "-")
+def _why_slow(env: ToxEnv, command: Command) -> str | None:
+    """Whether it, or a command that it starts, deploys or packs."""
+    for argv, cwd in launched([*command.program, *command.args], env.cwd):
+        for reason, expression in _OTHER_COMMANDS.items():
+            if expression.search(shlex.join(argv)):
+                return reason
+        if test := deploying_test(argv, cwd, env.variables):
+            is_plain = re.search(_OTHER_WORDS[_DEPLOYS], env.name)
+            return _DEPLOYS if is_plain else f"{_DEPLOYS}, since it collects {test}"
+    return None
 
 
-def _runs_tests_in(folders: re.Pattern[str], command: Command) -> bool:
+def _runs_quick_tests(command: Command) -> bool:
     pairs = zip(("", *command.args), command.args, strict=False)
     return command.role is Role.TESTS and any(
-        folders.search(arg)
+        _QUICK_TESTS.search(arg)
         for before, arg in pairs
         if not arg.startswith("-") and before not in ("--ignore", "--deselect", "--omit")
     )

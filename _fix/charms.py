@@ -3,10 +3,11 @@
 import os
 import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path, PurePosixPath
 
 from parrot._base.charm import METADATA_FILES, Charm, tox_config
+from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import CharmSettings
 from parrot._base.settings import Collection as Kind
@@ -60,16 +61,19 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
     return next((root / each for each in (place, *place.parents) if tox_config(root / each)), None)
 
 
-def checks_of(tox: Tox) -> dict[str, Kind]:
-    """The quick envs of its charm, with their collections."""
+def checks_of(tox: Tox, note: Callable[[str], None] = say) -> dict[str, Kind]:
+    """The quick envs of its charm, with their collections. It notes any that only seem quick."""
     path = tox.charm_path
     named = CharmSettings.of(path).cross_check
-    checks = quick_checks(read_config(ask_for_config(tox), tox), named)
+    checks, left_out = quick_checks(read_config(ask_for_config(tox), tox), named)
+    notes = [f"tox -e {env} was not run: {reason}" for env, reason in left_out.items()]
     if not checks:
         raise SetupError(
-            "it has no quick tox env, such as lint or unit; "
+            f"it has no quick tox env, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
             "name its own under `cross-check` in [tool.parrot]"
         )
+    for line in notes:
+        note(line)
     return checks
 
 

@@ -2,10 +2,11 @@
 
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
-from parrot._checks.env_kinds import format_commands, sort_envs
+from parrot._checks.env_kinds import format_commands, quick_checks, sort_envs
 from parrot._checks.tox import Tox
 from parrot._checks.tox_config import ask_for_config, read_config
 from support.world import write_files
@@ -48,7 +49,9 @@ commands = python ../dump.py
     assert (str(env.cwd), set(env.variables.items()) ^ set(seen.items())) == (cwd, set())
 
 
+COLLECTS = "it deploys, since it collects tests/integration/test_a.py"
 ENVS = {
+    "py3": ("pytest", COLLECTS),
     "lint": ("pre-commit run --all-files", None),
     "static-lib": ("sh check.sh", None),
     "unit": ("pytest --ignore tests/integration --ignore=tests/integration tests", None),
@@ -59,14 +62,14 @@ ENVS = {
     "format-check": ("black --check src", None),
     "static-interfaces": ("mypy interfaces", None),
     "unit-func": ("pytest tests/unit", None),
-    "unit-all": ("pytest tests", "it deploys"),
+    "unit-all": ("pytest tests", COLLECTS),
     "lint-apply": ("black .", "it formats"),
     "lint-rock": ("make pack", "it packs"),
     "spell": ("codespell -w", "it formats"),
     "py310": ("stestr run", "it is for one of several Pythons"),
     "integration-ha": ("pytest", "it deploys"),
     "func-smoke": ("functest-run-suite", "it deploys"),
-    "unit-live": ("pytest tests/integration/test_a.py", "it deploys"),
+    "unit-live": ("pytest tests/integration/test_a.py", COLLECTS),
     "lint-charm": ("charmcraft -v pack", "it packs"),
     "build": ("make", "it packs"),
     "fmt": ("uv lock --upgrade\n  codespell -w\n  black src\n  terraform fmt", "it formats"),
@@ -79,7 +82,7 @@ ENVS = {
 
 def test_only_quick_envs_are_cross_checked(tmp_path, toolshed):
     ini = "".join(f"[testenv:{name}]\ncommands = {line}\n" for name, (line, _) in ENVS.items())
-    write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n", "tests/integration/a.py": ""})
+    write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n", "tests/integration/test_a.py": ""})
     tox = tox_in(tmp_path, toolshed, "tox")
     envs = read_config(ask_for_config(tox), tox)
 
@@ -89,4 +92,8 @@ def test_only_quick_envs_are_cross_checked(tmp_path, toolshed):
         name: why for name, (_, why) in ENVS.items()
     }
     assert [env.name for env in sort_envs(envs, ["src-docs"])[0]] == ["src-docs"]
+    checks, left_out = quick_checks(envs, ["pep8"])
+    assert list(checks) == ["lint", "pep8", "unit"] and left_out["py3"] == COLLECTS
+    checks, left_out = quick_checks(envs | {"unit": replace(envs["py3"], name="unit")}, ["pep8"])
+    assert list(checks) == ["lint", "pep8"] and left_out["unit"] == COLLECTS
     assert list(map(str, format_commands(envs))) == ["black src", "terraform fmt"]
