@@ -35,10 +35,9 @@ class Selection:
         self._settings: dict[str, Any] = {}
         self._args = [*_words(variables.get("PYTEST_ADDOPTS", "")), *args]
         self._root, self._settings = self._find_settings()
+        self._apply_overrides()  # which may replace addopts, and addopts may hold more of them
         self._args = [*self._setting("addopts"), *self._args]
-        for override in self._values("-o", "--override-ini"):
-            key, _, value = override.partition("=")
-            self._settings[key] = value
+        self._apply_overrides()
 
     def paths(self) -> list[Path]:
         """Those that the arguments name, whether or not they exist."""
@@ -123,6 +122,11 @@ class Selection:
                     if (settings := _settings_in(folder / name)) is not None:
                         return folder, settings
         return self._cwd, {}
+
+    def _apply_overrides(self) -> None:
+        for override in self._values("-o", "--override-ini"):
+            key, _, value = override.partition("=")
+            self._settings[key] = value
 
     def _setting(self, key: str) -> list[str]:
         value = self._settings.get(key, _DEFAULTS.get(key, ""))

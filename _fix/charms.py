@@ -64,7 +64,7 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
 def checks_of(tox: Tox, note: Callable[[str], None] = say) -> dict[str, Kind]:
     """The quick envs of its charm, with their collections. It notes any that only seem quick."""
     path = tox.charm_path
-    named = CharmSettings.of(path).cross_check
+    named = CharmSettings.before_the_check(path).cross_check
     checks, left_out = quick_checks(read_config(ask_for_config(tox), tox), named)
     notes = [f"tox -e {env} was not run: {reason}" for env, reason in left_out.items()]
     if not checks:

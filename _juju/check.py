@@ -49,7 +49,7 @@ class LiveCheck(Check):
         if not shutil.which("juju"):
             raise SetupError("juju is not on PATH; install it and bootstrap a controller")
         self.suite = self._suite.file
-        self._stated = _stated_options(charm)
+        self._stated = CharmSettings.before_the_check(charm.path)
         given = build_among(extra, charm.name, self._stated)
         self.ci_build = _ci_build(charm, given, tox.environ)
         """The build that would be published."""
@@ -209,14 +209,6 @@ class LiveCheck(Check):
     def destroy(self) -> None:
         for name in self.runner.placement.holdings.destroy_own():
             say(f"destroyed the Juju model {name}")
-
-
-def _stated_options(charm: Charm) -> CharmSettings:
-    try:
-        return CharmSettings.of(charm.path)
-    except SetupError as error:  # which must not turn a green suite red
-        say(f"warning: {error}")
-        return CharmSettings()
 
 
 def _ci_build(charm: Charm, argument: str | None, environ: Mapping[str, str]) -> Path | None:

@@ -117,7 +117,7 @@ def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model):
     assert model.results[0].startswith("The suite fails") and "KeyError" in model.results[1]
     pull = world.fix_pull()
     assert "against a build packed from this fix" in pull["body"]
-    assert "tox -e unit passes" in pull["body"] and world.changed_by(pull) == ["src/charm.py"]
+    assert "`tox -e unit` passes" in pull["body"] and world.changed_by(pull) == ["src/charm.py"]
     assert "prot" not in cloud.app()["files"]["src/charm.py"]
     assert cloud.calls("charmcraft") == ["charmcraft pack", "charmcraft clean"]
     assert cloud.leavings == []
