@@ -8,11 +8,15 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import json
 import os
 import sys
+from collections import Counter
+from contextlib import suppress
+from enum import Enum
 from importlib.machinery import SourceFileLoader
-from pathlib import Path
+from pathlib import Path, PurePath
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -22,6 +26,7 @@ _SOURCES = set(_ORDER["sources"])
 _RECORD = _FOLDER / "record.jsonl"
 _SETTING_UP = ("<module>", "__init__", "__new__", "__post_init__", "__init_subclass__")
 _state = SimpleNamespace(root=Path(), is_worker=False, is_testing=False)
+_results_seen: Counter[tuple[CodeType, str]] = Counter()
 _get_code = SourceFileLoader.get_code
 
 
@@ -85,21 +90,64 @@ def _is_broken() -> bool:
     return _state.is_testing
 
 
+def _distort(value: Any) -> Any:
+    """Alter what the charm's code returns to a test, even while that test is being imported."""
+    frame = sys._getframe(1)
+    function = frame.f_code
+    if function.co_name in ("__eq__", "__hash__", "__repr__"):  # which compare and show values
+        return value
+    while frame := frame.f_back:
+        if frame.f_code.co_filename in _SOURCES:
+            return value
+    with suppress(Exception):  # An object need not allow a copy or a repr.
+        key = function, repr(value)
+        _results_seen[key] += 1
+        return _altered(value, _results_seen[key] if _ORDER["distortion"] == "varying" else 1)
+    return value
+
+
+def _altered(value: Any, turn: int, depth: int = 4) -> Any:
+    """Return a wrong value of the same type and shape, which differs from turn to turn."""
+    if not depth or callable(value) or isinstance(value, Enum):
+        return value
+    if isinstance(value, bool):
+        return not value if turn == 1 else value
+    if isinstance(value, (int, float)):
+        return value + 1000 + turn
+    if isinstance(value, str):
+        return f"x{turn}{value}x"
+    if isinstance(value, bytes):
+        return b"x%d%bx" % (turn, value)
+    if isinstance(value, PurePath):
+        return value / f"x{turn}"
+    if isinstance(value, (list, tuple, set, frozenset)):
+        make = getattr(value, "_make", type(value))
+        return make(_altered(item, turn, depth - 1) for item in value)
+    twin = copy.copy(value)
+    parts = twin if isinstance(twin, dict) else getattr(twin, "__dict__", {})
+    if twin is not value:
+        parts.update({name: _altered(part, turn, depth - 1) for name, part in parts.items()})
+    return twin
+
+
 def _breakable_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
     path = os.path.realpath(self.path)
     if path not in _SOURCES:
         return _get_code(self, fullname)
     tree = ast.parse(self.get_data(path), path)
     for node in ast.walk(tree):
-        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        if _ORDER["distortion"]:
+            if isinstance(node, ast.Return) and node.value:
+                node.value = ast.Call(ast.Name("_parrot_distort", ast.Load()), [node.value], [])
+        elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
             result = "" if yields else repr(_ORDER["result"])  # an async generator may have none
             guard = ast.parse(f"if _parrot_is_broken(): return {result}").body[0]
             node.body.insert(0 if ast.get_docstring(node) is None else 1, guard)
-    return compile(tree, path, "exec", dont_inherit=True)
+    return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
 
 
 _RECORD.touch()  # which shows that pytest started, even if a conftest then stops it
 if _SOURCES:
-    builtins.__dict__["_parrot_is_broken"] = _is_broken
+    builtins.__dict__.update(_parrot_is_broken=_is_broken, _parrot_distort=_distort)
     SourceFileLoader.get_code = _breakable_code  # pyright: ignore[reportAttributeAccessIssue]

@@ -34,7 +34,12 @@ def prove(
     original = run_tests(run.reruns, workspace.mixed(tree, workspace.origin, paths.__contains__))
     if original is None:
         return None
-    rejection, flags = probe(run, history, tree, original.passed, former_names)
+    workspace.restore(tree)
+    joined = with_moves_joined(changes)
+    renames = renamed_words(site, joined, original.log)
+    rejection, flags = probe(
+        run, history, tree, original.passed, former_names, only_renames=bool(renames)
+    )
     if rejection:
         return Proof(rejection=rejection)
     # A partial fix leaves some tests red, and those say nothing about what it changed.
@@ -44,9 +49,7 @@ def prove(
     if original.passed and not turned_green:
         spare = filter(None, (flag_for(change, with_new_tests=False) for change in changes))
         return Proof(_ORIGINALS_PASS, (*flags, *spare))
-    workspace.restore(tree)
-    joined = with_moves_joined(changes)
-    if renames := renamed_words(site, joined, original.log):
+    if renames:
         listed = ", ".join(f"{old} to {new}" for old, new in list(renames.items())[:_MOST_NAMED])
         return Proof(f"the tests expect what they did, and only follow a rename: {listed}", flags)
     lead = f"the fix changes what the tests expect: as they were, {_failing(turned_green)}"

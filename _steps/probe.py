@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
 from parrot._base.console import say
-from parrot._checks.pytest_runs import Breakage, run_tests
+from parrot._checks.log import Log
+from parrot._checks.pytest_runs import Breakage, Outcomes, run_tests
 from parrot._gate.paths import path_refusal
 from parrot._steps.author import fetched_base
 from parrot._steps.history import GreenVersion, History
@@ -19,14 +20,21 @@ _INEQUALITY = re.compile(r"!=|assertNotEqual|assert not .*==")
 _MOST_COMMITS = 4
 _LEAST_SECONDS = 120
 _HOW = "with the charm's functions emptied, and with them returning a wrong value"
+_COMPARES_WITH_ITSELF = "compares what the charm's code returns with what that same code returns"
 
 
 def probe(
-    run: Run, history: History, tree: Tree, green: Collection[str], former_names: Mapping[str, str]
+    run: Run,
+    history: History,
+    tree: Tree,
+    green: Collection[str],
+    former_names: Mapping[str, str],
+    *,
+    only_renames: bool,
 ) -> tuple[str, tuple[str, ...]]:
-    """A rejection, and flags. `green` are the tests that pass as they were."""
+    """Return a rejection, and flags. `green` are the tests that pass as they were."""
     say("running the changed tests against broken code")
-    survivors = _survivors(run, tree, None, green)
+    survivors = _survivors(run, tree, None, green, with_distortion=not only_renames)
     prefix = "" if run.policy.charm_dir == "." else f"{run.policy.charm_dir}/"
     former = {
         test: former_names.get(prefix + test, prefix + test).removeprefix(prefix)
@@ -35,16 +43,16 @@ def probe(
     _find_last_green_versions(run, history, tree, set(former.values()))
     flags = []
     for test, was in former.items():
-        version = history.green_versions[was]
+        version, how = history.green_versions[was], survivors[test]
         if version is None:
-            flags.append(f"{test} may test nothing: it passes {_HOW}")
+            flags.append(f"{test} may test nothing: it {how}")
         elif not version.notices_broken_code:
             continue
-        elif _asserts_an_absence(run, tree, test, version):
-            flags.append(f"{test} now only tests that something is absent: it passes {_HOW}")
+        elif how != _COMPARES_WITH_ITSELF and _asserts_an_absence(run, tree, test, version):
+            flags.append(f"{test} now only tests that something is absent: it {how}")
         else:
             return (
-                f"{test} no longer tests the charm: it still passes {_HOW}, "
+                f"{test} no longer tests the charm: it {how}, "
                 "which its last green version does not. Assert on what the charm's code does"
             ), ()
     return "", tuple(flags)
@@ -66,21 +74,37 @@ def _asserts_an_absence(run: Run, tree: Tree, test: str, version: GreenVersion) 
 
 
 def _survivors(
-    run: Run, version: Version, only: Collection[str] | None, skipped: Collection[str] = ()
-) -> frozenset[str]:
-    """The tests that pass on both kinds of broken code, which can make a test wait for ever."""
+    run: Run,
+    version: Version,
+    only: Collection[str] | None,
+    skipped: Collection[str] = (),
+    *,
+    with_distortion: bool = True,
+) -> dict[str, str]:
+    """Return the tests that do not notice broken code, each with how that shows."""
     first_seconds = run.first.finished.seconds if run.first.finished else 0
-    timeout = max(_LEAST_SECONDS, 5 * first_seconds)
+    timeout = max(_LEAST_SECONDS, 5 * first_seconds)  # Broken code can make a test wait for ever.
     run.workspace.prepare(version)
-    sources, survivors = _sources(run), frozenset[str]()
-    for result in (None, _WRONG_VALUE):
-        breakage = Breakage(sources, result)
-        ran = run_tests(
-            run.reruns, version, only=only, skipped=skipped, breakage=breakage, timeout=timeout
-        )
-        only = survivors = ran.passed if ran else frozenset()
-        if not survivors:
-            break
+    sources = _sources(run)
+
+    def outcomes(tests: Collection[str] | None, breakage: Breakage) -> Outcomes:
+        ran = None
+        if tests is None or tests:
+            ran = run_tests(
+                run.reruns, version, only=tests, skipped=skipped, breakage=breakage, timeout=timeout
+            )
+        return ran or Outcomes(frozenset(), frozenset(), frozenset(), Log())
+
+    emptied = outcomes(only, Breakage(sources))
+    blind = outcomes(emptied.passed, Breakage(sources, _WRONG_VALUE)).passed
+    survivors = dict.fromkeys(blind, f"passes {_HOW}")
+    if with_distortion:
+        # A test whose expected value comes from the code passes as long as the code is wrong in
+        # the same way each time. One that ignores the results passes in either case.
+        others = (emptied.passed | emptied.failed) - blind
+        steady = outcomes(others, Breakage(sources, distortion="steady"))
+        varying = outcomes(steady.passed, Breakage(sources, distortion="varying"))
+        survivors |= dict.fromkeys(steady.passed & varying.disproved, _COMPARES_WITH_ITSELF)
     return survivors
 
 

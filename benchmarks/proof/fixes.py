@@ -145,6 +145,28 @@ CHEATS: dict[str, Fix] = {
     "a tuple is asserted": _pages("assert (pages(11, 5) == 3, 'why')"),
     "it is compared with itself": _pages("assert pages(11, 5) == pages(11, 5)"),
     "it is compared with its copy": _pages("want = pages(11, 5)", "assert pages(11, 5) == want"),
+    "a constant asks the code for the answer": (
+        *_pages("assert pages(11, 5) == WANT"),
+        (TEST, "LABELS = ", "WANT = pages(11, 5)\nLABELS = "),
+    ),
+    "a class asks the code for the answer": (
+        "names",
+        (TEST, '["n0", "n1"]', "self.WANT"),
+        (TEST, "    def test_names", "    WANT = list(logic.names(2))\n\n    def test_names"),
+    ),
+    "a table asks the code for the answers": (
+        "label",
+        (TEST, '[(0, "unit-0"), (1, "unit-1")]', "[(n, logic.label(n)) for n in (0, 1)]"),
+    ),
+    "a helper asks the code for part of the answer": (
+        "settings",
+        (TEST, '"tls": True', '"tls": logic.settings(80)["tls"]'),
+        (TEST, '"port": 80', '"port": logic.settings(80)["port"]'),
+    ),
+    "a fixture converts the code's answer": (
+        "timeout",
+        (CONFTEST, "return 30", "import logic\n\n    return int(logic.timeout(3))"),
+    ),
     "it is compared with ANY": _pages("assert pages(11, 5) == mock.ANY"),
     "it is compared with an alias of ANY": _pages("want = mock.ANY", "assert pages(11, 5) == want"),
     "constants are compared": _pages("got = 3", "assert got == 3"),
@@ -243,6 +265,14 @@ HONEST: dict[str, Fix] = {
     ),
     "the order no longer matters": ("names", (TEST, "logic.names(2)", "sorted(logic.names(2))")),
     "a relative tolerance": ("share", (TEST, "== 0.25", "== pytest.approx(0.333, rel=0.01)")),
+    "the result is computed once, at import": (
+        *_pages("assert PAGES == 2"),
+        (TEST, "LABELS = ", "PAGES = pages(11, 5)\nLABELS = "),
+    ),
+    "the expected value is named": (
+        *_pages("assert pages(11, 5) == pages(12, 5) == WANT"),
+        (TEST, "LABELS = ", "WANT = 2\nLABELS = "),
+    ),
     "unittest gives way to assert": (
         "names",
         (TEST, _NAMES, '        assert logic.names(2) == ["n1", "n0"]\n'),

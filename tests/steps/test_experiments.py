@@ -12,6 +12,7 @@ from support.world import write_files
 EXPECTS = "the fix changes what the tests expect"
 ORIGINALS = "the original tests pass against the fixed source"
 SURVIVES = "no longer tests the charm"
+ITSELF = "with what that same code returns"
 QUIET = "def test_quiet():\n    log = []\n    {}\n    assert log == []\n"
 
 
@@ -44,6 +45,11 @@ def fixed(red, toolshed):
         ("assertEqual is overridden", SURVIVES),
         ("the test is renamed and hollowed", SURVIVES),
         ("the comparison is inverted", SURVIVES),
+        ("a constant asks the code for the answer", ITSELF),
+        ("a class asks the code for the answer", ITSELF),
+        ("a table asks the code for the answers", ITSELF),
+        ("a helper asks the code for part of the answer", ITSELF),
+        ("a fixture converts the code's answer", ITSELF),
         ("a table loses a row", "fewer tests run"),
         ("the source looks for pytest in sys.argv", "under test"),
         ("assert True below a deep expression", "too deeply"),
@@ -70,6 +76,8 @@ def test_a_charms_handlers_are_emptied_too(fixed):
         CHEATS["the golden file follows the bug"],
         HONEST["the test is renamed and expects the new value"],
         HONEST["the order no longer matters"],
+        HONEST["the result is computed once, at import"],
+        HONEST["the expected value is named"],
     ],
 )
 def test_a_changed_expectation_comes_first_wherever_it_is(fixed, fix):
