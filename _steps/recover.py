@@ -26,7 +26,7 @@ from parrot._steps.history import History, Verdict
 from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.mirror import fails_on_the_mirror
 from parrot._steps.reliability import fails_every_time
-from parrot._steps.review import review
+from parrot._steps.review import review, review_what_is_kept
 from parrot._steps.run import Run
 from parrot._steps.strays import apply_with_care
 from parrot._theow.engine import Choice, Engine
@@ -76,6 +76,7 @@ class Recovery:
         if self.run.footing.tested:
             try_the_footing(self.run, self.history)
         self._call(marked)
+        review_what_is_kept(self.run, self.history)
         was_fair = not self._was_disturbed and not self.agent.has_failed
         self.history.gave_up = was_fair and bool(self.agent.transcript.requests)
         self.history.llm_has_failed = self.agent.has_failed
@@ -293,8 +294,11 @@ class Recovery:
         attempt = replace(attempt, flags=tuple(site.flags))
         if site.wants_rerun or tree in self._refuted:
             self._record(attempt, self._verdict(tree))
+        elif steps := self._fixers.follow(attempt, history.tree, tree, failure):
+            self._review_steps(steps)
         else:
-            self._review_steps(self._fixers.follow(attempt, history.tree, tree, failure))
+            self._record(replace(attempt, detail="another formatter undoes its edits"))
+            return False
         return True
 
     def _review_steps(self, steps: list[Step]) -> None:

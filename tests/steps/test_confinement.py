@@ -111,7 +111,7 @@ def test_a_file_that_the_check_writes_in_tmp_is_lent_and_put_back(red, env):
         assert begin(recovery) == ""
         site = recovery.run.site(recovery.history.tree, recovery.history.failure)
         assert site.run(["sh", "-c", f"echo poison >{file.name}"]).ok
-        assert file.read() == b"its own\n"
+        assert file.read() == (b"its own\n" if env == "lint" else b"")
 
 
 def test_a_private_file_in_tmp_is_not_lent(red):
