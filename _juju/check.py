@@ -105,7 +105,9 @@ class LiveCheck(Check):
 
     @override
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
-        start = self._start(tox, timeout, echo)
+        start, placement = self._start(tox, timeout, echo), self.runner.placement
+        # A fix to the suite may have made it depend on an option.
+        placement.invocation = placement.invocation.as_written_in(tox.charm_path)
 
         def staged(posargs: list[str], variables: dict[str, str]) -> Finished:
             self.staging.before_a_run()

@@ -9,7 +9,7 @@ from typing import Self
 
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
-from parrot._juju.offer import JUBILANT_1, JUBILANT_2, Offer
+from parrot._juju.offer import JUBILANT_1, JUBILANT_2, Offer, sources_of
 from parrot._juju.reads import depends_on
 from parrot._juju.suite import Suite
 
@@ -75,6 +75,9 @@ class Invocation:
             return None
         prefix = self.suite.prefix if self._is_prefixed else None
         return self.suite.model_after(prefix) if prefix else self.suite.model
+
+    def as_written_in(self, charm_path: Path) -> Self:
+        return replace(self, offer=replace(self.offer, sources=sources_of(charm_path, self.suite)))
 
     def tagged(self, tag: str) -> Self:
         return replace(self, suite=replace(self.suite, tag=tag))

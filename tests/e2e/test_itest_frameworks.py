@@ -162,14 +162,18 @@ def test_an_image_that_an_earlier_run_deployed_does_not_hide_a_broken_one(world)
     assert world.parrot(*SUITE, env=another_runner).outcome == (1, "unhealed")
 
 
-def test_a_teardown_test_runs_the_first_time_and_when_a_fix_is_verified(world):
+def test_a_teardown_test_runs_the_first_time_and_a_fix_cannot_hide_it(world):
     fails = "\n\n@pytest.mark.juju_teardown\ndef test_remove(juju):\n    assert not juju.status().apps\n"
-    cloud = Cloud(world, CRASH | {TEST: lambda text: f"import pytest\n{text}{fails}"})
+    cloud = Cloud(world, {TEST: lambda text: f"import pytest\n{text}{fails}"})
     cloud.download_build()
-    mend_with_a_rule(world)
+    as_a_branch = (
+        "def test_remove(juju, request):\n    if request.config.option.juju_model:\n"
+        "        juju.remove_application('greeter')"
+    )
+    mend_with_a_rule(world, "@pytest.mark.juju_teardown\ndef test_remove(juju):", as_a_branch, TEST)
     ran = world.parrot(*SUITE)
-    assert "2 failed" in ran.stdout
-    assert ran.outcome == (1, "partial") and "test_remove" in str(ran.report["remaining"])
+    assert "1 failed, 1 passed" in ran.stdout and ran.outcome == (1, "unhealed")
+    assert "what it tests may depend on whether it is given one" in ran.stderr
 
 
 def test_a_charm_in_a_second_juju_model_is_healed_from_a_file_that_the_env_names(world):
