@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
+from parrot._code.hunks import hunks
 from parrot._gate.anchors import Edit, edits_with_the_heading, heading_at
 from parrot._gate.language import is_foreign
 from parrot._gate.messages import Use, use_of_the_string
@@ -97,10 +98,11 @@ def wrongly_changed(
     """Yield the words that the new texts take away and should not.
 
     An LLM may settle a doubt. A tool that writes its own corrections has no more judgement than
-    parrot has.
+    parrot has, and all that is `found` of it are corrections that it made.
     """
     for each in found:
-        if each.path not in new_texts or list(_occurrences(each.word, new_texts[each.path])):
+        new = new_texts.get(each.path, each.word)
+        if not by_a_tool and list(_occurrences(each.word, new)):
             continue
         if each.is_protected or (each.doubt and by_a_tool):
             yield each
@@ -111,18 +113,32 @@ def wrongly_changed(
                 break
 
 
-def apparent_corrections(change: Change) -> list[Diagnostic]:
-    """Words that the change replaces throughout with similar ones, as codespell would report."""
-    old, new = (Counter(re.findall(rf"{_WORD_LETTER}+", text)) for text in (change.old, change.new))
-    gained = [word for word in new - old if word.replace("'", "").isalpha()]
-    found = []
-    for word in sorted(word for word in old.keys() - new.keys() if word.isalpha()):
-        for similar in difflib.get_close_matches(word, gained, n=1):
-            if similar.lower() != word.lower():
-                lines = {change.old.count("\n", 0, at) + 1 for at in _occurrences(word, change.old)}
-                message = f"{word} ==> {similar}"
-                found += (Diagnostic(change.path, n, "", message, "codespell") for n in lines)
-    return found
+def apparent_corrections(change: Change) -> Iterator[Diagnostic]:
+    """Yield the words that the change replaces with similar ones, as codespell would report."""
+    old, new = change.old.split("\n"), change.new.split("\n")
+    for hunk in hunks(change.old, change.new):
+        before, after = (
+            Counter(re.findall(rf"{_WORD_LETTER}+", "\n".join(lines[n - 1] for n in numbers)))
+            for lines, numbers in ((old, hunk.old), (new, hunk.new))
+        )
+        gained = [word for word in after - before if word.replace("'", "").isalpha()]
+        for word in sorted(filter(str.isalpha, before - after)):
+            similar = difflib.get_close_matches(word, gained, n=1)
+            if similar and similar[0].lower() != word.lower():
+                for number in (n for n in hunk.old if not _is_an_edit_to_code(change, n, word)):
+                    message = f"{word} ==> {similar[0]}"
+                    yield Diagnostic(change.path, number, "", message, "codespell")
+
+
+def _is_an_edit_to_code(change: Change, line: int, word: str) -> bool:
+    """Return whether it is Python that still has the word elsewhere, as after an ordinary edit."""
+    if not change.is_python or not list(_occurrences(word, change.new)):
+        return False
+    places = [
+        at for at in _occurrences(word, change.old) if change.old.count("\n", 0, at) + 1 == line
+    ]
+    prose = (each for each in prose_in(change.path, change.old) if not each.is_data)
+    return not any(each.start <= at < each.end for each in prose for at in places)
 
 
 def _occurrences(word: str, text: str) -> Iterator[int]:

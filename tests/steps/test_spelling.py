@@ -4,6 +4,7 @@ import pytest
 
 from parrot._gate.typos import respelled_names
 from parrot.actions import codespell_fix
+from parrot.actions._harmless import keep_harmless_edits
 
 LINKED = {"README.md": "# On teh port\n", "docs/a.md": "[a](../README.md#on-teh-port)\n"}
 LEFT = {
@@ -48,3 +49,16 @@ def test_a_hook_is_held_to_the_same_standard(red, codespell, setting):
 
     site.write("docs/a.md", LINKED["docs/a.md"].replace("teh", "the"))
     assert {each.path for each in respelled_names(site, site.fix_so_far())} == {*LEFT}
+
+
+def test_each_line_that_a_hook_should_have_left_is_put_back(red, codespell):
+    credits = "# Author: Zed Leary\n# Open {} port.\n# Thanks to Ann Leary.\n"
+    readme = "# On teh port\n\nOpen {} port.\n\n[a](#on-teh-port)\n\n    juju deploy teh\n"
+    files = {"src/a.py": credits, "README.md": readme}
+    hook = {".pre-commit-config.yaml": "- id: codespell\n  args: [-w]\n", "envs/lint": "exit 1"}
+    site = site_of(red({path: text.format("anohter") for path, text in files.items()} | hook))
+    site.run([str(codespell), "-w", "."])
+    keep_harmless_edits(site, site.checkpoint, lambda _change: True, may_respell=True)
+    assert {path: site.read(path) for path in files} == {
+        path: text.format("another") for path, text in files.items()
+    }
