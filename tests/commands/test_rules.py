@@ -108,6 +108,13 @@ def test_test_fails_on_a_log_that_no_rule_is_about(home):
     assert run() == 0
 
 
+def test_test_fails_on_a_charm_that_the_rule_does_not_heal(world, capsys):
+    world.seed(charms.UNUSED_IMPORT | charms.NO_CROSS_CHECKS)
+    os.environ.update(world.env)
+    assert rules.test(None, world.charm, "codespell_fix", "lint", "", False) == 1
+    assert "# codespell_fix: it does not match" in capsys.readouterr().out
+
+
 def test_no_command_overwrites_or_loses_what_the_user_wrote(home):
     files = {
         "rules/ruff_autofix.disabled": "Too eager.",
