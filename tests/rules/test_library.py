@@ -95,7 +95,7 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
             "ops_testing_7",
             "pipes_removed",
         ),
-        *("pydantic_items", "pydantic_json", "pydantic_regex", "pydantic_root_validator"),
+        *("pydantic_items", "pydantic_regex"),
         *("pytest_jubilant_2", "pytest_jubilant_helpers", "unittest_aliases"),
         *("format_env", "ruff_unsafe_fix", "lint_llm"),
     ]
