@@ -1,5 +1,7 @@
 name: pydantic_regex
-description: pydantic 2 calls the `regex` of a field or a constr `pattern`.
+description: >
+  pydantic 2 calls the `regex` of a field or a constr `pattern`, and looks for it anywhere in the
+  value. Anchor and compile it, so that it accepts what it did.
 collection: all
 tags: [pack, pydantic]
 priority: 55
@@ -10,10 +12,4 @@ when:
       - "PydanticUserError: `regex` is removed. use `pattern` instead"
       - "TypeError: constr() got an unexpected keyword argument 'regex'"
 then:
-  - action: rename_keyword
-    params:
-      functions: [pydantic.Field, pydantic.fields.Field, pydantic.constr, pydantic.types.constr]
-      old: regex
-      new: pattern
-      only: files
-      flag: pydantic 2 looks for a pattern anywhere in the value, so start it with ^ to mean what it did
+  - action: upgrade_pydantic_regex

@@ -20,16 +20,7 @@ then:
   - action: rename_symbol
     params: {old: pytest_jubilant.TempModelFactory, new: pytest_jubilant.JujuFactory}
   # The old markers often only warn, and would then no longer keep a test from running.
-  - action: rename_symbol
-    params:
-      old: pytest.mark.setup
-      new: pytest.mark.juju_setup
-      flag: the marker is now juju_setup, so update any `-m setup` or `--no-setup` in tox.ini and CI
-  - action: rename_symbol
-    params:
-      old: pytest.mark.teardown
-      new: pytest.mark.juju_teardown
-      flag: the marker is now juju_teardown, so update any `-m teardown` or `--no-teardown`
+  - action: rename_jubilant_markers
   - action: rewrite_code
     params:
       glob: "*.py"

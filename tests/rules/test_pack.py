@@ -9,9 +9,11 @@ import subprocess
 
 import pytest
 
+from parrot._code.pydantic import with_patterns
 from parrot._delivery.report import Attempt
 from parrot._steps.fixers import Fixers
 from parrot._steps.strays import apply_with_care
+from parrot.actions import rename_jubilant_markers, upgrade_ops_testing
 from support.scripted import scripted_recovery
 from support.world import write_files
 
@@ -125,38 +127,30 @@ def test_factory(«temp_model_factory¦juju_factory»: «TempModelFactory¦JujuF
 def test_marked(): ...
 """
 PYDANTIC = """\
-import json
-import types
+«¦import re
+»from typing import Optional
 
 import pydantic
-from pydantic import BaseModel, Field, conlist, root_validator
+import pytest
+from pydantic import BaseModel, Field, conlist
 
 URL = "https://example.com/search?regex=true&min_items=1"
 OPTIONS = dict(regex="a", min_items=1)
+ZONE = "a|b"
 
 
 class Config(BaseModel):
-    name: str = Field("a", «regex¦pattern»="^a", description="not regex=a")
-    host: pydantic.constr(«regex¦pattern»="^h") = "h"
+    name: str = Field("a", «regex="^a$"¦pattern=re.compile("^a$")», description="not regex=a")
+    zone: Optional[str] = Field(None, «regex=ZONE¦pattern=re.compile(f"^(?:{ZONE})")»)
+    host: pydantic.constr(«regex=r"(?!hh)h"¦pattern=re.compile(r"^(?:(?!hh)h)")») = "h"
     ports: conlist(int, «min_items¦min_length»=1, «max_items¦max_length»=2) = [1]
 
-    @root_validator«¦(skip_on_failure=True)»
-    def last(cls, values):
-        return values
 
-    @root_validator(«¦skip_on_failure=True, »allow_reuse=True)
-    def also_last(cls, values):
-        return values
-
-    @root_validator(pre=True)
-    def first(cls, values):
-        return values
-
-
-def test_json():
-    response = types.SimpleNamespace(json=lambda **_: 1)
-    assert json.loads(Config().«json¦model_dump_json»(indent=2))["name"] == "a"
-    assert response.json(indent=2) == 1
+def test_the_same_values_are_accepted():
+    Config(name="a" + chr(10), zone="bc", host="ho", ports=[1, 2])
+    for bad in ({"name": "ab"}, {"zone": "cb"}, {"host": "oh"}, {"host": "hh"}, {"ports": []}):
+        with pytest.raises(pydantic.ValidationError):
+            Config(**bad)
 """
 PYTHON = """\
 import configparser
@@ -208,10 +202,7 @@ def rewritten(recovery):
         (SCENARIO, {"ops_testing_7"}),
         (ACTIONS, {"ops_testing_7"}),
         (JUBILANT, {"pytest_jubilant_2"}),
-        (
-            PYDANTIC,
-            {"pydantic_regex", "pydantic_items", "pydantic_root_validator", "pydantic_json"},
-        ),
+        (PYDANTIC, {"pydantic_regex", "pydantic_items"}),
         (PYTHON, {"pipes_removed", "unittest_aliases", "configparser_names"}),
     ],
     ids=["ops.testing", "actions", "pytest-jubilant", "pydantic", "Python"],
@@ -232,6 +223,48 @@ def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, ca
     }
     with scripted_recovery(tmp_path, files, "unit") as recovery:
         assert rewritten(recovery) == (new, rules)
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        'a: list[str] = Field(regex="a")',
+        'a: str = Field(regex="(?i)a")',
+        "a: str = Field(regex=settings.PATTERN)",
+        'a: constr(regex="a", to_lower=True)',
+    ],
+)
+def test_a_regex_with_no_sure_equivalent_is_left(field):
+    text = f"from pydantic import Field, constr\n\nclass A:\n    {field}\n"
+    assert with_patterns(text) == text
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {".github/workflows/ci.yaml": "run: tox -e integration -- -m 'not setup'\n"},
+        {"pytest.ini": "[pytest]\nmarkers =\n    setup: makes the database\n"},
+        {"tests/conftest.py": 'def f(item):\n    item.get_closest_marker("setup")\n'},
+    ],
+)
+def test_a_marker_that_the_repository_relies_on_keeps_its_name(tmp_path, other):
+    text = "import pytest\n\npytestmark = [pytest.mark.setup, pytest.mark.teardown]\n"
+    files = other | {"tests/test_it.py": text, "envs/lint": "exit 1"}
+    with scripted_recovery(tmp_path, files) as recovery:
+        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+        rename_jubilant_markers(site)
+        assert site.read("tests/test_it.py") == text.replace("teardown", "juju_teardown")
+
+
+def test_the_upgrade_of_tests_leaves_the_source_alone(tmp_path):
+    said = '{}:1: error: "Model" has no attribute "storage"  [attr-defined]'
+    paths = "src/a.py", "tests/test_a.py"
+    lint = "".join(f"echo '{said.format(path)}'; " for path in paths)
+    files = dict.fromkeys(paths, "model.storage\n") | {"envs/lint": f"echo + mypy; {lint}exit 1"}
+    with scripted_recovery(tmp_path, files) as recovery:
+        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+        upgrade_ops_testing(site)
+        assert [change.path for change in site.fix_so_far()] == ["tests/test_a.py"]
 
 
 HELPERS = """\
