@@ -41,11 +41,11 @@ class Confinement:
         is_live = reruns.check.collection is Collection.ITEST
         self._is_wanted = kernel.is_wanted(environ) and not is_live
 
-    def begin(self, tree: Tree, known: Log | None) -> str:
+    def begin(self, tree: Tree, known: Mapping[str, Log]) -> str:
         """Confine all later runs, or return why that cannot be done.
 
-        The quick envs run on the tree, which must hold no LLM's edit. `known` is how the check
-        fails on it unconfined. Afterwards the copy holds that tree.
+        The quick envs run on the tree, which must hold no LLM's edit. `known` has the logs of
+        those that are known to fail on it unconfined. Afterwards the copy holds that tree.
         """
         if self._is_wanted and not self._obstacle and not self._toolchain.tox.sandbox:
             if reason := kernel.why_unable() or self._try_out(tree, known):
@@ -58,7 +58,7 @@ class Confinement:
         sandbox = self._reruns.check.tox.sandbox
         return sandbox.denials(log.output) if sandbox else []
 
-    def _try_out(self, tree: Tree, known: Log | None) -> str:
+    def _try_out(self, tree: Tree, known: Mapping[str, Log]) -> str:
         """Leave the toolchain confined if every env fares as it does without. Else say how not."""
         toolchain, check = self._toolchain, self._reruns.check
         quick, _ = sort_envs(toolchain.envs, self._cross_check)
@@ -68,7 +68,7 @@ class Confinement:
         assert confined.sandbox
         say(f"running {' and '.join(envs)} confined, to see that it makes no difference")
         self._obstacle = "confinement could not be tried out"  # which stands if this ends early
-        expected = {check.env: Rerun(False, known)} if known else {}
+        expected = {env: Rerun(False, log) for env, log in known.items()}
         unexpected = self._unexpected_runs(confined, tree, envs, expected)
         expected = self._runs(plain, tree, list(unexpected))
         if envs := [env for env, run in unexpected.items() if not _is_as(expected[env], run)]:

@@ -188,7 +188,7 @@ class Customs:
             raise Refused(f"refused the patch: {'; '.join(list(dict.fromkeys(refusals))[:5])}")
         _require_all_of(patch, folder, result)
         # No experiment can be run here, and the report's account of one may be forged.
-        found = [*_size_flags(fix, policy), *changes_to_tests(fix, policy), *ruling.flags]
+        found = [*_size_flags(fix, policy, result), *changes_to_tests(fix, policy), *ruling.flags]
         flags = list(dict.fromkeys([*found, *result.flags]))
         tree = applied(repo, whole, result.head)
         return replace(
@@ -206,12 +206,15 @@ def _require_all_of(patch: bytes, folder: Path, result: Result) -> None:
         raise Refused("refused the patch: it is cut short, or is not the one that was verified")
 
 
-def _size_flags(fix: Fix, policy: Policy) -> list[str]:
-    """Warn of a fix that is over an LLM's limits, whatever its report says of who wrote it.
+def _size_flags(fix: Fix, policy: Policy, result: Result) -> list[str]:
+    """Refuse an LLM's fix that is over the limits, and warn of one that is said to be a rule's.
 
     The limits spare a rule's edits, and only the healing job knows which edits those are.
     """
     excess = size_refusal(tuple(filter(_needs_judgement, fix)), policy)
+    llm_rules = {attempt.rule for attempt in result.attempts if attempt.model}
+    if excess and llm_rules.issuperset(result.rules):
+        raise Refused(f"refused the patch: {excess}")
     return [f"{excess}; only a rule may do that, so see that it is mechanical"] if excess else []
 
 

@@ -27,6 +27,7 @@ from parrot._gate.charm_settings import require_effective_settings
 from parrot._juju import charmcraft
 from parrot._juju.suite import NO_SPREAD, has_spread
 from parrot._llm import aider
+from parrot._sandbox import kernel
 from parrot._workspace.checkout import find_checkout, leftover_stash_advice
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
@@ -47,13 +48,14 @@ def check(charm_path: Path) -> int:
         "forge": lambda: _forge(charm_path),
         "ci": lambda: _ci(charm_path),
         "model": _model,
+        "kernel": _kernel,
         "rules": _rules,
         "juju": lambda: _juju(charm_path),
         "pack": lambda: _pack(charm_path),
     }
     if os.environ.get("PARROT_DATABASE_URL"):
         if charm_path == Path() and not find_checkout(Path.cwd()):  # as on a worker's machine
-            probes = {name: probes[name] for name in ("tox", "model", "rules")}
+            probes = {name: probes[name] for name in ("tox", "model", "kernel", "rules")}
             # A file of root's in the shared cache would stop the user who heals.
             unshared = {k: v for k, v in os.environ.items() if k != "UV_CACHE_DIR"}
             probes["tox"] = lambda: _tox(charm_path, unshared)
@@ -197,6 +199,14 @@ def _model() -> str:
     if python := aider.installed_python(os.environ):
         return f"{text}; Aider runs from {python.parents[1]}"
     return f"{text}; uv will install {aider.REQUIREMENT} at first use"
+
+
+def _kernel() -> str:
+    if not kernel.is_wanted(os.environ):
+        raise _Optional("PARROT_SANDBOX is off, so an LLM's code runs with all of your rights")
+    if reason := kernel.why_unable():
+        raise _Optional(f"only rules will heal: {reason}. {kernel.HOW_TO_DO_WITHOUT}")
+    return f"it can confine an LLM's code (Landlock version {kernel.landlock_abi()})"
 
 
 def _rules() -> str:

@@ -156,6 +156,8 @@ class Result:
     """Who or what told parrot not to heal it."""
     by_llm: bool = False
     """Whether an LLM wrote any of the fix, in this run or an earlier one."""
+    by_python_action: bool = False
+    """Whether a learned rule's Python action did."""
     guidance: str = ""
     """The digest of the maintainer's guidance that the run had."""
     gave_up_on: str = ""
@@ -186,6 +188,11 @@ class Result:
         return self.outcome is Outcome.HEALED and self.fault is not Fault.BASE
 
     @property
+    def needs_confinement(self) -> bool:
+        """Whether the fix may run only confined, since an LLM or its code wrote some of it."""
+        return self.by_llm or self.by_python_action
+
+    @property
     def is_worth_remembering(self) -> bool:
         """An LLM's fix, unless it may show uncommitted lines."""
         is_public = not self.patch_is_private or self.fault is Fault.TOGETHER
@@ -210,7 +217,8 @@ class Result:
         if self.fault is not Fault.BASE or on_base.outcome is not Outcome.PARTIAL:
             return self
         of_the_fix = (
-            *("outcome", "fix", "under", "files", "rules", "rule_origins", "by_llm", "last_words"),
+            *("outcome", "fix", "under", "files", "rules", "rule_origins", "last_words"),
+            *("by_llm", "by_python_action"),
             *("flags", "changed_expectations", "verified", "left_out", "patch_is_private"),
             *("remaining", "more_remaining"),
         )

@@ -9,6 +9,7 @@ from parrot._base.charm import Charm, slug
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
+from parrot._checks.log import Log
 from parrot._checks.tox import Tox
 from parrot._checks.turns import turn_at_tox
 from parrot._delivery.context import Target
@@ -73,6 +74,8 @@ class Checked:
     mended: Mended
     problem: str = ""
     is_setup_error: bool = False
+    first_log: Log | None = None
+    """How it failed in the checkout, if it did."""
 
     @property
     def result(self) -> Result:
@@ -97,7 +100,8 @@ def heal_charm(plan: Plan, job: Job) -> list[Checked]:
         else:
             checked.append(each := _heal(plan, job, first, footing))
             if plan.takes(each.result):
-                footing = Footing(each.mended.edits, each.result.whole_fix)
+                by_llm = footing.by_llm or each.result.needs_confinement
+                footing = Footing(each.mended.edits, each.result.whole_fix, by_llm)
     say(", ".join(f"{each.result.env} {each.result.outcome}" for each in checked))
     return checked
 
@@ -150,4 +154,5 @@ def _heal(plan: Plan, job: Job, first: FirstRun, footing: Footing) -> Checked:
         up_to_date(first, mended.result, notes), head=plan.target.head if plan.target else ""
     )
     job = replace(job, start=mended.newer_start or job.start)
-    return Checked(job, notes.output.path, replace(mended, result=result), notes.problem)
+    mended, log = replace(mended, result=result), first.failure(notes.redact).log
+    return Checked(job, notes.output.path, mended, notes.problem, first_log=log)

@@ -9,6 +9,7 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Deliver, seconds
 from parrot._checks.check import Check
+from parrot._checks.confinement import Confinement
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.reruns import Reruns
@@ -73,7 +74,8 @@ class Together:
         if (fix := stack.fix) == self.fix:
             return {}
         keys = {result.name.key for result in results}
-        red = self._red([each for each in self.checked if each.result.name.key in keys], fix)
+        checks = [each for each in self.checked if each.result.name.key in keys]
+        red = self._red(checks, fix, by_llm=stack.has_llm_code)
         return {key: each.why for key, each in red.items()}
 
     @property
@@ -96,7 +98,8 @@ class Together:
 
     def _verify_the_whole(self) -> dict[str, str]:
         doubtful = [each for each in self.checked if self._is_in_doubt(each)]
-        red = self._red(doubtful, self.fix)
+        taken = (each.result for each in self.checked if self.plan.takes(each.result))
+        red = self._red(doubtful, self.fix, by_llm=any(each.needs_confinement for each in taken))
         misfits = {}
         for each in doubtful:
             result, key = each.result, each.result.name.key
@@ -174,14 +177,14 @@ class Together:
                 partly = replace(each.result, outcome=Outcome.PARTIAL, verified=())
                 self._replace(each, partly.noting(note))
 
-    def _red(self, checks: Sequence[Checked], fix: Fix) -> dict[str, _Red]:
+    def _red(self, checks: Sequence[Checked], fix: Fix, *, by_llm: bool) -> dict[str, _Red]:
         """By key, why any of the checks is not green with the fix."""
         by_charm: dict[str, list[Checked]] = {}
         for each in checks:
             by_charm.setdefault(each.job.label, []).append(each)
         with Progress(list(by_charm)) as progress:
             answers = in_workers(
-                partial(_run_on, self.plan, self.notes, fix),
+                partial(_run_on, self.plan, self.notes, fix, by_llm),
                 list(by_charm.values()),
                 lambda group, line: progress.update(group[0].job.label, line),
             )
@@ -196,7 +199,7 @@ class Together:
 
 
 def _run_on(
-    plan: Plan, notes: Notes, fix: Fix, group: list[Checked]
+    plan: Plan, notes: Notes, fix: Fix, by_llm: bool, group: list[Checked]
 ) -> tuple[dict[str, _Red], int]:
     """In a worker, for checks of one charm. Also returns the number of tox runs."""
     job, keys = group[0].job, {each.result.env: each.result.name.key for each in group}
@@ -230,6 +233,10 @@ def _run_on(
 
         timeout = seconds(plan.environ, "PARROT_CHECK_TIMEOUT", 0) or check.patience
         reruns = Reruns(check, workspace, toolchain, timeout, notes.redact, save)
+        confinement = Confinement(reruns, plan.environ, cross_check=list(keys))
+        known = {each.result.env: each.first_log for each in group if each.first_log}
+        if by_llm and (obstacle := confinement.begin(workspace.as_found, known)):
+            raise ParrotError(obstacle)
         say(f"running {' and '.join(keys)} with all the fixes")
         runs = reruns.side_by_side(whole, list(keys))
         for each in group:  # no fix is dropped for a blip, or for a port that two envs share

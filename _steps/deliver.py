@@ -65,6 +65,9 @@ class Handover:
             return {}
         is_new = bool(difference(stack.repo, self._verified_tree, stack.tree, result.charm_path))
         if is_new or result.collection is not Collection.ITEST:  # which would deploy the same build
+            as_tested = self._history.as_tested or self._history.failures[0]
+            if stack.has_llm_code and (obstacle := run.confine(run.workspace.as_found, as_tested)):
+                return {result.name.key: f"the fix branch holds an LLM's code, and {obstacle}"}
             verdict = review_on_the_branch(run, self._history, stack, has_the_charm_changed=is_new)
             if not verdict.is_green:
                 return {result.name.key: verdict.rejection or "the check is red with the fix"}

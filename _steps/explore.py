@@ -244,7 +244,7 @@ def _account(replayed: Replay) -> str:
 def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> Workbench:
     """From the failure alone, or from the failure and the diff of a fix that worked."""
     assert isinstance(agent, BuiltinAgent), "no run explores with another"
-    if obstacle := run.confinement.begin(history.tree, history.failure.log):
+    if obstacle := run.confinement.begin(history.tree, {run.check.env: history.failure.log}):
         raise SetupError(f"no LLM was asked: {obstacle}")
     bench, site = Workbench(run, history), run.site(history.tree, history.failure)
     # Exploration gets what the collection's catch-all rule gets, and distilling only reads.

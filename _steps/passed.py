@@ -46,7 +46,7 @@ def _write(first: FirstRun, output: OutputFolder) -> None:
         **dict.fromkeys(("llm_calls", "tokens", "cached_tokens"), 0),
         **dict.fromkeys(("more_diagnostics", "more_remaining"), 0),
         **dict.fromkeys(("pr_url", "base_pr_url", "review_url")),
-        **dict.fromkeys(("patch_is_private", "by_llm"), False),
+        **dict.fromkeys(("patch_is_private", "by_llm", "by_python_action"), False),
         "evidence": {},
         "rule_origins": {},
         **dict.fromkeys(_EMPTY_TEXTS, ""),

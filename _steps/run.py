@@ -182,12 +182,12 @@ class Run:
         is_denied = bool(self.confinement.denials(failure.log))
         return failure.log.is_of_the_set_up or is_denied or bool(self.unfetched_libraries(failure))
 
-    def confine(self, tree: Tree, failure: Failure | None) -> str:
+    def confine(self, tree: Tree, failure: Failure) -> str:
         """Confine all that runs from now on, or return why that cannot be done.
 
         The tree holds no LLM's edit, and `failure` is how the check fared on it unconfined.
         """
-        if obstacle := self.confinement.begin(tree, failure.log if failure else None):
+        if obstacle := self.confinement.begin(tree, {self.check.env: failure.log}):
             self.notes.add(f"No LLM was asked, and no LLM's code was run: {obstacle}.")
         return obstacle
 
@@ -205,7 +205,7 @@ class Run:
             extra_folders=[path.resolve() for path in self.options.extra_index],
             bases=self.bases,
             earlier_commits=self.earlier_commits,
-            confine=lambda: self.confinement.begin(checkpoint, failure.log),
+            confine=lambda: self.confinement.begin(checkpoint, {self.check.env: failure.log}),
             backoff=self.settings.backoff * 2 ** min(earlier_tries, 4),
         )
         if isinstance(self.check, LiveCheck):

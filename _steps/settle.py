@@ -92,6 +92,7 @@ def settle(
         fault=fault,
         base_branch=run.target.base_branch if run.target else "",
         by_llm=any(attempt.by_llm for attempt in credited),
+        by_python_action=any(r.is_learned and r.scripts for r in run.rules if r.name in rules),
         guidance=memory.guidance_digest,
         gave_up_on=memory.question if is_hopeless else "",
         patch_is_private=ending.is_private,

@@ -1,4 +1,4 @@
-"""What `parrot fix` wrote, taken from a folder that the charm's code could write too."""
+"""What `parrot fix` wrote, taken as forged, since with `PARROT_SANDBOX=off` it may be."""
 
 import io
 import os
@@ -24,7 +24,7 @@ _MOST_FILES = 5000
 _CAREFULLY = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
 _KEPT = re.compile(
     r"(checks/[\w-]+/)?(on-base/)?"
-    r"(report\.(json|md)|fix\.patch|learned/(rules|actions)/\w[\w.-]*)"
+    r"(report\.(json|md)|(fix|partial)\.patch|learned/(rules|actions)/\w[\w.-]*)"
 )
 _ERROR = re.compile(r"(?:^|: )(?:[\w.]+\.)?(\w*(?:Error|Exception|Warning): .*)")
 _QUOTED = re.compile(r"`[^`]*`|\b\d+\b")

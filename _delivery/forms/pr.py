@@ -92,7 +92,7 @@ def _stacked(
         if key in (layer.key for layer in stack.layers):
             continue
         # An LLM's integration test is not confined, and so could have forged its own report.
-        by_llm = result.by_llm or result.collection is settings.Collection.ITEST
+        by_llm = result.needs_confinement or result.collection is settings.Collection.ITEST
         layer = Layer(key, markdown.title(result), "", by_llm=by_llm)
         if not (higher := stack.plus(layer, result.fix)):
             return stack, {key: "it edits the same lines as another fix"}

@@ -10,7 +10,7 @@ import pytest
 
 from parrot._base.settings import Collection, Deliver, Signing
 from parrot._commands.publish import publish
-from parrot._delivery.report import ChangedFile, Outcome, Result
+from parrot._delivery.report import Attempt, ChangedFile, Outcome, Result
 from support.world import write_files
 
 
@@ -107,11 +107,12 @@ def test_a_result_with_no_name_has_a_row_until_the_next_delivery(world, run):
     assert "Parrot fixed 2 of 2" in comment["body"], "a refusal takes no delivered fix away"
 
 
-@pytest.mark.parametrize("by_llm", [False, True])
-def test_a_large_fix_is_delivered_with_a_warning_whoever_is_said_to_have_made_it(
-    world, run, by_llm
-):
-    save(world, "one", "one", [f"src/m{number}.py" for number in range(21)], by_llm=by_llm)
+def test_a_large_fix_is_refused_from_an_llm_and_delivered_with_a_warning_from_a_rule(world, run):
+    files, by_llm = [f"src/m{number}.py" for number in range(21)], Attempt("lint_llm", model="a/b")
+    save(world, "one", "one", files, rules=["lint_llm"], attempts=[by_llm])
+    assert run() == 1 and world.github.fix_pulls == []
+
+    save(world, "one", "one", files, rules=["ops_testing_7", "lint_llm"], attempts=[by_llm])
     assert run() == 0
     for body in (world.fix_pull()["body"], world.github.comments[0]["body"]):
         assert "[!WARNING]" in body and "changes 21 files, and max-files is 20" in body
