@@ -76,6 +76,8 @@ class Checked:
     is_setup_error: bool = False
     first_log: Log | None = None
     """How it failed in the checkout, if it did."""
+    not_run: tuple[str, ...] = ()
+    """Notes on the charm's envs that are named like quick ones, and deploy or pack."""
 
     @property
     def result(self) -> Result:
@@ -87,8 +89,9 @@ class Checked:
 
 def heal_charm(plan: Plan, job: Job) -> list[Checked]:
     # All of them first, as they would run without parrot.
+    not_run: list[str] = []
     with turn_at_tox(job.charm.path):
-        runs = [(options, _first(plan, job, options)) for options in _checks(plan, job)]
+        runs = [(options, _first(plan, job, options)) for options in _checks(plan, job, not_run)]
     checked, footing = [], Footing()
     for options, first in runs:
         if isinstance(first, SetupError):
@@ -103,7 +106,7 @@ def heal_charm(plan: Plan, job: Job) -> list[Checked]:
                 by_llm = footing.by_llm or each.result.needs_confinement
                 footing = Footing(each.mended.edits, each.result.whole_fix, by_llm)
     say(", ".join(f"{each.result.env} {each.result.outcome}" for each in checked))
-    return checked
+    return [replace(each, not_run=tuple(not_run)) for each in checked]
 
 
 def not_checked(plan: Plan, job: Job, options: Options, error: ParrotError) -> Checked:
@@ -129,9 +132,9 @@ def _bare_result(plan: Plan, job: Job, options: Options) -> Result:
     )
 
 
-def _checks(plan: Plan, job: Job) -> list[Options]:
+def _checks(plan: Plan, job: Job, not_run: list[str]) -> list[Options]:
     say("looking for its quick envs")
-    checks = checks_of(Tox.find(job.charm.path, plan.environ))
+    checks = checks_of(Tox.find(job.charm.path, plan.environ), not_run.append)
     return [job.options(plan, collection, env) for env, collection in checks.items()]
 
 

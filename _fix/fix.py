@@ -109,6 +109,8 @@ def _heal(plan: Plan, notes: Notes, jobs: Sequence[Job]) -> list[Checked]:
         if isinstance(answer, ParrotError):  # which is reported as the failure of its first check
             answer = [not_checked(plan, job, job.options(plan, Collection.LINT, "lint"), answer)]
         checked += answer
+        for note in answer[0].not_run:
+            notes.add(f"{job.label}: {note}")
     return checked
 
 

@@ -13,6 +13,7 @@ from rich.text import Text
 from parrot._base.console import count, inert, say
 from parrot._base.text import one_line
 from parrot._delivery import explain, markdown, overview, patches
+from parrot._delivery.markup import prose, titled
 from parrot._delivery.output import OutputFolder, append_to_workflow_file
 from parrot._delivery.report import FORMAT, Fault, Outcome, Result, main_url, overall
 from parrot._fix.chain import Checked, Plan
@@ -84,7 +85,10 @@ class Summary:
         green = {result.name for result in self.results if result.outcome is Outcome.PASSED}
         offered = [r for r in self.results if any(map(patches.is_offer, sections[r.name].details))]
         offer = self._offer(offered, notes, repo)
-        page = overview.report(self.outcome, sections, green, self.pr_url, offer)
+        not_run = (f"{each.job.label}: {note}" for each in self.checked for note in each.not_run)
+        noted = titled("Notes", prose(list(dict.fromkeys(map(redact, not_run)))))
+        lead = "\n\n".join(filter(None, (offer, noted)))
+        page = overview.report(self.outcome, sections, green, self.pr_url, lead)
         output.write("report.md", page)
         return page
 

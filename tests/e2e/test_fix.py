@@ -153,3 +153,13 @@ def test_a_cancellation_stops_every_worker_and_replaces_the_early_comment(monore
 def test_two_at_once_both_pass_on_a_charm_with_no_tox_envs_yet(world):
     runs = [world.seed().start("fix", "--all"), world.start("fix", "--all")]
     assert [each.finish().outcome for each in runs] == [(0, "passed")] * 2
+
+
+def test_an_env_that_collects_integration_tests_is_not_run_and_the_report_says_so(world):
+    deploys = {"tests/integration/test_deploy.py": "def test_deploy():\n    assert False\n"}
+    env = f"\n[testenv:py3]\ncommands = {world.tools}/pytest\n"
+    ran = world.seed(deploys | {"tox.ini": world.tox_ini() + env}).parrot("fix", "--all")
+    note = "ports-k8s: tox -e py3 was not run: it deploys, since it collects tests/integration/"
+    assert ran.code == 0 and note in ran.stderr
+    assert note in ran.report["notes"][0]
+    assert "py3 was not run" in (ran.folder / "report.md").read_text()
