@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 _SHORT_LOG = 2**18
 _COMMAND_LINE = re.compile(r": commands(_pre)?\[\d+\]")
 
+_TESTS_HAVE_RUN = re.compile(r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?")
+
 
 class Check:
     """A check whose result depends on files alone. `LiveCheck` adds a Juju model."""
@@ -48,14 +50,18 @@ class Check:
         if finished.ok:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
+        self.require_python(output)
         if len(output) < _SHORT_LOG and not _COMMAND_LINE.search(output):
-            if missing := NO_PYTHON.search(output):
-                raise SetupError(
-                    f"tox cannot start the env {self.env} ({one_line(missing[0])}); "
-                    "install the Python that the env asks for"
-                )
             self.tox.require_start(self.env)
         return finished
+
+    def require_python(self, output: str) -> None:
+        """Raise SetupError if a red run ended for want of a Python, in tox or in a command."""
+        if (missing := NO_PYTHON.search(output)) and not _TESTS_HAVE_RUN.search(output):
+            raise SetupError(
+                f"tox cannot start the env {self.env} ({one_line(missing[1])}); "
+                "install the Python that the env asks for"
+            )
 
     def run_as_asked(self, *, echo: bool) -> Finished:
         return self.run(self.tox, echo=echo)

@@ -17,7 +17,13 @@ if TYPE_CHECKING:
 
 FLEET_SANDBOX = "PARROT_WORKER_SANDBOX"
 """A worker sets this to have all of a charm's code confined, with its home in that folder."""
-NO_PYTHON = re.compile(r"could not find python interpreter.*|No interpreter found for .*")
+NO_PYTHON = re.compile(
+    # At the start of a line or after its label, and so not in source that a checker quotes.
+    r"(?m)(?:^|^\S*error\S*: |^\S*: [^\n\"'|]*?)("
+    r"could not find python interpreter.*|No interpreter found for .*"
+    r"|The (?:requested interpreter|Python request from \S+) resolved to .* incompatible .*"
+    r"|Poetry was unable to find a compatible version|failed to find interpreter for .*)"
+)
 _ASKING_TIMEOUT = 600.0
 
 
@@ -148,7 +154,7 @@ class Tox(NamedTuple):
         # tox-uv leaves the search to uv, which may download one, and only when it builds the env.
         built = self.ask("run", "-e", env, "--notest", "--skip-pkg-install", "--skip-uv-sync")
         missing = NO_PYTHON.search(built.text)
-        return missing[0] if missing else None
+        return missing[1] if missing else None
 
     @property
     def _options(self) -> list[str]:

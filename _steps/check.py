@@ -55,6 +55,7 @@ class FirstRun(NamedTuple):
         assert self.options.failed_log
         log = read_saved(self.options.failed_log, path, redact)
         require_env(log.output, check.env, path)
+        check.require_python(log.output)
         return check.failure(log, redact)
 
 

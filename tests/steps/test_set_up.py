@@ -1,7 +1,11 @@
 """Telling a check that could not be set up from one that found a fault."""
 
+import os
+import sys
+
 import pytest
 
+from parrot._base.errors import SetupError
 from parrot._base.redact import Redactor
 from parrot._checks.log import read_saved
 from parrot._steps.libraries import unfetched
@@ -35,3 +39,25 @@ def test_only_a_library_that_is_listed_absent_and_missed_is_unfetched(tmp_path):
     assert unfetched(tmp_path, "No module named 'charms.loki.v9'") == []
     write_files(tmp_path, {"charmcraft.yaml": ""})
     assert unfetched(tmp_path, "No module named 'charms'") == []
+
+
+@pytest.mark.parametrize(
+    ("python", "said"), [("3.99", "No interpreter found"), (sys.executable, "is incompatible")]
+)
+def test_a_python_that_uv_cannot_find_is_an_error_at_once(red, mocker, python, said):
+    mocker.patch.dict(os.environ, {"UV_PYTHON_DOWNLOADS": "never", "UV_OFFLINE": "1"})
+    project = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.99"\n'
+    with pytest.raises(SetupError, match=f"{said}.*install the Python"):
+        red({"envs/lint": f"uv run --python {python} ruff check\n", "pyproject.toml": project})
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "error: No interpreter found for Python 3\n1 failed in 0.1s",
+        "src/a.py:1:1: E501 too long\n1 | A = 'error: No interpreter found for Python 3'",
+    ],
+)
+def test_those_words_from_a_test_or_in_quoted_source_are_an_ordinary_failure(red, printed):
+    recovery = red({"envs/lint": "cat printed; exit 1\n", "printed": printed})
+    assert "No interpreter" in recovery.history.failure.log.output
