@@ -75,7 +75,7 @@ def _lock_against_its_own_indexes(site: Site) -> None:
     options = [f"--default-index={indexes.pop()}"] if indexes else []
     options += (f"--index={each}" for each in indexes)
     # uv reads /etc/uv/uv.toml unless it finds a file of that name in XDG_CONFIG_DIRS.
-    empty = site.workspace.scratch / "no-uv-settings"
+    empty = site.toolchain.scratch / "no-uv-settings"
     (empty / "uv").mkdir(parents=True, exist_ok=True)
     (empty / "uv" / "uv.toml").touch()
     launcher = (
