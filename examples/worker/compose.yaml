@@ -36,6 +36,7 @@ services:
       GITEA_TOKEN:
       PARROT_AGENT:
       PARROT_LLM:
+      PARROT_SANDBOX:
       ANTHROPIC_API_KEY:
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
