@@ -163,12 +163,15 @@ def confined_to_the_copy(tox: Tox, workspace: Workspace, tools: Path, first: San
 
 
 def _area_of(workspace: Workspace, tools: Path) -> Area:
+    objects, private = workspace.scratch / "checkpoints/objects", _private_files(workspace)
+    # The checkpoints hold those files too.
+    blobs = [workspace.repo.store(path.read_bytes()) for path in private if path.is_file()]
     return Area(
         trees=[workspace.top, tools],
         git_folders=workspace.git_folders,
         checkout=workspace.start.checkout.root,
-        private_files=_private_files(workspace),
-        also_readable=[workspace.scratch / "checkpoints/objects"],  # for a run on a fix's commit
+        private_files=[*private, *(objects / sha[:2] / sha[2:] for sha in blobs)],
+        also_readable=[objects],  # for a run on a fix's commit
     )
 
 

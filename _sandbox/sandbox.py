@@ -34,7 +34,7 @@ class Area:
     checkout: Path
     """The user's, which it may not read unless it is one of the trees."""
     private_files: Sequence[Path] = ()
-    """Those within the trees that it may not see."""
+    """Those that it may not see, within the trees or `also_readable`."""
     also_readable: Sequence[Path] = ()
     is_trusted: bool = False
     """Whether the charm's own code is, so that it may ask for a file in /tmp that exists."""

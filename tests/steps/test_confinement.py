@@ -96,6 +96,19 @@ def test_a_secret_that_the_tests_need_is_named_and_withheld(red, mocker):
     assert "denied OUR_API_TOKEN, .env, your home folder" in begin(recovery)
 
 
+def test_an_uncommitted_env_file_is_hidden_also_in_the_checkpoints(red):
+    recovery = red(RED | {".gitignore": ".env\n"}, uncommitted={".env": "KEY=SECRET\n"})
+    site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+    objects = recovery.run.workspace.scratch / "checkpoints/objects"
+    dump = f"cat .env; GIT_OBJECT_DIRECTORY={objects} git cat-file --batch-all-objects --batch"
+    assert site.run(["sh", "-c", dump]).text.count("SECRET") == 2
+    assert begin(recovery) == ""
+    dumped = site.run(["sh", "-c", dump]).text
+    assert "BAD" in dumped and "SECRET" not in dumped
+    recovery.run.workspace.restore(recovery.history.tree)
+    assert (site.path / ".env").read_text() == "KEY=SECRET\n"
+
+
 def test_an_env_that_fails_either_way_or_needs_semaphores_is_no_obstacle(red):
     lock = f"{sys.executable} -c 'import multiprocessing as m; m.Lock()'\n"
     recovery = red(RED | {"envs/static": "exit 1\n", "envs/unit": lock})
