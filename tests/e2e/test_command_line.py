@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from parrot._sandbox import kernel
 from support import charms
 from support.cloud import Cloud
 from support.toolshed import copy_of_parrot
@@ -89,6 +90,7 @@ def test_check_has_a_line_for_each_thing_and_changes_nothing(world):
         "forge": "ok",
         "ci": "warn",
         "model": "warn",
+        "kernel": "warn" if kernel.why_unable() else "ok",
         "rules": "ok",
         "juju": "ok" if shutil.which("kubectl") else "warn",
         "pack": "ok",
@@ -172,7 +174,7 @@ def test_the_demo_works_when_installed_elsewhere(world, copy):
         "-import os",
         "+        # Pebble restarts the service",
         "fix(greeter-k8s): ",
-        "tox -e static passes",
-        "tox -e unit passes",
+        "`tox -e static` passes",
+        "`tox -e unit` passes",
     ):
         assert part in done.stdout

@@ -297,7 +297,10 @@ def test_another_env_has_its_own_row_and_the_report_says_what_was_left_out(seed)
     assert ran.report["left_out"] == left_out
     pull = world.fix_pull()
     assert world.commits_of(pull) == ["fix(ports-k8s): make pep8 pass"]
-    assert left_out[1] in pull["body"] and "| `lint` | fixed by the other commits |" in pull["body"]
+    assert (
+        "`fmt`: it formats" in pull["body"]
+        and "| `lint` | fixed by the other commits |" in pull["body"]
+    )
 
 
 @pytest.mark.parametrize(
