@@ -19,7 +19,7 @@ _QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3|typ(es?|i
 _OTHER_WORDS = {
     _DEPLOYS: r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
     _PACKS: r"pack|build|publish|release",
-    _FORMATS: r"fmt|(re)?format|(auto)?fix",
+    _FORMATS: r"fmt|(re)?format",
     _UNKNOWN: r"lock|update|upgrade|docs?",
 }
 _OTHER_COMMANDS = {
@@ -108,7 +108,9 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
             return reason
     if env.name in _USUAL_CHECKS:  # which may fix files itself
         return None
-    if env.name in _FORMAT_ENVS or any(map(_rewrites, checks)):
+    words = re.split(r"[-_.]", env.name)
+    # A tool's settings can make it fix files too, as ruff's `fix = true` does.
+    if env.name in _FORMAT_ENVS or {"fix", "autofix"} & set(words) or any(map(_rewrites, checks)):
         return _FORMATS
     if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
@@ -117,7 +119,6 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     harmless = {Role.LINT, Role.ANALYSIS} | ({Role.TESTS} if runs_unit_tests else set())
     if roles and roles <= harmless:
         return None
-    words = re.split(r"[-_.]", env.name)
     for reason, pattern in _OTHER_WORDS.items():
         if any(re.fullmatch(pattern, word) for word in words):
             return reason

@@ -38,7 +38,8 @@ def with_options(args: Args, *options: str) -> Args:
 
 def _fixing(args: Args) -> Args:
     kept = [arg for arg in args if arg not in _LOOK_ONLY]
-    return kept if _is_format(args) or "--fix-only" in args else with_options(kept, "--fix")
+    fixes_already = _is_format(args) or ("--fix-only" in args and "--fix" not in args)
+    return kept if fixes_already else with_options(kept, "--fix")
 
 
 CHECKER = Checker(

@@ -51,6 +51,8 @@ commands = python ../dump.py
 
 COLLECTS = "it deploys, since it collects tests/integration/test_a.py"
 ENVS = {
+    "style-fix": ("ruff check src", "it formats"),
+    "mend": ("ruff check --fix --fix-only src", "it formats"),
     "py3": ("pytest", COLLECTS),
     "lint": ("pre-commit run --all-files", None),
     "static-lib": ("sh check.sh", None),
