@@ -219,6 +219,12 @@ def test_a_string_is_corrected_only_if_it_is_just_shown(use, expected):
         assert [fate(each) for each in judged(files, "availible", "available")] == [expected]
 
 
+@pytest.mark.parametrize("message", ['"Availible %s", name', 'f"Availible {name}"'])
+def test_one_word_and_a_field_are_a_message(message):
+    files = {"src/a.py": f"logger.info({message})\n"}
+    assert [fate(each) for each in judged(files, "Availible", "Available")] == [FLAGGED]
+
+
 def test_a_test_follows_the_charms_own_message_and_no_other():
     test = {"tests/test_a.py": 'assert "cannot reach teh server" in text\n'}
     own = {"src/a.py": 'log.info("cannot reach teh server")\n'}
