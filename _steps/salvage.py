@@ -101,7 +101,7 @@ def explanations(run: Run, history: History) -> Iterator[str]:
         data = run.workspace.repo.read(history.tree, edit.path) or b""
         text = data.decode("utf-8-sig", errors="surrogateescape")
         if edit.is_pending_in(text) and (why != INCOMPLETE or edit.path not in explained):
-            sentences.setdefault(edit.key, explanation(run, edit, why))
+            sentences.setdefault(edit.key, explanation(run, edit.placed_in(text), why))
     yield from list(sentences.values())[:_MOST_EXPLAINED]
     if len(sentences) > _MOST_EXPLAINED:
         yield f"Parrot left out {len(sentences) - _MOST_EXPLAINED} more edits for such reasons."

@@ -17,6 +17,7 @@ from parrot._gate.imports import lost_side_effects
 from parrot._gate.unproven import changes_to_tests
 from parrot._steps.conclude import unhealed
 from parrot._steps.history import History
+from parrot._steps.look_ahead import with_hidden_failures
 from parrot._steps.memory import EARLIER_FIX
 from parrot._steps.moved_fix import moved_to_the_head
 from parrot._steps.remedies import files_out_of_reach, hidden_fixers, spelling_remedies
@@ -191,8 +192,8 @@ def _advise(run: Run, history: History) -> None:
         )
     if log.diagnostics and not log.tests:
         run.workspace.restore(history.tree)
-        site = run.site(history.tree, history.failure)
         with suppress(ParrotError):  # tox could not be asked where the check runs
+            site = run.site(history.tree, with_hidden_failures(run, history.tree, history.failure))
             for remedy in (
                 *files_out_of_reach(site),
                 *spelling_remedies(site),

@@ -39,6 +39,13 @@ class Edit:
         """What stays the same when a rule makes this edit again, after other lines have moved."""
         return self.path, self.removed, self.added
 
+    def placed_in(self, text: str) -> "Edit":
+        """Return it with the line that it has in a later text, where other lines have moved."""
+        wanted = self.removed.strip().partition("\n")[0]
+        lines = enumerate(text.split("\n"), 1)
+        found = [number for number, line in lines if wanted and line.strip() == wanted]
+        return replace(self, line=min(found, key=lambda n: abs(n - self.line), default=self.line))
+
     def is_pending_in(self, text: str) -> bool:
         """Return whether a later text of the file still has what this edit would remove."""
         if self.is_lost_import and (source := Source.parse(text)):

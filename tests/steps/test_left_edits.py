@@ -117,6 +117,13 @@ def test_a_learned_rule_cannot_ask_for_more_and_an_llm_hears_why(heal, tmp_path)
     assert "Parrot left src/a.py:1 alone" in told.partition("What parrot has noticed")[2]
 
 
+def test_what_is_left_is_named_at_its_line_in_the_fix_even_behind_another_failure(heal):
+    files = {"src/a.py": "import os\nimport sys\n\nprint(sys.argv)\n# Maintainer: Ann Sherif\n"}
+    result, _, notes = heal(files, lint=["ruff check src", "codespell src"])
+    assert [each.line for each in result.remaining] == [3]
+    assert "Parrot left src/a.py:3 alone" in notes and 'left "Sherif" in src/a.py:4' in notes
+
+
 def test_flake8s_f_string_that_names_a_variable_is_left(heal):
     text = 'def status(name):\n    return f"waiting for name", 1\n\n\nDONE = f"done"\n'
     result, fixed, notes = heal({"src/a.py": text}, lint=["flake8 src"])
