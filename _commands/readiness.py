@@ -13,9 +13,10 @@ from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
-from parrot._base.settings import under_actions
+from parrot._base.settings import CharmSettings, under_actions
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
+from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._commands import fleet_cli, pitfalls
 from parrot._commands.workflows import read_workflows
 from parrot._delivery.context import Host
@@ -23,7 +24,7 @@ from parrot._delivery.forges.forge import is_a_bot
 from parrot._delivery.forges.gitea import NEEDS_A_USER
 from parrot._delivery.remote import origin_url
 from parrot._fix.charms import checks_of, find_charms
-from parrot._gate.charm_settings import require_effective_settings
+from parrot._gate.charm_settings import require_effective_settings, require_known_envs
 from parrot._juju import charmcraft
 from parrot._juju.suite import NO_SPREAD, has_spread
 from parrot._llm import aider
@@ -102,6 +103,7 @@ def _charm(charm_path: Path) -> str:
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
+        _require_cross_checks(tox)
         for env in (*_USUAL_ENVS, "integration"):
             # `tox list` would leave out an env whose runner is missing.
             with suppress(NoSuchEnv):
@@ -119,6 +121,11 @@ def _charm(charm_path: Path) -> str:
     return f"{charm.name} has the envs {', '.join(envs)}"
 
 
+def _require_cross_checks(tox: Tox) -> None:
+    if named := CharmSettings.of(tox.charm_path).cross_check:
+        require_known_envs(named, read_config(ask_for_config(tox), tox))
+
+
 def _several(charms: Sequence[Charm], root: Path) -> str:
     """As `parrot fix` sees them. Whether each env can start takes a closer look."""
     problems = []
@@ -126,7 +133,9 @@ def _several(charms: Sequence[Charm], root: Path) -> str:
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
             try:
                 require_effective_settings(charm.path, root)
-                checks_of(Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir)))
+                tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
+                checks_of(tox)
+                _require_cross_checks(tox)
             except ParrotError as error:
                 problems.append(f"{charm.name}: {error}")
     if problems:

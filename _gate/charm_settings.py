@@ -52,6 +52,13 @@ def require_effective_settings(
             )
 
 
+def require_known_envs(cross_check: Sequence[str], envs: Collection[str]) -> None:
+    for name in cross_check:
+        if name not in envs:
+            known = ", ".join(envs)
+            raise SetupError(f"[tool.parrot] cross-check names {name}, and tox has only {known}")
+
+
 def _unread_tables(charm_path: Path, root: Path) -> Iterator[tuple[Path, str]]:
     """Yield each file and table that holds settings meant for this charm, but is not read."""
     own = (charm_path / "pyproject.toml", "[tool.parrot]")

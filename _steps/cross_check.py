@@ -76,8 +76,6 @@ def _is_broken(after: Rerun, before: Rerun | None) -> bool:
 def _chosen_envs(run: Run, fix: Fix) -> tuple[list[str], dict[str, str]]:
     """The envs to run, and the others with the reason for each."""
     known, named = run.reruns.toolchain.envs, run.policy.settings.cross_check
-    for name in sorted(set(named or ()) - known.keys()):
-        run.notes.add(f"warning: [tool.parrot] cross-check names {name}, which is not a tox env")
     others = {name: env for name, env in known.items() if name != run.check.env}
     quick, reasons = sort_envs(others, named)
     site = run.site(run.workspace.origin, Failure(Log()))

@@ -21,7 +21,7 @@ from parrot._delivery.herald import Herald
 from parrot._delivery.names import CheckName
 from parrot._delivery.remote import Remote, local_target
 from parrot._gate import Policy
-from parrot._gate.charm_settings import require_effective_settings
+from parrot._gate.charm_settings import require_effective_settings, require_known_envs
 from parrot._gate.site import Site
 from parrot._juju.check import LiveCheck
 from parrot._juju.site import LiveSite
@@ -244,6 +244,8 @@ def open_run(
         notes.add(f"warning: skipped {problem}")
     root = workspace.start.checkout.root
     require_effective_settings(root / first.charm_dir, root, library.rules)
+    if policy.settings.cross_check:
+        require_known_envs(policy.settings.cross_check, toolchain.envs)
     for name in set(policy.settings.disable_rules) - library.rules.keys():
         notes.add(f"warning: [tool.parrot] disables {name}, which is not a rule")
     # A rerun may take far longer than a first run that failed early, but not for ever.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from parrot._base.errors import ParrotError
+from parrot._base.errors import ParrotError, SetupError
 from parrot._delivery.report import Attempt
 from parrot._engine import setup, teardown
 from parrot._steps.review import review
@@ -218,13 +218,18 @@ def test_an_llm_may_not_respell_a_name(red):
 
 
 def test_the_charm_can_name_the_envs_to_cross_check(red):
-    settings = '[tool.parrot]\ncross-check = ["smoke", "gone"]\n'
+    settings = '[tool.parrot]\ncross-check = ["smoke"]\n'
     files = {"envs/unit": "false", "envs/smoke": "true", "pyproject.toml": settings}
     recovery = red(TWO_FAULTS | files)
     verdict = reviewed(recovery, BOTH_FIXED)
     assert verdict.verified == ("tox -e lint passes", "tox -e smoke passes")
     assert verdict.left_out == ("unit: [tool.parrot] cross-check does not name it",)
-    assert "names gone, which is not a tox env" in recovery.run.notes.lines[0]
+
+
+def test_a_misspelt_env_to_cross_check_is_an_error_before_any_edit(red):
+    settings = '[tool.parrot]\ncross-check = ["untit"]\n'
+    with pytest.raises(SetupError, match="names untit, and tox has only lint, unit"):
+        red(TWO_FAULTS | {"envs/unit": "false", "pyproject.toml": settings})
 
 
 @pytest.mark.parametrize(
