@@ -27,7 +27,7 @@ def test_a_red_charm_is_healed_and_a_green_one_installs_nothing_and_tidies_up(ne
     red = ActionRun(world, lint(world))
 
     assert red.code == 1
-    assert red.outputs == {"outcome": "healed", "pr-url": world.fix_pull()["html_url"]}
+    assert red.outputs == {"outcome": "healed", "pr-url": world.fix_pull()["html_url"], "ref": ""}
     assert red.log.count("lint: FAIL") == 1
     assert (Path(red.uploaded["path"]) / "fix.patch").exists()
     assert world.git("status", "--porcelain") == "" and not list(world.folder.rglob("pwned"))
