@@ -23,6 +23,7 @@ from parrot._workspace.checkpoints import Tree
 from parrot._workspace.workspace import Workspace
 
 DENIED = "The check runs confined, and was denied this"
+_UV_CANNOT_DOWNLOAD = re.compile(r"Failed to (download|fetch)|No solution found when resolving")
 _HOLDS_LOGINS = re.compile(
     r"(?i)(^|/)(\.env[^/]*(/.*)?|[^/]*\.(env|auth)|\.(netrc|pypirc|npmrc|git-credentials|secrets)"
     r"|gha-creds-[^/]*|[^/]*kubeconfig[^/]*)$"
@@ -73,7 +74,7 @@ class Confinement:
         expected = self._runs(plain, tree, list(unexpected))
         if envs := [env for env, run in unexpected.items() if not _is_as(expected[env], run)]:
             # What the unconfined runs have installed, or written, may be enough for another try.
-            if any(unexpected[env].log.is_of_the_set_up for env in envs):
+            if any(_UV_CANNOT_DOWNLOAD.search(unexpected[env].log.output) for env in envs):
                 confined.sandbox.lend_uv_cache()
             for env, run in self._unexpected_runs(confined, tree, envs, expected).items():
                 self._use(plain)
@@ -127,7 +128,7 @@ class Confinement:
         try:
             known = self._toolchain.envs
         except ParrotError as error:  # tox cannot even start
-            log = Log(output=str(error), came_to_its_commands=False)
+            log = Log(output=str(error))
             return dict.fromkeys(envs, Rerun(False, log))
         others = [env for env in envs if env != self._reruns.check.env and env in known]
         runs = self._reruns.side_by_side(tree, others) if others else {}

@@ -1,6 +1,6 @@
 """Run one command confined, and end every process that it leaves behind.
 
-This module is a program of its own. Its request is the first `argv[1]` bytes of stdin, as JSON.
+`main` runs in a process of its own. Its request is the first `argv[1]` bytes of stdin, as JSON.
 The rest of stdin is the command's.
 """
 
@@ -149,7 +149,3 @@ def _end_all_descendants() -> None:
             for pid in descendants([os.getpid()]):
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
-
-
-if __name__ == "__main__":
-    main()

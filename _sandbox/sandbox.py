@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._base import process
+from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
 from parrot._sandbox import kernel
 from parrot._sandbox.environment import at_home, make_home
@@ -17,10 +18,18 @@ from parrot._sandbox.guard import Guard
 from parrot._sandbox.readable import borrowed_objects, readable_paths
 from parrot._sandbox.shared_files import SEMAPHORES, SharedFiles
 
+# The action runs parrot from a folder of any name, without installing it.
+_LAUNCH = """\
+import sys, types
+sys.modules["parrot"] = package = types.ModuleType("parrot")
+package.__path__ = [sys.argv.pop()]
+from parrot._sandbox.launcher import main
+main()
+"""
 _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted|\bEACCES\b).*")
 _PATH = re.compile(r"(?<![\w./])/[\w./@+~-]*[\w@+~-]")
-_LARGEST_CACHE_KIB = 4 * 2**20
+_LARGEST_CACHE_KIB = 2 * 2**20
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Sandbox:
             }
             data = json.dumps(request).encode()
             return process.run(
-                [sys.executable, "-P", "-m", "parrot._sandbox.launcher", str(len(data))],
+                [sys.executable, "-P", "-c", _LAUNCH, str(len(data)), str(PACKAGE)],
                 cwd=Path("/"),
                 timeout=timeout,
                 stdin=data + (stdin or b""),

@@ -85,7 +85,10 @@ def test_in_ci_it_opens_one_pr_and_a_rerun_changes_nothing(monorepo, model):
     run = ActionRun(world, {"mode": "fix"})
 
     pull, (comment,) = world.fix_pull(), world.github.comments
-    assert (run.code, run.outputs) == (1, {"outcome": "healed", "pr-url": pull["html_url"]})
+    assert (run.code, run.outputs) == (
+        1,
+        {"outcome": "healed", "pr-url": pull["html_url"], "ref": ""},
+    )
     assert len(world.commits_of(pull)) == 3 and "Parrot fixed 3 of 3" in comment["body"]
     assert "gamma" not in run.log and "Not verified together" not in pull["body"]
     tip = world.github.tip(pull["head"]["ref"])

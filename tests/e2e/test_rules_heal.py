@@ -1,6 +1,7 @@
 """Healing by the shipped rules, with no model."""
 
 import json
+import re
 import subprocess
 import sys
 
@@ -132,7 +133,7 @@ def test_fixable_plus_unfixable_is_partial_with_a_patch_and_no_pr(world):
     assert world.github.fix_pulls == []
     (comment,) = world.github.comments
     assert "Still failing" in comment["body"] and "F821" in comment["body"]
-    (command,) = [line for line in comment["body"].splitlines() if line.startswith("echo ")]
+    (command,) = re.findall(r"(?ms)^git apply <<.*?^PATCH$", comment["body"])
     subprocess.run(command, shell=True, cwd=world.author, check=True)
     assert "import os" not in (world.author / world.charm_dir / "src/charm.py").read_text()
     assert "::error title=F821,file=charms/ports/src/charm.py,line=" in ran.stdout
