@@ -163,6 +163,8 @@ class Toolchain:
             return
         is_new = self.create(env)
         if is_new or not (env.folder / "bin" / Path(command.program[-1]).name).exists():
+            if not is_new and env.is_synced_by_tox:  # a stale lock has left it empty
+                self.tox.ask("run", "-e", env.name, "--notest")
             self._install_by_commands(env)
 
     def _install_by_commands(self, env: ToxEnv) -> None:

@@ -31,6 +31,11 @@ class ToxEnv:
     """What tox gives the commands."""
     pass_env: tuple[str, ...] = ()
 
+    @property
+    def is_synced_by_tox(self) -> bool:
+        """Whether tox-uv fills it from uv.lock."""
+        return self.variables.get("UV_PROJECT_ENVIRONMENT") == str(self.folder)
+
 
 def ask_for_config(tox: Tox, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
     return tox.ask("config", "-e", env, "-k", *_KEYS, posargs=posargs)

@@ -110,8 +110,7 @@ def _python_of(env: ToxEnv) -> list[str]:
             own = command.program + (command.args if command.checker in (None, _UV) else ())
             if python := _python_option(own):
                 return [f"--python={python}"]
-    is_synced_by_tox = env.variables.get("UV_PROJECT_ENVIRONMENT") == str(env.folder)
-    return [f"--python={env.folder}"] if is_synced_by_tox else []
+    return [f"--python={env.folder}"] if env.is_synced_by_tox else []
 
 
 def _python_option(argv: Sequence[str]) -> str:

@@ -72,3 +72,16 @@ def test_a_dependency_that_cannot_be_installed_is_the_checks_own_failure(world):
 def test_a_runner_that_only_a_comment_names_brings_no_plugin(world):
     world.seed({"tox.ini": "# runner = uv-venv-runner\n" + world.tox_ini()}).use_tox(None)
     assert "runs as `uvx tox`" in world.parrot("check", "--charm-path", world.charm_dir).stdout
+
+
+def test_a_stale_lock_that_leaves_the_env_empty_is_healed(world):
+    project = '[project]\nname = "ports"\nversion = "1"\nrequires-python = ">=3.12"\ndependencies = [{}]\n'
+    ini = "[testenv:lint]\nrunner = uv-venv-lock-runner\npackage = skip\ncommands = isort --check src\n"
+    world.use_tox("tox-uv").seed({"pyproject.toml": project.format('"isort"'), "tox.ini": ini})
+    subprocess.run(["uv", "lock"], cwd=world.charm, env=world.env, check=True)
+    world.commit({"pyproject.toml": project.format('"isort", "iniconfig"')})
+
+    ran = world.parrot("lint")
+
+    assert (ran.outcome, ran.report["notes"]) == ((1, "healed"), [])
+    assert [each["path"] for each in ran.report["files"]] == [f"{world.charm_dir}/uv.lock"]
