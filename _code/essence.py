@@ -2,8 +2,9 @@
 
 import ast
 import re
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import Any
 
 from parrot._code.imports import Import
@@ -19,7 +20,7 @@ def essence(text: str) -> str | None:
     """Return the syntax tree as text, or None if the code does not parse.
 
     The tree has no docstrings, unused imports or unused local variables, and imports that stand
-    together are in one order.
+    together are in one order, unless their order decides what a name means.
     """
     source = Source.parse(text)
     try:
@@ -76,8 +77,8 @@ class _Reducer(ast.NodeTransformer):
                 reduced += group
                 continue
             nodes = (node for node in group if isinstance(node, ast.Import | ast.ImportFrom))
-            names = {str(e) for node in nodes for e in Import.all_in(node) if e.binds in self._used}
-            reduced += sorted(names)
+            imports = [e for node in nodes for e in Import.all_in(node) if e.binds in self._used]
+            reduced += sorted({*map(str, imports), *_overrides(imports)})
         return reduced
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
@@ -138,6 +139,15 @@ class _Reducer(ast.NodeTransformer):
 
     def _is_unread(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self._unread
+
+
+def _overrides(imports: Sequence[Import]) -> Iterator[str]:
+    """Yield the order of each two imports that may bind one name to different things."""
+    for first, later in combinations(imports, 2):
+        is_plain = [not each.module and not each.alias for each in (first, later)]
+        may_clash = "*" in (first.binds, later.binds) and not any(is_plain)
+        if first != later and (may_clash or (first.binds == later.binds and not all(is_plain))):
+            yield f"{later} after {first}"
 
 
 def _is_an_import(node: ast.stmt) -> bool:

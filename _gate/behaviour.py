@@ -28,6 +28,7 @@ _HARMLESS = {
 _HARMFUL = {
     "can erase the sign of a forgotten field": "F541",
     "change a comparison": "F632",
+    "can change which of two imports binds a name": "I001",  # the essence knows when it does not
     "change what is raised, called or logged": "F901 PLW0245 B004 TRY400",
 }
 _OLDEST_PYTHON = re.compile(
@@ -48,9 +49,17 @@ def why_not_harmless(old: str, new: str, python: str) -> str:
         return ""
     if names := Counter(forgotten_fields(old)) - Counter(forgotten_fields(new)):
         return f"`{min(names)}` is a variable there, so the braces may have been forgotten"
-    if (was := _normal_form(old, python)) and was == _normal_form(new, python):
-        return ""
-    return "that could change what the program does"
+    if not (was := _normal_form(old, python)) or was != _normal_form(new, python):
+        return "that could change what the program does"
+    if (surplus := _surplus_arguments(old)) and _surplus_arguments(new) < surplus:
+        return "an argument has no field in its format string, so one may have been forgotten"
+    return ""
+
+
+@lru_cache(maxsize=256)
+def _surplus_arguments(text: str) -> int:
+    options = ("--select=F504,F522,F523", "--output-format=concise", "--exit-zero")
+    return len((own_ruff(text, "check", "-", *options) or "").splitlines())
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ from parrot._gate.behaviour import oldest_python, own_ruff, why_not_harmless
 HARMLESS = {
     "F841": "spare = 1\nresult = a.run()\nwith a as b:\n    a.go()",
     "F401 I001": "import sys\nimport os\nimport json\nreturn sys, json",
+    "I001": "import os.path\nimport os\nimport email.utils\nimport email.policy\nreturn os, email",
     "F541": 'return f"done"',
     "D400 D200": '"""\nRun\n"""',
     "UP006 UP035 UP032": 'from typing import List\nb: List[int] = ["{}".format(a)]\nreturn b',
@@ -19,6 +20,9 @@ HARMLESS = {
 }
 HARMFUL = {
     "T201": "print(a)",
+    "I001": "from urllib.parse import quote\nfrom shlex import quote\nreturn quote",
+    "F523": 'return "for {}".format(a, b)',
+    "F504": 'return "%(a)s" % {"a": a, "b": b}',
     "E711": "return a == None",
     "E712": "return a.filter(a.b == True)",
     "F632": 'return a is "b"',
@@ -65,8 +69,18 @@ def test_a_fix_that_can_change_a_result_is_not(codes):
         ("def f():\n    a = 1\n    return locals()\n", "def f():\n    return locals()\n"),
         ("def f():\n    global a\n    a = 1\n", "def f():\n    global a\n"),
         ("a = 1\n", "a = (\n"),
+        ("from z import *\nfrom a import *\n", "from a import *\nfrom z import *\n"),
+        ('print("{}".format(a, b))\n', 'print(f"{a}")\n'),
     ],
-    ids=["a moved import", "an import for types only", "locals", "a global", "broken syntax"],
+    ids=[
+        "a moved import",
+        "an import for types only",
+        "locals",
+        "a global",
+        "broken syntax",
+        "star imports",
+        "a lost argument",
+    ],
 )
 def test_nor_is_an_edit_that_only_looks_like_tidying(old, new):
     assert why_not_harmless(old, new, "py312")
