@@ -53,5 +53,7 @@ def may_be_a_proper_name(
         return False
     if not is_title and not is_common and _GOES_ON_AS_A_NAME.match(after):
         return True
+    if re.fullmatch(r"\w{4,}(ed|ing)", word):  # a verb's form
+        return False
     has_swapped_letters = sorted(word.lower()) == sorted(meant.lower())
     return not (is_common or has_swapped_letters or files.containing(meant))

@@ -174,9 +174,10 @@ def _sentences(text: str, string: Span) -> Iterator[Span]:
         return
     for line in re.finditer(r".+", content):
         words = re.findall(r"""(?<![^\s"'(])[A-Za-z]+(?=[.,:;!?)]*(?:[\s"']|\\n|$))""", line[0])
-        words += re.findall(r"(?<= )(?:%[srd]|\{[\w.!]*\})", line[0]) if words else []
+        has_a_field = bool(words) and re.search(r" (%[srd]|\{[\w.!]*\})", line[0])
         is_a_setting = re.match(r"""[\s"']*[\w.-]+ *=""", line[0])
-        if not is_a_setting and (len(words) >= 3 or (len(words) == 2 and words[0].istitle())):
+        is_a_phrase = len(words) >= 3 or (len(words) == 2 and words[0].istitle())
+        if not is_a_setting and (is_a_phrase or has_a_field):
             yield Span(string.start + line.start(), string.start + line.end(), is_data=True)
 
 

@@ -149,6 +149,7 @@ def test_only_words_for_people_are_corrected(path, text, expected):
         ("Leary", "Leery", "# Leary maintains this.\n", DOUBT),
         ("Greif", "Grief", "# Greif and Jones found it.\n", DOUBT),
         ("Teh", "The", "# The port: ask Teh about it.\n", DOUBT),
+        ("Occured", "Occurred", "# Occured errors\n", FIXED),
         ("Recieve", "Receive", '"""Recieve the data."""\n', FIXED),
         ("Conection", "Connection", "# Note: Conection fails at first.\n", FIXED),
         ("Retrns", "Returns", '"""Retrns it."""\n# It returns.\n', FIXED),
@@ -219,7 +220,7 @@ def test_a_string_is_corrected_only_if_it_is_just_shown(use, expected):
         assert [fate(each) for each in judged(files, "availible", "available")] == [expected]
 
 
-@pytest.mark.parametrize("message", ['"Availible %s", name', 'f"Availible {name}"'])
+@pytest.mark.parametrize("message", ['"Availible %s", name', 'f"Availible: {name}"'])
 def test_one_word_and_a_field_are_a_message(message):
     files = {"src/a.py": f"logger.info({message})\n"}
     assert [fate(each) for each in judged(files, "Availible", "Available")] == [FLAGGED]
