@@ -75,7 +75,6 @@ def _heal_in_a_copy(
     """If the check passes there with no fix, also return the files that the copy may lack."""
     from parrot._steps.conclude import Mended, unhealed
     from parrot._steps.copy import private_copy
-    from parrot._steps.later_saves import saves_that_may_have_failed_it
 
     failure = first.failure(notes.redact)
     notes.output.log(f"logs/tox-{first.check.runs}-{first.check.env}.log", failure.log.output)
@@ -84,6 +83,7 @@ def _heal_in_a_copy(
         # Imported only now, because tox is being asked for its config meanwhile.
         from parrot._mend import mend
         from parrot._runner import parrot
+        from parrot._steps.later_saves import saves_that_may_have_failed_it
         from parrot._steps.run import open_run
 
         run = open_run(first, copy, notes, parrot, failure, part)
