@@ -230,7 +230,7 @@ def _in_view_of_the_others(
         path
         for path in files.containing(typo.word)
         if path not in changing and not path.startswith("../")
-        if re.search(rf"(?i)(?:\b|\\\w){re.escape(typo.word)}\b", files.read(path))
+        if _is_in_code_or_data(typo.word, path, files.read(path))
         if not any(each.path == path and not each.doubt and not each.is_in_data for each in found)
     )
     if other := next((path for path in staying if not _DOCUMENT.fullmatch(path)), None):
@@ -238,6 +238,13 @@ def _in_view_of_the_others(
     if typo.is_a_copy and all(each.is_a_copy for each in same if each.is_in_data):
         return replace(typo, doubt="it may repeat another program's message")
     return typo
+
+
+def _is_in_code_or_data(word: str, path: str, text: str) -> bool:
+    """Return whether the file has the word, in any case, outside its comments and docstrings."""
+    prose = [span for span in prose_in(path, text) if not span.is_data]
+    ends = (each.end() for each in re.finditer(rf"(?i)(?:\b|\\\w){re.escape(word)}\b", text))
+    return any(not any(span.start < end <= span.end for span in prose) for end in ends)
 
 
 def _covers(expression: re.Pattern[str], text: str, place: int) -> bool:

@@ -181,6 +181,15 @@ def fixed(files, word="teh", suggestion="the"):
     return corrected(typos, view(files))
 
 
+@pytest.mark.parametrize(
+    ("library", "is_fixed"), [("# teh library\n", True), ('A = "open teh port" in b\n', False)]
+)
+def test_a_sentence_must_agree_with_a_librarys_strings_and_not_its_comments(library, is_fixed):
+    files = {"a.feature": "Then I open teh port\n", "lib/charms/a/v0/b.py": library}
+    reported = [Diagnostic("a.feature", 1, "misspelling", "teh ==> the", "codespell")]
+    assert [not each.doubt for each in misspellings(reported, view(files))] == [is_fixed]
+
+
 def test_text_of_an_unknown_kind_does_not_make_a_word_a_name():
     files = {"a.py": "# teh port\n", "a.xml": "<a>Open teh port</a>\n"}
     assert fixed(files) == {"a.py": "# the port\n"}
