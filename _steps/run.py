@@ -126,6 +126,8 @@ class Run:
 
     def remote(self, target: Target) -> Remote:
         """The checkout's `origin`, for fetching into and pushing from the private copy."""
+        if self.board:  # which has read the connection's settings already
+            return self.board.remote
         return Remote(self.workspace.repo, target.host, Repo(self.workspace.start.checkout.root))
 
     def facts(self, failure: Failure) -> dict[str, str]:

@@ -6,10 +6,11 @@ still has to retire an earlier fix.
 
 import copy
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ from parrot._workspace.identity import EMAIL, NAME
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding !diff\n"
 """The attributes under which git takes every file as it is."""
+_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _NETWORK_TIMEOUT = 300.0
 
 
@@ -57,6 +59,7 @@ class Repo:
             os.environ.pop(name, None)
         self.config: Sequence[tuple[str, str]] = ()
         """For every command but those of `network`."""
+        self._answers: dict[object, str] = {}
         self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files", **_identity(NAME, EMAIL)}
         if git_dir:
             self._own_variables |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
@@ -198,7 +201,18 @@ class Repo:
             yield index
 
     def tree_of(self, commit: str) -> str:
-        return self("rev-parse", f"{commit}^{{tree}}")
+        return self._once(commit, None, lambda: self("rev-parse", f"{commit}^{{tree}}"))
+
+    def _once(self, name: str | None, question: object, ask: Callable[[], str]) -> str:
+        """Remember an answer about an object's id, which cannot change as a ref's can.
+
+        Only a repository apart from its files does so. A check's own loses its objects in a reset.
+        """
+        if not self._git_dir or not _OBJECT_ID.fullmatch(name or ""):
+            return ask()
+        if (name, question) not in self._answers:
+            self._answers[name, question] = ask()
+        return self._answers[name, question]
 
     def tree(self, base: str | None, changes: Mapping[str, Entry | None]) -> str:
         """The base tree with paths replaced, or removed where the entry is None."""
@@ -208,9 +222,13 @@ class Repo:
             for path, entry in changes.items()
             if entry or base
         )
-        with self.scratch_index(base) as index:
-            self("update-index", "-z", "--index-info", stdin=lines, index=index)
-            return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
+
+        def write() -> str:
+            with self.scratch_index(base) as index:
+                self("update-index", "-z", "--index-info", stdin=lines, index=index)
+                return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
+
+        return self._once(base, lines, write)
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
         flags = [flag for parent in parents for flag in ("-p", parent)]
