@@ -81,13 +81,13 @@ FAULTS = [
     _fault(
         "comparison with True",
         "lint",
-        "healed",
+        "unhealed",
         (TEST, "", "\n\ndef test_open():\n    assert bool(configured().opened_ports) == True\n"),
     ),
     _fault(
         "percent format",
         "lint",
-        "healed",
+        "unhealed",
         (SRC, 'f"port {port} is out of range"', '"port %s is out of range" % (port,)'),
     ),
     _fault("four at once", "lint", "healed", _UNUSED, _TYPO, _SPACING, _SPARE),
