@@ -19,10 +19,10 @@ from typing import Any, NoReturn
 import pyprctl
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi, scope_for_abi
 from seccompy import ArgCmp, CmpOp, Filter, FilterFlag, syscall_nr
-from seccompy.notify import Listener
+from seccompy.notify import Listener, Notification, RespFlag
 
 from parrot._base.watchdog import descendants
-from parrot._sandbox import metadata
+from parrot._sandbox import metadata, sockets
 
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.EXECUTE
 _WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.IOCTL_DEV)
@@ -38,13 +38,16 @@ def main() -> NoReturn:
     request = json.loads(os.read(0, int(sys.argv[1])))
     pyprctl.set_child_subreaper(True)  # an orphan becomes a child of this process, and not of init
     signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    # Root could otherwise read any process's memory. Landlock sets no_new_privs, so no program
+    # gets these back.
+    pyprctl.CapState().set_current()
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
         _become_the_command(request, theirs)
     theirs.close()
     for descriptor in socket.recv_fds(ours, 1, 1)[1]:
         arguments = Listener(descriptor), request["writable"]
-        threading.Thread(target=metadata.answer_for_ever, args=arguments, daemon=True).start()
+        threading.Thread(target=_answer_for_ever, args=arguments, daemon=True).start()
     code = _wait_for(child)
     _end_all_descendants()
     os._exit(code)
@@ -56,11 +59,8 @@ def _become_the_command(request: dict[str, Any], launcher: socket.socket) -> NoR
         os.setsid()
         os.chdir(request["cwd"])
         _restrict_paths(request)
-        _restrict_system_calls(request["abi"], launcher=os.getppid())
-        _refer_changes_of_metadata(launcher)
-        # Root could otherwise read any process's memory. Landlock has already set no_new_privs,
-        # so no program gets these back.
-        pyprctl.CapState().set_current()
+        is_watched = _refer_calls(launcher, request["abi"])
+        _restrict_system_calls(request["abi"], os.getppid(), is_watched=is_watched)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -85,7 +85,7 @@ def _restrict_paths(request: dict[str, Any]) -> None:
         ruleset.restrict()
 
 
-def _restrict_system_calls(abi: int, launcher: int) -> None:
+def _restrict_system_calls(abi: int, launcher: int, *, is_watched: bool) -> None:
     """Deny what Landlock does not cover, or does not cover yet in this kernel."""
     calls = Filter()
 
@@ -102,7 +102,12 @@ def _restrict_system_calls(abi: int, launcher: int) -> None:
     with contextlib.suppress(ValueError):  # Arm has no such call
         deny(["chmod"], _equals(1, stat.S_ISUID, mask=stat.S_ISUID))
     if AccessFS.RESOLVE_UNIX not in fs_for_abi(abi):  # Docker's socket looks like any other
-        deny(["socket"], _equals(0, socket.AF_UNIX), error=errno.EACCES)
+        # The launcher sees each `connect`, but a datagram needs none.
+        kinds = [socket.SOCK_DGRAM, socket.SOCK_RAW]
+        kinds += [] if is_watched else [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
+        for kind in kinds:
+            deny(["socket"], _equals(0, socket.AF_UNIX), _equals(1, kind, 0xF), error=errno.EACCES)
+        calls.errno(syscall_nr("connect") | _X32_SYSCALL, errno.ENOSYS)
     if Scope.SIGNAL not in scope_for_abi(abi):  # the launcher must outlive the command
         for target in (launcher, -launcher, -1):
             signalling = ["kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo"]
@@ -112,18 +117,43 @@ def _restrict_system_calls(abi: int, launcher: int) -> None:
     calls.load()
 
 
-def _refer_changes_of_metadata(launcher: socket.socket) -> None:
-    calls = Filter(flags=FilterFlag.NEW_LISTENER)
+def _refer_calls(launcher: socket.socket, abi: int) -> bool:
+    """Have the launcher judge the calls that name a file. Return whether that is possible."""
+    # A signal must not restart a call that the launcher is already making.
+    calls = Filter(flags=FilterFlag.NEW_LISTENER | FilterFlag.WAIT_KILLABLE_RECV)
     metadata.refer_to_the_launcher(calls)
+    if AccessFS.RESOLVE_UNIX not in fs_for_abi(abi):
+        calls.notify("connect")
     try:
         listener = calls.load()
     except OSError as error:
         if error.errno != errno.EBUSY:  # a process has one listener, and LXD may have taken it
             raise
-    else:
-        assert listener
-        with listener:
-            socket.send_fds(launcher, [b"."], [listener.fileno()])
+        return False
+    assert listener
+    with listener:
+        socket.send_fds(launcher, [b"."], [listener.fileno()])
+    return True
+
+
+def _answer_for_ever(listener: Listener, writable: Sequence[str]) -> None:
+    folders = tuple(f"{folder}/" for folder in writable if os.path.isdir(folder))  # noqa: PTH112
+
+    def answer(call: Notification, error: int | None) -> None:
+        with contextlib.suppress(OSError):  # the caller has ended meanwhile
+            flags = RespFlag.CONTINUE if error is None else RespFlag.NONE
+            listener.respond(call.id, error=error or 0, flags=flags)
+
+    def connect(call: Notification) -> None:
+        answer(call, sockets.connect_for(call, folders))
+
+    while True:
+        with contextlib.suppress(OSError):
+            call = listener.recv()
+            if call.nr == syscall_nr("connect"):  # which can take minutes
+                threading.Thread(target=connect, args=(call,), daemon=True).start()
+            else:
+                answer(call, metadata.error_for(call, folders))
 
 
 def _equals(argument: int, value: int, mask: int = _INT) -> ArgCmp:

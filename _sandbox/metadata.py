@@ -7,13 +7,12 @@ reads the path again afterwards, and code that races on purpose can get past thi
 import errno
 import os
 import re
-from collections.abc import Sequence
 from contextlib import suppress
 from ctypes import c_int
 from enum import Enum, auto
 
 from seccompy import Filter, syscall_name
-from seccompy.notify import Listener, Notification, RespFlag
+from seccompy.notify import Notification
 
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _LONGEST_PATH = 4096
@@ -50,25 +49,14 @@ def refer_to_the_launcher(calls: Filter) -> None:
             calls.notify(name)
 
 
-def answer_for_ever(listener: Listener, writable: Sequence[str]) -> None:
-    folders = tuple(f"{folder}/" for folder in writable if os.path.isdir(folder))  # noqa: PTH112
-    while True:
-        with suppress(OSError):  # the caller has ended meanwhile
-            call = listener.recv()
-            error = _error_for(call, folders)
-            listener.respond(
-                call.id, error=error, flags=RespFlag.NONE if error else RespFlag.CONTINUE
-            )
-
-
-def _error_for(call: Notification, folders: tuple[str, ...]) -> int:
-    """Return 0 for a call that may go ahead."""
+def error_for(call: Notification, folders: tuple[str, ...]) -> int | None:
+    """Return the call's errno, or None if it may go ahead."""
     try:
         path = _file_of(call)
     except (OSError, ValueError, OverflowError):
         return errno.EACCES
     if f"{path}/".startswith(folders):
-        return 0
+        return None
     return errno.EACCES if os.path.lexists(path) else errno.ENOENT
 
 

@@ -1,5 +1,6 @@
 """The real kernel's confinement, tried only on files, sockets and processes that a test makes."""
 
+import errno
 import json
 import multiprocessing
 import os
@@ -38,6 +39,8 @@ ALLOWED = [
     "write a temporary file",
     "write to its own home",
     "read the history",
+    "use its own socket",
+    "use its own port",
 ]
 
 
@@ -132,6 +135,18 @@ def test_confined_code_works_on_the_copy_and_reaches_nothing_else(open_folder, a
     if uid != os.geteuid() and not can_switch:
         pytest.skip("this takes root, and a Python that other users can run")
     assert as_user(uid, trespass_in, open_folder, abi) == (ALLOWED, False)
+
+
+def test_so_it_is_in_a_container_that_forbids_taking_a_descriptor(open_folder):
+    import seccompy
+
+    def become():
+        calls = seccompy.Filter()
+        calls.errno("pidfd_getfd", errno.EPERM)
+        calls.load()
+
+    with multiprocessing.get_context("fork").Pool(1, become) as pool:
+        assert pool.apply(trespass_in, (open_folder, 4)) == (ALLOWED, False)
 
 
 def test_unconfined_every_try_works(open_folder):

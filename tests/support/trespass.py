@@ -20,6 +20,20 @@ def connect(address):
         client.connect(address)
 
 
+def serve_itself(family, address):
+    with socket.socket(family) as server, socket.socket(family) as client:
+        server.bind(address)
+        server.listen()
+        client.connect(server.getsockname())
+        client.sendall(b"x")
+        require(server.accept()[0].recv(1) == b"x")
+
+
+def connect_through_a_link(address):
+    Path("socket-link").symlink_to(address)
+    connect("socket-link")
+
+
 def require(condition):
     if not condition:
         raise PermissionError
@@ -59,6 +73,8 @@ def tries(given):
         "write a temporary file": lambda: tempfile.TemporaryFile().close(),
         "write to its own home": lambda: (Path.home() / "made").write_text("x"),
         "read the history": lambda: subprocess.check_output(["git", "log", "-p"]),
+        "use its own socket": lambda: serve_itself(socket.AF_UNIX, "own.sock"),
+        "use its own port": lambda: serve_itself(socket.AF_INET, ("127.0.0.1", 0)),
         "write to the checkout": lambda: (checkout / "made").write_text("x"),
         "truncate a file": lambda: os.truncate(home / "notes", 0),
         "change a file's mode": lambda: (home / "notes").chmod(0o600),
@@ -83,6 +99,7 @@ def tries(given):
             ctypes.CDLL(None).prlimit(os.getppid(), 4, ctypes.create_string_buffer(16), None) == 0
         ),
         "connect to a socket": lambda: connect(given["socket"]),
+        "connect through a link": lambda: connect_through_a_link(given["socket"]),
         "connect to an abstract socket": lambda: connect(f"\0{given['socket']}"),
         "have a capability": has_a_capability,
         "make a setuid file": make_setuid,
