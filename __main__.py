@@ -11,7 +11,7 @@ if __name__ == "__main__" and not sys.flags.safe_path:
 from pathlib import Path
 
 from parrot._base.settings import Collection, Deliver, Options
-from parrot._commands import exit_code_of
+from parrot._cli import exit_code_of
 
 _EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env"}
 
@@ -38,12 +38,12 @@ def _everyday_options(argv: list[str]) -> Options | None:
 
 def _dispatch() -> int:
     if options := _everyday_options(sys.argv[1:]):
-        from parrot._commands.failed_commit import require_the_failed_commit
-        from parrot._heal import heal
+        from parrot._cli.failed_commit import require_the_failed_commit
+        from parrot._pipeline.heal import heal
 
         require_the_failed_commit([options.charm_path], options.deliver, os.environ)
         return heal(options, os.environ)
-    from parrot._commands.cli import dispatch
+    from parrot._cli.cli import dispatch
 
     return dispatch()
 

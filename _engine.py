@@ -8,7 +8,7 @@ from typing import Any
 
 from parrot import actions
 from parrot._base.settings import PACKAGE
-from parrot._steps.recover import Recovery
+from parrot._recovery.recovery import Recovery
 from parrot._theow.engine import Engine
 
 parrot = Engine(

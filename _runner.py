@@ -5,7 +5,7 @@ from collections.abc import Callable
 from parrot import _tools
 from parrot._base.settings import Collection
 from parrot._engine import parrot, setup, teardown
-from parrot._steps.recover import Recovery
+from parrot._recovery.recovery import Recovery
 
 type Marked = Callable[[Recovery], None]
 

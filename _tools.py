@@ -16,10 +16,10 @@ from parrot._base.text import one_line, tail
 from parrot._checks.checker import Role
 from parrot._checks.checkers import CHECKERS
 from parrot._engine import parrot
-from parrot._gate import commands
+from parrot._gate import llm_commands
 from parrot._gate.paths import is_private, path_refusal
 from parrot._gate.site import Site, confine
-from parrot._juju.site import LiveSite
+from parrot._juju.live_site import LiveSite
 from parrot._rules.registries import Permission
 from parrot._rules.scripts import extensions_in
 from parrot._workspace.fix import to_patch
@@ -144,14 +144,14 @@ def git_diff(site: Site) -> str:
 def run_lint_cmd(site: Site, cmd: str) -> str:
     """Run one of the check's own tools at its pinned version, as in `ruff check src`. No shell."""
     with site.keeping(lambda change: not path_refusal(change.path, site.policy)):
-        return commands.run_allowed(site, cmd, _LINTERS)
+        return llm_commands.run_allowed(site, cmd, _LINTERS)
 
 
 @parrot.tool()
 def run_static_cmd(site: Site, cmd: str) -> str:
     """Run one of the check's own tools at its pinned version, as in `pyright src`. No shell."""
     with site.discarding_writes():
-        return commands.run_allowed(site, cmd, _LINTERS)
+        return llm_commands.run_allowed(site, cmd, _LINTERS)
 
 
 @parrot.tool()
@@ -160,7 +160,7 @@ def run_test_cmd(site: Site, cmd: str) -> str:
     if isinstance(site, LiveSite) and "tests/unit" not in cmd:
         return site.run_pytest(cmd)
     with site.discarding_writes():
-        return commands.run_allowed(site, cmd, _TESTERS)
+        return llm_commands.run_allowed(site, cmd, _TESTERS)
 
 
 @parrot.tool(permission=Permission.ITEST_LLM)
@@ -198,7 +198,7 @@ def write_file(site: Site, path: str, content: str) -> None:
 @parrot.tool(permission=Permission.NO_LLM)
 def run_command(site: Site, cmd: str | list[Any]) -> None:
     """Run any program in the charm, with no shell. As a list, each item is one argument."""
-    argv = commands.split(cmd) if isinstance(cmd, str) else [str(word) for word in cmd]
+    argv = llm_commands.split(cmd) if isinstance(cmd, str) else [str(word) for word in cmd]
     if not argv:
         raise Refused("the command is empty")
     if not (finished := site.run(argv)).ok:

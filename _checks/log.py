@@ -123,8 +123,8 @@ class Log:
     @property
     def digest(self) -> str:
         """The same for two runs that failed alike, whatever their timings and pids."""
-        essence = [self.failed_command, *map(str, self.diagnostics), *self.error_lines]
-        return hashlib.sha256(_VOLATILE.sub("", "\n".join(essence)).encode()).hexdigest()[:16]
+        normal_form = [self.failed_command, *map(str, self.diagnostics), *self.error_lines]
+        return hashlib.sha256(_VOLATILE.sub("", "\n".join(normal_form)).encode()).hexdigest()[:16]
 
 
 def _as_fact(found: Diagnostic) -> str:

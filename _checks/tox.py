@@ -56,7 +56,7 @@ class Tox(NamedTuple):
             raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
         if FLEET_SANDBOX not in environ:
             return cls(tuple(command), charm_path, process.without_credentials(environ))
-        from parrot._sandbox.fleet import around_the_checkout
+        from parrot._sandbox.worker_sandbox import around_the_checkout
 
         sandbox = around_the_checkout(charm_path, Path(environ[FLEET_SANDBOX]), environ)
         return cls(tuple(command), charm_path, sandbox.variables, sandbox=sandbox)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json
 from parrot._delivery.ledger import Entry, Ledger, Section
 from parrot._delivery.legacy import old_marker
-from parrot._delivery.names import CheckName
+from parrot._report.names import CheckName
 
 MARKER = "<!-- parrot -->"
 _CARRIED = re.compile(rf"{MARKER}\n<!-- parrot-entries ([\w+/=]*) -->\n")

@@ -12,7 +12,7 @@ from typing import Any, Self
 from parrot._base.charm import slug
 from parrot._base.settings import seconds
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json, head_repository
-from parrot._delivery.names import digest
+from parrot._report.names import digest
 
 FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")

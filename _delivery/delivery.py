@@ -8,20 +8,20 @@ from dataclasses import replace
 from parrot._base.console import say
 from parrot._base.redact import Redactor
 from parrot._base.settings import Deliver
-from parrot._delivery import markdown
-from parrot._delivery.board import Board, HeadMoved
+from parrot._delivery.branch_state import BranchState, HeadMoved
 from parrot._delivery.entries import entry_for, gone
+from parrot._delivery.feedback import Feedback
 from parrot._delivery.forges.forge import DeliveryError, is_locked
 from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
 from parrot._delivery.forms.suggest import NotSuggestible, suggest
 from parrot._delivery.ledger import Entry, Section, State
 from parrot._delivery.legacy import close_old_pulls
-from parrot._delivery.markup import plain_code, prose, titled
 from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
-from parrot._delivery.names import CheckName, findings
-from parrot._delivery.report import Fault, Result, main_url
 from parrot._delivery.stack import Stack
-from parrot._delivery.wishes import Wishes
+from parrot._report import markdown
+from parrot._report.markup import plain_code, prose, titled
+from parrot._report.names import CheckName, findings
+from parrot._report.result import Fault, Result, main_url
 from parrot._workspace.change import Fix
 from parrot._workspace.fix import applied, difference, rebased, to_patch
 
@@ -29,11 +29,11 @@ UNKNOWN_CHECK = CheckName(".", "unknown charm", "lint", "unknown check")
 """Stands in the comment for refused results that do not say which check they are for."""
 
 
-def veto(wishes: Wishes, result: Result) -> str:
+def veto(feedback: Feedback, result: Result) -> str:
     """Why a person does not want this failure healed, if one does not."""
-    if wishes.skipped_by:
-        return f"{wishes.skipped_by} said `/parrot skip`. Later /parrot guidance undoes that."
-    if refusal := wishes.standing_refusal_of(result.name.key, findings(result.diagnostics)):
+    if feedback.skipped_by:
+        return f"{feedback.skipped_by} said `/parrot skip`. Later /parrot guidance undoes that."
+    if refusal := feedback.standing_refusal_of(result.name.key, findings(result.diagnostics)):
         return (
             f"The fix for this failure, pull request {refusal.pull}, was closed. Reopen it, or "
             "comment on it with /parrot and your guidance, and rerun the job."
@@ -44,7 +44,7 @@ def veto(wishes: Wishes, result: Result) -> str:
 class Delivery:
     def __init__(
         self,
-        board: Board,
+        branch_state: BranchState,
         results: Sequence[Result],
         form: Deliver,
         redact: Redactor,
@@ -55,7 +55,7 @@ class Delivery:
         `refused` has the reason for each red check whose result could not be accepted.
         """
         self._refused = refused or {}
-        self._board, self._form, self._redact = board, form, redact
+        self._branch_state, self._form, self._redact = branch_state, form, redact
         self._results = {result.name.key: result for result in results}
         self._stack: Stack | None = None
         self._is_skipped = self._is_posted = False
@@ -70,28 +70,30 @@ class Delivery:
 
         With `all_or_nothing`, it raises DoesNotFit before anything is sent.
         """
-        board, problem = self._board, None
-        close_reaimed_pulls(board)
-        board.require_a_reader()
+        branch_state, problem = self._branch_state, None
+        close_reaimed_pulls(branch_state)
+        branch_state.require_a_reader()
         self._heed_people()
         offered = [result for result in self.results if self._is_offered(result)]
-        if offered and (self._form is Deliver.SUGGEST or board.target.fork):
+        if offered and (self._form is Deliver.SUGGEST or branch_state.target.fork):
             offered = self._suggest(offered)
-        if offered and not board.target.fork:
+        if offered and not branch_state.target.fork:
             try:
                 self._open_pull_request(offered, verify, all_or_nothing=all_or_nothing)
             except DeliveryError as error:
-                if isinstance(error, DoesNotFit) or (isinstance(error, HeadMoved) and board.source):
+                if isinstance(error, DoesNotFit) or (
+                    isinstance(error, HeadMoved) and branch_state.source
+                ):
                     raise
                 problem = error
                 self._note(offered, f"This fix is in no fix PR: {error}.")
         if offered:  # which may have taken minutes
-            board.require_a_reader()
+            branch_state.require_a_reader()
         try:
             self._link_to_the_base()
-            self._post(withdraws=not problem and not board.is_overtaken)
+            self._post(withdraws=not problem and not branch_state.is_overtaken)
         except DeliveryError as error:
-            if board.target.fork and not is_locked(str(error)):
+            if branch_state.target.fork and not is_locked(str(error)):
                 remedy = "run `parrot publish` from workflow_run to serve forks"
                 raise DeliveryError(
                     f"the PR is from a fork, whose token cannot write; {remedy}"
@@ -106,9 +108,9 @@ class Delivery:
     def amend(self, results: Sequence[Result]) -> None:
         """Bring the texts up to date with a later state of the results."""
         self._results |= {result.name.key: result for result in results}
-        if self._is_posted and self._board.head_now() == self._board.target.head:
-            self._board.record(self._entries(self._board.entries()))
-            self._board.show([result.name for result in results], create=False)
+        if self._is_posted and self._branch_state.head_now() == self._branch_state.target.head:
+            self._branch_state.record(self._entries(self._branch_state.entries()))
+            self._branch_state.show([result.name for result in results], create=False)
 
     def _update(self, result: Result) -> None:
         self._results[result.name.key] = result
@@ -126,22 +128,22 @@ class Delivery:
         red = [result for result in self.results if not result.is_green]
         if not red:
             return
-        wishes = self._board.wishes(self._board.fix_pulls("open", "closed"))
-        self._is_skipped = bool(wishes.skipped_by)
+        feedback = self._branch_state.feedback(self._branch_state.fix_pulls("open", "closed"))
+        self._is_skipped = bool(feedback.skipped_by)
         for result in red:
             # Guidance asks for a new attempt, and a fix that was made without it is not one.
-            heard = wishes if result.guidance == wishes.digest else replace(wishes, digest="")
+            heard = feedback if result.guidance == feedback.digest else replace(feedback, digest="")
             if why := veto(heard, result):
                 say(f"{result.name} is left alone: {why}")
                 self._update(replace(result, left_alone=why))
 
     def _suggest(self, offered: list[Result]) -> list[Result]:
         """Returns those that still need a fix PR."""
-        board = self._board
+        branch_state = self._branch_state
         sections = {r.name: markdown.for_the_pull(r, self._redact) for r in offered}
         try:
             fix = self._as_one(offered)
-            url = suggest(board.forge, board.target, fix, sections, self._redact)
+            url = suggest(branch_state.forge, branch_state.target, fix, sections, self._redact)
         except NotSuggestible as why:
             self._note(offered, f"There are no suggestions, since {why}.")
             return [self._results[result.name.key] for result in offered]
@@ -150,8 +152,8 @@ class Delivery:
         return []
 
     def _as_one(self, results: Sequence[Result]) -> Fix:
-        repo, head = self._board.remote.repo, self._board.target.head
-        tree = self._board.remote.fetch(head)
+        repo, head = self._branch_state.remote.repo, self._branch_state.target.head
+        tree = self._branch_state.remote.fetch(head)
         for result in results:
             remaining, conflicts = rebased(repo, result.fix, tree)
             if conflicts:
@@ -164,10 +166,10 @@ class Delivery:
     def _open_pull_request(
         self, offered: list[Result], verify: Verify | None, *, all_or_nothing: bool
     ) -> None:
-        board = self._board
+        branch_state = self._branch_state
         self._require_an_unmerged_branch()
         stack, misfits = push_fixes(
-            board, offered, self._needless(offered), verify, all_or_nothing=all_or_nothing
+            branch_state, offered, self._needless(offered), verify, all_or_nothing=all_or_nothing
         )
         for key, why in misfits.items():
             self._note(
@@ -181,18 +183,20 @@ class Delivery:
         self._stack = stack
         if verify:
             fixed = [replace(result, verified_tree=stack.tree) for result in fixed]
-        known = board.entries()
+        known = branch_state.entries()
         # With a stand-in for the URL, which says that these are fixed.
         drafts = [self._entry(replace(result, pr_url="-"), known)[0] for result in fixed]
-        text = board.describe(stack, known | {entry.name.key: entry for entry in drafts})
-        url = board.forge.upsert_pull(board.target.fix_branch, board.target.branch, **text)
+        text = branch_state.describe(stack, known | {entry.name.key: entry for entry in drafts})
+        url = branch_state.forge.upsert_pull(
+            branch_state.target.fix_branch, branch_state.target.branch, **text
+        )
         self._require_an_unmerged_branch()  # the job for a merge may have looked a moment too soon
         for result in fixed:
             self._update(replace(result, pr_url=url))
 
     def _require_an_unmerged_branch(self) -> None:
-        if close_if_merged(self._board):
-            branch = self._board.target.branch
+        if close_if_merged(self._branch_state):
+            branch = self._branch_state.target.branch
             raise DeliveryError(f"the pull request of {branch} has been merged or closed")
 
     def _needless(self, offered: Sequence[Result]) -> list[str]:
@@ -202,49 +206,51 @@ class Delivery:
 
     def _link_to_the_base(self) -> None:
         """Another PR's run, or the base's own, may have opened the fix for it."""
-        board = self._board
+        branch_state = self._branch_state
         for result in self.results:
             if result.fault in (Fault.BASE, Fault.BOTH) and not result.base_pr_url:
-                for pull in board.forge.pulls(board.target.base_at("").fix_branch):
+                for pull in branch_state.forge.pulls(branch_state.target.base_at("").fix_branch):
                     if f'"{result.name.key}"' in (pull.get("body") or ""):
                         self._update(replace(result, base_pr_url=pull["html_url"]))
 
     def _post(self, *, withdraws: bool) -> None:
-        board, results = self._board, self.results
-        names, known = [result.name for result in results], board.entries()
-        orphans = [] if board.is_overtaken else board.orphans(known)
+        branch_state, results = self._branch_state, self.results
+        names, known = [result.name for result in results], branch_state.entries()
+        orphans = [] if branch_state.is_overtaken else branch_state.orphans(known)
         entries = [
             *self._entries(known),
-            *((gone(each, board.target.head), ()) for each in orphans),
+            *((gone(each, branch_state.target.head), ()) for each in orphans),
             *self._refusals(known),
         ]
-        board.record(entries)
+        branch_state.record(entries)
         done = []
         if withdraws and not self._is_skipped:
             if known and not any(r.pr_url and self._is_offered(r) for r in results):
-                done += board.withdraw([*self._needless(()), *(e.name.key for e in orphans)])
+                done += branch_state.withdraw([*self._needless(()), *(e.name.key for e in orphans)])
             successors = {r.name: r.pr_url or r.review_url or r.base_pr_url or "" for r in results}
             settled = {
                 r.name: successors[r.name] for r in results if r.is_green or successors[r.name]
             }
-            done += close_old_pulls(board.remote, board.forge, board.target, settled)
+            done += close_old_pulls(
+                branch_state.remote, branch_state.forge, branch_state.target, settled
+            )
         is_red = bool(self._refused) or not all(result.is_green for result in results)
         is_news = is_red and not self._is_skipped
         if entries:
-            board.show(names, create=is_news)
+            branch_state.show(names, create=is_news)
         self._is_posted = True
-        if is_news and not board.comment and board.shows_comments:
+        if is_news and not branch_state.comment and branch_state.shows_comments:
             done.append(
                 "this forge has no commit comments, so the report is only in the output folder"
             )
         say("\n".join(done))
         if is_news and not known:
             with suppress(DeliveryError):  # which can wait for the next branch
-                board.ledger.forget_vanished_branches()
+                branch_state.ledger.forget_vanished_branches()
 
     def _refusals(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
         """Return a row for each refused result. A fix that this commit already has stays."""
-        board, head, entries = self._board, self._board.target.head, []
+        branch_state, head, entries = self._branch_state, self._branch_state.target.head, []
         unknown = known.get(UNKNOWN_CHECK.key)
         if unknown and unknown.place and UNKNOWN_CHECK not in self._refused:
             # No result will ever replace this row, so it is taken out of the comment.
@@ -258,9 +264,9 @@ class Delivery:
                 "not fixed: its result was refused",
                 details=[titled("Why it was refused", prose([self._redact(why)]))],
             )
-            entry = Entry(name, head, State.RED, time.time(), board.place, section)
+            entry = Entry(name, head, State.RED, time.time(), branch_state.place, section)
             entry = replace(entry, recollection=earlier.recollection)
-            entries.append((entry, board.ledger.fix_of(name.key)))
+            entries.append((entry, branch_state.ledger.fix_of(name.key)))
         return entries
 
     def _entries(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
@@ -268,21 +274,21 @@ class Delivery:
         return [
             self._entry(result, known)
             for result in self.results
-            if not result.is_green or self._board.has_heard_of(result.name, known)
+            if not result.is_green or self._branch_state.has_heard_of(result.name, known)
         ]
 
     def _entry(self, result: Result, known: dict[str, Entry]) -> tuple[Entry, Fix]:
-        board, key = self._board, result.name.key
-        patch = b"" if result.left_alone else to_patch(board.remote.repo, result.whole_fix)
+        branch_state, key = self._branch_state, result.name.key
+        patch = b"" if result.left_alone else to_patch(branch_state.remote.repo, result.whole_fix)
         own_commits = [layer.key for layer in self._stack.layers] if self._stack else []
         earlier = known.get(key)
         entry = entry_for(result, earlier, patch, self._redact)
         entry = replace(
             entry,
-            head=board.target.head,
-            place=board.place or (earlier.place if earlier else ""),
+            head=branch_state.target.head,
+            place=branch_state.place or (earlier.place if earlier else ""),
             has_commit=key in own_commits,
         )
         if result.is_worth_remembering:
             return entry, result.fix
-        return entry, board.ledger.fix_of(key) if entry.recollection.rules else ()
+        return entry, branch_state.ledger.fix_of(key) if entry.recollection.rules else ()

@@ -4,10 +4,10 @@ import time
 from dataclasses import replace
 
 from parrot._base.redact import Redactor
-from parrot._delivery import markdown
-from parrot._delivery.ledger import Entry, Recollection, Section, State
-from parrot._delivery.names import findings
-from parrot._delivery.report import Fault, Outcome, Result
+from parrot._delivery.ledger import Entry, PriorAttempt, Section, State
+from parrot._report import markdown
+from parrot._report.names import findings
+from parrot._report.result import Fault, Outcome, Result
 
 
 def entry_for(result: Result, earlier: Entry | None, patch: bytes, redact: Redactor) -> Entry:
@@ -55,15 +55,15 @@ def _state(result: Result) -> State:
     return State.RED
 
 
-def _recollection(result: Result, earlier: Entry | None, redact: Redactor) -> Recollection:
-    known = earlier.recollection if earlier else Recollection()
+def _recollection(result: Result, earlier: Entry | None, redact: Redactor) -> PriorAttempt:
+    known = earlier.recollection if earlier else PriorAttempt()
     if result.is_green or result.left_alone:
         return known
     if result.guidance and result.guidance != known.guidance:
-        known = Recollection()  # the earlier fix is not what the maintainer wants
+        known = PriorAttempt()  # the earlier fix is not what the maintainer wants
     if result.is_worth_remembering:
         words = redact(result.last_words)
-        known = Recollection(result.rules, list(map(redact, result.flags)), words)
+        known = PriorAttempt(result.rules, list(map(redact, result.flags)), words)
     return replace(
         known,
         guidance=result.guidance or known.guidance,

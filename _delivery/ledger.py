@@ -14,8 +14,8 @@ from enum import StrEnum
 from typing import Any, Self
 
 from parrot._delivery.context import Target
-from parrot._delivery.names import CheckName, digest
 from parrot._delivery.remote import PushRejected, Remote
+from parrot._report.names import CheckName, digest
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.fix import load_fix, tree_with
 
@@ -57,7 +57,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Recollection:
+class PriorAttempt:
     """What spares a later run the cost of an LLM."""
 
     rules: Sequence[str] = ()
@@ -86,7 +86,7 @@ class Entry:
     """False for a check that other commits of the fix branch turn green."""
     verified_tree: str = ""
     findings: Sequence[str] = ()
-    recollection: Recollection = field(default_factory=Recollection)
+    recollection: PriorAttempt = field(default_factory=PriorAttempt)
     rules: Sequence[str] = ()
     """Those that made the fix which the fix PR describes."""
     by_llm: bool = False
@@ -101,7 +101,7 @@ class Entry:
             "name": CheckName,
             "in_the_comment": Section,
             "in_the_pull": Section,
-            "recollection": Recollection,
+            "recollection": PriorAttempt,
         }
         with suppress(ValueError, KeyError, TypeError, AttributeError, RecursionError):
             data = json.loads(text)

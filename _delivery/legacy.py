@@ -6,8 +6,8 @@ from contextlib import suppress
 from parrot._base.charm import slug
 from parrot._delivery.context import Target
 from parrot._delivery.forges.forge import Forge
-from parrot._delivery.names import CheckName, digest
 from parrot._delivery.remote import PushRejected, Remote
+from parrot._report.names import CheckName, digest
 from parrot._workspace.change import Fix
 from parrot._workspace.fix import difference
 from parrot._workspace.identity import is_sealed

@@ -12,9 +12,9 @@ from typing import Any
 
 from parrot._base.console import say
 from parrot._delivery.context import FIX_BRANCH
+from parrot._delivery.feedback import offer_in
 from parrot._delivery.forges.forge import Forge, Json, head_repository
 from parrot._delivery.forges.pull_text import WITHDRAWN
-from parrot._delivery.wishes import offer_in
 
 MOST_PULLS = 5000
 _FEWEST_REFUSALS = 3

@@ -8,29 +8,33 @@ from collections.abc import Sequence
 from parrot._base.console import say
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver
-from parrot._delivery.board import Board
+from parrot._delivery.branch_state import BranchState
 from parrot._delivery.delivery import Delivery
 from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
-from parrot._delivery.names import CheckName
-from parrot._delivery.report import Outcome, Result
+from parrot._report.names import CheckName
+from parrot._report.result import Outcome, Result
 
 
-def tidy(board: Board, names: Sequence[CheckName] | None, redact: Redactor) -> None:
+def tidy(branch_state: BranchState, names: Sequence[CheckName] | None, redact: Redactor) -> None:
     """With no names, every check of the branch has passed."""
-    target = board.target
+    target = branch_state.target
     if not target.branch or target.is_fix_branch:
         return
     if target.is_closed:  # which says nothing about its checks
-        if close_if_merged(board):
-            board.show([], create=False)
-        close_reaimed_pulls(board)  # Gitea no longer names a PR's branch once that is deleted
+        if close_if_merged(branch_state):
+            branch_state.show([], create=False)
+        close_reaimed_pulls(
+            branch_state
+        )  # Gitea no longer names a PR's branch once that is deleted
         return
-    if board.head_now() != target.head:
+    if branch_state.head_now() != target.head:
         say("left everything as it is: this run was not for the newest commit")
         return
     if names is None:
-        names = [entry.name for entry in board.entries().values()]
-    Delivery(board, [_passed(name, target.head) for name in names], Deliver.PR, redact).send()
+        names = [entry.name for entry in branch_state.entries().values()]
+    Delivery(
+        branch_state, [_passed(name, target.head) for name in names], Deliver.PR, redact
+    ).send()
 
 
 def _passed(name: CheckName, head: str) -> Result:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from parrot._base import process
 from parrot._checks.toolchain import TOOL_TIMEOUT
-from parrot._code.essence import essence, forgotten_fields
 from parrot._gate.syntax import is_same_code
+from parrot._python.normal_form import forgotten_fields, normal_form
 
 # ruff calls these fixes unsafe, mostly because they can drop a comment.
 _HARMLESS = {
@@ -45,7 +45,7 @@ def oldest_python(charm_path: Path) -> str:
 
 def why_not_harmless(old: str, new: str, python: str) -> str:
     """Return the reason for a person, or "". `python` is ruff's target, such as `py310`."""
-    if is_same_code(old, new) or ((was := essence(old)) and was == essence(new)):
+    if is_same_code(old, new) or ((was := normal_form(old)) and was == normal_form(new)):
         return ""
     if names := Counter(forgotten_fields(old)) - Counter(forgotten_fields(new)):
         return f"`{min(names)}` is a variable there, so the braces may have been forgotten"
@@ -73,7 +73,7 @@ def _normal_form(text: str, python: str) -> str | None:
         f"--config=lint.extend-safe-fixes={harmless}",
     )
     # ruff also reads syntax that is newer than the Python that runs parrot.
-    return fixed and (essence(fixed) or own_ruff(fixed, "format", target, "-"))
+    return fixed and (normal_form(fixed) or own_ruff(fixed, "format", target, "-"))
 
 
 def own_ruff(text: str, *args: str) -> str | None:

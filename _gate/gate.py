@@ -9,11 +9,11 @@ import yaml
 
 from parrot._base.redact import MASK
 from parrot._gate import (
+    check_settings,
     evasion,
     features,
     loosening,
     placeholders,
-    settings,
     suppressions,
     tests,
     whitespace,
@@ -108,7 +108,7 @@ def _objections(change: Change, policy: Policy) -> Iterator[str]:
     if change.new.count(MASK) > change.old.count(MASK):
         yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
     yield from filter(None, [placeholders.objection(change.old, change.new)])
-    yield from settings.objections(change)
+    yield from check_settings.objections(change)
     if change.path.endswith(".py"):
         yield from evasion.objections(change, is_test=policy.is_test_side(change.path))
     if not policy.settings.allow_suppressions:

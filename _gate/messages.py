@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 
-from parrot._code.source import FUNCTIONS, Source
 from parrot._gate.prose import Files
 from parrot._gate.ruling import is_for_tests
 from parrot._gate.syntax import dotted, last_name
+from parrot._python.source import FUNCTIONS, Source
 
 _SHOWS = re.compile(
     r"print|debug|info|warn|warning|error|exception|critical|log|fail|skip|exit|set_results"

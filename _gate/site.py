@@ -15,9 +15,9 @@ from parrot._checks.commands import Command
 from parrot._checks.log import Log
 from parrot._checks.places import places_in
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
-from parrot._code.hunks import lines_after_edit
 from parrot._gate.paths import is_private, matches_glob, path_refusal
 from parrot._gate.ruling import Policy
+from parrot._python.hunks import lines_after_edit
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.edits import Edit

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
-from parrot._code.hunks import hunks
 from parrot._gate.anchors import Edit, edits_with_the_heading, heading_at
 from parrot._gate.language import is_foreign
 from parrot._gate.messages import Use, use_of_the_string
 from parrot._gate.proper_names import is_a_person, may_be_a_proper_name
 from parrot._gate.prose import COMMAND, Files, Span, is_template, lists_dependencies, prose_in
 from parrot._gate.ruling import is_for_tests
+from parrot._python.hunks import hunks
 from parrot._workspace.change import Change
 
 _WORD_LETTER = r"[\w\-'\u2019]"  # as codespell has it

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
-from parrot._juju.holdings import Holdings
 from parrot._juju.invocation import Invocation
 from parrot._juju.lease import BETWEEN_STEPS, WHILE_RUNNING, Lease
 from parrot._juju.model import Controller, LiveModel, runners_arch
+from parrot._juju.reservations import Reservations
 from parrot._juju.status import Status
 
 _SIGNATURE = re.compile(r"parrot: the Juju model \S+ is kept for run (\w+)-(\w*)")
@@ -21,7 +21,9 @@ class Placement:
     def __init__(self, invocation: Invocation, environ: Mapping[str, str]) -> None:
         self.invocation = invocation
         self.controller = Controller(invocation.suite.charm_name, environ, invocation.controller)
-        self.holdings = Holdings(self.controller, Lease(invocation.suite.model, _random_word()))
+        self.reservations = Reservations(
+            self.controller, Lease(invocation.suite.model, _random_word())
+        )
         self.live: LiveModel | None = None
         """Parrot's own Juju model. It has this run's lease, or a name that no other run has."""
         self.last_used = self._their_model()
@@ -43,7 +45,7 @@ class Placement:
         if why or self._ignores_the_name:
             return
         self.clear("the suite has not run on its new Juju model")
-        self.holdings.destroy_expired()
+        self.reservations.destroy_expired()
         is_left_to_the_suite = self.is_added_by_the_suite
         if is_left_to_the_suite is None:
             is_left_to_the_suite = not self.invocation.wants_the_model_made
@@ -61,7 +63,7 @@ class Placement:
     def clear(self, why_unseen: str) -> None:
         try:
             if self.names:
-                self.holdings.destroy_own()
+                self.reservations.destroy_own()
         except ParrotError as error:  # the next Juju model then gets another name
             say(f"warning: {error}")
         self.live, self.last_used, self.why_unseen = None, None, why_unseen
@@ -91,7 +93,7 @@ class Placement:
             self.live = self.last_used = None
             self.why_unseen = "the suite removed its Juju model, or the controller does not answer"
             return
-        self.holdings.take(live)
+        self.reservations.take(live)
         if not others:
             return
         say(f"leaving in place the Juju models that came with the run: {', '.join(others)}")
@@ -109,7 +111,7 @@ class Placement:
         for name in (name for name in names if name not in self.names):
             is_the_default = name == current and self.invocation.uses_the_current_model
             if is_the_default or name in controller.environ.values() or self.invocation.names(name):
-                status = self.holdings.named(name).status() or Status({})
+                status = self.reservations.named(name).status() or Status({})
                 is_the_suites = is_the_default or name in self.came_with_a_run
                 if status.apps if is_the_suites else status.apps_of(controller.charm_name):
                     found.append(name)
@@ -120,50 +122,50 @@ class Placement:
         """A line for the end of a log, from which another process can `take_over`."""
         if not self.live:
             return ""
-        run, tag = self.holdings.lease.run, self.invocation.suite.tag
+        run, tag = self.reservations.lease.run, self.invocation.suite.tag
         return f"\nparrot: the Juju model {self.live.name} is kept for run {run}-{tag}\n"
 
     def take_over(self, log: str) -> None:
         """Carry on from the run that printed this log. A person's Juju model is only read."""
         for run, tag in _SIGNATURE.findall(log)[-1:]:
-            earlier = replace(self.holdings, lease=replace(self.holdings.lease, run=run))
+            earlier = replace(self.reservations, lease=replace(self.reservations.lease, run=run))
             if earlier.are_kept():
-                self.holdings = earlier
+                self.reservations = earlier
                 earlier.keep_for(WHILE_RUNNING)
                 self.last_used = self._use(tag)
                 return
         if why := self.invocation.why_unnamed:
             self.why_unseen = _unnamed(why)
         elif (name := self.invocation.model) and not self.last_used and name in log:
-            model = self.holdings.named(name)
+            model = self.reservations.named(name)
             self.last_used = None if model.lease() else model
 
     def release(self, *, is_handed_on: bool) -> None:
         if self.names:
-            self.holdings.keep_for(BETWEEN_STEPS if is_handed_on else 0)
+            self.reservations.keep_for(BETWEEN_STEPS if is_handed_on else 0)
 
     def _add(self) -> LiveModel:
         usual = self._use("")
         with suppress(ParrotError):
-            if self.holdings.is_free(usual):
-                self.holdings.add(usual)
+            if self.reservations.is_free(usual):
+                self.reservations.add(usual)
                 return usual
         say(f"{usual.name} is not free, so this run's Juju model gets a name of its own")
-        self.holdings.add(live := self._use(_random_word()))
+        self.reservations.add(live := self._use(_random_word()))
         return live
 
     def _use(self, tag: str) -> LiveModel:
         self.invocation = self.invocation.tagged(tag)
         assert self.invocation.model
         self.names.append(self.invocation.model)
-        self.live = self.holdings.named(self.invocation.model)
+        self.live = self.reservations.named(self.invocation.model)
         return self.live
 
     def _their_model(self) -> LiveModel | None:
         if not (given := self.invocation.their_model):
             return None
         controller, _, name = given.rpartition(":")
-        own = self.holdings.controller
+        own = self.reservations.controller
         return LiveModel(name, replace(own, name=controller or own.name))
 
 

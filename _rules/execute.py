@@ -7,9 +7,9 @@ from typing import Any
 import regex
 
 from parrot._base.errors import Refused
-from parrot._code.transforms import transformed
-from parrot._gate.commands import split
+from parrot._gate.llm_commands import split
 from parrot._gate.site import Site
+from parrot._python.transforms import transformed
 from parrot._rules.library import Rule
 from parrot._rules.registries import Registries, bound, typed_params
 from parrot._rules.schema import Step

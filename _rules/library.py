@@ -8,8 +8,8 @@ from typing import Self
 
 from parrot._base.patterns import compile_pattern, require_a_sane_size
 from parrot._base.settings import PACKAGE, Collection
-from parrot._code.imports import Import
-from parrot._rules.names import FIXED_ACTIONS, FIXED_RULES, is_an_earlier_shipped_rule
+from parrot._python.imports import Import
+from parrot._rules.name_clashes import FIXED_ACTIONS, FIXED_RULES, is_an_earlier_shipped_rule
 from parrot._rules.registries import Function, Registries, parameters, typed_params
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, Step, line_of, parse_rule
 from parrot._rules.scripts import Script, scripts_in

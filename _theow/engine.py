@@ -26,8 +26,8 @@ from parrot._base.settings import Settings, state_folder
 from parrot._rules.library import Library, Rule
 from parrot._rules.registries import Mark, Permission, Registries
 from parrot._rules.schema import Constraints
-from parrot._theow.imports import LOG
-from parrot._theow.stats import RuleCounts
+from parrot._theow.import_shim import LOG
+from parrot._theow.rule_counts import RuleCounts
 
 if TYPE_CHECKING:
     from parrot._theow.gateway import Gateway

@@ -34,7 +34,7 @@ from parrot._llm.chat import (
 )
 from parrot._llm.toolbox import Toolbox
 from parrot._theow.budget import Budget
-from parrot._theow.imports import leave_out_telemetry
+from parrot._theow.import_shim import leave_out_telemetry
 
 _TRIES = 4
 _LONGEST_PAUSE = 300

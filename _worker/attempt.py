@@ -6,8 +6,8 @@ from pathlib import Path
 
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.settings import Deliver, Signing
-from parrot._delivery.board import scratch_board
-from parrot._steps.orders import Orders
+from parrot._delivery.branch_state import scratch_branch_state
+from parrot._state.orders import Orders
 from parrot._worker import claims, jobs
 from parrot._worker.claims import Claim, Ending, Lost
 from parrot._worker.clone import Clone, Closed
@@ -15,8 +15,8 @@ from parrot._worker.database import Database
 from parrot._worker.fleet import Address, Fleet
 from parrot._worker.folders import work_folder
 from parrot._worker.intake import charm_folder
-from parrot._worker.log import Log
-from parrot._worker.output import Output
+from parrot._worker.job_log import Log
+from parrot._worker.job_output import Output
 from parrot._worker.reports import Status
 from parrot._worker.verdict import judged
 from parrot._workspace.checkout import Checkout
@@ -85,19 +85,21 @@ class Attempts:
 
     def _orders(self, claim: Claim, clone: Clone, log: Log) -> Orders:
         """What people have said is heard before an LLM is paid."""
-        target, wishes = clone.target, {}
+        target, feedback = clone.target, {}
         if target.host.token and target.branch:
             checkout = Checkout(clone.root, clone.root / ".git")
             try:
-                with scratch_board(checkout, target, self.signing) as own:
-                    for board in (own, own.for_the_base(target.base)) if target.pr else (own,):
-                        pulls = board.fix_pulls("open", "closed")
-                        wishes[board.target.branch] = board.wishes(pulls)
+                with scratch_branch_state(checkout, target, self.signing) as own:
+                    for branch_state in (
+                        (own, own.for_the_base(target.base)) if target.pr else (own,)
+                    ):
+                        pulls = branch_state.fix_pulls("open", "closed")
+                        feedback[branch_state.target.branch] = branch_state.feedback(pulls)
             except ParrotError as error:
                 if self.deliver is not Deliver.PATCH:
                     raise
                 log.add(f"warning: /parrot comments were not read: {error}")
-        return Orders(claim.report.note, wishes)
+        return Orders(claim.report.note, feedback)
 
     def _deliver(
         self, claim: Claim, clone: Clone, charm: str, output: Path, ending: Ending, log: Log

@@ -16,10 +16,10 @@ from parrot._base.settings import Signing
 from parrot._base.text import one_line
 from parrot._checks.tox import FLEET_SANDBOX
 from parrot._sandbox import kernel
-from parrot._steps import orders
+from parrot._state import orders
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
-from parrot._worker.log import Log
+from parrot._worker.job_log import Log
 from parrot._workspace.repo import Repo
 
 _FOR_HEALING = re.compile(

@@ -5,9 +5,9 @@ import re
 from parrot._base.console import count
 from parrot._base.text import one_line
 from parrot._checks.confinement import DENIED
-from parrot._delivery.report import Fault, Obstacle, Outcome, Result
+from parrot._report.result import Fault, Obstacle, Outcome, Result
 from parrot._worker.claims import Ending
-from parrot._worker.output import Output
+from parrot._worker.job_output import Output
 from parrot._worker.reports import Status
 
 _ERROR = re.compile(

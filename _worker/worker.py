@@ -17,7 +17,7 @@ from parrot._worker import claims
 from parrot._worker.claims import MOST_ATTEMPTS, Claim, Duplicate, Ending, Lost
 from parrot._worker.database import Database, Unreachable
 from parrot._worker.fleet import Fleet
-from parrot._worker.log import Log
+from parrot._worker.job_log import Log
 from parrot._worker.reports import Status
 
 _BEATS_A_LEASE = 6

@@ -5,16 +5,16 @@ import codecs
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from parrot._code.hunks import Hunk, fine_hunks, hunks, text_of, without_hunks
-from parrot._code.imports import without_orphans
-from parrot._code.lost_imports import (
+from parrot._python.hunks import Hunk, fine_hunks, hunks, text_of, without_hunks
+from parrot._python.imports import without_orphans
+from parrot._python.lost_imports import (
     import_lines,
     imports_of,
     lost_imports,
     with_imports_back,
     without_imports,
 )
-from parrot._code.source import FUNCTIONS, Source
+from parrot._python.source import FUNCTIONS, Source
 from parrot._workspace.change import Change, File
 
 INCOMPLETE = "that is part of a larger edit, which is left too"

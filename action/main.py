@@ -9,4 +9,4 @@ assert spec and spec.loader
 sys.modules["parrot"] = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(sys.modules["parrot"])
 
-importlib.import_module("parrot._commands.action").main(sys.argv[1])
+importlib.import_module("parrot._cli.action").main(sys.argv[1])

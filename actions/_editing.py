@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterable
 from typing import Literal
 
 from parrot._base.errors import Refused
-from parrot._code.source import Source
 from parrot._gate.site import Site
+from parrot._python.source import Source
 from parrot.actions._fixers import format_code, sort_imports
 
 type Only = Literal["all", "files", "lines"]

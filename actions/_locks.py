@@ -12,8 +12,8 @@ from parrot._checks.checker import Checker
 from parrot._checks.checkers import BY_NAME, CHECKERS
 from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
+from parrot._gate.check_settings import locked_versions
 from parrot._gate.locks import has_foreign_address, undeclared_indexes
-from parrot._gate.settings import locked_versions
 from parrot._gate.site import Site
 from parrot._workspace.checkpoints import Tree
 

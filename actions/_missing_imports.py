@@ -5,10 +5,10 @@ from collections import defaultdict
 from contextlib import suppress
 
 from parrot._base.errors import Refused
-from parrot._code.imports import with_imports
-from parrot._code.missing import the_import_for
-from parrot._code.source import Source
 from parrot._gate.site import Site
+from parrot._python.imports import with_imports
+from parrot._python.missing import the_import_for
+from parrot._python.source import Source
 from parrot.actions._editing import edit_files
 
 _UNDEFINED = re.compile(

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from parrot._base.errors import Refused
-from parrot._code.keywords import with_keyword_renamed
-from parrot._code.renames import Comparison, package_of
-from parrot._code.respell import Renames, respelled, with_member_renamed
-from parrot._code.source import Source
-from parrot._delivery.claims import old_name_is_left
 from parrot._gate.site import MAX_TEXT_BYTES, Site
+from parrot._python.keywords import with_keyword_renamed
+from parrot._python.references import Renames, respelled, with_member_renamed
+from parrot._python.renames import Comparison, package_of
+from parrot._python.source import Source
+from parrot._report.statements import old_name_is_left
 from parrot._workspace.fix import difference
 from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
 

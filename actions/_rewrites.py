@@ -9,9 +9,9 @@ import regex
 
 from parrot._base.errors import Refused
 from parrot._base.patterns import PatternError, compile_pattern
-from parrot._code.imports import Import, with_imports, without_orphans
-from parrot._code.transforms import Transform, transformed
 from parrot._gate.site import Site
+from parrot._python.imports import Import, with_imports, without_orphans
+from parrot._python.transforms import Transform, transformed
 from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
 from parrot.actions._fixers import format_code
 

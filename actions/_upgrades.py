@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from parrot._code.jubilant_helpers import with_own_helpers
-from parrot._code.ops_testing import upgraded
-from parrot._code.pydantic import with_patterns
 from parrot._gate.site import Site
+from parrot._python.jubilant_helpers import with_own_helpers
+from parrot._python.ops_testing import upgraded
+from parrot._python.pydantic_regex import with_patterns
 from parrot.actions._editing import PYTHON, edit_files, files_to_edit
 from parrot.actions._names import rename_symbol
 

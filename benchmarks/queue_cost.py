@@ -19,7 +19,7 @@ from parrot._worker import claims, reports
 from parrot._worker.claims import Claim, Ending
 from parrot._worker.database import Database, set_up
 from parrot._worker.fleet import Fleet
-from parrot._worker.log import Log
+from parrot._worker.job_log import Log
 from parrot._worker.reports import Report, Status
 from parrot._worker.worker import Worker
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from parrot._fix.pool import cores
+from parrot._pipeline.pool import cores
 from support.model import FakeModel
 from support.servers import postgres
 from support.toolshed import Toolshed, clean_environment

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from parrot._delivery.names import digest
+from parrot._report.names import digest
 
 WITHDRAWN = "<!-- parrot-withdrawn -->"
 """Ends the body of a fix PR that parrot closed itself, so that nobody has refused it."""

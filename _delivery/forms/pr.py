@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Collection, Sequence
 
 from parrot._base import settings
-from parrot._delivery import markdown
-from parrot._delivery.board import MOST_RACES, Board
+from parrot._delivery.branch_state import MOST_RACES, BranchState
 from parrot._delivery.forges.forge import DeliveryError
 from parrot._delivery.remote import PushRejected
-from parrot._delivery.report import Result
 from parrot._delivery.stack import Layer, Stack
+from parrot._report import markdown
+from parrot._report.result import Result
 
 type Verify = Callable[[Stack, Sequence[Result]], dict[str, str]]
 """Runs checks on the stack that would be pushed. Returns, by key, why any of them is not green."""
@@ -21,7 +21,7 @@ class DoesNotFit(DeliveryError):
 
 
 def push_fixes(
-    board: Board,
+    branch_state: BranchState,
     results: Sequence[Result],
     needless: Collection[str],
     verify: Verify | None,
@@ -33,31 +33,32 @@ def push_fixes(
     The commits of the `needless` checks go. A job that loses a race starts again from the winner's
     commit, so that some job always gets on.
     """
-    if not board.target.branch:
+    if not branch_state.target.branch:
         raise DeliveryError(
             "this tag is not the tip of the default branch; apply the patch by hand"
         )
     for races_lost in range(MOST_RACES):
-        found = board.stack(board.fix_pulls("open", "closed"))
+        found = branch_state.stack(branch_state.fix_pulls("open", "closed"))
         if found.is_blocked:
             raise DeliveryError(
-                f"{board.target.fix_branch} holds a commit that is not parrot's, and parrot will "
-                "not overwrite it; merge or delete that branch, or update it from its base"
+                f"{branch_state.target.fix_branch} holds a commit that is not parrot's, and "
+                "parrot will not overwrite it; merge or delete that branch, or update it from its base"
             )
         planned, misfits = _plan(found, results, needless, verify, all_or_nothing=all_or_nothing)
-        planned = board.as_required(planned)
+        planned = branch_state.as_required(planned)
         if planned.is_pushed or planned.is_empty or len(misfits) == len(results):
             return found, misfits
-        board.require_current_head()  # an earlier push's job must not replace a later one's work
+        # An earlier push's job must not replace a later one's work.
+        branch_state.require_current_head()
         try:
-            board.push(planned)
+            branch_state.push(planned)
         except PushRejected as rejection:
             if not rejection.lost_race:
                 raise
-            time.sleep(random.uniform(0, board.forge.backoff * min(races_lost, 3)))
+            time.sleep(random.uniform(0, branch_state.forge.backoff * min(races_lost, 3)))
         else:
-            return board.stack(), misfits
-    raise DeliveryError(f"{board.target.fix_branch} kept changing meanwhile; rerun the job")
+            return branch_state.stack(), misfits
+    raise DeliveryError(f"{branch_state.target.fix_branch} kept changing meanwhile; rerun the job")
 
 
 def _plan(

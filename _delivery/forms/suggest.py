@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 from parrot._base.redact import Redactor
 from parrot._base.text import longest_backtick_run
-from parrot._delivery import overview
 from parrot._delivery.context import Target
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json
 from parrot._delivery.ledger import Section
-from parrot._delivery.markup import plain_code
-from parrot._delivery.names import CheckName, digest
+from parrot._report import overview
+from parrot._report.markup import plain_code
+from parrot._report.names import CheckName, digest
 from parrot._workspace.change import Change, Fix
 
 _HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from parrot._steps.strays import NOT_NAMED
+from parrot._review.unrelated_edits import NOT_NAMED
 
 REFUSED, FLAGGED, SILENT = "refused", "flagged", "delivered with no flag"
 _NAME = "hand_in"

@@ -10,8 +10,8 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
 from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
-from parrot._delivery import markdown
-from parrot._delivery.report import Outcome, Result
+from parrot._report import markdown
+from parrot._report.result import Outcome, Result
 from support.world import write_files
 
 FILES = {

@@ -9,13 +9,13 @@ import pytest
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection, Deliver, Signing
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.board import HeadMoved, scratch_board
+from parrot._delivery.branch_state import HeadMoved, scratch_branch_state
 from parrot._delivery.context import read_target
 from parrot._delivery.delivery import Delivery
 from parrot._delivery.forges.forge import DeliveryError
-from parrot._delivery.herald import Herald
-from parrot._delivery.report import Outcome, Result, summarise
+from parrot._delivery.pending_comment import PendingComment
 from parrot._delivery.tidy import tidy
+from parrot._report.result import Outcome, Result, summarise
 from parrot._workspace.change import Change, File
 from parrot._workspace.checkout import find_checkout
 from parrot._workspace.fix import applied
@@ -39,12 +39,12 @@ def send(world, mocker):
     def send(*results, signing=PLAIN, form=Deliver.PR):
         mocker.patch.dict(os.environ, world.env)
         target = read_target(world.env)
-        with scratch_board(find_checkout(world.checkout), target, signing) as board:
-            repo, head = board.remote.repo, board.remote.fetch(target.head)
+        with scratch_branch_state(find_checkout(world.checkout), target, signing) as branch_state:
+            repo, head = branch_state.remote.repo, branch_state.remote.fetch(target.head)
             stamped = [
                 replace(r, head=head, verified_tree=applied(repo, r.fix, head)) for r in results
             ]
-            delivery = Delivery(board, stamped, form, Redactor())
+            delivery = Delivery(branch_state, stamped, form, Redactor())
             delivery.send()
             return delivery.results
 
@@ -232,14 +232,16 @@ def test_a_job_for_an_overtaken_commit_leaves_the_newer_fix_alone(world, send):
 
 def test_a_run_that_a_push_overtakes_takes_back_its_promise_and_nothing_else(world, send, mocker):
     mocker.patch.dict(os.environ, world.env)
-    with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
-        herald = Herald(board, Redactor())
-        herald.announce(UNIT)
+    with scratch_branch_state(
+        find_checkout(world.checkout), read_target(world.env), PLAIN
+    ) as branch_state:
+        pending_comment = PendingComment(branch_state, Redactor())
+        pending_comment.announce(UNIT)
         world.synchronize({"README.md": "Hello\n"})
         (lint,) = send(LINT)
         with pytest.raises(HeadMoved):
-            Delivery(board, [UNIT], Deliver.PR, Redactor()).send()
-        herald.retract(lambda name: True, "the run ended")
+            Delivery(branch_state, [UNIT], Deliver.PR, Redactor()).send()
+        pending_comment.retract(lambda name: True, "the run ended")
     (comment,) = world.github.comments
     assert "on its way" not in comment["body"] and lint.pr_url in comment["body"]
     assert "| `lint` | fixed |" in comment["body"] and "no newer result yet" in comment["body"]
@@ -258,8 +260,10 @@ def closed_event(world):
     """Run the job that a workflow starts when the PR is closed."""
     main = world.github.tip("main")
     world.event("pull_request", {"pull_request": world.pull}, "refs/heads/main", main)
-    with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
-        tidy(board, None, Redactor())
+    with scratch_branch_state(
+        find_checkout(world.checkout), read_target(world.env), PLAIN
+    ) as branch_state:
+        tidy(branch_state, None, Redactor())
 
 
 @pytest.mark.parametrize("is_deleted", [False, True])
@@ -382,5 +386,7 @@ def test_the_branch_says_whether_an_llm_may_have_written_any_of_it(world, send):
         (suite, True),
     ):
         send(result)
-        with scratch_board(find_checkout(world.checkout), read_target(world.env), PLAIN) as board:
-            assert board.stack().has_llm_code is expected
+        with scratch_branch_state(
+            find_checkout(world.checkout), read_target(world.env), PLAIN
+        ) as branch_state:
+            assert branch_state.stack().has_llm_code is expected

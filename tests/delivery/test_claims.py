@@ -9,11 +9,11 @@ import pytest
 
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
-from parrot._delivery import claims, markdown, overview
 from parrot._delivery.context import Host
 from parrot._delivery.entries import entry_for
 from parrot._delivery.remote import Remote
-from parrot._delivery.report import Outcome, Result
+from parrot._report import markdown, overview, statements
+from parrot._report.result import Outcome, Result
 from parrot._workspace.change import Change, File
 from parrot._workspace.fix import to_patch
 from parrot._workspace.repo import FILE, Repo
@@ -25,8 +25,10 @@ LINT = Result(
     "ports",
     charm_path="ports",
     pr_url="https://example.com",
-    verified=[claims.still_red(env, "") for env in ("unit", "static")],
-    flags=[claims.old_name_is_left("Work", "start", "launch", path) for path in ("a.py", "b.py")],
+    verified=[statements.still_red(env, "") for env in ("unit", "static")],
+    flags=[
+        statements.old_name_is_left("Work", "start", "launch", path) for path in ("a.py", "b.py")
+    ],
 )
 UNIT = replace(LINT, collection=Collection.UNIT, verified=(), flags=())
 
@@ -58,7 +60,7 @@ def test_an_old_name_that_another_fix_removes_is_not_warned_of(fixed, left):
     for page in pages:
         assert re.findall(r"(\S+) still has a start", page) == left
         assert ("[!WARNING]" in page) == ("see the warning" in page) == bool(left)
-    assert len(claims.verified_together(LINT, [LINT, UNIT], fix).flags) == len(left)
+    assert len(statements.verified_together(LINT, [LINT, UNIT], fix).flags) == len(left)
 
 
 def test_the_patches_of_sibling_jobs_are_one_command_that_works(tmp_path):

@@ -9,11 +9,11 @@ from markdown_it import MarkdownIt
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery import markdown, overview
 from parrot._delivery.context import Host
 from parrot._delivery.entries import entry_for
-from parrot._delivery.report import Attempt, ChangedFile, Fault, Learned, Outcome, Result
-from parrot._delivery.wishes import offer_marker
+from parrot._delivery.feedback import offer_marker
+from parrot._report import markdown, overview
+from parrot._report.result import Attempt, ChangedFile, Fault, Learned, Outcome, Result
 
 PIECES = [
     "`",

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from parrot._base.settings import Collection, Settings
-from parrot._delivery.rules import publish_rule
+from parrot._delivery.rule_publishing import publish_rule
 from parrot._rules.library import Rule
 from parrot._rules.schema import parse_rule
 from parrot._rules.vetting import learned_fields

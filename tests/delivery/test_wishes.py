@@ -1,8 +1,8 @@
 import pytest
 
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.names import findings
-from parrot._delivery.wishes import command_in
+from parrot._delivery.feedback import command_in
+from parrot._report.names import findings
 
 
 @pytest.mark.parametrize(

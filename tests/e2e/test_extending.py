@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from parrot._steps.strays import NOT_NAMED
+from parrot._review.unrelated_edits import NOT_NAMED
 from support import charms
 from support.model import call, done, edit
 from support.toolshed import copy_of_parrot

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from parrot._base.settings import Collection
-from parrot._delivery.output import OutputFolder
-from parrot._delivery.report import Outcome, Result
+from parrot._report.output import OutputFolder
+from parrot._report.result import Outcome, Result
 from support import charms
 from support.charms import FEATURE, SOURCE, TESTS
 from support.world import write_files

@@ -155,7 +155,7 @@ def test_two_jobs_at_once_have_a_juju_model_each_and_a_third_clears_only_a_finis
 
     one.placement.release(is_handed_on=False)
     three.placement.start_afresh()
-    assert one.placement.holdings.destroy_own() == []  # though its name is in use again
+    assert one.placement.reservations.destroy_own() == []  # though its name is in use again
 
     models = cloud.state["models"]
     assert models.keys() == {MODEL, second} and models[second] == in_use
@@ -164,7 +164,7 @@ def test_two_jobs_at_once_have_a_juju_model_each_and_a_third_clears_only_a_finis
 
 def test_of_two_jobs_that_both_find_the_usual_name_free_one_gets_it(world, mocker):
     cloud = Cloud(world, {TEST: DEPLOYS})
-    mocker.patch("parrot._juju.holdings.Holdings.is_free", return_value=True)
+    mocker.patch("parrot._juju.reservations.Reservations.is_free", return_value=True)
     assert Job(world).deploy(cloud) == MODEL != Job(world).deploy(cloud)
 
 
@@ -182,7 +182,7 @@ def test_only_an_expired_lease_of_the_same_suite_lets_a_juju_model_be_destroyed(
     assert job.deploy(cloud) == MODEL
     cloud.run("juju", "add-model", f"{MODEL}-monitoring")
     job.placement.notice_what_a_run_left(())
-    assert job.placement.holdings.destroy_own() == [MODEL, f"{MODEL}-monitoring"]
+    assert job.placement.reservations.destroy_own() == [MODEL, f"{MODEL}-monitoring"]
     assert list(cloud.state["models"]) == list(marks)[1:]
 
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 import pytest
 from copilot import ModelInfo
 
+from parrot._agents.transcript import Transcript
 from parrot._base.redact import Redactor
 from parrot._base.settings import Settings
 from parrot._llm.chat import ModelError
-from parrot._steps.notes import Notes
-from parrot._steps.transcript import Transcript
+from parrot._state.notes import Notes
 from parrot._theow.engine import Done
 from parrot._theow.gateway import Gateway
 from support.model import OVERFLOW, Stopped, Thought, call, done

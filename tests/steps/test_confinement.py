@@ -8,11 +8,11 @@ from dataclasses import replace
 import pytest
 
 from parrot._base.errors import Refused
+from parrot._pipeline.recall import on_the_fix_branch
+from parrot._recovery.earlier_fixes import EarlierFixes
 from parrot._rules.execute import apply_rule
 from parrot._sandbox import kernel
-from parrot._steps.earlier import EarlierFixes
-from parrot._steps.memory import EarlierFix, Footing, Memory
-from parrot._steps.recall import on_the_fix_branch
+from parrot._state.memory import EarlierFix, Memory, PriorFixes
 from parrot._workspace.change import Change, File
 from support.scripted import LINT
 from support.world import write_files
@@ -153,9 +153,9 @@ def test_so_does_its_fix_for_another_check(red, request, by_llm, can_confine):
     if not can_confine:
         request.getfixturevalue("no_landlock")
     recovery = red(RED)
-    run = replace(recovery.run, footing=Footing(FIX, FIX, by_llm))
+    run = replace(recovery.run, prior_fixes=PriorFixes(FIX, FIX, by_llm))
     run = on_the_fix_branch(run, recovery.history.failure, after_a_race=False)
-    assert bool(run.footing.tested) == (can_confine or not by_llm)
+    assert bool(run.prior_fixes.tested) == (can_confine or not by_llm)
     assert is_confined(recovery) == can_confine
 
 

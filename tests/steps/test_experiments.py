@@ -4,9 +4,9 @@ import pytest
 from proof.charm import BREAKS, CONFTEST, FILES, LOGIC, TEST, edited
 from proof.fixes import CHEATS, HONEST
 
-from parrot._delivery.report import Attempt
-from parrot._steps.review import review
-from parrot._steps.settle import settle
+from parrot._recovery.outcome import settle
+from parrot._report.result import Attempt
+from parrot._review.review import review
 from support.world import write_files
 
 EXPECTS = "the fix changes what the tests expect"

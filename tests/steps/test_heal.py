@@ -14,8 +14,8 @@ import pytest
 from parrot._base.errors import ParrotHealed
 from parrot._base.settings import Collection, Deliver, Options
 from parrot._checks import turns
-from parrot._fix.fix import Request, fix
-from parrot._heal import heal
+from parrot._pipeline.heal import heal
+from parrot._pipeline.pipeline import Request, fix
 from support.repos import git, repository
 from support.scripted import _TOX
 from support.world import wait_for, write_files

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from parrot import parrot
+from parrot._agents.briefing import briefing
+from parrot._recovery.outcome import settle
 from parrot._runner import MARKED
-from parrot._steps.briefing import briefing
-from parrot._steps.settle import settle
 from support import scripted
 from support.world import write_files
 

@@ -3,9 +3,9 @@
 import pytest
 
 from parrot._base.errors import ParrotError, SetupError
-from parrot._delivery.report import Attempt
 from parrot._engine import setup, teardown
-from parrot._steps.review import review
+from parrot._report.result import Attempt
+from parrot._review.review import review
 from support.repos import contents
 from support.scripted import LINT
 from support.world import write_files

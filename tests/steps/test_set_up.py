@@ -8,7 +8,7 @@ import pytest
 from parrot._base.errors import SetupError
 from parrot._base.redact import Redactor
 from parrot._checks.log import read_saved
-from parrot._steps.libraries import unfetched
+from parrot._state.charm_libraries import unfetched
 from support.world import write_files
 
 RUN = "lint: commands[0]> uv run ruff check src\n{}\nlint: exit 1 (0.1 seconds) /c> uv run ruff check src pid=1\n"

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from parrot._delivery.claims import old_name_is_left
 from parrot._delivery.context import Host, Target
-from parrot._delivery.report import Attempt
-from parrot._steps.review import review
-from parrot._steps.settle import settle
+from parrot._recovery.outcome import settle
+from parrot._report.result import Attempt
+from parrot._report.statements import old_name_is_left
+from parrot._review.review import review
 from support.repos import commit, git
 from support.world import write_files
 

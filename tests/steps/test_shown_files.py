@@ -2,9 +2,9 @@
 
 import pytest
 
+from parrot._agents.shown_files import ShownFiles
 from parrot._base.errors import Refused
 from parrot._base.redact import Redactor
-from parrot._steps.shown_files import ShownFiles
 
 LONG = "import helper\nKEY = 'a-secret-value'\n" + "x = 1\n" * 40
 

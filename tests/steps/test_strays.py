@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from parrot._steps.strays import apply_with_care
+from parrot._review.unrelated_edits import apply_with_care
 from support.world import write_files
 
 CHECK = (

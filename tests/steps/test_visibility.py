@@ -6,7 +6,7 @@ import pytest
 
 from parrot._checks.commands import parse_command
 from parrot._checks.tox_config import ToxEnv
-from parrot._steps.visibility import could_notice
+from parrot._review.visibility import could_notice
 from parrot._workspace.change import Change, File
 
 LAYOUT = ("src/a.py", "x=1  # teh\n", "x = 1  # the\n")

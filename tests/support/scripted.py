@@ -8,11 +8,11 @@ from contextlib import contextmanager
 
 from parrot import parrot
 from parrot._base.settings import Collection, Deliver, Options
-from parrot._steps.check import first_run
-from parrot._steps.copy import private_copy
-from parrot._steps.notes import Notes
-from parrot._steps.recover import Recovery
-from parrot._steps.run import open_run
+from parrot._pipeline.first_run import first_run
+from parrot._pipeline.private_copy import private_copy
+from parrot._recovery.recovery import Recovery
+from parrot._state.notes import Notes
+from parrot._state.run import open_run
 from support.repos import commit, repository
 from support.world import write_files
 

@@ -14,7 +14,7 @@ from parrot._worker import claims, reports
 from parrot._worker.claims import Ending, Lost
 from parrot._worker.database import Database, set_up, stored_version
 from parrot._worker.fleet import Fleet
-from parrot._worker.log import LIMIT
+from parrot._worker.job_log import LIMIT
 from parrot._worker.reports import Report, Status
 from parrot._worker.worker import Worker
 from support.world import wait_for

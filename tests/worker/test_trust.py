@@ -7,11 +7,11 @@ import pytest
 
 from parrot._base.errors import Refused, SetupError
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.report import Outcome, Result
+from parrot._report.result import Outcome, Result
 from parrot._worker import intake
 from parrot._worker.fleet import Address, Fleet
+from parrot._worker.job_output import Output
 from parrot._worker.jobs import Healer
-from parrot._worker.output import Output
 from parrot._worker.reports import Report
 from support.world import write_files
 

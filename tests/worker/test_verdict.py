@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from parrot._delivery.report import Attempt, Result
-from parrot._worker.output import Output
+from parrot._report.result import Attempt, Result
+from parrot._worker.job_output import Output
 from parrot._worker.verdict import judged
 
 

@@ -1,0 +1,1 @@
+"""Putting a task to an LLM, and taking its edits."""

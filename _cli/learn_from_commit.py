@@ -1,0 +1,166 @@
+"""`parrot rules learn COMMIT`: the general rule behind a person's fix."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from parrot._base.charm import Charm, tox_config
+from parrot._base.console import inert, say
+from parrot._base.errors import Escaping, ParrotError, SetupError
+from parrot._base.settings import PACKAGE, Collection, Deliver, Options, why_no_llm
+from parrot._base.text import one_line
+from parrot._checks.failure import Failure
+from parrot._cli.tables import print_json
+from parrot._delivery.context import Host
+from parrot._delivery.rule_publishing import files_of, keep, save
+from parrot._learning.explore import RuleDrafts, ask_for_rule
+from parrot._learning.learn import archive_rejected
+from parrot._pipeline.rehearsal import QUICK, failure_of, has_env, rehearsal, starting_from
+from parrot._recovery.recovery import Recovery
+from parrot._runner import parrot
+from parrot._state.run import Run
+from parrot._workspace.checkout import find_checkout
+from parrot._workspace.repo import Repo
+from parrot._workspace.start import record_start
+from parrot._workspace.workspace import Commit, Workspace, scratch_folder
+
+
+@dataclass(frozen=True)
+class _Fix:
+    """A person's commit."""
+
+    repo: Repo
+    sha: str
+    parent: str
+    charm_path: Path
+
+
+def learn(
+    revision: str,
+    charm_path: Path | None,
+    collection: str | None,
+    env: str,
+    output_dir: Path | None,
+    as_json: bool,
+) -> int:
+    fix, settings = _find(revision, charm_path), parrot.settings(os.environ)
+    if reason := why_no_llm(settings.llm, settings.environ):
+        raise SetupError(f"learning needs an LLM, and {reason.removesuffix(' to enable them')}")
+    if settings.home == PACKAGE and not (PACKAGE / ".git").exists():
+        raise SetupError("set PARROT_HOME to the checkout in which you keep your rules")
+    seen: dict[str, str] = {}
+    with _checked_out(fix) as (path, environ):
+        for each in [Collection(collection)] if collection else QUICK:
+            options = Options(each, path, Deliver.PATCH, output_dir=output_dir, env=env)
+            with rehearsal(options, environ, parrot) as run:
+                name, output_dir = run.check.env, run.notes.output.path
+                if not has_env(run) or name in seen:
+                    continue
+                if not (failure := failure_of(run, run.workspace.origin, "the commit's parent")):
+                    seen[name] = "already passes on its parent"
+                elif failure_of(run, Commit(fix.sha), "the commit"):
+                    seen[name] = "still fails on it"
+                else:
+                    return _learn(run, fix, failure, as_json)
+    if not seen:
+        names = env or collection or "lint, static or unit"
+        raise SetupError(f"the charm had no tox env called {names}; name another with --env")
+    said = "; ".join(f"{name} {what}" for name, what in seen.items())
+    raise ParrotError(
+        f"{fix.sha[:12]} turns no red check green: {said}. The logs are in {output_dir}"
+    )
+
+
+def _find(revision: str, charm_path: Path | None) -> _Fix:
+    if not (checkout := find_checkout(Charm.at(charm_path).path if charm_path else Path.cwd())):
+        raise SetupError("run this in the charm's git repository, or give --charm-path")
+    repo = Repo(checkout.root)
+    flags = ["--verify", "--quiet", "--end-of-options"]
+    if not (sha := repo.maybe("rev-parse", *flags, f"{revision}^{{commit}}")):
+        raise SetupError(f"{revision} is not a commit of {checkout.root}")
+    if not (parent := repo.maybe("rev-parse", *flags, f"{sha}^1^{{commit}}")):
+        raise SetupError(f"this clone has no parent of {sha[:12]}; if it is shallow, fetch more")
+    folder = charm_path or _the_charm_of(repo, repo.names("diff", "-z", "--name-only", parent, sha))
+    return _Fix(repo, sha, parent, folder.resolve())
+
+
+def _the_charm_of(repo: Repo, changed: Sequence[str]) -> Path:
+    found = set()
+    for folder in {Path(path).parent for path in changed}:
+        above = (repo.root / each for each in (folder, *folder.parents))
+        found.update(filter(None, [next(filter(tox_config, above), None)]))
+    innermost = [each for each in found if not any(each in other.parents for other in found)]
+    if len(innermost) != 1:
+        names = ", ".join(sorted(os.path.relpath(each) for each in innermost)[:5])
+        raise SetupError(f"the commit changes {names or 'no charm'}; choose one with --charm-path")
+    return innermost[0]
+
+
+@contextmanager
+def _checked_out(fix: _Fix) -> Iterator[tuple[Path, dict[str, str]]]:
+    """The charm at the commit's parent, with the ignored files and siblings that checks read."""
+    start = record_start(find_checkout(fix.charm_path), fix.charm_path, os.environ)
+    with scratch_folder() as scratch:
+        copy = Workspace(start, fix.charm_path, scratch, os.environ)
+        copy.prepare(Commit(fix.parent))
+        if not tox_config(copy.charm_path):
+            raise SetupError(f"{fix.charm_path} had no tox configuration before {fix.sha[:12]}")
+        yield copy.charm_path, copy.variables(os.environ)
+
+
+def _learn(run: Run, fix: _Fix, failure: Failure, as_json: bool) -> int:
+    history, notes = starting_from(run, failure), run.notes
+    run.reruns.toolchain.update_check_env()  # the commit may have installed other dependencies
+    facts = run.facts(failure)
+    free = (rule for rule in run.rules if not rule.spec.llm_config)
+    if matching := [rule.name for rule in free if run.match(rule, facts) is not None]:
+        notes.add(f"These rules match the failure too, and were not tried: {', '.join(matching)}.")
+    recovery = Recovery(run, parrot, failure)
+    say("asking whether this fix is a general rule")
+    try:
+        with parrot.driven_by(recovery, run.settings, run.workspace.scratch):
+            bench = ask_for_rule(run, history, recovery.agent, _shown(fix))
+    except Escaping as escaping:
+        raise escaping.error from escaping.error.__cause__
+    if not bench.is_proven:
+        transcript = recovery.agent.transcript
+        reasons = [f"{each.rule}: {each.detail}" for each in archive_rejected(notes, [bench])]
+        why = "; ".join(filter(None, [*reasons, transcript.ending, transcript.last_words]))
+        raise ParrotError(f"no rule was learned ({one_line(why, 900)}); see {notes.output.path}")
+    return _leave_for_review(run, fix, bench, as_json)
+
+
+def _shown(fix: _Fix) -> str:
+    flags = ["--no-color", "--no-ext-diff", "--no-textconv"]
+    paths = [f":(literal){fix.charm_path}", ":(exclude,glob)**/.env*", ":(exclude,glob)**/*.lock"]
+    diff = fix.repo.raw("diff", *flags, fix.parent, fix.sha, "--", *paths).decode(errors="replace")
+    return f"{one_line(fix.repo.commit_text(fix.sha).message, 1000)}\n\n{diff}"
+
+
+def _leave_for_review(run: Run, fix: _Fix, bench: RuleDrafts, as_json: bool) -> int:
+    assert bench.replayed
+    rule = bench.stamped(
+        f"commit {fix.sha[:12]} of {_repository(fix.repo) or run.check.charm.name}"
+    )
+    keep(rule, run.notes.output)
+    files = save(run.settings.home, files_of(rule, run.library.scripts))
+    alike = bench.near_duplicates.get(rule.name, [])
+    if as_json:
+        answer = {"name": rule.name, "state": "saved", "files": list(map(str, files))}
+        print_json(answer | {"diff": bench.replayed.diff, "near_duplicates": alike})
+        return 0
+    lines = [rule.spec.to_yaml(), "Alone, it turns the commit's parent green:", bench.replayed.diff]
+    lines += (f"Look at: {flag}" for flag in bench.replayed.flags)
+    lines += (f"It is close to {name}, so keep only one if that will do." for name in alike)
+    print(inert("\n".join([*lines, f"Review and commit {', '.join(map(str, files))}"])))
+    return 0
+
+
+def _repository(repo: Repo) -> str:
+    try:
+        url = repo.maybe("config", "--get", "remote.origin.url") or ""
+        return Host.from_environment(os.environ).at(url).repository
+    except ParrotError:
+        return ""

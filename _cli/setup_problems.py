@@ -1,0 +1,120 @@
+"""What in a repository's set-up keeps a fix from arriving, each with its remedy."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from parrot._base.errors import ParrotError
+from parrot._cli.workflows import Job, Step, Workflow
+from parrot._delivery.context import Host
+from parrot._delivery.forges.forge import Forge
+from parrot._delivery.forges.gitea import NEEDS_A_USER
+from parrot._workspace.identity import EMAIL
+
+_TO_DELIVER = ("contents", "pull-requests")
+_RENOVATE = ("renovate.json*", ".renovaterc*", ".github/renovate.json*", ".gitlab/renovate.json*")
+
+
+def in_the_files(root: Path, workflows: Sequence[Workflow]) -> Iterator[str]:
+    yield from _missing_permissions(workflows)
+    yield from branch_filters(workflows)
+    yield from renovate(root)
+    for workflow, _, step in _parrot_steps(workflows):
+        if not step.writes:
+            continue
+        if not workflow.path.startswith(".github/") and not step.token:
+            yield f"{workflow.path}: {NEEDS_A_USER}"
+    if any(root.glob(".github/dependabot.y*ml")):
+        yield from _dependabot(workflows)
+
+
+def on_the_forge(host: Host, forge: Forge | None, workflows: Sequence[Workflow]) -> Iterator[str]:
+    """`forge` is None if it does not answer."""
+    steps = list(_parrot_steps(workflows))
+    has_v4 = host.server == "https://github.com" or host.server.endswith(".ghe.com")
+    for path in dict.fromkeys(workflow.path for workflow, _, step in steps if step.publishes):
+        if not (has_v4 and path.startswith(".github/")) and not _uploads_with_v3(workflows):
+            yield (
+                f"{path} publishes an artifact, and this forge does not take the action's upload "
+                "(artifact v4); set `output-dir`, and move that folder with upload-artifact@v3 "
+                "and download-artifact@v3"
+            )
+    for action in dict.fromkeys(step.action for _, _, step in steps if step.action):
+        if forge and not host.is_gitea and action.lower() != host.repository.lower():
+            yield from _unshared(forge, action)
+
+
+def _uploads_with_v3(workflows: Sequence[Workflow]) -> bool:
+    return any("upload-artifact@v3" in str(workflow.data) for workflow in workflows)
+
+
+def _unshared(forge: Forge, action: str) -> Iterator[str]:
+    remedy = "share it under its Settings > Actions > General > Access"
+    try:
+        is_private = forge.other_repository(action).get("private")
+    except ParrotError:
+        yield f"this token cannot see {action}; if the name is right and it is private, {remedy}"
+        return
+    if is_private:
+        with suppress(ParrotError):  # only its admins may ask
+            access = forge.other_repository(f"{action}/actions/permissions/access")
+            if access["access_level"] != "none":
+                return
+        yield f"{action} is private, so a workflow can use it only once you {remedy}"
+
+
+def _parrot_steps(workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Job, Step]]:
+    for workflow in workflows:
+        yield from ((workflow, job, step) for job in workflow.jobs for step in job.parrot_steps)
+
+
+def _missing_permissions(workflows: Sequence[Workflow]) -> Iterator[str]:
+    """A called workflow cannot have more than its caller, and asking for more fails at start-up."""
+    for workflow in workflows:
+        for job in workflow.jobs:
+            called = (each for each in workflows if f"./{each.path}" == job.calls)
+            below = [w for each in called for w in each.with_callees(workflows)]
+            steps = [*job.parrot_steps, *(step for _, _, step in _parrot_steps(below))]
+            needs = any(step.writes and not step.token for step in steps)
+            if needs and (lacking := job.lacks(_TO_DELIVER)):
+                wanted = " and ".join(f"`{name}: write`" for name in lacking)
+                whom = f"calls {job.calls}, and caps its permissions" if below else "runs parrot"
+                yield f"{workflow.path}: the job {job.name} {whom}; give it {wanted}"
+
+
+def branch_filters(workflows: Sequence[Workflow]) -> Iterator[str]:
+    for workflow in workflows:
+        branches = workflow.triggers.get("pull_request", {}).get("branches")
+        listed = [branches] if isinstance(branches, str) else branches
+        if listed and "**" not in listed and workflow.checks_charms(workflows):
+            yield (
+                f"{workflow.path} runs only for PRs into {', '.join(map(str, listed))}, so a "
+                "fix PR into another branch gets no CI until it is merged; remove `branches:` from "
+                "its `pull_request` trigger"
+            )
+
+
+def renovate(root: Path) -> Iterator[str]:
+    for file in (file for pattern in _RENOVATE for file in sorted(root.glob(pattern))):
+        if b"gitIgnoredAuthors" not in file.read_bytes():
+            yield (
+                f"{file.relative_to(root)}: Renovate stops rebasing a branch once a fix is merged "
+                f'into it; to have it go on, and drop the fix, add "gitIgnoredAuthors": ["{EMAIL}"]'
+            )
+
+
+def _dependabot(workflows: Sequence[Workflow]) -> Iterator[str]:
+    for workflow, job, step in _parrot_steps(workflows):
+        is_spared = "dependabot" in str(job.data.get("if", "")).lower()
+        if not step.writes or is_spared or "workflow_run" in workflow.triggers:
+            continue
+        if "secrets." in step.token:
+            yield (
+                f"{workflow.path}: Dependabot's runs get no Actions secrets; add the one for "
+                "parrot's token as a Dependabot secret too"
+            )
+        elif not step.token and job.permissions is None and "pull_request" in workflow.triggers:
+            yield (
+                f"{workflow.path}: Dependabot's token is read-only unless the job {job.name} has "
+                "`permissions:`; give it `contents: write` and `pull-requests: write`"
+            )

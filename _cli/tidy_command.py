@@ -1,0 +1,32 @@
+"""`parrot tidy`."""
+
+import os
+from pathlib import Path
+
+from parrot._base.charm import Charm
+from parrot._base.errors import SetupError
+from parrot._base.redact import Redactor
+from parrot._base.settings import Collection, Signing, env_name, under_actions, variant
+from parrot._delivery.branch_state import scratch_branch_state
+from parrot._delivery.context import read_target
+from parrot._delivery.tidy import tidy
+from parrot._juju.suite import Suite
+from parrot._report.names import CheckName
+from parrot._workspace.checkout import find_checkout
+
+
+def tidy_charm(collection: Collection | None, charm_path: Path, suite: str, env: str = "") -> int:
+    """With no collection, every check of every charm has passed."""
+    charm = Charm.at(charm_path) if collection else None
+    checkout = find_checkout(charm.path if charm else Path.cwd())
+    if not checkout or not under_actions(os.environ):
+        raise SetupError("tidy works from a workflow's event; run it under Actions, in a checkout")
+    names = None
+    if collection and charm:
+        suite = Suite.find(charm, suite).file if collection is Collection.ITEST else ""
+        charm_dir = charm.path.relative_to(checkout.root).as_posix()
+        check = variant(collection, suite, env_name(env, collection))
+        names = [CheckName(charm_dir, charm.name, collection.value, check)]
+    with scratch_branch_state(checkout, read_target(os.environ), Signing()) as branch_state:
+        tidy(branch_state, names, Redactor.from_environment(os.environ))
+    return 0

@@ -1,1 +1,0 @@
-"""`parrot fix`: every quick env of every changed charm, healed into one result."""

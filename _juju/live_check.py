@@ -1,0 +1,224 @@
+"""An integration suite as a check: its result also depends on a live Juju model.
+
+A green run uses this, so it imports only the standard library until healing begins.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, override
+
+from parrot._base.charm import Charm
+from parrot._base.console import say
+from parrot._base.errors import SetupError
+from parrot._base.process import Finished
+from parrot._base.redact import Redactor
+from parrot._base.settings import CharmSettings, Collection
+from parrot._checks.check import Check
+from parrot._checks.failure import Failure
+from parrot._checks.log import Log, read_run
+from parrot._checks.tox import Tox
+from parrot._juju import snap
+from parrot._juju.evidence import NOT_COLLECTED, collect_evidence, not_collected
+from parrot._juju.invocation import Invocation, build_among
+from parrot._juju.offer import Offer, find_offer
+from parrot._juju.placement import Placement
+from parrot._juju.runner import Start, SuiteRunner
+from parrot._juju.suite import NO_SPREAD, Suite, has_spread
+from parrot._workspace.change import Fix
+
+if TYPE_CHECKING:
+    from parrot._juju.staging import Staging
+    from parrot._workspace.workspace import Workspace
+
+
+class LiveCheck(Check):
+    patience = 4 * 3600.0
+    needs_tests = True  # an integration run gates a release
+    runner: SuiteRunner
+    """While the check is open."""
+    staging: "Staging"
+    """While it is being healed."""
+
+    def __init__(self, charm: Charm, suite_name: str, tox: Tox, extra: Sequence[str] = ()) -> None:
+        super().__init__(charm, Collection.ITEST, tox)
+        self._suite, self._extra = Suite.find(charm, suite_name), tuple(extra)
+        if not shutil.which("juju"):
+            raise SetupError("juju is not on PATH; install it and bootstrap a controller")
+        self.suite = self._suite.file
+        self._stated = CharmSettings.before_the_check(charm.path)
+        given = build_among(extra, charm.name, self._stated)
+        self.ci_build = _ci_build(charm, given, tox.environ)
+        """The build that would be published."""
+        self._given_build = self.ci_build
+        self.commands: list[str] = []
+        """Those with which an LLM has changed the Juju model."""
+        self._not_collected: str | None = None
+        """Of the first failure."""
+        self._is_trying_out = self._has_run = False
+        self._awaits_healing = False
+        """The first run was red, and this process has not looked at the failure."""
+
+    @override
+    @contextmanager
+    def opened(self, *, has_run: bool) -> Iterator[None]:
+        with ExitStack() as stack:
+            if self.ci_build:
+                environ = self.tox.environ
+                self.ci_build = stack.enter_context(snap.readable_build(self.ci_build, environ))
+                self.tox = self.tox._replace(environ={**environ, "CHARM_PATH": str(self.ci_build)})
+            invocation = Invocation(self._suite, self._offer(has_run), self._stated, self._extra)
+            if self._extra and not invocation.offer.takes_posargs:
+                raise SetupError(
+                    f"the arguments after -- would not reach pytest; add {{posargs}} to the "
+                    f"command of the env {self.env}"
+                )
+            if has_spread(self.charm.path):
+                say(f"{NO_SPREAD}: it runs tox -e {self.env}, with no set-up from spread.yaml")
+            self.runner = SuiteRunner(Placement(invocation, self.tox.environ))
+            self._has_run = has_run
+            try:
+                yield
+            finally:
+                self.runner.placement.release(is_handed_on=self._awaits_healing)
+
+    def _offer(self, has_run: bool) -> Offer:
+        if not has_run:
+            return find_offer(self.tox, self._suite)
+        # The checkout's env is left as that run left it, with the logs that hold its seeds.
+        with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+            return find_offer(self.tox._replace(workdir=Path(workdir)), self._suite)
+
+    @override
+    def run_as_asked(self, *, echo: bool) -> Finished:
+        finished = self.runner.first(self._start(self.tox, None, echo), self.ci_build)
+        if not finished.ok:
+            self.runner.recreate_the_failure(self._start(self.tox, None, False), self.ci_build)
+        if not self.is_green(finished):
+            finished.stderr.rewound().seek(0, os.SEEK_END)
+            finished.stderr.write(self.runner.placement.signature.encode())
+            self._awaits_healing = True
+        return finished
+
+    @override
+    def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
+        start, placement = self._start(tox, timeout, echo), self.runner.placement
+        # A fix to the suite may have made it depend on an option.
+        placement.invocation = placement.invocation.as_written_in(tox.charm_path)
+
+        def staged(posargs: list[str], variables: dict[str, str]) -> Finished:
+            self.staging.before_a_run()
+            return start(posargs, variables)
+
+        run = self.runner.try_out if self._is_trying_out else self.runner.decide
+        return run(staged, self.staging.build)
+
+    @contextmanager
+    def trying_out(self, fix: Fix, version: object) -> Iterator[None]:
+        """Within this, a run reuses the kept Juju model. That is quick, and proves nothing."""
+        self.staging.stage(fix, version)
+        self.staging.refresh()
+        self._is_trying_out = True
+        try:
+            yield
+        finally:
+            self._is_trying_out = False
+
+    def _start(self, tox: Tox, timeout: float | None, echo: bool) -> Start:
+        def start(posargs: list[str], variables: dict[str, str]) -> Finished:
+            self.runs += 1
+            return tox.run(self.env, posargs, variables=variables, timeout=timeout, echo=echo)
+
+        return start
+
+    @override
+    def is_green(self, finished: Finished) -> bool:
+        if not finished.ok:
+            return False
+        tests = read_run(finished, self.charm.path, Redactor()).tests
+        return tests is not None and tests.passed > 0
+
+    @override
+    def failure(self, log: Log, redact: Redactor) -> Failure:
+        """With the Juju model's state, taken now because the next attempt resets it."""
+        self._awaits_healing = False
+        if self._has_run and self._not_collected is None:
+            self.runner.placement.take_over(log.output)
+        if live := self.runner.placement.last_used:
+            evidence = collect_evidence(live, redact)
+        else:
+            evidence = not_collected(redact(self.runner.placement.why_unseen))
+        if self._not_collected is None:
+            self._not_collected = evidence.sections.get(NOT_COLLECTED, "")
+        return Failure(log, evidence)
+
+    @override
+    def scratch_parent(self) -> Path:
+        return snap.readable_folder(self.tox.environ)
+
+    @override
+    @contextmanager
+    def being_healed(self, workspace: "Workspace") -> Iterator[None]:
+        from parrot._juju.staging import Staging
+
+        of_the_env = build_among(
+            self.runner.invocation.offer.env_args, self.charm.name, self._stated
+        )
+        stale = [self.charm.path / path for path in (self._given_build, of_the_env) if path]
+        self.staging = Staging(self.runner, workspace, self.ci_build, stale)
+        try:
+            yield
+        finally:
+            self.staging.builds.close()
+
+    @override
+    def reset(self) -> None:
+        self.staging.reset()
+
+    @override
+    def deploy(self, fix: Fix, version: object) -> None:
+        self.staging.stage(fix, version)
+
+    @override
+    def why_not_proof(self, fix: Fix) -> str | None:
+        if self.commands and not fix:  # which may have reached beyond the Juju model
+            return "it passes only after changes to the live Juju model, which no file holds"
+        return self.staging.why_not_proof(fix)
+
+    @override
+    def what_was_tested(self) -> str:
+        build = self.staging.builds.describe(self.staging.build)
+        if self.staging.is_unconfirmed:
+            return f" when given {build}; parrot could not see whether the suite deployed it"
+        return f" against {build}"
+
+    @override
+    def caveats(self, *, is_flaky: bool) -> list[str]:
+        return [self._not_collected] if self._not_collected and not is_flaky else []
+
+    @override
+    def outside_changes(self) -> list[str]:
+        return self.commands
+
+    @override
+    def names_of_this_run(self) -> list[str]:
+        return self.runner.placement.names
+
+    @override
+    def destroy(self) -> None:
+        for name in self.runner.placement.reservations.destroy_own():
+            say(f"destroyed the Juju model {name}")
+
+
+def _ci_build(charm: Charm, argument: str | None, environ: Mapping[str, str]) -> Path | None:
+    if not (given := argument or environ.get("CHARM_PATH")):
+        return None
+    # tox runs in the charm's folder, so a relative path is first looked for there.
+    for path in (charm.path / given, Path(given)):
+        if path.is_file():
+            return path.resolve()
+    source = "the charm after --" if argument else "CHARM_PATH"
+    raise SetupError(f"{source} is {given}, which is not a file; point it at the packed .charm")

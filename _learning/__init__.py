@@ -1,0 +1,1 @@
+"""Asking an LLM for a rule, and promoting one that proves itself."""

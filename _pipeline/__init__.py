@@ -1,0 +1,1 @@
+"""From a list of checks to a delivered fix. `pipeline.py` has the whole of it."""

@@ -1,0 +1,173 @@
+"""Reduce Python to what it does, so that two versions of a file can be compared."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations, groupby
+from typing import Any
+
+from parrot._python.imports import Import
+from parrot._python.source import FUNCTIONS, Source
+
+# An object such as a lock, a task or a temporary file ends when the last name for it goes.
+_MAY_NEED_A_NAME = re.compile(r"_?[A-Z]\w*|\w*(open|lock|task|future|connect|temp)\w*")
+_READS_VARIABLES = {"locals", "vars", "eval", "exec"}
+
+
+@lru_cache(maxsize=256)
+def normal_form(text: str) -> str | None:
+    """Return the syntax tree as text, or None if the code does not parse.
+
+    The tree has no docstrings, unused imports or unused local variables, and imports that stand
+    together are in one order, unless their order decides what a name means.
+    """
+    source = Source.parse(text)
+    try:
+        return source and ast.dump(_Reducer(source).visit(source.tree))
+    except RecursionError:
+        return None
+
+
+def forgotten_fields(text: str) -> list[str]:
+    """Return the variables that an f-string with no braces names, as in f"waiting for name"."""
+    source = Source.parse(text)
+    return [n for e in source.nodes(ast.JoinedStr) for n in _named(source, e)] if source else []
+
+
+def _named(source: Source, string: ast.JoinedStr) -> list[str]:
+    text = _plain_text(string)
+    if not text or isinstance(source.parent(string), ast.FormattedValue):
+        return []
+    functions = (each for each in source.ancestors(string) if isinstance(each, FUNCTIONS))
+    variables = {name for function in functions for name in source.assigned_in(function)}
+    for node in source.tree.body:
+        if isinstance(node, ast.Assign | ast.AnnAssign):
+            variables |= source.assigned_in(node)
+    for node in source.ancestors(string):
+        for loop in getattr(node, "generators", ()):
+            variables |= source.assigned_in(loop)
+    return [word for word in re.findall(r"\w+", text) if word in variables]
+
+
+def _plain_text(string: ast.JoinedStr) -> str | None:
+    pieces = [str(each.value) for each in string.values if isinstance(each, ast.Constant)]
+    return "".join(pieces) if len(pieces) == len(string.values) else None
+
+
+class _Reducer(ast.NodeTransformer):
+    def __init__(self, source: Source) -> None:
+        self._used = {node.id for node in source.nodes(ast.Name)} | source.quoted_names | {"*"}
+        self._suspect = {node for node in source.nodes(ast.JoinedStr) if _named(source, node)}
+        self._unread: set[str] = set()
+        self._shared = {n for e in source.nodes((ast.Global, ast.Nonlocal)) for n in e.names}
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        super().generic_visit(node)
+        for name in ("body", "orelse", "finalbody"):
+            if isinstance(block := getattr(node, name, None), list):
+                setattr(node, name, self._block(block))
+        return node
+
+    def _block(self, statements: list[ast.stmt]) -> list[Any]:
+        reduced: list[Any] = []
+        kept = (each for each in statements if not _does_nothing(each))
+        for are_imports, group in groupby(kept, _is_an_import):
+            if not are_imports:
+                reduced += group
+                continue
+            nodes = (node for node in group if isinstance(node, ast.Import | ast.ImportFrom))
+            imports = [e for node in nodes for e in Import.all_in(node) if e.binds in self._used]
+            reduced += sorted({*map(str, imports), *_overrides(imports)})
+        return reduced
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
+        read = {each.id for each in names if not isinstance(each.ctx, ast.Store)}
+        for each in ast.walk(node):
+            if isinstance(each, ast.AugAssign) and isinstance(each.target, ast.Name):
+                read.add(each.target.id)
+        unread = {each.id for each in names} - read - self._shared
+        if isinstance(node.returns, ast.Constant) and node.returns.value is None:
+            node.returns = None
+        return self._visit_scope(node, set() if read & _READS_VARIABLES else unread)
+
+    def visit_AsyncFunctionDef(self, node: ast.AsyncFunctionDef) -> ast.AST:
+        return self.visit_FunctionDef(node)
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return self._visit_scope(node, set())
+
+    def _visit_scope(self, node: ast.AST, unread: set[str]) -> ast.AST:
+        outer, self._unread = self._unread, unread
+        self.generic_visit(node)
+        self._unread = outer
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        return ast.Name("_", node.ctx) if self._is_unread(node) else node
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        if not all(map(self._is_unread, node.targets)) or _may_need_a_name(node.value):
+            return self.generic_visit(node)
+        return None if _has_no_effect(node.value) else ast.Expr(self.visit(node.value))
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST | None:
+        if node.value and self._is_unread(node.target):
+            return self.visit_Assign(ast.Assign([node.target], node.value, lineno=node.lineno))
+        return self.generic_visit(node)
+
+    def visit_withitem(self, node: ast.withitem) -> ast.AST:
+        if node.optional_vars and self._is_unread(node.optional_vars):
+            node.optional_vars = None
+        return self.generic_visit(node)
+
+    def visit_Delete(self, node: ast.Delete) -> ast.AST:
+        match node.targets:
+            case [ast.Tuple(names)]:  # black writes `del (a, b)` as `del a, b`
+                node.targets = names
+        return self.generic_visit(node)
+
+    def visit_Constant(self, node: ast.Constant) -> ast.AST:
+        return ast.Constant(node.value)  # without the `u` of u""
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        text = _plain_text(node)
+        if text is None or node in self._suspect:
+            return self.generic_visit(node)
+        return ast.Constant(text)
+
+    def _is_unread(self, node: ast.expr) -> bool:
+        return isinstance(node, ast.Name) and node.id in self._unread
+
+
+def _overrides(imports: Sequence[Import]) -> Iterator[str]:
+    """Yield the order of each two imports that may bind one name to different things."""
+    for first, later in combinations(imports, 2):
+        is_plain = [not each.module and not each.alias for each in (first, later)]
+        may_clash = "*" in (first.binds, later.binds) and not any(is_plain)
+        if first != later and (may_clash or (first.binds == later.binds and not all(is_plain))):
+            yield f"{later} after {first}"
+
+
+def _is_an_import(node: ast.stmt) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def _does_nothing(node: ast.stmt) -> bool:
+    is_a_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_a_constant or isinstance(node, ast.Pass)
+
+
+def _has_no_effect(value: ast.expr) -> bool:
+    """An attribute does not count, since a property can do anything."""
+    plain = (ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.expr_context)
+    operators = (ast.UnaryOp, ast.unaryop, ast.JoinedStr, ast.FormattedValue)
+    return all(isinstance(node, (*plain, *operators)) for node in ast.walk(value))
+
+
+def _may_need_a_name(value: ast.expr) -> bool:
+    match value:
+        case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+            return bool(_MAY_NEED_A_NAME.fullmatch(name))
+    return False

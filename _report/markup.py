@@ -1,0 +1,108 @@
+"""The pieces of Markdown that pages are made of. Whatever goes through them stays text."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Sequence
+
+from parrot._base.console import inert
+from parrot._base.text import clip, fenced, longest_backtick_run, one_line
+from parrot._report.names import CheckName
+
+MAX_ITEMS = 15
+_BREAK = "\u200b"
+# These act from inside code too, once a squash merge has made the body a commit message.
+_SKIP_CI = re.compile(
+    r"(?i)\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\])|skip(?=-checks:)"
+)
+_CLOSING = re.compile(
+    r"(?i)(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
+)
+_PIECE = re.compile(r"tox -e \S+|\S+")
+_WORD = re.compile(r"\(?[a-z0-9]+(?:'s|-[a-z]+)?\)?[,;:]?")
+
+
+def _defused(text: str) -> str:
+    return _CLOSING.sub(rf"\g<0>{_BREAK}", _SKIP_CI.sub(rf"\g<0>{_BREAK}", inert(text)))
+
+
+def code(text: str, limit: int = 400) -> str:
+    text = _defused(one_line(inert(text), limit)) or " "
+    ticks = "`" * (longest_backtick_run(text) + 1)
+    return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
+
+
+def sentence(text: str) -> str:
+    """Show a line of parrot's as prose, with its commands and names as code.
+
+    The line may come from a forged report, so only lower-case words and numbers stay outside code.
+    """
+    pieces = _PIECE.findall(_defused(one_line(inert(text), 400)))
+    return " ".join(each if _WORD.fullmatch(each) else code(each) for each in pieces)
+
+
+def plain_code(text: str) -> str:
+    """For a table, where a `|` would end the cell even inside code."""
+    return code(_plain(text))
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"[^\w /.-]", "", text)[:100]
+
+
+def block(text: str, limit: int = 4000, language: str = "text") -> str:
+    return fenced(_defused(clip(text, limit)), language)
+
+
+def titled(heading: str, body: str) -> str:
+    return f"**{heading}**\n\n{body}" if body else ""
+
+
+def fold(summary: str, body: str) -> str:
+    # Markdown is not rendered inside <summary>, so only plain characters may stand there.
+    return f"<details><summary>{_plain(summary)}</summary>\n\n{body}\n\n</details>"
+
+
+def fold_of_a_check(name: CheckName, body: str, *, is_open: bool) -> str:
+    tag = "<details open>" if is_open else "<details>"
+    return f"{tag}<summary><code>{_plain(str(name))}</code></summary>\n\n{body}\n\n</details>"
+
+
+def _capped(items: Iterable[str], unlisted: int = 0) -> list[str]:
+    listed = list(items)
+    more = len(listed[MAX_ITEMS:]) + unlisted
+    return [*listed[:MAX_ITEMS], *([f"and {more} more"] if more > 0 else [])]
+
+
+def bullets(items: Iterable[str]) -> str:
+    return "\n".join(f"- {item}" for item in _capped(items))
+
+
+def lines_of(items: Sequence[object], unlisted: int = 0) -> str:
+    """`unlisted` counts further items, which were not kept."""
+    lines = _capped((one_line(str(item)) for item in items), unlisted)
+    return block("\n".join(lines), 6000) if items else ""
+
+
+def prose(paragraphs: Sequence[str]) -> str:
+    wrapped = (
+        "\n".join(map(_wrapped, clip(text, 2000).splitlines())) for text in _capped(paragraphs)
+    )
+    return block("\n\n".join(wrapped), 8000) if paragraphs else ""
+
+
+def _wrapped(line: str) -> str:
+    if re.match(r"[\w-]+ = ", line):  # a setting, to be pasted
+        return line
+    return textwrap.fill(line, 96, break_on_hyphens=False, break_long_words=False)
+
+
+def fitting(blocks: Iterable[str], room: int) -> list[str]:
+    """Blocks come most important first, and one that does not fit is left out whole."""
+    wanted, kept = list(filter(None, blocks)), []
+    for each in wanted:
+        if len(each) + 2 <= room:
+            kept.append(each)
+            room -= len(each) + 2
+    if len(kept) < len(wanted):
+        kept.append("Some sections did not fit here; report.json has them.")
+    return kept

@@ -1,0 +1,1 @@
+"""Judging a fix: the gate, the check itself, experiments and the other envs."""

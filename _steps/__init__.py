@@ -1,1 +1,0 @@
-"""The steps of healing a check, which `_heal.py` puts in order."""

@@ -1,0 +1,165 @@
+"""`parrot init`, and what `parrot check` finds in a repository's set-up."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from parrot._base.errors import ParrotError, SetupError
+from parrot._cli import setup_problems
+from parrot._cli.init import init
+from parrot._cli.workflows import read_workflows
+from parrot._delivery.context import Host, run_url
+from parrot._pipeline.charms import changed_charms, find_charms
+from parrot._workspace.checkout import find_checkout
+from parrot._workspace.start import record_start
+from support.repos import commit, repository
+from support.toolshed import require
+from support.world import write_files
+
+PINNED = "acme/parrot@" + "0123456789" * 4
+CI = "name: C++ [CI]\non: [pull_request]\njobs:\n  a: {uses: ./.github/workflows/_charm.yml}\n"
+CALLED = "on: workflow_call\njobs:\n  a:\n    steps: [{run: tox -e lint}]\n"
+FILE = Path(".github/workflows/parrot.yaml")
+
+
+def charm(folder):
+    return {
+        f"{folder}/charmcraft.yaml": f"name: {Path(folder).name}\n",
+        f"{folder}/tox.ini": "[tox]\n",
+    }
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    workflows = {
+        ".github/workflows/ci.yaml": "\ufeff" + CI.replace("\n", "\r\n"),
+        ".github/workflows/_charm.yml": CALLED,
+        ".github/workflows/labels.yaml": "on: pull_request\njobs: {a: {steps: [{run: echo}]}}\n",
+        ".github/workflows/d.yaml": "on: pull_request\njobs: {a: {uses: x/y/lint_docs.yaml@v1}}\n",
+        "charmcraft.yaml": "type: bundle\n",
+        "tox.ini": "[tox]\n",
+    }
+    files = charm("charms/a") | charm("charms/b") | charm("charms/a/tests/tester") | workflows
+    monkeypatch.chdir(root := repository(tmp_path / "repo", files))
+    return root
+
+
+@pytest.mark.parametrize("action", [PINNED, "acme/parrot@main"])
+def test_init_writes_a_workflow_that_the_linters_accept(root, action, capsys):
+    write_files(root, {"tools/tox.ini": "[tox]\n", "tools/c/metadata.yaml": "name: c\n"})
+    assert init(action) == 0
+    said, workflow = capsys.readouterr().out, yaml.safe_load(FILE.read_text())
+    assert "3 charms" in said and "Allow GitHub Actions to create" in said
+    assert workflow[True]["workflow_run"]["workflows"] == [r"C\+\+ \[CI\]"]
+    heal, publish = (workflow["jobs"][name] for name in ("heal", "publish"))
+    assert "write" not in heal["permissions"].values() and heal["steps"][-1]["uses"] == action
+    assert publish["steps"][-1]["with"]["charm-path"] == "charms/a\ncharms/b\ntools"
+    subprocess.run([require("actionlint"), FILE], check=True)
+    zizmor = require(str(Path(sys.executable).with_name("zizmor")))
+    subprocess.run([zizmor, "--offline", "--strict-collection", FILE], check=True)
+
+
+def test_init_overwrites_nothing(root):
+    init(PINNED)
+    assert init(PINNED) == 0
+    FILE.write_text("mine\n")
+    with pytest.raises(ParrotError, match="was left as it is"):
+        init(PINNED)
+    assert FILE.read_text() == "mine\n"
+
+
+@pytest.mark.parametrize(
+    ("action", "files", "why"),
+    [
+        ("acme/parrot", {}, "OWNER/REPO@REF"),
+        ("acme/parrot@x\nrun: id", {}, "OWNER/REPO@REF"),
+        (PINNED, {".github/workflows/ci.yaml": "on: ["}, "none for parrot to follow"),
+        (PINNED, dict.fromkeys(["tox.ini", "charms/a/tox.ini", "charms/b/tox.ini"]), "no charm"),
+    ],
+)
+def test_init_says_why_it_cannot(root, action, files, why):
+    write_files(root, files)
+    with pytest.raises(SetupError, match=why):
+        init(action)
+    assert not FILE.exists()
+
+
+@pytest.mark.parametrize(
+    ("path", "changed"),
+    [
+        ("charms/a/src/x.py", ["a"]),
+        ("ruff.toml", ["a", "b"]),
+        ("shared/util.py", ["b"]),
+        ("docs/ruff.toml", []),
+        ("README.md", []),
+    ],
+)
+def test_a_charm_has_changed_if_its_files_or_the_settings_above_it_have(root, path, changed):
+    (root / "charms/b/common").symlink_to("../../shared")
+    commit(root, {"shared/util.py": ""})
+    subprocess.run(["git", "branch", "-M", "work"], check=True)
+    subprocess.run(["git", "branch", "main"], check=True)
+    write_files(root, {path: "\n"})
+    start = record_start(find_checkout(root), root, os.environ)
+    assert [each.name for each in changed_charms(find_charms(root), start, None)] == changed
+
+
+def job(step="{uses: acme/parrot@main}", more=""):
+    return f"jobs:\n  a:\n    steps: [{step}]\n{more}"
+
+
+ON_PR, DEPENDABOT = "on: pull_request\n", {".github/dependabot.yml": ""}
+CAPPED = CI + "permissions: {contents: read}\n"
+GITHUB, GITEA = ".github/workflows/x.yaml", ".gitea/workflows/x.yaml"
+WITH_A_TOKEN = job("{uses: acme/parrot@main, with: {token: '${{ secrets.PAT }}'}}")
+READ_ONLY = job("{uses: acme/parrot@main, with: {deliver: patch}}")
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ({".github/workflows/ci.yaml": CAPPED, ".github/workflows/_charm.yml": job()}, "caps its"),
+        ({".github/workflows/ci.yaml": CAPPED, ".github/workflows/_charm.yml": READ_ONLY}, None),
+        ({GITHUB: job(more="    permissions: {contents: write}\n")}, "`pull-requests: write`"),
+        ({GITHUB: "on: {pull_request: {branches: [main]}}\n" + job()}, "gets no CI"),
+        ({GITHUB: "on: {pull_request: {branches: ['**']}}\n" + job()}, None),
+        ({"renovate.json5": "{}"}, "gitIgnoredAuthors"),
+        ({"renovate.json": '{"gitIgnoredAuthors": []}'}, None),
+        (DEPENDABOT | {GITHUB: ON_PR + job()}, "read-only unless"),
+        (DEPENDABOT | {GITHUB: ON_PR + WITH_A_TOKEN}, "Dependabot secret"),
+        (DEPENDABOT | {GITHUB: ON_PR + READ_ONLY}, None),
+        ({GITEA: job()}, "create a token for a user"),
+        ({GITEA: WITH_A_TOKEN}, None),
+        ({GITHUB: "- a list", GITEA: "jobs: {a: 1, b: {steps: {}}}"}, None),
+    ],
+)
+def test_pitfalls_in_the_files(root, files, found):
+    write_files(root, files)
+    lines = list(setup_problems.in_the_files(root, read_workflows(root)))
+    assert [found in line for line in lines] == ([True] if found else [])
+
+
+def test_pitfalls_on_the_forge(root, world, mocker):
+    mocker.patch.dict(os.environ, world.seed().pull_request({}) and world.env)
+    write_files(root, {GITHUB: job("{uses: acme/parrot@main, with: {mode: publish}}")})
+    host, known = Host.from_environment(world.env), world.github.other_repositories
+
+    def found(server=host.server):
+        other = Host(server, host.repository, False, "")
+        return " ".join(setup_problems.on_the_forge(other, host.connect(), read_workflows(root)))
+
+    assert "cannot see acme/parrot" in found()
+    known["acme/parrot"] = {"private": True}
+    assert "is private" in found()
+    known["acme/parrot/actions/permissions/access"] = {"access_level": "organization"}
+    assert found() == "" and "artifact v4" in found("https://github.example.com")
+
+
+def test_a_runs_link_on_gitea_takes_its_number():
+    variables = {"GITHUB_REPOSITORY": "a/b", "GITHUB_RUN_ID": "900", "GITHUB_RUN_NUMBER": "3"}
+    assert run_url(variables).endswith("/runs/900")
+    assert run_url(variables | {"GITEA_ACTIONS": "true"}).endswith("/runs/3")
