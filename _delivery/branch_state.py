@@ -21,7 +21,6 @@ from parrot._delivery.feedback import Feedback, offer_marker, offer_of, read_wis
 from parrot._delivery.forges.forge import DeliveryError, Json
 from parrot._delivery.forges.pull_text import WITHDRAWN, revised
 from parrot._delivery.ledger import Entry, Ledger, State
-from parrot._delivery.legacy import old_marker
 from parrot._delivery.remote import PushRejected, Remote
 from parrot._delivery.stack import Stack, read_stack
 from parrot._report import overview
@@ -154,12 +153,6 @@ class BranchState:
         """By the keys of their checks."""
         return self._with_the_unwritten(self.ledger.read(), self._first_listing)
 
-    def has_heard_of(self, name: CheckName, entries: dict[str, Entry]) -> bool:
-        """Whether the comment, or one that an earlier parrot kept, still calls the check red."""
-        if entry := entries.get(name.key):
-            return entry.state is not State.GREEN
-        return any(each["body"].startswith(old_marker(name)) for each in self._first_listing)
-
     @cached_property
     def _first_listing(self) -> list[Json]:
         return self._own()
@@ -195,11 +188,11 @@ class BranchState:
                 say("warning: cannot push to refs/parrot/, so later runs will not reuse this work")
         self._unwritten |= {entry.name.key: entry for entry, _ in entries}
 
-    def show(self, names: Sequence[CheckName], *, create: bool = True) -> None:
-        """Bring the comment and the fix PR's body up to date. `names` are this job's checks."""
+    def show(self, *, create: bool = True) -> None:
+        """Bring the comment and the fix PR's body up to date."""
         seen = self._shared_state()
         for _ in range(MOST_RACES):
-            self._render(*seen, names, create=create)
+            self._render(*seen, create=create)
             seen, before = self._shared_state(), seen
             if seen == before:
                 return
@@ -212,7 +205,6 @@ class BranchState:
         self,
         written: dict[str, Entry],
         stack: Stack | None,
-        names: Sequence[CheckName],
         *,
         create: bool,
     ) -> None:
@@ -232,7 +224,7 @@ class BranchState:
             keys, fix = [entry.name.key for entry in fixed], stack.fix if stack and url else ()
             text = overview.comment(here, head, url, keys, fix, self.remote)
             carried = [entry for entry in here if written.get(entry.name.key) != entry]
-            self.comment.write(text, carried, names, own)
+            self.comment.write(text, carried, own)
 
     def describe(self, stack: Stack, entries: dict[str, Entry]) -> Json:
         """The title and the body of the fix PR."""

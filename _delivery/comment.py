@@ -10,8 +10,6 @@ from dataclasses import dataclass, replace
 
 from parrot._delivery.forges.forge import DeliveryError, Forge, Json
 from parrot._delivery.ledger import Entry, Ledger, Section
-from parrot._delivery.legacy import old_marker
-from parrot._report.names import CheckName
 
 MARKER = "<!-- parrot -->"
 _CARRIED = re.compile(rf"{MARKER}\n<!-- parrot-entries ([\w+/=]*) -->\n")
@@ -33,29 +31,18 @@ class Comment:
         marked = (each for each in listed if (each.get("body") or "").startswith("<!-- parrot"))
         return sorted(filter(self.forge.may_overwrite, marked), key=lambda each: each["id"])
 
-    def write(
-        self, text: str, carried: Sequence[Entry], names: Sequence[CheckName], own: list[Json]
-    ) -> None:
-        """`carried` are the entries that the ledger lacks, and `own` is a recent listing.
-
-        A comment that an earlier parrot kept for one of `names` becomes this one, or links to it.
-        """
+    def write(self, text: str, carried: Sequence[Entry], own: list[Json]) -> None:
+        """`carried` are the entries that the ledger lacks, and `own` is a recent listing."""
         body = {"body": f"{MARKER}\n{_packed(carried)}{text}"}
-        markers = tuple(map(old_marker, names))
-        old = [each for each in own if each["body"].startswith(markers)]
-        current = _current(own) or self._create(body, old[:1])
+        current = _current(own) or self._create(body)
         first, *twins = current
         if first["body"] != body["body"]:
             self._edit(first, body)
         for twin in twins:
             with suppress(DeliveryError):  # another job has deleted it
                 self.forge.call("DELETE", f"{self.paths[1]}/{twin['id']}")
-        for each in old:
-            if each["id"] != first["id"]:
-                moved = f"This has moved to [parrot's one comment]({first['html_url']})."
-                self._edit(each, {"body": moved})
 
-    def _create(self, body: Json, old: list[Json]) -> list[Json]:
+    def _create(self, body: Json) -> list[Json]:
         """A forge cannot create a comment only if it is missing, so the jobs draw lots."""
         if not self.ledger.claim(f"comment-{self.place}"):
             for _ in range(_WAITS_FOR_THE_FIRST):
@@ -66,10 +53,7 @@ class Comment:
         def once() -> list[Json]:
             if current := _current(self.own()):
                 return current
-            if old:
-                self._edit(old[0], body)
-            else:
-                self.forge.call("POST", self.paths[0], body)
+            self.forge.call("POST", self.paths[0], body)
             if current := _current(self.own()):
                 return current
             raise DeliveryError("the forge does not list the comment that it has just taken")

@@ -15,7 +15,6 @@ from parrot._delivery.forges.forge import DeliveryError, is_locked
 from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
 from parrot._delivery.forms.suggest import NotSuggestible, suggest
 from parrot._delivery.ledger import Entry, Section, State
-from parrot._delivery.legacy import close_old_pulls
 from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
 from parrot._delivery.stack import Stack
 from parrot._report import markdown
@@ -110,7 +109,7 @@ class Delivery:
         self._results |= {result.name.key: result for result in results}
         if self._is_posted and self._branch_state.head_now() == self._branch_state.target.head:
             self._branch_state.record(self._entries(self._branch_state.entries()))
-            self._branch_state.show([result.name for result in results], create=False)
+            self._branch_state.show(create=False)
 
     def _update(self, result: Result) -> None:
         self._results[result.name.key] = result
@@ -215,7 +214,7 @@ class Delivery:
 
     def _post(self, *, withdraws: bool) -> None:
         branch_state, results = self._branch_state, self.results
-        names, known = [result.name for result in results], branch_state.entries()
+        known = branch_state.entries()
         orphans = [] if branch_state.is_overtaken else branch_state.orphans(known)
         entries = [
             *self._entries(known),
@@ -227,17 +226,10 @@ class Delivery:
         if withdraws and not self._is_skipped:
             if known and not any(r.pr_url and self._is_offered(r) for r in results):
                 done += branch_state.withdraw([*self._needless(()), *(e.name.key for e in orphans)])
-            successors = {r.name: r.pr_url or r.review_url or r.base_pr_url or "" for r in results}
-            settled = {
-                r.name: successors[r.name] for r in results if r.is_green or successors[r.name]
-            }
-            done += close_old_pulls(
-                branch_state.remote, branch_state.forge, branch_state.target, settled
-            )
         is_red = bool(self._refused) or not all(result.is_green for result in results)
         is_news = is_red and not self._is_skipped
         if entries:
-            branch_state.show(names, create=is_news)
+            branch_state.show(create=is_news)
         self._is_posted = True
         if is_news and not branch_state.comment and branch_state.shows_comments:
             done.append(
@@ -274,7 +266,8 @@ class Delivery:
         return [
             self._entry(result, known)
             for result in self.results
-            if not result.is_green or self._branch_state.has_heard_of(result.name, known)
+            if not result.is_green
+            or (result.name.key in known and known[result.name.key].state is not State.GREEN)
         ]
 
     def _entry(self, result: Result, known: dict[str, Entry]) -> tuple[Entry, Fix]:

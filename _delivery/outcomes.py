@@ -1,6 +1,5 @@
 """What became of a repository's fix PRs, by rule and by month."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,10 +18,6 @@ from parrot._delivery.forges.pull_text import WITHDRAWN
 MOST_PULLS = 5000
 _FEWEST_REFUSALS = 3
 _AT_ONCE = timedelta(minutes=2)
-# Earlier releases say these things only in words.
-_MADE_BY = re.compile(r"(?m)^\*\*What changed,\*\* by (.*)")
-_COST = re.compile(r"(?m)^<sub>Parrot · (.*?) · ")
-_SOURCE = re.compile(r" in #(\d+)\. With this commit it passes\.")
 
 
 class Fate(StrEnum):
@@ -56,49 +51,31 @@ def read_fix_pulls(forge: Forge) -> Iterator[FixPull]:
         is_a_fix = FIX_BRANCH.fullmatch(pull["head"]["ref"]) or FIX_BRANCH.fullmatch(branch)
         body = (pull.get("body") or "").replace("\r\n", "\n")
         if is_a_fix and head_repository(pull).lower() == forge.repository.lower():
-            rules, by_llm = _from_the_marker(offer_in(body)) or _from_the_words(body)
+            rules, by_llm = _from_the_marker(offer_in(body))
             if by_llm:
-                fate = _fate(forge, pull, body, pulls)
+                fate = _fate(pull, body, pulls)
                 yield FixPull(pull["created_at"][:7], fate, frozenset(rules), tuple(by_llm))
 
 
-def _from_the_marker(offer: Mapping) -> tuple[list[str], list[bool]] | None:
+def _from_the_marker(offer: Mapping) -> tuple[list[str], list[bool]]:
     with suppress(KeyError, TypeError, AttributeError):  # as when someone has edited the body
         by_llm = [bool(check["llm"]) for check in offer["checks"].values()]
-        return (list(map(str, offer["rules"])), by_llm) if offer["rules"] else None
-    return None
+        return list(map(str, offer["rules"])), by_llm
+    return [], []
 
 
-def _from_the_words(body: str) -> tuple[list[str], list[bool]]:
-    made = [re.findall(r"`([\w-]+)`", line) for line in _MADE_BY.findall(body)]
-    costs = _COST.findall(body)
-    has_paid = [cost not in ("no model", "no LLM") for cost in costs]
-    if len(has_paid) != len(made):
-        has_paid = [False] * len(made)
-    by_llm = [
-        paid or any(rule.endswith("_llm") for rule in rules)
-        for rules, paid in zip(made, has_paid, strict=True)
-    ]
-    return [rule for rules in made for rule in rules], by_llm
-
-
-def _fate(forge: Forge, pull: Json, body: str, pulls: Mapping[int, Json]) -> Fate:
+def _fate(pull: Json, body: str, pulls: Mapping[int, Json]) -> Fate:
     if pull.get("merged_at"):
         return Fate.MERGED
     if pull["state"] == "open":
         return Fate.OPEN
-    if body.rstrip().endswith(WITHDRAWN) or body.startswith("**Parrot closed this"):
+    if body.rstrip().endswith(WITHDRAWN):
         return Fate.OVERTAKEN
-    offer, named = offer_in(body), _SOURCE.search(body)
-    number = int(named[1]) if named and not offer else offer.get("source")
+    number = offer_in(body).get("source")
     source = pulls.get(number) if isinstance(number, int) else None
     if source and source.get("closed_at") and pull.get("closed_at"):
         ended, closed = (datetime.fromisoformat(each["closed_at"]) for each in (source, pull))
         if ended <= closed + _AT_ONCE:
-            return Fate.OVERTAKEN
-    if not offer:  # the first release left no mark on a PR that it closed
-        closer = forge.call("GET", f"issues/{pull['number']}").get("closed_by") or {}
-        if closer.get("login") == pull["user"]["login"]:
             return Fate.OVERTAKEN
     return Fate.CLOSED
 

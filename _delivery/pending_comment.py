@@ -34,7 +34,7 @@ class PendingComment:
             in_the_comment=markdown.while_working(result, self._redact),
         )
         branch_state.record([(entry, branch_state.ledger.fix_of(key))])
-        branch_state.show([result.name])
+        branch_state.show()
 
     def retract(self, is_own: Callable[[CheckName], bool], why: str) -> None:
         """For those of this job's checks that no result, and no later run, has spoken of since."""
@@ -55,4 +55,4 @@ class PendingComment:
             branch_state.record(
                 [(entry, branch_state.ledger.fix_of(entry.name.key)) for entry in entries]
             )
-            branch_state.show([entry.name for entry in entries], create=False)
+            branch_state.show(create=False)

@@ -22,7 +22,7 @@ def tidy(branch_state: BranchState, names: Sequence[CheckName] | None, redact: R
         return
     if target.is_closed:  # which says nothing about its checks
         if close_if_merged(branch_state):
-            branch_state.show([], create=False)
+            branch_state.show(create=False)
         close_reaimed_pulls(
             branch_state
         )  # Gitea no longer names a PR's branch once that is deleted

@@ -212,6 +212,16 @@ class Result:
         """Return the result with what this log reports as the diagnostics that remain."""
         return replace(self, remaining=log.diagnostics, more_remaining=log.unlisted)
 
+    def with_base_result(self, on_base: "Result") -> Self:
+        """Return this result with what came of healing the same check on the base branch."""
+        linked = replace(self, base_pr_url=on_base.pr_url)
+        if self.fault is not Fault.BASE:
+            return linked
+        if on_base.outcome is Outcome.HEALED and not on_base.left_alone:
+            return replace(linked, outcome=Outcome.HEALED, pr_url=on_base.pr_url)
+        linked = replace(linked, observations=on_base.observations, obstacle=on_base.obstacle)
+        return linked.noting(*on_base.notes).offering(on_base)
+
     def offering(self, on_base: "Result") -> Self:
         """For a fault of the base, take over its partial fix, which no fix PR would hold."""
         if self.fault is not Fault.BASE or on_base.outcome is not Outcome.PARTIAL:

@@ -35,8 +35,8 @@ def add_up(results: list[Result]) -> dict[str, Any]:
     return {
         "runs": len(results),
         "outcomes": dict(Counter(result.outcome.value for result in results)),
-        "heals_without_model": free,
-        "share_without_model": free / len(healed) if healed else None,
+        "heals_without_llm": free,
+        "share_without_llm": free / len(healed) if healed else None,
         "llm_calls": sum(result.llm_calls for result in results),
         "tokens": sum(result.tokens for result in results),
         "rules": [

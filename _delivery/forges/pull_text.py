@@ -12,7 +12,6 @@ from parrot._report.names import digest
 WITHDRAWN = "<!-- parrot-withdrawn -->"
 """Ends the body of a fix PR that parrot closed itself, so that nobody has refused it."""
 _SEAL = re.compile(r"\n<!-- parrot-seal (\d{1,6}) (\w+) (\w+) -->")
-_UNSEALED = re.compile(r"(?s)Merge this to fix .*\n<!-- parrot-offer \{[^\n]*\} -->")
 _LONGEST_BODY = 65_000
 
 
@@ -29,8 +28,6 @@ def revised(pull: Mapping[str, Any], title: str, body: str) -> dict[str, str]:
         start = max(seal.start() - int(seal[1]), 0)
         if digest(old[start : seal.start()]) == seal[2]:
             new = old[:start] + sealed + old[seal.end() :]
-    elif found := _UNSEALED.match(old):  # which was opened before parrot sealed its text
-        new, is_own_title = sealed + old[found.end() :], True
     if old and len(new) > _LONGEST_BODY:  # the comment on the source PR is still kept up to date
         new = old
     return {"title": title if is_own_title else old_title, "body": new}

@@ -25,11 +25,6 @@ from support.world import write_files
 
 FILES = {"a.py": "a=1\n", "b.py": "b=1\n"}
 PLAIN = Signing()
-# As release 412dd22 named them, for lint of charms/ports on the branch `feature`.
-OLD_BRANCH, OLD_MARKER = (
-    "parrot-fix-feature-ports-k8s-lint-b3fba031c3",
-    "<!-- parrot:bc3c7286a9 -->",
-)
 
 
 @pytest.fixture
@@ -158,25 +153,6 @@ def test_the_refs_of_a_deleted_branch_go_when_another_gets_its_first_entry(world
     send(LINT)
     now = world.github.git("for-each-ref", "--format=%(refname)", "refs/parrot").split()
     assert old and now and not set(old) & set(now)
-
-
-def test_what_the_last_release_opened_is_taken_over_or_closed_with_a_link(world, send):
-    head = world.github.tip("feature")
-    tree = world.github.git("rev-parse", "main^{tree}")
-    message = f"fix(ports-k8s): resolve lint failures\n\nParrot-Seal: {tree} {head}\n"
-    commit = world.git("commit-tree", tree, "-p", head, "-m", message, cwd=world.origin)
-    world.github.git("update-ref", f"refs/heads/{OLD_BRANCH}", commit)
-    old = world.github.open_pull(OLD_BRANCH, "feature", title="fix", body="Old text")
-    first = world.github.add_comment(1, f"{OLD_MARKER}\n### Parrot fixed lint")
-    second = world.github.add_comment(
-        1, "<!-- parrot:e32434daa7 -->\n### Parrot could not fix unit"
-    )
-
-    lint, _ = send(LINT, UNIT)
-
-    assert old["state"] == "closed" and lint.pr_url in old["body"] and "Old text" in old["body"]
-    assert world.github.tip(OLD_BRANCH) is None and world.github.comments == [first, second]
-    assert "Parrot fixed 2 of 2" in first["body"] and first["html_url"] in second["body"]
 
 
 def test_github_signs_for_a_bot_and_the_signature_survives_a_rebuild(world, send):
@@ -355,13 +331,9 @@ def test_what_people_write_in_the_fix_pr_is_kept(world, send):
     assert "Ask me before" in pull["body"] and pull["body"].count("Merge this to fix 1") == 1
 
 
-def test_a_fix_pr_with_no_seal_is_rewritten_only_if_parrot_wrote_it(world, send):
+def test_a_fix_pr_that_a_person_opened_keeps_their_words(world, send):
     send(LINT)
     pull = world.fix_pull()
-    pull["body"] = pull["body"].rpartition("\n")[0]
-    send(UNIT)
-    assert "2 checks" in pull["title"] and pull["body"].count("Merge this") == 1
-
     pull.update(title="Opened by hand", body="My own words.", user=MAINTAINER)
     send(UNIT)
     assert pull["title"] == "Opened by hand" and pull["body"].startswith("My own words.")
