@@ -1,13 +1,14 @@
 import gc
 import os
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from parrot._pipeline.pool import cores
+import support.toolshed
 from support.model import FakeModel
-from support.servers import postgres
 from support.toolshed import Toolshed, clean_environment
 from support.world import World
 
@@ -19,33 +20,63 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("parrot")
-gc.set_threshold(50_000)  # as in the command
+# As in the command. pydantic reads the variable once, which may be before parrot has set it.
+gc.set_threshold(50_000)
+os.environ["PYDANTIC_DISABLE_PLUGINS"] = "logfire-plugin"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--matrix", action="store_true", help="also run the tests over real tools and servers"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--matrix"):
+        config.hook.pytest_deselected(items=[each for each in items if _is_matrix(each)])
+        items[:] = [each for each in items if not _is_matrix(each)]
+
+
+def _is_matrix(item):
+    return item.get_closest_marker("matrix") is not None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    support.toolshed.current_test = item
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_xdist_auto_num_workers():
     """One more than there are cores, since many tests wait for a time limit or a package index."""
-    return cores() + 1
+    return (len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()) + 1
 
 
 @pytest.fixture(autouse=True)
-def _nothing_of_this_machine(mocker):
+def _nothing_of_this_machine(mocker, _shared_temporary_folder):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name.startswith(("PARROT_TEST", "PYTEST_"))
+        if name.startswith(("PARROT_TEST", "PYTEST_", "PYDANTIC_"))
     }
     git = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-    mocker.patch.dict(os.environ, clean_environment() | kept | git, clear=True)
+    temporary = {"TMPDIR": str(_shared_temporary_folder)}
+    mocker.patch.dict(os.environ, clean_environment() | kept | git | temporary, clear=True)
+
+
+@pytest.fixture(scope="session")
+def _shared_temporary_folder(tmp_path_factory, toolshed):
+    return toolshed.temporary_folder(tmp_path_factory.mktemp("shared"))
 
 
 @pytest.fixture(scope="session")
 def toolshed(tmp_path_factory, worker_id):
-    if kept := os.environ.get("PARROT_TEST_TOOLSHED"):
-        Path(kept).mkdir(parents=True, exist_ok=True)
-        return Toolshed(Path(kept).resolve())
     base = tmp_path_factory.getbasetemp()
-    return Toolshed(base if worker_id == "master" else base.parent)
+    shared = base if worker_id == "master" else base.parent
+    folder = Path(os.environ.get("PARROT_TEST_TOOLSHED") or shared).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    with closing(Toolshed(folder)) as shed:
+        yield shed
 
 
 @pytest.fixture
@@ -77,6 +108,8 @@ def model():
 
 @pytest.fixture(scope="session")
 def shared_postgres():
+    from support.servers import postgres  # psycopg is slow to import
+
     with postgres() as server:
         yield server
 

@@ -1,4 +1,4 @@
-"""A strict stand-in for GitHub's REST API, over a real bare repository, for the real `gh`."""
+"""A strict stand-in for GitHub's REST API, over a real bare repository."""
 
 import copy
 import itertools
@@ -50,7 +50,7 @@ class FakeGitHub:
         """Called with (method, path) before a request is served. They may raise Reply."""
         self.garble = lambda created: created
         """Makes the body of the answer to a POST."""
-        self._folder = tempfile.TemporaryDirectory(prefix="gh-")
+        self._folder = tempfile.TemporaryDirectory(prefix="gh-", dir="/tmp")  # a short path
         self.config_dir = Path(self._folder.name)
         socket = self.config_dir / "s"
         (self.config_dir / "config.yml").write_text(f'version: "1"\nhttp_unix_socket: {socket}\n')

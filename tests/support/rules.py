@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 from support.github import TOKEN, FakeGitHub
-from support.toolshed import require
 from support.world import write_files
 
 RULE = """\
@@ -56,7 +55,6 @@ class RulesRepository:
     @contextmanager
     def on_a_forge(self):
         """Later clones have a GitHub URL, which git is told to find on disk."""
-        require("gh")
         world, forge = self._world, FakeGitHub("acme/rules", self.bare)
         url = "https://github.com/acme/rules.git"
         world.git("config", "--global", f"url.{self._url}.insteadOf", url)

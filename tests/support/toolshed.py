@@ -6,12 +6,16 @@ import functools
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+from support import preloaded
 
 ROOT = Path(__file__).resolve().parents[2]
 _PASSED = re.compile(
@@ -35,7 +39,12 @@ _VENVS = {
 }
 _PYTHONS = {"old libraries": "parrot-python3.11", "new libraries": "parrot-python3.13"}
 # The tests start these programs thousands of times, and collecting is a quarter of a short run.
-_COLLECT_SELDOM = "import atexit, gc; gc.set_threshold(500_000); atexit.register(gc.freeze)\n"
+_AT_START = """\
+import atexit, gc; gc.set_threshold(500_000); atexit.register(gc.freeze)
+import preloaded; preloaded.hand_over()
+"""
+current_test = None
+"""The pytest item that is being run. conftest.py sets it."""
 
 
 @functools.cache
@@ -71,33 +80,75 @@ def copy_of_parrot(target):
 
 
 def require(program):
-    """The path of a program that PyPI lacks."""
-    if found := shutil.which(program):
-        return found
-    if os.environ.get("PARROT_TEST_REQUIRE_ALL"):
-        pytest.fail(f"{program} is not on PATH, and .ci/run should have installed it")
-    pytest.skip(f"{program} is not on PATH; .ci/run installs it")
+    """Return the path of a program other than uv and git, which only a matrix test may need."""
+    _require_a_matrix_test(program)
+    return shutil.which(program) or pytest.fail(f"{program} is not on PATH; .ci/run installs it")
+
+
+def _require_a_matrix_test(needed):
+    if current_test and not current_test.get_closest_marker("matrix"):
+        pytest.fail(f"a test that needs {needed} must be marked with @pytest.mark.matrix")
 
 
 class Toolshed:
     """Virtual environments, each built once and shared by all workers."""
 
     def __init__(self, folder):
-        self._folder = folder
+        self._folder, self._ready = folder, set()
+        self._stack = ExitStack()
+        # The path of a socket must be short.
+        self._sockets = self._stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+
+    def close(self):
+        self._stack.close()
 
     def bin(self, name):
         venv = self._folder / f"venv-{name.replace(' ', '-')}"
-        with (self._folder / f"{name}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (venv / "ready").exists():
-                python = require(_PYTHONS[name]) if name in _PYTHONS else sys._base_executable
-                install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", venv]
-                for argv in (
-                    ["uv", "venv", "-q", "--clear", "-p", python, venv],
-                    [*install, *_VENVS[name].split()],
-                ):
-                    subprocess.run(argv, cwd=ROOT, env=clean_environment(), check=True)
-                (packages,) = venv.glob("lib/python*/site-packages")
-                (packages / "collect_seldom.pth").write_text(_COLLECT_SELDOM)
-                (venv / "ready").touch()
+        if name in _PYTHONS:
+            _require_a_matrix_test(_PYTHONS[name])
+        if name not in self._ready:
+            with (self._folder / f"{name}.lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                _build(name, venv)
+            for program in preloaded.PROGRAMS:
+                if (venv / "bin" / program).exists():
+                    self._serve(venv, program)
+            self._ready.add(name)
         return venv / "bin"
+
+    def temporary_folder(self, parent):
+        """Make a folder for $TMPDIR, with which tox, pytest and codespell start preloaded."""
+        (parent / "preloaded").symlink_to(self._sockets)
+        (parent / "tmp").mkdir()
+        return parent / "tmp"
+
+    def _serve(self, venv, program):
+        with socket.socket(socket.AF_UNIX) as listener:
+            listener.bind(f"{self._sockets}/{preloaded.socket_name(venv, program)}")
+            listener.listen()
+            server = subprocess.Popen(
+                [venv / "bin/python", "-m", "preloaded", program, str(listener.fileno())],
+                cwd="/",
+                env=clean_environment(),
+                stdin=subprocess.PIPE,
+                pass_fds=[listener.fileno()],
+            )
+        self._stack.enter_context(server)
+
+
+def _build(name, venv):
+    if not (venv / "ready").exists():
+        python = require(_PYTHONS[name]) if name in _PYTHONS else sys._base_executable
+        install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", venv]
+        for argv in (
+            ["uv", "venv", "-q", "--clear", "-p", python, venv],
+            [*install, *_VENVS[name].split()],
+        ):
+            subprocess.run(argv, cwd=ROOT, env=clean_environment(), check=True)
+        (venv / "ready").touch()
+    (packages,) = venv.glob("lib/python*/site-packages")
+    files = {"preloaded.py": Path(preloaded.__file__).read_text(), "at_start.pth": _AT_START}
+    for file, text in files.items():
+        if not (packages / file).exists() or (packages / file).read_text() != text:
+            (packages / "draft").write_text(text)
+            (packages / "draft").replace(packages / file)  # another run may be using this venv

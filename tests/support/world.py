@@ -10,12 +10,13 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from support import charms
+from support import charms, in_process
 from support.github import TOKEN, FakeGitHub
 from support.toolshed import clean_environment, require
 
 REPOSITORY = "acme/charms"
 IGNORED = ".tox/\n__pycache__/\n.coverage\n.venv/\n"
+_FAKE_GH = Path(__file__).with_name("fake_gh.py").read_text()
 
 
 @dataclass
@@ -71,7 +72,6 @@ class World:
         )
         self.checkout = self.author
         self.home.mkdir()
-        (folder / "tmp").mkdir()
         (folder / "gitconfig").write_text(
             "[user]\nname = Author\nemail = author@example.com\n[init]\ndefaultBranch = main\n"
             "[uploadpack]\nallowAnySHA1InWant = true\n"
@@ -82,12 +82,11 @@ class World:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GH_CONFIG_DIR": str(self.github.config_dir),
             "GH_TELEMETRY": "false",
-            "GOGC": "off",  # with the next, this makes each call of gh a quarter cheaper
-            "GOMAXPROCS": "1",
             "KUBECONFIG": str(folder / "kubeconfig"),
             "XDG_STATE_HOME": str(folder / "state"),
-            "TMPDIR": str(folder / "tmp"),
+            "TMPDIR": str(toolshed.temporary_folder(folder)),
             "PARROT_LLM": "none",
+            "PARROT_SANDBOX": "off",  # `confine` turns it on
             "PARROT_EMBEDDER": "none",
             "PARROT_HOME": str(self.home),
             "PARROT_BACKOFF": "0.01",
@@ -98,6 +97,10 @@ class World:
         self._tox.parent.mkdir()
         self.use_tox("tox")
         self.env["PATH"] += f"{os.pathsep}{self._tox.parent}"
+        self._gh = folder / "gh-only/gh"
+        write_files(folder, {"gh-only/gh": f"#!{sys._base_executable} -IS\n{_FAKE_GH}"})
+        self._gh.chmod(0o755)
+        self.env["PATH"] = f"{self._gh.parent}{os.pathsep}{self.env['PATH']}"
         self._runs = 0
         self.git("init", "-q", "--bare", self.origin, cwd=folder)
         self.git("init", "-q", self.author, cwd=folder)
@@ -112,6 +115,21 @@ class World:
         self._tox.unlink(missing_ok=True)
         if name:
             self._tox.symlink_to(self.toolshed.bin(name) / "tox")
+        return self
+
+    def use_real_gh(self):
+        self._gh.unlink()
+        self._gh.symlink_to(require("gh"))
+        return self
+
+    def confine(self):
+        """Have parrot confine an LLM's code, as it does by default. That takes a trial run."""
+        del self.env["PARROT_SANDBOX"]
+        return self
+
+    def without_preloading(self):
+        """Have tox, pytest and codespell start in the ordinary way from now on."""
+        (self.folder / "preloaded").unlink(missing_ok=True)
         return self
 
     def git(self, *args, cwd=None):
@@ -197,7 +215,6 @@ class World:
         return self
 
     def event(self, name, payload, ref, sha):
-        require("gh")
         self._runs += 1
         self.checkout = self.folder / f"job{self._runs}"
         self.git("init", "-q", self.checkout, cwd=self.folder)
@@ -220,8 +237,21 @@ class World:
             "GITHUB_OUTPUT": str(self.folder / "outputs"),
         }
 
-    def start(self, *args, env=None):
-        """Start parrot. A check's charm and output folder are filled in."""
+    def parrot(self, *args, env=None, crashes=False):
+        """Run parrot in this process. A check's charm and output folder are filled in."""
+        args, variables, streams, folder = self._prepare(args, env)
+        if not in_process.is_possible(variables):
+            return self._start(args, variables, streams, folder).finish(crashes=crashes)
+        code = in_process.run_parrot(args, self.checkout, variables, streams)
+        return _checked(code, streams, folder, crashes=crashes)
+
+    def start(self, *args, env=None, preloaded=False):
+        """Start parrot as a process, whose children are ordinary processes too."""
+        if not preloaded:
+            self.without_preloading()
+        return self._start(*self._prepare(args, env))
+
+    def _prepare(self, args, env):
         self._runs += 1
         folder = self.folder / f"out{self._runs}"
         if args[0] in ("lint", "static", "unit", "itest", "integration"):
@@ -235,14 +265,14 @@ class World:
         streams = [
             (self.folder / f"{name}{self._runs}").open("w+b") for name in ("stdout", "stderr")
         ]
-        argv = [sys.executable, "-m", "parrot", *map(str, args)]
+        return list(map(str, args)), variables, streams, folder
+
+    def _start(self, args, variables, streams, folder):
+        argv = [sys.executable, "-m", "parrot", *args]
         process = subprocess.Popen(
             argv, cwd=self.checkout, env=variables, stdout=streams[0], stderr=streams[1]
         )
         return Started(process, streams, folder)
-
-    def parrot(self, *args, env=None):
-        return self.start(*args, env=env).finish()
 
     def fresh_clone(self, branch):
         clone = self.folder / f"clone-{len(list(self.folder.glob('clone-*')))}"
@@ -334,21 +364,22 @@ class Started:
             code = self.process.wait(400)
         finally:
             self.process.kill()
-        texts = [Path(stream.name).read_text(errors="replace") for stream in self.streams]
-        for stream in self.streams:
-            stream.close()
-        ran = Ran(code, *texts, self.folder)
-        if not is_quiet:
-            print(ran)
-        has_crashed = "internal error" in ran.stderr or (self.folder / "logs/crash.log").exists()
-        assert has_crashed == crashes
-        stored = (
-            path.read_text(errors="replace")
-            for path in self.folder.rglob("*.*")
-            if path.name != "crash.log"
-        )
-        assert not any(
-            re.search(r"parrot-scratch-\w+/copy", text) for text in (ran.stderr, *stored)
-        )
-        assert "/parrot/__main__.py" not in ran.stderr and "exit_code_of" not in ran.stderr
-        return ran
+        return _checked(code, self.streams, self.folder, crashes=crashes, is_quiet=is_quiet)
+
+
+def _checked(code, streams, folder, *, crashes, is_quiet=False):
+    """Return what a run left, after the checks that hold for every run."""
+    texts = [Path(stream.name).read_text(errors="replace") for stream in streams]
+    for stream in streams:
+        stream.close()
+    ran = Ran(code, *texts, folder)
+    if not is_quiet:
+        print(ran)
+    has_crashed = "internal error" in ran.stderr or (folder / "logs/crash.log").exists()
+    assert has_crashed == crashes
+    stored = (
+        path.read_text(errors="replace") for path in folder.rglob("*.*") if path.name != "crash.log"
+    )
+    assert not any(re.search(r"parrot-scratch-\w+/copy", text) for text in (ran.stderr, *stored))
+    assert "/parrot/__main__.py" not in ran.stderr and "exit_code_of" not in ran.stderr
+    return ran
