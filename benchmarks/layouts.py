@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
+TOX = ["tox"] if shutil.which("tox") else ["uvx", "tox"]
+"""The command by which parrot starts tox."""
 _DEPS_INI = """\
 [tox]
 no_package = true
@@ -65,11 +67,12 @@ commands = [
     [{_RUN}, "coverage", "report"],
 ]
 """
+_GIT = "git", "-c", "user.name=b", "-c", "user.email=b@example.com", "-c", "commit.gpgSign=no"
 LAYOUTS = ("uv", "deps", "toml")
 
 
 def environment() -> dict[str, str]:
-    """As on a CI runner, with no forge, no learning, and no model unless PARROT_LLM names one."""
+    """Return a CI runner's variables: no forge, no learning, and only the LLM in PARROT_LLM."""
     dropped = ("GITHUB_ACTIONS", "PARROT_HOME", "THEOW_EXPLORE", "PYTHONDONTWRITEBYTECODE")
     env = {name: value for name, value in os.environ.items() if name not in dropped}
     return {"PARROT_LLM": "none"} | env | {"CI": "true"}
@@ -81,15 +84,7 @@ class Repository:
     charm: Path
 
     def git(self, *args: str) -> None:
-        identity = [
-            "-c",
-            "user.name=b",
-            "-c",
-            "user.email=b@example.com",
-            "-c",
-            "commit.gpgSign=no",
-        ]
-        subprocess.run(["git", *identity, *args], cwd=self.root, check=True, capture_output=True)
+        subprocess.run([*_GIT, *args], cwd=self.root, check=True, capture_output=True)
 
     def commit(self) -> None:
         self.git("add", "-A")
@@ -100,7 +95,7 @@ class Repository:
         self.git("clean", "-fd")
 
     def edit(self, path: str, old: str, new: str) -> None:
-        """With no `old`, `new` is added at the end."""
+        """Replace the first `old` in a file of the charm. With no `old`, append `new`."""
         file = self.charm / path
         text = file.read_text() if file.exists() else ""
         assert old in text, f"{path} has no {old!r}"
@@ -108,15 +103,16 @@ class Repository:
         file.write_text(text.replace(old, new, 1) if old else text + new)
 
     def passes(self, env: str) -> bool:
-        argv = ["uvx", "tox", "-e", env]
+        argv = [*TOX, "-e", env]
         done = subprocess.run(argv, cwd=self.charm, env=environment(), capture_output=True)
         return done.returncode == 0
 
-    def parrot(self, collection: str, *args: str, python: str = sys.executable) -> list[str]:
-        return [python, "-m", "parrot", collection, "--charm-path", str(self.charm), *args]
+    def parrot(self, command: str, *args: str, python: str = sys.executable) -> list[str]:
+        return [python, "-m", "parrot", command, "--charm-path", str(self.charm), *args]
 
 
 def build(layout: str, root: Path) -> Repository:
+    """Commit the example charm in a layout, tag it `green`, and install its envs."""
     charm = root if layout == "deps" else root / "charms/greeter"
     shutil.copytree(ROOT / "examples/charm", charm)
     repository = Repository(root, charm)

@@ -10,7 +10,7 @@ from layouts import Repository
 def merge_checkout(
     author: Repository, base: str, folder: Path
 ) -> tuple[Repository, dict[str, str]]:
-    """For a PR from the author's HEAD into `base`. Also returns the workflow's variables."""
+    """Return the checkout of a PR from the author's HEAD into `base`, and the job's variables."""
 
     def sha(name: str) -> str:
         argv = ["git", "rev-parse", name]
@@ -41,4 +41,7 @@ def merge_checkout(
         "GITHUB_EVENT_PATH": str(folder / "event.json"),
         "GITHUB_REPOSITORY": repository["full_name"],
         "GITHUB_SHA": merge,
+        # With no token, parrot does not ask a forge about this invented PR.
+        "GITHUB_TOKEN": "",
+        "GH_TOKEN": "",
     }
