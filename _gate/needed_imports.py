@@ -14,7 +14,7 @@ from pathlib import PurePosixPath
 from parrot._base.errors import Refused
 from parrot._gate.site import Site
 from parrot._gate.syntax import FUNCTIONS, last_name, parse_python
-from parrot._python.imports import Import
+from parrot._python.imports import imports_in
 from parrot._workspace.change import Change, Fix
 
 _MARKS = ("fixture", "given", "when", "then")
@@ -120,7 +120,7 @@ def _modules(text: str) -> dict[str, set[str]]:
     modules = defaultdict(set)
     for node in ast.walk(_tree(text)):
         if isinstance(node, ast.Import | ast.ImportFrom):
-            for each in Import.all_in(node):
+            for each in imports_in(node):
                 if not each.module.startswith("."):
                     modules[each.module or each.name].add(each.binds)
     return modules

@@ -1,5 +1,6 @@
 """What the gate is given and what it answers."""
 
+import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -43,6 +44,10 @@ class Policy:
             redact,
             frozenset(str(PurePosixPath(name)) for name in named) - {"pyproject.toml", "setup.cfg"},
         )
+
+    def in_charm(self, path: str) -> str:
+        """Turn a path from the repository's root into one from the charm's folder."""
+        return posixpath.relpath(f"/{path}", f"/{self.charm_dir}")
 
     def is_test_side(self, path: str) -> bool:
         """For a path from the repository's root, where the charm may itself be under `tests/`."""

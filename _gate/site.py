@@ -2,7 +2,7 @@
 
 import codecs
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -212,6 +212,15 @@ class Site:
             raise Refused(f"{path} is a binary file")
         text = data.decode("utf-8-sig", errors="surrogateescape")
         return text.replace("\r\n", "\n") if _uses_crlf(data) else text
+
+    def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
+        """Yield each path with its text, skipping the files that `read` refuses."""
+        for path in paths:
+            try:
+                text = self.read(path)
+            except Refused:
+                continue
+            yield path, text
 
     def write(self, path: str, text: str) -> None:
         """Write text, keeping the file's BOM, line endings and mode."""

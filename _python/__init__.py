@@ -1,1 +1,1 @@
-"""Reading and editing Python as text. Nothing here touches a file or runs a charm's code."""
+"""Read and edit Python as text. Nothing here touches a file or runs a charm's code."""

@@ -7,12 +7,29 @@ from functools import lru_cache
 from itertools import combinations, groupby
 from typing import Any
 
-from parrot._python.imports import Import
-from parrot._python.source import FUNCTIONS, Source
+from parrot._python.imports import Import, imports_in, is_import
+from parrot._python.source import Source
+from parrot._python.syntax import FUNCTIONS, PARSE_ERRORS, Function, is_docstring, parse_python
 
 # An object such as a lock, a task or a temporary file ends when the last name for it goes.
 _MAY_NEED_A_NAME = re.compile(r"_?[A-Z]\w*|\w*(open|lock|task|future|connect|temp)\w*")
 _READS_VARIABLES = {"locals", "vars", "eval", "exec"}
+
+
+def is_same_code(old: str, new: str) -> bool:
+    """Return whether both texts parse, and differ only in layout, comments and docstrings."""
+    try:
+        return _dump_without_docstrings(old) == _dump_without_docstrings(new)
+    except PARSE_ERRORS:
+        return False
+
+
+def _dump_without_docstrings(text: str) -> str:
+    tree = parse_python(text)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Expr) and is_docstring(node):
+            node.value = ast.Constant("")
+    return ast.dump(tree)
 
 
 @lru_cache(maxsize=256)
@@ -32,10 +49,16 @@ def normal_form(text: str) -> str | None:
 def forgotten_fields(text: str) -> list[str]:
     """Return the variables that an f-string with no braces names, as in f"waiting for name"."""
     source = Source.parse(text)
-    return [n for e in source.nodes(ast.JoinedStr) for n in _named(source, e)] if source else []
+    if not source:
+        return []
+    return [
+        name
+        for string in source.nodes(ast.JoinedStr)
+        for name in _variables_named_in(source, string)
+    ]
 
 
-def _named(source: Source, string: ast.JoinedStr) -> list[str]:
+def _variables_named_in(source: Source, string: ast.JoinedStr) -> list[str]:
     text = _plain_text(string)
     if not text or isinstance(source.parent(string), ast.FormattedValue):
         return []
@@ -51,37 +74,45 @@ def _named(source: Source, string: ast.JoinedStr) -> list[str]:
 
 
 def _plain_text(string: ast.JoinedStr) -> str | None:
+    """Return the text of an f-string that has no fields, or None if it has one."""
     pieces = [str(each.value) for each in string.values if isinstance(each, ast.Constant)]
     return "".join(pieces) if len(pieces) == len(string.values) else None
 
 
 class _Reducer(ast.NodeTransformer):
+    """Rewrites a syntax tree into its normal form."""
+
     def __init__(self, source: Source) -> None:
         self._used = {node.id for node in source.nodes(ast.Name)} | source.quoted_names | {"*"}
-        self._suspect = {node for node in source.nodes(ast.JoinedStr) if _named(source, node)}
+        strings = source.nodes(ast.JoinedStr)
+        self._may_lack_braces = {node for node in strings if _variables_named_in(source, node)}
         self._unread: set[str] = set()
-        self._shared = {n for e in source.nodes((ast.Global, ast.Nonlocal)) for n in e.names}
+        declarations = source.nodes((ast.Global, ast.Nonlocal))
+        self._shared = {name for node in declarations for name in node.names}
 
     def generic_visit(self, node: ast.AST) -> ast.AST:
         super().generic_visit(node)
         for name in ("body", "orelse", "finalbody"):
-            if isinstance(block := getattr(node, name, None), list):
+            block = getattr(node, name, None)
+            if isinstance(block, list):
                 setattr(node, name, self._block(block))
         return node
 
     def _block(self, statements: list[ast.stmt]) -> list[Any]:
         reduced: list[Any] = []
-        kept = (each for each in statements if not _does_nothing(each))
-        for are_imports, group in groupby(kept, _is_an_import):
+        kept = (
+            each for each in statements if not (is_docstring(each) or isinstance(each, ast.Pass))
+        )
+        for are_imports, group in groupby(kept, is_import):
             if not are_imports:
                 reduced += group
                 continue
-            nodes = (node for node in group if isinstance(node, ast.Import | ast.ImportFrom))
-            imports = [e for node in nodes for e in Import.all_in(node) if e.binds in self._used]
+            imported = (each for node in group for each in imports_in(node))
+            imports = [each for each in imported if each.binds in self._used]
             reduced += sorted({*map(str, imports), *_overrides(imports)})
         return reduced
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+    def visit_FunctionDef(self, node: Function) -> ast.AST:
         names = [each for each in ast.walk(node) if isinstance(each, ast.Name)]
         read = {each.id for each in names if not isinstance(each.ctx, ast.Store)}
         for each in ast.walk(node):
@@ -133,7 +164,7 @@ class _Reducer(ast.NodeTransformer):
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         text = _plain_text(node)
-        if text is None or node in self._suspect:
+        if text is None or node in self._may_lack_braces:
             return self.generic_visit(node)
         return ast.Constant(text)
 
@@ -150,17 +181,8 @@ def _overrides(imports: Sequence[Import]) -> Iterator[str]:
             yield f"{later} after {first}"
 
 
-def _is_an_import(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Import | ast.ImportFrom)
-
-
-def _does_nothing(node: ast.stmt) -> bool:
-    is_a_constant = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return is_a_constant or isinstance(node, ast.Pass)
-
-
 def _has_no_effect(value: ast.expr) -> bool:
-    """An attribute does not count, since a property can do anything."""
+    """Return whether evaluating it does nothing. An attribute may be a property, and so may act."""
     plain = (ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Set, ast.Dict, ast.expr_context)
     operators = (ast.UnaryOp, ast.unaryop, ast.JoinedStr, ast.FormattedValue)
     return all(isinstance(node, (*plain, *operators)) for node in ast.walk(value))

@@ -5,20 +5,22 @@ results, and an action that fails raises. A test is rewritten whole, or else lef
 """
 
 import ast
-import io
 import tokenize
 from collections.abc import Callable, Collection
 
-from parrot._python.imports import Import, with_imports, without_orphans
-from parrot._python.source import FUNCTIONS, Source
+from parrot._python.import_edits import with_imports, without_orphans
+from parrot._python.imports import Import
+from parrot._python.source import Source
+from parrot._python.syntax import FUNCTIONS, tokens_of
 
 _SUCCEEDS = ("{}.success", "{}.success is True", "{}.failure is None", "not {}.failure")
 _FAILS = ("not {}.success", "{}.success is False", "{}.failure")
 
 
 def with_actions_upgraded(text: str, modules: Collection[str]) -> str:
-    """`modules` are the library's."""
-    if "run_action" not in text or not (source := Source.parse(text)):
+    """Rewrite each test that runs one action. `modules` are those of the testing library."""
+    source = Source.parse(text) if "run_action" in text else None
+    if not source:
         return text
     known = (
         name.rpartition(".")[0] if name not in modules else name
@@ -37,7 +39,7 @@ def with_actions_upgraded(text: str, modules: Collection[str]) -> str:
         calls = [node for node in ast.walk(function) if isinstance(node, ast.Call)]
         runs = [call for call in calls if getattr(call.func, "attr", "") == "run_action"]
         if len(runs) == 1:  # the context keeps only the last one's results
-            expects_failure |= _Test(source, function, runs[0], is_action).upgrade()
+            expects_failure |= _ActionTest(source, function, runs[0], is_action).upgrade()
     new = source.edited()
     if expects_failure:
         failed = Import("ops.testing" if library == "ops.testing" else "scenario", "ActionFailed")
@@ -45,7 +47,9 @@ def with_actions_upgraded(text: str, modules: Collection[str]) -> str:
     return without_orphans(text, new)
 
 
-class _Test:
+class _ActionTest:
+    """A test function with one call of `run_action`."""
+
     def __init__(
         self, source: Source, function: ast.AST, run: ast.Call, is_action: Callable[[ast.AST], bool]
     ) -> None:
@@ -64,7 +68,7 @@ class _Test:
                 self._output = ""
 
     def upgrade(self) -> bool:
-        """Returns whether the test now expects the action to raise."""
+        """Queue the test's edits, and return whether it now expects the action to raise."""
         source, action = self._source, self._action()
         checks, uses = self._checks(), self._uses()
         if action is None or uses is None:
@@ -79,51 +83,48 @@ class _Test:
             return False
         for node in rest:
             source.replace(node, new_names[node.attr])
-        for check in checks:  # the call itself now makes it
+        for check in checks:  # the call itself now makes this check
             start, end = source.offset(check.lineno), source.offset((check.end_lineno or 0) + 1)
-            remarks = _comments_in(source.text[start:end])
-            source.replace((start, end), "".join(f"{source.indent(check)}{e}\n" for e in remarks))
+            comments = _comments_in(source.text[start:end])
+            source.replace((start, end), "".join(f"{source.indent(check)}{e}\n" for e in comments))
         self._update_run(
             action, fails=fails, is_used=any(n.attr in ("state", "failure") for n in rest)
         )
         return fails
 
     def _action(self) -> ast.expr | None:
-        """The argument, if it is a name or an Action that is made here once the context exists."""
+        """Return the argument if it is a string, or an Action made here after the context."""
         keywords = {each.arg: each.value for each in self._run.keywords}
         action = self._run.args[0] if self._run.args else keywords.get("action")
         if isinstance(action, ast.Constant) or action in self._actions:
             return action
-        for node in self._actions if len(self._actions) == 1 and action else ():
-            made = self._source.parent(node)
-            stores = (
-                e for e in self._nodes if isinstance(e, ast.Name) and isinstance(e.ctx, ast.Store)
-            )
-            is_too_early = any(e.id == self._context and e.lineno > node.lineno for e in stores)
-            if isinstance(made, ast.Assign) and not is_too_early and action:
-                return action if ast.unparse(made.targets[0]) == ast.unparse(action) else None
-        return None
+        if action is None or len(self._actions) != 1:
+            return None
+        made = self._source.parent(self._actions[0])
+        if not isinstance(made, ast.Assign) or ast.unparse(made.targets[0]) != ast.unparse(action):
+            return None
+        stores = (each for each in self._named(self._context) if isinstance(each.ctx, ast.Store))
+        return None if any(each.lineno > self._actions[0].lineno for each in stores) else action
+
+    def _named(self, name: str) -> list[ast.Name]:
+        return [node for node in self._nodes if isinstance(node, ast.Name) and node.id == name]
 
     def _uses(self) -> list[ast.Attribute] | None:
-        """None if the output is used as a whole, as by a helper."""
+        """Return the uses of the output's attributes, or None if it is also used as a whole."""
         if not self._output and not isinstance(self._statement, ast.Expr):
             return None
-        names = [
-            node for node in self._nodes if isinstance(node, ast.Name) and node.id == self._output
-        ]
-        uses = [
-            each for node in names if isinstance(each := self._source.parent(node), ast.Attribute)
-        ]
+        names = self._named(self._output)
+        uses = [each for each in map(self._source.parent, names) if isinstance(each, ast.Attribute)]
         return uses if len(uses) == max(len(names) - 1, 0) else None
 
     def _checks(self) -> dict[ast.Assert, bool]:
-        """The assertions that only say whether the action succeeds, with what each expects."""
+        """Return the assertions that only say whether the action succeeds, and what each says."""
         forms = {form.format(self._output): form in _SUCCEEDS for form in (*_SUCCEEDS, *_FAILS)}
         found = (node for node in self._nodes if isinstance(node, ast.Assert))
         return {node: forms[code] for node in found if (code := ast.unparse(node.test)) in forms}
 
     def _shows_a_failure(self, reason: ast.Attribute) -> bool:
-        """Whether an assertion holds only if there is a reason, which is None on success."""
+        """Return whether an assertion needs a failure's reason, which is None on success."""
         match self._source.parent(reason):
             case ast.Compare(_, [ast.Eq()], [ast.Constant(str()) | ast.JoinedStr()]):
                 return bool(self._assertion(reason))
@@ -132,10 +133,10 @@ class _Test:
         return False
 
     def _assertion(self, node: ast.AST) -> ast.AST | None:
-        return next((e for e in self._source.ancestors(node) if isinstance(e, ast.Assert)), None)
+        return self._source.enclosing(node, ast.Assert)
 
     def _can_drop(self, checks: Collection[ast.Assert]) -> bool:
-        """Not one that is under a condition."""
+        """Return whether none of these assertions stands under a condition of its own."""
         blocks = (self._statement, *self._source.ancestors(self._run))
         return all(self._source.parent(check) in blocks for check in checks)
 
@@ -167,10 +168,10 @@ class _Test:
             call = f"{head}\n{source.indent(statement)}    {call}"
         elif is_used:
             call = f"{self._output} = {call}"
-        remarks = [each for each in _comments_in(source.code(statement)) if each not in call]
-        source.replace(statement, f"\n{source.indent(statement)}".join([*remarks, call]))
+        comments = [each for each in _comments_in(source.code(statement)) if each not in call]
+        source.replace(statement, f"\n{source.indent(statement)}".join([*comments, call]))
 
 
 def _comments_in(code: str) -> list[str]:
-    tokens = tokenize.generate_tokens(io.StringIO(code.lstrip()).readline)
+    tokens = tokens_of(code.lstrip())
     return [token.string for token in tokens if token.type == tokenize.COMMENT]

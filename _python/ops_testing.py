@@ -1,17 +1,19 @@
 """Rewrite tests that were written for Scenario 6, for Scenario 7 and ops.testing.
 
-A call of one of its classes is known by its import. Anything else, such as `.replace`, looks like
-much other code, and is rewritten only if the failure or an assignment shows what the object is.
+A call of one of the library's classes is known by its import. A method such as `.replace` could be
+anyone's, so it is rewritten only if the failure or an assignment shows what the object is.
 """
 
 import ast
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from parrot._python.imports import Import, with_imports
+from parrot._python.import_edits import with_imports
+from parrot._python.imports import Import
 from parrot._python.ops_actions import with_actions_upgraded
-from parrot._python.references import Renames, respelled
-from parrot._python.source import FUNCTIONS, Source
+from parrot._python.references import Renames, with_renames
+from parrot._python.source import Source
+from parrot._python.syntax import FUNCTIONS
 
 _MODULES = ("scenario", "scenario.state", "scenario.context", "ops.testing")
 _RELATIONS = ("Relation", "PeerRelation", "SubordinateRelation")
@@ -51,9 +53,10 @@ _CLASS = r"(?:State|Container|(?:Peer|Subordinate)?Relation|Secret|Storage|Model
 _SIGN_OF_A_CONTEXT = r"""event from `ctx\.on`|\w_event['"]|['"]manager['"]|type "_Event\""""
 
 
-def upgraded(text: str, errors: Mapping[int, Sequence[str]]) -> str:
-    """`errors` has the failure's messages for this file, by line."""
-    if not (source := Source.parse(text)):
+def with_ops_testing_upgraded(text: str, errors: Mapping[int, Sequence[str]]) -> str:
+    """Rewrite one file. `errors` has the failure's messages for it, by line."""
+    source = Source.parse(text)
+    if not source:
         return text
     upgrade = _Upgrade(source, errors)
     for call in source.nodes(ast.Call):
@@ -62,13 +65,16 @@ def upgraded(text: str, errors: Mapping[int, Sequence[str]]) -> str:
         upgrade.update_attribute(attribute)
     for item in source.nodes(ast.Subscript):
         upgrade.update_lookup(item)
-    if (new := source.edited()).count(_REPLACE) > text.count(_REPLACE):
+    new = source.edited()
+    if new.count(_REPLACE) > text.count(_REPLACE):
         new = with_imports(new, [Import("", "dataclasses")])
     new = with_actions_upgraded(new, _MODULES)
-    return respelled(new, Renames({f"{m}.ExecOutput": f"{m}.Exec" for m in _MODULES}))
+    return with_renames(new, Renames({f"{m}.ExecOutput": f"{m}.Exec" for m in _MODULES}))
 
 
 class _Upgrade:
+    """Queues the edits for one file."""
+
     def __init__(self, source: Source, errors: Mapping[int, Sequence[str]]) -> None:
         self._source, self._errors = source, errors
         self._assignments = source.nodes(ast.Assign)
@@ -81,24 +87,25 @@ class _Upgrade:
         }
 
     def _is_reported(self, node: ast.AST, pattern: str) -> bool:
+        """Return whether an error on the node's statement matches the pattern."""
         messages = (m for n in self._source.lines_around(node) for m in self._errors.get(n, ()))
         return any(re.search(pattern, message) for message in messages)
 
     def _lacks(self, node: ast.Attribute, classes: str = _CLASS) -> bool:
-        """As Python, mypy and pyright say it."""
+        """Return whether Python, mypy or pyright said that such a class lacks the attribute."""
         name = rf"""['"]{node.attr}['"]"""
         said = rf"""['"]{classes}['"].* no attribute {name}|{name} for class "{classes}\""""
         return self._is_reported(node, said)
 
-    def _class_of(self, node: ast.AST) -> str:
-        """The class that a call makes, if it is one of the library's."""
+    def _class_of(self, node: ast.AST | None) -> str:
+        """Return the library's class that the node calls, or "" for any other node."""
         if not isinstance(node, ast.Call):
             return ""
         module, _, name = self._source.full_name(node.func).rpartition(".")
         return name if module in _MODULES else ""
 
     def _made_by(self, node: ast.expr) -> ast.Call | None:
-        """The call that a name stands for, if it is only ever assigned that."""
+        """Return the call that the node is, or that is the only value of its variable."""
         if isinstance(node, ast.Call):
             return node
         scope = self._function_of(node)
@@ -114,14 +121,13 @@ class _Upgrade:
         return values[0] if len(values) == 1 and isinstance(values[0], ast.Call) else None
 
     def _kind_of(self, node: ast.expr) -> str:
-        return self._class_of(call) if (call := self._made_by(node)) else ""
+        return self._class_of(self._made_by(node))
 
     def _function_of(self, node: ast.AST) -> ast.AST | None:
-        return next((e for e in self._source.ancestors(node) if isinstance(e, FUNCTIONS)), None)
+        return self._source.enclosing(node, FUNCTIONS)
 
     def update_call(self, call: ast.Call) -> None:
-        if kind := self._class_of(call):
-            self._update_arguments(call, kind)
+        self._update_arguments(call, self._class_of(call))
         match call.func:
             case ast.Attribute(owner, "run" | "manager") if ast.unparse(owner) in self._contexts:
                 self._update_run(call, call.func)
@@ -134,7 +140,8 @@ class _Upgrade:
             if name and not isinstance(argument, ast.Starred):
                 source.insert(source.span(argument)[0], f"{name}=")
         for keyword in call.keywords:
-            if new := _KEYWORDS.get(kind, {}).get(keyword.arg or ""):
+            new = _KEYWORDS.get(kind, {}).get(keyword.arg or "")
+            if new:
                 source.rename_keyword(keyword, new)
             elif (kind, keyword.arg) == ("Container", "exec_mock"):
                 self._update_execs(keyword)
@@ -142,7 +149,7 @@ class _Upgrade:
                 self._update_contents(call, keyword)
 
     def _update_contents(self, call: ast.Call, keyword: ast.keyword) -> None:
-        """With several revisions, only the author knows which one is tracked."""
+        """Rewrite a secret with one revision. Of several, nothing shows which is tracked."""
         match keyword.value:
             case ast.Dict([ast.Constant()], [content]):
                 self._source.replace(keyword, f"tracked_content={self._source.code(content)}")
@@ -150,7 +157,7 @@ class _Upgrade:
                     self._source.remove_keyword(call, revision)
 
     def _update_execs(self, keyword: ast.keyword) -> None:
-        """`{command: ExecOutput(...)}` becomes `{Exec(command, ...)}`."""
+        """Turn `{command: ExecOutput(...)}` into `{Exec(command, ...)}`."""
         source, mocks = self._source, keyword.value
         if not isinstance(mocks, ast.Dict) or not mocks.keys:
             return
@@ -173,27 +180,32 @@ class _Upgrade:
         if len(call.args) + len(keywords) != 2 or not keywords.keys() <= {"event", "state"}:
             return
         event = call.args[0] if call.args else keywords["event"]
-        if new := self._event(event):
+        new = self._event(event)
+        if new:
             source.replace(event, f"{source.code(method.value)}.on.{new}")
         if method.attr == "manager":
             source.replace((source.span(method.value)[1], source.span(method)[1]), "")
 
     def _event(self, node: ast.expr) -> str:
+        """Return what follows `ctx.on.` for an event in the old form, or "" if it is not known."""
         code = self._source.code
         match node:
             case ast.Constant(str(name)) if name.replace("-", "_") in _PLAIN_EVENTS:
                 return f"{name.replace('-', '_')}()"
-            case ast.Attribute(owner, name) if method := self._method_for(node):
-                return f"{method}({code(owner)})"
-            case ast.Call(ast.Attribute(owner) as event, [], options) if (
-                method := self._method_for(event)
-            ) and all(each.arg in _EVENT_OPTIONS for each in options):
-                rest = (f"{_EVENT_OPTIONS[e.arg or '']}={code(e.value)}" for e in options)
-                return f"{method}({', '.join([code(owner), *rest])})"
-        return ""
+            case ast.Attribute() as event:
+                options = []
+            case ast.Call(ast.Attribute() as event, [], options):
+                pass
+            case _:
+                return ""
+        method = self._method_for(event)
+        if not method or not all(each.arg in _EVENT_OPTIONS for each in options):
+            return ""
+        rest = (f"{_EVENT_OPTIONS[each.arg or '']}={code(each.value)}" for each in options)
+        return f"{method}({', '.join([code(event.value), *rest])})"
 
     def _method_for(self, event: ast.Attribute) -> str:
-        """Both a relation and a secret have a `changed_event`."""
+        """Return the event's method on `ctx.on`. Relations and secrets share `changed_event`."""
         if event.attr != "changed_event":
             return _EVENTS.get(event.attr, "")
         kind = self._kind_of(event.value)
@@ -221,16 +233,17 @@ class _Upgrade:
         is_reported = self._lacks(node) or (
             node.attr == "relation_id" and self._is_reported(node, r"use \.id instead")
         )
-        if is_known or (is_reported and self._is_the_only_suspect(node)):
+        if is_known or (is_reported and self._is_unambiguous(node)):
             self._source.rename_attribute(node, _NEW_FIELDS[node.attr])
 
-    def _is_the_only_suspect(self, node: ast.Attribute) -> bool:
+    def _is_unambiguous(self, node: ast.Attribute) -> bool:
+        """Return whether the statement takes this attribute from only one object."""
         lines = self._source.lines_around(node)
         alike = (each for each in self._source.nodes(ast.Attribute) if each.attr == node.attr)
         return len({ast.unparse(each) for each in alike if each.lineno in lines}) == 1
 
     def update_lookup(self, node: ast.Subscript) -> None:
-        """`out.relations[0]` meant the first of the list that went in, which is now a set."""
+        """Rewrite `out.relations[0]`, the first of the list that went in, which is now a set."""
         match node:
             case ast.Subscript(
                 ast.Attribute(state, "relations" | "containers" as field), ast.Constant(int(index))
@@ -244,7 +257,7 @@ class _Upgrade:
                     source.replace(node, f"{source.code(state)}.{getter.format(source.code(item))}")
 
     def _lists_given(self, node: ast.AST, field: str) -> Iterator[Sequence[ast.expr]]:
-        """Empty for one that is not a list of plain names."""
+        """Yield each list that the test passes for the field. One not of plain names is empty."""
         for each in ast.walk(self._function_of(node) or ast.Module([], [])):
             if isinstance(each, ast.keyword) and each.arg == field:
                 items = each.value.elts if isinstance(each.value, ast.List) else []

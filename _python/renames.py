@@ -1,6 +1,6 @@
 """Find what a change renamed or moved, by comparing its Python files before and after.
 
-Where two answers are possible there is none, since a wrong one could still turn the tests green.
+Where two answers fit equally, neither is given, since a wrong one could still turn the tests green.
 """
 
 import ast
@@ -14,22 +14,25 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from parrot._python.references import Renames
-from parrot._python.source import FUNCTIONS, Source
+from parrot._python.source import Source
+from parrot._python.syntax import FUNCTIONS, is_docstring
 
 _WORD = re.compile(r"\w+|[^\w\s]")
-_LEAST_LIKENESS = 0.6
+_LEAST_SIMILARITY = 0.6
 _MOST_PAIRS = 20_000
-_TELLING_WORDS, _TELLING_TEXT = 8, 12
+_DISTINCTIVE_WORDS, _DISTINCTIVE_TEXT = 8, 12
 
-type Files = Mapping[str, str]
-"""Texts, by their paths in the charm."""
+type Texts = Mapping[str, str]
+"""The text of each file, by its path in the charm."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Definition:
+    """A function, class or constant of one file."""
+
     path: str
     owner: str
-    """Its class, if it is a member."""
+    """The class that it is a member of, or "" at the top level."""
     name: str
     node: ast.stmt
 
@@ -41,28 +44,24 @@ class _Definition:
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        """Its code, without the name that it defines or any docstring."""
+        """The words of its code, without its own name and its docstrings."""
         code = re.sub(r'(?ms)^\s*""".*?"""$', "", ast.unparse(self.node))
         words = _WORD.findall(code)
         words.remove(self.name)
         return tuple(words)
 
     @cached_property
-    def is_telling(self) -> bool:
-        """Whether nothing else would have its code by chance, as two constants may both be 30."""
+    def is_distinctive(self) -> bool:
+        """True if its code is too long to match by chance, as two constants of 30 would."""
         if self.kind == "constant":
             values = (each.value for each in ast.walk(self.node) if isinstance(each, ast.Constant))
-            return sum(len(each) for each in values if isinstance(each, str)) >= _TELLING_TEXT
-        body = (each for each in getattr(self.node, "body", ()) if not _is_a_docstring(each))
-        return len(_WORD.findall(" ".join(map(ast.unparse, body)))) >= _TELLING_WORDS
-
-
-def _is_a_docstring(node: ast.stmt) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+            return sum(len(each) for each in values if isinstance(each, str)) >= _DISTINCTIVE_TEXT
+        body = (each for each in getattr(self.node, "body", ()) if not is_docstring(each))
+        return len(_WORD.findall(" ".join(map(ast.unparse, body)))) >= _DISTINCTIVE_WORDS
 
 
 def module_names(path: str, importer: str = "") -> list[str]:
-    """The names by which a file can be imported: from the charm's folder, or from src or lib."""
+    """Return the names by which a file can be imported, from the charm's folder, src or lib."""
     file = PurePosixPath(path).with_suffix("")
     parts = file.parent.parts if file.name == "__init__" else file.parts
     names = [".".join(parts)]
@@ -75,16 +74,21 @@ def module_names(path: str, importer: str = "") -> list[str]:
 
 
 class Comparison:
-    def __init__(self, before: Files, after: Files, existing: Collection[str] = ()) -> None:
-        """Each has the changed files that exist on its side. `existing` has all the paths now."""
+    """The files, definitions and members that one change renamed or moved."""
+
+    def __init__(self, before: Texts, after: Texts, existing: Collection[str] = ()) -> None:
+        """Compare the changed files of each side. `existing` has all of the charm's paths now."""
         self._existing = existing
         self._before, self._after = _parsed(before), _parsed(after)
-        for path in after.keys() - self._after.keys():  # what it defines now is anyone's guess
+        for path in after.keys() - self._after.keys():  # these no longer parse
             self._before.pop(path, None)
-        self._respellings = _respellings(before, after)
-        gone, added = ([p for p in a if p not in b] for a, b in ((before, after), (after, before)))
-        self._files = _pairs(gone, added, lambda old, new: _file_likeness(old, new, before, after))
-        self._definitions = self._match(self._top(self._before), self._top(self._after))
+        self._replaced_words = _replaced_words(before, after)
+        gone = [path for path in before if path not in after]
+        added = [path for path in after if path not in before]
+        self._files = _best_pairs(
+            gone, added, lambda old, new: _file_similarity(old, new, before, after)
+        )
+        self._definitions = self._match(_top_level(self._before), _top_level(self._after))
         self._members = {
             was: now
             for old, new in self._definitions.items()
@@ -94,47 +98,48 @@ class Comparison:
         }
 
     def renamed_members(self) -> Iterator[tuple[str, str, str]]:
-        """The class as it is now called, and its member's old and new names."""
+        """Yield each renamed member: its class's present name, and its old and new names."""
         return ((now.owner, was.name, now.name) for was, now in self._members.items())
 
     def renamed_in(self, path: str) -> dict[str, str]:
-        """The definitions that stayed in that file under another name."""
-        pairs = self._definitions.items()
-        stayed = ((w, n) for w, n in pairs if self._files.get(w.path, w.path) == n.path == path)
-        return {was.name: now.name for was, now in stayed if was.name != now.name}
+        """Return the new name of each definition that was renamed within that file."""
+        return {
+            was.name: now.name
+            for was, now in self._definitions.items()
+            if self._path_now(was.path) == now.path == path and was.name != now.name
+        }
 
     def as_seen_from(self, importer: str) -> Renames:
-        beside = (path for path in self._existing if path.startswith("tests/"))
-        nearer = {name: path for path in beside for name in module_names(path, importer)}
+        """Return the renames, in the full names that the file at this path would use."""
+        tests = (path for path in self._existing if path.startswith("tests/"))
+        nearer = {name: path for path in tests for name in module_names(path, importer)}
 
-        def spellings(old: str, new: str) -> Iterator[tuple[str, str]]:
-            olds, news = module_names(old, importer), module_names(new, importer)
+        def module_pairs(old_path: str, new_path: str) -> Iterator[tuple[str, str]]:
+            """Yield each name that the importer had for a file, with the name that it has now."""
+            olds, news = module_names(old_path, importer), module_names(new_path, importer)
             for index, name in enumerate(olds if news else ()):
-                if nearer.get(name, old) == old:  # else the importer means that other file
+                if nearer.get(name, old_path) == old_path:  # else it means that other file
                     yield name, news[min(index, len(news) - 1)]
 
-        names = {a: b for old, new in self._files.items() for a, b in spellings(old, new)}
-        # Such a name now means the standard library's module, except for what the charm's own had.
-        names = {old: new for old, new in names.items() if old not in sys.stdlib_module_names}
+        names = {
+            old: new
+            for paths in self._files.items()
+            for old, new in module_pairs(*paths)
+            if old not in sys.stdlib_module_names  # which is what such a name means now
+        }
         for was, now in self._definitions.items():
-            if not self._is_still_there(was):
-                names |= {
-                    f"{a}.{was.name}": f"{b}.{now.name}" for a, b in spellings(was.path, now.path)
-                }
+            if not self._is_reexported(was):
+                for old, new in module_pairs(was.path, now.path):
+                    names[f"{old}.{was.name}"] = f"{new}.{now.name}"
         for was, now in self._members.items():
-            for a, b in spellings(was.path, now.path):
-                names[f"{a}.{was.owner}.{was.name}"] = f"{b}.{now.owner}.{now.name}"
-        direct, aliases = Renames(dict(names)), {}
-        for path, old in self._before.items():
-            new_path = self._files.get(path, path)
-            new = self._after.get(new_path)
-            for a, b in spellings(path, new_path):
-                for name, meaning in old.imported.items():
-                    aliases[f"{a}.{name}"] = meaning
-                    if new and name not in new.imported and name not in new.assigned_in(new.tree):
-                        now = direct.follow(meaning)
-                        heirs = [each for each, full in new.imported.items() if full == now]
-                        names |= {f"{a}.{name}": f"{b}.{heir}" for heir in heirs[:1]}
+            for old, new in module_pairs(was.path, now.path):
+                names[f"{old}.{was.owner}.{was.name}"] = f"{new}.{now.owner}.{now.name}"
+        of_definitions, aliases = Renames(dict(names)), {}
+        for path, source in self._before.items():
+            for old, new in module_pairs(path, self._path_now(path)):
+                aliases |= {f"{old}.{name}": full for name, full in source.imported.items()}
+                for was, now in self._renamed_imports(path, of_definitions):
+                    names[f"{old}.{was}"] = f"{new}.{now}"
         modules = {
             name: _names_in(path, source)
             for path, source in self._after.items()
@@ -142,58 +147,75 @@ class Comparison:
         }
         return Renames(names, aliases, modules)
 
-    def _is_still_there(self, was: _Definition) -> bool:
-        """As after a move, where the old module imports it from the new one."""
-        source = self._after.get(self._files.get(was.path, was.path))
-        return bool(source and was.name in source.imported)
+    def _path_now(self, old_path: str) -> str:
+        return self._files.get(old_path, old_path)
 
-    def _top(self, sources: Mapping[str, Source]) -> list[_Definition]:
-        return [each for path, s in sources.items() for each in _defined(path, "", s.tree.body)]
+    def _renamed_imports(self, old_path: str, renames: Renames) -> Iterator[tuple[str, str]]:
+        """Yield the old and new name of each thing that a file now imports under another name."""
+        after = self._after.get(self._path_now(old_path))
+        if not after:
+            return
+        for name, meaning in self._before[old_path].imported.items():
+            if name not in after.imported and name not in after.assigned_in(after.tree):
+                followed = renames.follow(meaning)
+                new_names = [each for each, full in after.imported.items() if full == followed]
+                if new_names:
+                    yield name, new_names[0]
+
+    def _is_reexported(self, was: _Definition) -> bool:
+        """Return whether the definition's old module still offers it, by importing it."""
+        source = self._after.get(self._path_now(was.path))
+        return bool(source and was.name in source.imported)
 
     def _match(
         self, old: Sequence[_Definition], new: Sequence[_Definition]
     ) -> dict[_Definition, _Definition]:
-        """Each old definition with what it has become, if that is known."""
+        """Pair each old definition with the new one that it became, where that is known."""
         by_place = {(each.path, each.name): each for each in new}
         is_member = any(each.owner for each in old)
         kept = {}
         for was in old:
-            path = new[0].path if is_member and new else self._files.get(was.path, was.path)
-            if now := by_place.get((path, was.name)):
-                kept[was] = now
+            path = new[0].path if is_member and new else self._path_now(was.path)
+            if (path, was.name) in by_place:
+                kept[was] = by_place[path, was.name]
         taken = set(kept.values())
         gone = [each for each in old if each not in kept]
-        return kept | _pairs(gone, [each for each in new if each not in taken], self._likeness)
+        return kept | _best_pairs(
+            gone, [each for each in new if each not in taken], self._similarity
+        )
 
-    def _likeness(self, was: _Definition, now: _Definition) -> float:
+    def _similarity(self, was: _Definition, now: _Definition) -> float:
+        """Score how likely it is that one definition became the other. Zero rules it out."""
         if was.kind != now.kind:
             return 0
-        is_called_so = (was.name, now.name) in self._respellings
-        if was.name == now.name or is_called_so:
+        is_used_as_such = (was.name, now.name) in self._replaced_words
+        if was.name == now.name or is_used_as_such:
             ratio = difflib.SequenceMatcher(None, was.words, now.words, autojunk=False).ratio()
             if was.kind == "constant" and was.words != now.words:
                 return 0
-            return 1 + ratio if ratio >= _LEAST_LIKENESS else 0
-        followed = [now.name if w == was.name else self._respelled(w) for w in was.words]
+            return 1 + ratio if ratio >= _LEAST_SIMILARITY else 0
+        followed = [now.name if w == was.name else self._replaced(w) for w in was.words]
         if list(was.words) != list(now.words) and followed != list(now.words):
             return 0
-        return float(was.is_telling)
+        return float(was.is_distinctive)
 
-    def _respelled(self, word: str) -> str:
-        return next((new for old, new in self._respellings if old == word), word)
+    def _replaced(self, word: str) -> str:
+        return next((new for old, new in self._replaced_words if old == word), word)
 
 
-def _parsed(files: Files) -> dict[str, Source]:
+def _parsed(files: Texts) -> dict[str, Source]:
     sources = {path: Source.parse(text, package_of(path)) for path, text in files.items()}
     return {path: source for path, source in sources.items() if source}
 
 
 def _names_in(path: str, source: Source) -> set[str] | None:
+    """Return the names that a module offers, or None if its text does not show them all."""
     is_open = path.endswith("__init__.py") or "*" in source.imported
     return None if is_open else {*source.imported, *source.assigned_in(source.tree)}
 
 
 def package_of(path: str) -> str:
+    """Return the package that the relative imports of this file start from."""
     folders = PurePosixPath(path).parent.parts
     return ".".join(folders[1:] if folders[:1] in (("src",), ("lib",)) else folders)
 
@@ -209,16 +231,22 @@ def _defined(path: str, owner: str, body: Sequence[ast.stmt]) -> Iterator[_Defin
                 yield _Definition(path, owner, name, node)
 
 
+def _top_level(sources: Mapping[str, Source]) -> list[_Definition]:
+    return [
+        each for path, source in sources.items() for each in _defined(path, "", source.tree.body)
+    ]
+
+
 def _members(owner: _Definition) -> list[_Definition]:
     assert isinstance(owner.node, ast.ClassDef)
     return list(_defined(owner.path, owner.name, owner.node.body))
 
 
-def _respellings(before: Files, after: Files) -> set[tuple[str, str]]:
-    """Words that gave way to others on a line that uses them, and that did not change otherwise."""
+def _replaced_words(before: Texts, after: Texts) -> set[tuple[str, str]]:
+    """Return each word that was replaced, with its replacement, on a line that changed little."""
     found = set()
     for path in before.keys() & after.keys():
-        old, new = (_uses(side[path]) for side in (before, after))
+        old, new = (_words_by_line(side[path]) for side in (before, after))
         for kind, i1, i2, j1, j2 in difflib.SequenceMatcher(None, old, new).get_opcodes():
             if kind == "replace" and i2 - i1 == j2 - j1:
                 for was, now in zip(old[i1:i2], new[j1:j2], strict=True):
@@ -227,16 +255,15 @@ def _respellings(before: Files, after: Files) -> set[tuple[str, str]]:
     return found
 
 
-def _uses(text: str) -> list[tuple[str, ...]]:
-    """The words of each line, less the name that it defines."""
+def _words_by_line(text: str) -> list[tuple[str, ...]]:
+    """Return the words of each line, without any name that the line defines."""
     defines = re.compile(r"^\s*((async )?def |class )\w+|^\s*\w+(?=(: [^=]+)? = )")
     return [tuple(_WORD.findall(defines.sub("", line))) for line in text.splitlines()]
 
 
-def _file_likeness(old: str, new: str, before: Files, after: Files) -> float:
-    ours, theirs = (
-        {line for line in t.splitlines() if line.strip()} for t in (before[old], after[new])
-    )
+def _file_similarity(old: str, new: str, before: Texts, after: Texts) -> float:
+    ours = set(filter(str.strip, before[old].splitlines()))
+    theirs = set(filter(str.strip, after[new].splitlines()))
     share = len(ours & theirs) / max(len(ours | theirs), 1)
     has_the_same_name = PurePosixPath(old).name == PurePosixPath(new).name
     if has_the_same_name and (share >= 0.25 or not ours | theirs):
@@ -244,11 +271,13 @@ def _file_likeness(old: str, new: str, before: Files, after: Files) -> float:
     return share if share >= 0.5 else 0
 
 
-def _pairs[T](old: Sequence[T], new: Sequence[T], likeness: Callable[[T, T], float]) -> dict[T, T]:
-    """Those that are each other's only best match."""
+def _best_pairs[T](
+    old: Sequence[T], new: Sequence[T], similarity: Callable[[T, T], float]
+) -> dict[T, T]:
+    """Pair the items that are each other's only best match."""
     if len(old) * len(new) > _MOST_PAIRS:
         return {}
-    scores = {(a, b): score for a in old for b in new if (score := likeness(a, b))}
+    scores = {(a, b): score for a in old for b in new if (score := similarity(a, b))}
     best: dict[T, float] = {}
     for pair, score in scores.items():
         best |= {each: max(best.get(each, 0), score) for each in pair}

@@ -1,14 +1,15 @@
-"""A Python file that can be edited in place, leaving its layout and its comments alone."""
+"""Look up names in a Python file, and edit it without disturbing its layout or comments."""
 
 import ast
 import itertools
 import re
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
-FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+from parrot._python.imports import imports_in
+from parrot._python.syntax import FUNCTIONS, PARSE_ERRORS, parse_python
+
 _SCOPES = (*FUNCTIONS, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 type Located = ast.expr | ast.stmt | ast.keyword | ast.alias
@@ -16,12 +17,14 @@ type Span = tuple[int, int]
 
 
 class Source:
-    """Edits are to the text as it was parsed. Of two that overlap, the first wins."""
+    """A parsed file with a list of pending edits, which `edited` applies.
+
+    Every edit refers to the text as it was parsed. Of two that overlap, the first wins.
+    """
 
     def __init__(self, text: str, package: str = "") -> None:
-        """`package` is what a relative import starts from."""
-        with warnings.catch_warnings(action="ignore"):
-            self.tree = ast.parse(text)
+        """Parse the text. `package` is the package that its relative imports start from."""
+        self.tree = parse_python(text)
         self.text, self.package = text, package
         self._lines = re.findall(r"[^\r\n]*(?:\r\n|[\r\n])|[^\r\n]+", text)
         self._starts = [0, *itertools.accumulate(map(len, self._lines))]
@@ -30,9 +33,10 @@ class Source:
 
     @classmethod
     def parse(cls, text: str, package: str = "") -> Self | None:
+        """Return the parsed file, or None if it is not valid Python."""
         try:
             return cls(text, package)
-        except (SyntaxError, ValueError, RecursionError):
+        except PARSE_ERRORS:
             return None
 
     @cached_property
@@ -46,14 +50,20 @@ class Source:
         return self._parents.get(node)
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while parent := self.parent(node):
-            yield (node := parent)
+        while node in self._parents:
+            node = self._parents[node]
+            yield node
+
+    def enclosing[T](self, node: ast.AST, kind: type[T] | tuple[type[T], ...]) -> T | None:
+        """Return the innermost node of that kind around this one."""
+        return next((each for each in self.ancestors(node) if isinstance(each, kind)), None)
 
     def lines_around(self, node: ast.AST) -> range:
-        """Those of its statement. Of a block, such as a `with` or a `def`, only the head counts."""
+        """Return the lines of the node's statement. Of a block, only its header counts."""
         statement = next(e for e in (node, *self.ancestors(node)) if isinstance(e, ast.stmt))
         first = min(e.lineno for e in (statement, *getattr(statement, "decorator_list", ())))
-        if body := getattr(statement, "body", None):
+        body = getattr(statement, "body", None)
+        if body:
             return range(first, max(body[0].lineno, statement.lineno + 1))
         return range(first, (statement.end_lineno or first) + 1)
 
@@ -62,17 +72,18 @@ class Source:
         return [self.lines_around(node) for node in self.nodes(ast.stmt)]
 
     def statement_at(self, line: int) -> range:
-        """The lines of the innermost statement there, or else that line alone."""
+        """Return the lines of the innermost statement on that line, or else the line alone."""
         around = (lines for lines in self._statements if line in lines)
         return min(around, key=len, default=range(line, line + 1))
 
     def span(self, node: Located) -> Span:
+        """Return the node's start and end as offsets in the text."""
         assert node.end_lineno and node.end_col_offset is not None
         start = self.offset(node.lineno, node.col_offset)
         return start, self.offset(node.end_lineno, node.end_col_offset)
 
     def offset(self, line: int, column: int = 0) -> int:
-        """A tree counts its columns in bytes."""
+        """Return the offset in the text of a line and a column, which `ast` counts in bytes."""
         if line > len(self._lines):
             return len(self.text)
         return self._starts[line - 1] + len(self._lines[line - 1].encode()[:column].decode())
@@ -102,7 +113,7 @@ class Source:
         self.replace((start, start + len(node.arg or "")), name)
 
     def remove_keyword(self, call: ast.Call, node: ast.keyword) -> None:
-        """With a comma. The call has another keyword."""
+        """Remove a keyword argument and its comma from a call that has another keyword."""
         place, (start, end) = call.keywords.index(node), self.span(node)
         if place:
             self.replace((self.span(call.keywords[place - 1])[1], end), "")
@@ -116,49 +127,33 @@ class Source:
             done = end
         return "".join(pieces) + self.text[done:]
 
-    def module_of(self, node: ast.ImportFrom) -> str:
-        above = self.package.split(".") if self.package else []
-        start = above[: max(len(above) - node.level + 1, 0)] if node.level else []
-        return ".".join(filter(None, [*start, node.module]))
-
-    @cached_property
-    def _meanings(self) -> dict[str, list[str]]:
-        names: dict[str, list[str]] = {}
-        for node in self.nodes((ast.Import, ast.ImportFrom)):
-            for alias in node.names:
-                if isinstance(node, ast.ImportFrom):
-                    full = f"{self.module_of(node)}.{alias.name}".lstrip(".")
-                else:
-                    full = alias.name if alias.asname else bound_by(alias)
-                names.setdefault(bound_by(alias), []).append(full)
-        return names
-
     @cached_property
     def imported(self) -> dict[str, str]:
-        """The full name behind each name that an import binds. Empty if imports disagree on it."""
-        return {
-            name: all_[0] if len(set(all_)) == 1 else "" for name, all_ in self._meanings.items()
-        }
+        """The full name behind each name that an import binds, or "" where two imports disagree."""
+        meanings: dict[str, str] = {}
+        for each in imports_in(self.tree):
+            meaning = each.meaning(self.package)
+            if meanings.setdefault(each.binds, meaning) != meaning:
+                meanings[each.binds] = ""
+        return meanings
 
     @cached_property
     def quoted_names(self) -> set[str]:
-        """Those in `__all__` and in quoted annotations."""
-        holders = [
-            getattr(node, key, None)
-            for node in ast.walk(self.tree)
-            for key in ("annotation", "returns")
-        ]
-        holders += (
-            e.value for e in self.nodes(ast.Assign) if ast.unparse(e.targets[0]) == "__all__"
-        )
-        nodes = (node for holder in filter(None, holders) for node in ast.walk(holder))
-        texts = (node.value for node in nodes if isinstance(node, ast.Constant))
-        return {
-            word for text in texts if isinstance(text, str) for word in re.findall(r"\w+", text)
-        }
+        """The names that stand in `__all__` or in a quoted annotation."""
+        holders = []
+        for node in ast.walk(self.tree):
+            holders += (getattr(node, "annotation", None), getattr(node, "returns", None))
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+                holders.append(node.value)
+        names = set()
+        for holder in filter(None, holders):
+            for node in ast.walk(holder):
+                if isinstance(node, ast.Constant) and isinstance(node.value, str):
+                    names.update(re.findall(r"\w+", node.value))
+        return names
 
     def full_name(self, node: ast.AST) -> str:
-        """`ops.testing.State` for `State` or `testing.State`. Empty if it comes from no import."""
+        """Return `ops.testing.State` for `testing.State`, or "" if no import explains the name."""
         match node:
             case ast.Attribute(value, name) if owner := self.full_name(value):
                 return f"{owner}.{name}"
@@ -167,7 +162,7 @@ class Source:
         return ""
 
     def is_assigned(self, node: ast.Name) -> bool:
-        """Whether it means a parameter, a variable or a definition of this file."""
+        """Return whether the name means a parameter, a variable or a definition of this file."""
         scopes: list[ast.AST] = [self.tree]
         child: ast.AST = node
         for each in self.ancestors(node):
@@ -178,23 +173,21 @@ class Source:
         return any(node.id in self.assigned_in(scope) for scope in scopes)
 
     def assigned_in(self, scope: ast.AST) -> set[str]:
+        """Return the names that this scope binds other than by an import."""
         if scope not in self._names_bound:
             self._names_bound[scope] = set(_assigned(scope))
         return self._names_bound[scope]
 
     @cached_property
     def all_assigned(self) -> set[str]:
+        """The names that any scope of the file binds other than by an import."""
         scopes = (self.tree, *self.nodes((*_SCOPES, ast.ClassDef)))
         return {name for scope in scopes for name in self.assigned_in(scope)}
 
     def uses(self, name: str) -> list[ast.Name]:
-        """Where the name means an import, or nothing."""
+        """Return the places where the name means an import, or is undefined."""
         named = (node for node in self.nodes(ast.Name) if node.id == name)
         return [node for node in named if not self.is_assigned(node)]
-
-
-def bound_by(alias: ast.alias) -> str:
-    return alias.asname or alias.name.partition(".")[0]
 
 
 def _assigned(scope: ast.AST) -> Iterator[str]:

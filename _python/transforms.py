@@ -1,4 +1,4 @@
-"""What a rule can do to a capture before it goes into a replacement."""
+"""Transform a rule's capture, as to snake case, before it goes into a replacement."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from typing import Literal
 
 type Name = Literal["unquote", "quote", "snake", "kebab", "pascal", "upper", "lower"]
 type Transform = Name | list[Name] | dict[str, str]
-"""One of them, several in turn, or a table of the only values that are rewritten."""
+"""A transform's name, several to apply in turn, or a table of old and new values."""
 
 
 def _words(text: str) -> list[str]:
@@ -26,7 +26,7 @@ _FUNCTIONS: Mapping[str, Callable[[str], str]] = {
 
 
 def transformed(text: str, transform: Transform | None) -> str | None:
-    """None if a table lacks the text."""
+    """Return the transformed text, or None if the transform is a table that lacks it."""
     if isinstance(transform, dict):
         return transform.get(text)
     names: Sequence[str] = [transform] if isinstance(transform, str) else transform or ()

@@ -9,8 +9,7 @@ from parrot.actions._format_env import run_format_env
 from parrot.actions._layout import format_findings
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
-from parrot.actions._missing_imports import add_missing_imports
-from parrot.actions._names import follow_renames, rename_keyword, rename_symbol
+from parrot.actions._names import add_missing_imports, follow_renames, rename_keyword, rename_symbol
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
 from parrot.actions._spelling import codespell_fix

@@ -1,46 +1,45 @@
-"""What the actions that edit code share: which files and lines to edit, and tidying up after."""
+"""Choose the files and lines that an action edits, apply its edit, and format the result."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import Literal
 
 from parrot._base.errors import Refused
 from parrot._gate.site import Site
+from parrot._python.imports import imports_of
 from parrot._python.source import Source
+from parrot._python.syntax import PYTHON_SUFFIXES
 from parrot.actions._fixers import format_code, sort_imports
 
 type Only = Literal["all", "files", "lines"]
-"""Whether to keep to the files, or to the lines, that the failure names."""
-type Edit = Callable[[str, str], str]
-"""Takes a file's path and text, and gives the new text."""
-PYTHON = (".py", ".pyi")
+"""Whether to edit everything, or only the files or the lines that the failure names."""
 
 
-def files_to_edit(site: Site, glob: str, only: Only, suffixes: tuple[str, ...]) -> list[str]:
-    paths = (path for path in site.walk(glob) if path.endswith(suffixes))
-    return [path for path in paths if only == "all" or path in site.named_places]
+def files_to_edit(site: Site, glob: str, only: Only) -> list[str]:
+    return [path for path in site.walk(glob) if only == "all" or path in site.named_places]
+
+
+def python_files(site: Site, glob: str = "*.py", only: Only = "all") -> list[str]:
+    return [path for path in files_to_edit(site, glob, only) if path.endswith(PYTHON_SUFFIXES)]
 
 
 def lines_to_edit(site: Site, path: str, text: str, only: Only) -> Collection[int] | None:
-    """None for all of them. In Python, a line stands for its whole statement.
-
-    An earlier step of the same rule may have moved the lines, as by adding an import.
-    """
+    """Return the lines to edit, or None for all. In Python, a line stands for its statement."""
     if only != "lines":
         return None
     lines = site.named_lines(path, text)
-    if not (source := Source.parse(text) if path.endswith(PYTHON) else None):
-        return lines
-    return {each for line in lines for each in source.statement_at(line)}
+    source = Source.parse(text) if path.endswith(PYTHON_SUFFIXES) else None
+    return {each for line in lines for each in source.statement_at(line)} if source else lines
 
 
-def edit_files(site: Site, paths: Iterable[str], edit: Edit, flag: str = "") -> list[str]:
-    """Returns those that it changed, which are then formatted."""
-    changed, has_new_imports = [], False
-    for path in paths:
-        try:
-            text = site.read(path)
-        except Refused:  # binary or huge
-            continue
+def edit_files(
+    site: Site, paths: Iterable[str], edit: Callable[[str, str], str], flag: str = ""
+) -> list[str]:
+    """Replace each file's text with `edit(path, text)`, format what changed, and return its paths.
+
+    Files that cannot be read, or that no fix may touch, are skipped.
+    """
+    changed, has_other_imports = [], False
+    for path, text in site.texts(paths):
         try:
             new = edit(path, text) if text else text
         except (ValueError, RecursionError) as error:
@@ -50,16 +49,12 @@ def edit_files(site: Site, paths: Iterable[str], edit: Edit, flag: str = "") -> 
         if new != text and site.may_write(path):
             site.write(path, new)
             changed.append(path)
-            has_new_imports |= path.endswith(PYTHON) and _imports(text) != _imports(new)
-    if has_new_imports:
+            if path.endswith(PYTHON_SUFFIXES) and set(imports_of(text)) != set(imports_of(new)):
+                has_other_imports = True
+    if has_other_imports:
         sort_imports(site, changed)
     if changed:
         format_code(site)
     if changed and flag:
         site.flag(f"{', '.join(changed[:5])}: {flag}")
     return changed
-
-
-def _imports(text: str) -> dict[str, str]:
-    source = Source.parse(text)
-    return source.imported if source else {}

@@ -1,19 +1,32 @@
-"""Actions that update Python for something that has a new name."""
+"""The actions that fix Python names: those that were renamed, and those that lack an import."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from parrot._base.errors import Refused
+from parrot._gate.ruling import is_for_tests
 from parrot._gate.site import MAX_TEXT_BYTES, Site
-from parrot._python.keywords import with_keyword_renamed
-from parrot._python.references import Renames, respelled, with_member_renamed
+from parrot._python.import_edits import with_imports
+from parrot._python.missing_imports import imports_for
+from parrot._python.references import (
+    Renames,
+    with_keyword_renamed,
+    with_member_renamed,
+    with_own_names_renamed,
+    with_renames,
+)
 from parrot._python.renames import Comparison, package_of
 from parrot._python.source import Source
 from parrot._report.statements import old_name_is_left
 from parrot._workspace.fix import difference
-from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
+from parrot.actions._editing import Only, edit_files, lines_to_edit, python_files
 
+_UNDEFINED = re.compile(
+    r"""(?i)undefined (?:name|variable) ['"`](\w+)"""
+    r"""|['"`](\w+)['"`] (?:is not defined|used when not defined)"""
+)
 _FULL_NAME = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
 
 
@@ -32,9 +45,11 @@ def rename_symbol(
     renames = Renames({old: new})
 
     def edit(path: str, text: str) -> str:
-        return respelled(text, renames, package_of(path)) if old.split(".")[-1] in text else text
+        if old.rpartition(".")[2] not in text:
+            return text
+        return with_renames(text, renames, package_of(path))
 
-    edit_files(site, files_to_edit(site, glob, only, PYTHON), edit, flag)
+    edit_files(site, python_files(site, glob, only), edit, flag)
 
 
 def rename_keyword(
@@ -54,16 +69,15 @@ def rename_keyword(
     def edit(path: str, text: str) -> str:
         if old not in text:
             return text
-        return with_keyword_renamed(
-            text, functions, old, new, lines_to_edit(site, path, text, only)
-        )
+        lines = lines_to_edit(site, path, text, only)
+        return with_keyword_renamed(text, functions, old, new, lines)
 
-    edit_files(site, files_to_edit(site, glob, only, PYTHON), edit, flag)
+    edit_files(site, python_files(site, glob, only), edit, flag)
 
 
 def follow_renames(site: Site) -> None:
     """Update what still has the old name of something that the change renamed or moved."""
-    paths = files_to_edit(site, "*.py", "all", PYTHON)
+    paths = python_files(site)
     comparisons = list(_comparisons(site, paths))
 
     def edit(path: str, text: str) -> str:
@@ -73,8 +87,8 @@ def follow_renames(site: Site) -> None:
         for comparison in comparisons:
             renames = comparison.as_seen_from(path)
             if any(name.rpartition(".")[2] in text for name in renames.new_names):
-                text = respelled(text, renames, package_of(path))
-            text = _with_own_names(text, comparison.renamed_in(path))
+                text = with_renames(text, renames, package_of(path))
+            text = with_own_names_renamed(text, comparison.renamed_in(path))
         return text
 
     if edit_files(site, paths if comparisons else (), edit):
@@ -82,7 +96,7 @@ def follow_renames(site: Site) -> None:
 
 
 def _flag_old_members(site: Site, paths: Sequence[str], comparisons: Sequence[Comparison]) -> None:
-    """An override or a mock that keeps the old name fails no check, and no longer does its job."""
+    """Flag each old name that is left, since a stale override or mock fails no check."""
     for owner, old, new in sorted({each for c in comparisons for each in c.renamed_members()}):
         found = site.files_with([rf"(\.|def ){old}\b"], "*.py")
         for path in (path for path in found if path in paths):
@@ -90,13 +104,14 @@ def _flag_old_members(site: Site, paths: Sequence[str], comparisons: Sequence[Co
 
 
 def _comparisons(site: Site, existing: Sequence[str]) -> Iterator[Comparison]:
-    workspace, prefix = site.workspace, site.in_repository("")
+    """Yield a comparison of the charm as it was tested with each of its earlier commits."""
+    workspace = site.workspace
     tested = workspace.tree_as_tested()
     for commit in site.earlier_commits():
         before, after = {}, {}
         for change in difference(workspace.repo, commit, tested, site.policy.charm_dir):
             if change.path.endswith(".py") and len(change.old + change.new) < MAX_TEXT_BYTES:
-                path = change.path.removeprefix(prefix)
+                path = site.policy.in_charm(change.path)
                 before |= {path: change.old} if change.before else {}
                 after |= {path: change.new} if change.after else {}
         if before and after:
@@ -106,22 +121,46 @@ def _comparisons(site: Site, existing: Sequence[str]) -> Iterator[Comparison]:
 def _missing_members(
     site: Site, path: str, comparison: Comparison
 ) -> Iterator[tuple[int, str, str]]:
-    """Where the failure says that an object of that very class lacks the old name."""
+    """Yield the line, old name and new name wherever the failure misses a renamed member."""
     for owner, old, new in comparison.renamed_members():
         for found in site.log.diagnostics:
             words = found.message.partition(": ")[2] if found.tool == "pytest" else found.message
-            is_about_it = re.search(rf"""['"`]{old}['"`]""", words) and re.search(
-                rf"\b{owner}\b", words
-            )
+            names_the_member = re.search(rf"""['"`]{old}['"`]""", words)
+            is_about_it = names_the_member and re.search(rf"\b{owner}\b", words)
             if is_about_it and found.line and site.located(found.path) == path:
                 yield found.line, old, new
 
 
-def _with_own_names(text: str, renamed: dict[str, str]) -> str:
-    """The file that has the definition needs no import for it."""
-    if not (source := Source.parse(text) if renamed else None):
+def add_missing_imports(site: Site) -> None:
+    """Import each undefined name for which the charm or the standard library has one answer."""
+    undefined: dict[str, set[str]] = defaultdict(set)
+    for found in site.log.diagnostics:
+        name = _UNDEFINED.search(found.message)
+        if name and found.path.endswith(".py"):
+            undefined[site.located(found.path)].add(name[1] or name[2])
+    sources, tests = _files_that_mention(site, {n for names in undefined.values() for n in names})
+
+    def edit(path: str, text: str) -> str:
+        source = Source.parse(text)
+        if not source:
+            return text
+        # What only the tests import, such as ops.testing's Container, is no answer for the source.
+        is_test = is_for_tests(path)
+        groups = [tests, sources] if is_test else [sources]
+        for name in sorted(undefined[path]):
+            text = with_imports(text, imports_for(name, path, source, groups, is_test=is_test))
         return text
-    for old, new in renamed.items():
-        for use in source.uses(old) if old not in source.imported else ():
-            source.replace(use, new)
-    return source.edited()
+
+    edit_files(site, sorted(undefined), edit)
+
+
+def _files_that_mention(site: Site, names: set[str]) -> tuple[dict[str, Source], dict[str, Source]]:
+    """Return the charm's own source files that mention one of the names, and its tests that do."""
+    sources: dict[str, Source] = {}
+    tests: dict[str, Source] = {}
+    for path, text in site.texts(site.walk("*.py") if names else ()):
+        is_relevant = any(name in text for name in names) and site.may_write(path)
+        source = Source.parse(text) if is_relevant else None
+        if source:
+            (tests if is_for_tests(path) else sources)[path] = source
+    return sources, tests

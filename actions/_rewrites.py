@@ -1,8 +1,7 @@
-"""Actions that rewrite the charm's files by pattern."""
+"""The actions that rewrite the charm's files by pattern."""
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import regex
@@ -10,16 +9,18 @@ import regex
 from parrot._base.errors import Refused
 from parrot._base.patterns import PatternError, compile_pattern
 from parrot._gate.site import Site
-from parrot._python.imports import Import, with_imports, without_orphans
+from parrot._python.import_edits import with_imports, without_orphans
+from parrot._python.imports import Import
+from parrot._python.syntax import PYTHON_SUFFIXES
 from parrot._python.transforms import Transform, transformed
-from parrot.actions._editing import PYTHON, Only, edit_files, files_to_edit, lines_to_edit
+from parrot.actions._editing import Only, edit_files, files_to_edit, lines_to_edit, python_files
 from parrot.actions._fixers import format_code
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
 
 type _Rewrite = Callable[[str, Collection[int] | None], str]
-"""Takes a text, and the lines to keep to, if any."""
+"""A function from a text, and the lines to edit or None for all, to the new text."""
 _REGEX_SECONDS = 2.0
 _METAVARIABLE = re.compile(r"(\$\$\$|\$)([A-Z_][A-Z0-9_]*)")
 _GROUP = re.compile(r"\\(?:g<(\w+)>|([1-9]\d?)|.)", re.DOTALL)
@@ -49,7 +50,8 @@ def replace_text(
 
     try:
         expression = compile_pattern(pattern, regex.MULTILINE)
-        _rewrite(site, glob, ("",), rewritten, only, imports, unless, flag)
+        if not _is_anywhere(site, glob, unless):
+            _rewrite(site, files_to_edit(site, glob, only), rewritten, only, imports, flag)
     except (PatternError, regex.error, IndexError, TimeoutError, MemoryError) as error:
         raise Refused(f"replace_text cannot use {pattern!r}: {error}") from None
 
@@ -59,6 +61,7 @@ def _by_name(transform: Mapping[str | int, Transform] | None) -> dict[str, Trans
 
 
 def _is_on(lines: Collection[int], text: str, start: int, end: int) -> bool:
+    """Return whether the span of the text touches one of the lines."""
     first = text.count("\n", 0, start) + 1
     last = first + text.count("\n", start, max(start, end - 1))
     return any(line in lines for line in range(first, last + 1))
@@ -67,10 +70,11 @@ def _is_on(lines: Collection[int], text: str, start: int, end: int) -> bool:
 def _expanded(
     match: regex.Match[str], template: str, transform: Mapping[str, Transform]
 ) -> str | None:
-    """None if a table of `transform` lacks one of the groups."""
+    """Fill in the template's groups. Return None if a table of `transform` lacks a value."""
     pieces, done = [], 0
     for reference in _GROUP.finditer(template):
-        if (name := reference[1] or reference[2]) in transform:
+        name = reference[1] or reference[2]
+        if name in transform:
             value = transformed(match[int(name) if name.isdigit() else name] or "", transform[name])
             if value is None:
                 return None
@@ -110,7 +114,8 @@ def rewrite_code(
             # A match inside a match would overlap it.
             if node.range().start.index < end or not is_meant(node, text, lines):
                 continue
-            if (new := _substituted(replacement, node, text, _by_name(transform))) is not None:
+            new = _substituted(replacement, node, text, _by_name(transform))
+            if new is not None:
                 edits.append(node.replace(new))
                 end = node.range().end.index
         if not edits:
@@ -120,13 +125,15 @@ def rewrite_code(
 
     try:
         tests = {name: compile_pattern(test, regex.DOTALL) for name, test in (where or {}).items()}
-        _rewrite(site, glob, PYTHON, rewritten, only, imports, unless, flag)
+        if not _is_anywhere(site, glob, unless):
+            _rewrite(site, python_files(site, glob, only), rewritten, only, imports, flag)
     except (RuntimeError, PatternError, TimeoutError, MemoryError) as error:
         raise Refused(f"rewrite_code cannot use {pattern!r}: {error}") from None
 
 
 def _captured(node: "SgNode", name: str, text: str) -> str | None:
-    if found := node.get_match(name):
+    found = node.get_match(name)
+    if found:
         return found.text()
     nodes = node.get_multiple_matches(name)
     return text[nodes[0].range().start.index : nodes[-1].range().end.index] if nodes else None
@@ -135,16 +142,17 @@ def _captured(node: "SgNode", name: str, text: str) -> str | None:
 def _substituted(
     template: str, node: "SgNode", text: str, transform: Mapping[str, Transform]
 ) -> str | None:
-    """None if a table of `transform` lacks one of the captures."""
+    """Fill in the template's captures. Return None if a table of `transform` lacks a value."""
     values = {}
     for variable in _METAVARIABLE.finditer(template):
         found = _captured(node, variable[2], text)
         if found is None:
             values[variable[0]] = variable[0] if variable[1] == "$" else ""
-        elif (value := transformed(found, transform.get(variable[2]))) is not None:
-            values[variable[0]] = value
-        else:
+            continue
+        value = transformed(found, transform.get(variable[2]))
+        if value is None:
             return None
+        values[variable[0]] = value
     line = text[: node.range().start.index].rpartition("\n")[2]
     indent = line[: len(line) - len(line.lstrip())]
     indented = template.rstrip("\n").replace("\n", f"\n{indent}")
@@ -153,16 +161,12 @@ def _substituted(
 
 def _rewrite(
     site: Site,
-    glob: str,
-    suffixes: tuple[str, ...],
+    paths: Sequence[str],
     rewritten: _Rewrite,
     only: Only,
     imports: str | Sequence[str],
-    unless: str,
     flag: str,
 ) -> None:
-    if unless and _is_anywhere(site, glob, unless):
-        return
     try:
         needed = Import.parse(imports)
     except ValueError as error:
@@ -170,18 +174,20 @@ def _rewrite(
 
     def edit(path: str, text: str) -> str:
         new = rewritten(text, lines_to_edit(site, path, text, only))
-        if new != text and needed and path.endswith(PYTHON):
+        if new != text and needed and path.endswith(PYTHON_SUFFIXES):
             return without_orphans(text, with_imports(new, needed))
         return new
 
-    if not edit_files(site, files_to_edit(site, glob, only, suffixes), edit, flag):
+    if not edit_files(site, paths, edit, flag):
         format_code(site)  # an earlier step may have left that to this one
 
 
 def _is_anywhere(site: Site, glob: str, pattern: str) -> bool:
+    """Return whether there is a pattern, and one of the charm's own files matches it."""
+    if not pattern:
+        return False
     expression = compile_pattern(pattern, regex.MULTILINE)
-    for path in site.walk(glob):
-        with suppress(Refused):
-            if expression.search(site.read(path), timeout=_REGEX_SECONDS) and site.may_write(path):
-                return True
-    return False
+    return any(
+        expression.search(text, timeout=_REGEX_SECONDS) and site.may_write(path)
+        for path, text in site.texts(site.walk(glob))
+    )

@@ -1,8 +1,35 @@
 import pytest
 
-from parrot._python.imports import Import, with_imports, without_orphans
-from parrot._python.missing import the_import_for
+from parrot._python.import_edits import with_imports, without_orphans
+from parrot._python.imports import Import, imports_of, top_level_imports
+from parrot._python.missing_imports import imports_for
 from parrot._python.source import Source
+
+NESTED = """\
+import os.path, yaml as y
+from ..lib import a as b
+TEXT = "import json"
+
+def f():
+    from ops.testing import State
+"""
+
+
+def test_a_files_imports_are_found_at_any_depth_and_not_in_strings():
+    assert [(each.binds, each.loads, each.meaning("p.q")) for each in imports_of(NESTED)] == [
+        ("os", "os.path", "os"),
+        ("y", "yaml", "yaml"),
+        ("b", "..lib", "p.lib.a"),
+        ("State", "ops.testing", "ops.testing.State"),
+    ]
+    assert top_level_imports(Source(NESTED).tree) == imports_of(NESTED)[:3]
+    assert imports_of(NESTED + "def (") == []
+
+
+@pytest.mark.parametrize("text", ["import (", "x = 1", "import os; x = 1", "if x: import os"])
+def test_only_an_import_statement_parses_as_an_import(text):
+    with pytest.raises(ValueError, match="is not an import"):
+        Import.parse([text])
 
 
 @pytest.mark.parametrize(
@@ -106,5 +133,5 @@ def test_only_imports_that_the_edit_orphaned_are_removed():
 )
 def test_a_missing_import_has_exactly_one_answer_or_none(name, code, others, expected):
     files = {f"src/other{number}.py": Source(text) for number, text in enumerate(others)}
-    found = the_import_for(name, "src/charm.py", Source(code), [files], is_test=False)
+    found = imports_for(name, "src/charm.py", Source(code), [files], is_test=False)
     assert list(map(str, found)) == expected

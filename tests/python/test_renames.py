@@ -1,6 +1,6 @@
 import pytest
 
-from parrot._python.references import Renames, respelled
+from parrot._python.references import Renames, with_renames
 from parrot._python.renames import Comparison, package_of
 
 BODY = "(port):\n    return {'port': port, 'host': 'localhost', 'scheme': 'https'}\n"
@@ -15,7 +15,7 @@ def followed(changes, text, path="tests/unit/test_a.py"):
     before, after = (
         {p: s[side] for p, s in changes.items() if s[side] is not None} for side in (0, 1)
     )
-    return respelled(
+    return with_renames(
         text,
         Comparison(before, after, [*after, "tests/unit/utils.py"]).as_seen_from(path),
         package_of(path),
@@ -167,5 +167,5 @@ def test_a_renamed_module_is_not_taken_for_another(name, text):
 
 def test_a_name_of_a_library_is_renamed_with_its_import():
     old = "import os\nimport pipes\n\n\ndef f(é, quote):\n    return é + pipes.quote(os.sep) + quote\n"
-    new = respelled(old, Renames({"pipes.quote": "shlex.quote"}))
+    new = with_renames(old, Renames({"pipes.quote": "shlex.quote"}))
     assert new == old.replace("pipes", "shlex")

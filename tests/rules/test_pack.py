@@ -9,11 +9,11 @@ import subprocess
 
 import pytest
 
-from parrot._python.pydantic_regex import with_patterns
 from parrot._recovery.fixers import Fixers
 from parrot._report.result import Attempt
 from parrot._review.unrelated_edits import apply_with_care
 from parrot.actions import rename_jubilant_markers, upgrade_ops_testing
+from parrot.actions._upgrades import with_patterns
 from support.scripted import scripted_recovery
 from support.world import write_files
 

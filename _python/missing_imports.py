@@ -11,12 +11,12 @@ from contextlib import suppress
 from pathlib import PurePosixPath
 from types import ModuleType
 
-from parrot._python.imports import Import, top_imports
+from parrot._python.imports import Import, top_level_imports
 from parrot._python.renames import module_names
 from parrot._python.source import Source
 
-# Only names that mean one thing in a charm. The library also has an ExecError, an HTTPError, a
-# Field and a Context, and to import those in place of ops', requests' or pydantic's passes lint.
+# These names mean only one thing in a charm. The standard library also has an ExecError, an
+# HTTPError and a Field, but importing those in place of a third party's would pass lint too.
 _MEMBERS = {
     "abc": "ABC abstractmethod",
     "base64": "b64decode b64encode",
@@ -50,27 +50,30 @@ _PLAIN_DATA = (str, list, dict, set)
 _ACT_ON_IMPORT = {"antigravity", "idlelib", "this", "tkinter", "turtle", "turtledemo"}
 
 
-def the_import_for(
+def imports_for(
     name: str, path: str, source: Source, others: Sequence[Mapping[str, Source]], *, is_test: bool
 ) -> list[Import]:
-    """Empty unless there is exactly one answer. A package may need several of its modules.
+    """Return the imports that define the name, or nothing unless there is exactly one answer.
 
-    `others` are groups of the charm's files. The first group that has an answer decides.
+    One answer is several imports if the name is a package and several of its modules are used.
+    `others` are groups of the charm's files. The first group that imports the name decides.
     """
     uses = source.uses(name)
     if not uses or name in source.imported or name in source.all_assigned:
-        return []  # a name that the file binds somewhere is a slip of another kind
+        return []  # a name that the file binds somewhere is a mistake of another kind
     for files in others:
-        found = {each for each in _imports_of(name, path, files) if _fits(each, source, uses)}
+        found = {
+            each for each in _imports_that_bind(name, path, files) if _fits(each, source, uses)
+        }
         if any(each.module or each.alias or not each.is_standard for each in found):
-            is_plain = len(found) == 1 and not _may_be_a_variable(name, source, others)
-            return list(found) if is_plain else []
+            is_certain = len(found) == 1 and not _may_be_a_variable(name, source, others)
+            return list(found) if is_certain else []
         if found:
-            return _standard_module(name, source, uses)
+            return _module_imports(name, source, uses)
     if any(name in other.assigned_in(other.tree) for files in others for other in files.values()):
-        return []  # the charm's own is meant
-    answers = [[each] for each in _standard_members(name, is_test) if _fits(each, source, uses)]
-    answers += filter(None, [_standard_module(name, source, uses)])
+        return []  # the charm defines that name itself
+    answers = [[each] for each in _member_imports(name, is_test) if _fits(each, source, uses)]
+    answers += filter(None, [_module_imports(name, source, uses)])
     return answers[0] if len(answers) == 1 else []
 
 
@@ -98,37 +101,36 @@ def _may_be_a_variable(name: str, source: Source, others: Sequence[Mapping[str, 
     return False
 
 
-def _imports_of(name: str, path: str, files: Mapping[str, Source]) -> Iterable[Import]:
+def _imports_that_bind(name: str, path: str, files: Mapping[str, Source]) -> Iterable[Import]:
+    """Yield the other files' imports of the name that would also work in the file at `path`."""
     for other, source in files.items():
         is_beside = PurePosixPath(other).parent == PurePosixPath(path).parent
-        for each in (each for node in top_imports(source) for each in Import.all_in(node)):
+        for each in top_level_imports(source.tree):
             is_in_reach = is_beside or not each.module.startswith(".")
-            is_from_itself = (each.module or each.name) in module_names(path, path)
+            is_from_itself = each.loads in module_names(path, path)
             if each.binds == name and is_in_reach and not is_from_itself:
                 yield each
 
 
 def _fits(candidate: Import, source: Source, uses: Sequence[ast.Name]) -> bool:
-    """What the standard library has can be held against how the name is used."""
+    """Return whether the import suits every use. Only the standard library can be inspected."""
     if not candidate.is_standard:
         return True
     if not candidate.module:
-        name = candidate.name if candidate.alias else candidate.binds
-        return bool(_standard_module(name, source, uses))
-    value = getattr(_imported(candidate.module), candidate.name, None)
-    value = value or _imported(f"{candidate.module}.{candidate.name}")
+        return bool(_module_imports(candidate.meaning(), source, uses))
+    value = getattr(_load_standard_module(candidate.module), candidate.name, None)
+    value = value or _load_standard_module(f"{candidate.module}.{candidate.name}")
     return all(_can_be(value, use, source) for use in uses)
 
 
 def _can_be(value: object, use: ast.Name, source: Source) -> bool:
+    """Return whether this use of a name makes sense if the name has that value."""
     match source.parent(use):
         case ast.Attribute(_, attribute):
             # `date.year` and `date.isoformat()` are uses of one date, and not of the class.
             member = getattr(value, attribute, None)
-            needs_an_instance = inspect.ismethoddescriptor(member) or inspect.isdatadescriptor(
-                member
-            )
-            return hasattr(value, attribute) and not (use.id.islower() and needs_an_instance)
+            is_of_instances = inspect.ismethoddescriptor(member) or inspect.isdatadescriptor(member)
+            return hasattr(value, attribute) and not (use.id.islower() and is_of_instances)
         case ast.Call(function) if function is use:
             return callable(value)
         case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef() | ast.arg():
@@ -137,12 +139,15 @@ def _can_be(value: object, use: ast.Name, source: Source) -> bool:
     return value is not None and use.id[0].isupper()
 
 
-def _standard_module(name: str, source: Source, uses: Sequence[ast.Name]) -> list[Import]:
-    if not (module := _imported(name)):
+def _module_imports(name: str, source: Source, uses: Sequence[ast.Name]) -> list[Import]:
+    """Return the imports that these uses need if the name is a standard module, or nothing."""
+    module = _load_standard_module(name)
+    if not module:
         return []
     needed = set()
     for use in uses:
-        if not isinstance(parent := source.parent(use), ast.Attribute):
+        parent = source.parent(use)
+        if not isinstance(parent, ast.Attribute):
             return []
         inner = f"{name}.{parent.attr}"
         if hasattr(module, "__path__") and importlib.util.find_spec(inner):
@@ -154,13 +159,13 @@ def _standard_module(name: str, source: Source, uses: Sequence[ast.Name]) -> lis
     return [Import("", each) for each in sorted(needed)]
 
 
-def _standard_members(name: str, is_test: bool) -> list[Import]:
+def _member_imports(name: str, is_test: bool) -> list[Import]:
     members = _MEMBERS | _FOR_TESTS if is_test else _MEMBERS
     return [Import(module, name) for module, names in members.items() if name in names.split()]
 
 
-def _imported(name: str) -> ModuleType | None:
-    """Only ever of parrot's own standard library."""
+def _load_standard_module(name: str) -> ModuleType | None:
+    """Import a module of parrot's own standard library. Return None for any other name."""
     top = name.partition(".")[0]
     if top in sys.stdlib_module_names and top not in _ACT_ON_IMPORT and "__main__" not in name:
         with suppress(ImportError), warnings.catch_warnings(action="ignore"):
