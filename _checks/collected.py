@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from parrot._base.charm import tox_config
-from parrot._checks.launched import text_of
+from parrot._checks.commands import text_of
 from parrot._checks.pytest_selection import Selection
 
 _DEPLOYING = re.compile(r"(tests?[-_])?(integration|functional|e2e|itests?)([-_]?tests?)?")

@@ -7,8 +7,7 @@ from collections.abc import Collection, Mapping
 from parrot._base.settings import Collection as Kind
 from parrot._checks.checker import Role
 from parrot._checks.collected import deploying_test
-from parrot._checks.commands import Command
-from parrot._checks.launched import launched
+from parrot._checks.commands import Command, launched
 from parrot._checks.tox_config import ToxEnv
 
 _DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"

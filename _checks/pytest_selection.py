@@ -13,7 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from parrot._checks.launched import text_of
+from parrot._checks.commands import text_of
 
 _DEFAULTS = {
     "python_files": "test_*.py *_test.py",

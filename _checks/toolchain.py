@@ -1,11 +1,12 @@
-"""The charm's own pinned tools, as its tox envs call them."""
+"""Run a charm's own pinned tools in the private copy, as its tox envs call them."""
 
+import copy
 import hashlib
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from functools import cached_property
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from parrot._base import process
 from parrot._base.errors import Refused
@@ -21,52 +22,110 @@ from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
 TOOL_TIMEOUT = 600.0
 
 
+@dataclass
+class _Shared:
+    """The state that the toolchains of all checks in one private copy have in common."""
+
+    config: Future[tuple[Tox, process.Finished]]
+    """The tox that was asked for its config, and its answer."""
+    envs: dict[str, ToxEnv] | None = None
+    installed: set[str] = field(default_factory=set)
+    """The envs whose install commands have run since the files were last restored."""
+
+
 class Toolchain:
+    """The tox envs of a private copy, seen from the one that failed."""
+
     def __init__(
         self, tox: Tox, envs: Envs, failing_env: str, scratch: Path, seeds: Seeds | None = None
     ) -> None:
-        """`scratch` is a folder for what its commands write outside the copy."""
-        self.scratch, self.seeds = scratch, seeds or Seeds()
-        self.tox, self._installed, self.failing_env = tox, envs, failing_env
-        self._set_up: set[str] = set()
+        """Start getting the envs ready. `scratch` is for what commands write outside the copy."""
+        self.failing_env, self.seeds, self.scratch = failing_env, seeds or Seeds(), scratch
+        self._folders = envs
         self._package_folders: list[Path] = []
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
         self._pool = ThreadPoolExecutor(2)
         self._first_env = self._pool.submit(envs.bring, failing_env)
-        if tox.sandbox:  # parrot works on no file while confined code could swap it
+        if tox.sandbox:  # Parrot works on no file while confined code could swap it.
             self._first_env.result()
-        self._config = self._pool.submit(self._ask_for_config)
+        self._shared = _Shared(self._pool.submit(self._first_config, tox))
         if tox.sandbox:
-            self._config.result()
+            self._wait()
+
+    def _first_config(self, tox: Tox) -> tuple[Tox, process.Finished]:
+        """Ask for the config, with a tox from uv's cache if that works."""
+        self._folders.bring(PROVISIONING_ENV)
+        cached = tox.from_the_cache()
+        if cached != tox:
+            answer = ask_for_config(cached)
+            if answer.ok:
+                return cached, answer
+        return tox, ask_for_config(tox)
+
+    def for_env(self, failing_env: str, seeds: Seeds | None = None) -> Self:
+        """Return the toolchain of another check, which shares this one's tox, config and envs.
+
+        Only one of them needs closing.
+        """
+        other = copy.copy(self)
+        other.failing_env, other.seeds, other._package_folders = failing_env, seeds or Seeds(), []
+        return other
 
     def use(self, tox: Tox) -> None:
-        """Start everything as this tox does from now on, with the variables that it gives."""
+        """Start everything through this tox from now on, in all toolchains of the copy."""
         self._wait()
-        self.tox = tox
-        vars(self).pop("envs", None)
-        self._config = self._pool.submit(ask_for_config, tox)
-        self._config.result()
+        self._shared.envs = None
+        self._shared.config = self._pool.submit(lambda: (tox, ask_for_config(tox)))
+        self._wait()
 
     def close(self) -> None:
-        """End the work in the background, which would otherwise outlive the copy."""
-        process.abandon(until=lambda: self._first_env.done() and self._config.done())
+        """End the work in the background and remove the envs."""
+        process.abandon(until=lambda: self._first_env.done() and self._shared.config.done())
         self._pool.shutdown()
-        self._installed.discard_all()
+        self._folders.discard_all()
+
+    def _wait(self) -> None:
+        self._first_env.result()
+        self._shared.config.result()
+
+    @property
+    def tox(self) -> Tox:
+        tox, _ = self._shared.config.result()
+        return tox
+
+    @property
+    def envs(self) -> dict[str, ToxEnv]:
+        if self._shared.envs is None:
+            tox, answer = self._shared.config.result()
+            self._shared.envs = read_config(answer, tox)
+        return self._shared.envs
+
+    @property
+    def check_env(self) -> ToxEnv | None:
+        """The env that failed, or None if tox does not list it."""
+        return self.envs.get(self.failing_env)
+
+    @property
+    def check_commands(self) -> tuple[Command, ...]:
+        return self.check_env.commands if self.check_env else ()
 
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
         """Get envs ready for a run that nothing from an earlier run may help."""
         self._wait()
-        ready = self._installed.discard if reinstall else self._installed.bring
         for name in names:
-            ready(name)
-        self._installed.tidy()
-        self._set_up.clear()
+            if reinstall:
+                self._folders.discard(name)
+            else:
+                self._folders.bring(name)
+        self._folders.tidy()
+        self._shared.installed.clear()
 
     def seeded_tox(self, seeds: Seeds) -> Tox:
-        """For a run of the failing env."""
+        """Return a tox that runs the failing env with these seeds."""
         self._wait()
         options, environ = list(seeds.tox_options), self.tox.environ
-        if seeds.of_plugins and (env := self.check_env):
+        if seeds.of_plugins and self.check_env:
+            env = self.check_env
             environ = {**environ, **seeds.variables(env.variables)}
             # Appending would lose what the env inherits. Each kind of config names it differently.
             passed = ",".join([*env.pass_env, "PYTEST_ADDOPTS"])
@@ -74,42 +133,38 @@ class Toolchain:
                 options += ["--override", f"{table}{env.name}.pass_env={passed}"]
         return self.tox._replace(options=tuple(options), environ=environ)
 
-    def update_check_env(self) -> None:
-        """Install the dependencies that the files now ask for."""
-        if env := self.check_env:
-            self.tox.ask("run", "-e", env.name, "--notest")
-            self._install_by_commands(env)
+    def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
+        """Return where to look for a tool: the failing env unless it deploys, then quick ones."""
+        if first is None and self.failing_env != "integration":
+            first = self.failing_env
+        quick, _ = sort_envs(self.envs, None)
+        preferred = [self.envs[first]] if first in self.envs else []
+        return [*preferred, *(env for env in quick if env.name != first)]
 
-    def _wait(self) -> None:
-        self._first_env.result()
-        self._config.result()
+    def commands(self, tool: str, prefer: str | None = None) -> list[Command]:
+        """Return the calls of a checker, from the first env that has any."""
+        for env in self.searched_envs(prefer):
+            found = [command for command in env.commands if command.calls(tool)]
+            if not found and BY_NAME[tool].name == "pytest":
+                found = [_without_coverage(each) for each in env.commands if each.runs_pytest][:1]
+            if found:
+                return found
+        return []
 
-    def _ask_for_config(self) -> process.Finished:
-        self._installed.bring(PROVISIONING_ENV)
-        cached = self.tox.from_the_cache()
-        if cached != self.tox and (answer := ask_for_config(cached)).ok:
-            self.tox = cached
-            return answer
-        return ask_for_config(self.tox)
-
-    @cached_property
-    def envs(self) -> dict[str, ToxEnv]:
-        return read_config(self._config.result(), self.tox)
-
-    @property
-    def check_env(self) -> ToxEnv | None:
-        """The env that failed. None if tox does not list it."""
-        return self.envs.get(self.failing_env)
-
-    @property
-    def check_commands(self) -> tuple[Command, ...]:
-        return self.check_env.commands if self.check_env else ()
+    def require(self, tool: str, prefer: str | None = None) -> list[Command]:
+        """Return the calls of a checker, or raise Refused if there are none."""
+        found = self.commands(tool, prefer)
+        if not found:
+            raise Refused(
+                f"no tox env of this charm calls {tool} directly, so parrot cannot run it"
+            )
+        return found
 
     @property
     def package_folders(self) -> list[Path]:
-        """Where the Python behind the check's commands has its packages.
+        """The site-packages folders of the Python behind the check's commands.
 
-        With `uv run`, or a tool that is called by its path, that is not in the tox env.
+        With `uv run`, or a tool that is called by its path, they are not in the tox env.
         """
         calls = [each for each in self.check_commands if not each.installs]
         calls.sort(key=lambda each: each.role not in (Role.TESTS, Role.ANALYSIS))
@@ -123,28 +178,37 @@ class Toolchain:
             self._package_folders = [path for path in paths if path.name == "site-packages"]
         return self._package_folders
 
-    def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
-        """Where a tool is looked for: the failing env unless it deploys, then the quick ones."""
-        if first is None and self.failing_env != "integration":
-            first = self.failing_env
-        quick, _ = sort_envs(self.envs, None)
-        preferred = [self.envs[first]] if first in self.envs else []
-        return [*preferred, *(env for env in quick if env.name != first)]
+    def update_check_env(self) -> None:
+        """Install the dependencies that the files now ask for."""
+        if self.check_env:
+            self.tox.install(self.check_env.name)
+            self._run_install_commands(self.check_env)
 
-    def commands(self, tool: str, prefer: str | None = None) -> list[Command]:
-        """The calls of a checker, in the first env that has any."""
-        checker = BY_NAME[tool]
-        for env in self.searched_envs(prefer):
-            if found := [command for command in env.commands if command.checker is checker]:
-                return found
-            if checker.name == "pytest" and (started := _pytest_under_coverage(env)):
-                return [started]
-        return []
+    def create(self, env: ToxEnv) -> bool:
+        """Put the env's folder and its `deps` in place. Return True if tox had to build it."""
+        self._wait()
+        self._folders.bring(env.name)
+        is_new = not (env.folder / "bin").is_dir()
+        if is_new:
+            self.tox.install(env.name)
+        return is_new
 
-    def require(self, tool: str, prefer: str | None = None) -> list[Command]:
-        if found := self.commands(tool, prefer):
-            return found
-        raise Refused(f"no tox env of this charm calls {tool} directly, so parrot cannot run it")
+    def install(self, command: Command) -> None:
+        """Do what tox would have done before it came to this command, unless that is done."""
+        env = self.envs[command.env]
+        if env.name in self._shared.installed:
+            return
+        if self.create(env):
+            self._run_install_commands(env)
+        elif not (env.folder / "bin" / Path(command.program[-1]).name).exists():
+            if env.is_synced_by_tox:  # A stale lock has left it empty.
+                self.tox.install(env.name)
+            self._run_install_commands(env)
+
+    def _run_install_commands(self, env: ToxEnv) -> None:
+        self._shared.installed.add(env.name)
+        for command in (*env.commands_pre, *(each for each in env.commands if each.installs)):
+            self.start(command, command.args)
 
     def run(
         self,
@@ -152,33 +216,9 @@ class Toolchain:
         args: Sequence[str] | None = None,
         extra: Mapping[str, str] | None = None,
     ) -> process.Finished:
-        """Run a command, perhaps with other arguments, in the surroundings that tox gives it."""
+        """Install a command's env and run the command, with its own arguments by default."""
         self.install(command)
         return self.start(command, command.args if args is None else args, extra=extra)
-
-    def install(self, command: Command) -> None:
-        """Do what tox would have done before it came to this command, unless that is done."""
-        env = self.envs[command.env]
-        if env.name in self._set_up:
-            return
-        is_new = self.create(env)
-        if is_new or not (env.folder / "bin" / Path(command.program[-1]).name).exists():
-            if not is_new and env.is_synced_by_tox:  # a stale lock has left it empty
-                self.tox.ask("run", "-e", env.name, "--notest")
-            self._install_by_commands(env)
-
-    def _install_by_commands(self, env: ToxEnv) -> None:
-        self._set_up.add(env.name)
-        for earlier in (*env.commands_pre, *(each for each in env.commands if each.installs)):
-            self.start(earlier, earlier.args)
-
-    def create(self, env: ToxEnv) -> bool:
-        """Have the env's folder and its `deps` in place. True if tox had to make it."""
-        self._wait()
-        self._installed.bring(env.name)
-        if is_new := not (env.folder / "bin").is_dir():
-            self.tox.ask("run", "-e", env.name, "--notest")
-        return is_new
 
     def start(
         self,
@@ -189,33 +229,38 @@ class Toolchain:
         extra: Mapping[str, str] | None = None,
         timeout: float = TOOL_TIMEOUT,
     ) -> process.Finished:
-        """Like `run`, in an env that is ready. `extra` has more variables."""
-        env = self.envs[command.env]
-        program, variables = (
-            list(command.program),
-            {**env.variables, **self._seed_variables(env), **(extra or {})},
-        )
+        """Run a command of an installed env, with the variables that tox gives it and `extra`."""
+        env, program = self.envs[command.env], list(command.program)
+        seeds = self.seeds.variables(env.variables) if env.name == self.failing_env else {}
+        variables = {**env.variables, **seeds, **(extra or {})}
         if _builds_a_throwaway_env(program):
-            # Building it for every call would be most of a fixer's time. tox's own runs still do.
-            digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
-            kept = self.scratch / f"uv-{digest}"
-            if not kept.exists() and not variables.get("UV_PYTHON"):
-                # A throwaway env gets the Python of tox's env, which uv passes over for a kept one.
-                find = [program[0], "python", "find"]
-                if (found := self.tox.start(find, cwd=env.cwd, env=variables, timeout=timeout)).ok:
-                    variables["UV_PYTHON"] = found.stdout.text().strip()
-            variables["UV_PROJECT_ENVIRONMENT"] = str(kept)
-            variables.pop("VIRTUAL_ENV")  # of which uv would only warn
+            variables = self._with_a_kept_uv_env(env, program, variables)
             program.remove("--isolated")
-        label = Path(program[-1]).name
-        argv, cwd = [*program, *args], cwd or env.cwd
-        return self.tox.start(argv, cwd=cwd, env=variables, timeout=timeout, label=label)
+        argv, label = [*program, *args], Path(program[-1]).name
+        return self.tox.start(argv, cwd=cwd or env.cwd, env=variables, timeout=timeout, label=label)
 
-    def _seed_variables(self, env: ToxEnv) -> dict[str, str]:
-        return self.seeds.variables(env.variables) if env.name == self.failing_env else {}
+    def _with_a_kept_uv_env(
+        self, env: ToxEnv, program: Sequence[str], variables: Mapping[str, str]
+    ) -> dict[str, str]:
+        """Return variables with which `uv run` keeps the env that `--isolated` would throw away.
+
+        Building it for every call would be most of a fixer's time. tox's own runs still do.
+        """
+        digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
+        kept = self.scratch / f"uv-{digest}"
+        changed = {**variables, "UV_PROJECT_ENVIRONMENT": str(kept)}
+        del changed["VIRTUAL_ENV"]  # uv would only warn that it ignores this.
+        if not kept.exists() and not variables.get("UV_PYTHON"):
+            # A throwaway env gets the Python of tox's env, which uv passes over for a kept one.
+            find = [program[0], "python", "find"]
+            found = self.tox.start(find, cwd=env.cwd, env=variables, timeout=TOOL_TIMEOUT)
+            if found.ok:
+                changed["UV_PYTHON"] = found.stdout.text().strip()
+        return changed
 
 
 def _python_behind(command: Command) -> tuple[str, ...]:
+    """Return the program that starts the Python which runs a command's checker."""
     *launcher, tool = command.program if command.checker else ("python",)
     if launcher[-1:] == ["-m"]:
         return tuple(launcher[:-1])
@@ -228,10 +273,8 @@ def _builds_a_throwaway_env(program: Sequence[str]) -> bool:
     return is_uv_run and "--isolated" in program and "--no-sync" not in program
 
 
-def _pytest_under_coverage(env: ToxEnv) -> Command | None:
-    for command in env.commands:
-        if command.checker is BY_NAME["coverage"] and "pytest" in command.args:
-            args = command.args[command.args.index("pytest") + 1 :]
-            program = (*command.program[:-1], "pytest")
-            return replace(command, program=program, args=args, checker=BY_NAME["pytest"])
-    return None
+def _without_coverage(command: Command) -> Command:
+    """Return the call of pytest within `coverage run -m pytest`."""
+    args = command.args[command.args.index("pytest") + 1 :]
+    program = (*command.program[:-1], "pytest")
+    return replace(command, program=program, args=args, checker=BY_NAME["pytest"])

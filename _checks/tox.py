@@ -44,7 +44,9 @@ class Tox(NamedTuple):
     """What confines tox, and every other program that is started for the charm."""
 
     @classmethod
-    def find(cls, charm_path: Path, environ: Mapping[str, str]) -> Self:
+    def find(
+        cls, charm_path: Path, environ: Mapping[str, str], sandbox_folder: Path | None = None
+    ) -> Self:
         """The user's own tox has their plugins. Without one, uv brings what the config needs."""
         if installed := _which("tox", environ):
             command = [str(installed.absolute())]
@@ -54,11 +56,13 @@ class Tox(NamedTuple):
             command = ["uv", "tool", "run", *_plugins(charm_path), "tox"]
         else:
             raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
-        if FLEET_SANDBOX not in environ:
+        if not sandbox_folder and FLEET_SANDBOX in environ:
+            sandbox_folder = Path(environ[FLEET_SANDBOX])
+        if not sandbox_folder:
             return cls(tuple(command), charm_path, process.without_credentials(environ))
         from parrot._sandbox.worker_sandbox import around_the_checkout
 
-        sandbox = around_the_checkout(charm_path, Path(environ[FLEET_SANDBOX]), environ)
+        sandbox = around_the_checkout(charm_path, sandbox_folder, environ)
         return cls(tuple(command), charm_path, sandbox.variables, sandbox=sandbox)
 
     def start(
@@ -116,6 +120,10 @@ class Tox(NamedTuple):
         if posargs:
             argv += ["--", *posargs]
         return self.start(argv, timeout=_ASKING_TIMEOUT, label="tox")
+
+    def install(self, env: str) -> process.Finished:
+        """Build an env and install its dependencies, and run none of its commands."""
+        return self.ask("run", "-e", env, "--notest")
 
     def require_start(self, env: str) -> None:
         """Raise SetupError if tox cannot get as far as installing the env.

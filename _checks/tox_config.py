@@ -3,7 +3,7 @@
 import configparser
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -14,10 +14,13 @@ from parrot._checks.commands import Command, parse_command
 from parrot._checks.envs import PROVISIONING_ENV
 from parrot._checks.tox import Tox
 
-_KEYS = (
-    *("commands_pre", "commands", "change_dir", "env_dir", "runner"),
+_SETTINGS = (
+    *("runner", "base_python", "deps", "constraints", "dependency_groups", "only_groups", "extras"),
+    *("package", "install_command", "uv_sync_flags", "no_default_groups", "uv_resolution"),
     *("set_env", "pass_env", "disallow_pass_env"),
+    *("commands_pre", "commands_post", "depends", "ignore_outcome", "platform"),
 )
+_KEYS = ("commands", "change_dir", "env_dir", *_SETTINGS)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class ToxEnv:
     variables: Mapping[str, str]
     """What tox gives the commands."""
     pass_env: tuple[str, ...] = ()
+    settings: Mapping[str, str] = field(default_factory=dict)
+    """The other settings that decide what the commands do, as `tox config` prints them."""
 
     @property
     def is_synced_by_tox(self) -> bool:
@@ -71,6 +76,7 @@ def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
         folder=folder,
         variables=_variables(name, section, folder, tox),
         pass_env=tuple(section.get("pass_env", "").split()),
+        settings={key: section[key] for key in _SETTINGS if key in section},
     )
 
 

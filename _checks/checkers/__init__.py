@@ -1,4 +1,4 @@
-"""The registry of checkers: the `CHECKER` of every file here. See docs/checkers.md."""
+"""Collect the `CHECKER` of every file in this folder. See docs/how-to/extend-parrot.md."""
 
 import importlib
 import pkgutil
