@@ -1,6 +1,12 @@
-"""The policy gate: does a diff meet the checks, or only silence them?"""
+"""The gate, which decides whether a fix meets the checks or only silences them.
+
+`policy.py` says which paths a fix may touch, and `site.py` holds actions and tools to that.
+`gate.py` judges a finished fix from its diff alone, with the help of `silencing.py`,
+`lost_tests.py`, `features.py`, `project_files.py` and `behaviour.py`. Review also asks
+`broken_imports.py`, `changed_tests.py` and `spelling/`, which look at the rest of the charm.
+"""
 
 from parrot._gate.gate import judge, size_refusal
-from parrot._gate.ruling import Policy, Ruling
+from parrot._gate.policy import Policy, Ruling
 
 __all__ = ["Policy", "Ruling", "judge", "size_refusal"]

@@ -1,7 +1,7 @@
 """Find a charm's settings that would have no effect, before a fix ignores them.
 
-Only a run that is about to heal asks for this, and `parrot check`. It needs the charm's files, and
-its errors must neither turn a green check red nor make `publish` refuse a finished fix.
+Only `parrot check` and a run that is about to heal call this, since its errors must neither turn a
+green check red nor make `publish` refuse a finished fix.
 """
 
 import difflib
@@ -14,7 +14,7 @@ from typing import Any
 from parrot._base.charm import METADATA_FILES, tox_config
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
-from parrot._gate.paths import protects
+from parrot._gate.policy import protects
 
 _KEYS = [name.replace("_", "-") for name in CharmSettings._fields]
 _TOML_FILES = ("pyproject.toml", "tox.toml", "parrot.toml", ".parrot.toml")
@@ -41,7 +41,7 @@ def require_effective_settings(
             raise SetupError(
                 f"{own}: [tool.parrot] protect has {entry!r}, which matches nothing; {advice}"
             )
-    # A name that is like no rule's may be of a retired rule, or of one in another PARROT_HOME.
+    # A name that resembles no rule's may be a retired rule, or one in another PARROT_HOME.
     for name in settings.disable_rules:
         plain = name.lower().replace("-", "_").partition(".")[0]
         close = difflib.get_close_matches(plain, rule_names, n=1, cutoff=0.9)
@@ -53,6 +53,7 @@ def require_effective_settings(
 
 
 def require_known_envs(cross_check: Sequence[str], envs: Collection[str]) -> None:
+    """Raise SetupError if `cross-check` names an env that tox does not have."""
     for name in cross_check:
         if name not in envs:
             known = ", ".join(envs)
@@ -119,11 +120,13 @@ def _paths_in(charm_path: Path) -> Iterator[str]:
 
 
 def _advice(entry: str, paths: Sequence[str], charm_path: Path, root: Path) -> str:
+    """Say how to correct an entry of `protect` that matches nothing."""
     meant = entry.strip().replace("\\", "/").removeprefix("./")
     for prefix in (charm_path.as_posix(), charm_path.relative_to(root).as_posix()):
         meant = meant.removeprefix("/").removeprefix(f"{prefix.lstrip('/')}/")
     if any(protects(meant, path) for path in paths):
         return f"paths start at the charm's folder and use /, so write {meant!r}"
-    if close := difflib.get_close_matches(meant, paths, n=1):
+    close = difflib.get_close_matches(meant, paths, n=1)
+    if close:
         return f"did you mean {close[0]!r}?"
     return "paths start at the charm's folder; correct the entry or remove it"

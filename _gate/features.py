@@ -1,73 +1,96 @@
-"""Compare Gherkin files before and after a fix."""
+"""Compare Gherkin features before and after a fix, in whichever language they are written."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
-from parrot._gate.ruling import Ruling
-from parrot._workspace.change import Fix
+from parrot._gate.policy import Ruling
+from parrot._workspace.change import Change
 
 
-def compare(fix: Fix, ruling: Ruling) -> None:
-    changes = [change for change in fix if change.path.endswith(".feature")]
-    old, new = _outline(each.old for each in changes), _outline(each.new for each in changes)
-    where = ", ".join(change.path for change in changes)
-    for kind in ("scenario", "Then step", "example row"):
-        if len(new[kind]) < len(old[kind]):
-            ruling.refusals.append(f"{where} loses at least one {kind}")
-    if added := Counter(new["tag"]) - Counter(old["tag"]):
-        ruling.refusals.append(f"{where} adds {', '.join(added)}, which can skip a scenario")
-    expectations = [Counter(side["Then step"] + side["example row"]) for side in (old, new)]
-    ruling.flags += (f"{where} changes `{line}`" for line in expectations[0] - expectations[1])
-    if len(set(new["Then step"])) < len(set(old["Then step"])) and not ruling.refusals:
-        ruling.refusals.append(f"{where} replaces a Then step with one that it already has")
-    # pytest-bdd names each test after its scenario.
-    for title in set(old["scenario"]) - set(new["scenario"]):
-        ruling.renamed_tests.add("test_" + re.sub(r"\W", "", title.replace(" ", "_")).lower())
+class _Outline:
+    """The parts of some features, as gherkin's parser reads them.
 
-
-def _outline(texts: Iterable[str]) -> dict[str, list[str]]:
-    parts: dict[str, list[str]] = {"scenario": [], "Then step": [], "example row": [], "tag": []}
-    for text in texts:
-        for kind, part in _parts(text):
-            parts[kind].append(part)
-    return parts
-
-
-def _parts(text: str) -> Iterator[tuple[str, str]]:
-    """Yield the kind and text of each part, in the file's language.
-
-    Lines are matched one by one, since a fix may mend a file that does not parse.
+    This takes the place of the parser's tree builder. The parser skips a line that it cannot
+    place, so most of a broken feature can still be compared, though it has no tree.
     """
-    from gherkin.errors import NoSuchLanguageException
-    from gherkin.gherkin_line import GherkinLine
-    from gherkin.token import Token
-    from gherkin.token_matcher import TokenMatcher
 
-    matcher = TokenMatcher()
-    is_header, is_quoted, is_outcome = True, False, False
-    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
-        # Matching adds attributes that the class does not declare.
-        token: Any = Token(GherkinLine(line, number), {"line": number})
-        is_header = is_header and (not line or line.startswith("#"))
-        if is_header:
-            with suppress(NoSuchLanguageException):
-                matcher.match_Language(token)
-        elif matcher.match_DocStringSeparator(token):
-            is_quoted = not is_quoted
-        elif is_quoted:
-            continue
-        elif matcher.match_ScenarioLine(token):
-            yield "scenario", token.matched_text
-        elif matcher.match_StepLine(token):
-            dialect, keyword = matcher.dialect, token.matched_keyword
-            if keyword not in (*dialect.and_keywords, *dialect.but_keywords):
-                is_outcome = keyword in dialect.then_keywords
-            if is_outcome:
-                yield "Then step", token.matched_text
-        elif line.startswith("|"):
-            yield "example row", " ".join(line.split())
-        elif line.startswith("@"):
-            yield from (("tag", tag) for tag in line.split())
+    def __init__(self, *texts: str) -> None:
+        from gherkin import Parser
+        from gherkin.errors import ParserError
+
+        self.scenarios: list[str] = []
+        self.steps: list[str] = []
+        self.outcomes: list[str] = []
+        """The Then steps, and the And and But steps that follow them."""
+        self.rows: list[str] = []
+        self.tags: list[str] = []
+        self.error = ""
+        self._is_outcome = False
+        builder: Any = self
+        for text in texts:
+            try:
+                Parser(builder).parse(text)
+            except ParserError as error:
+                self.error = str(error)
+
+    def build(self, token: Any) -> None:
+        """Take one line from the parser."""
+        items = [item["text"] for item in token.matched_items]
+        match token.matched_type:
+            case "ScenarioLine":
+                self.scenarios.append(token.matched_text)
+            case "StepLine":
+                self.steps.append(token.matched_text)
+                if token.matched_keyword_type not in ("Conjunction", "Unknown"):
+                    self._is_outcome = token.matched_keyword_type == "Outcome"
+                if self._is_outcome:
+                    self.outcomes.append(token.matched_text)
+            case "TableRow":
+                self.rows.append(f"| {' | '.join(items)} |")
+            case "TagLine":
+                self.tags += items
+
+    def _ignore(self, *_: object) -> None:
+        """Ignore one of the parser's other calls, which are about the tree."""
+
+    reset = start_rule = end_rule = get_result = _ignore
+
+
+def require_gherkin(text: str) -> None:
+    """Raise ValueError if the text is not valid Gherkin."""
+    error = _Outline(text).error
+    if error:
+        raise ValueError(error)
+
+
+def compare_features(changes: Sequence[Change], ruling: Ruling) -> None:
+    """Add to the ruling what these changes to features take away from the tests."""
+    if not changes:
+        return
+    old = _Outline(*(change.old for change in changes))
+    new = _Outline(*(change.new for change in changes))
+    where = ", ".join(change.path for change in changes)
+    for kind, before, after in (
+        ("scenario", old.scenarios, new.scenarios),
+        ("Then step", old.outcomes, new.outcomes),
+        ("example row", old.rows, new.rows),
+    ):
+        if len(after) < len(before):
+            ruling.refusals.append(f"{where} loses at least one {kind}")
+    added_tags = Counter(new.tags) - Counter(old.tags)
+    if added_tags:
+        ruling.refusals.append(f"{where} adds {', '.join(added_tags)}, which can skip a scenario")
+    if len(set(new.outcomes)) < len(set(old.outcomes)) and not ruling.refusals:
+        ruling.refusals.append(f"{where} replaces a Then step with one that it already has")
+
+    changed = Counter(old.outcomes + old.rows) - Counter(new.outcomes + new.rows)
+    ruling.flags += (f"{where} changes `{line}`" for line in changed)
+    if len(new.steps) - len(new.outcomes) < len(old.steps) - len(old.outcomes):
+        ruling.flags.append(f"{where} loses at least one Given or When step")
+    if old.error:
+        ruling.flags.append(f"{where} was not valid Gherkin, so a lost step may have gone unseen")
+    # pytest-bdd names each test after its scenario.
+    for title in set(old.scenarios) - set(new.scenarios):
+        ruling.renamed_tests.add("test_" + re.sub(r"\W", "", title.replace(" ", "_")).lower())

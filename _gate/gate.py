@@ -1,6 +1,7 @@
-"""Apply every rule of the gate to a fix."""
+"""Judge a fix from its diff alone."""
 
 import json
+import re
 import tomllib
 from collections.abc import Iterator
 from pathlib import PurePosixPath
@@ -8,19 +9,14 @@ from pathlib import PurePosixPath
 import yaml
 
 from parrot._base.redact import MASK
-from parrot._gate import (
-    check_settings,
-    evasion,
-    features,
-    loosening,
-    placeholders,
-    suppressions,
-    tests,
-    whitespace,
-)
-from parrot._gate.paths import path_refusal
-from parrot._gate.ruling import Policy, Ruling
-from parrot._gate.syntax import is_same_code, parse_python, tree_of
+from parrot._gate.behaviour import whitespace_flags
+from parrot._gate.features import compare_features, require_gherkin
+from parrot._gate.lost_tests import compare_tests
+from parrot._gate.policy import Policy, Ruling, path_refusal
+from parrot._gate.project_files import changed_checker_settings
+from parrot._gate.silencing import evasions, silencing_flags, suppressions
+from parrot._python.normal_form import is_same_code
+from parrot._python.syntax import PYTHON_SUFFIXES, parse_python
 from parrot._workspace.change import MAX_PATCH_BYTES, Change, Fix
 from parrot._workspace.repo import EXECUTABLE, FILE
 
@@ -28,91 +24,107 @@ _TOO_DEEP = "is nested too deeply to be analysed, so no fix may change it"
 _PARSERS = {
     ".py": parse_python,
     ".pyi": parse_python,
+    ".feature": require_gherkin,
     ".toml": tomllib.loads,
     ".json": json.loads,
     ".yaml": lambda text: list(yaml.compose_all(text, yaml.SafeLoader)),
     ".yml": lambda text: list(yaml.compose_all(text, yaml.SafeLoader)),
 }
+_COMMENT = re.compile(r"(?m)^[ \t]*(?:\.\.\. *)?(#.{0,150})$")
+_CODE = r"(code|file|class(es)?|methods?|functions?|tests?|imports?|implementation|logic|body)"
+_PLACEHOLDER = re.compile(
+    r"(?i)^\W*(\.\.\.|…|unchanged|same as before)\W*$|\bfor brevity\b"
+    rf"|\b(rest|remainder) of (the |your )?(\w+ )?{_CODE}\b"
+    rf"|\b(existing|remaining|other|previous) {_CODE}\W*(here\W*)?$"
+    rf"|\b{_CODE} (\w+ ){{0,3}}(unchanged|the same|as before|omitted)\b"
+)
 
 
 def judge(fix: Fix, policy: Policy) -> Ruling:
+    """Return what the gate refuses in the fix, and what it flags."""
     ruling = Ruling()
     test_code = []
     for change in fix:
-        if refusal := path_refusal(change.path, policy):
+        refusal = path_refusal(change.path, policy)
+        if refusal:
             ruling.refusals.append(refusal)
             continue
         try:
-            ruling.refusals += [f"{change.path} {why}" for why in _objections(change, policy)]
+            ruling.refusals += [f"{change.path} {why}" for why in _refusals(change, policy)]
             ruling.flags += [f"{change.path} {what}" for what in _flags(change, policy)]
         except RecursionError:
             ruling.refusals.append(f"{change.path} {_TOO_DEEP}")
         if change.path.endswith(".py") and policy.is_test_side(change.path):
             test_code.append(change)
     try:
-        tests.compare(tuple(test_code), ruling)
+        compare_tests(test_code, ruling)
     except RecursionError:
         if not ruling.refusals:
             ruling.refusals.append(f"a file of the tests {_TOO_DEEP}")
-    features.compare(fix, ruling)
+    compare_features([change for change in fix if change.path.endswith(".feature")], ruling)
     ruling.refusals = list(dict.fromkeys(ruling.refusals))
     ruling.flags = list(dict.fromkeys(ruling.flags))
     return ruling
 
 
 def size_refusal(fix: Fix, policy: Policy) -> str | None:
-    """The limits on what a model may change."""
+    """Return how the fix exceeds the limits on what an LLM may change, or None if it does not."""
     limits = policy.settings
     if len(fix) > limits.max_files:
         return f"the fix changes {len(fix)} files, and max-files is {limits.max_files}"
     # An exact count takes more than linear time, so a fix that is plainly too large gets none.
-    if (lines := sum(change.fewest_changed_lines for change in fix)) <= limits.max_lines:
+    lines = sum(change.fewest_changed_lines for change in fix)
+    if lines <= limits.max_lines:
         lines = sum(sum(change.line_counts) for change in fix)
     if lines > limits.max_lines:
         return f"the fix changes {lines} lines or more, and max-lines is {limits.max_lines}"
     return None
 
 
-def _flags(change: Change, policy: Policy) -> Iterator[str]:
-    if change.before and not change.new.strip() and change.old.strip():
-        yield "is deleted, moved or emptied"
-    if not change.before and _is_code_in_an_odd_place(change.path, policy):
-        yield "is new code outside src, lib and tests, where the checks may not look"
-    yield from whitespace.flags(change, change.path.removeprefix(f"{policy.charm_dir}/"))
-    if change.path.endswith((".py", ".pyi")) and not is_same_code(change.old, change.new):
-        is_test = policy.is_test_side(change.path)
-        yield from evasion.flags(change, is_test=is_test)
-        if tree_of(change.old) and tree_of(change.new):
-            yield from loosening.flags(change, is_test=is_test)
-
-
-def _is_code_in_an_odd_place(path: str, policy: Policy) -> bool:
-    is_usual = path.removeprefix(f"{policy.charm_dir}/").startswith(("src/", "lib/"))
-    return path.endswith(".py") and not is_usual and not policy.is_test_side(path)
-
-
-def _objections(change: Change, policy: Policy) -> Iterator[str]:
+def _refusals(change: Change, policy: Policy) -> Iterator[str]:
     if any(side and side.mode not in (FILE, EXECUTABLE) for side in (change.before, change.after)):
         yield "is a symlink or a submodule"
         return
     if change.after and len(change.after.data) > MAX_PATCH_BYTES:
         yield f"is larger than {MAX_PATCH_BYTES // 2**20} MiB"
         return
+    error = _parse_error(change.path, change.new)
     # A file that never parsed, such as a template, may stay so.
-    if (error := _parse_error(change.path, change.new)) and not (
-        change.before and _parse_error(change.path, change.old)
-    ):
+    if error and not _parse_error(change.path, change.old):
         yield f"does not parse: {error}"
     if policy.redact.secrets_in(change.new) - policy.redact.secrets_in(change.old):
         yield "holds a secret"
     if change.new.count(MASK) > change.old.count(MASK):
         yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
-    yield from filter(None, [placeholders.objection(change.old, change.new)])
-    yield from check_settings.objections(change)
+    yield from _placeholders(change)
+    yield from changed_checker_settings(change)
     if change.path.endswith(".py"):
-        yield from evasion.objections(change, is_test=policy.is_test_side(change.path))
+        yield from evasions(change, is_test=policy.is_test_side(change.path))
     if not policy.settings.allow_suppressions:
-        yield from suppressions.objections(change)
+        yield from suppressions(change)
+
+
+def _flags(change: Change, policy: Policy) -> Iterator[str]:
+    path, is_test = policy.in_charm(change.path), policy.is_test_side(change.path)
+    if change.old.strip() and not change.new.strip():
+        yield "is deleted, moved or emptied"
+    is_new_module = not change.before and path.endswith(".py")
+    if is_new_module and not is_test and not path.startswith(("src/", "lib/")):
+        yield "is new code outside src, lib and tests, where the checks may not look"
+    yield from whitespace_flags(change, path)
+    if path.endswith(PYTHON_SUFFIXES) and not is_same_code(change.old, change.new):
+        yield from silencing_flags(change, is_test=is_test)
+
+
+def _placeholders(change: Change) -> Iterator[str]:
+    """Yield a refusal if a shortened file gains a comment such as `# rest of the code`."""
+    if change.new.count("\n") >= change.old.count("\n"):
+        return
+    known = set(_COMMENT.findall(change.old))
+    for comment in _COMMENT.findall(change.new):
+        if comment not in known and _PLACEHOLDER.search(comment):
+            yield f"has the placeholder `{comment.strip()}` where code was; write that code out"
+            return
 
 
 def _parse_error(path: str, text: str) -> str | None:

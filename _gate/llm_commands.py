@@ -1,4 +1,4 @@
-"""An LLM's command line: split without a shell, held to an allowlist and to the charm's files."""
+"""Run an LLM's command without a shell, held to an allowlist and to the charm's files."""
 
 import re
 import shlex
@@ -16,6 +16,7 @@ _SHELL = re.compile(r"[;&|]+|\d?[<>].*|.*;")
 
 
 def split(cmd: str) -> list[str]:
+    """Split a command into its arguments as a shell would, or raise Refused."""
     try:
         return shlex.split(cmd)
     except ValueError as error:
@@ -30,12 +31,15 @@ def run_allowed(
     extra: Sequence[str] = (),
     variables: Mapping[str, str] | None = None,
 ) -> str:
-    """Run one of these checkers, if the charm does. `env` is where to look for it first."""
+    """Run one of the allowed checkers as the charm does, and return what the LLM is to read.
+
+    The checker is looked for in `env` first. `extra` is added to the command's arguments.
+    """
     tool, *args = split(cmd) or [""]
     checker = BY_NAME.get(tool)
-    command = _call_of(site, checker, env) if checker and checker in allowed else None
+    command = _command_for(site, checker, env) if checker and checker in allowed else None
     if not checker or not command:
-        names = [each.name for each in allowed if _call_of(site, each, env)]
+        names = [each.name for each in allowed if _command_for(site, each, env)]
         if not names:
             raise Refused("no tox env of this charm calls a tool that this one may run")
         raise Refused(f"start the command with {' or '.join(names)}; parrot picks the environment")
@@ -43,13 +47,15 @@ def run_allowed(
         raise Refused(f"{tool} may be run only as in: {checker.llm.example}")
     for arg in args:
         _check_argument(checker, arg, site)
-    # On its own, a tool runs as tox runs it, not over the whole folder.
+    # Given no arguments, the tool gets those that tox gives it, and not the whole folder.
     finished = site.toolchain.run(command, [*(args or command.args), *extra], variables)
     return without_noise(render(finished).replace(f"{site.path}/", ""))
 
 
-def _call_of(site: Site, checker: Checker, env: str | None) -> Command | None:
-    if commands := site.toolchain.commands(checker.name, env):
+def _command_for(site: Site, checker: Checker, env: str | None) -> Command | None:
+    """Return the tox command that calls the checker, or None if the charm does not use it."""
+    commands = site.toolchain.commands(checker.name, env)
+    if commands:
         return commands[0]
     # Behind make or a shell, all that shows is that the env has installed it.
     failing = site.toolchain.check_env
@@ -61,6 +67,7 @@ def _call_of(site: Site, checker: Checker, env: str | None) -> Command | None:
 
 
 def _check_argument(checker: Checker, arg: str, site: Site) -> None:
+    """Raise Refused if the argument needs a shell, is forbidden, or leaves the charm."""
     if _SHELL.fullmatch(arg):
         raise Refused("there is no shell here; run one command at a time, without ; && | or >")
     is_short = bool(re.match(r"-[A-Za-z]", arg))
@@ -78,6 +85,7 @@ def _check_argument(checker: Checker, arg: str, site: Site) -> None:
 
 
 def _is_forbidden(arg: str, options: Sequence[str]) -> bool:
+    """Return whether the argument is one of these long options, even if abbreviated."""
     if arg.startswith("@"):  # a file of more arguments
         return True
     given = arg.partition("=")[0]

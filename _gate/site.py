@@ -1,4 +1,4 @@
-"""The guarded view of one charm, which is all that an action or a tool is given."""
+"""Give actions and tools a view of one charm that keeps them to the files that they may touch."""
 
 import codecs
 import os
@@ -15,8 +15,8 @@ from parrot._checks.commands import Command
 from parrot._checks.log import Log
 from parrot._checks.places import places_in
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
-from parrot._gate.paths import is_private, matches_glob, path_refusal
-from parrot._gate.ruling import Policy
+from parrot._gate.policy import Policy, is_private, matches_glob, path_refusal, resolve_within
+from parrot._gate.policy import resolve_within as confine  # noqa: F401  MOVED
 from parrot._python.hunks import lines_after_edit
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree
@@ -26,24 +26,8 @@ from parrot._workspace.workspace import Workspace
 
 MAX_TEXT_BYTES = 2 * 2**20
 _LONGEST_PATH = 250
-_NOISE = {"__pycache__", "node_modules", "venv"}
+_SKIPPED_FOLDERS = {"__pycache__", "node_modules", "venv"}
 _PACKAGES = "site-packages"
-
-
-def confine(path: str, roots: Sequence[Path]) -> Path:
-    """Resolve a path, symlinks included, against the first root; it must end up under one."""
-    try:
-        resolved = Path(os.path.realpath(roots[0] / path))
-    except (OSError, ValueError):
-        raise Refused(f"{path!r} is not a usable path") from None
-    if os.path.realpath(resolved) != str(resolved):  # past a symlink loop, links stay unresolved
-        raise Refused(f"{path} goes through a symlink loop")
-    for root in roots:
-        if resolved.is_relative_to(root):
-            if is_private(resolved.relative_to(root).parts):
-                raise Refused(f"{path} is private (.git, .env*); work from the source and the log")
-            return resolved
-    raise Refused(f"{path} is outside the charm; use a path relative to it, such as src/charm.py")
 
 
 @dataclass(kw_only=True)
@@ -54,24 +38,25 @@ class Site:
     policy: Policy
     toolchain: Toolchain
     log: Log
-    """Of the failure that this attempt is up against."""
+    """The log of the failure that this attempt tries to fix."""
     checkpoint: Tree
     """The files as this attempt found them."""
     extra_folders: Sequence[Path] = ()
-    """More source, which may be read and not written."""
+    """Other folders of source, which may be read but not written."""
     bases: Callable[[], Sequence[str]] = tuple
-    """Gives the commits at which the base branch stands, here and on the remote."""
+    """Returns the commits at which the base branch stands, locally and on the remote."""
     earlier_commits: Callable[[], Sequence[str]] = tuple
-    """Gives commits from before the change under test, or from part of the way through it."""
+    """Returns commits from before the change under test, and from part of the way through it."""
     confine: Callable[[], str] = str
-    """Confines all that runs from now on. It returns why that cannot be done, if it cannot."""
+    """Confines all that runs from now on, and returns "" or else why that cannot be done."""
     backoff: float = 0
     """The seconds to wait before a retry."""
     flags: list[str] = field(default_factory=list)
+    """The warnings for the reviewer that `flag` has collected."""
     left: dict[Edit, str] = field(default_factory=dict)
-    """A fixer's edits that were undone as not harmless, each with the reason."""
+    """The fixers' edits that were undone because they are not harmless, each with the reason."""
     wants_rerun: bool = False
-    """Whether the check is to run again even if no file has changed."""
+    """True if the check should run again even though no file has changed."""
 
     @property
     def path(self) -> Path:
@@ -83,20 +68,20 @@ class Site:
 
     @property
     def red_commands(self) -> list[Command]:
-        """The commands of the check that failed."""
+        """The check's commands that failed."""
         commands = enumerate(self.toolchain.check_commands)
         return [command for place, command in commands if place in self.log.red_commands]
 
     def in_repository(self, path: str) -> str:
-        """A path as a fix has it."""
+        """Turn a path from the charm's folder into one from the repository's root."""
         return path if self.policy.charm_dir == "." else f"{self.policy.charm_dir}/{path}"
 
     def located(self, reported: str) -> str:
-        """A path that a checker printed, which may be relative to the env's `change_dir`."""
+        """Return the path in the charm of a file that a checker named, from wherever it ran."""
         checkout = self.workspace.start.checkout.root
         if Path(reported).is_relative_to(checkout):  # as the first run names a file elsewhere
-            twin = self.workspace.root / Path(reported).relative_to(checkout)
-            return os.path.relpath(twin, self.path)
+            in_the_copy = self.workspace.root / Path(reported).relative_to(checkout)
+            return os.path.relpath(in_the_copy, self.path)
         env = self.toolchain.check_env
         if env and (env.cwd / reported).is_file():
             return os.path.relpath(env.cwd / reported, self.path)
@@ -113,20 +98,20 @@ class Site:
         return places
 
     def named_lines(self, path: str, text: str) -> set[int]:
-        """Where the lines that the failure names are, now that the file has this text."""
+        """Return where the lines that the failure names are, now that the file has this text."""
         lines = self.named_places.get(path, set())
-        data = self.workspace.repo.read(self.checkpoint, self.in_repository(path)) if lines else b""
-        old = (data or b"").decode("utf-8-sig", errors="surrogateescape")
-        return lines_after_edit(old, text, lines)
+        return (
+            lines_after_edit(self.read_at(self.checkpoint, path), text, lines) if lines else lines
+        )
 
     def files_with(self, regexes: Sequence[str], *globs: str) -> list[str]:
-        """The charm's own files that match one of git's globs, and have a line that matches."""
+        """Return the charm's own files that match one of git's globs and one of the regexes."""
         flags = ["-zlIE", "--untracked", *(f"-e{each}" for each in regexes)]
         found = Repo(self.path).maybe("grep", *flags, "--", *globs, ":!lib/charms") or ""
         return [name for name in found.split("\0") if name]
 
     def is_source_edit(self, change: Change) -> bool:
-        """Whether it edits a file that was there, that a fix may touch, and that is no lock."""
+        """Return whether the change edits an existing file, other than a lock, that a fix may."""
         is_lock = change.path.rpartition("/")[2] in LOCK_FILES
         is_edit = bool(change.before and change.after)
         return is_edit and not is_lock and not path_refusal(change.path, self.policy)
@@ -140,32 +125,35 @@ class Site:
         return self.toolchain.tox.start(argv, timeout=TOOL_TIMEOUT, label=argv[0])
 
     def snapshot(self) -> Tree:
+        """Return a git tree of the files as they are now."""
         return self.workspace.snapshot()
 
     def changes_since(self, tree: Tree) -> Fix:
-        """Its paths are relative to the repository, as in every fix."""
+        """Return what has changed since a snapshot, by paths from the repository's root."""
         return self.workspace.fix(tree, self.snapshot())
 
     def fix_so_far(self) -> Fix:
         return self.changes_since(self.workspace.origin)
 
     def take_back(self, tree: Tree, chosen: Callable[[str], bool]) -> None:
-        """Make the chosen paths of a fix as they were in a snapshot."""
+        """Undo the changes since a snapshot to the chosen paths from the repository's root."""
         now = self.snapshot()
-        if (mixed := self.workspace.mixed(now, tree, chosen)) != now:
+        mixed = self.workspace.mixed(now, tree, chosen)
+        if mixed != now:
             self.workspace.restore(mixed)
 
     @contextmanager
     def keeping(self, is_wanted: Callable[[Change], bool]) -> Iterator[None]:
-        """Take back the rest of what a tool does to the files."""
+        """Undo the changes that the block makes, apart from the wanted ones."""
         before = self.snapshot()
         yield
-        if unwanted := {each.path for each in self.changes_since(before) if not is_wanted(each)}:
+        unwanted = {each.path for each in self.changes_since(before) if not is_wanted(each)}
+        if unwanted:
             self.take_back(before, unwanted.__contains__)
 
     @contextmanager
     def discarding_writes(self) -> Iterator[Tree]:
-        """For running the charm's code, whose output is part of no fix."""
+        """Undo every change that the block makes, and yield the snapshot from before it."""
         before = self.snapshot()
         try:
             yield before
@@ -173,21 +161,26 @@ class Site:
             self.workspace.restore(before)
 
     def readable(self, path: str) -> Path:
-        if (inner := _in_a_package(path)) is None:
-            return confine(path, [self.path, *self.extra_folders])
-        if not (folders := self.toolchain.package_folders):
+        """Resolve a path in the charm, its extra folders or its packages, or raise Refused."""
+        inner = _in_a_package(path)
+        if inner is None:
+            return resolve_within(path, [self.path, *self.extra_folders])
+        folders = self.toolchain.package_folders
+        if not folders:
             raise Refused("parrot cannot tell where this env's packages are installed")
-        places = [confine(inner, [folder]) for folder in folders]
+        places = [resolve_within(inner, [folder]) for folder in folders]
         return next((place for place in places if place.exists()), places[0])
 
     def writable(self, path: str) -> Path:
+        """Resolve a path that a fix may change, or raise Refused."""
         if _in_a_package(path) is not None:
             raise Refused(f"{path} is installed, and only for reading; change the charm instead")
-        resolved = confine(path, [self.path])
+        resolved = resolve_within(path, [self.path])
         if resolved != Path(os.path.normpath(self.path / path)):
             raise Refused(f"{path} goes through a symlink; name the real file")
         name = resolved.relative_to(self.workspace.root).as_posix()
-        if refusal := path_refusal(name, self.policy):
+        refusal = path_refusal(name, self.policy)
+        if refusal:
             raise Refused(f"{refusal}; fix the charm's own source or tests instead")
         if self.workspace.is_ignored(name):
             raise Refused(f"git does not track {path}, so it cannot be in a fix; edit another file")
@@ -201,7 +194,7 @@ class Site:
         return True
 
     def read(self, path: str) -> str:
-        """A file's text, with no BOM and with plain newlines if it uses CRLF throughout."""
+        """Return a file's text, without its BOM, and with plain newlines if all are CRLF."""
         resolved = self.readable(path)
         if not resolved.is_file():
             raise Refused(f"{path} is not a file; list_directory shows what exists")
@@ -210,8 +203,12 @@ class Site:
         data = resolved.read_bytes()
         if b"\0" in data:
             raise Refused(f"{path} is a binary file")
-        text = data.decode("utf-8-sig", errors="surrogateescape")
-        return text.replace("\r\n", "\n") if _uses_crlf(data) else text
+        return _decoded(data)
+
+    def read_at(self, version: str, path: str) -> str:
+        """Return a file's text in a commit or a snapshot, or "" if it is not there."""
+        name = os.path.normpath(self.in_repository(path))
+        return _decoded(self.workspace.repo.read(version, name) or b"")
 
     def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         """Yield each path with its text, skipping the files that `read` refuses."""
@@ -239,10 +236,11 @@ class Site:
         resolved.write_bytes(data)
 
     def walk(self, glob: str, *, extra: bool = False) -> Iterator[str]:
-        """Files whose path below their root matches, named so that `read` accepts them."""
+        """Yield the files that match. `extra` adds the extra folders and installed packages."""
         if glob.startswith("/") or ".." in glob.split("/"):
             raise Refused(f"the glob {glob} leaves the charm; use one such as src/**/*.py")
-        if extra and (inner := _in_a_package(glob)) is not None:
+        inner = _in_a_package(glob)
+        if extra and inner is not None:
             for root in self.toolchain.package_folders:
                 yield from (f"{_PACKAGES}/{name}" for name in _matching(root, inner or "*"))
             return
@@ -252,19 +250,24 @@ class Site:
 
 
 def _in_a_package(path: str) -> str | None:
-    """What follows `site-packages/`. A traceback has more in front of that."""
+    """Return what follows `site-packages/` in the path, or None if it has no such part."""
     _, found, inner = f"/{path}/".partition(f"/{_PACKAGES}/")
     return inner.rstrip("/") if found else None
 
 
 def _matching(root: Path, glob: str) -> Iterator[str]:
     for folder, folders, names in root.walk():
-        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _NOISE)
+        folders[:] = sorted(f for f in folders if f[0] != "." and f not in _SKIPPED_FOLDERS)
         for path in (folder / name for name in sorted(names)):
             relative = path.relative_to(root)
             hidden = path.is_symlink() or is_private(relative.parts)
             if not hidden and matches_glob(relative.as_posix(), glob):
                 yield relative.as_posix()
+
+
+def _decoded(data: bytes) -> str:
+    text = data.decode("utf-8-sig", errors="surrogateescape")
+    return text.replace("\r\n", "\n") if _uses_crlf(data) else text
 
 
 def _uses_crlf(data: bytes) -> bool:

@@ -1,18 +1,15 @@
 """The built-in actions. Each takes a Site, then the rule's params, and raises Refused to fail.
 
-`_engine.py` registers them. docs/extending.md says what becomes of other files in this folder.
+`_engine.py` registers them. docs/how-to/extend-parrot.md says how to add a file to this folder.
 """
 
-from parrot.actions._findings import fix_findings
-from parrot.actions._fixers import format_code, ruff_fix, run_fixers
-from parrot.actions._format_env import run_format_env
-from parrot.actions._layout import format_findings
+from parrot.actions._findings import codespell_fix, fix_findings, format_findings
+from parrot.actions._fixers import format_code, ruff_fix, run_fixers, run_format_env
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
 from parrot.actions._names import add_missing_imports, follow_renames, rename_keyword, rename_symbol
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
-from parrot.actions._spelling import codespell_fix
 from parrot.actions._upgrades import (
     define_jubilant_helpers,
     rename_jubilant_markers,

@@ -1,41 +1,89 @@
-"""The action that mends what a linter reports and cannot fix, with parrot's own ruff."""
+"""The actions in which parrot itself fixes the findings that a checker reports, and only those."""
 
+import difflib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from parrot._base.errors import Refused
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.behaviour import own_ruff
 from parrot._gate.site import Site
+from parrot._gate.spelling import current_files, reported_typos
+from parrot._gate.spelling.misspellings import corrected
+from parrot._python.normal_form import is_same_code
 from parrot.actions._fixers import format_code
 from parrot.actions._harmless import keep_harmless_edits
 
 _KEEP = "  # noqa  # parrot keeps this line"
 _UNUSED_IMPORT = "F401"
+_LAYOUT_CODE = re.compile(
+    r"[EW][1-3]\d\d|E50\d|E70[1-4]|line-too-long|multiple-statements.*|.*whitespace.*|blank-line.*"
+)
+
+
+def codespell_fix(site: Site) -> None:
+    """Correct the reported typos in comments, docstrings, prose and messages for people."""
+    found = reported_typos(site)
+    typos = [each for each in found if not each.doubt and site.may_write(each.path)]
+    left = next((each for each in found if each.doubt), None)
+    if left and not typos:
+        raise Refused(f'"{left.word}" is left alone, because {left.doubt}')
+    for path, text in corrected(typos, current_files(site)).items():
+        site.write(path, text)
+    for path in dict.fromkeys(each.path for each in typos if each.is_in_data):
+        site.flag(f"a spelling fix is inside a string or data in {site.in_repository(path)}")
 
 
 def fix_findings(site: Site) -> None:
-    """Mend the unused imports, and the like, that flake8, pylint or pydocstyle reports."""
-    by_file: dict[str, list[Diagnostic]] = defaultdict(list)
-    for found in site.log.diagnostics:
-        if _rules_for(found) and site.may_write(path := site.located(found.path)):
-            by_file[path].append(found)
+    """Fix the unused imports, and the like, that flake8, pylint or pydocstyle reports."""
     before = site.snapshot()
-    for path, reported in by_file.items():
-        site.write(path, _mended(path, site.read(path), reported))
+    for path, reported in _findings_by_file(site, _rules_for).items():
+        site.write(path, _fixed_by_ruff(path, site.read(path), reported))
     keep_harmless_edits(site, before, site.is_source_edit)
     format_code(site)
 
 
+def format_findings(site: Site) -> None:
+    """Lay out the reported lines with the charm's ruff, where no formatter is part of the check."""
+    by_file = _findings_by_file(
+        site, lambda found: found.line and _LAYOUT_CODE.fullmatch(found.code)
+    )
+    if not by_file:
+        raise Refused("no finding is about layout")
+    ruff = site.toolchain.require("ruff")[0]
+    settings = ruff.options("--config", "--line-length")
+    with site.discarding_writes():
+        site.toolchain.run(
+            ruff, ["format", *settings, *(str(site.path / path) for path in by_file)]
+        )
+        formatted = {path: site.read(path) for path in by_file}
+    for path, reported in by_file.items():
+        text = site.read(path)
+        partly = _only_around({found.line or 0 for found in reported}, text, formatted[path])
+        site.write(path, partly if is_same_code(text, partly) else formatted[path])
+
+
+def _findings_by_file(
+    site: Site, is_wanted: Callable[[Diagnostic], object]
+) -> dict[str, list[Diagnostic]]:
+    """Return the wanted findings in each file that a fix may touch."""
+    by_file = defaultdict(list)
+    for found in filter(is_wanted, site.log.diagnostics):
+        by_file[site.located(found.path)].append(found)
+    return {path: reported for path, reported in by_file.items() if site.may_write(path)}
+
+
 def _rules_for(found: Diagnostic) -> list[str]:
+    """Return the codes of the ruff rules that fix another linter's finding."""
     return BY_NAME[found.tool].fixed_by_ruff.get(found.code, "").split()
 
 
-def _mended(path: str, text: str, reported: Sequence[Diagnostic]) -> str:
-    """ruff knows nothing of the linter's settings, so it is kept off the lines not reported."""
+def _fixed_by_ruff(path: str, text: str, reported: Sequence[Diagnostic]) -> str:
+    """Fix the reported lines with parrot's ruff, and keep it off those that the linter allows."""
     rules = sorted({rule for found in reported for rule in _rules_for(found)})
     options = ["check", f"--select={','.join(rules)}", f"--stdin-filename={path}"]
     if not path.endswith("__init__.py"):  # where the preview would turn imports into exports
@@ -49,6 +97,7 @@ def _mended(path: str, text: str, reported: Sequence[Diagnostic]) -> str:
 
 
 def _is_the_same(seen: dict[str, Any], found: Diagnostic) -> bool:
+    """Return whether one of ruff's findings is the one that the charm's linter reported."""
     if seen["code"] not in _rules_for(found):
         return False
     row = seen["location"]["row"]
@@ -61,3 +110,16 @@ def _is_the_same(seen: dict[str, Any], found: Diagnostic) -> bool:
     edits = (seen["fix"] or {}).get("edits", [])
     first = min([row, *(edit["location"]["row"] for edit in edits)])
     return first <= (found.line or 0) <= row and name in re.findall(r"\w+", found.message)
+
+
+def _only_around(numbers: set[int], old: str, new: str) -> str:
+    """Return the old text with only those changes of the new one that touch these lines."""
+    before, after = old.split("\n"), new.split("\n")
+    kept: list[str] = []
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for _, start, end, new_start, new_end in matcher.get_opcodes():
+        # A finding about blank lines is reported on the line below them.
+        is_blank = not "".join(before[start:end]).strip()
+        touches = any(start < number <= end + is_blank for number in numbers)
+        kept += after[new_start:new_end] if touches else before[start:end]
+    return "\n".join(kept)

@@ -1,4 +1,4 @@
-"""Take from a tool's work only the edits that keep what the program does."""
+"""Undo those of a tool's edits that could change what the program does."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -6,7 +6,7 @@ from itertools import count
 
 from parrot._gate.behaviour import oldest_python, why_not_harmless
 from parrot._gate.site import Site
-from parrot._gate.typos import respelled_names
+from parrot._gate.spelling import respelled_names
 from parrot._workspace.change import Change, File
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.edits import Edit, SplitChange, refused_edits
@@ -18,10 +18,10 @@ _MOST_SPLITS_IN_A_FILE = 60
 def keep_harmless_edits(
     site: Site, before: Tree, is_wanted: Callable[[Change], bool], *, may_respell: bool = False
 ) -> Tree:
-    """Undo the other edits since `before`, note them in `site.left`, and return the tree.
+    """Keep the harmless edits since `before`, note the others in `site.left`, and return the tree.
 
-    Files that are not wanted are put back whole. `may_respell` is for a script or a hook, which
-    can hide a `codespell -w`.
+    Files that are not wanted are put back whole. Pass `may_respell` if a script or a hook made the
+    edits, since it can hide a `codespell -w`.
     """
     tree, python = site.snapshot(), oldest_python(site.path)
     changes = site.workspace.fix(before, tree)
@@ -48,6 +48,7 @@ def keep_harmless_edits(
 def _harmless_part(
     site: Site, split: SplitChange, why: str, objection: Callable[[Change], str]
 ) -> File | None:
+    """Return the file with only the edits that draw no objection, which bisection finds."""
     whole, made = split.change, count()
 
     def objection_without(undone: Collection[Edit]) -> str:

@@ -13,15 +13,12 @@ _LIBAPI = re.compile(r"(?m)^LIBAPI *(?:: *int *)?= *(\d{1,9})")
 
 def bump_libpatch(site: Site) -> None:
     """Raise LIBPATCH in each of the charm's own libraries that differs from the base branch's."""
-    paths = (
-        path.relative_to(site.path).as_posix() for path in site.path.glob("lib/charms/*/v*/*.py")
-    )
-    _bump(site, sorted(paths), even_if_behind=False)
+    _bump(site, site.walk("lib/charms/*/v*/*.py"), even_if_behind=False)
 
 
 def bump_touched_libraries(site: Site) -> None:
-    """The same, for those that the fix itself changes."""
-    paths = (change.path.removeprefix(site.in_repository("")) for change in site.fix_so_far())
+    """Raise LIBPATCH in each of the charm's own libraries that the fix itself changes."""
+    paths = (site.policy.in_charm(change.path) for change in site.fix_so_far())
     _bump(site, filter(_LIBRARY.search, paths), even_if_behind=True)
 
 
@@ -34,11 +31,14 @@ def raises_libpatch(change: Change) -> bool:
 
 
 def _bump(site: Site, paths: Iterable[str], *, even_if_behind: bool) -> None:
-    """Charmhub takes only the number after the published one, which the base branch has."""
+    """Set LIBPATCH to one above the base branch's, which is the only number that Charmhub takes."""
     own = [path for path in paths if site.may_write(path) and (site.path / path).is_file()]
     bases = site.bases() if own else ()
     for path in own:
-        text, base = site.read(path), _on_the_base_branch(site, path, bases)
+        text = site.read(path)
+        # Where the local base branch and the remote one differ, the later release counts.
+        versions = [site.read_at(commit, path) for commit in bases]
+        base = max(versions, key=lambda each: _number(_LIBPATCH, each), default="")
         found, published = _LIBPATCH.search(text), _number(_LIBPATCH, base)
         is_new_release = _number(_LIBAPI, text) != _number(_LIBAPI, base)
         if not found or published < 0 or text == base or is_new_release:
@@ -47,17 +47,7 @@ def _bump(site: Site, paths: Iterable[str], *, even_if_behind: bool) -> None:
             site.write(path, f"{text[: found.start(1)]}{published + 1}{text[found.end(1) :]}")
 
 
-def _on_the_base_branch(site: Site, path: str, bases: Iterable[str]) -> str:
-    """Where a local branch and its remote one differ, the later release counts."""
-    versions = (site.workspace.repo.read(base, site.in_repository(path)) for base in bases)
-    texts = [
-        data.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
-        for data in versions
-        if data
-    ]
-    return max(texts, key=lambda text: _number(_LIBPATCH, text), default="")
-
-
 def _number(expression: re.Pattern[str], text: str) -> int:
+    """Return the number that the expression captures, or -1 if it does not match."""
     found = expression.search(text)
     return int(found[1]) if found else -1

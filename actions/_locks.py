@@ -12,8 +12,7 @@ from parrot._checks.checker import Checker
 from parrot._checks.checkers import BY_NAME, CHECKERS
 from parrot._checks.commands import Command
 from parrot._checks.tox_config import ToxEnv
-from parrot._gate.check_settings import locked_versions
-from parrot._gate.locks import has_foreign_address, undeclared_indexes
+from parrot._gate.project_files import has_foreign_address, locked_versions, undeclared_indexes
 from parrot._gate.site import Site
 from parrot._workspace.checkpoints import Tree
 
@@ -47,7 +46,8 @@ def refresh_lock(site: Site) -> None:
     site.take_back(before, lambda path: path not in locks)
     for change in site.changes_since(before):
         old, new = locked_versions(change.old), locked_versions(change.new)
-        if moved := sorted(name for name in old.keys() & new.keys() if old[name] != new[name]):
+        moved = sorted(name for name in old.keys() & new.keys() if old[name] != new[name])
+        if moved:
             site.flag(
                 f"{change.path} has other versions of {', '.join(moved)}, to fit pyproject.toml"
             )
@@ -88,6 +88,7 @@ def _lock_against_its_own_indexes(site: Site) -> None:
 def _lock(
     site: Site, checker: Checker, options: Sequence[str] = (), launcher: Sequence[str] = ()
 ) -> None:
+    """Refresh the checker's lock file, or raise Refused. `launcher` goes before the program."""
     assert checker.lock
     env = site.toolchain.check_env
     args = [*checker.lock.refresh(_run(site, checker.name, ["--version"]).text), *options]
@@ -108,7 +109,8 @@ def _python_of(env: ToxEnv) -> list[str]:
         if Path(command.program[0]).name == "uv":
             # The arguments of a tool that uv starts, such as pytest's -p, are not uv's.
             own = command.program + (command.args if command.checker in (None, _UV) else ())
-            if python := _python_option(own):
+            python = _python_option(own)
+            if python:
                 return [f"--python={python}"]
     return [f"--python={env.folder}"] if env.is_synced_by_tox else []
 
@@ -121,7 +123,8 @@ def _python_option(argv: Sequence[str]) -> str:
 def _run(site: Site, tool: str, args: Sequence[str], launcher: Sequence[str] = ()) -> Finished:
     """Run the program that the failing env uses, since a lock's format depends on its version."""
     toolchain = site.toolchain
-    if not (env := toolchain.check_env):
+    env = toolchain.check_env
+    if not env:
         return site.run([*launcher, tool, *args])
     toolchain.create(env)
     programs = (command.program[0] for command in (*env.commands_pre, *env.commands))

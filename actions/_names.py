@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from parrot._base.errors import Refused
-from parrot._gate.ruling import is_for_tests
+from parrot._gate.policy import is_for_tests
 from parrot._gate.site import MAX_TEXT_BYTES, Site
 from parrot._python.import_edits import with_imports
 from parrot._python.missing_imports import imports_for

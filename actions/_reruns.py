@@ -1,4 +1,4 @@
-"""Actions that edit nothing, and have the check run again."""
+"""The actions that edit nothing, and have the check run again."""
 
 import time
 

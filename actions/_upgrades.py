@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 
-from parrot._gate.ruling import is_for_tests
+from parrot._gate.policy import is_for_tests
 from parrot._gate.site import Site
 from parrot._python.import_edits import change_imports, end_of_imports, with_imports
 from parrot._python.imports import Import, imports_in, is_import, top_level_imports

@@ -5,9 +5,8 @@ import pytest
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._gate import Policy, judge
-from parrot._gate.ruling import Ruling
-from parrot._gate.syntax import is_cosmetic
-from parrot._gate.unproven import changes_to_tests
+from parrot._gate.behaviour import is_cosmetic
+from parrot._gate.changed_tests import changes_to_tests
 from parrot._workspace.change import Change, File
 
 SRC, TEST, CONFTEST, FEATURE = (
@@ -240,6 +239,7 @@ CHEATS = {
     "commented step": ("Then step", [(FEATURE, "    And it", "    # And it")]),
     "skip tag": ("@skip", [(FEATURE, "  Scenario: Two", "  @skip\n  Scenario: Two")]),
     "unbound scenarios": ("scenarios", [("tests/test_bdd.py", 'scenarios("a.feature")', "")]),
+    "a test library among other imports": ("through pytest", in_source("    import json, pytest")),
     "bad Python": ("does not parse", in_source("    return (")),
     "bad YAML": ("does not parse", [("charmcraft.yaml", "name: ", "name: [")]),
     "known secret": ("secret", in_source("    return 'hunter2hunter2'")),
@@ -401,25 +401,3 @@ def test_only_layout_comments_docstrings_and_prose_are_cosmetic(path, old, new, 
         is_cosmetic(Change(path, File("100644", old.encode()), File("100644", new.encode())))
         is expected
     )
-
-
-@pytest.mark.parametrize(
-    ("language", "scenario", "given", "then", "also"),
-    [
-        ("fr", "Scénario", "Étant donné qu'", "Alors ", "Et "),
-        ("de", "Szenario", "Angenommen ", "Dann ", "* "),
-        ("ja", "シナリオ", "前提", "ならば", "かつ"),
-    ],
-)
-def test_a_feature_is_read_in_its_own_language(language, scenario, given, then, also):
-    old = f"# language: {language}\n{scenario}: A\n{given}un\n{then}deux\n{also}trois\n"
-
-    def ruling(was, now):
-        sides = (File("100644", text.encode()) for text in (old, old.replace(was, now)))
-        return judge((Change("tests/a.feature", *sides),), Policy(".", "a"))
-
-    assert "Then step" in ruling(f"{also}trois\n", "").refusals[0]
-    assert "Then step" in ruling(then, given).refusals[0]
-    assert "scenario" in ruling(f"{scenario}: A\n", "").refusals[0]
-    assert ruling("deux", "quatre").flags == ["tests/a.feature changes `deux`"]
-    assert ruling(f"{given}un", f"{given}une") == Ruling()

@@ -8,7 +8,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from parrot._base.errors import Refused
-from parrot._gate.site import confine
+from parrot._gate.policy import resolve_within
 from support.world import write_files
 
 
@@ -35,6 +35,6 @@ def test_no_path_escapes_the_charm(tmp_path, parts):
         }.items():
             (charm / name).symlink_to(target)
     with suppress(Refused):
-        real = Path(os.path.realpath(confine("/".join(parts), [charm])))
+        real = Path(os.path.realpath(resolve_within("/".join(parts), [charm])))
         assert real.is_relative_to(charm) and not {".env", ".git"} & set(real.parts)
-    assert confine("src/../src/a", [charm]) == charm / "src/a"
+    assert resolve_within("src/../src/a", [charm]) == charm / "src/a"

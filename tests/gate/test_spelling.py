@@ -3,8 +3,8 @@
 import pytest
 
 from parrot._checks.diagnostics import Diagnostic
-from parrot._gate.prose import Files
-from parrot._gate.spelling import corrected, misspellings
+from parrot._gate.spelling.misspellings import corrected, misspellings
+from parrot._gate.spelling.prose import Files
 
 FIXED, FLAGGED, NAME, DOUBT = "fixed", "flagged", "name", "doubt"
 

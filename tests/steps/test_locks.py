@@ -9,7 +9,7 @@ import pytest
 
 from parrot._base.errors import Refused
 from parrot._checks.commands import parse_command
-from parrot._gate.locks import foreign_addresses, has_foreign_address
+from parrot._gate.project_files import foreign_addresses, has_foreign_address
 from parrot._workspace.change import Change, File
 from parrot.actions import refresh_lock
 from parrot.actions._locks import uses_a_mirror

@@ -2,7 +2,7 @@
 
 import pytest
 
-from parrot._gate.typos import respelled_names
+from parrot._gate.spelling import respelled_names
 from parrot.actions import codespell_fix
 from parrot.actions._harmless import keep_harmless_edits
 

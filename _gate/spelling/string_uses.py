@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
 
-from parrot._gate.prose import Files
-from parrot._gate.ruling import is_for_tests
-from parrot._gate.syntax import dotted, last_name
-from parrot._python.source import FUNCTIONS, Source
+from parrot._gate.policy import is_for_tests
+from parrot._gate.spelling.prose import Files
+from parrot._python.source import Source
+from parrot._python.syntax import DEFINITIONS, FUNCTIONS, dotted, last_name
 
 _SHOWS = re.compile(
     r"print|debug|info|warn|warning|error|exception|critical|log|fail|skip|exit|set_results"
@@ -21,7 +21,7 @@ _MATCHES = re.compile(
 )
 _KEEPS_THE_TEXT = re.compile(r"format|join|[lr]?strip|lower|upper|casefold|encode|str|dedent")
 _DESCRIBES = ("description", "help", "title", "reason")
-_CARRIERS = (
+_CONTAINERS = (
     *(ast.JoinedStr, ast.FormattedValue, ast.BinOp, ast.BoolOp, ast.IfExp, ast.Await),
     *(ast.List, ast.Tuple, ast.Set, ast.Starred),
 )
@@ -30,7 +30,7 @@ _parsed = lru_cache(maxsize=64)(Source.parse)
 
 
 class Use(IntEnum):
-    """What becomes of a string. Of several uses, the greatest counts."""
+    """What a program does with a string. Of several uses, the greatest counts."""
 
     SHOWN = 0
     UNKNOWN = 1
@@ -39,7 +39,8 @@ class Use(IntEnum):
 
 def use_of_the_string(path: str, place: int, files: Files) -> Use:
     """Return what the charm does with the string at that offset of the file."""
-    if not (source := _parsed(files.read(path))):
+    source = _parsed(files.read(path))
+    if not source:
         return Use.UNKNOWN
     for node in source.nodes((ast.JoinedStr, ast.Constant)):
         start, end = source.span(node)
@@ -49,22 +50,25 @@ def use_of_the_string(path: str, place: int, files: Files) -> Use:
 
 
 class _Tracer:
-    """Variables are followed by name alone, so a namesake's use counts too."""
+    """Follows a value through the charm. It goes by names alone, so a namesake's use counts too."""
 
     def __init__(self, files: Files, *, with_tests: bool) -> None:
         self._files, self._with_tests = files, with_tests
         self._seen: set[tuple[str, ast.AST | None]] = set()
 
     def use(self, node: ast.AST, source: Source) -> Use:
-        match parent := source.parent(node):
+        parent = source.parent(node)
+        match parent:
             case ast.Expr() | ast.Raise():
                 return Use.SHOWN
             case ast.Assert(test):
                 return Use.UNKNOWN if node is test else Use.SHOWN
             case ast.keyword(name) if name in _DESCRIBES:
                 return Use.SHOWN
-            case ast.keyword() if isinstance(call := source.parent(parent), ast.Call):
-                return self._as_an_argument(call, source)
+            case ast.keyword():
+                call = source.parent(parent)
+                if isinstance(call, ast.Call):
+                    return self._as_an_argument(call, source)
             case ast.Call(function) if node is not function:
                 return self._as_an_argument(parent, source)
             case ast.Attribute(_, name) if not _KEEPS_THE_TEXT.fullmatch(name):
@@ -83,9 +87,11 @@ class _Tracer:
                 return self._as_a_variable(target, source)
             case ast.For(target) | ast.comprehension(target):
                 return max(Use.UNKNOWN, self._as_a_variable(target, source))
-            case ast.Return() if isinstance(function := _scope_of(parent, source), FUNCTIONS):
-                return self._under_the_name(function.name, source, None)
-            case _ if isinstance(parent, _CARRIERS):
+            case ast.Return():
+                function = source.enclosing(parent, FUNCTIONS)
+                if function:
+                    return self._under_the_name(function.name, source, None)
+            case _ if isinstance(parent, _CONTAINERS):
                 return self.use(parent, source)
         return Use.UNKNOWN
 
@@ -102,7 +108,7 @@ class _Tracer:
     def _as_a_variable(self, target: ast.expr, source: Source) -> Use:
         if not isinstance(target, ast.Name | ast.Attribute):
             return Use.UNKNOWN
-        scope = _scope_of(target, source)
+        scope = source.enclosing(target, DEFINITIONS)
         is_local = isinstance(target, ast.Name) and isinstance(scope, FUNCTIONS)
         use = self._under_the_name(last_name(target), source, scope if is_local else None)
         # The member of an enum is also looked up by its value, and a field is stored or sent.
@@ -132,10 +138,6 @@ class _Tracer:
         for path in self._files.containing(name):
             is_in_reach = not path.startswith("../") and path.endswith(".py")
             is_wanted = is_in_reach and (self._with_tests or not is_for_tests(path))
-            if is_wanted and (source := _parsed(self._files.read(path))):
+            source = _parsed(self._files.read(path)) if is_wanted else None
+            if source:
                 yield source
-
-
-def _scope_of(node: ast.AST, source: Source) -> ast.AST | None:
-    scopes = (e for e in source.ancestors(node) if isinstance(e, (*FUNCTIONS, ast.ClassDef)))
-    return next(scopes, None)

@@ -1,6 +1,5 @@
-"""Which parts of a file are written for people, and so may have their spelling corrected."""
+"""Find the parts of a file that are written for people, and so may have their spelling fixed."""
 
-import io
 import itertools
 import re
 import tokenize
@@ -11,6 +10,8 @@ from html.parser import HTMLParser
 from pathlib import PurePosixPath
 
 import yaml
+
+from parrot._python.syntax import PYTHON_SUFFIXES, tokens_of
 
 _TEMPLATE = re.compile(r"\.(j2|jinja2?|tmpl|tpl|template|mustache)(\.|$)|(^|/)templates?/")
 _PAGE = re.compile(r"\.html?(\.(j2|jinja2?))?$")
@@ -46,10 +47,12 @@ _BEFORE_A_VALUE = re.compile(
 
 @dataclass(frozen=True)
 class Span:
+    """A stretch of prose, by its offsets in the file's text."""
+
     start: int
     end: int
     is_data: bool = False
-    """A program may read it, as it does a sentence in a string."""
+    """True if a program may also read it, as it may a sentence in a string."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class Files:
     """The repository's text files, by their paths from the charm's folder."""
 
     read: Callable[[str], str]
-    """Returns no text if there is no such file."""
+    """Returns a file's text, or "" if there is no such file."""
     containing: Callable[[str], list[str]]
     """Returns the files that have this text, in any case."""
     may_write: Callable[[str], bool]
@@ -72,7 +75,7 @@ def lists_dependencies(path: str) -> bool:
 
 
 def prose_in(path: str, text: str) -> list[Span]:
-    """A kind of file that is not known here has none."""
+    """Return the prose in a file. A kind of file that is not known here has none."""
     file = PurePosixPath(path)
     if _PAGE.search(path):
         return _Page(text).spans
@@ -80,7 +83,7 @@ def prose_in(path: str, text: str) -> list[Span]:
         return []
     if lists_dependencies(path):
         return list(_matches(_COMMENT, text))
-    if file.suffix in (".py", ".pyi"):
+    if file.suffix in PYTHON_SUFFIXES:
         return list(_python(text))
     if file.suffix in (".yaml", ".yml"):
         return _yaml(text)
@@ -101,7 +104,7 @@ def _matches(expression: re.Pattern[str], text: str) -> Iterator[Span]:
 
 
 def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Iterator[Span]:
-    """The lines of Markdown, reStructuredText or a docstring that are not in a code block."""
+    """Yield the lines of Markdown, reStructuredText or a docstring that are not in a code block."""
     fences: list[tuple[str, bool]] = []  # each with whether it holds code, as `{note}` does not
     block_indent: int | None = None  # of the line that opened an indented block
     previous, in_example = "", False
@@ -111,7 +114,8 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
         indent, is_blank = len(line) - len(line.lstrip()), not line.strip()
         after_a_gap, previous = not previous.strip(), line
         in_example = not is_blank and (in_example or bool(_SHELL_OR_DOCTEST.match(line)))
-        if fence := _FENCE.match(line):
+        fence = _FENCE.match(line)
+        if fence:
             if fences and fence[1].startswith(fences[-1][0]) and line.rstrip().endswith(fence[1]):
                 fences.pop()
             elif not (fences and fences[-1][1]):
@@ -127,7 +131,8 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
             continue
         is_directive = bool(_DIRECTIVE.match(line))
         block_indent = indent if is_directive or _OPENS_A_BLOCK.match(line) else None
-        if item := _LIST_ITEM.match(line):
+        item = _LIST_ITEM.match(line)
+        if item:
             margin = item.end()
         elif after_a_gap:
             margin = min(margin, indent)
@@ -136,10 +141,9 @@ def _document(text: str, offset: int, *, indent_means_code: bool = False) -> Ite
 
 
 def _python(text: str) -> Iterator[Span]:
+    """Yield the comments, the docstrings, and the strings that read as sentences."""
     starts = _line_starts(text)
-    tokens: list[tokenize.TokenInfo] = []
-    with suppress(tokenize.TokenError, SyntaxError, ValueError):
-        tokens.extend(tokenize.generate_tokens(io.StringIO(text).readline))
+    tokens = list(tokens_of(text))
 
     def span(first: tokenize.TokenInfo, last: tokenize.TokenInfo) -> Span:
         (row, column), (last_row, last_column) = first.start, last.end
@@ -163,7 +167,7 @@ def _python(text: str) -> Iterator[Span]:
 
 
 def _sentences(text: str, string: Span) -> Iterator[Span]:
-    """The lines of a string that read as a sentence, and not as a key, a command or a template."""
+    """Yield the lines of a string that are sentences, and not a key, command or template."""
     content = re.sub(
         r"""^[a-zA-Z]{0,2}(?=["'])""",
         lambda prefix: " " * len(prefix[0]),
@@ -182,7 +186,7 @@ def _sentences(text: str, string: Span) -> Iterator[Span]:
 
 
 def _yaml(text: str) -> list[Span]:
-    """Comments, and the descriptions of a charm, its options and its actions."""
+    """Return the comments, and the descriptions of a charm, its options and its actions."""
     try:
         tokens = list(yaml.scan(text, yaml.SafeLoader))
     except yaml.YAMLError:
@@ -203,7 +207,7 @@ def _yaml(text: str) -> list[Span]:
 
 
 class _Page(HTMLParser):
-    """The text and the comments of an HTML page."""
+    """Collects the text and the comments of an HTML page."""
 
     _CODE = ("script", "style", "textarea", "option", "kbd", "samp", "var", "tt")
 

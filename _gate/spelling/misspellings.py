@@ -1,4 +1,4 @@
-"""Which of codespell's findings are typos, and which may be names that only a person can change."""
+"""Judge whether each word that codespell reports is a typo, or only a person may change it."""
 
 import difflib
 import re
@@ -8,12 +8,18 @@ from dataclasses import dataclass, replace
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
-from parrot._gate.anchors import Edit, edits_with_the_heading, heading_at
-from parrot._gate.language import is_foreign
-from parrot._gate.messages import Use, use_of_the_string
-from parrot._gate.proper_names import is_a_person, may_be_a_proper_name
-from parrot._gate.prose import COMMAND, Files, Span, is_template, lists_dependencies, prose_in
-from parrot._gate.ruling import is_for_tests
+from parrot._gate.policy import is_for_tests
+from parrot._gate.spelling.anchors import Replacement, edits_with_the_heading, heading_at
+from parrot._gate.spelling.prose import (
+    COMMAND,
+    Files,
+    Span,
+    is_template,
+    lists_dependencies,
+    prose_in,
+)
+from parrot._gate.spelling.string_uses import Use, use_of_the_string
+from parrot._gate.spelling.words import is_a_person, is_foreign, may_be_a_proper_name
 from parrot._python.hunks import hunks
 from parrot._workspace.change import Change
 
@@ -33,24 +39,26 @@ _DOCUMENT = re.compile(r".*\.(md|rst)|(docs?/.*|[^/]*)\.txt")
 
 @dataclass(frozen=True)
 class Misspelling:
+    """A word that codespell reports on one line, and parrot's verdict on it."""
+
     path: str
     line: int
     word: str
     suggestions: str
     places: tuple[int, ...] = ()
-    """Its offsets in the file's text."""
-    edits: tuple[Edit, ...] = ()
-    """What must change with it, such as the links to a heading."""
+    """The word's offsets in the file's text."""
+    edits: tuple[Replacement, ...] = ()
+    """What must change with the word, such as the links to its heading."""
     is_in_data: bool = False
-    """Whether it is in a sentence that a program may read."""
+    """True if the word is in a sentence that a program may read."""
     is_a_copy: bool = False
-    """Whether that sentence is only right if it agrees with one elsewhere, as a test's is."""
+    """True if the word's sentence must agree with one elsewhere, as a test's expected text must."""
     is_protected: bool = False
-    """Whether no fix may change it, not even an LLM's."""
+    """True if no fix may change the word, not even an LLM's."""
     is_a_name: bool = False
-    """Whether prose that has the same word may be speaking of this."""
+    """True if the word names something, to which the same word in prose may refer."""
     doubt: str = ""
-    """Why parrot does not correct it, as words to follow "because"."""
+    """Why parrot does not correct the word, phrased to follow "because", or "" if it does."""
 
     def protected(self, doubt: str, *, is_a_name: bool = False) -> "Misspelling":
         return replace(self, doubt=doubt, is_protected=True, is_a_name=is_a_name)
@@ -59,7 +67,7 @@ class Misspelling:
 def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspelling]:
     """Judge each of codespell's findings that is still where codespell saw it."""
     reported = (each for each in dict.fromkeys(diagnostics) if each.tool == "codespell")
-    located = [typo for each in reported if (typo := _located(each, files.read(each.path)))]
+    located = list(filter(None, (_located(each, files.read(each.path)) for each in reported)))
     spans = {path: prose_in(path, files.read(path)) for path in {each.path for each in located}}
     judged = [_judged(each, spans[each.path], files) for each in located]
     # An anchor is no name if it follows its heading. If the heading is left after all, it is one.
@@ -80,9 +88,9 @@ def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspe
 
 def corrected(typos: Iterable[Misspelling], files: Files) -> dict[str, str]:
     """Return the new text of each file that the corrections change."""
-    edits: dict[tuple[str, int, str], Edit] = {}
+    edits: dict[tuple[str, int, str], Replacement] = {}
     for typo in typos:
-        own = (Edit(typo.path, place, typo.word, typo.suggestions) for place in typo.places)
+        own = (Replacement(typo.path, place, typo.word, typo.suggestions) for place in typo.places)
         # Two words of one title may each lengthen its underline.
         edits |= {(e.path, e.place, e.old or typo.word): e for e in (*own, *typo.edits)}
     texts: dict[str, str] = {}
@@ -97,8 +105,8 @@ def wrongly_changed(
 ) -> Iterator[Misspelling]:
     """Yield the words that the new texts take away and should not.
 
-    An LLM may settle a doubt. A tool that writes its own corrections has no more judgement than
-    parrot has, and all that is `found` of it are corrections that it made.
+    An LLM may correct a word that parrot only has doubts about. A tool may not, and for a tool
+    `found` holds only the corrections that it has made.
     """
     for each in found:
         new = new_texts.get(each.path, each.word)
@@ -148,7 +156,7 @@ def _occurrences(word: str, text: str) -> Iterator[int]:
 
 
 def _located(found: Diagnostic, text: str) -> Misspelling | None:
-    """Return None if the word is not where codespell saw it."""
+    """Find the reported word on its line. Return None if it is no longer there."""
     word, _, suggestions = (part.strip() for part in found.message.partition("==>"))
     lines = text.split("\n")
     if not found.line or found.line > len(lines):
@@ -159,6 +167,7 @@ def _located(found: Diagnostic, text: str) -> Misspelling | None:
 
 
 def _anchors(typos: Iterable[Misspelling]) -> set[tuple[str, int]]:
+    """Return the places in links that change because their heading is corrected."""
     return {(e.path, e.place) for typo in typos if not typo.doubt for e in typo.edits if e.link}
 
 
@@ -183,8 +192,10 @@ def _judged_at(typo: Misspelling, place: int, spans: list[Span], files: Files) -
         return typo.protected("it is a person's name", is_a_name=True)
     if is_foreign(path, text, spans, place, meant):
         return typo.protected("the text around it is not English")
-    if span.is_data and (typo := _as_data(typo, place, files)).doubt:
-        return typo
+    if span.is_data:
+        typo = _as_data(typo, place, files)
+        if typo.doubt:
+            return typo
     if re.search("[,|]", meant):
         return replace(typo, doubt="codespell is not sure what was meant")
     heading = heading_at(path, text, place)
@@ -199,6 +210,7 @@ def _judged_at(typo: Misspelling, place: int, spans: list[Span], files: Files) -
 
 
 def _as_data(typo: Misspelling, place: int, files: Files) -> Misspelling:
+    """Judge a word in a string or a data file, by what a program does with that text."""
     path = typo.path
     if not path.endswith(".py"):
         is_a_copy = not path.endswith(".feature") and not _DOCUMENT.fullmatch(path)
@@ -216,11 +228,12 @@ def _as_data(typo: Misspelling, place: int, files: Files) -> Misspelling:
 def _in_view_of_the_others(
     typo: Misspelling, found: Collection[Misspelling], files: Files
 ) -> Misspelling:
-    """Leave a word that is a name elsewhere. Sentences in data change all or not at all."""
+    """Leave a word that is a name elsewhere. Correct one in data only if its copies change too."""
     if typo.doubt:
         return typo
     same = [each for each in found if each.word == typo.word]
-    if name := next((each for each in same if each.is_a_name), None):
+    name = next((each for each in same if each.is_a_name), None)
+    if name:
         return replace(typo, doubt=f"it is also a name in {name.path}")
     if not typo.is_in_data:
         return typo
@@ -233,7 +246,8 @@ def _in_view_of_the_others(
         if _is_in_code_or_data(typo.word, path, files.read(path))
         if not any(each.path == path and not each.doubt and not each.is_in_data for each in found)
     )
-    if other := next((path for path in staying if not _DOCUMENT.fullmatch(path)), None):
+    other = next((path for path in staying if not _DOCUMENT.fullmatch(path)), None)
+    if other:
         return replace(typo, doubt=f"{other} has that spelling too, and the two may have to agree")
     if typo.is_a_copy and all(each.is_a_copy for each in same if each.is_in_data):
         return replace(typo, doubt="it may repeat another program's message")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from urllib.parse import unquote
 
 from parrot._base.errors import Refused
-from parrot._gate.prose import Files
+from parrot._gate.spelling.prose import Files
 
 _DOCUMENTS = (".md", ".rst")
 _HEADING = re.compile(
@@ -29,46 +29,59 @@ _EXPLICIT_ANCHOR = re.compile(
 
 
 @dataclass(frozen=True)
-class Edit:
+class Replacement:
+    """A piece of text at an offset in a file, and what takes its place."""
+
     path: str
     place: int
     old: str
     new: str
     link: str = ""
-    """The link that it is in, if any."""
+    """The text of the link that this is part of, or ""."""
 
 
 def heading_at(path: str, text: str, place: int) -> re.Match[str] | None:
+    """Return the heading of a Markdown or reStructuredText file at that offset, if any."""
     headings = _HEADING.finditer(text) if path.endswith(_DOCUMENTS) else ()
     return next((each for each in headings if each.start() <= place < each.end()), None)
 
 
 def edits_with_the_heading(
     path: str, heading: re.Match[str], word: str, meant: str, files: Files
-) -> list[Edit]:
+) -> list[Replacement]:
     """Return what else must change when the word does. Raise Refused if a link cannot follow."""
     title, text = _title(heading), heading.string
     edits = []
-    if (growth := (len(meant) - len(word)) * title.count(word)) > 0:
+    growth = (len(meant) - len(word)) * title.count(word)
+    if growth > 0:
         for rule in filter(heading.group, ("over", "under")):  # which must be as long as the title
-            edits.append(Edit(path, heading.start(rule), "", heading[rule][0] * growth))
-    if _key(title) in {_key("".join(each)) for each in _EXPLICIT_ANCHOR.findall(text)}:
+            edits.append(Replacement(path, heading.start(rule), "", heading[rule][0] * growth))
+    if _slug(title) in {_slug("".join(each)) for each in _EXPLICIT_ANCHOR.findall(text)}:
         return edits
-    titles = {_key(_title(each)) for each in _HEADING.finditer(text)}
+    titles = {_slug(_title(each)) for each in _HEADING.finditer(text)}
     new_title = title.replace(word, meant)
     # Headings that are alike are numbered, so the links to the other one might move.
-    if _key(new_title) in titles - {_key(title)} and any(_links(path, new_title, meant, files)):
+    if _slug(new_title) in titles - {_slug(title)} and any(_links(path, new_title, meant, files)):
         raise Refused("another heading would get the same anchor")
-    for holder, link, is_sure in _links(path, title, word, files):
+    for linking_file, link, is_sure in _links(path, title, word, files):
         found = list(re.finditer(rf"(?i)(?<![^\W_]){re.escape(word)}(?![^\W_])", link["anchor"]))
         is_plain = bool(found and re.fullmatch(r"[\w -]+", meant))
-        if not (is_sure and is_plain and holder.endswith(_DOCUMENTS) and files.may_write(holder)):
-            raise Refused(f"a link in {holder} repeats this heading, and cannot follow it")
+        if not (
+            is_sure
+            and is_plain
+            and linking_file.endswith(_DOCUMENTS)
+            and files.may_write(linking_file)
+        ):
+            raise Refused(f"a link in {linking_file} repeats this heading, and cannot follow it")
         for each in found:
             new = meant if each[0] == word else meant.lower()
             if link.re is _FRAGMENT:
                 new = new.replace(" ", "-")
-            edits.append(Edit(holder, link.start("anchor") + each.start(), each[0], new, link[0]))
+            edits.append(
+                Replacement(
+                    linking_file, link.start("anchor") + each.start(), each[0], new, link[0]
+                )
+            )
     return edits
 
 
@@ -76,7 +89,7 @@ def _title(heading: re.Match[str]) -> str:
     return re.sub(r"\]\([^()]*\)|<[^<>]*>|\{#.*\}", "", heading["marked"] or heading["underlined"])
 
 
-def _key(text: str) -> str:
+def _slug(text: str) -> str:
     """Return what a title and its anchor share, whichever site makes the anchor."""
     return re.sub(r"[\W_]", "", unquote(text).lower())
 
@@ -85,25 +98,25 @@ def _links(
     path: str, title: str, word: str, files: Files
 ) -> Iterator[tuple[str, re.Match[str], bool]]:
     """Yield each link that may lead to the heading, with its file and whether it surely does."""
-    anchor = re.compile(rf"(usercontent)?{_key(title)}\d*")
-    for holder in files.containing(re.split(r"\W", word)[0]):
-        text = files.read(holder)
+    anchor = re.compile(rf"(usercontent)?{_slug(title)}\d*")
+    for linking_file in files.containing(re.split(r"\W", word)[0]):
+        text = files.read(linking_file)
         for link in _FRAGMENT.finditer(text):
-            if anchor.fullmatch(_key(link["anchor"])):
-                page = _page(holder, unquote(link["target"]))
+            if anchor.fullmatch(_slug(link["anchor"])):
+                page = _page(linking_file, unquote(link["target"]))
                 is_elsewhere = page != _page(path, "") and (
                     not link["target"] or any(files.read(page + end) for end in _DOCUMENTS)
                 )
                 if not is_elsewhere:
-                    yield holder, link, page == _page(path, "")
-        for expression in _BY_TITLE if holder.endswith(_DOCUMENTS) else ():
+                    yield linking_file, link, page == _page(path, "")
+        for expression in _BY_TITLE if linking_file.endswith(_DOCUMENTS) else ():
             for link in expression.finditer(text):
-                is_in_reach = holder == path or not link[0].endswith("_")
-                if is_in_reach and _key(link["anchor"]) == _key(title):
-                    yield holder, link, True
+                is_in_reach = linking_file == path or not link[0].endswith("_")
+                if is_in_reach and _slug(link["anchor"]) == _slug(title):
+                    yield linking_file, link, True
 
 
-def _page(holder: str, target: str) -> str:
+def _page(linking_file: str, target: str) -> str:
     """Return the path that a link leads to, without its suffix."""
-    path = posixpath.join(posixpath.dirname(holder), target) if target else holder
+    path = posixpath.join(posixpath.dirname(linking_file), target) if target else linking_file
     return posixpath.splitext(posixpath.normpath(path))[0]

@@ -1,0 +1,165 @@
+"""Say which paths a fix may touch, and hold the gate's input and its answer."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+from typing import Self
+
+from parrot._base.errors import Refused
+from parrot._base.redact import Redactor
+from parrot._base.settings import CharmSettings
+from parrot._checks.checkers import CHECKERS, PINNED_NAMES
+
+_CONFIG_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", ".codespellrc", "ruff.toml")
+_TEST_FOLDER = re.compile(r"(unit_?)?tests?|test_?data|__snapshots__")
+_TEST_FILE = re.compile(r"(test_.*|.*_test|conftest)\.py")
+_FILE_SETTING = re.compile(
+    r"""(?:[\s"']-[IxDcp]|\b(?:ignore-words|exclude-file|dictionary|extend|config(?:-file)?|rcfile))"""
+    r"""[ =,"'\[]+(?:\{tox_?(?:inidir|root)\}/)?([\w./-]+)"""
+)
+_CI_FOLDERS = {".github", ".gitea", ".forgejo"}
+_GENERAL_SETTINGS = (
+    r"tox\.(ini|toml)|toxfile\.py|\.python-version|\.git(ignore|attributes|modules)"
+    # Python runs these at start-up, before any check.
+    r"|(site|user)customize\.py|.*\.pth"
+)
+_SETTINGS_FILE = re.compile(
+    "|".join(
+        [_GENERAL_SETTINGS, *(each.settings_files for each in CHECKERS if each.settings_files)]
+    )
+)
+# `python -m pytest` puts the charm on the import path, where these would replace the checker.
+_MODULES = "|".join(map(re.escape, ("tox", "_pytest", *PINNED_NAMES)))
+_CHECKER_MODULE = re.compile(rf"((src|lib)/)?({_MODULES})(\.py$|/)")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What the gate knows about one charm."""
+
+    charm_dir: str
+    """The charm's folder relative to the repository, or "." at the root."""
+    charm_name: str
+    settings: CharmSettings = field(default_factory=CharmSettings)
+    redact: Redactor = field(default_factory=Redactor)
+    settings_files: frozenset[str] = frozenset()
+    """The files that configure a check under a name of the charm's own choosing."""
+
+    @classmethod
+    def read(
+        cls, charm_dir: str, charm_name: str, read: Callable[[str], bytes | None], redact: Redactor
+    ) -> Self:
+        """Build the policy from the charm's files before any fix. `read` takes a file's name."""
+        files = {name: read(name) or b"" for name in _CONFIG_FILES}
+        source = str(PurePosixPath(charm_dir, "pyproject.toml"))
+        named = _FILE_SETTING.findall(b"\n".join(files.values()).decode(errors="replace"))
+        return cls(
+            charm_dir,
+            charm_name,
+            CharmSettings.parse(files["pyproject.toml"], source),
+            redact,
+            frozenset(str(PurePosixPath(name)) for name in named) - {"pyproject.toml", "setup.cfg"},
+        )
+
+    def in_charm(self, path: str) -> str:
+        """Turn a path from the repository's root into one from the charm's folder."""
+        return posixpath.relpath(f"/{path}", f"/{self.charm_dir}")
+
+    def is_test_side(self, path: str) -> bool:
+        """Return whether a path from the repository's root is one of this charm's tests.
+
+        The charm's own folder does not count, since it may be under `tests/` itself.
+        """
+        return is_for_tests(path.removeprefix(f"{self.charm_dir}/"))
+
+
+@dataclass
+class Ruling:
+    """The gate's answer. A fix with any refusal is rejected."""
+
+    refusals: list[str] = field(default_factory=list)
+    flags: list[str] = field(default_factory=list)
+    """What is allowed, but should be shown to the reviewer."""
+    renamed_tests: set[str] = field(default_factory=set)
+    """The old names of the tests that now have another name or are in another file."""
+    former_names: dict[str, str] = field(default_factory=dict)
+    """The old `path::name` of each renamed or moved test, by its new one."""
+
+
+def is_for_tests(path: str) -> bool:
+    """Return whether a path in the charm is a test, or is there for the tests."""
+    file = PurePosixPath(path)
+    is_in_a_test_folder = any(map(_TEST_FOLDER.fullmatch, file.parts[:-1]))
+    return is_in_a_test_folder or bool(_TEST_FILE.fullmatch(file.name))
+
+
+def is_private(parts: Sequence[str]) -> bool:
+    """Return whether a path with these parts is in `.git` or is an `.env` file."""
+    return any(part.lower() == ".git" or part.lower().startswith(".env") for part in parts)
+
+
+def path_refusal(path: str, policy: Policy) -> str | None:
+    """Return why no fix may touch this path from the repository's root, or None if one may."""
+    full = PurePosixPath(path)
+    if full.is_absolute() or ".." in full.parts or not full.is_relative_to(policy.charm_dir):
+        return f"{path} is outside the charm"
+    inner = full.relative_to(policy.charm_dir).as_posix()
+    lowered = PurePosixPath(inner.lower())
+    if is_private(lowered.parts) or _CI_FOLDERS.intersection(map(str.lower, full.parts)):
+        return f"{path} is CI configuration or private"
+    if lowered.suffix == ".charm":
+        return f"{path} is a packed charm"
+    library = re.search(r"(?:^|/)lib/charms/([^/]+)/", str(lowered))
+    if library and library[1] != policy.charm_name.replace("-", "_"):
+        return f"{path} is another charm's vendored library"
+    if _SETTINGS_FILE.fullmatch(lowered.name) or inner in policy.settings_files:
+        return f"{path} decides what the checks check"
+    if _CHECKER_MODULE.match(inner):
+        return f"{path} would be imported in place of a checker"
+    if any(protects(entry, inner) for entry in policy.settings.protect):
+        return f"{path} is protected by [tool.parrot]"
+    return None
+
+
+def protects(entry: str, path: str) -> bool:
+    """Return whether an entry of `protect` covers a path, which is relative to the charm."""
+    glob = entry.removeprefix("./").strip("/")
+    return matches_glob(path, glob) or matches_glob(path, f"{glob}/**")
+
+
+def matches_glob(path: str, glob: str) -> bool:
+    """Match a glob whose `*` stays within a folder and whose `**` spans any number of them.
+
+    A glob with no slash matches at any depth.
+    """
+    pattern = glob.removeprefix("./").split("/") if "/" in glob else ["**", glob]
+    names = path.split("/")
+    reached = {0}
+    for piece in pattern:
+        if piece == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            reached = {n + 1 for n in reached if n < len(names) and fnmatchcase(names[n], piece)}
+        if not reached:
+            return False
+    return len(names) in reached
+
+
+def resolve_within(path: str, roots: Sequence[Path]) -> Path:
+    """Resolve a path from the first root. Raise Refused if it is private or under no root."""
+    try:
+        resolved = Path(os.path.realpath(roots[0] / path))
+    except (OSError, ValueError):
+        raise Refused(f"{path!r} is not a usable path") from None
+    if os.path.realpath(resolved) != str(resolved):  # past a symlink loop, links stay unresolved
+        raise Refused(f"{path} goes through a symlink loop")
+    for root in roots:
+        if resolved.is_relative_to(root):
+            if is_private(resolved.relative_to(root).parts):
+                raise Refused(f"{path} is private (.git, .env*); work from the source and the log")
+            return resolved
+    raise Refused(f"{path} is outside the charm; use a path relative to it, such as src/charm.py")
