@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
-import ruff
 import yaml
+from ruff.__main__ import find_ruff_bin
 
 from parrot._base import process
 from parrot._checks.checker import Role
@@ -131,7 +131,7 @@ def _fixed_normal_form(text: str, python: str) -> str | None:
 
 def own_ruff(text: str, *args: str) -> str | None:
     """Run parrot's ruff on the text, with no charm's settings. Return its output, or None."""
-    argv = [ruff.find_ruff_bin(), *args, "--isolated", "--no-cache", "--quiet"]
+    argv = [find_ruff_bin(), *args, "--isolated", "--no-cache", "--quiet"]
     source = text.encode(errors="surrogateescape")
     finished = process.run(argv, stdin=source, timeout=TOOL_TIMEOUT, label="ruff")
     return finished.stdout.text() if finished.ok else None

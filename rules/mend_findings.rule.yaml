@@ -1,7 +1,7 @@
 name: mend_findings
 description: >
   A linter that cannot fix, such as flake8, pylint or pydocstyle, reports an unused import, an
-  f-string with no field, or a fault in spacing or in a docstring's layout. Mend those lines.
+  f-string with no field, or a fault in spacing or in a docstring's layout. Fix those lines.
 collection: all
 tags: [lint, flake8, pylint, pydocstyle]
 priority: 42
