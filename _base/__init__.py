@@ -1,1 +1,1 @@
-"""What every layer uses: child processes, signals, text, errors and settings."""
+"""The basics that every layer uses: child processes, signals, text, errors and settings."""

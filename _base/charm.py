@@ -1,4 +1,4 @@
-"""Finding a charm on disk."""
+"""Find a charm on disk."""
 
 import re
 from pathlib import Path
@@ -22,6 +22,7 @@ class Charm(NamedTuple):
 
     @classmethod
     def at(cls, given: Path) -> Self:
+        """Return the charm in a folder. Raise SetupError if tox has nothing to run there."""
         path = given.resolve()
         if not path.is_dir():
             raise SetupError(f"{given} is not a folder; point --charm-path at the charm's folder")
@@ -52,14 +53,14 @@ def _what_to_do_without_tox(path: Path) -> str:
 
 
 def tox_config(folder: Path) -> bytes:
-    """The text of every file in the folder that configures tox. Empty if there is none."""
+    """Return the joined text of the files in a folder that configure tox, if there are any."""
     files = (folder / name for name in _TOX_MARKERS)
     texts = {path.name: path.read_bytes() for path in files if path.is_file()}
     return b"".join(text + b"\n" for name, text in texts.items() if _TOX_MARKERS[name] in text)
 
 
 def charm_name(metadata: list[bytes], folder: str) -> str:
-    """The name in the metadata, read without a YAML library so that a green run needs none."""
+    """Return the name in the metadata, or else the folder's. A green run has no YAML library."""
     for data in metadata:
         if match := _NAME.search(data.decode("utf-8-sig", errors="replace")):
             return match[1]
@@ -67,4 +68,5 @@ def charm_name(metadata: list[bytes], folder: str) -> str:
 
 
 def slug(text: str) -> str:
+    """Return the text in lower-case letters, digits and hyphens."""
     return re.sub(r"[^a-z0-9]+", "-", text.lower()).strip("-")

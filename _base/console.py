@@ -1,4 +1,4 @@
-"""Parrot's own lines in the terminal. Whatever they quote stays text."""
+"""Print parrot's own lines. Nothing that they quote can act on a terminal or a runner."""
 
 import os
 import re
@@ -42,12 +42,12 @@ def _escape(text: str) -> str:
 
 
 def count(number: int, noun: str) -> str:
-    """`1 file`, `2 files`."""
+    """Return a number with its noun, such as `1 file` or `2 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 class Heartbeat:
-    """Says that a silent step is still alive. Call `tick` while waiting."""
+    """A periodic message that a silent step is still running. Call `tick` while waiting."""
 
     def __init__(self, label: str) -> None:
         self._label = label

@@ -8,13 +8,13 @@ class ParrotError(Exception):
 
 
 class SetupError(ParrotError):
-    """Wrong usage or set-up."""
+    """Parrot was called or set up wrongly."""
 
     exit_code = 2
 
 
 class Refused(ParrotError):
-    """A guard said no to a tool call or an action."""
+    """A guard refused a tool call or an action."""
 
 
 class ParrotHealed(ParrotError):
@@ -26,7 +26,7 @@ class ParrotHealed(ParrotError):
 
 
 class Interrupted(BaseException):
-    """A signal arrived. Not an Exception, because theow swallows those."""
+    """A signal arrived. This is not an Exception, because theow swallows those."""
 
     def __init__(self, signum: int) -> None:
         super().__init__(signum)
@@ -34,7 +34,7 @@ class Interrupted(BaseException):
 
 
 class Escaping(BaseException):
-    """Carries an error out of theow's loop, which would swallow it or take it for a red check."""
+    """An error on its way out of theow's loop, which would take an Exception for a red check."""
 
     def __init__(self, error: Exception) -> None:
         super().__init__(error)

@@ -14,11 +14,11 @@ _VERBOSE = re.compile(r"\(\?[a-zA-Z01]*x")
 
 
 class PatternError(ValueError):
-    pass
+    """A regex is invalid or too large."""
 
 
 def compile_pattern(pattern: str, flags: int = 0) -> regex.Pattern[str]:
-    """In the `regex` package, because its matches can time out. Raises PatternError."""
+    """Compile with the `regex` package, whose matches can time out, or raise PatternError."""
     require_a_sane_size(pattern)
     try:
         return regex.compile(pattern, flags)
@@ -27,6 +27,7 @@ def compile_pattern(pattern: str, flags: int = 0) -> regex.Pattern[str]:
 
 
 def require_a_sane_size(pattern: str) -> None:
+    """Raise PatternError if compiling the regex would take too much memory."""
     readings = [pattern]
     if _VERBOSE.search(pattern):
         readings.append(_COMMENT.sub(r"\1", pattern))
@@ -37,7 +38,7 @@ def require_a_sane_size(pattern: str) -> None:
 
 
 def _is_too_large(pattern: str) -> bool:
-    """`regex` compiles a copy of an item for each required repeat, and one for the rest."""
+    """Count as `regex` compiles: a copy of an item per required repeat, and one for the rest."""
     groups, last = [0], 0
     for token in _TOKEN.finditer(pattern):
         if token["nothing"]:

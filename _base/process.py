@@ -31,7 +31,7 @@ _running: set[subprocess.Popen[bytes]] = set()
 
 
 def without_credentials(environ: Mapping[str, str] = os.environ) -> dict[str, str]:
-    """The environment for untrusted code. A credential goes under whatever name it has."""
+    """Return the environment for untrusted code: no credential, not even under another name."""
     held = {value for name, value in environ.items() if _CREDENTIAL.fullmatch(name)}
     return {
         name: value
@@ -41,7 +41,7 @@ def without_credentials(environ: Mapping[str, str] = os.environ) -> dict[str, st
 
 
 class Spool:
-    """One output stream, in memory while it is small and on disk after that."""
+    """The output on one stream, kept in memory while it is small and on disk after that."""
 
     def __init__(self) -> None:
         self._file: IO[bytes] = io.BytesIO()
@@ -59,7 +59,7 @@ class Spool:
             if self._size > _IN_MEMORY and isinstance(self._file, io.BytesIO):
                 self._file = _file_holding(self._file.getvalue())
             self._file.write(data)
-        except OSError:  # a full disk costs the rest of the log, not the check's verdict
+        except OSError:  # a full disk loses the rest of the log, and leaves the check's verdict
             self._size = _SPOOL_LIMIT
 
     def rewound(self) -> IO[bytes]:
@@ -67,12 +67,14 @@ class Spool:
         return self._file
 
     def text(self, limit: int = 2**24) -> str:
-        """The stream as text; its last `limit` bytes if it is longer."""
+        """Return the last `limit` bytes of the stream as text."""
         self._file.seek(max(0, self._file.seek(0, os.SEEK_END) - limit))
         return self._file.read().decode(errors="replace")
 
 
 class Finished(NamedTuple):
+    """The exit code and the output of a command that has ended."""
+
     code: int
     stdout: Spool
     stderr: Spool
@@ -95,6 +97,8 @@ class User(NamedTuple):
 
 
 class _Deadline:
+    """The moment at which a command has run too long, or has been silent too long."""
+
     def __init__(self, total: float | None, idle: float | None) -> None:
         self._end = self._moment = time.monotonic() + (total or float("inf"))
         self._idle = idle or float("inf")
@@ -124,8 +128,8 @@ def run(
 
     `label` names it in the heartbeat. With `echo` it is the user's own command: its output is
     passed through, and what it leaves in the background is left alone, as a shell would.
-    `hear` gets its output as it comes. `idle_timeout` counts from its latest output, and so not
-    while it starts.
+    `hear` is called with each piece of output. `idle_timeout` counts from the latest output, so
+    it does not apply before the first.
     """
     started = time.monotonic()
     spools = Spool(), Spool()
@@ -136,16 +140,16 @@ def run(
             source.seek(0)
         with uninterrupted():
             child = stack.enter_context(_start(argv, cwd, env, source, user))
-            stack.callback(_finish, child, spare_daemons=echo)
+            stack.callback(_finish, child, keep_daemons=echo)
         deadline = _Deadline(timeout, idle_timeout)
-        timed_out = not _pump(child, spools, deadline, Heartbeat(label), echo, hear)
+        timed_out = not _copy_output(child, spools, deadline, Heartbeat(label), echo, hear)
     return Finished(child.returncode, *spools, time.monotonic() - started, timed_out)
 
 
 def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Do work that runs children, for all the items at once.
+    """Call `work` for all the items in parallel, and end its children if a signal arrives.
 
-    A green run uses this, and importing a thread pool would cost it more than it saves.
+    This uses plain threads, because importing a thread pool would slow a green run down.
     """
     results: dict[int, R] = {}
     errors: list[BaseException] = []
@@ -173,7 +177,7 @@ def side_by_side[T, R](work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 def abandon(*, until: Callable[[], bool]) -> None:
-    """End work in other threads, which may be about to start another child."""
+    """End the children of other threads again and again, until those threads have stopped."""
     while not until():
         stop_all()
         time.sleep(0.02)
@@ -222,7 +226,7 @@ def _start(
     return child
 
 
-def _pump(
+def _copy_output(
     child: subprocess.Popen[bytes],
     spools: tuple[Spool, Spool],
     deadline: _Deadline,
@@ -230,7 +234,7 @@ def _pump(
     echo: bool,
     hear: Callable[[bytes], None] | None,
 ) -> bool:
-    """Copy output until the child exits. False if the deadline came first."""
+    """Copy output until the child exits. Return False if the deadline came first."""
     assert child.stdout and child.stderr
     drain_until = None
     with selectors.DefaultSelector() as selector:
@@ -265,18 +269,18 @@ def _pump(
     return False
 
 
-def _finish(child: subprocess.Popen[bytes], *, spare_daemons: bool) -> None:
+def _finish(child: subprocess.Popen[bytes], *, keep_daemons: bool) -> None:
     with uninterrupted():
         if child.poll() is None:
             _stop([child])
-        elif not spare_daemons:
+        elif not keep_daemons:
             _signal_group(child, signal.SIGKILL)
         _running.discard(child)
         watchdog.forget(child.pid)
 
 
 def _stop(children: list[subprocess.Popen[bytes]]) -> None:
-    strays = watchdog.descendants([child.pid for child in children])
+    descendants = watchdog.descendants([child.pid for child in children])
     for child in children:
         _signal_group(child, signal.SIGTERM)
     deadline = time.monotonic() + watchdog.GRACE_SECONDS
@@ -284,9 +288,9 @@ def _stop(children: list[subprocess.Popen[bytes]]) -> None:
         with suppress(subprocess.TimeoutExpired):
             child.wait(max(0, deadline - time.monotonic()))
         _signal_group(child, signal.SIGKILL)
-    for stray in strays:
+    for pid in descendants:
         with suppress(OSError):
-            os.kill(stray, signal.SIGKILL)
+            os.kill(pid, signal.SIGKILL)
 
 
 def _signal_group(child: subprocess.Popen[bytes], signum: int) -> None:

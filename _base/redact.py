@@ -40,7 +40,7 @@ def without_logins(text: str) -> str:
 
 
 class Redactor:
-    """Masks known values, their encoded forms and well-known token formats."""
+    """A function that masks known secrets, their encoded forms and well-known token formats."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         forms = {form for secret in secrets for form in _forms(secret) if len(form) >= _SHORTEST}
@@ -54,7 +54,7 @@ class Redactor:
         return cls(secrets)
 
     def rename(self, folder: Path, shown: Path) -> None:
-        """From now on, show the paths below a private folder as those that the person knows."""
+        """From now on, show the paths below a private folder as those that the user knows."""
         self._renamed |= {f"{folder}/": f"{shown}/".replace("//", "/"), str(folder): str(shown)}
 
     def __call__(self, text: str) -> str:
@@ -78,11 +78,12 @@ class Redactor:
         return value
 
     def secrets_in(self, text: str) -> set[str]:
-        """What is certainly a secret, without the guesses that are safe only for masking."""
+        """Return what is certainly a secret, without the guesses that are safe only for masking."""
         return {form for form in self._known if form in text} | set(_TOKEN_FORMATS.findall(text))
 
 
 def _forms(secret: str) -> Iterator[str]:
+    """Yield the ways in which a secret may be written in a log."""
     secret = secret.strip()
     if len(secret) < _SHORTEST:
         return

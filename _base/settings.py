@@ -1,13 +1,26 @@
-"""Settings from flags, the environment and `[tool.parrot]`, each read once."""
+"""Read the settings in the environment and in a charm's `[tool.parrot]`.
 
+A green itest run and the action's green step read some of them with nothing installed, so this
+module imports only the standard library.
+"""
+
+import difflib  # noqa: I001
 import re
+import tomllib
 from collections.abc import Mapping
-from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from parrot._base import options
 from parrot._base.console import say
 from parrot._base.errors import SetupError
+from parrot._base.options import Collection  # noqa: F401  MOVED
+from parrot._base.options import Deliver  # noqa: F401  MOVED
+from parrot._base.options import Options  # noqa: F401  MOVED
+from parrot._base.options import Signing  # noqa: F401  MOVED
+from parrot._base.options import env_name  # noqa: F401  MOVED
+from parrot._base.options import under_actions  # noqa: F401  MOVED
+from parrot._base.options import variant  # noqa: F401  MOVED
 
 PACKAGE = Path(__file__).resolve().parents[1]
 COPILOT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
@@ -20,79 +33,7 @@ _ENABLED_BY = {
     "openrouter": ("OPENROUTER_API_KEY",),
     "ollama": ("OLLAMA_BASE_URL",),
 }
-
-
-class Collection(StrEnum):
-    LINT = "lint"
-    STATIC = "static"
-    UNIT = "unit"
-    ITEST = "itest"
-
-    @property
-    def tox_env(self) -> str:
-        return "integration" if self is Collection.ITEST else self.value
-
-
-def env_name(given: str, collection: Collection) -> str:
-    """The one tox env that a run is for."""
-    if not given:
-        return collection.tox_env
-    if collection is Collection.ITEST and given != collection.tox_env:
-        raise SetupError("itest always runs the env integration; leave out the env")
-    if not re.fullmatch(r"\w[\w.-]{0,99}", given) or given == "ALL":
-        raise SetupError(f"{given!r} is not the name of one tox env; run parrot once for each")
-    return given
-
-
-def variant(collection: Collection, suite: str, env: str) -> str:
-    """What tells apart the checks of one collection, so that each has its own commit and row."""
-    return suite or ("" if env == collection.tox_env else env)
-
-
-class Deliver(StrEnum):
-    PR = "pr"
-    SUGGEST = "suggest"
-    PATCH = "patch"
-    LOCAL = "local"
-
-    @classmethod
-    def default(cls, environ: Mapping[str, str]) -> "Deliver":
-        return cls.PR if under_actions(environ) else cls.LOCAL
-
-    @property
-    def is_to_a_forge(self) -> bool:
-        return self in (Deliver.PR, Deliver.SUGGEST)
-
-
-def under_actions(environ: Mapping[str, str]) -> bool:
-    names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")
-    return any(environ.get(name) == "true" for name in names)
-
-
-class Signing(NamedTuple):
-    """What a repository can require of commits."""
-
-    signature: bool = False
-    sign_off: bool = False
-
-
-class Options(NamedTuple):
-    """What the command line asked for."""
-
-    collection: Collection
-    charm_path: Path
-    deliver: Deliver
-    suite: str = ""
-    output_dir: Path | None = None
-    failed_log: Path | None = None
-    extra_index: tuple[Path, ...] = ()
-    fail_on_flaky: bool = False
-    destroy_model: bool = False
-    env: str = ""
-    """The tox env, where it is not the collection's own."""
-    signing: Signing = Signing()
-    pytest_args: tuple[str, ...] = ()
-    """For itest, what stood after `--`."""
+"""Any one of a provider's variables enables its LLMs."""
 
 
 class Settings(NamedTuple):
@@ -112,7 +53,7 @@ class Settings(NamedTuple):
     backoff: float
     agent: str = "builtin"
     named_llms: tuple[str, ...] = ()
-    """The LLMs that a variable names. Unlike a default, none of them is ever replaced."""
+    """A variable names these LLMs. Unlike a default, none of them is ever replaced."""
 
     @classmethod
     def read(
@@ -121,7 +62,7 @@ class Settings(NamedTuple):
         default_llm: str | None = None,
         default_secondary: str | None = None,
     ) -> Self:
-        """The default LLMs are the engine's. Its secondary goes with its own provider only."""
+        """Read the variables. The default secondary LLM goes only with the default provider."""
         llm = _llm(environ, "PARROT_LLM", default_llm)
         if _provider(llm) != _provider(default_llm):
             default_secondary = None
@@ -135,7 +76,7 @@ class Settings(NamedTuple):
         agent = environ.get("PARROT_AGENT", "").strip().lower() or "builtin"
         if agent not in ("builtin", "aider"):
             raise SetupError(f"PARROT_AGENT is {agent!r}; use builtin or aider")
-        in_ci = under_actions(environ) or environ.get("CI", "").lower() in ("true", "1")
+        in_ci = options.under_actions(environ) or environ.get("CI", "").lower() in ("true", "1")
         return cls(
             environ=environ,
             llm=llm,
@@ -157,11 +98,11 @@ class Settings(NamedTuple):
 
     @property
     def llms(self) -> list[str]:
-        """The primary, and then the secondary."""
+        """Return the primary LLM and then the secondary, as far as they are set."""
         return list(dict.fromkeys(filter(None, (self.llm, self.llm_secondary))))
 
     def why_not(self, llm: str | None) -> str | None:
-        """How to enable an LLM that the chosen agent cannot use as things stand."""
+        """Return why the chosen agent cannot use an LLM and what to do, or None if it can."""
         if self.agent == "aider" and _provider(llm) == "copilot":
             return "Aider cannot use Copilot; choose another LLM with PARROT_LLM"
         return why_no_llm(llm, self.environ)
@@ -187,24 +128,25 @@ def _provider(llm: str | None) -> str:
 
 
 def why_no_llm(llm: str | None, environ: Mapping[str, str]) -> str | None:
-    """How to enable an LLM that cannot be used as things stand."""
+    """Return why an LLM cannot be used and how to enable it, or None if it can."""
     if llm is None:
         return "PARROT_LLM is none; set it to provider/model to enable them"
     provider = _provider(llm)
     names = _ENABLED_BY[provider]
     if provider == "copilot" and "true" in map(environ.get, ("GITEA_ACTIONS", "FORGEJO_ACTIONS")):
-        names = ("COPILOT_GITHUB_TOKEN", names[-1])  # there, GITHUB_TOKEN is not for GitHub's eyes
+        names = ("COPILOT_GITHUB_TOKEN", names[-1])  # that forge's token must not go to GitHub
     if any(map(environ.get, names)):
         return None
     return f"{llm} has no credential; set {names[0]}, or choose another LLM with PARROT_LLM"
 
 
 def state_folder(environ: Mapping[str, str]) -> Path:
-    """Where parrot remembers things from one run to the next on this machine."""
+    """Return the folder in which parrot keeps data between runs on this machine."""
     return Path(environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "parrot")
 
 
 def seconds(environ: Mapping[str, str], name: str, default: float) -> float:
+    """Read a variable that holds a duration."""
     try:
         value = float(environ.get(name) or default)
     except ValueError:
@@ -223,9 +165,9 @@ class CharmSettings(NamedTuple):
     allow_suppressions: bool = False
     disable_rules: tuple[str, ...] = ()
     cross_check: tuple[str, ...] | None = None
-    """The envs that a fix must not break. None leaves the choice to parrot."""
-    # How the integration suite is told each thing: by an option, by a variable, or ("") not at all.
-    # None leaves it to parrot to find out.
+    """A fix must not break these envs. None leaves the choice to parrot."""
+    # Each of these names the option or the variable by which the integration suite is told one
+    # thing. An empty string means that it is not told, and None leaves it to parrot to find out.
     model_option: str | None = None
     keep_option: str | None = None
     charm_option: str | None = None
@@ -249,9 +191,6 @@ class CharmSettings(NamedTuple):
 
     @classmethod
     def parse(cls, data: bytes, source: str) -> Self:
-        import difflib
-        import tomllib
-
         try:
             table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("parrot", {})
         except (ValueError, AttributeError) as error:
@@ -275,6 +214,7 @@ class CharmSettings(NamedTuple):
 
 
 def _mismatch(key: str, value: object, default: object) -> str | None:
+    """Return what the key's value should be, or None if it is such a value."""
     if key.endswith("-option"):
         is_a_name = isinstance(value, str) and re.fullmatch(r"--\w[\w-]*|[A-Z][A-Z0-9_]*|", value)
         return None if is_a_name else 'one --option with no value, one VARIABLE, or ""'

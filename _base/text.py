@@ -1,4 +1,4 @@
-"""Cutting text to size."""
+"""Cut text to size, and quote it in Markdown."""
 
 import re
 
@@ -6,21 +6,21 @@ _PARTIAL_WORD = re.compile(r"\S*")
 
 
 def head(text: str, limit: int) -> str:
-    """The start of the text. It never ends inside a word, which might be half of a secret."""
+    """Return the start of the text, never ending inside a word, which might be a secret."""
     if len(text) <= limit:
         return text
     return tail(text[::-1], limit)[::-1]
 
 
 def tail(text: str, limit: int) -> str:
-    """The end of the text, never starting inside a word."""
+    """Return the end of the text, never starting inside a word."""
     if len(text) <= limit:
         return text
     return _PARTIAL_WORD.sub("", text[len(text) - limit :], count=1)
 
 
 def clip(text: str, limit: int) -> str:
-    """Both ends of a long text, with most of the room for the end, where errors are."""
+    """Return both ends of a long text, with most of the room for the end, where errors are."""
     if len(text) <= limit:
         return text
     room = max(limit - 50, 4)
@@ -29,12 +29,13 @@ def clip(text: str, limit: int) -> str:
 
 
 def one_line(text: str, limit: int = 300) -> str:
+    """Return the text on one line of at most `limit` characters."""
     text = " ".join(text.split())
     return text if len(text) <= limit else head(text, limit - 3).rstrip() + "..."
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A Markdown code block that its content cannot close."""
+    """Return a Markdown code block that its content cannot close."""
     fence = "`" * max(3, longest_backtick_run(text) + 1)
     return f"{fence}{language}\n{text.strip('\n')}\n{fence}"
 

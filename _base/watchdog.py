@@ -27,21 +27,21 @@ class _Watchdog:
     def watch(self, pid: int) -> None:
         with self._lock:
             self._pids.add(pid)
-            self._tell()
+            self._send_pids()
 
     def forget(self, pid: int) -> None:
         with self._lock:
             self._pids.discard(pid)
-            self._tell()
+            self._send_pids()
 
-    def start_afresh(self) -> None:
-        """In a forked process, let go of the parent's pipe, which must close with the parent."""
+    def reset_after_fork(self) -> None:
+        """In a forked process, close the parent's pipe, so that only the parent holds it."""
         if self._shell and self._shell.stdin:
             self._shell.stdin.close()
             self._shell.poll()  # which finds that it is no child of this process
         self.__init__()
 
-    def _tell(self) -> None:
+    def _send_pids(self) -> None:
         with suppress(OSError):  # without a watchdog, the children still end in every other case
             self._shell = self._shell or subprocess.Popen(
                 ["/bin/sh", "-c", _SCRIPT, sys.executable, __file__],
@@ -71,15 +71,16 @@ def descendants(pids: Collection[int]) -> set[int]:
 
 
 def _end(pids: Collection[int]) -> None:
-    strays = descendants(pids)
+    """Ask the processes to end, and then kill them and their descendants."""
+    others = descendants(pids)
     for pid in pids:
-        _send(pid, signal.SIGTERM)
+        _signal(pid, signal.SIGTERM)
     time.sleep(GRACE_SECONDS)
-    for pid in (*pids, *strays):
-        _send(pid, signal.SIGKILL)
+    for pid in (*pids, *others):
+        _signal(pid, signal.SIGKILL)
 
 
-def _send(pid: int, signum: int) -> None:
+def _signal(pid: int, signum: int) -> None:
     """Signal the group that the process leads, or the process alone if it leads none."""
     with suppress(OSError):
         try:
@@ -90,7 +91,7 @@ def _send(pid: int, signum: int) -> None:
 
 _watchdog = _Watchdog()
 watch, forget = _watchdog.watch, _watchdog.forget
-os.register_at_fork(after_in_child=_watchdog.start_afresh)
+os.register_at_fork(after_in_child=_watchdog.reset_after_fork)
 
 if __name__ == "__main__":
     _end([int(pid) for pid in sys.argv[1:]])

@@ -1,4 +1,4 @@
-"""The variables and the home folder that confined code gets in place of the user's."""
+"""Make the variables and the home folder that confined code gets in place of the user's."""
 
 import os
 import re
@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from parrot._base.redact import Redactor, is_secret_name, without_logins
-from parrot._workspace.git_folder import harmless_settings
+from parrot._workspace.git_folder import config_string
+from parrot._workspace.repo import Repo
 
 INSTALLER_VARIABLE = re.compile(
     r"(UV|PIP|TOX|POETRY|VIRTUALENV|PYENV|SSL_CERT)_\w+|PYTHON\w+|\w+_CA_(BUNDLE|CERTS)"
@@ -25,9 +26,18 @@ _SETTINGS = (
     *("ruff/ruff.toml", "ruff/.ruff.toml", "ruff/pyproject.toml", "mypy/config", "pylintrc"),
     *("black", "pycodestyle"),
 )
-"""The files under ~/.config that decide what is installed, or what a checker says."""
+"""These files under ~/.config decide what is installed, or what a checker says."""
+SYSTEM_SETTINGS = tuple(
+    Path("/etc", name)
+    for name in ("pip.conf", "xdg/pip/pip.conf", "uv/uv.toml", "xdg/uv/uv.toml", "npmrc")
+)
 _SETTINGS_VARIABLES = ("PIP_CONFIG_FILE", "UV_CONFIG_FILE")
 _CACHE_SETTING = re.compile(r"(?m)^\s*cache[-_]dir\s*[=:].*$")
+_HARMLESS_GIT_SETTING = re.compile(
+    r"core\.(?!askpass|sshcommand|gitproxy|excludesfile|attributesfile|hookspath|worktree).*"
+    r"|user\.(name|email)|init\.defaultbranch|extensions\.objectformat|(safe|diff|filter|branch)\..*"
+    r"|(remote|submodule)\..*\.(url|fetch|active|promisor|partialclonefilter)"
+)
 
 
 def without_secrets(environ: Mapping[str, str], asked_for: Collection[str]) -> dict[str, str]:
@@ -56,18 +66,43 @@ def settings_files(environ: Mapping[str, str]) -> dict[str, Path]:
     return {name: path for name, path in files.items() if os.path.isfile(path)}  # noqa: PTH113
 
 
+def uv_config_files(environ: Mapping[str, str]) -> list[Path]:
+    """Return the files that configure uv for this user or for the whole machine."""
+    own = settings_files(environ)
+    files = [own[name] for name in (".config/uv/uv.toml", "UV_CONFIG_FILE") if name in own]
+    files += (path for path in SYSTEM_SETTINGS if path.name == "uv.toml")
+    shared = environ.get("XDG_CONFIG_DIRS", "").split(os.pathsep)
+    files += (Path(folder, "uv/uv.toml") for folder in shared if folder)
+    return list(filter(os.path.isfile, files))
+
+
+def git_config_without_credentials(folder: Path, *scope: str) -> bytes:
+    """Return the git config that holds in a folder, as one file with no credential in it."""
+    lines = []
+    for item in Repo(folder).names("config", *scope, "--includes", "--list", "-z"):
+        key, has_value, value = item.partition("\n")
+        if _HARMLESS_GIT_SETTING.fullmatch(key):
+            section, _, name = key.rpartition(".")
+            section, _, subsection = section.partition(".")
+            heading = f"{section} {config_string(subsection)}" if subsection else section
+            setting = f"{name} = {config_string(value)}" if has_value else name
+            lines.append(without_logins(f"[{heading}]\n{setting}\n"))
+    return os.fsencode("".join(lines))
+
+
 def make_home(folder: Path, environ: Mapping[str, str]) -> None:
-    """Make a home and a temporary folder there, with the user's settings and no logins."""
-    (folder / "tmp").mkdir(parents=True)
-    (home := folder / "home").mkdir()
+    """Make `home` and `tmp` in a folder. The home has the user's settings without logins."""
+    home = folder / "home"
+    home.mkdir(parents=True)
+    (folder / "tmp").mkdir()
     for name, original in settings_files(environ).items():
         text = original.read_text(encoding="utf-8", errors="replace")
         (home / name).parent.mkdir(parents=True, exist_ok=True)
         (home / name).write_text(_CACHE_SETTING.sub("", without_logins(text)), encoding="utf-8")
-    (home / ".gitconfig").write_bytes(harmless_settings(home))
+    (home / ".gitconfig").write_bytes(git_config_without_credentials(home))
 
 
-def at_home(
+def moved_to_home(
     folder: Path, variables: Mapping[str, str], environ: Mapping[str, str]
 ) -> dict[str, str]:
     """Return the variables with every cache and settings file moved to the new home."""

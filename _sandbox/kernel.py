@@ -1,4 +1,4 @@
-"""Whether this machine can confine code, and whether the user wants it to."""
+"""Find out whether this machine can confine code, and whether the user wants it to."""
 
 import platform
 import sys
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from parrot._base.errors import SetupError
 
 _OLDEST_ABI = 3
-"""Before it, Landlock lets any file be truncated."""
+"""Before this version, Landlock lets any file be truncated."""
 HOW_TO_DO_WITHOUT = "PARROT_SANDBOX=off runs such code unconfined, with all of your rights"
 
 
@@ -22,7 +22,7 @@ def landlock_abi() -> int:
     """Return the kernel's version of Landlock, or 0 if it has none or a container hides it."""
     if sys.platform != "linux":
         return 0
-    import landlockpy
+    import landlockpy  # which is installed only on Linux
 
     try:
         return landlockpy.abi_version()
@@ -31,7 +31,7 @@ def landlock_abi() -> int:
 
 
 def why_unable() -> str:
-    """Return why the kernel cannot confine, or nothing if it can."""
+    """Return why the kernel cannot confine, or an empty string if it can."""
     if landlock_abi() < _OLDEST_ABI:
         return "this machine cannot confine code, which takes Linux 6.2 or newer with Landlock on"
     import seccompy

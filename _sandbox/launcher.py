@@ -18,16 +18,16 @@ from typing import Any, NoReturn
 
 import pyprctl
 from landlockpy import AccessFS, AccessNet, Ruleset, Scope, fs_for_abi, scope_for_abi
-from seccompy import ArgCmp, CmpOp, Filter, FilterFlag, syscall_nr
-from seccompy.notify import Listener, Notification, RespFlag
+from seccompy import ArgCmp, CmpOp, Filter, syscall_nr
+from seccompy.notify import Listener
 
 from parrot._base.watchdog import descendants
-from parrot._sandbox import metadata, sockets
+from parrot._sandbox.supervisor import refer_calls, supervise
 
 _READ = AccessFS.READ_FILE | AccessFS.READ_DIR | AccessFS.EXECUTE
 _WRITE = ~(AccessFS.MAKE_CHAR | AccessFS.MAKE_BLOCK | AccessFS.IOCTL_DEV)
 _OF_A_FILE = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.TRUNCATE | AccessFS.EXECUTE
-# Enough for a semaphore, and not for listing what other processes keep there.
+# These rights in /dev/shm make a semaphore, and do not list what other processes keep there.
 _SEMAPHORES = AccessFS.READ_FILE | AccessFS.WRITE_FILE | AccessFS.MAKE_REG | AccessFS.REMOVE_FILE
 _X32_SYSCALL = 0x40000000
 _F_SETSIG = 10
@@ -43,24 +43,25 @@ def main() -> NoReturn:
     pyprctl.CapState().set_current()
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
-        _become_the_command(request, theirs)
+        _exec_confined(request, theirs)
     theirs.close()
     for descriptor in socket.recv_fds(ours, 1, 1)[1]:
         arguments = Listener(descriptor), request["writable"]
-        threading.Thread(target=_answer_for_ever, args=arguments, daemon=True).start()
+        threading.Thread(target=supervise, args=arguments, daemon=True).start()
     code = _wait_for(child)
     _end_all_descendants()
     os._exit(code)
 
 
-def _become_the_command(request: dict[str, Any], launcher: socket.socket) -> NoReturn:
+def _exec_confined(request: dict[str, Any], launcher: socket.socket) -> NoReturn:
+    """Confine this process, and replace it with the command."""
     argv = request["argv"]
     try:
         os.setsid()
         os.chdir(request["cwd"])
         _restrict_paths(request)
-        is_watched = _refer_calls(launcher, request["abi"])
-        _restrict_system_calls(request["abi"], os.getppid(), is_watched=is_watched)
+        is_supervised = refer_calls(launcher, request["abi"])
+        _restrict_system_calls(request["abi"], os.getppid(), is_supervised=is_supervised)
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
@@ -85,7 +86,7 @@ def _restrict_paths(request: dict[str, Any]) -> None:
         ruleset.restrict()
 
 
-def _restrict_system_calls(abi: int, launcher: int, *, is_watched: bool) -> None:
+def _restrict_system_calls(abi: int, launcher: int, *, is_supervised: bool) -> None:
     """Deny what Landlock does not cover, or does not cover yet in this kernel."""
     calls = Filter()
 
@@ -104,7 +105,7 @@ def _restrict_system_calls(abi: int, launcher: int, *, is_watched: bool) -> None
     if AccessFS.RESOLVE_UNIX not in fs_for_abi(abi):  # Docker's socket looks like any other
         # The launcher sees each `connect`, but a datagram needs none.
         kinds = [socket.SOCK_DGRAM, socket.SOCK_RAW]
-        kinds += [] if is_watched else [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
+        kinds += [] if is_supervised else [socket.SOCK_STREAM, socket.SOCK_SEQPACKET]
         for kind in kinds:
             deny(["socket"], _equals(0, socket.AF_UNIX), _equals(1, kind, 0xF), error=errno.EACCES)
         calls.errno(syscall_nr("connect") | _X32_SYSCALL, errno.ENOSYS)
@@ -117,52 +118,13 @@ def _restrict_system_calls(abi: int, launcher: int, *, is_watched: bool) -> None
     calls.load()
 
 
-def _refer_calls(launcher: socket.socket, abi: int) -> bool:
-    """Have the launcher judge the calls that name a file. Return whether that is possible."""
-    # A signal must not restart a call that the launcher is already making.
-    calls = Filter(flags=FilterFlag.NEW_LISTENER | FilterFlag.WAIT_KILLABLE_RECV)
-    metadata.refer_to_the_launcher(calls)
-    if AccessFS.RESOLVE_UNIX not in fs_for_abi(abi):
-        calls.notify("connect")
-    try:
-        listener = calls.load()
-    except OSError as error:
-        if error.errno != errno.EBUSY:  # a process has one listener, and LXD may have taken it
-            raise
-        return False
-    assert listener
-    with listener:
-        socket.send_fds(launcher, [b"."], [listener.fileno()])
-    return True
-
-
-def _answer_for_ever(listener: Listener, writable: Sequence[str]) -> None:
-    folders = tuple(f"{folder}/" for folder in writable if os.path.isdir(folder))  # noqa: PTH112
-
-    def answer(call: Notification, error: int | None) -> None:
-        with contextlib.suppress(OSError):  # the caller has ended meanwhile
-            flags = RespFlag.CONTINUE if error is None else RespFlag.NONE
-            listener.respond(call.id, error=error or 0, flags=flags)
-
-    def connect(call: Notification) -> None:
-        answer(call, sockets.connect_for(call, folders))
-
-    while True:
-        with contextlib.suppress(OSError):
-            call = listener.recv()
-            if call.nr == syscall_nr("connect"):  # which can take minutes
-                threading.Thread(target=connect, args=(call,), daemon=True).start()
-            else:
-                answer(call, metadata.error_for(call, folders))
-
-
 def _equals(argument: int, value: int, mask: int = _INT) -> ArgCmp:
-    """Compare only the bits that the kernel reads."""
+    """Return a condition on an argument that compares only the bits that the kernel reads."""
     return ArgCmp(argument, CmpOp.MASKED_EQ, value & mask, mask)
 
 
 def _wait_for(child: int) -> int:
-    """Return its exit code as a shell would, or SIGTERM's if this process is told to stop."""
+    """Return the child's exit code as a shell would, or SIGTERM's if that arrives first."""
     while signal.sigwait({signal.SIGCHLD, signal.SIGTERM}) == signal.SIGCHLD:
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
             if ended[0] == child:

@@ -1,4 +1,4 @@
-"""What confined code may read: the system, the programs that a check runs, and their settings.
+"""List what confined code may read: the system, the programs of a check, and their settings.
 
 Landlock allows a folder with all that is in it. So a folder that holds something private is
 replaced by its other entries.
@@ -14,14 +14,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from parrot._base.redact import is_secret_name, without_logins
-from parrot._sandbox.environment import INSTALLER_VARIABLE, settings_files, users_home
+from parrot._sandbox.environment import (
+    INSTALLER_VARIABLE,
+    SYSTEM_SETTINGS,
+    settings_files,
+    users_home,
+)
 from parrot._workspace.repo import Repo
 
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/snap", "/nix/store", "/proc", "/sys"),
     *("/var/lib/dpkg", "/etc/resolv.conf", "/dev/random", "/dev/urandom"),
 )
-_SYSTEM_SETTINGS = ("pip.conf", "xdg/pip/pip.conf", "uv/uv.toml", "xdg/uv/uv.toml", "npmrc")
 _BESIDE_PROGRAMS = ("lib", "lib64", "libexec", "include", "ssl", "pyvenv.cfg")
 _ABSOLUTE_PATH = re.compile(r"""(?:^|file://|[\s="',]|:(?!//))(/[^\s:"',\]]+)""")
 _PROGRAM_FOLDER = r"""(^|[[:space:]="'!:])/[[:alnum:]_./+@~-]+/bin\b"""
@@ -34,11 +38,11 @@ def readable_paths(
     program_folders: Iterable[Path],
     checkout: Path,
 ) -> list[Path]:
-    """`environ` is the user's, and `variables` are what the confined code gets."""
+    """Return the paths to allow. `environ` is the user's, and confined code gets `variables`."""
     folders = [*map(Path, os.get_exec_path(variables)), Path(sys.executable).parent]
     folders += program_folders
-    if pythons := variables.get("UV_PYTHON_INSTALL_DIR"):
-        folders += Path(pythons).glob("*/bin")
+    if variables.get("UV_PYTHON_INSTALL_DIR"):
+        folders += Path(variables["UV_PYTHON_INSTALL_DIR"]).glob("*/bin")
     named = list(_named_in_settings(environ, variables))
     folders += (path.parent for path in named if path.parent.name == "bin")
     wanted = [*map(Path, _SYSTEM), *_installations(folders), *named, *_public(Path("/etc"))]
@@ -70,8 +74,8 @@ def borrowed_objects(git_folder: Path) -> Iterator[Path]:
 def _installations(folders: Iterable[Path]) -> Iterator[Path]:
     """Yield each folder of programs with what they load, following links and virtualenvs."""
     pending, seen = [folder for folder in folders if folder.is_absolute()], set()
-    for folder in pending:
-        if (folder := _real(folder)) in seen or not os.access(folder, os.R_OK):
+    for folder in map(_real, pending):  # which grows meanwhile
+        if folder in seen or not os.access(folder, os.R_OK):
             continue
         seen.add(folder)
         yield folder
@@ -99,7 +103,7 @@ def _named_in_settings(environ: Mapping[str, str], variables: Mapping[str, str])
     lines = [
         f"{name}={value}" for name, value in variables.items() if INSTALLER_VARIABLE.match(name)
     ]
-    for file in (*settings_files(environ).values(), *map(Path("/etc").joinpath, _SYSTEM_SETTINGS)):
+    for file in (*settings_files(environ).values(), *SYSTEM_SETTINGS):
         with suppress(OSError):
             lines += os.fsdecode(file.read_bytes()).splitlines()
     for line in lines:
@@ -109,15 +113,17 @@ def _named_in_settings(environ: Mapping[str, str], variables: Mapping[str, str])
 
 
 def _private_in_etc() -> Iterator[Path]:
+    """Yield the files in /etc that anyone may read, and that may still hold a login."""
     yield Path("/etc/environment")
-    for path in map(Path("/etc").joinpath, _SYSTEM_SETTINGS):
+    for path in SYSTEM_SETTINGS:
         with suppress(OSError):
-            if without_logins(text := os.fsdecode(path.read_bytes())) != text:
+            text = os.fsdecode(path.read_bytes())
+            if without_logins(text) != text:
                 yield path
 
 
 def _public(path: Path) -> list[Path]:
-    """Return what every user may read there. Root owns /etc/shadow, and needs no privilege."""
+    """Return what every user may read there. Root could read /etc/shadow, as its owner."""
     try:
         mode = path.lstat().st_mode
         if not mode & stat.S_IROTH:
@@ -131,6 +137,7 @@ def _public(path: Path) -> list[Path]:
 
 
 def _except(path: Path, private: Collection[Path]) -> Iterator[Path]:
+    """Yield the path, or if it holds something private, those of its parts that do not."""
     if path in private or not os.path.lexists(path):
         return
     if not any(each.is_relative_to(path) for each in private):

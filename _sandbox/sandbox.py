@@ -13,10 +13,10 @@ from parrot._base import process
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
 from parrot._sandbox import kernel
-from parrot._sandbox.environment import at_home, make_home
-from parrot._sandbox.guard import Guard
-from parrot._sandbox.readable import borrowed_objects, readable_paths
-from parrot._sandbox.shared_files import SEMAPHORES, SharedFiles
+from parrot._sandbox.environment import make_home, moved_to_home
+from parrot._sandbox.guard import SEMAPHORES, Guard, SharedFiles
+from parrot._sandbox.readable import borrowed_objects, programs_named_in, readable_paths
+from parrot._workspace.checkout import find_checkout
 
 # The action runs parrot from a folder of any name, without installing it.
 _LAUNCH = """\
@@ -30,6 +30,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full")
 _DENIAL = re.compile(r"(?m)^.*(?:Permission denied|Operation not permitted|\bEACCES\b).*")
 _PATH = re.compile(r"(?<![\w./])/[\w./@+~-]*[\w@+~-]")
 _LARGEST_CACHE_KIB = 2 * 2**20
+_PARROTS_OWN = re.compile(r"(PARROT|THEOW|AIDER|COPILOT|HF)_\w+|\w+_BASE_URL")
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,21 @@ class Area:
     """The files that confined code works on."""
 
     trees: Sequence[Path]
-    """The folders that it may write to."""
+    """Confined code may write to these folders."""
     git_folders: Sequence[Path]
-    """Those within the trees. What is done to them is undone."""
+    """These are within the trees, and what is done to them is undone."""
     checkout: Path
-    """The user's, which it may not read unless it is one of the trees."""
+    """Confined code may not read the user's checkout, unless that is one of the trees."""
     private_files: Sequence[Path] = ()
-    """Those that it may not see, within the trees or `also_readable`."""
+    """These files within the trees or `also_readable` are hidden from confined code."""
     also_readable: Sequence[Path] = ()
     is_trusted: bool = False
-    """Whether the charm's own code is, so that it may ask for a file in /tmp that exists."""
+    """True if the charm's own code is trusted, and so may ask for an existing file in /tmp."""
 
 
 class Sandbox:
+    """A place to run commands confined, with a home and a temporary folder of its own."""
+
     def __init__(
         self,
         area: Area,
@@ -65,9 +68,9 @@ class Sandbox:
         if not folder.exists():
             make_home(folder, environ)
         self.folder, self._environ = folder, environ
-        self.variables = at_home(folder, variables, environ)
+        self.variables = moved_to_home(folder, variables, environ)
         self.abi = kernel.landlock_abi()
-        self._shared = SharedFiles(folder.with_suffix(".lent"), only_new=not area.is_trusted)
+        self._shared = SharedFiles(folder.with_suffix(".shared"), only_new=not area.is_trusted)
         self._writable = [*area.trees, folder, *map(Path, _DEVICES)]
         self._readable = [
             *readable_paths(environ, self.variables, program_folders, area.checkout),
@@ -79,7 +82,7 @@ class Sandbox:
         )
 
     def moved_to(self, area: Area, program_folders: Iterable[Path]) -> "Sandbox":
-        """Return one with the same home, for other files."""
+        """Return a sandbox with the same home, for other files."""
         return Sandbox(area, self.folder, self._environ, self.variables, program_folders)
 
     def run(
@@ -93,16 +96,16 @@ class Sandbox:
         label: str = "",
         echo: bool = False,
     ) -> process.Finished:
-        """Like `process.run`. No process that the command starts outlives it."""
+        """Run a command confined, as `process.run` would. No process that it starts outlives it."""
         # The launcher is not confined, so the command's variables and folder are not its own.
-        with self.guard.watching() as lent:
+        with self.guard.watching() as shared_files:
             request = {
                 "argv": list(argv),
                 "cwd": str(cwd),
                 "env": dict(env),
                 "abi": self.abi,
                 "readable": list(map(str, self._readable)),
-                "writable": list(map(str, [*self._writable, *lent])),
+                "writable": list(map(str, [*self._writable, *shared_files])),
                 "semaphores": [str(SEMAPHORES)] if SEMAPHORES in self._shared.paths else [],
             }
             data = json.dumps(request).encode()
@@ -116,7 +119,7 @@ class Sandbox:
             )
 
     def lend_what_was_denied(self, output: str) -> bool:
-        """Lend the shared files that a log asks for, and return whether any of them is new."""
+        """Allow the shared files that a log says were denied, and return whether any is new."""
         errors = "\n".join(permission_errors(output))
         denied = list(map(Path, _PATH.findall(errors)))
         if errors and "SemLock" in output:  # of Python's multiprocessing, which names no path
@@ -124,7 +127,7 @@ class Sandbox:
         return self._shared.add(denied)
 
     def lend_uv_cache(self) -> None:
-        """Give it a copy of the user's uv cache, for packages that it cannot download."""
+        """Copy the user's uv cache into the home, for packages that cannot be downloaded."""
         if not shutil.which("uv"):
             return
         cache = process.run(["uv", "cache", "dir"], env=self._environ).stdout.text().strip()
@@ -151,6 +154,7 @@ class Sandbox:
         ]
 
     def _is_denied(self, path: Path) -> bool:
+        """Return whether the user could read or write there, and confined code cannot."""
         path = Path(os.path.realpath(path))
         if any(map(path.is_relative_to, self._writable)):
             return False
@@ -163,5 +167,21 @@ class Sandbox:
 
 
 def permission_errors(output: str) -> list[str]:
-    """Return the lines of a log that report one, each once."""
+    """Return the lines of a log that report a permission error, each once."""
     return list(dict.fromkeys(one_line(line, 500) for line in _DENIAL.findall(output)))
+
+
+def around_the_checkout(charm_path: Path, folder: Path, environ: Mapping[str, str]) -> Sandbox:
+    """Return the sandbox for a charm's first runs in a worker, which owns the checkout.
+
+    A package index's login stays among the variables, since no unconfined run installs first.
+    """
+    variables = {
+        name: value
+        for name, value in process.without_credentials(environ).items()
+        if not _PARROTS_OWN.fullmatch(name)
+    }
+    checkout = find_checkout(charm_path)
+    assert checkout, "the worker has made one"
+    area = Area([checkout.root], [checkout.git_dir], checkout.root)
+    return Sandbox(area, folder, environ, variables, programs_named_in(charm_path))

@@ -1,1 +1,1 @@
-"""The person's checkout, the private copy of it, and fixes as data."""
+"""The user's checkout, the private copy of it, and fixes as data."""

@@ -1,96 +1,139 @@
-"""Byte-exact snapshots of the charm's folder, and the stash that checkpoints it.
+"""Take byte-exact snapshots of the charm's folder, and checkpoint it with `git stash`.
 
-They live in a git repository of their own, which no check can see. Unlike the charm's
+Snapshots live in a git repository of their own, which no check can see. Unlike the charm's
 repository it converts no line endings, and it also tracks ignored inputs and nested checkouts,
 so that going back to a snapshot undoes whatever a check wrote there. Its paths are relative to
 the checkout, but its index holds only the charm, and no command looks at any other folder.
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
-from parrot._workspace.checkout import STASH_MESSAGE, Checkout
+from parrot._workspace.checkout import CACHES, Start
+from parrot._workspace.files import Stamps, clock_of, make_folder, stamps_below
 from parrot._workspace.repo import UNCONVERTED, borrowing_repo
-from parrot._workspace.start import CACHES
+
+STASH_MESSAGE = "parrot-recovery"
 
 type Tree = str
-"""The id of a git tree that holds a snapshot."""
+"""A snapshot is named by the id of its git tree."""
 
 
 class Checkpoints:
     def __init__(
-        self, root: Path, prefix: str, git_dir: Path, checkout: Checkout, head: str
+        self,
+        start: Start,
+        root: Path,
+        charm_path: Path,
+        git_dir: Path,
+        *,
+        files: Iterable[str],
+        folders: Collection[Path],
+        kept: Collection[Path],
     ) -> None:
-        """`prefix` is what the charm's paths start with."""
-        self.repo = borrowing_repo(root, checkout, head, git_dir=git_dir)
-        self._git_dir = git_dir
-        self._charm = f":(literal){prefix}" if prefix else "."
-        self._kept: list[str] = []
-        self._origin: Tree = ""
-        self._indexed: Tree | None = None
-        """What the index holds, if that is known."""
+        """Take the first snapshot, of `files`, whose paths are relative to the copy's `root`.
+
+        A restore also makes the `folders`, since git stores no empty one. It leaves the `kept`
+        folders alone, and no snapshot holds them.
+        """
+        borrowing_repo(root, start.checkout, start.head, git_dir)
+        # GitPython is slow to import, and only a run that makes a copy needs it.
+        from parrot._workspace.object_store import ObjectStore
+
+        self.repo = ObjectStore(root, git_dir, is_sha1=len(start.head) == 40)
         # A tree never changes, and the same pairs are compared again and again.
         self.differences = functools.cache(self.repo.differences)
-        (git_dir / "info/attributes").write_text(UNCONVERTED)
-        with (git_dir / "config").open("a") as config:
-            config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
+        self._git_dir, self._charm_path, self._folders = git_dir, charm_path, folders
+        self._pathspec = f":(literal){charm_path.relative_to(root)}/" if charm_path != root else "."
+        self._kept_patterns = [f"/{_escaped(str(path.relative_to(root)))}/" for path in kept]
+        self._unscanned = {str(path) for path in (*kept, root / ".git")}
+        self._configure()
 
-    def begin(self, files: Iterable[str], kept: Iterable[str]) -> Tree:
-        """Commit the files as the origin. The kept folders are neither tracked nor cleaned away."""
-        self._kept += (f"/{_literal(path)}/" for path in kept)
-        untracked = "\n".join([*self._kept, *CACHES, ".venv", "*.charm", ""])
-        (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
         self.repo.for_paths(files, "update-index", "--add", "--remove", "--replace")
-        self._indexed = self.repo("write-tree")
-        self.set_origin(self._indexed)
-        return self._origin
-
-    def set_origin(self, tree: Tree) -> None:
-        """Stashes hold what differs from this snapshot."""
-        self._origin = tree
-        commit = self.repo.commit(tree, [], "The files that healing starts from")
-        (self._git_dir / "HEAD").write_text(f"{commit}\n")
+        self.origin: Tree = self.repo("write-tree")
+        """A stash holds what differs from this snapshot."""
+        self._indexed: Tree | None = self.origin
+        """The index holds this tree, or None stands for one that is not known."""
+        self._last_seen: Stamps | None = None
+        """While the folder has these stamps, it matches the index and git need not be asked."""
+        self._is_clean = False
+        """True if the folder had no ignored files when it was last seen."""
 
     def snapshot(self) -> Tree:
-        """The folder as it is now, without new files that a .gitignore hides."""
+        """Return the folder as it is now, without the new files that a .gitignore hides."""
+        stamps = self._stamps()
+        if self._indexed and stamps and stamps == self._last_seen:
+            return self._indexed
         flags = ["-z", "-t", "--modified", "--others", "--exclude-standard"]
-        if changes := self.repo.names("ls-files", *flags, "--", self._charm):
+        if changes := self.repo.names("ls-files", *flags, "--", self._pathspec):
             self._indexed = None
             if any(line.startswith("?") for line in changes):
-                self.repo("add", "--all", "--", self._charm)
+                self.repo("add", "--all", "--", self._pathspec)
             else:  # git refuses to be given a folder that is ignored, as the charm's may be
                 self.repo("add", "--update")
         self._indexed = self._indexed or self.repo("write-tree")
+        self._last_seen, self._is_clean = stamps, False
         return self._indexed
 
     def restore(self, tree: Tree) -> None:
+        """Put a snapshot back, and remove everything else in the charm but the kept folders."""
+        is_in_place = tree == self._indexed and self._is_as_last_seen()
+        if is_in_place and self._is_clean:
+            return
         self._indexed = None
-        self.repo("read-tree", "--reset", "-u", tree)
+        if not is_in_place:
+            self.repo("read-tree", "--reset", "-u", tree)
+        kept = (f"--exclude={pattern}" for pattern in self._kept_patterns)
+        self.repo("clean", "-ffdxq", *kept, "--", self._pathspec)
+        for folder in self._folders:
+            make_folder(folder)
+        self._last_seen, self._is_clean = self._stamps(), True
         self._indexed = tree
-        kept = (f"--exclude={pattern}" for pattern in self._kept)
-        self.repo("clean", "-ffdxq", *kept, "--", self._charm)
 
     def stash_push(self) -> bool:
-        """False if the folder holds only the origin, so that there was nothing to stash."""
-        if self.snapshot() == self._origin:
+        """Stash what differs from the origin, and return whether there was anything."""
+        if self.snapshot() == self.origin:  # otherwise the snapshot has staged the new files
             return False
-        self._stash("push", "--message", STASH_MESSAGE)  # the snapshot has staged the new files
+        commit = self.repo.commit(self.origin, [], "The files that healing starts from")
+        (self._git_dir / "HEAD").write_text(f"{commit}\n")
+        self._indexed = None
+        self.repo.stash("push", "--message", STASH_MESSAGE)
         return True
 
     def stash_apply(self) -> None:
-        self._stash("apply", "--index")
+        self._indexed = None
+        self.repo.stash("apply", "--index")
 
     def stash_pop(self) -> None:
-        self._stash("pop", "--index")
+        self._indexed = None
+        self.repo.stash("pop", "--index")
 
     def stash_drop(self) -> None:
-        self.repo("stash", "drop", "--quiet")
+        self.repo.stash("drop")
 
-    def _stash(self, *args: str) -> None:
-        self._indexed = None
-        self.repo("stash", *args, "--quiet")
+    def _configure(self) -> None:
+        untracked = "\n".join([*self._kept_patterns, *CACHES, ".venv", "*.charm", ""])
+        (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
+        (self._git_dir / "info/attributes").write_text(UNCONVERTED)
+        with (self._git_dir / "config").open("a") as config:
+            config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
+
+    def _is_as_last_seen(self) -> bool:
+        return bool(self._last_seen) and self._stamps() == self._last_seen
+
+    def _stamps(self) -> Stamps | None:
+        """Return the stamps of the charm's files, or None if a change might not show in them."""
+        with suppress(OSError):
+            now = clock_of(self._git_dir)
+            stamps = stamps_below(str(self._charm_path), self._unscanned)
+            # A file that is written again within one tick of the clock can keep its stamp.
+            if all(stamp.changed_ns < now for stamp in stamps.values()):
+                return stamps
+        return None
 
 
-def _literal(path: str) -> str:
+def _escaped(path: str) -> str:
+    """Return a gitignore pattern that matches only this path."""
     return "".join(f"\\{letter}" if letter in "\\*?[ " else letter for letter in path)

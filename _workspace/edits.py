@@ -6,15 +6,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from parrot._python.hunks import Hunk, fine_hunks, hunks, text_of, without_hunks
-from parrot._python.imports import without_orphans
-from parrot._python.lost_imports import (
+from parrot._python.import_edits import (
     import_lines,
-    imports_of,
     lost_imports,
     with_imports_back,
     without_imports,
+    without_orphans,
 )
-from parrot._python.source import FUNCTIONS, Source
+from parrot._python.imports import imports_of
+from parrot._python.source import Source
+from parrot._python.syntax import FUNCTIONS
 from parrot._workspace.change import Change, File
 
 INCOMPLETE = "that is part of a larger edit, which is left too"
@@ -28,19 +29,19 @@ class Edit:
     removed: str = ""
     added: str = ""
     line: int = 0
-    """Where it starts in the old file, or 0 for a whole file."""
+    """The edit starts at this line of the old file. It is 0 for a whole file."""
     is_lost_import: bool = False
     hunks: tuple[Hunk, ...] = ()
     neighbourhood: tuple[int, int] = (0, 0)
-    """The first lines of its function and of its run of changed lines."""
+    """These are the first lines of its function and of its run of changed lines."""
 
     @property
     def key(self) -> tuple[str, str, str]:
-        """What stays the same when a rule makes this edit again, after other lines have moved."""
+        """Return what stays the same when a rule makes this edit again, at another line."""
         return self.path, self.removed, self.added
 
     def placed_in(self, text: str) -> "Edit":
-        """Return it with the line that it has in a later text, where other lines have moved."""
+        """Return the edit with the line that it has in a later text of the file."""
         wanted = self.removed.strip().partition("\n")[0]
         lines = enumerate(text.split("\n"), 1)
         found = [number for number, line in lines if wanted and line.strip() == wanted]
@@ -48,16 +49,16 @@ class Edit:
 
     def is_pending_in(self, text: str) -> bool:
         """Return whether a later text of the file still has what this edit would remove."""
-        if self.is_lost_import and (source := Source.parse(text)):
-            return self.removed in map(str, imports_of(source))
-        squeezed = "".join(text.replace("'", '"').split())  # since a formatter may have come by
+        if self.is_lost_import and Source.parse(text):
+            return self.removed in map(str, imports_of(text))
+        squeezed = "".join(text.replace("'", '"').split())  # since a formatter may have run
         return all(
             "".join(e.split()) in squeezed for e in self.removed.replace("'", '"').split(",")
         )
 
 
 class SplitChange:
-    """One file's change, as a list of edits."""
+    """The change to one file, split into a list of edits."""
 
     def __init__(self, change: Change) -> None:
         self.change = change
@@ -71,7 +72,7 @@ class SplitChange:
         self.edits = edits or [Edit(change.path)]
 
     def without(self, undone: Collection[Edit]) -> File | None:
-        """Return the file with only the other edits. Raises ValueError if they need these."""
+        """Return the file with only the other edits. Raise ValueError if they need these."""
         before, after = self.change.before, self.change.after
         own = [edit for edit in self.edits if edit in undone]
         if not own:
@@ -115,8 +116,9 @@ class SplitChange:
             )
 
     def _with_its_imports(self, text: str, wanted: Collection[str]) -> str:
-        """Put back the wanted imports and those in use again, and remove any added in vain."""
-        if not (source := Source.parse(text)):
+        """Put back the wanted imports and those in use again, and remove unused new ones."""
+        source = Source.parse(text)
+        if not source:
             raise ValueError(INCOMPLETE)
         old, new = Source(self._old), Source(self._new)
         needed = _unbound(source) - _unbound(old) - _unbound(new)
@@ -180,6 +182,7 @@ def _text(file: File | None) -> str:
 
 
 def _unbound(source: Source) -> set[str]:
+    """Return the names that the source uses, and neither assigns nor imports."""
     used = {node.id for node in source.nodes(ast.Name)} | source.quoted_names
     return used - source.all_assigned - source.imported.keys()
 

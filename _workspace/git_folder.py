@@ -1,93 +1,67 @@
-"""The `.git` folder of a copied checkout."""
+"""Make the `.git` folder of a copied checkout, and have git write files from it."""
 
 import json
 import os
-import re
 import shutil
+import stat
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from parrot._base.redact import without_logins
-from parrot._workspace.repo import UNCONVERTED, Repo, borrowing_repo
-from parrot._workspace.start import Start
-from parrot._workspace.virtualenvs import remove
+from parrot._workspace.checkout import Start
+from parrot._workspace.files import SavedFolder
+from parrot._workspace.repo import UNCONVERTED, GitError, Repo, borrowing_repo
 
-_SHARED_FILES = ("info/exclude", "info/attributes")
-_WORTH_A_WAIT = 5000
-_HARMLESS_SETTING = re.compile(
-    r"core\.(?!askpass|sshcommand|gitproxy|excludesfile|attributesfile|hookspath|worktree).*"
-    r"|user\.(name|email)|init\.defaultbranch|extensions\.objectformat|(safe|diff|filter|branch)\..*"
-    r"|(remote|submodule)\..*\.(url|fetch|active|promisor|partialclonefilter)"
-)
-
-
-def harmless_settings(folder: Path, *scope: str) -> bytes:
-    """Return the git config that holds in a folder, as one file with no credential in it."""
-    lines = []
-    for item in Repo(folder).names("config", *scope, "--includes", "--list", "-z"):
-        key, has_value, value = item.partition("\n")
-        if _HARMLESS_SETTING.fullmatch(key):
-            section, _, name = key.rpartition(".")
-            section, _, subsection = section.partition(".")
-            heading = f"{section} {_quoted(subsection)}" if subsection else section
-            setting = f"{name} = {_quoted(value)}" if has_value else name
-            lines.append(without_logins(f"[{heading}]\n{setting}\n"))
-    return os.fsencode("".join(lines))
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
-
-
-class SavedFolder:
-    """A small folder, kept in memory so that it can be put back."""
-
-    def __init__(self, path: Path) -> None:
-        entries = sorted(path.rglob("*"))
-        self._folders = [path, *filter(Path.is_dir, entries)]
-        self._files = {file: _state(file) for file in filter(Path.is_file, entries)}
-
-    def restore(self) -> None:
-        """Write only the files that have changed, and follow no link that has appeared."""
-        for folder in self._folders:
-            if folder.is_symlink() or not folder.is_dir():
-                remove(folder)
-                folder.mkdir(parents=True)
-            for entry in folder.iterdir():
-                if entry not in self._files and entry not in self._folders:
-                    remove(entry)
-        for file, (content, modified) in self._files.items():
-            with suppress(OSError):
-                if not file.is_symlink() and file.is_file() and _state(file) == (content, modified):
-                    continue
-            remove(file)
-            file.write_bytes(content)
-            # git compares the index's own timestamp with the files', to know which to read again.
-            os.utime(file, ns=(modified, modified))
-
-
-def _state(file: Path) -> tuple[bytes, int]:
-    return file.read_bytes(), file.stat().st_mtime_ns
+MIN_BULK_FILES = 100
+"""Fewer files than this are quicker to copy than to have git write."""
+_FILES_WORTH_A_WAIT = 5000
+_CONVERTED = ":(exclude,attr:!filter !ident !working-tree-encoding)"
+"""This matches the files whose conversion, unlike that of line endings, may keep their size."""
 
 
 class GitFolder:
     def __init__(self, start: Start, root: Path) -> None:
-        """Makes a repository with the start's history, refs, HEAD and index, and no files yet."""
+        """Make a repository with the start's history, refs, HEAD and index, and no files yet."""
         self.repo = borrowing_repo(root, start.checkout, start.head)
         self.path = root / ".git"
         self.stored: set[str] = set()
-        """The absolute paths of the files that are byte for byte what the index holds."""
-        self._remembered: SavedFolder | None = None
-        self._write_refs(start)
-        self._write_settings(start)
+        """The files at these absolute paths are byte for byte what the index holds."""
+        self._start = start
+        self._saved: SavedFolder | None = None
+        self._write_refs()
+        self._write_settings()
         self.repo("read-tree", start.head)
-        # Removals come first, since a removed file may have stood where a folder is now.
-        entries = sorted(f"{entry}\t{path}" for path, entry in start.staged.items() if entry)
-        if entries:
-            listed = os.fsencode("\0".join([*entries, ""]))
-            self.repo("update-index", "-z", "--index-info", stdin=listed)
+        # Removals sort first, which matters if a removed file stood where a folder is now.
+        self.repo.set_index(sorted(f"{e}\t{path}" for path, e in start.staged.items() if e))
+
+    def write_in_bulk(self, index_lines: Mapping[str, str]) -> set[str]:
+        """Write those of the files that the checkout has exactly as git stores them.
+
+        Return their paths. `index_lines` has the index's line for each file that was unedited at
+        the start. This costs far less than copying. git also knows the files afterwards without
+        reading them, and can write them again, so they need no backup.
+        """
+        if len(index_lines) < MIN_BULK_FILES:
+            return set()
+        original = self._start.checkout.root
+        converted = set(Repo(original).names("ls-files", "-z", "--", _CONVERTED))
+        expected = {}
+        for path in index_lines.keys() - converted:
+            info = _stat_of_file(f"{original}/{path}")
+            if info and info.st_ctime_ns < self._start.time_ns:
+                expected[path] = info.st_mode, info.st_size
+        copies = {path: f"{self.repo.root}/{path}" for path in expected}
+        with suppress(GitError):  # what git has lost can still be copied
+            self.write_as_stored(copies.values())
+        for path in expected:
+            info = _stat_of_file(copies[path])
+            if not info or (info.st_mode, info.st_size) != expected[path]:
+                Path(copies.pop(path)).unlink(missing_ok=True)
+        # git would take a file of another size than the one that it wrote for an edited one.
+        self.repo.set_index(index_lines[path] for path in expected.keys() - copies.keys())
+        self.stored.update(copies.values())
+        return set(copies)
 
     def write_as_stored(self, files: Collection[str]) -> None:
         """Write files from the index, with no filter and no change of line endings."""
@@ -101,20 +75,21 @@ class GitFolder:
             self.repo.for_paths(paths, "checkout-index", "--force", "--index")
         finally:
             attributes.write_bytes(own)
-        if len(files) > _WORTH_A_WAIT:
+        if len(files) > _FILES_WORTH_A_WAIT:
             # Every git command reads the files that were written in the same second as the index.
             time.sleep(1.02 - time.time() % 1)
             os.utime(self.path / "index")
 
-    def remember(self) -> None:
-        self._remembered = SavedFolder(self.path)
+    def save(self) -> None:
+        self._saved = SavedFolder(self.path)
 
-    def reset(self) -> None:
-        """Undo what a check has done here since `remember`, such as making a tag."""
-        if self._remembered:
-            self._remembered.restore()
+    def restore(self) -> None:
+        """Undo what a check has done to this folder since `save`, such as making a tag."""
+        if self._saved:
+            self._saved.restore()
 
-    def _write_refs(self, start: Start) -> None:
+    def _write_refs(self) -> None:
+        start = self._start
         refs = start.refs | {"HEAD": start.head}
         refs.pop("refs/stash", None)
         if start.branch:
@@ -129,15 +104,31 @@ class GitFolder:
                 packed.append(f"{value} {name}\n")
         (self.path / "packed-refs").write_bytes(os.fsencode("".join(packed)))
 
-    def _write_settings(self, start: Start) -> None:
-        checkout = start.checkout
-        originals = {name: checkout.common_dir / name for name in _SHARED_FILES}
-        originals["info/sparse-checkout"] = checkout.git_dir / "info/sparse-checkout"
-        for name, original in originals.items():
+    def _write_settings(self) -> None:
+        checkout = self._start.checkout
+        for folder, name in (
+            (checkout.common_dir, "info/exclude"),
+            (checkout.common_dir, "info/attributes"),
+            (checkout.git_dir, "info/sparse-checkout"),
+        ):
             with suppress(FileNotFoundError):
-                shutil.copyfile(original, self.path / name)
-        # Included and not copied, because it may hold a token, and a killed run leaves its copy.
+                shutil.copyfile(folder / name, self.path / name)
+        # The config is included and not copied: it may hold a token, and a killed run leaves files.
         with (self.path / "config").open("ab") as config:
             for original in checkout.config_files:
-                config.write(os.fsencode(f"[include]\npath = {_quoted(str(original))}\n"))
+                config.write(os.fsencode(f"[include]\npath = {config_string(str(original))}\n"))
             config.write(b"[core]\nbare = false\nfsmonitor = false\n")
+
+
+def config_string(text: str) -> str:
+    """Return the text quoted for a git config file."""
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _stat_of_file(path: str) -> os.stat_result | None:
+    """Return the status of a regular file, or None for anything else."""
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return None
+    return info if stat.S_ISREG(info.st_mode) else None

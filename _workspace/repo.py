@@ -1,16 +1,15 @@
-"""Local git, with no hook and no prompt.
+"""Run git in a local repository, with no hook and no prompt.
 
-It imports only the standard library, because a green job of the action installs nothing and
-still has to retire an earlier fix.
+This module imports only the standard library, because a green job of the action installs nothing
+and still has to retire an earlier fix. `ObjectStore` is a faster `Repo` for the private copy.
 """
 
 import copy
 import os
-import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,18 +18,24 @@ from typing import Self
 from parrot._base import process
 from parrot._base.errors import ParrotError
 from parrot._base.text import one_line
-from parrot._workspace.checkout import REPOSITORY_VARIABLES, Checkout, git_variables
-from parrot._workspace.identity import EMAIL, NAME
+from parrot._workspace.checkout import (
+    REPOSITORY_VARIABLES,
+    Checkout,
+    find_checkout,
+    git_variables,
+    is_object_id,
+)
 
+NAME, EMAIL = "parrot", "parrot@parrot.invalid"
+"""Parrot's commits have this author and committer."""
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 UNCONVERTED = "* -text -filter -ident -working-tree-encoding !diff\n"
-"""The attributes under which git takes every file as it is."""
-_OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+"""Under these attributes, git stores and writes every file byte for byte."""
 _NETWORK_TIMEOUT = 300.0
 
 
 class GitError(ParrotError):
-    pass
+    """A git command failed."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class CommitText:
+    """The parts of a commit that parrot reads."""
+
     tree: str
     parents: tuple[str, ...]
     message: str
@@ -50,34 +57,44 @@ class CommitText:
 
 
 class Repo:
+    """A repository. Calling it runs a git command, and returns the output as text."""
+
     def __init__(self, root: Path, git_dir: Path | None = None) -> None:
-        """`git_dir` is for a repository that is kept apart from its files."""
-        self.root, self._git_dir = root, git_dir
+        """Pass `git_dir` for a repository that is kept apart from its files."""
         if not shutil.which("git"):
             raise ParrotError("git was not found; install it so that parrot can heal")
-        for name in REPOSITORY_VARIABLES:  # which would also lead the copy's checks astray
+        for name in REPOSITORY_VARIABLES:  # they would also mislead the checks in the copy
             os.environ.pop(name, None)
+        self.root, self._git_dir = root, git_dir
         self.config: Sequence[tuple[str, str]] = ()
-        """For every command but those of `network`."""
-        self._answers: dict[object, str] = {}
-        self._own_variables = {"GIT_DEFAULT_REF_FORMAT": "files", **_identity(NAME, EMAIL)}
-        if git_dir:
-            self._own_variables |= {"GIT_DIR": str(git_dir), "GIT_WORK_TREE": str(root)}
+        """These settings apply to every command but those of `network`."""
+        self._author = NAME, EMAIL
 
     def acting_as(self, name: str, email: str, config: Sequence[tuple[str, str]]) -> Self:
-        """The same repository, in which commits are someone else's."""
+        """Return the same repository, with another author and further settings for commits."""
         other = copy.copy(self)
-        other._own_variables = self._own_variables | _identity(name, email)
+        other._author = name, email
         other.config = [*self.config, *config]
         return other
 
-    def _variables(self) -> dict[str, str]:
-        git = git_variables(self.root, os.environ, self.config)
-        return {**os.environ, **git, **self._own_variables}
+    def variables(self) -> dict[str, str]:
+        """Return the variables to add to the environment of git."""
+        variables = git_variables(self.root, os.environ, self.config)
+        variables["GIT_DEFAULT_REF_FORMAT"] = "files"
+        for role in ("AUTHOR", "COMMITTER"):
+            variables[f"GIT_{role}_NAME"], variables[f"GIT_{role}_EMAIL"] = self._author
+        if self._git_dir:
+            variables |= {"GIT_DIR": str(self._git_dir), "GIT_WORK_TREE": str(self.root)}
+        return variables
+
+    # Commands
 
     def raw(self, *args: str, stdin: bytes = b"", index: Path | None = None) -> bytes:
-        variables = self._variables() | ({"GIT_INDEX_FILE": str(index)} if index else {})
-        # Its own session, so that Ctrl-C in a terminal reaches only parrot, which then stops it.
+        """Run a command and return its output. Raise GitError if it fails."""
+        variables = os.environ | self.variables()
+        if index:
+            variables["GIT_INDEX_FILE"] = str(index)
+        # In a session of its own, Ctrl-C in a terminal reaches only parrot, which then stops it.
         with subprocess.Popen(
             ["git", *args],
             cwd=self.root,
@@ -99,56 +116,83 @@ class Repo:
         return os.fsdecode(self.raw(*args, stdin=stdin, index=index)).rstrip("\n")
 
     def maybe(self, *args: str) -> str | None:
-        """For look-ups, where failure means "there is none"."""
+        """Run a look-up, and return None if it fails."""
         try:
             return self(*args)
         except GitError:
             return None
 
     def names(self, *args: str) -> list[str]:
-        """The items of a command that was given `-z`."""
+        """Run a command that is given `-z`, and return its items."""
         return os.fsdecode(self.raw(*args)).split("\0")[:-1]
 
+    def for_paths(self, paths: Iterable[str], *args: str, index: Path | None = None) -> None:
+        """Run a command that takes `-z --stdin`, unless there are no paths."""
+        if listed := _nul_terminated(sorted(paths)):
+            self(*args, "-z", "--stdin", stdin=listed, index=index)
+
+    def network(self, *args: str, config: Sequence[tuple[str, str]]) -> process.Finished:
+        """Run a command that talks to a remote, with a time limit."""
+        config = [*config, ("safe.bareRepository", "all")]
+        return process.run(
+            ["git", *args],
+            cwd=self._git_dir or self.root,  # so that ssh and credential helpers get no GIT_DIR
+            env=os.environ | git_variables(self.root, os.environ, config),
+            timeout=_NETWORK_TIMEOUT,
+            label=f"git {args[0]}",
+        )
+
+    # The repository's state
+
     def settings(self, pattern: str) -> list[tuple[str, str]]:
-        """The config whose keys match, in order."""
+        """Return the keys of the config that match a regex, in order, with their values."""
         listed = self.maybe("config", "-z", "--get-regexp", pattern) or ""
         items = (item.partition("\n") for item in listed.split("\0") if item)
         return [(key, value if has_value else "true") for key, has_value, value in items]
 
-    def for_paths(self, paths: Iterable[str], *args: str, index: Path | None = None) -> None:
-        """Run a command that takes `-z --stdin`, unless there are no paths."""
-        if listed := os.fsencode("".join(f"{path}\0" for path in sorted(paths))):
-            self(*args, "-z", "--stdin", stdin=listed, index=index)
+    def refs(self, prefix: str) -> dict[str, str]:
+        """Return the refs below a prefix, each with its object's id."""
+        lines = self("for-each-ref", "--format=%(refname) %(objectname)", prefix).split("\n")
+        return dict(line.split(" ") for line in lines if line)
+
+    @property
+    def is_shallow(self) -> bool:
+        checkout = Checkout(self.root, self._git_dir) if self._git_dir else find_checkout(self.root)
+        return checkout is not None and (checkout.common_dir / "shallow").exists()
 
     def is_ignored(self, path: str) -> bool:
-        """Whether a pattern matches it, tracked or not."""
+        """Return whether an ignore pattern matches the path, even if git tracks it."""
         return self.maybe("check-ignore", "--quiet", "--no-index", "--", f"./{path}") is not None
 
-    def network(self, *args: str, config: Sequence[tuple[str, str]]) -> process.Finished:
-        """Started in the git folder, so that ssh and credential helpers inherit no GIT_DIR."""
-        config = [*config, ("safe.bareRepository", "all")]
-        variables = {**os.environ, **git_variables(self.root, os.environ, config)}
-        label = f"git {args[0]}"
-        return process.run(
-            ["git", *args],
-            cwd=self._git_dir or self.root,
-            env=variables,
-            timeout=_NETWORK_TIMEOUT,
-            label=label,
-        )
+    # Reading objects
 
-    def store(self, data: bytes, *, as_path: str | None = None) -> str:
-        """Write a blob: as it is, or cleaned as `git add` would clean that path."""
-        how = f"--path={as_path}" if as_path else "--no-filters"
-        return self("hash-object", "-w", "--stdin", how, stdin=data)
+    def resolve(self, name: str) -> str | None:
+        """Return the id of the object that a name stands for, or None if it is not here."""
+        try:
+            found = self("cat-file", "--batch-check=%(objectname)", stdin=os.fsencode(f"{name}\n"))
+        except GitError:
+            return None
+        return found if is_object_id(found) else None
 
-    def store_files(self, paths: Collection[str]) -> dict[str, Entry]:
-        """Write the blobs of files, and leave the index alone."""
-        if not paths:
-            return {}
-        with self.scratch_index(None) as index:
-            self.for_paths(paths, "update-index", "--add", "--remove", "--replace", index=index)
-            return self.entries(self("write-tree", index=index))
+    def has(self, name: str) -> bool:
+        return self.resolve(name) is not None
+
+    def tree_of(self, commit: str) -> str:
+        tree = self.resolve(f"{commit}^{{tree}}")
+        if not tree:
+            raise GitError(f"git does not have the commit {commit}")
+        return tree
+
+    def content(self, kind: str, name: str) -> bytes:
+        """Return the bytes of a "blob", "tree" or "commit". Raise GitError if there is none."""
+        return self.raw("cat-file", kind, name)
+
+    def read(self, commit: str, path: str) -> bytes | None:
+        """Return a file of a commit or a tree, or None if it has no such file."""
+        try:
+            return self.content("blob", f"{commit}:{path}")
+        except GitError:
+            return None
 
     def blobs(self, shas: Iterable[str]) -> dict[str, bytes]:
         wanted = list(dict.fromkeys(shas))
@@ -165,14 +209,19 @@ class Repo:
             position = start + int(size) + 1
         return found
 
-    def read(self, commit: str, path: str) -> bytes | None:
-        try:
-            return self.raw("cat-file", "blob", f"{commit}:{path}")
-        except GitError:
-            return None
+    def commit_text(self, sha: str) -> CommitText:
+        """Return a commit as stored. That names its parents even where a shallow clone ends."""
+        header, _, message = os.fsdecode(self.content("commit", sha)).partition("\n\n")
+        fields = [line.partition(" ")[::2] for line in header.split("\n")]
+        return CommitText(
+            tree=fields[0][1],
+            parents=tuple(value for name, value in fields if name == "parent"),
+            message=message.rstrip("\n"),
+            is_signed=any(name.startswith("gpgsig") for name, _ in fields),
+        )
 
     def entries(self, tree: str, under: str = "") -> dict[str, Entry]:
-        """`under` is a file or a folder to keep to. `.` is the whole tree."""
+        """Return the files of a tree by their paths, or only those at or below the path `under`."""
         found, paths = {}, [] if under in ("", ".") else [f":(literal){under}"]
         for item in self.names("ls-tree", "-r", "-z", "--full-tree", tree, *paths):
             details, path = item.split("\t", 1)
@@ -181,7 +230,7 @@ class Repo:
         return found
 
     def differences(self, one: str, other: str) -> Mapping[str, tuple[Entry | None, ...]]:
-        """For each path that differs, what it is in the one tree and in the other."""
+        """Return each path that differs between two trees, with its entry in either."""
         if one == other:
             return {}
         items = self.names("diff-tree", "-r", "-z", "--no-renames", one, other)
@@ -192,70 +241,55 @@ class Repo:
             found[path] = tuple(Entry(mode, sha) if int(mode) else None for mode, sha in sides)
         return found
 
+    # Writing objects
+
+    def store(self, data: bytes) -> str:
+        """Write a blob byte for byte, and return its id."""
+        return self("hash-object", "-w", "--stdin", "--no-filters", stdin=data)
+
+    def store_files(self, paths: Collection[str]) -> dict[str, Entry]:
+        """Write the blobs of files without touching the index, and return their entries."""
+        if not paths:
+            return {}
+        with self.scratch_index(None) as index:
+            self.for_paths(paths, "update-index", "--add", "--remove", "--replace", index=index)
+            return self.entries(self("write-tree", index=index))
+
+    def set_index(self, lines: Iterable[str], index: Path | None = None) -> None:
+        """Put entries into the index, each given as `mode sha<TAB>path`. Mode 0 removes one."""
+        if listed := _nul_terminated(lines):
+            self("update-index", "-z", "--index-info", stdin=listed, index=index)
+
     @contextmanager
     def scratch_index(self, base: str | None) -> Iterator[Path]:
+        """Yield a temporary index that holds the base tree, or nothing."""
         with tempfile.TemporaryDirectory(prefix="parrot-index-") as folder:
             index = Path(folder, "index")
             if base:
                 self("read-tree", base, index=index)
             yield index
 
-    def tree_of(self, commit: str) -> str:
-        return self._once(commit, None, lambda: self("rev-parse", f"{commit}^{{tree}}"))
-
-    def _once(self, name: str | None, question: object, ask: Callable[[], str]) -> str:
-        """Remember an answer about an object's id, which cannot change as a ref's can.
-
-        Only a repository apart from its files does so. A check's own loses its objects in a reset.
-        """
-        if not self._git_dir or not _OBJECT_ID.fullmatch(name or ""):
-            return ask()
-        if (name, question) not in self._answers:
-            self._answers[name, question] = ask()
-        return self._answers[name, question]
-
     def tree(self, base: str | None, changes: Mapping[str, Entry | None]) -> str:
-        """The base tree with paths replaced, or removed where the entry is None."""
+        """Write the base tree with paths replaced, or removed where the entry is None."""
         absent = Entry("0", "0" * (64 if base and len(base) == 64 else 40))
-        lines = b"".join(
-            os.fsencode(f"{(entry or absent).mode} {(entry or absent).sha}\t{path}\0")
-            for path, entry in changes.items()
-            if entry or base
-        )
-
-        def write() -> str:
-            with self.scratch_index(base) as index:
-                self("update-index", "-z", "--index-info", stdin=lines, index=index)
-                return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
-
-        return self._once(base, lines, write)
+        entries = {path: entry or absent for path, entry in changes.items() if entry or base}
+        with self.scratch_index(base) as index:
+            self.set_index((f"{e.mode} {e.sha}\t{path}" for path, e in entries.items()), index)
+            return self("write-tree", "--missing-ok", index=index)  # as in a partial clone
 
     def commit(self, tree: str, parents: Sequence[str], message: str, *, sign: bool = False) -> str:
+        """Write a commit that no ref points to, and return its id."""
         flags = [flag for parent in parents for flag in ("-p", parent)]
         flags.append("--gpg-sign" if sign else "--no-gpg-sign")
         return self("commit-tree", *flags, tree, stdin=message.encode(errors="replace"))
 
-    def commit_text(self, sha: str) -> CommitText:
-        """As it is stored. That names its parents even in a shallow clone, where `sha^` fails."""
-        header, _, message = self("cat-file", "commit", sha).partition("\n\n")
-        fields = [line.partition(" ")[::2] for line in header.split("\n")]
-        return CommitText(
-            tree=fields[0][1],
-            parents=tuple(value for name, value in fields if name == "parent"),
-            message=message,
-            is_signed=any(name.startswith("gpgsig") for name, _ in fields),
-        )
 
-
-def _identity(name: str, email: str) -> dict[str, str]:
-    return {
-        **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), name),
-        **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), email),
-    }
+def _nul_terminated(items: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{item}\0" for item in items))
 
 
 def empty_repo(root: Path, head: str, git_dir: Path | None = None) -> Repo:
-    """A new repository whose object ids are of the same kind as `head`."""
+    """Make a repository whose object ids are of the same kind as `head`."""
     root.mkdir(parents=True, exist_ok=True)
     repo = Repo(root, git_dir)
     object_format = "sha256" if len(head) == 64 else "sha1"
@@ -264,11 +298,25 @@ def empty_repo(root: Path, head: str, git_dir: Path | None = None) -> Repo:
 
 
 def borrowing_repo(root: Path, checkout: Checkout, head: str, git_dir: Path | None = None) -> Repo:
-    """A new repository that reads the checkout's objects in place, as `git clone --shared` does."""
+    """Make a repository that reads the checkout's objects in place, like `git clone --shared`."""
     repo, folder = empty_repo(root, head, git_dir), git_dir or root / ".git"
     (folder / "info").mkdir(exist_ok=True)
-    objects = checkout.common_dir / "objects"
-    (folder / "objects/info/alternates").write_bytes(os.fsencode(f"{objects}\n"))
-    with suppress(FileNotFoundError):
-        shutil.copyfile(checkout.common_dir / "shallow", folder / "shallow")
+    borrow_objects(folder, checkout.common_dir)
     return repo
+
+
+def borrow_objects(git_dir: Path, source: Path) -> None:
+    """Have one git folder read the objects of another, and end its history at the same commits."""
+    (git_dir / "objects/info/alternates").write_bytes(os.fsencode(f"{source / 'objects'}\n"))
+    with suppress(FileNotFoundError):
+        shutil.copyfile(source / "shallow", git_dir / "shallow")
+
+
+def seal(tree: str, parent: str) -> str:
+    """Return a commit trailer that stops being true when anyone amends or rebases the commit."""
+    return f"Parrot-Seal: {tree} {parent}"
+
+
+def is_sealed(message: str, tree: str, parent: str) -> bool:
+    """Return whether a commit is still as parrot made it."""
+    return seal(tree, parent) in message.splitlines()

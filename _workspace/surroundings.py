@@ -11,8 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from parrot._workspace.checkout import Start
 from parrot._workspace.repo import SYMLINK, Repo
-from parrot._workspace.start import Start
 
 _LEVELS_ABOVE = 3
 _RELATIVE_PATH = r"(\.\./)+[A-Za-z0-9_][A-Za-z0-9_.+@/-]*"
@@ -21,7 +21,7 @@ _SETTINGS = (
     *("ruff.toml", ".ruff.toml", "pyproject.toml", "pyrightconfig.json", "mypy.ini", "pytest.ini"),
     *("setup.cfg", ".isort.cfg", ".editorconfig", ".python-version", "uv.toml"),
 )
-"""What tools look for in every folder above the charm, without stopping at the repository."""
+"""Tools look for these in every folder above the charm, without stopping at the repository."""
 _SYSTEM = ("bin", "dev", "etc", "lib", "lib64", "nix", "opt", "proc", "run", "snap", "sys", "usr")
 _VIRTUALENV_USE = r"[A-Za-z0-9_.-]*env[A-Za-z0-9_.-]*/bin|--no-sync"
 
@@ -29,11 +29,11 @@ _VIRTUALENV_USE = r"[A-Za-z0-9_.-]*env[A-Za-z0-9_.-]*/bin|--no-sync"
 @dataclass(frozen=True)
 class Surroundings:
     top: Path
-    """A folder that holds the checkout and its siblings."""
+    """This folder holds the checkout and its siblings."""
     siblings: list[Path]
-    """Files and folders outside the checkout. None of them is inside another."""
+    """These files and folders are outside the checkout. None of them is inside another."""
     virtualenv_names: set[str]
-    """Of the virtualenvs that the charm runs programs from without building them first."""
+    """The charm runs programs from virtualenvs of these names, without building them first."""
 
 
 def find_surroundings(start: Start, charm_path: Path, environ: Mapping[str, str]) -> Surroundings:
@@ -50,12 +50,12 @@ def find_surroundings(start: Start, charm_path: Path, environ: Mapping[str, str]
             named |= {path for path in candidates if os.path.lexists(path / ".git")}
         else:
             virtualenv_names.add(".venv" if text == "--no-sync" else text.removesuffix("/bin"))
-    if given := environ.get("GITHUB_WORKSPACE"):
-        workspace = Path(given).resolve()
+    if environ.get("GITHUB_WORKSPACE"):
+        workspace = Path(environ["GITHUB_WORKSPACE"]).resolve()
         for folder in above:
             if folder.is_relative_to(workspace):
                 named |= set(folder.iterdir())
-    siblings = {sibling for path in named if (sibling := _sibling_holding(path, root, above))}
+    siblings = set(filter(None, (_sibling_holding(path, root, above) for path in named)))
     settings = (folder / name for folder in root.parents for name in _SETTINGS)
     siblings.update(filter(os.path.isfile, settings))
     # A fixer writes through a symlink, so what one leads to must be a copy as well.
@@ -67,6 +67,7 @@ def find_surroundings(start: Start, charm_path: Path, environ: Mapping[str, str]
 
 
 def _mentions(root: Path, charm_path: Path) -> Iterator[tuple[Path, str]]:
+    """Yield each text in the charm's files that may name a sibling or a virtualenv."""
     patterns = [f"-e{each}" for each in (_RELATIVE_PATH, _JOINED_NAME, _VIRTUALENV_USE)]
     flags = ["-zIoE", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules"]
     paths = [f":(literal){charm_path.relative_to(root)}", ":!*.md", ":!*.rst"]
@@ -78,7 +79,7 @@ def _mentions(root: Path, charm_path: Path) -> Iterator[tuple[Path, str]]:
 
 
 def _links(start: Start) -> list[tuple[Path, Path]]:
-    """The checkout's symlinks, each with its target as it is written."""
+    """Return the checkout's symlinks, each with its target as it is written."""
     root = start.checkout.root
     tracked = Repo(root).names("ls-files", "-z", "--stage")
     names = [line.partition("\t")[2] for line in tracked if line.startswith(SYMLINK)]
@@ -90,6 +91,7 @@ def _links(start: Start) -> list[tuple[Path, Path]]:
 
 
 def _is_outside_input(path: Path, root: Path) -> bool:
+    """Return whether a symlink's target is outside the checkout and worth copying."""
     if path.is_relative_to(root) or root.is_relative_to(path) or not os.access(path, os.R_OK):
         return False
     # A program seldom runs once it is moved, and no fixer edits one.
@@ -100,6 +102,7 @@ def _is_outside_input(path: Path, root: Path) -> bool:
 
 
 def _sibling_holding(path: Path, root: Path, above: list[Path]) -> Path | None:
+    """Return the folder or file beside the checkout, or beside a parent, that holds the path."""
     for candidate in (path, *path.parents):
         if candidate.parent in above and not root.is_relative_to(candidate):
             # A test's `../../etc/passwd` names no sibling.

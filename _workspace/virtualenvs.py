@@ -1,33 +1,38 @@
 """Copy a virtualenv so that it belongs to the private copy, and keep it as it was installed."""
 
-import csv
+import csv  # noqa: I001
 import functools
 import json
 import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from parrot._base import process
-from parrot._base.errors import ParrotError
+from parrot._workspace import files
+from parrot._workspace.files import remove  # noqa: F401  MOVED
+from parrot._workspace.files import remove_quickly  # noqa: F401  MOVED
 
 _RECORDED = ("bin", "etc", "include", "lib", "man", "share")
-"""The folders whose files are listed in their package's RECORD."""
+"""The files in these folders are listed in their package's RECORD."""
 _PARTS = (*_RECORDED, "lib64", "src", "pyvenv.cfg", "CACHEDIR.TAG", ".gitignore", ".tox-info.json")
-"""What an installer puts there. Anything else was written by a command that ran in it."""
+"""An installer puts these in a virtualenv. Anything else was written by a later command."""
 _SCAFFOLDING = re.compile(r"python|pypy|pydoc|[aA]ctivate|deactivate|_virtualenv|site-packages")
-"""How the names start of what an empty virtualenv has, which no RECORD lists."""
+"""An empty virtualenv has files whose names start like this, and no RECORD lists them."""
 _SITE = "lib/*/site-packages"
 _HOLDING_PATHS = ("*.pth", "*.egg-link", "__editable__*.py", "*.dist-info/direct_url.json")
 _LONGEST_SHEBANG = 127
 
 
 def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> None:
-    """`moves` maps each copied folder to its copy. If copying fails, no target is left."""
-    remove(target)
+    """Copy a virtualenv, and rewrite the paths in it by `moves`, which maps folders to copies.
+
+    If copying fails, no target is left, and the tool that needs it installs it again.
+    """
+    files.remove(target)
     target.mkdir(parents=True)
     parts = [str(source / name) for name in _PARTS if os.path.lexists(source / name)]
     # cp is several times faster than shutil here, and leaves the interpreter free meanwhile.
@@ -36,12 +41,14 @@ def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> N
         return
     moved = {os.fsencode(old): os.fsencode(new) for old, new in moves.items()}
     old_path = re.compile(rb"(%s)(?![\w.-])" % b"|".join(map(re.escape, moved)))
-    files = [path for pattern in _HOLDING_PATHS for path in target.glob(f"{_SITE}/{pattern}")]
-    files += target.glob(".tox-info.json")  # tox rebuilds an env that it finds to have moved
-    for path in (*files, *filter(_is_script, target.glob("bin/*"))):
-        if not path.is_symlink() and old_path.search(data := path.read_bytes()):
+    with_paths = [path for pattern in _HOLDING_PATHS for path in target.glob(f"{_SITE}/{pattern}")]
+    with_paths += target.glob(".tox-info.json")  # tox rebuilds an env that seems to have moved
+    for path in (*with_paths, *filter(_is_script, target.glob("bin/*"))):
+        data = b"" if path.is_symlink() else path.read_bytes()
+        if old_path.search(data):
             modified = path.stat().st_mtime_ns
-            path.write_bytes(_startable(old_path.sub(lambda match: moved[match[1]], data)))
+            rewritten = old_path.sub(lambda match: moved[match[1]], data)
+            path.write_bytes(_with_usable_shebang(rewritten))
             os.utime(path, ns=(modified, modified))
 
 
@@ -49,7 +56,7 @@ def remove_leavings(virtualenv: Path, since_ns: int) -> None:
     """Remove what commands have written into it since that moment, and keep what they installed."""
     for path in list(virtualenv.iterdir()):
         if path.name not in _PARTS:
-            remove(path)
+            files.remove(path)
     with suppress(FileNotFoundError):  # tox writes this when it has finished installing
         since_ns = max(since_ns, (virtualenv / ".tox-info.json").stat().st_mtime_ns)
     newer = [path for name in _RECORDED for path in _newer(f"{virtualenv}/{name}", since_ns)]
@@ -57,11 +64,11 @@ def remove_leavings(virtualenv: Path, since_ns: int) -> None:
     for path in map(Path, newer):
         is_in_use = not path.is_symlink() and path.is_dir() and any(path.iterdir())
         if not is_in_use and str(path) not in installed():
-            remove(path)
+            files.remove(path)
 
 
 def _newer(folder: str, since_ns: int) -> Iterator[str]:
-    """A folder comes after what it holds. Plain strings, because pathlib is slow for an env."""
+    """Yield the newer paths, a folder after what it holds. pathlib would be slow for an env."""
     with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
         for entry in entries:
             if entry.name.endswith((".dist-info", "__pycache__")):
@@ -82,22 +89,8 @@ def _installed_files(virtualenv: Path) -> set[str]:
     return found
 
 
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
-
-
-def remove_quickly(folders: Sequence[Path]) -> None:
-    """Removing waits mostly for the disk, so it is done side by side. It may leave some behind."""
-    if folders:
-        with suppress(ParrotError):
-            process.side_by_side(lambda path: process.run(["rm", "-rf", "--", str(path)]), folders)
-
-
 def holds_a_copy_of_source(virtualenv: Path) -> bool:
-    """Whether `pip install FOLDER` filled it. Nothing would bring that package up to date."""
+    """Return whether it has a non-editable install of a folder, which a fix would not update."""
     for record in virtualenv.glob(f"{_SITE}/*.dist-info/direct_url.json"):
         with suppress(OSError, ValueError, KeyError):
             if not json.loads(record.read_bytes())["dir_info"].get("editable"):
@@ -112,8 +105,8 @@ def _is_script(path: Path) -> bool:
         return stream.read(2) == b"#!" or path.name.startswith("activate")
 
 
-def _startable(script: bytes) -> bytes:
-    """The kernel takes no long interpreter path and none with a space, so sh starts those."""
+def _with_usable_shebang(script: bytes) -> bytes:
+    """Have sh start the interpreter if its path is too long for the kernel or has a space."""
     first, _, rest = script.partition(b"\n")
     is_awkward = len(first) > _LONGEST_SHEBANG or b" " in first
     if not is_awkward or not re.fullmatch(rb"#!/.*/bin/(python|pypy)[\d.]*", first):

@@ -1,11 +1,11 @@
-"""The private copy in which everything after the first tox run happens.
+"""The private copy, in which everything after the first tox run happens.
 
     scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
     scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
+    scratch/backups         the files outside the charm that git could not write again
     scratch/head            for a while, a second such folder in which the PR's head is checked
     scratch/sandbox         the home and the temporary folder of confined code
     scratch/tools           what the charm's tools write outside the copy
-    scratch/spares          the files outside the charm that git could not give back
 
 Snapshots hold only the charm's folder, so their cost does not grow with the repository. The rest
 of the copy is put back before each tox run.
@@ -14,24 +14,26 @@ Both repositories borrow the checkout's objects, and add theirs to the scratch f
 """
 
 import os
-import shutil
 import tempfile
 import time
+import weakref
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._base.signals import uninterrupted
-from parrot._workspace.change import Fix
+from parrot._workspace.change import Fix, applied, as_committed, load_fix, rebased
+from parrot._workspace.checkout import Start
 from parrot._workspace.checkpoints import Checkpoints, Tree
 from parrot._workspace.copier import Copier
-from parrot._workspace.fix import applied, as_committed, load_fix, rebased
-from parrot._workspace.outside import Outside
-from parrot._workspace.repo import Repo
-from parrot._workspace.start import Start
+from parrot._workspace.files import BackedUpFolder, make_folder, remove, remove_quickly
+from parrot._workspace.repo import Repo, borrow_objects
 from parrot._workspace.surroundings import find_surroundings
-from parrot._workspace.virtualenvs import copy_virtualenv, remove, remove_leavings, remove_quickly
+from parrot._workspace.virtualenvs import copy_virtualenv, remove_leavings
+
+_open_workspaces: weakref.WeakValueDictionary[Path, "Workspace"] = weakref.WeakValueDictionary()
+"""Each of these, found by its scratch folder, may have a git process running."""
 
 
 @dataclass(frozen=True)
@@ -40,24 +42,29 @@ class Commit:
 
 
 type Version = Tree | Commit
-"""What a check can be run on: a snapshot of the charm, or a commit of the repository."""
+"""A check runs on a snapshot of the charm, or on a commit of the repository."""
 
 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """Yield a new folder for workspaces. Afterwards, end their processes and remove it."""
     folder = tempfile.TemporaryDirectory(
         prefix="parrot-scratch-", dir=parent, ignore_cleanup_errors=True
     )
+    scratch = Path(folder.name).resolve()
     try:
-        yield Path(folder.name).resolve()
+        yield scratch
     finally:
         with uninterrupted():
-            remove_quickly(list(Path(folder.name).glob("*")))
-            folder.cleanup()  # which also takes what is in a read-only folder
+            for place, workspace in list(_open_workspaces.items()):
+                if place.is_relative_to(scratch):
+                    workspace.repo.close()
+            remove_quickly(list(scratch.glob("*")))
+            folder.cleanup()  # which also removes what is in a read-only folder
 
 
 class Workspace:
-    """Paths that go in and out as strings are relative to the repository's root."""
+    """A private copy. The paths that go in and out as strings are relative to its `root`."""
 
     def __init__(
         self,
@@ -65,83 +72,83 @@ class Workspace:
         charm_path: Path,
         scratch: Path,
         environ: Mapping[str, str],
-        spare: Collection[Path] = (),
+        excluded: Collection[Path] = (),
         *,
         with_siblings: bool = True,
     ) -> None:
-        """Makes the copy. `spare` names parrot's own files, which are left out of it."""
+        """Make the copy in `scratch`, without parrot's own `excluded` files."""
+        began, root = time.monotonic(), start.checkout.root
         self.start, self.scratch = start, scratch
-        began = time.monotonic()
-        root = start.checkout.root
         around = find_surroundings(start, charm_path, environ)
-        if not with_siblings:
-            around = replace(around, siblings=[])
-        spared = [*spare, scratch]
-        copier = Copier(around.top, scratch / "copy", charm_path, start.time_ns, spared, environ)
-        changed = copier.copy_checkout(start)
-        for sibling in around.siblings:
-            copier.copy_tree(sibling)
-        self.moves = {path: copier.twin(path) for path in (root, *around.siblings)}
-        """The checkout and its siblings, each with its copy."""
-        copier.relink(self.moves)
-
-        self.top, self.original_top = copier.target, around.top
-        self.root, self.charm_path = copier.twin(root), copier.twin(charm_path)
-        self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
-        self.doubtful_inputs, self.left_out_as_new = copier.doubtful, copier.newer
-        self.was_ever_changed = False
-        self._git = Repo(self.root)
-        self._charm_prefix = copier.prefix(charm_path).removeprefix(copier.prefix(root))
-        self._folders = [copier.twin(f) for f in copier.folders if f.is_relative_to(charm_path)]
-        self._git_folders = copier.git_folders
-        self._nested = tuple(
-            f"{path.relative_to(root)}/" for path in copier.checkouts if path.is_relative_to(root)
+        siblings = around.siblings if with_siblings else []
+        copier = Copier(
+            around.top, scratch / "copy", charm_path, start.time_ns, [*excluded, scratch], environ
         )
-        inside = (path for path in copier.uncommitted if path.is_relative_to(root))
-        others = {str(path.relative_to(root)) for path in inside}.difference(start.edited)
+        self.top, self.original_top = copier.target, copier.source
+        self.root, self.charm_path = copier.copy_of(root), copier.copy_of(charm_path)
+        self.moves = {path: copier.copy_of(path) for path in (root, *siblings)}
+        """The checkout and each of its siblings maps to its copy."""
+        self._charm_prefix = copier.prefix(charm_path).removeprefix(copier.prefix(root))
+
+        changed = copier.copy_checkout(start)
+        for sibling in siblings:
+            copier.copy_tree(sibling)
+        copier.relink(self.moves)
+        self._virtualenvs = self._copy_virtualenvs(copier, around.virtualenv_names)
+        folders = list(map(copier.copy_of, copier.folders))
+        for folder in folders:
+            make_folder(folder)
+
+        self._git, self._git_folders = Repo(self.root), copier.git_folders
+        self._charm_files = copier.files_in(charm_path, relative_to=root)
+        self._nested = tuple(f"{path}/" for path in _relative(copier.checkouts, root))
+        others = set(_relative(copier.uncommitted, root)).difference(start.edited)
         listed = self._git.names("ls-files", "-z", "-o", "--exclude-standard") if others else []
         self._untracked = {path for path in listed if not path.endswith("/")}
         self._ignored = others - self._untracked
+        self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
+        self.doubtful_inputs, self.left_out_as_new = copier.doubtful, copier.newer
         self.changed_since_start = [path for path in changed if not self.is_input(path)]
-        """Files that the first run, or a person, has changed in the checkout."""
+        """The first run, or a person, has changed these files in the checkout."""
+        self.was_ever_changed = False
+        """True once a snapshot has differed from the origin."""
 
-        used = [path for path in copier.virtualenvs if path.name in around.virtualenv_names]
-        for virtualenv in used:
-            twin = copier.twin(virtualenv)
-            copy_virtualenv(virtualenv, twin, {virtualenv.resolve(): twin} | self.moves)
-        # `uv run` makes a .venv beside the nearest project, and need not do so for every run.
-        projects = (path for path in (charm_path, *charm_path.parents) if path.is_relative_to(root))
-        self._virtualenvs = {
-            copier.twin(path) for path in (*used, *(p / ".venv" for p in projects))
-        }
-        for folder in copier.folders:
-            _make_folder(copier.twin(folder))
-        self._outside = Outside(
-            self.top, [self.charm_path, *self._virtualenvs], self._git_folders, scratch / "spares"
+        self._outside_the_charm = BackedUpFolder(
+            self.top,
+            scratch / "backups",
+            skipped_folders=[self.charm_path, *self._virtualenvs, *self.git_folders],
+            in_git={path for each in self._git_folders for path in each.stored},
+            write_from_git=self._write_from_git,
         )
-
+        envs = (self.charm_path / ".tox", *self._virtualenvs)
         self.checkpoints = Checkpoints(
-            self.root, self._charm_prefix, scratch / "checkpoints", start.checkout, start.head
+            start,
+            self.root,
+            self.charm_path,
+            scratch / "checkpoints",
+            files=self._charm_files,
+            folders=[path for path in folders if path.is_relative_to(self.charm_path)],
+            kept=[path for path in envs if path.is_relative_to(self.root)],
         )
-        self._charm_files = copier.files_in(charm_path, relative_to=root)
-        kept = (path for path in self._virtualenvs if path.is_relative_to(self.root))
-        self.as_found = self.checkpoints.begin(
-            self._charm_files,
-            (str(path.relative_to(self.root)) for path in (self.charm_path / ".tox", *kept)),
-        )
-        """The snapshot of the charm as it was before the first run."""
-        self.origin = self.as_found
-        """The snapshot that healing starts from, and that a fix is measured against."""
         self.repo = self.checkpoints.repo
-        """Has the checkout's history. Fixes become trees, patches and commits in it."""
-        self._work = self.repo.store_files(
-            self.uncommitted & copier.files_in(root, relative_to=root)
-        )
+        """This repository has the checkout's history. Fixes become trees and commits in it."""
+        _open_workspaces[scratch] = self
+        self.as_found = self.origin
+        """This snapshot holds the charm as it was before the first run."""
+        copied = copier.files_in(root, relative_to=root)
+        self._uncommitted_entries = self.repo.store_files(self.uncommitted & copied)
         self.seconds_to_copy = time.monotonic() - began
+
+    # What the copy holds
+
+    @property
+    def origin(self) -> Tree:
+        """Return the snapshot that healing starts from, and that a fix is measured against."""
+        return self.checkpoints.origin
 
     @property
     def uncommitted(self) -> set[str]:
-        """The paths in which the person's work differs from HEAD."""
+        """Return the paths in which the user's work differs from HEAD."""
         return {*self.start.staged, *self.start.edited, *self._untracked}
 
     @property
@@ -149,40 +156,29 @@ class Workspace:
         return [each.path for each in self._git_folders]
 
     def is_input(self, path: str) -> bool:
-        """Whether it is there only to be read: no commit of this repository would hold it."""
+        """Return whether a file is only there to be read, since no commit would hold it."""
         return path in self._ignored or path.startswith(self._nested)
 
     def is_ignored(self, path: str) -> bool:
-        """Whether a file there would be left out of a fix."""
+        """Return whether a file at this path would be left out of a fix."""
         if self.is_input(path) or not path.startswith(self._charm_prefix):
             return True
         if path in self._charm_files:
             return False
         return self.repo.is_ignored(path) or self._git.is_ignored(path)
 
-    def build_on(self, fix: Fix) -> Fix:
-        """Make the origin the charm as it was found, plus those of these changes that fit.
+    def tree_as_tested(self) -> str:
+        """Return HEAD's tree with the uncommitted work in it, and none of the inputs."""
+        work = {path: self._uncommitted_entries.get(path) for path in self.uncommitted}
+        return self.repo.tree(self.start.head, work) if work else self.repo.tree_of(self.start.head)
 
-        Returns them as git would store them.
-        """
-        own = tuple(change for change in fix if change.path.startswith(self._charm_prefix))
-        origin = applied(self.repo, rebased(self.repo, own, self.as_found)[0], self.as_found)
-        if origin != self.origin:
-            self.origin = origin
-            self.checkpoints.set_origin(origin)
-        self.restore(origin)
-        return as_committed(self._git, self.start.head, self.fix(self.as_found, origin))
+    # Snapshots and fixes
 
     def snapshot(self) -> Tree:
-        """The charm's files as they are now. Edits to its inputs are undone first."""
-        tree = self.checkpoints.snapshot()
-        strays = {
-            path: sides[0]
-            for path, sides in self.checkpoints.differences(self.origin, tree).items()
-            if self.is_input(path)
-        }
-        if strays:
-            tree = self.repo.tree(tree, strays)
+        """Undo any edits to the inputs, and return the charm's files as they then are."""
+        found = self.checkpoints.snapshot()
+        tree = self.mixed(found, self.origin, self.is_input)
+        if tree != found:
             self.restore(tree)
         self.was_ever_changed |= tree != self.origin
         return tree
@@ -190,39 +186,42 @@ class Workspace:
     def restore(self, tree: Tree) -> None:
         """Put a snapshot back, and remove everything else in the charm but virtualenvs."""
         self.checkpoints.restore(tree)
-        for folder in self._folders:
-            _make_folder(folder)
 
     def mixed(self, tree: Tree, other: Tree, taken: Callable[[str], bool]) -> Tree:
-        """The one snapshot, with the chosen paths as they are in the other."""
-        entries = {
-            path: sides[1]
-            for path, sides in self.checkpoints.differences(tree, other).items()
-            if taken(path)
-        }
+        """Return the first snapshot, with the `taken` paths as they are in the other."""
+        differences = self.checkpoints.differences(other, tree)
+        entries = {path: sides[0] for path, sides in differences.items() if taken(path)}
         return self.repo.tree(tree, entries) if entries else tree
 
     def fix(self, before: Tree, after: Tree) -> Fix:
+        """Return the changes from one snapshot to another."""
         return load_fix(self.repo, self.checkpoints.differences(before, after))
 
     def fix_to_commit(self, tree: Tree) -> Fix:
-        """The change from the origin to a snapshot, with the line endings that git would store."""
+        """Return the changes from the origin to a snapshot, as git would store them."""
         return as_committed(self._git, self.start.head, self.fix(self.origin, tree))
 
-    def tree_as_tested(self) -> str:
-        """HEAD's tree with the uncommitted work in it, and none of the inputs."""
-        if work := {path: self._work.get(path) for path in self.uncommitted}:
-            return self.repo.tree(self.start.head, work)
-        return self.repo.tree_of(self.start.head)
+    def build_on(self, fix: Fix) -> Fix:
+        """Make the origin the charm as it was found, plus those of these changes that fit.
+
+        Return the changes that fit, as git would store them.
+        """
+        own = tuple(change for change in fix if change.path.startswith(self._charm_prefix))
+        fitting, _ = rebased(self.repo, own, self.as_found)
+        self.checkpoints.origin = applied(self.repo, fitting, self.as_found)
+        self.restore(self.origin)
+        return as_committed(self._git, self.start.head, self.fix(self.as_found, self.origin))
+
+    # Running checks
 
     def prepare(self, version: Version, lender: "Workspace | None" = None) -> None:
         """Make the copy a fresh checkout of the version, with the inputs in place.
 
-        `lender` is another copy, if the version is a commit that only its `repo` has.
+        If the version is a commit that only another copy has, pass that copy as `lender`.
         """
         for git_folder in self._git_folders:
-            git_folder.reset()
-        self._outside.reset()
+            git_folder.restore()
+        self._outside_the_charm.restore()
         for folder in self._virtualenvs:
             if (folder / "pyvenv.cfg").is_file() and not folder.is_symlink():
                 remove_leavings(folder, self.start.time_ns)
@@ -230,25 +229,23 @@ class Workspace:
                 remove(folder)
         if isinstance(version, Commit):
             self._check_out(version.sha, lender or self)
-            return
-        self.restore(version)
-        # A check that ends in `git diff --exit-code` must not take the fix for its own edits.
-        changed = self.checkpoints.differences(self.as_found, version)
-        paths = changed.keys() - {*self.start.edited, *self._untracked}
-        removed = {path for path in paths if not changed[path][1]}
-        self._git.for_paths(removed, "update-index", "--force-remove")
-        self._git.for_paths(paths - removed, "update-index", "--add", "--replace")
+        else:
+            self.restore(version)
+            self._stage(version)
 
     def hold_the_history(self) -> None:
-        """Until the next `prepare`, git works in a container that sees nothing but the copy."""
+        """Copy the borrowed objects in, so that git works in a container that sees only the copy.
+
+        The next `prepare` undoes this.
+        """
         self._git.maybe("repack", "-a", "-d", "-q")
 
     def variables(self, environ: Mapping[str, str]) -> dict[str, str]:
-        """An environment in which paths into the checkout, as in PYTHONPATH, lead to the copy."""
+        """Return the environment with its paths into the checkout leading to the copy."""
         return {
             name: os.pathsep.join(map(self._in_the_copy, value.split(os.pathsep)))
             for name, value in environ.items()
-            # uv would install the copy's source into the person's own virtualenv.
+            # uv would install the copy's source into the user's own virtualenv.
             if not (name == "UV_PROJECT_ENVIRONMENT" and value.startswith("/"))
         }
 
@@ -258,27 +255,43 @@ class Workspace:
         path = Path(os.path.realpath(text))
         for original, copy in self.moves.items():
             if path.is_relative_to(original) and not path.is_relative_to(self.scratch):
-                twin = copy / path.relative_to(original)
-                return str(twin) if os.path.lexists(twin) else text
+                moved = copy / path.relative_to(original)
+                return str(moved) if os.path.lexists(moved) else text
         return text
 
-    def _check_out(self, commit: str, lender: "Workspace") -> None:
+    def _copy_virtualenvs(self, copier: Copier, names: Collection[str]) -> set[Path]:
+        """Copy the virtualenvs of these names, and return every place where one is to be kept."""
+        used = [path for path in copier.virtualenvs if path.name in names]
+        for virtualenv in used:
+            copy = copier.copy_of(virtualenv)
+            copy_virtualenv(virtualenv, copy, {virtualenv.resolve(): copy} | self.moves)
+        # `uv run` makes a .venv beside the nearest project, and need not do so for every run.
+        folders = (self.charm_path, *self.charm_path.parents)
+        made_by_uv = {folder / ".venv" for folder in folders if folder.is_relative_to(self.root)}
+        return made_by_uv.union(map(copier.copy_of, used))
+
+    def _write_from_git(self, paths: set[str]) -> None:
+        for git_folder in self._git_folders:
+            git_folder.write_as_stored(paths & git_folder.stored)
+
+    def _stage(self, tree: Tree) -> None:
+        """Stage a fix, so that `git diff --exit-code` in a check does not report it."""
+        changed = self.checkpoints.differences(self.as_found, tree)
+        paths = changed.keys() - {*self.start.edited, *self._untracked}
+        removed = {path for path in paths if not changed[path][1]}
+        self._git.for_paths(removed, "update-index", "--force-remove")
+        self._git.for_paths(paths - removed, "update-index", "--add", "--replace")
+
+    def _check_out(self, commit: str, owner: "Workspace") -> None:
+        """Check out a commit that was fetched or made in the `repo` of the owner."""
         self.restore(self.as_found)
         for path in self._untracked:
             (self.root / path).unlink(missing_ok=True)
-        # The commit was fetched or made in the other repository.
-        store = lender.scratch / "checkpoints"
-        self._git_file("objects/info/alternates").write_text(f"{store / 'objects'}\n")
-        with suppress(FileNotFoundError):
-            shutil.copyfile(store / "shallow", self._git_file("shallow"))
-        self._git.config = lender.repo.config
+        borrow_objects(self.root / ".git", owner.scratch / "checkpoints")
+        self._git.config = owner.repo.config
         self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
 
-    def _git_file(self, name: str) -> Path:
-        return self.root / ".git" / name
 
-
-def _make_folder(folder: Path) -> None:
-    """git keeps no empty folder, and a check may need one that a workflow made for it."""
-    with suppress(FileExistsError, NotADirectoryError):
-        folder.mkdir(parents=True, exist_ok=True)
+def _relative(paths: Collection[Path], root: Path) -> list[str]:
+    """Return those of the paths that are below the root, relative to it."""
+    return [str(path.relative_to(root)) for path in paths if path.is_relative_to(root)]

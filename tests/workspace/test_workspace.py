@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parrot._base.errors import ParrotError
-from parrot._workspace import bulk, copier
-from parrot._workspace.fix import moved_to
+from parrot._workspace import copier, git_folder
+from parrot._workspace.change import moved_to
 from parrot._workspace.workspace import Commit, Workspace
 from support.repos import commit, contents, copy_of, git, repository, start_of
 from support.world import write_files
@@ -309,7 +309,7 @@ def monorepo_copy(start, charm="charms/a"):
     """With every file that may be written in bulk written so, as in a large repository."""
     root = start.checkout.root
     (scratch := root.parent / "scratch").mkdir()
-    with patch.object(bulk, "MIN_FILES", 0):
+    with patch.object(git_folder, "MIN_BULK_FILES", 0):
         return Workspace(start, root / charm, scratch, os.environ)
 
 
@@ -426,8 +426,8 @@ def test_only_files_that_are_what_git_stores_are_written_in_bulk(monorepo):
     with patch.object(copier, "_CLOCK_SLACK_NS", 0):
         workspace = monorepo_copy(start_of(monorepo))
 
-    copy, (git_folder,) = workspace.root, workspace._git_folders
-    in_bulk = {str(Path(path).relative_to(copy)) for path in git_folder.stored}
+    copy, (folder,) = workspace.root, workspace._git_folders
+    in_bulk = {str(Path(path).relative_to(copy)) for path in folder.stored}
     assert in_bulk == {".gitattributes", ".gitignore", "charms/b/charm.py", "lf.bat"}
     assert contents(copy) == before
     assert git(copy, "diff-files", "--name-only") == "docs/a.md\ndocs/b.md"

@@ -1,0 +1,87 @@
+"""What a run was asked to do. A green run imports this, so it has only the standard library."""
+
+import re
+from collections.abc import Mapping
+from enum import StrEnum
+from pathlib import Path
+from typing import NamedTuple
+
+from parrot._base.errors import SetupError
+
+
+class Collection(StrEnum):
+    """A kind of check. Each kind has its own rules."""
+
+    LINT = "lint"
+    STATIC = "static"
+    UNIT = "unit"
+    ITEST = "itest"
+
+    @property
+    def tox_env(self) -> str:
+        return "integration" if self is Collection.ITEST else self.value
+
+
+def env_name(given: str, collection: Collection) -> str:
+    """Return the one tox env that a run is for: the given one, or the collection's own."""
+    if not given:
+        return collection.tox_env
+    if collection is Collection.ITEST and given != collection.tox_env:
+        raise SetupError("itest always runs the env integration; leave out the env")
+    if not re.fullmatch(r"\w[\w.-]{0,99}", given) or given == "ALL":
+        raise SetupError(f"{given!r} is not the name of one tox env; run parrot once for each")
+    return given
+
+
+def variant(collection: Collection, suite: str, env: str) -> str:
+    """Return what tells apart the checks of one collection, which each get a commit and a row."""
+    return suite or ("" if env == collection.tox_env else env)
+
+
+class Deliver(StrEnum):
+    """A form in which a fix reaches the user."""
+
+    PR = "pr"
+    SUGGEST = "suggest"
+    PATCH = "patch"
+    LOCAL = "local"
+
+    @classmethod
+    def default(cls, environ: Mapping[str, str]) -> "Deliver":
+        return cls.PR if under_actions(environ) else cls.LOCAL
+
+    @property
+    def is_to_a_forge(self) -> bool:
+        return self in (Deliver.PR, Deliver.SUGGEST)
+
+
+def under_actions(environ: Mapping[str, str]) -> bool:
+    """Return whether this is a job of GitHub, Gitea or Forgejo Actions."""
+    names = ("GITHUB_ACTIONS", "GITEA_ACTIONS", "FORGEJO_ACTIONS")
+    return any(environ.get(name) == "true" for name in names)
+
+
+class Signing(NamedTuple):
+    """The signature and the sign-off that a repository may require of commits."""
+
+    signature: bool = False
+    sign_off: bool = False
+
+
+class Options(NamedTuple):
+    """The options of the command line for one check."""
+
+    collection: Collection
+    charm_path: Path
+    deliver: Deliver
+    suite: str = ""
+    output_dir: Path | None = None
+    failed_log: Path | None = None
+    extra_index: tuple[Path, ...] = ()
+    fail_on_flaky: bool = False
+    destroy_model: bool = False
+    env: str = ""
+    """This names the tox env, or is empty for the collection's own."""
+    signing: Signing = Signing()
+    pytest_args: tuple[str, ...] = ()
+    """These arguments for an integration suite came after `--`."""
