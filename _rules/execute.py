@@ -10,61 +10,71 @@ from parrot._base.errors import Refused
 from parrot._gate.llm_commands import split
 from parrot._gate.site import Site
 from parrot._python.transforms import transformed
-from parrot._rules.library import Rule
-from parrot._rules.registries import Registries, bound, typed_params
+from parrot._rules.library import PLACEHOLDER, Rule
+from parrot._rules.registries import Function, Registries, bound, typed_params
 from parrot._rules.schema import Step
 
-_REWRITES = ("replace_text", "rewrite_code")
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
+_PATTERN_ACTIONS = ("replace_text", "rewrite_code")
 
 
 def fill(template: str, values: Mapping[str, str]) -> str:
     """Replace `{name}` in one pass, so that a value's own braces stay text."""
-    return _PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), template)
 
 
 def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: Registries) -> None:
-    """Raises Refused if one of its actions fails."""
+    """Run the rule's actions in order, and raise Refused if one of them fails."""
+    obstacle = site.confine() if rule.scripts else None
     # Where nothing can be confined, a Python action that a person wrote still runs.
-    if rule.scripts and (obstacle := site.confine()) and rule.is_learned:
+    if obstacle and rule.is_learned:
         raise Refused(f"an LLM wrote its Python action, and {obstacle}")
     values = {"workspace": str(site.path), "charm": site.name, **captures}
     scripts = {script.name: script for script in rule.scripts}
     for step in rule.spec.then:
-        params = dict(step.params)
-        if step.action == "run_command" and isinstance(params["cmd"], str):
-            params["cmd"] = split(params["cmd"])  # first, so that a capture is never two arguments
-        for name, value in params.items():
-            own = _transformed(values, step) if name == "replacement" else values
-            params[name] = _filled(value, _quoted_for(step.action, name, own))
+        params = _filled_params(step, values)
         if step.action in scripts:
             scripts[step.action].run(params, site.toolchain.tox)
-            continue
-        action = bound(step.action, registries.steps[step.action], site)
-        try:
-            params = typed_params(action, params)
-        except ValueError as error:  # which is the rule's fault, and must not look like a crash
-            raise Refused(f"{step.action}: {error}") from None
-        answer = action(**params)
-        if isinstance(answer, dict) and answer.get("status") == "error":  # theow's way to fail
-            raise Refused(f"the action {step.action} failed: {answer}")
+        else:
+            _call(step.action, bound(step.action, registries.steps[step.action], site), params)
+
+
+def _call(name: str, action: Function, params: Mapping[str, Any]) -> None:
+    try:
+        params = typed_params(action, params)
+    except ValueError as error:  # which is the rule's fault, and must not look like a crash
+        raise Refused(f"{name}: {error}") from None
+    answer = action(**params)
+    if isinstance(answer, dict) and answer.get("status") == "error":  # theow's way to fail
+        raise Refused(f"the action {name} failed: {answer}")
+
+
+def _filled_params(step: Step, values: Mapping[str, str]) -> dict[str, Any]:
+    """Return the step's params with each `{name}` replaced by its value."""
+    params = dict(step.params)
+    if step.action == "run_command" and isinstance(params["cmd"], str):
+        params["cmd"] = split(params["cmd"])  # first, so that a capture is never two arguments
+    for name, value in params.items():
+        own = _transformed(values, step) if name == "replacement" else values
+        params[name] = _filled(value, _quoted_for(step.action, name, own))
+    return params
 
 
 def _transformed(values: Mapping[str, str], step: Step) -> Mapping[str, str]:
-    """The log's captures. Those of the pattern are for the action to transform."""
+    """Apply the step's `transform` to the log's captures. The action does its pattern's."""
     changed = dict(values)
-    transforms = step.params.get("transform") if step.action in _REWRITES else None
+    transforms = step.params.get("transform") if step.action in _PATTERN_ACTIONS else None
     for name, transform in (transforms or {}).items():
         if name in values and f"{{{name}}}" in str(step.params["replacement"]):
-            if (value := transformed(values[name], transform)) is None:
+            value = transformed(values[name], transform)
+            if value is None:
                 raise Refused(f"its `transform` has no new value for {values[name]!r}")
             changed[name] = value
     return changed
 
 
 def _quoted_for(action: str, param: str, values: Mapping[str, str]) -> Mapping[str, str]:
-    """Text captured from a log stays text inside a regex, a replacement or a glob."""
-    is_a_rewrite = action in _REWRITES
+    """Escape captures so that they stay text inside a regex, a replacement or a glob."""
+    is_a_rewrite = action in _PATTERN_ACTIONS
     if (action, param) == ("replace_text", "pattern") or (is_a_rewrite and param == "unless"):
         return {name: regex.escape(value) for name, value in values.items()}
     if (action, param) == ("replace_text", "replacement"):

@@ -1,6 +1,6 @@
-"""The child process that brings the chromadb index up to date, and asks it one question.
+"""Bring the chromadb index up to date and ask it one question, as a child process.
 
-Its request comes on stdin as JSON. In a child, a stalled download can be ended, a damaged index
+The request comes on stdin as JSON. In a child, a stalled download can be ended, a damaged index
 cannot bring parrot down, and the model's memory is given back.
 """
 
@@ -52,7 +52,7 @@ def main() -> None:
 def _nearest(
     client: Any, documents: Mapping[str, str], query: str, embed: Embedder, limit: int
 ) -> list[tuple[str, float]]:
-    """Names with their cosine similarity, best first."""
+    """Return the names of the nearest documents with their cosine similarity, best first."""
     # No embedding function: chromadb's default one would download a model.
     index = client.get_or_create_collection(
         "rules", metadata={"hnsw:space": "cosine"}, embedding_function=None
@@ -75,7 +75,7 @@ def _digest(data: bytes) -> str:
 
 
 def by_words(texts: Sequence[str]) -> list[list[float]]:
-    """Needs no model: texts are close when they share words or the starts of words."""
+    """Embed texts with no model, so that those which share words or word stems are close."""
     vectors = []
     for text in texts:
         vector = [1e-6] * _DIMENSIONS
@@ -88,7 +88,10 @@ def by_words(texts: Sequence[str]) -> list[list[float]]:
 
 
 def by_meaning(model: str) -> tuple[Embedder, str]:
-    """From an absolute folder or a name on huggingface.co. Also names the index that suits it."""
+    """Load an embedding model, and return it with the name of the index that holds its vectors.
+
+    `model` is an absolute folder, or a name on huggingface.co.
+    """
     import numpy
     import onnxruntime
     from tokenizers import Tokenizer

@@ -1,7 +1,7 @@
-"""Load the shipped rules and those of PARROT_HOME. A bad file costs that file alone."""
+"""Load the shipped rules and those of PARROT_HOME. A bad file is reported and skipped."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -9,25 +9,40 @@ from typing import Self
 from parrot._base.patterns import compile_pattern, require_a_sane_size
 from parrot._base.settings import PACKAGE, Collection
 from parrot._python.imports import Import
-from parrot._rules.name_clashes import FIXED_ACTIONS, FIXED_RULES, is_an_earlier_shipped_rule
 from parrot._rules.registries import Function, Registries, parameters, typed_params
-from parrot._rules.schema import MAX_RULE_BYTES, RuleError, RuleSpec, Step, line_of, parse_rule
+from parrot._rules.schema import (
+    MAX_RULE_BYTES,
+    LLMSpec,
+    RuleError,
+    RuleSpec,
+    Step,
+    line_of,
+    parse_rule,
+)
 from parrot._rules.scripts import Script, scripts_in
 
 RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
 _BACKUP_ENDINGS = ("~", ".bak", ".orig")
 _REWRITES = ("replace_text", "rewrite_code", "rename_symbol", "rename_keyword")
 _OPTIONS = ("only", "imports", "transform", "where", "unless", "flag", "functions")
-_PLACEHOLDER = re.compile(r"\{\w+\}")
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+# A Python action may have the name of any other built-in one, so that a release which adds an
+# action breaks no rules repository.
+_CORE_ACTIONS = {
+    *("replace_text", "rewrite_code", "ruff_fix", "format_code", "codespell_fix"),
+    *("refresh_lock", "retry", "run_command", "write_file"),
+}
 
 
 @dataclass(frozen=True)
 class Rule:
+    """A rule whose actions, tools and prompt have all been found."""
+
     spec: RuleSpec
     path: Path | None = None
     prompt: str = ""
     scripts: tuple[Script, ...] = ()
-    """The Python actions that it calls."""
+    """The Python actions that the rule calls."""
 
     @property
     def name(self) -> str:
@@ -35,23 +50,29 @@ class Rule:
 
     @property
     def is_learned(self) -> bool:
-        """Whether an LLM wrote it."""
+        """True if an LLM wrote the rule."""
         return self.spec.origin is not None or "learned" in self.spec.tags
 
     @property
+    def is_shipped(self) -> bool:
+        return _is_shipped(self.path)
+
+    @property
     def is_of_the_pack(self) -> bool:
-        """Whether it is one of the shipped rules that rewrite code."""
-        return "pack" in self.spec.tags and _is_shipped(self.path)
+        """True for the shipped rules that rewrite code."""
+        return "pack" in self.spec.tags and self.is_shipped
 
 
 @dataclass
 class Library:
+    """The rules and Python actions that parrot knows, and the problems met in loading them."""
+
     home: Path
     registries: Registries
     rules: dict[str, Rule] = field(default_factory=dict)
     scripts: dict[str, Script] = field(default_factory=dict)
     disabled: dict[str, str] = field(default_factory=dict)
-    """Names, with the reason given."""
+    """The name of each disabled rule, with the reason that its marker file gives."""
     problems: list[str] = field(default_factory=list)
 
     @classmethod
@@ -63,18 +84,17 @@ class Library:
                 library._try(library._add_scripts, path)
         for root in roots:
             for path in _possible_rule_files(root):
-                if path.parent != root / "rules":
-                    library._try(_report_if_a_rule, path)
-                elif path.suffix == ".disabled":
+                is_in_place = path.parent == root / "rules"
+                if is_in_place and path.suffix == ".disabled":
                     library._try(library._add_disabled, path)
-                elif RULE_FILE.fullmatch(path.name):
+                elif is_in_place and RULE_FILE.fullmatch(path.name):
                     library._try(library._add_rule, path)
                 else:
-                    library._try(_report_if_a_rule, path)
+                    library._try(_report_misplaced, path)
         return library
 
     def active(self, collection: Collection, off: tuple[str, ...] = ()) -> list[Rule]:
-        """The rules of a collection, in the order in which they are tried."""
+        """Return the enabled rules of a collection, in the order in which they are tried."""
         chosen = [
             rule
             for name, rule in self.rules.items()
@@ -98,7 +118,7 @@ class Library:
 
     def _add_scripts(self, path: Path) -> None:
         for script in scripts_in(read_bounded(path)):
-            is_reserved = script.name in FIXED_ACTIONS
+            is_reserved = script.name in _CORE_ACTIONS
             if is_reserved or self.scripts.setdefault(script.name, script) != script:
                 raise RuleError(f"another action is already called {script.name}")
 
@@ -106,15 +126,17 @@ class Library:
         self.disabled[path.stem] = read_bounded(path).decode(errors="replace").strip()
 
     def _add_rule(self, path: Path) -> None:
+        """Add a rule. One in PARROT_HOME takes the place of a shipped rule of the same name."""
         rule = self.read_rule(path)
         first = self.rules.setdefault(rule.name, rule)
-        if first.spec == rule.spec or is_an_earlier_shipped_rule(rule.spec):
+        if first.spec == rule.spec:
             return
-        if rule.name in FIXED_RULES or not _is_shipped(first.path) or _is_shipped(path):
+        if first.is_shipped == rule.is_shipped:
             raise RuleError(f"{first.path} already defines {rule.name}; choose another name")
         self.rules[rule.name] = rule
 
     def read_rule(self, path: Path, extra: tuple[Script, ...] = ()) -> Rule:
+        """Read a rule file, which may also call the `extra` Python actions. Raises RuleError."""
         data = read_bounded(path)
         spec = parse_rule(data)
         if spec.name != RULE_FILE.sub(r"\1", path.name):
@@ -125,46 +147,51 @@ class Library:
     def link(
         self, spec: RuleSpec, data: bytes, path: Path | None, extra: tuple[Script, ...]
     ) -> Rule:
-        """Check that what a rule names exists: its actions, their params, its tools, its prompt."""
-        scripts = self.scripts | {
-            script.name: script for script in extra if script.name not in self.registries.reserved
-        }
-        if _is_shipped(path) and spec.origin is None:  # it means the built-in action of a name
-            scripts = {n: s for n, s in scripts.items() if n not in self.registries.reserved}
+        """Find the actions, tools and prompt that a rule names. `data` is the rule's text."""
         if not self.collections_of(spec):
             raise RuleError("set `collection` to lint, static, unit, itest or all")
-        registered = self.registries.steps
+        if spec.llm_config:
+            self._check_tools(spec.llm_config, spec.collection, data)
+            return Rule(spec, path, self._prompt(spec.llm_config, data, path))
+        reserved = self.registries.reserved
+        scripts = self.scripts | {each.name: each for each in extra if each.name not in reserved}
+        if _is_shipped(path) and spec.origin is None:  # such a rule means the built-in action
+            scripts = {name: script for name, script in scripts.items() if name not in reserved}
         for index, step in enumerate(spec.then):
-            if step.action in scripts:
-                continue
             try:
-                if step.action not in registered:
-                    names = sorted([*self.registries.reserved, *scripts])
-                    raise TypeError(f"no such action; there are {', '.join(names)}")
-                parameters(registered[step.action]).bind(**step.params)
-                _check_params(step, registered[step.action])
+                self._check_step(step, scripts)
             except (TypeError, ValueError) as error:
                 raise RuleError(f"{step.action}: {error}", line_of(data, ("then", index))) from None
-        used = tuple(scripts[s.action] for s in spec.then if s.action in scripts)
-        if not spec.llm_config:
-            return Rule(spec, path, scripts=used)
-        allowed = self.registries.tools_for_llm(spec.collection)
-        if denied := set(spec.llm_config.tools) - allowed:
+        used = tuple(scripts[step.action] for step in spec.then if step.action in scripts)
+        return Rule(spec, path, scripts=used)
+
+    def _check_step(self, step: Step, scripts: Mapping[str, Script]) -> None:
+        if step.action in scripts:
+            return
+        action = self.registries.steps.get(step.action)
+        if action is None:
+            names = sorted([*self.registries.reserved, *scripts])
+            raise ValueError(f"no such action; there are {', '.join(names)}")
+        parameters(action).bind(**step.params)
+        if step.action in _REWRITES:
+            _check_rewrite(step, action)
+
+    def _check_tools(self, llm: LLMSpec, collection: str, data: bytes) -> None:
+        denied = set(llm.tools) - self.registries.tools_for_llm(collection)
+        if denied:
             reason = f"an LLM may not have {', '.join(sorted(denied))} here"
             raise RuleError(reason, line_of(data, ("llm_config", "tools")))
-        prompt = spec.llm_config.prompt_template
-        if prompt.startswith("file://"):
-            prompt = self._prompt(
-                prompt.removeprefix("file://"), line_of(data, ("llm_config",)), path
-            )
-        return Rule(spec, path, prompt)
 
-    def _prompt(self, name: str, line: int, rule_path: Path | None) -> str:
+    def _prompt(self, llm: LLMSpec, data: bytes, rule_path: Path | None) -> str:
+        if not llm.prompt_template.startswith("file://"):
+            return llm.prompt_template
+        name = llm.prompt_template.removeprefix("file://")
         for root in (PACKAGE,) if _is_shipped(rule_path) else (self.home, PACKAGE):
             path = (root / name).resolve()
             if path.is_relative_to(root / "prompts") and path.is_file():
                 return read_bounded(path).decode("utf-8-sig", errors="replace")
-        raise RuleError(f"the prompt {name} is not a file under prompts/", line)
+        reason = f"the prompt {name} is not a file under prompts/"
+        raise RuleError(reason, line_of(data, ("llm_config",)))
 
 
 def _possible_rule_files(root: Path) -> list[Path]:
@@ -179,7 +206,7 @@ def _possible_rule_files(root: Path) -> list[Path]:
     )
 
 
-def _report_if_a_rule(path: Path) -> None:
+def _report_misplaced(path: Path) -> None:
     """Raise RuleError for a rule that is not loaded because of its folder or its file's name.
 
     A subfolder may hold drafts or retired rules, so it would not be safe to load them.
@@ -201,14 +228,13 @@ def holds_a_rule(path: Path) -> bool:
     return True
 
 
-def _check_params(step: Step, action: Function) -> None:
-    """Of the rewrites. What a capture fills in is checked again when the rule runs."""
+def _check_rewrite(step: Step, action: Function) -> None:
+    """Check a rewrite's params, except what a capture fills in when the rule runs."""
     params = step.params
-    if step.action not in _REWRITES:
-        return
     fixed = {name: value for name, value in params.items() if name in _OPTIONS}
     typed_params(action, fixed)
-    if not _PLACEHOLDER.search(str(imports := params.get("imports", ()))):
+    imports = params.get("imports", ())
+    if not PLACEHOLDER.search(str(imports)):
         Import.parse(imports)
     patterns = [*(params.get("where") or {}).values(), params.get("unless", "")]
     for pattern in patterns:
@@ -229,7 +255,7 @@ def _is_shipped(rule_path: Path | None) -> bool:
 
 
 def read_bounded(path: Path) -> bytes:
-    """Enough of a file to parse it or to know that it is too large."""
+    """Read enough of a file to parse it, or to know that it is too large."""
     try:
         with path.open("rb") as stream:
             return stream.read(MAX_RULE_BYTES + 1)

@@ -1,4 +1,4 @@
-"""What the engine has registered, as the layers below it see it."""
+"""Describe the engine's actions, tools and marks to the layers below it, and call them."""
 
 import functools
 import inspect
@@ -17,17 +17,17 @@ type Function = Callable[..., Any]
 
 
 class Permission(Enum):
-    """Who may be given a tool. An LLM gets it only if its rule also lists it."""
+    """The callers that may use a tool. An LLM also needs a rule that lists the tool."""
 
     ANY_LLM = auto()
     ITEST_LLM = auto()
     NO_LLM = auto()
-    """Only a deterministic rule may call it."""
+    """Only a deterministic rule may call the tool."""
 
 
 @dataclass(frozen=True)
 class Mark:
-    """What `@parrot.mark` says about a collection, where parrot acts on it and not theow."""
+    """The options of a collection's `@parrot.mark` that parrot reads itself."""
 
     tags: Sequence[str] = ()
     explorable: bool = False
@@ -36,6 +36,8 @@ class Mark:
 
 @dataclass(frozen=True)
 class Registries:
+    """The actions, tools and marks that are registered with the engine, by name."""
+
     actions: Mapping[str, Function] = field(default_factory=dict)
     tools: Mapping[str, Function] = field(default_factory=dict)
     permissions: Mapping[str, Permission] = field(default_factory=dict)
@@ -51,12 +53,12 @@ class Registries:
 
     @property
     def steps(self) -> dict[str, Function]:
-        """What a deterministic rule's `then` may name."""
+        """The functions that a deterministic rule's `then` may name."""
         return {**self.tools, **self.actions}
 
     @property
     def reserved(self) -> set[str]:
-        """Names that a Python action in a rules repository may not take."""
+        """The names of the built-in steps, which a newly learned Python action may not take."""
         own = (name for name in self.tools if self._permission(name) is Permission.NO_LLM)
         return {*self.actions, *own}
 
@@ -68,14 +70,14 @@ class Registries:
 
 
 def parameters(function: Function) -> inspect.Signature:
-    """What a rule or an LLM passes. A first parameter called `site` is parrot's to fill."""
+    """Return the signature that a rule or an LLM sees, which lacks a first parameter `site`."""
     signature = inspect.signature(function, eval_str=True, locals={"Site": Site})
     own = list(signature.parameters.values())
     return signature.replace(parameters=own[1:] if _takes_site(function) else own)
 
 
 def typed_params(action: Function, params: Mapping[str, Any]) -> dict[str, Any]:
-    """As its annotations have them. Raises ValueError."""
+    """Convert params to the types in the action's annotations, or raise ValueError."""
     typed = dict(params)
     for name, parameter in inspect.signature(action).parameters.items():
         if name in params and parameter.annotation is not parameter.empty:
@@ -87,7 +89,7 @@ def typed_params(action: Function, params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def bound(name: str, function: Function, site: Site) -> Function:
-    """An action or a tool, ready to be called with its parameters.
+    """Return an action or a tool with its `site` filled in.
 
     It runs in the charm's folder of the private copy, so a relative path never means the checkout.
     """

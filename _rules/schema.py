@@ -1,4 +1,4 @@
-"""The rule file format: theow's, checked strictly, plus `priority`, `tries` and `origin`."""
+"""Parse rule files. The format is theow's, plus `priority`, `tries` and `origin`."""
 
 import difflib
 import functools
@@ -30,12 +30,14 @@ class RuleError(ParrotError):
 
 @functools.cache
 def compiled(pattern: str) -> regex.Pattern[str]:
-    """With theow's flags. Raises PatternError."""
+    """Compile a condition's regex with theow's flags, or raise PatternError."""
     return compile_pattern(pattern, regex.MULTILINE | regex.DOTALL)
 
 
 class _Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 class Condition(_Strict):
@@ -65,11 +67,11 @@ class Condition(_Strict):
         return self
 
     def match(self, value: str) -> dict[str, str] | None:
-        """The captures, or None. Raises TimeoutError for a regex that hangs."""
+        """Return the captures if the condition holds. Raises TimeoutError if its regex hangs."""
         if self.regex is not None:
             try:
                 found = compiled(self.regex).search(value, timeout=REGEX_SECONDS)
-            except MemoryError:  # as one that calls itself without end can do first
+            except MemoryError:  # a regex that recurses without end can fail this way first
                 raise TimeoutError from None
             return found.groupdict(default="") if found else None
         if self.equals is not None:
@@ -90,7 +92,7 @@ class Step(_Strict):
 
 
 class Constraints(_Strict):
-    """A rule can lower the engine's limits for a session, and cannot raise them."""
+    """A rule's limits for its LLM session, which can only lower the engine's."""
 
     max_tool_calls: Annotated[int, Field(gt=0)] | None = None
     max_tokens: Annotated[int, Field(gt=0)] | None = None
@@ -104,6 +106,8 @@ class LLMSpec(_Strict):
 
 
 class Origin(_Strict):
+    """The LLM and the run that a learned rule came from."""
+
     collection: str
     model: str
     date: str
@@ -120,6 +124,8 @@ class Origin(_Strict):
 
 
 class RuleSpec(_Strict):
+    """The contents of a rule file."""
+
     name: Annotated[str, Field(pattern=NAME_PATTERN)]
     description: str
     collection: Literal["lint", "static", "unit", "itest", "all", "default"] = "default"
@@ -140,11 +146,11 @@ class RuleSpec(_Strict):
 
     @property
     def order(self) -> tuple[bool, int, str]:
-        """Free rules first, then by priority, then by name."""
+        """The sort key: rules that need no LLM come first, and then by priority and name."""
         return self.llm_config is not None, self.priority, self.name
 
     def match(self, facts: Mapping[str, str]) -> dict[str, str] | Condition:
-        """The captures of every condition, or the first condition that does not hold."""
+        """Return the captures of every condition, or the first condition that does not hold."""
         captures: dict[str, str] = {}
         for condition in self.when:
             found = condition.match(facts.get(condition.fact, ""))
@@ -159,6 +165,7 @@ class RuleSpec(_Strict):
 
 
 def parse_rule(data: bytes, overrides: Mapping[str, Any] | None = None) -> RuleSpec:
+    """Parse a rule, with `overrides` in place of its own fields, or raise RuleError."""
     if len(data) > MAX_RULE_BYTES:
         raise RuleError(f"a rule file may hold {MAX_RULE_BYTES // 2**10} KiB at most")
     try:
@@ -181,16 +188,13 @@ def parse_rule(data: bytes, overrides: Mapping[str, Any] | None = None) -> RuleS
 
 def _check_structure(data: bytes) -> None:
     """Refuse aliases and deep nesting, which blow up, and a repeated key, which YAML drops."""
-    open_nodes: list[list[str | None] | None] = []
+    open_nodes: list[list[str | None] | None] = []  # a mapping's keys and values so far, or None
     for event in yaml.parse(data, _LOADER):
         line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.AliasEvent) or len(open_nodes) > 10:
             raise RuleError("rule files take no YAML aliases and no deep nesting", line)
-        if (
-            isinstance(event, yaml.NodeEvent)
-            and open_nodes
-            and (items := open_nodes[-1]) is not None
-        ):
+        items = open_nodes[-1] if open_nodes else None
+        if isinstance(event, yaml.NodeEvent) and items is not None:
             value = event.value if isinstance(event, yaml.ScalarEvent) else None
             if len(items) % 2 == 0 and value in items[::2]:
                 raise RuleError(f"the key {value!r} is given twice", line)
@@ -213,6 +217,7 @@ def _explain(error: Mapping[str, Any]) -> str:
 
 
 def line_of(data: bytes, location: tuple[int | str, ...]) -> int:
+    """Return the number of the line on which a path of keys and indexes ends."""
     node = yaml.compose(data, _LOADER)
     line = node.start_mark.line
     for part in location:

@@ -1,4 +1,4 @@
-"""The child process in which one Python action runs. Its request comes on stdin as JSON."""
+"""Run one Python action, as a child process. The request comes on stdin as JSON."""
 
 import json
 import sys

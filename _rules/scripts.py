@@ -1,4 +1,4 @@
-"""Python actions from a rules repository or an LLM. Parrot reads them and never imports them."""
+"""Read and run the Python actions of a rules repository or an LLM, and never import them."""
 
 import ast
 import json
@@ -24,12 +24,14 @@ _PASSED = ("PATH", "LANG", "LC_ALL", "TMPDIR")
 
 @dataclass(frozen=True)
 class Script:
+    """A Python action, with the source of the whole file that defines it."""
+
     name: str
     source: str
     summary: str
 
     def run(self, params: Mapping[str, Any], tox: Tox) -> None:
-        """Run it in the charm's folder, confined as the charm's tox is."""
+        """Run the action in the charm's folder, confined as the charm's tox is."""
         request = {"source": self.source, "name": self.name, "params": params}
         passed = {name: tox.environ[name] for name in _PASSED if name in tox.environ}
         parent = tox.sandbox.folder if tox.sandbox else None
@@ -46,7 +48,7 @@ class Script:
 
 
 def scripts_in(data: bytes) -> list[Script]:
-    """The functions that a file marks with `@action("name")`."""
+    """Return the functions that a file marks with `@action("name")`."""
     if len(data) > MAX_RULE_BYTES:
         raise RuleError(f"an action file may hold {MAX_RULE_BYTES // 2**10} KiB at most")
     try:
@@ -65,9 +67,9 @@ def scripts_in(data: bytes) -> list[Script]:
 
 
 def extensions_in(folder: Path) -> list[Path]:
-    """The files that use `@parrot.action` or `@parrot.tool`, and so are meant to be imported.
+    """Return the files that use `@parrot.action` or `@parrot.tool`, and so are to be imported.
 
-    A learned file always holds an `@action`, and no file that holds one is ever among them.
+    A file with an `@action` is left out, because an LLM may have written it.
     """
     found = []
     for path in sorted(folder.glob("*.py")):

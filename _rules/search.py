@@ -25,17 +25,22 @@ _TIMEOUT = 180.0
 
 
 class NoModel(ParrotError):
-    pass
+    """The embedding model could not be loaded."""
 
 
 def text_of(spec: RuleSpec) -> str:
+    """Return the text by which a rule is found."""
     examples = (example for condition in spec.when for example in condition.examples)
     return "\n".join([spec.name.replace("_", " "), spec.description, *examples])
 
 
 class Index:
+    """A library's rules, searchable by meaning or else by shared words.
+
+    `embedder` is a folder that holds the model, `none`, or empty for the model on huggingface.co.
+    """
+
     def __init__(self, library: Library, embedder: str, environ: Mapping[str, str]) -> None:
-        """`embedder` is a folder, `none`, or empty for the model on huggingface.co."""
         self._library, self._environ = library, environ
         self.is_off = embedder.lower() == "none"
         self._model = str(Path(embedder).expanduser().resolve()) if embedder else MODEL
@@ -47,7 +52,7 @@ class Index:
         return MODEL if self._model else WORDS
 
     def nearest(self, query: str, limit: int, *, needs_the_model: bool = False) -> dict[str, float]:
-        """Names with their cosine similarity, best first. Raises ParrotError."""
+        """Return the names of the nearest rules with their cosine similarity, best first."""
         try:
             return self._search(query, limit)
         except NoModel as error:
@@ -82,7 +87,7 @@ class Index:
 
     @contextmanager
     def _folder(self) -> Iterator[Path]:
-        """A home that is read-only gets an index for this question alone."""
+        """Yield the index's folder, which is a temporary one if PARROT_HOME is read-only."""
         folder = self._library.home / "chroma"
         with suppress(OSError):
             folder.mkdir()

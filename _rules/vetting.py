@@ -1,4 +1,4 @@
-"""What a rule must satisfy before it runs in anyone else's CI."""
+"""Find the faults that make a rule unfit to run in other people's CI."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -38,7 +38,7 @@ _HOSTILE_LENGTH = 2000
 
 
 def rule_faults(spec: RuleSpec) -> Iterator[str]:
-    """What is wrong with any rule, whoever wrote it."""
+    """Yield the faults that count against a rule whoever wrote it."""
     for condition in spec.when:
         try:
             for example in condition.examples:
@@ -59,35 +59,34 @@ def rule_faults(spec: RuleSpec) -> Iterator[str]:
 
 
 def conflicts(spec: RuleSpec, others: Iterable[RuleSpec], library: Library) -> Iterator[str]:
-    """Rules whose failures this one would take, or that already take its own.
+    """Yield a line for each of the other rules whose failures this one would take.
 
     The pack's rules match widely and change only what is theirs, so they overlap with nothing.
     """
     pack = {name for name, rule in library.rules.items() if rule.is_of_the_pack}
-    if spec.name in pack:
+    if spec.name in pack or spec.llm_config:
         return
+    collections = set(library.collections_of(spec))
     for other in others:
-        shared = set(library.collections_of(spec)) & set(library.collections_of(other))
-        if (
-            other.name not in (spec.name, *pack)
-            and shared
-            and not spec.llm_config
-            and not other.llm_config
-        ):
-            if _tests(spec) == _tests(other):
-                yield f"it has the same conditions as {other.name}"
-            elif covers(spec, other):
-                yield f"it shadows {other.name}, whose examples it matches"
+        if other.name in (spec.name, *pack) or other.llm_config:
+            continue
+        if collections.isdisjoint(library.collections_of(other)):
+            continue
+        if set(map(str, spec.when)) == set(map(str, other.when)):
+            yield f"it has the same conditions as {other.name}"
+        elif covers(spec, other):
+            yield f"it shadows {other.name}, whose examples it matches"
 
 
 def covers(spec: RuleSpec, other: RuleSpec) -> bool:
+    """Return whether a rule matches the examples of another."""
     on_log = (condition for condition in other.when if condition.fact in FACTS)
     examples = "\n".join(example for condition in on_log for example in condition.examples)
     return bool(examples) and matches_log(spec, examples)
 
 
 def learned_fields(name: str, collection: Collection) -> dict[str, Any]:
-    """Where and when a learned rule is tried is not its author's to say."""
+    """Return the fields of a learned rule that parrot sets, whatever the LLM wrote."""
     tags = [collection.value, "learned"]
     return {"name": name, "collection": collection.value, "tags": tags, "priority": 50, "tries": 1}
 
@@ -95,7 +94,10 @@ def learned_fields(name: str, collection: Collection) -> dict[str, Any]:
 def learned_faults(
     rule: Rule, library: Library, redact: Redactor, run_names: Iterable[str]
 ) -> list[str]:
-    """Everything that can be held against an LLM's rule without running it."""
+    """Return the faults of an LLM's rule that can be found without running it.
+
+    `run_names` are those of the charm and the repository, which a general rule does not mention.
+    """
     spec = rule.spec
     if spec.llm_config:
         return ["a learned rule may not have llm_config, which would grant it tools"]
@@ -108,34 +110,36 @@ def learned_faults(
     on_log = [c for c in spec.when if c.fact in FACTS and (c.regex or c.contains)]
     if not on_log or not all(condition.examples for condition in on_log):
         faults.append("it needs a `regex` or `contains` on the log, each with `examples`")
-    if any(condition.fact in ("charm", "digest", "rewritten") for condition in spec.when):
-        faults.append("it is tied to this charm or this run")
     for step in spec.then:
         glob = str(step.params.get("glob", ""))
         if glob.startswith(("/", "~")) or ".." in glob.split("/"):
             faults.append(f"the glob {glob} leaves the charm")
         if step.action == "replace_text" and _backtracks(str(step.params["pattern"])):
             faults.append(f"its regex can hang: {step.params['pattern']}")
-    parts = [
-        *_strings(spec.model_dump(exclude={"origin", "collection"})),
-        *(s.source for s in rule.scripts),
-    ]
-    text = "\n".join(parts)
+    faults += _particulars(rule, redact, run_names)
+    faults += rule_faults(spec)
+    others = (other.spec for other in library.rules.values())
+    return faults or list(conflicts(spec, others, library))
+
+
+def _particulars(rule: Rule, redact: Redactor, run_names: Iterable[str]) -> Iterator[str]:
+    """Yield a line for each thing in a rule that belongs to the run in which it was learned."""
+    if any(condition.fact in ("charm", "digest", "rewritten") for condition in rule.spec.when):
+        yield "it is tied to this charm or this run"
+    fields = _strings(rule.spec.model_dump(exclude={"origin", "collection"}))
+    text = "\n".join([*fields, *(script.source for script in rule.scripts)])
     if redact.secrets_in(text) or MASK in text:
-        faults.append("it holds a secret")
-    if found := _ABSOLUTE_PATH.search(text) or _ONE_RUN.search(text):
-        faults.append(f"it holds a path or an id of this run: {found[0]}")
+        yield "it holds a secret"
+    found = _ABSOLUTE_PATH.search(text) or _ONE_RUN.search(text)
+    if found:
+        yield f"it holds a path or an id of this run: {found[0]}"
     for name in run_names:
         if name and re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text.replace("\\", "")):
-            faults.append(f"it names {name}, which belongs to this run")
-    faults += rule_faults(spec)
-    return faults or list(
-        conflicts(spec, (other.spec for other in library.rules.values()), library)
-    )
+            yield f"it names {name}, which belongs to this run"
 
 
 def matches_log(spec: RuleSpec, text: str) -> bool:
-    """Whether its conditions on the log hold, whatever the charm and the collection."""
+    """Return whether a rule's conditions on the log hold, whatever the charm and collection."""
     if any(condition.fact in ("rewritten", "format_env") for condition in spec.when):
         return False  # no log is enough for it
     try:
@@ -143,10 +147,6 @@ def matches_log(spec: RuleSpec, text: str) -> bool:
         return all(condition.match(text) is not None for condition in on_log)
     except TimeoutError:
         return False
-
-
-def _tests(spec: RuleSpec) -> set[str]:
-    return set(map(str, spec.when))
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -158,7 +158,7 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _can_hang(condition: Condition) -> bool:
-    """By its shape, or by trying it on near misses, in which case `match` raises TimeoutError."""
+    """Return True for a regex of a dangerous shape. Raises TimeoutError if a near miss hangs it."""
     if _backtracks(condition.regex or ""):
         return True
     for example in condition.examples[:3]:
@@ -168,7 +168,7 @@ def _can_hang(condition: Condition) -> bool:
 
 
 def _backtracks(pattern: str) -> bool:
-    """A repeated group that holds a repeat or a choice, as `(a+)+` does, or many wildcards."""
+    """Return True for many wildcards, or a repeated group with a repeat or choice, as `(a+)+`."""
     plain = re.sub(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", "x", pattern, flags=re.DOTALL)
     plain = re.sub(r"\{\d*,\d*\}|\{\d{2,}\}", "+", plain)
     opened: list[int] = []
