@@ -1,19 +1,18 @@
-"""The two Python steps of action.yml. Inputs arrive as PARROT_INPUT_* variables.
+"""Run the two Python steps of action.yml, whose inputs arrive as PARROT_INPUT_* variables.
 
-`first` has only the standard library, so that a green job installs nothing.
+The first step has only the standard library, so that a green job installs nothing. The second
+imports the rest of parrot when it needs it.
 """
 
-import base64
 import json
 import os
+import pickle
 import shlex
 import shutil
 import sys
 import tempfile
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from parrot._base.charm import slug
 from parrot._base.console import say
@@ -21,15 +20,13 @@ from parrot._base.errors import SetupError
 from parrot._base.settings import Collection, Deliver, Options, Signing
 from parrot._cli import exit_code_of
 from parrot._cli.failed_commit import require_the_failed_commit
-from parrot._cli.tidy_command import tidy_charm
+from parrot._cli.tidying import tidy_charm
 from parrot._delivery.tested import ref_to_check_out
 from parrot._pipeline.first_run import destroy_model, first_run
 from parrot._pipeline.heal import heal
 from parrot._pipeline.passed import save_passed
 from parrot._report.output import append_to_workflow_file, results_folder, set_outputs
 from parrot._report.result import MAX_REPORT_BYTES, Outcome
-from parrot._workspace.checkout import Checkout
-from parrot._workspace.start import Saved, Start
 
 
 def main(step: str) -> None:
@@ -41,7 +38,8 @@ def _input(name: str) -> str:
 
 
 def _choice(name: str, *choices: str) -> str:
-    if (value := _input(name)) not in choices:
+    value = _input(name)
+    if value not in choices:
         raise SetupError(f"the input {name} is {value!r}; use {', '.join(filter(None, choices))}")
     return value
 
@@ -101,7 +99,7 @@ def _options() -> Options:
 
 
 def _first() -> int:
-    """Run tox, and set `work` if there is something for the installed parrot to do."""
+    """Run tox, and set the output `work` if there is something for the installed parrot to do."""
     mode, form = _mode(), _form()
     if mode == "locate":
         _output("ref", ref_to_check_out(os.environ))
@@ -142,15 +140,14 @@ def _first() -> int:
 
 
 def _passes(options: Options, scratch: Path, folder: Path) -> bool:
-    """If the check is red, the second step finds what it needs in the scratch folder."""
+    """Run the check. If it fails, leave its log and its start in `scratch` for the second step."""
     with first_run(options._replace(destroy_model=False), os.environ) as first:
         if not first.is_green:
             assert first.finished
             with (scratch / "tox.log").open("wb") as log:
                 for stream in (first.finished.stdout, first.finished.stderr):
                     shutil.copyfileobj(stream.rewound(), log)
-            if first.start:
-                (scratch / "start.json").write_text(json.dumps(_start_as_data(first.start)))
+            (scratch / "start.pickle").write_bytes(pickle.dumps(first.start))
             return False
     if options.destroy_model:
         destroy_model(first.check)
@@ -163,12 +160,12 @@ def _passes(options: Options, scratch: Path, folder: Path) -> bool:
 def _second() -> int:
     """Heal or publish, now that parrot's dependencies are installed."""
     if _mode() == "publish":
-        from parrot._cli.publish import publish
+        from parrot._cli.forge_commands import publish_for_the_event
 
         # One check's result is for one charm, which is the root unless another is named.
         charms = _paths("charm-path") or ([Path()] if _input("collection") else [])
         form = Deliver.SUGGEST if _form() is Deliver.SUGGEST else Deliver.PR
-        return publish([Path(_input("output-dir"))], charms, form, _signing())
+        return publish_for_the_event([Path(_input("output-dir"))], charms, form, _signing())
     for folder in _paths("extra-index"):
         if not folder.is_dir():
             raise SetupError(f"the input extra-index names {folder}, which is not a folder")
@@ -186,41 +183,13 @@ def _second() -> int:
         )
         return fix(request, os.environ)
     options, scratch = _options(), Path(_input("scratch"))
-    record = scratch / "start.json"
-    start = _start_from_data(json.loads(record.read_text())) if record.exists() else None
+    start = None if options.failed_log else pickle.loads((scratch / "start.pickle").read_bytes())
     log = options.failed_log or scratch / "tox.log"
     return heal(options._replace(failed_log=log), os.environ, start)
 
 
-def _start_as_data(start: Start) -> dict[str, Any]:
-    def encoded(files: Mapping[str, Saved | None]) -> dict[str, Any]:
-        return {
-            path: [saved.st_mode, base64.b64encode(saved.data).decode()] if saved else None
-            for path, saved in files.items()
-        }
-
-    return start._asdict() | {
-        "checkout": list(map(str, start.checkout)),
-        "edited": encoded(start.edited),
-        "saved": encoded(start.saved),
-    }
-
-
-def _start_from_data(data: dict[str, Any]) -> Start:
-    def decoded(files: dict[str, Any]) -> dict[str, Any]:
-        return {
-            path: Saved(saved[0], base64.b64decode(saved[1])) if saved else None
-            for path, saved in files.items()
-        }
-
-    return Start(**data)._replace(
-        checkout=Checkout(*map(Path, data["checkout"])),
-        edited=decoded(data["edited"]),
-        saved=decoded(data["saved"]),
-    )
-
-
 def _has_passed(folder: Path) -> bool:
+    """Return True if the folder holds the report of a check that passed."""
     with suppress(OSError, ValueError, AttributeError, RecursionError):
         path = results_folder(folder) / "report.json"
         if path.is_file() and path.stat().st_size <= MAX_REPORT_BYTES:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import click
+
 from parrot._base import process
 from parrot._base.errors import ParrotError, ParrotHealed, SetupError
 from parrot._base.redact import Redactor
@@ -25,14 +27,15 @@ _FAULTS = {
 }
 
 
-def demo() -> int:
+@click.command()
+def demo() -> None:
+    """Break a copy of the example charm and heal it. Needs no token and no LLM."""
     if not shutil.which("uv"):
         raise SetupError("the example charm needs uv; install it (pip install uv)")
     # The demo is the same everywhere: no LLM, no other rules, and nothing for a workflow.
-    for name in [
-        name for name in os.environ if name.startswith(("GITHUB_", "GITEA_", "FORGEJO_", "PARROT_"))
-    ]:
-        del os.environ[name]
+    for name in list(os.environ):
+        if name.startswith(("GITHUB_", "GITEA_", "FORGEJO_", "PARROT_")):
+            del os.environ[name]
     os.environ["PARROT_LLM"] = "none"
     with tempfile.TemporaryDirectory(prefix="parrot-demo-") as scratch:
         charm, output = Path(scratch, "charm").resolve(), Path(tempfile.mkdtemp(prefix="parrot-"))
@@ -49,13 +52,12 @@ def demo() -> int:
         _heading("The pull request that CI would open")
         entries = [entry_for(replace(result, pr_url="-"), None, b"", Redactor())]
         print(f"{overview.title(entries)}\n\n{overview.pull_request(entries, '', {})}", end="")
-    return 0
 
 
 def _broken_charm(path: Path) -> None:
-    litter = shutil.ignore_patterns("__pycache__", ".tox", ".venv", ".*_cache", "uv.lock")
+    caches = shutil.ignore_patterns("__pycache__", ".tox", ".venv", ".*_cache", "uv.lock")
     # Not copy2, which would carry over the modes of a read-only install.
-    shutil.copytree(PACKAGE / "examples/charm", path, ignore=litter, copy_function=shutil.copyfile)
+    shutil.copytree(PACKAGE / "examples/charm", path, ignore=caches, copy_function=shutil.copyfile)
     for folder, _, _ in path.walk():
         folder.chmod(0o755)
     locked = process.run(["uv", "lock"], cwd=path, timeout=600, label="uv lock")

@@ -1,7 +1,7 @@
-"""Under Actions, hold the checkout to the commit that the workflow's event is about.
+"""Under Actions, require the checkout to be at the commit that the workflow's event is about.
 
-The usual checkout is recognised with one call of git. What the others need is imported only for
-them, because a green run pays for every import.
+This is on the green path. One call of git recognises the usual checkout, and the code that asks
+the forge about any other is imported only when it is needed.
 """
 
 from collections.abc import Iterable, Mapping
@@ -12,7 +12,7 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._base.settings import Deliver, under_actions
 from parrot._workspace.checkout import Checkout, find_checkout, git_variables
 
-# Their jobs have the default branch's secrets and caches, whatever they check out.
+# The jobs of these events have the default branch's secrets and caches, whatever they check out.
 _PRIVILEGED = ("workflow_run", "pull_request_target")
 
 
@@ -21,8 +21,8 @@ def require_the_failed_commit(
 ) -> None:
     """Raise an error unless each charm is checked out at the event's commit, or at its merge."""
     is_privileged = environ.get("GITHUB_EVENT_NAME") in _PRIVILEGED
-    speaks_for_the_event = "GITHUB_EVENT_PATH" in environ and deliver is not Deliver.LOCAL
-    if not under_actions(environ) or not (is_privileged or speaks_for_the_event):
+    reports_on_the_event = "GITHUB_EVENT_PATH" in environ and deliver is not Deliver.LOCAL
+    if not under_actions(environ) or not (is_privileged or reports_on_the_event):
         return
     for checkout in {find_checkout(path.resolve()) for path in charm_paths}:
         head = _head_of(checkout, environ) if checkout else ""

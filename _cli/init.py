@@ -5,6 +5,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import click
+
 from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError, SetupError
@@ -19,15 +21,30 @@ _TEMPLATE = PACKAGE / "examples/workflows/parrot.yaml"
 _ACTION = re.compile(r"[\w.-]+/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
 
 
-def init(action: str) -> int:
+@click.command()
+@click.option(
+    "--action",
+    required=True,
+    metavar="OWNER/REPO@REF",
+    help="Your copy of parrot, best at a commit.",
+)
+def init(action: str) -> None:
+    """Write the workflow that heals this repository's charms. Overwrites nothing.
+
+    \b
+    Example:
+      parrot init --action your-org/parrot@0123456789abcdef0123456789abcdef01234567
+    """
     if not _ACTION.fullmatch(action):
         raise SetupError(
             f"--action is {action!r}; give OWNER/REPO@REF, such as your-org/parrot@main"
         )
-    if not (checkout := find_checkout(Path.cwd())):
+    checkout = find_checkout(Path.cwd())
+    if not checkout:
         raise SetupError("this is not in a git repository; run `parrot init` in your charm's")
     root = checkout.root
-    if not (charms := find_charms(root)):
+    charms = find_charms(root)
+    if not charms:
         raise SetupError(
             f"{root} has no charm with a tox configuration, so there is nothing to heal"
         )
@@ -41,25 +58,28 @@ def init(action: str) -> int:
         "If one of those checks no charm, take it off the file's `workflows:` list.",
         "",
         "Left for you to do:",
-        *(f"{number}. {step}" for number, step in enumerate(_steps(action), 1)),
+        *(f"{number}. {step}" for number, step in enumerate(_remaining_steps(action), 1)),
     ]
-    if pitfalls := [*branch_filters(watched), *renovate(root), *_doubles(workflows)]:
+    doubles = (each.path for each in workflows if each.runs_parrot)
+    pitfalls = [*branch_filters(watched), *renovate(root)]
+    pitfalls += (f"{path} runs parrot too, and one of the two is enough" for path in doubles)
+    if pitfalls:
         lines += ["", "Worth a look:", *(f"- {each}" for each in pitfalls)]
     print(inert("\n".join(lines)))
-    return 0
 
 
 def _to_watch(workflows: Sequence[Workflow]) -> list[Workflow]:
-    """Those that check pull requests, or else pushes."""
+    """Return the workflows that check the charms for a pull request, or else for a push."""
     on_github = [each for each in workflows if each.path.startswith(".github/")]
     if workflows and not on_github:
         raise SetupError(
             "this repository's workflows are for Gitea or Forgejo, which lack the artifacts that "
             "this workflow needs; start from examples/workflows/two-job.yaml, with a user's token "
-            "and artifact v3, as docs/ci.md shows"
+            "and artifact v3, as docs/how-to/set-up-ci.md shows"
         )
     for event in ("pull_request", "push"):
-        if found := [w for w in on_github if event in w.triggers and w.checks_charms(on_github)]:
+        found = [w for w in on_github if event in w.triggers and w.checks_charms(on_github)]
+        if found:
             return found
     raise SetupError(
         "no workflow under .github/workflows runs the checks for a pull request or a push, so "
@@ -68,7 +88,7 @@ def _to_watch(workflows: Sequence[Workflow]) -> list[Workflow]:
 
 
 def _to_name(root: Path, charms: Sequence[Charm]) -> list[str]:
-    """`publish` serves a folder that has no metadata only if it is named."""
+    """Return every charm's path if one has no metadata, since `publish` must be told of that."""
     if all(any((each.path / name).is_file() for name in METADATA_FILES) for each in charms):
         return []
     return [each.path.relative_to(root).as_posix() for each in charms]
@@ -94,7 +114,7 @@ def _is_pinned(action: str) -> bool:
 
 
 def _create(path: Path, text: str) -> bool:
-    """False if it is there already."""
+    """Create the file, or return False if it is already there with the same text."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with path.open("x", encoding="utf-8") as file:
@@ -108,7 +128,7 @@ def _create(path: Path, text: str) -> bool:
     return True
 
 
-def _steps(action: str) -> list[str]:
+def _remaining_steps(action: str) -> list[str]:
     steps = [
         f"Merge {_FILE} into the default branch. GitHub starts it only from there.",
         'Under Settings > Actions > General, turn on "Allow GitHub Actions to create and approve '
@@ -121,8 +141,3 @@ def _steps(action: str) -> list[str]:
     if not _is_pinned(action):
         steps.append(f"Pin {action} to a commit, since two jobs that run it can write.")
     return steps
-
-
-def _doubles(workflows: Sequence[Workflow]) -> list[str]:
-    paths = (each.path for each in workflows if any(job.parrot_steps for job in each.jobs))
-    return [f"{path} runs parrot too, and one of the two is enough" for path in paths]

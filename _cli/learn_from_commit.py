@@ -1,4 +1,4 @@
-"""`parrot rules learn COMMIT`: the general rule behind a person's fix."""
+"""`parrot rules learn COMMIT`: ask an LLM for the general rule behind a person's fix."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
+
 from parrot._base.charm import Charm, tox_config
 from parrot._base.console import inert, say
 from parrot._base.errors import Escaping, ParrotError, SetupError
 from parrot._base.settings import PACKAGE, Collection, Deliver, Options, why_no_llm
 from parrot._base.text import one_line
 from parrot._checks.failure import Failure
+from parrot._cli.shared_options import PATH, env_option, json_option, single_option
 from parrot._cli.tables import print_json
 from parrot._delivery.context import Host
 from parrot._delivery.rule_publishing import files_of, keep, save
@@ -37,6 +40,17 @@ class _Fix:
     charm_path: Path
 
 
+@click.command()
+@click.argument("revision", metavar="COMMIT")
+@single_option("--charm-path", type=PATH, help="[default: the charm that the commit changes]")
+@click.option(
+    "--collection",
+    type=click.Choice(["lint", "static", "unit"]),
+    help="[default: the first check that the commit turns green]",
+)
+@env_option
+@click.option("--output-dir", type=PATH, help="For the logs, the transcript and rejected drafts.")
+@json_option
 def learn(
     revision: str,
     charm_path: Path | None,
@@ -45,6 +59,10 @@ def learn(
     output_dir: Path | None,
     as_json: bool,
 ) -> int:
+    """Ask an LLM for the rule behind a person's fix, and leave it uncommitted in PARROT_HOME.
+
+    Exits 0 with a rule, 1 with none, and 2 on wrong set-up.
+    """
     fix, settings = _find(revision, charm_path), parrot.settings(os.environ)
     if reason := why_no_llm(settings.llm, settings.environ):
         raise SetupError(f"learning needs an LLM, and {reason.removesuffix(' to enable them')}")

@@ -1,4 +1,4 @@
-"""`parrot check`: a line for each thing that a run needs. Nothing is changed."""
+"""`parrot check`: print a line for each thing that a run needs, and change nothing."""
 
 import os
 import re
@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+
+import click
 
 from parrot._base import process
 from parrot._base.charm import METADATA_FILES, Charm
@@ -17,7 +19,8 @@ from parrot._base.settings import CharmSettings, under_actions
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
 from parrot._checks.tox_config import ask_for_config, read_config
-from parrot._cli import queue_options, setup_problems
+from parrot._cli import setup_problems
+from parrot._cli.shared_options import charm_path_option
 from parrot._cli.workflows import read_workflows
 from parrot._delivery.context import Host
 from parrot._delivery.forges.forge import is_a_bot
@@ -28,51 +31,63 @@ from parrot._juju import charmcraft
 from parrot._juju.suite import NO_SPREAD, has_spread
 from parrot._llm import aider
 from parrot._pipeline.charms import checks_of, find_charms
+from parrot._runner import parrot
 from parrot._sandbox import kernel
-from parrot._workspace.checkout import find_checkout, leftover_stash_advice
+from parrot._workspace.checkout import find_checkout
 from parrot._workspace.repo import Repo
 from parrot._workspace.start import record_start
 
 _USUAL_ENVS = ("lint", "static", "unit")
 
 
-class _Optional(Exception):
-    """Parrot works without it, but does less. Each argument is a line."""
+class _Warning(Exception):
+    """Raised by a probe if parrot would work, but do less. Each argument is a line to print."""
 
 
+@click.command()
+@charm_path_option
 def check(charm_path: Path) -> int:
-    redact = Redactor.from_environment(os.environ)
-    probes: dict[str, Callable[[], str]] = {
-        "tox": lambda: _tox(charm_path, os.environ),
-        "git": lambda: _git(charm_path),
-        "charm": lambda: _charm(charm_path),
-        "forge": lambda: _forge(charm_path),
-        "ci": lambda: _ci(charm_path),
-        "model": _model,
-        "kernel": _kernel,
-        "rules": _rules,
-        "juju": lambda: _juju(charm_path),
-        "pack": lambda: _pack(charm_path),
-    }
-    if os.environ.get("PARROT_DATABASE_URL"):
-        if charm_path == Path() and not find_checkout(Path.cwd()):  # as on a worker's machine
-            probes = {name: probes[name] for name in ("tox", "model", "kernel", "rules")}
-            # A file of root's in the shared cache would stop the user who heals.
-            unshared = {k: v for k, v in os.environ.items() if k != "UV_CACHE_DIR"}
-            probes["tox"] = lambda: _tox(charm_path, unshared)
-            probes["forge"] = _forge_of_the_fleet
-        probes["queue"] = lambda: queue_options.commands().readiness()
-    failed = False
-    for name, probe in probes.items():
+    """Say whether this machine and repository are ready. Changes nothing."""
+    redact, failed = Redactor.from_environment(os.environ), False
+    for name, probe in _probes(charm_path).items():
         try:
             state, texts = "ok", [probe()]
-        except _Optional as warnings:
+        except _Warning as warnings:
             state, texts = "warn", warnings.args
         except (ParrotError, OSError) as error:
             state, texts, failed = "FAIL", [str(error)], True
         for text in texts:
             print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 1000))}", flush=True)
     return int(failed)
+
+
+def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
+    """Return the probes by name. Each returns what it has found, or raises what is wrong."""
+    queue = {"queue": _queue} if os.environ.get("PARROT_DATABASE_URL") else {}
+    if queue and charm_path == Path() and not find_checkout(Path.cwd()):  # a worker's machine
+        # A file of root's in the shared cache would stop the user who heals.
+        unshared = {k: v for k, v in os.environ.items() if k != "UV_CACHE_DIR"}
+        return {
+            "tox": lambda: _tox(charm_path, unshared),
+            "model": _llm,
+            "kernel": _kernel,
+            "rules": _rules,
+            "forge": _forge_of_the_fleet,
+            **queue,
+        }
+    return {
+        "tox": lambda: _tox(charm_path, os.environ),
+        "git": lambda: _git(charm_path),
+        "charm": lambda: _charm(charm_path),
+        "forge": lambda: _forge(charm_path),
+        "ci": lambda: _ci(charm_path),
+        "model": _llm,
+        "kernel": _kernel,
+        "rules": _rules,
+        "juju": lambda: _juju(charm_path),
+        "pack": lambda: _pack(charm_path),
+        **queue,
+    }
 
 
 def _tox(charm_path: Path, environ: Mapping[str, str]) -> str:
@@ -86,8 +101,6 @@ def _tox(charm_path: Path, environ: Mapping[str, str]) -> str:
 def _git(charm_path: Path) -> str:
     path = charm_path.resolve()
     checkout = record_start(find_checkout(path), path, os.environ).checkout
-    if advice := leftover_stash_advice(checkout):
-        raise _Optional(advice.replace("\n", "; "))
     return f"the repository is {checkout.root}"
 
 
@@ -114,7 +127,7 @@ def _charm(charm_path: Path) -> str:
             f"{charm.name} has no lint, static, unit or integration env; add one, or use --env"
         )
     if missing := [env for env in _USUAL_ENVS if env not in envs]:
-        raise _Optional(
+        raise _Warning(
             f"{charm.name} has {', '.join(envs)}; add {', '.join(missing)} to heal those too, "
             "or use --env where they go by other names"
         )
@@ -127,7 +140,7 @@ def _require_cross_checks(tox: Tox) -> None:
 
 
 def _several(charms: Sequence[Charm], root: Path) -> str:
-    """As `parrot fix` sees them. Whether each env can start takes a closer look."""
+    """Check each charm as `parrot fix` sees it, without starting any of its envs."""
     problems = []
     for charm in charms:
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
@@ -159,26 +172,47 @@ def _forge(charm_path: Path) -> str:
     except ParrotError as error:
         if under_actions(os.environ):
             raise
-        raise _Optional(f"fix PRs cannot be opened from here: {error}") from None
+        raise _Warning(f"fix PRs cannot be opened from here: {error}") from None
     if host.is_gitea and (not forge.user or is_a_bot(forge.user)):
-        raise _Optional(NEEDS_A_USER)
+        raise _Warning(NEEDS_A_USER)
     # An Actions token is shown no permissions, so only a person's token can be found wanting.
     permissions = details.get("permissions") or {}
     if permissions.get("pull") and not permissions.get("push"):
-        raise _Optional(f"the token can only read {host.repository}; fix PRs need write access")
-    return f"{host.repository} answers; fix PRs also need the permissions in docs/ci.md"
+        raise _Warning(f"the token can only read {host.repository}; fix PRs need write access")
+    return f"{host.repository} answers; fix PRs need the permissions in docs/how-to/set-up-ci.md"
 
 
 def _forge_of_the_fleet() -> str:
-    text, warnings = queue_options.commands().forge_readiness()
+    from parrot._worker.fleet import Fleet  # which needs the optional extra
+
+    fleet, warnings = Fleet.read(os.environ), []
+    if not fleet.allowed:
+        warnings.append("PARROT_ALLOWED_REPOS is not set, so a worker clones only folders")
+    if not fleet.forge.token:
+        warnings.append("there is no GITHUB_TOKEN or GITEA_TOKEN, which --deliver pr needs")
+    elif not fleet.forge.connect().user:
+        warnings.append(f"{fleet.forge.server} knows the token as no user's; it may be wrong")
     if warnings:
-        raise _Optional(*warnings)
-    return text
+        raise _Warning(*warnings)
+    return f"{fleet.forge.server} takes the token; allowed: {' '.join(fleet.allowed)}"
+
+
+def _queue() -> str:
+    from parrot._worker import reports  # which needs the optional extra
+    from parrot._worker.database import VERSION, Database, stored_version
+
+    with Database(os.environ) as database:
+        version = database.do(stored_version)
+        if not version:
+            return "the database answers; the first `parrot queue` or `parrot worker` sets it up"
+        upgrade = "" if version == VERSION else f", which the next command upgrades to {VERSION}"
+        return f"the database has schema version {version}{upgrade}; {database.do(reports.tally)}"
 
 
 def _ci(charm_path: Path) -> str:
-    if not (checkout := find_checkout(charm_path.resolve())):
-        raise _Optional("there is no repository, and so no workflow")
+    checkout = find_checkout(charm_path.resolve())
+    if not checkout:
+        raise _Warning("there is no repository, and so no workflow")
     workflows = read_workflows(checkout.root)
     found = list(setup_problems.in_the_files(checkout.root, workflows))
     with suppress(ParrotError):  # which the line for the forge has explained
@@ -187,20 +221,18 @@ def _ci(charm_path: Path) -> str:
             host.connect().call("GET", "")
             forge = host.connect()
         found += setup_problems.on_the_forge(host, forge, workflows)
-    users = [each.path for each in workflows if any(job.parrot_steps for job in each.jobs)]
+    users = [each.path for each in workflows if each.runs_parrot]
     if not users:
         found.append("no workflow runs parrot; `parrot init` writes one")
     if found:
-        raise _Optional(*dict.fromkeys(found))
+        raise _Warning(*dict.fromkeys(found))
     return f"parrot runs in {', '.join(users)}"
 
 
-def _model() -> str:
-    from parrot._runner import parrot
-
+def _llm() -> str:
     settings = parrot.settings(os.environ)
     if reason := settings.why_not(settings.llm):
-        raise _Optional(f"LLM rules will be skipped: {reason}")
+        raise _Warning(f"LLM rules will be skipped: {reason}")
     text = f"{settings.llm} has a credential, which was not tried"
     if settings.agent != "aider":
         return text
@@ -212,15 +244,13 @@ def _model() -> str:
 
 def _kernel() -> str:
     if not kernel.is_wanted(os.environ):
-        raise _Optional("PARROT_SANDBOX is off, so an LLM's code runs with all of your rights")
+        raise _Warning("PARROT_SANDBOX is off, so an LLM's code runs with all of your rights")
     if reason := kernel.why_unable():
-        raise _Optional(f"only rules will heal: {reason}. {kernel.HOW_TO_DO_WITHOUT}")
+        raise _Warning(f"only rules will heal: {reason}. {kernel.HOW_TO_DO_WITHOUT}")
     return f"it can confine an LLM's code (Landlock version {kernel.landlock_abi()})"
 
 
 def _rules() -> str:
-    from parrot._runner import parrot
-
     library = parrot.library(os.environ)
     if library.problems:
         raise ParrotError(f"{library.problems[0]}; `parrot rules check` lists every problem")
@@ -232,9 +262,9 @@ def _juju(charm_path: Path) -> str:
     text = b"\n".join(path.read_bytes() for path in metadata if path.is_file())
     programs = ["juju", "kubectl"] if re.search(rb"(?m)^containers:|k8s-api", text) else ["juju"]
     if missing := [name for name in programs if not shutil.which(name)]:
-        raise _Optional(f"only for itest: install {', '.join(missing)}")
+        raise _Warning(f"only for itest: install {', '.join(missing)}")
     if not process.run(["juju", "models"], timeout=30).ok:
-        raise _Optional("only for itest: no controller answers; run `juju bootstrap`")
+        raise _Warning("only for itest: no controller answers; run `juju bootstrap`")
     if has_spread(charm_path):
         return f"a controller answers; {NO_SPREAD}, and runs only the env integration"
     return "a controller answers"
@@ -246,4 +276,4 @@ def _pack(charm_path: Path) -> str:
             raise ParrotError("the charm has no charmcraft.yaml; add one")
         return f"charmcraft can pack {charmcraft.where_it_packs(os.environ)}; it was not tried"
     except ParrotError as error:
-        raise _Optional(f"itest cannot pack a fix to the charm: {error}") from None
+        raise _Warning(f"itest cannot pack a fix to the charm: {error}") from None

@@ -1,57 +1,78 @@
-"""`parrot rules`: what a maintainer does to the rules repository."""
+"""`parrot rules`: list, check, search, promote, disable and enable rules."""
 
-import difflib
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from parrot._base.console import count, inert, say
+import click
+
+from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
-from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
-from parrot._checks.log import Log, read_saved
-from parrot._cli.preview import preview
+from parrot._cli.learn_from_commit import learn
+from parrot._cli.preview import test
+from parrot._cli.rule_lookup import ephemeral_rules, find_rule, load_library, named, read_rule_file
+from parrot._cli.rule_stats import stats
+from parrot._cli.shared_options import FOLDER, json_option
 from parrot._cli.tables import print_json, print_table
 from parrot._delivery.rule_publishing import files_of, save
 from parrot._rules.library import Library, Rule, holds_a_rule, read_bounded
-from parrot._rules.schema import RuleError
-from parrot._rules.scripts import scripts_in
 from parrot._rules.search import Index, NoModel
 from parrot._rules.vetting import conflicts, learned_faults, rule_faults
 from parrot._runner import parrot
 
-
-def list_rules(as_json: bool) -> int:
-    library = _library()
-    rows = [
-        _summary(library, rule)
-        for rule in sorted(library.rules.values(), key=lambda r: r.spec.order)
-    ]
-    rows += (_summary(library, rule, "ephemeral") for rule in _candidates(library))
-    return _print(as_json, rows, rows, ["name", "collection", "kind", "state", "origin"])
+_SHOWS_THE_FAILURE = re.compile(r"\{(briefing|output|stdout|stderr)\}")
 
 
-def show(name: str, as_json: bool) -> int:
-    library = _library()
-    candidate = next((rule for rule in _candidates(library) if rule.name == name), None)
-    rule = candidate or _named(library, name)
-    summary = _summary(library, rule, "ephemeral" if candidate else "")
+@click.group(commands=[test, learn, stats])
+def rules() -> None:
+    """Curate the shipped rules and those in PARROT_HOME.
+
+    \b
+    Examples:
+      parrot rules test lint.log
+      parrot rules search "the network timed out"
+      parrot rules disable ruff_unsafe_fix --reason "too eager"
+    """
+
+
+@rules.command("list")
+@json_option
+def list_rules(as_json: bool) -> None:
+    """List the rules in the order in which they are tried."""
+    library = load_library()
+    in_order = sorted(library.rules.values(), key=lambda rule: rule.spec.order)
+    rows = [_summary(library, rule) for rule in [*in_order, *ephemeral_rules(library)]]
     if as_json:
-        return _print(True, summary | {"rule": rule.spec.model_dump(exclude_none=True)})
+        print_json(rows)
+    else:
+        print_table(rows, ["name", "collection", "kind", "state", "origin"])
+
+
+@rules.command()
+@click.argument("name")
+@json_option
+def show(name: str, as_json: bool) -> None:
+    """Show one rule, with its origin and state."""
+    library = load_library()
+    rule = find_rule(library, name)
+    summary = _summary(library, rule)
+    if as_json:
+        print_json(summary | {"rule": rule.spec.model_dump(exclude_none=True)})
+        return
     reason = library.disabled.get(name)
     print(f"# file: {rule.path}\n# origin: {summary['origin']}")
     print(f"# state: {summary['state']}" + (f" ({one_line(inert(reason))})" if reason else ""))
-    print(
-        inert(read_bounded(rule.path).decode("utf-8-sig", "replace") if rule.path else ""), end=""
-    )
-    return 0
+    assert rule.path
+    print(inert(read_bounded(rule.path).decode("utf-8-sig", "replace")), end="")
 
 
+@rules.command()
+@json_option
 def check(as_json: bool) -> int:
+    """Check schema, examples, actions, prompts and conflicts. Exits 1 on a problem."""
     library = parrot.library(os.environ)
     problems = list(library.problems)
     active = [rule for name, rule in library.rules.items() if name not in library.disabled]
@@ -59,96 +80,31 @@ def check(as_json: bool) -> int:
     for position, rule in enumerate(active):
         later = [other.spec for other in active[position + 1 :]]
         faults = list(rule_faults(rule.spec)) or list(conflicts(rule.spec, later, library))
-        if rule.spec.llm_config and not re.search(
-            r"\{(briefing|output|stdout|stderr)\}", rule.prompt
-        ):
+        if rule.spec.llm_config and not _SHOWS_THE_FAILURE.search(rule.prompt):
             faults.append("its prompt never shows the failure; add {briefing}")
         problems += (f"{rule.path}: {fault}" for fault in faults)
-    problems += (
-        f"{name}.disabled: there is no such rule"
-        for name in library.disabled.keys() - library.rules.keys()
-    )
+    for name in library.disabled.keys() - library.rules.keys():
+        problems.append(f"{name}.disabled: there is no such rule")
     if as_json:
-        _print(True, {"rules": len(library.rules), "problems": problems})
+        print_json({"rules": len(library.rules), "problems": problems})
     else:
         total = f"{count(len(library.rules), 'rule')}, {count(len(problems), 'problem')}"
         print(inert("\n".join([*problems, total])))
-    return int(bool(problems))
+    return 1 if problems else 0
 
 
-def test(
-    path: Path | None,
-    charm_path: Path | None,
-    given: str | None,
-    collection: str | None,
-    env: str,
-    as_json: bool,
-) -> int:
-    library, chosen = _library(), None
-    if given:
-        candidate = next((rule for rule in _candidates(library) if rule.name == given), None)
-        is_a_file = Path(given).is_file()
-        chosen = (
-            _from_a_file(library, Path(given)) if is_a_file else candidate or _named(library, given)
-        )
-    log = _saved_log(path) if path else None
-    if log and (named := re.search(r"(?m)^(lint|static|unit|integration): ", log.output)):
-        collection = collection or named[1].replace("integration", "itest")
-    if log and not charm_path:
-        rules = [chosen] if chosen else list(library.rules.values())
-        matching = _show_matches(library, rules, log, collection, as_json)
-        if matching and (chosen or not all(map(_is_a_catch_all, matching))):
-            return 0
-        if chosen:
-            raise ParrotError(f"{chosen.name} does not match {path}")
-        but = ", except those that take every failure of their check" if matching else ""
-        raise ParrotError(f"no rule matches {path}{but}")
-    if chosen and chosen.spec.llm_config:
-        raise SetupError(f"{chosen.name} asks an LLM; run the check with --dry-run to see its diff")
-    return preview(charm_path or Path(), chosen, library, path, collection, env, as_json)
-
-
-def _saved_log(path: Path) -> Log:
-    log = read_saved(path, None, Redactor())
-    # tox names the env and the charm's folder, which a real run takes out of the paths.
-    if place := re.search(r"(?m)^\S+: exit \S+ \(.*?\) (.+?)> ", log.output):
-        return read_saved(path, Path(place[1]), Redactor())
-    return log
-
-
-def _is_a_catch_all(rule: Rule) -> bool:
-    return all(condition.fact == "collection" for condition in rule.spec.when)
-
-
-def _show_matches(
-    library: Library, rules: Sequence[Rule], log: Log, collection: str | None, as_json: bool
-) -> list[Rule]:
-    """Print a row for each rule, and return the rules that match."""
-    rows = []
-    for rule in sorted(rules, key=lambda each: each.spec.order):
-        served = [each for each in library.collections_of(rule.spec) if collection in (None, each)]
-        try:
-            result = rule.spec.match(
-                log.facts() | {"collection": next(iter(served), ""), "digest": log.digest}
-            )
-            why = "" if isinstance(result, dict) else f"not true: {one_line(str(result), 160)}"
-        except TimeoutError:
-            result, why = None, "its regex takes too long"
-        if not served:
-            why = f"it is not for {collection}"
-        elif rule.name in library.disabled:
-            why = "it is disabled"
-        captures = result if isinstance(result, dict) and not why else {}
-        rows.append({"name": rule.name, "matches": not why, "why": why, "captures": captures})
-    rows.sort(key=lambda row: not row["matches"])
-    _print(as_json, rows, rows, ["name", "matches", "why", "captures"])
-    matching = {row["name"] for row in rows if row["matches"]}
-    return [rule for rule in rules if rule.name in matching]
-
-
-def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
-    library = _library()
-    rules, embedder = library.rules, str(model_dir or parrot.settings(os.environ).embedder)
+@rules.command()
+@click.argument("text")
+@click.option(
+    "--model-dir",
+    type=FOLDER,
+    help="A local all-MiniLM-L6-v2 in ONNX form. [default: PARROT_EMBEDDER]",
+)
+@click.option("--limit", type=click.IntRange(1), default=5, show_default=True)
+@json_option
+def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> None:
+    """Find rules by meaning."""
+    library, embedder = load_library(), str(model_dir or parrot.settings(os.environ).embedder)
     index = Index(library, embedder, os.environ)
     try:
         found = index.nearest(text, limit, needs_the_model=bool(embedder))
@@ -158,123 +114,97 @@ def search(text: str, model_dir: Path | None, limit: int, as_json: bool) -> int:
         {
             "name": name,
             "score": round(score, 2),
-            "description": one_line(rules[name].spec.description),
+            "description": one_line(library.rules[name].spec.description),
         }
         for name, score in found.items()
     ]
-    return _print(
-        as_json, {"method": index.method, "results": rows}, rows, ["name", "score", "description"]
-    )
+    if as_json:
+        print_json({"method": index.method, "results": rows})
+    else:
+        print_table(rows, ["name", "score", "description"])
 
 
-def promote(given: str, as_json: bool) -> int:
-    library = _library()
+@rules.command()
+@click.argument("given", metavar="RULE")
+@json_option
+def promote(given: str, as_json: bool) -> None:
+    """Adopt a rule: a file from an output folder, or a name under rules/ephemeral/."""
+    library = load_library()
     ephemeral = library.home / "rules/ephemeral" / f"{given}.rule.yaml"
     path = Path(given) if Path(given).is_file() else ephemeral
     if not path.is_file():
         raise SetupError(f"{given} is neither a file nor a rule under {ephemeral.parent}")
-    rule = _from_a_file(library, path)
-    if faults := learned_faults(rule, library, Redactor.from_environment(os.environ), []):
+    rule = read_rule_file(library, path)
+    faults = learned_faults(rule, library, Redactor.from_environment(os.environ), [])
+    if faults:
         raise ParrotError(f"{rule.name} was not promoted: {'; '.join(faults)}")
     saved = save(library.home, files_of(rule, library.scripts))
     shutil.copyfile(path, saved[0])  # the rule as it was written, with its comments
     if path == ephemeral:
         path.unlink()
-    return _changed(as_json, rule.name, "active", saved)
+    _print_change(rule.name, "active", saved, as_json)
 
 
-def disable(name: str, reason: str, as_json: bool) -> int:
-    library = _library()
-    marker = library.home / "rules" / f"{_named(library, name).name}.disabled"
+@rules.command()
+@click.argument("name")
+@click.option("--reason", default="", help="Kept with the rule.")
+@json_option
+def disable(name: str, reason: str, as_json: bool) -> None:
+    """Stop trying a rule."""
+    marker = _marker(load_library(), name)
     marker.parent.mkdir(exist_ok=True)
     earlier = read_bounded(marker) if marker.exists() else b""
     with marker.open("a", encoding="utf-8") as stream:  # an earlier reason stays
         if reason.encode() not in earlier:
             stream.write(f"{reason}\n" if earlier[-1:] in b"\n" else f"\n{reason}\n")
-    return _changed(as_json, name, "disabled", [marker])
+    _print_change(name, "disabled", [marker], as_json)
 
 
-def enable(name: str, as_json: bool) -> int:
-    library = _library()
-    marker = library.home / "rules" / f"{_named(library, name).name}.disabled"
-    if name in library.disabled and not marker.exists():
+@rules.command()
+@click.argument("name")
+@json_option
+def enable(name: str, as_json: bool) -> None:
+    """Try a disabled rule again."""
+    library = load_library()
+    marker = _marker(library, name)
+    existed = marker.exists()
+    if name in library.disabled and not existed:
         raise ParrotError(
             f"{name} is disabled in parrot's own rules/; unset PARROT_HOME to enable it"
         )
     if holds_a_rule(marker):
         raise ParrotError(f"{marker} holds a rule, which would be lost; rename or remove the file")
-    existed = marker.exists()
     marker.unlink(missing_ok=True)
-    return _changed(as_json, name, "active", [marker] if existed else [])
+    _print_change(name, "active", [marker] if existed else [], as_json)
 
 
-def _library() -> Library:
-    library = parrot.library(os.environ)
-    for problem in library.problems:
-        say(f"warning: skipped {problem}")
-    return library
+def _marker(library: Library, name: str) -> Path:
+    """Return the file whose presence disables a rule."""
+    return library.home / "rules" / f"{named(library, name).name}.disabled"
 
 
-def _candidates(library: Library) -> list[Rule]:
-    found = []
-    for path in sorted(library.home.glob("rules/ephemeral/*.rule.yaml")):
-        try:
-            found.append(library.read_rule(path))
-        except RuleError as error:
-            say(f"warning: skipped {path}:{error.line}: {error.reason}")
-    return found
-
-
-def _from_a_file(library: Library, path: Path) -> Rule:
-    """With the Python actions that an output folder has beside it."""
-    try:
-        beside = sorted(path.resolve().parent.parent.glob("actions/*.py"))
-        return library.read_rule(
-            path, tuple(s for file in beside for s in scripts_in(read_bounded(file)))
-        )
-    except RuleError as error:
-        raise ParrotError(f"{path}:{error.line}: {error.reason}") from None
-
-
-def _named(library: Library, name: str) -> Rule:
-    if name not in library.rules:
-        close = difflib.get_close_matches(name, library.rules, n=1)
-        hint = f"did you mean {close[0]}?" if close else "see `parrot rules list`"
-        raise SetupError(f"there is no rule {name}; {hint}")
-    return library.rules[name]
-
-
-def _summary(library: Library, rule: Rule, state: str = "") -> dict[str, Any]:
+def _summary(library: Library, rule: Rule) -> dict[str, str]:
     spec = rule.spec
-    shipped = rule.path is not None and rule.path.parent == PACKAGE / "rules"
-    origin = "shipped" if shipped else "written"
+    origin = "shipped" if rule.is_shipped else "written"
     if spec.origin:
         origin = f"learned {spec.origin.date} from {spec.origin.model}"
+    state = "disabled" if rule.name in library.disabled else "active"
+    if rule is not library.rules.get(rule.name):
+        state = "ephemeral"
+    by_tags = ", ".join(library.collections_of(spec))
     return {
         "name": rule.name,
-        "collection": spec.collection
-        if spec.collection != "default"
-        else ", ".join(library.collections_of(spec)),
+        "collection": by_tags if spec.collection == "default" else spec.collection,
         "kind": "llm" if spec.llm_config else "deterministic",
-        "state": state or ("disabled" if rule.name in library.disabled else "active"),
+        "state": state,
         "origin": origin,
         "path": str(rule.path),
     }
 
 
-def _changed(as_json: bool, name: str, state: str, files: list[Path]) -> int:
+def _print_change(name: str, state: str, files: list[Path], as_json: bool) -> None:
     if as_json:
-        return _print(True, {"name": name, "state": state, "files": list(map(str, files))})
+        print_json({"name": name, "state": state, "files": list(map(str, files))})
+        return
     names = ", ".join(str(file) if file.exists() else f"the removal of {file}" for file in files)
     print(f"{name} is {state}" + (f"; review and commit {names}" if files else ""))
-    return 0
-
-
-def _print(
-    as_json: bool, data: object, rows: Sequence[Mapping[str, Any]] = (), columns: Sequence[str] = ()
-) -> int:
-    if as_json:
-        print_json(data)
-    else:
-        print_table(rows, columns)
-    return 0

@@ -1,4 +1,4 @@
-"""`parrot rules stats`: how the rules fare, in runs' reports and with their reviewers."""
+"""`parrot rules stats`: count how the rules fare, in runs' reports and with reviewers."""
 
 import os
 import re
@@ -7,8 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import click
+
 from parrot._base.console import count, inert, say
 from parrot._base.errors import ParrotError, SetupError
+from parrot._cli.shared_options import json_option
 from parrot._cli.tables import print_json, print_table
 from parrot._delivery import outcomes
 from parrot._delivery.context import Host
@@ -16,20 +19,32 @@ from parrot._delivery.forges.forge import DeliveryError
 from parrot._report import stats as reports
 
 
-def stats(paths: Sequence[Path], repositories: Sequence[str], as_json: bool) -> int:
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--repo",
+    "repositories",
+    multiple=True,
+    metavar="OWNER/NAME",
+    help="Read what became of its fix PRs. Repeatable.",
+)
+@json_option
+def stats(paths: Sequence[Path], repositories: Sequence[str], as_json: bool) -> None:
+    """Add up report.json files or the folders that hold them, or a repository's fix PRs."""
+    if not paths and not repositories:
+        raise click.UsageError("give the output folders of some runs, or --repo OWNER/NAME")
     totals = _of_reports(paths) if paths else {}
     if repositories:
         totals["pull_requests"] = _of_pulls(repositories)
     if as_json:
         print_json(totals)
-        return 0
+        return
     if paths:
         _print_reports(totals)
     if paths and repositories:
         print()
     if repositories:
         _print_pulls(totals["pull_requests"])
-    return 0
 
 
 def _of_reports(paths: Sequence[Path]) -> dict[str, Any]:
@@ -48,8 +63,8 @@ def _print_reports(totals: dict[str, Any]) -> None:
     print_table(totals["rules"], ["rule", "heals", "misses"])
     ended = ", ".join(f"{number} {name}" for name, number in totals["outcomes"].items())
     print(f"{count(totals['runs'], 'run')}: {ended}")
-    if (share := totals["share_without_model"]) is not None:
-        print(f"{share:.0%} of heals needed no LLM")
+    if totals["share_without_llm"] is not None:
+        print(f"{totals['share_without_llm']:.0%} of heals needed no LLM")
     print(f"{count(totals['llm_calls'], 'LLM call')}, {count(totals['tokens'], 'token')}")
 
 
@@ -93,5 +108,5 @@ def _print_pulls(totals: dict[str, Any]) -> None:
             name = inert(row["rule"])
             print(
                 f"\nPeople keep refusing {name}: they closed {row['closed']} of its PRs and merged "
-                f"{row['merged']}. Read those, and mend it or run `parrot rules disable {name}`."
+                f"{row['merged']}. Read those, and correct it or run `parrot rules disable {name}`."
             )

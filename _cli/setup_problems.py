@@ -1,4 +1,4 @@
-"""What in a repository's set-up keeps a fix from arriving, each with its remedy."""
+"""Find what in a repository's set-up would keep a fix from arriving, and word the remedy."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,20 +16,19 @@ _RENOVATE = ("renovate.json*", ".renovaterc*", ".github/renovate.json*", ".gitla
 
 
 def in_the_files(root: Path, workflows: Sequence[Workflow]) -> Iterator[str]:
+    """Yield the problems that the repository's own files show."""
     yield from _missing_permissions(workflows)
     yield from branch_filters(workflows)
     yield from renovate(root)
     for workflow, _, step in _parrot_steps(workflows):
-        if not step.writes:
-            continue
-        if not workflow.path.startswith(".github/") and not step.token:
+        if step.writes and not step.token and not workflow.path.startswith(".github/"):
             yield f"{workflow.path}: {NEEDS_A_USER}"
     if any(root.glob(".github/dependabot.y*ml")):
         yield from _dependabot(workflows)
 
 
 def on_the_forge(host: Host, forge: Forge | None, workflows: Sequence[Workflow]) -> Iterator[str]:
-    """`forge` is None if it does not answer."""
+    """Yield the problems that depend on the forge. `forge` is None if it does not answer."""
     steps = list(_parrot_steps(workflows))
     has_v4 = host.server == "https://github.com" or host.server.endswith(".ghe.com")
     for path in dict.fromkeys(workflow.path for workflow, _, step in steps if step.publishes):
@@ -69,14 +68,14 @@ def _parrot_steps(workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Job
 
 
 def _missing_permissions(workflows: Sequence[Workflow]) -> Iterator[str]:
-    """A called workflow cannot have more than its caller, and asking for more fails at start-up."""
+    """Yield the jobs that cannot deliver. A called workflow has no more rights than its caller."""
     for workflow in workflows:
         for job in workflow.jobs:
             called = (each for each in workflows if f"./{each.path}" == job.calls)
             below = [w for each in called for w in each.with_callees(workflows)]
             steps = [*job.parrot_steps, *(step for _, _, step in _parrot_steps(below))]
-            needs = any(step.writes and not step.token for step in steps)
-            if needs and (lacking := job.lacks(_TO_DELIVER)):
+            lacking = job.lacks(_TO_DELIVER)
+            if lacking and any(step.writes and not step.token for step in steps):
                 wanted = " and ".join(f"`{name}: write`" for name in lacking)
                 whom = f"calls {job.calls}, and caps its permissions" if below else "runs parrot"
                 yield f"{workflow.path}: the job {job.name} {whom}; give it {wanted}"

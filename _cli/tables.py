@@ -1,4 +1,4 @@
-"""How the `parrot rules` and `parrot queue` commands print what they have found."""
+"""Print what `parrot rules` and `parrot queue` have found, as JSON or as a table."""
 
 import json
 import sys
@@ -32,6 +32,6 @@ def print_table(
 def _cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        ", ".join(f"{k}={v}" for k, v in value.items()) if isinstance(value, dict) else str(value)
-    )
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={item}" for key, item in value.items())
+    return str(value)

@@ -1,4 +1,4 @@
-"""A repository's workflows, as far as `parrot init` and `parrot check` need to read them."""
+"""Read a repository's workflows, as far as `parrot init` and `parrot check` need them."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ import yaml
 from parrot._base.console import say
 from parrot._base.text import one_line
 
-FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
+_FOLDERS = (".github/workflows", ".gitea/workflows", ".forgejo/workflows")
 _PARROT_COMMAND = re.compile(r"\bparrot (lint|static|unit|itest|integration|fix|publish)\b")
 _CHECKERS = re.compile(r"\b(tox|pytest|ruff|parrot|(make|just) (lint|static|unit|test|check))\b")
 _CHECKING = re.compile(r"charm|lint|static|unit|test|quality|pull.request|\bci\b")
@@ -19,18 +19,19 @@ _ABOUT_OTHER_THINGS = re.compile(r"docs|rtd|terraform|renovate|release.notes|wor
 
 
 def _mapping(value: object) -> Mapping[str, Any]:
+    """Return the value if it is a mapping. A workflow may have any shape, and is not validated."""
     return value if isinstance(value, dict) else {}
 
 
 @dataclass(frozen=True)
 class Step:
-    """One that runs parrot, as the action or as a command."""
+    """A step that runs parrot, as the action or as a command."""
 
     data: Mapping[str, Any]
 
     @property
     def action(self) -> str:
-        """The action's repository. Empty for a command, or for a copy in this repository."""
+        """The action's repository, which is empty for a command or a copy in this repository."""
         uses = str(self.data.get("uses", ""))
         return "" if uses.startswith(".") or "://" in uses else "/".join(re.split("[/@]", uses)[:2])
 
@@ -44,7 +45,7 @@ class Step:
 
     @property
     def writes(self) -> bool:
-        """Whether it delivers to the forge."""
+        """True if the step delivers to the forge."""
         is_dry = (
             self.inputs.get("deliver") in ("patch", "local") or self.inputs.get("dry-run") == "true"
         )
@@ -54,7 +55,7 @@ class Step:
 
     @property
     def token(self) -> str:
-        """The expression for a token other than the job's own, if it is given one."""
+        """The expression for the step's token, or an empty string if it uses the job's own."""
         variables = _mapping(self.data.get("env"))
         names = ("GH_TOKEN", "GITEA_TOKEN", "FORGEJO_TOKEN", "GITHUB_TOKEN")
         given = (str(each or "") for each in (self.inputs.get("token"), *map(variables.get, names)))
@@ -67,11 +68,11 @@ class Job:
     name: str
     data: Mapping[str, Any]
     permissions: object
-    """Its own, or else its workflow's. None if neither says."""
+    """The job's permissions, or else its workflow's, or None if neither has any."""
 
     @property
     def calls(self) -> str:
-        """The reusable workflow that it is, as it is written."""
+        """The reusable workflow that the job calls, as its `uses` gives it."""
         return str(self.data.get("uses", ""))
 
     @property
@@ -85,7 +86,7 @@ class Job:
         ]
 
     def lacks(self, wanted: Sequence[str]) -> list[str]:
-        """Those of these permissions for which it is given less than `write`."""
+        """Return the wanted permissions for which the job is given less than `write`."""
         if self.permissions is None or self.permissions == "write-all":
             return []
         return [name for name in wanted if _mapping(self.permissions).get(name) != "write"]
@@ -94,7 +95,7 @@ class Job:
 @dataclass(frozen=True)
 class Workflow:
     path: str
-    """From the repository's root."""
+    """The file's path from the repository's root."""
     data: Mapping[str, Any]
 
     @property
@@ -114,8 +115,12 @@ class Workflow:
         default = self.data.get("permissions")
         return [Job(name, job, job.get("permissions", default)) for name, job in jobs]
 
+    @property
+    def runs_parrot(self) -> bool:
+        return any(job.parrot_steps for job in self.jobs)
+
     def with_callees(self, workflows: Sequence["Workflow"]) -> list["Workflow"]:
-        """Itself, and the reusable workflows of this repository that it leads to."""
+        """Return this workflow, and the reusable workflows of this repository that it leads to."""
         found: list[Workflow] = [self]
         for each in found:
             called = {job.calls for job in each.jobs}
@@ -123,28 +128,29 @@ class Workflow:
         return found
 
     def checks_charms(self, workflows: Sequence["Workflow"]) -> bool:
-        """Another repository's reusable workflow cannot be read, so its file's name must tell."""
+        """Guess whether the workflow runs a charm's checks.
+
+        A reusable workflow in another repository cannot be read, so it is judged by its name.
+        """
         jobs = [job for each in self.with_callees(workflows) for job in each.jobs]
         foreign = (job.calls for job in jobs if job.calls and not job.calls.startswith("./"))
         names = [each.partition("@")[0].rpartition("/")[2] for each in foreign]
         if any(_CHECKING.search(name) and not _ABOUT_OTHER_THINGS.search(name) for name in names):
             return True
         steps = "\n".join(str(job.data.get("steps")) for job in jobs)
-        return bool(_CHECKERS.search(steps)) and not _ABOUT_OTHER_THINGS.search(
-            self.path.rpartition("/")[2]
-        )
+        file_name = self.path.rpartition("/")[2]
+        return bool(_CHECKERS.search(steps)) and not _ABOUT_OTHER_THINGS.search(file_name)
 
 
 def read_workflows(root: Path) -> list[Workflow]:
     workflows = []
-    files = (file for folder in FOLDERS for file in sorted((root / folder).glob("*.y*ml")))
+    files = (file for folder in _FOLDERS for file in sorted((root / folder).glob("*.y*ml")))
     for file in files:
         path = file.relative_to(root).as_posix()
         try:
             # With this loader every scalar is a string, so `on` does not become True.
-            workflows.append(
-                Workflow(path, _mapping(yaml.load(file.read_bytes(), yaml.BaseLoader)))
-            )
+            data = yaml.load(file.read_bytes(), yaml.BaseLoader)
+            workflows.append(Workflow(path, _mapping(data)))
         except (OSError, yaml.YAMLError, RecursionError) as error:
             say(f"warning: skipped {path}, which cannot be read: {one_line(str(error))}")
     return workflows

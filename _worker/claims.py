@@ -1,4 +1,4 @@
-"""Taking a report off procrastinate's queue, and giving it back or finishing it.
+"""Take a report off procrastinate's queue, and give it back or finish it.
 
 procrastinate's own worker stops when the database restarts, and cannot change a job and a report in
 one transaction. So its queries are run here. Each claim registers as a worker of its own, whose id
@@ -17,12 +17,12 @@ from parrot._base.errors import ParrotError
 from parrot._worker.database import Connection
 from parrot._worker.reports import Report, Status
 
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 _COSTS = ("llm_calls", "tokens", "seconds")
 _NO_OUTPUT: dict[str, Any] = {"output": None, "result": None, "is_undelivered": False}
 
 
-class Lost(ParrotError):
+class ClaimLost(ParrotError):
     def __init__(self) -> None:
         super().__init__("its claim has lapsed, so it is left to another worker")
 
@@ -36,30 +36,35 @@ class Duplicate(Exception):
 
 @dataclass(frozen=True)
 class Claim:
+    """One worker's hold on one report, which lasts as long as its heartbeat."""
+
     id: int
     report: Report
     attempt: int
     log: str
-    """Of the earlier attempts."""
+    """The log of the earlier attempts."""
     job: int
     worker: int
+    """The id under which the claim is registered with procrastinate."""
 
 
 @dataclass(frozen=True)
 class Ending:
+    """How an attempt at a report ended."""
+
     status: Status
     summary: str
     failure: str = ""
-    """The same for like failures."""
+    """A description that is the same for like failures in other repositories."""
     pr_url: str | None = None
-    may_pass: bool = False
-    """Whether another attempt is worth making."""
+    may_retry: bool = False
+    """True if the failure may be transient, so that another attempt is worth making."""
     is_undelivered: bool | None = None
-    """Whether the stored output may be published as it is. None leaves that as it was."""
+    """True if the stored output still awaits delivery. None leaves the column as it was."""
 
 
 def take(connection: Connection) -> Claim | None:
-    """The report that has waited longest, of those that are due."""
+    """Claim the report that has waited longest of those that are due, if there is one."""
     mark = """
         UPDATE failure_reports
         SET status = 'claimed', worker_id = %s, attempts = attempts + 1, retry_at = NULL,
@@ -73,19 +78,21 @@ def take(connection: Connection) -> Claim | None:
         if job["id"] is None:
             connection.execute(queries["unregister_worker"], {"worker_id": worker})
             return None
-        if row := connection.execute(mark, [worker, job["args"]["report"]]).fetchone():
+        row = connection.execute(mark, [worker, job["args"]["report"]]).fetchone()
+        if row:
             report = Report(*(row[each.name] for each in fields(Report)))
             return Claim(row["id"], report, row["attempts"], row["log"], job["id"], worker)
         _delete_job(connection, job["id"])  # its report was deleted, or retried before its time
 
 
 def renew(connection: Connection, claim: Claim, log: str) -> None:
+    """Record a heartbeat, and store the log so far."""
     _update(connection, claim, log=log)
     connection.execute(queries["update_heartbeat"], {"worker_id": claim.worker})
 
 
-def pin(connection: Connection, claim: Claim, head: str) -> bytes | None:
-    """Say which commit is being healed. Returns any output for it that awaits delivery."""
+def record_head(connection: Connection, claim: Claim, head: str) -> bytes | None:
+    """Record which commit is being healed, and return any output for it that awaits delivery."""
     row = _held(connection, claim, "head_sha", "repository", "output", "is_undelivered")
     if row["head_sha"] == head:
         return row["output"] if row["is_undelivered"] else None
@@ -102,7 +109,7 @@ def pin(connection: Connection, claim: Claim, head: str) -> bytes | None:
     return None
 
 
-def follow(connection: Connection, claim: Claim, original: int, log: str) -> None:
+def finish_as_duplicate(connection: Connection, claim: Claim, original: int, log: str) -> None:
     """End a claim on a duplicate, which from now on shows what its original does."""
     (shown,) = connection.execute(
         "SELECT status, failure, summary, pr_url, result FROM failure_reports "
@@ -113,15 +120,17 @@ def follow(connection: Connection, claim: Claim, original: int, log: str) -> Non
     _release(connection, claim, same_as=original, head_sha=None, log=log, **(_NO_OUTPUT | shown))
 
 
-def give_up_the_commit(connection: Connection, claim: Claim) -> None:
-    """For a report that checks nothing, so that its commit can be queued again."""
+def release_commit(connection: Connection, claim: Claim) -> None:
+    """Let the commit of a report that has checked nothing be queued again."""
     _update(connection, claim, commit_sha=None, head_sha=None)
 
 
-def keep(connection: Connection, claim: Claim, output: bytes, result: dict[str, Any]) -> None:
+def store_output(
+    connection: Connection, claim: Claim, output: bytes, result: dict[str, Any]
+) -> None:
     """Store what healing made, and renew the claim for its delivery. Costs add up."""
     row = _held(connection, claim, "output", *_COSTS)
-    if row["output"] != output:  # else this has just been done
+    if row["output"] != output:  # else this call is a repeat, after a lost connection
         costs = {name: row[name] + result[name] for name in _COSTS}
         _update(
             connection, claim, output=output, result=Jsonb(result), is_undelivered=True, **costs
@@ -130,7 +139,7 @@ def keep(connection: Connection, claim: Claim, output: bytes, result: dict[str, 
 
 
 def finish(connection: Connection, claim: Claim, ending: Ending, log: str, wait: float) -> None:
-    """With a `wait` in seconds, the report is due again after it."""
+    """End a claim. Unless `wait` is 0, the report is due again after that many seconds."""
     columns: dict[str, Any] = {"failure": ending.failure, "pr_url": ending.pr_url, "log": log}
     if wait:
         (due,) = connection.execute("SELECT now() + make_interval(secs => %s) AS at", [wait])
@@ -141,11 +150,11 @@ def finish(connection: Connection, claim: Claim, ending: Ending, log: str, wait:
 
 
 def hand_back(connection: Connection, claim: Claim, log: str) -> None:
-    """It does not count as an attempt."""
+    """Open the report again, without counting this attempt."""
     _release(connection, claim, status=Status.OPEN, attempts=claim.attempt - 1, log=log)
 
 
-def free_the_stalled(connection: Connection, lease: float) -> list[int]:
+def free_stalled(connection: Connection, lease: float) -> list[int]:
     """Take their reports from the workers whose heartbeat has stopped, and return the ids."""
     (server,) = connection.execute(
         "SELECT now() - pg_postmaster_start_time() < make_interval(secs => %s) AS is_fresh", [lease]
@@ -162,7 +171,7 @@ def free_the_stalled(connection: Connection, lease: float) -> list[int]:
     for job in connection.execute(queries["select_stalled_jobs_by_heartbeat"], asked).fetchall():
         number, worker = job["args"]["report"], job["worker_id"]
         why = "its worker stopped answering"
-        values = {"most": MOST_ATTEMPTS, "why": why, "id": number, "worker": worker}
+        values = {"most": MAX_ATTEMPTS, "why": why, "id": number, "worker": worker}
         if connection.execute(free, values).rowcount:
             freed.append(number)
         # Another worker may be doing the same.
@@ -175,30 +184,33 @@ def free_the_stalled(connection: Connection, lease: float) -> list[int]:
 
 
 def is_idle(connection: Connection) -> bool:
-    """Whether no report is claimed or due."""
+    """Return True if no report is claimed or due."""
     query = "SELECT FROM procrastinate_jobs WHERE coalesce(scheduled_at <= now(), true) LIMIT 1"
     return not connection.execute(query).rowcount
 
 
 def _held(connection: Connection, claim: Claim, *columns: str) -> dict[str, Any]:
+    """Return these columns of the report, or raise ClaimLost."""
     names = SQL(", ").join(map(Identifier, columns))
     query = SQL("SELECT {} FROM failure_reports WHERE id = %s AND worker_id = %s").format(names)
-    if not (row := connection.execute(query, [claim.id, claim.worker]).fetchone()):
-        raise Lost
+    row = connection.execute(query, [claim.id, claim.worker]).fetchone()
+    if not row:
+        raise ClaimLost
     return row
 
 
 def _update(connection: Connection, claim: Claim, **columns: Any) -> None:
+    """Set these columns of the report, or raise ClaimLost."""
     settings = (SQL("{} = %s").format(Identifier(name)) for name in columns)
     query = SQL(
         "UPDATE failure_reports SET {}, updated_at = now() WHERE id = %s AND worker_id = %s"
     ).format(SQL(", ").join(settings))
     if not connection.execute(query, [*columns.values(), claim.id, claim.worker]).rowcount:
-        raise Lost
+        raise ClaimLost
 
 
 def _release(connection: Connection, claim: Claim, **columns: Any) -> None:
-    """If the report is to wait again, a trigger gives it a new job."""
+    """End a claim and delete its job. If the report is to wait again, a trigger adds a new one."""
     _update(connection, claim, worker_id=None, **columns)
     _delete_job(connection, claim.job)
     connection.execute(queries["unregister_worker"], {"worker_id": claim.worker})

@@ -1,31 +1,34 @@
-"""A report's repository as the worker itself holds it: bare, with no file checked out."""
+"""Look up and clone a report's repository. The worker's own clone has no file checked out."""
 
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line
 from parrot._delivery.context import Host, Target, target_of_pull
 from parrot._delivery.forges.forge import DeliveryError, Json
 from parrot._worker.fleet import Address, Fleet
-from parrot._worker.reports import Report
+from parrot._worker.reports import Report, charm_folder
+from parrot._workspace.checkout import Checkout
 from parrot._workspace.repo import Repo
 
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 
 
-class Closed(ParrotError):
+class PullClosed(ParrotError):
     """The report's pull request is no longer open."""
 
 
 class NoSuchRef(SetupError):
-    pass
+    """The repository has no branch, tag or commit of the report's name."""
 
 
 class Origin:
+    """A report's repository, as git reaches it from `folder` with the forge's token."""
+
     def __init__(self, address: Address, host: Host, folder: Path) -> None:
-        """Git is started in `folder`."""
         self._address, self._host, self._folder = address, host, folder
 
     def git(self, command: str, *arguments: str) -> str:
@@ -38,7 +41,7 @@ class Origin:
         return finished.stdout.text()
 
     def look_up(self, ref: str) -> tuple[str, str | None]:
-        """The ref, or for none the default branch, and its commit if that needs no clone."""
+        """Return the ref, by default the default branch, with its commit if that needs no clone."""
         patterns = ["HEAD", "refs/heads/*", "refs/tags/*"]
         lines = self.git("ls-remote", "--symref", "--", self._address.url, *patterns).splitlines()
         pairs = [line.split("\t", 1) for line in lines]
@@ -56,6 +59,7 @@ class Origin:
 
 
 def open_pull(host: Host, number: int) -> Json:
+    """Return the pull request, or raise PullClosed if it is not open."""
     try:
         pull = host.connect().call("GET", f"pulls/{number}")
     except DeliveryError as error:
@@ -65,20 +69,29 @@ def open_pull(host: Host, number: int) -> Json:
             f"{host.repository} has no pull request {number} that the token can read"
         ) from None
     if pull["state"] != "open":
-        raise Closed(f"pull request {number} is no longer open")
+        raise PullClosed(f"pull request {number} is no longer open")
     return pull
 
 
 @dataclass(frozen=True)
 class Clone:
+    """The worker's bare clone for one report, and what is to be healed in it."""
+
     root: Path
     target: Target
     tested: str
     """The commit that the checks run on. For a PR on GitHub, that is its merge with the base."""
+    charm_paths: tuple[str, ...]
+    """The charm that the report names, if it names one."""
     pull: Json | None
 
+    @property
+    def checkout(self) -> Checkout:
+        return Checkout(self.root, self.root / ".git")
+
     @classmethod
-    def make(cls, report: Report, fleet: Fleet, folder: Path) -> "Clone":
+    def make(cls, report: Report, fleet: Fleet, folder: Path) -> Self:
+        charm_paths = (charm_folder(report.charm_path),) if report.charm_path else ()
         address = Address.parse(report.repo_url)
         fleet.require_allowed(address)
         host = fleet.require_forge(address) if report.pr else fleet.host_of(address)
@@ -91,28 +104,31 @@ class Clone:
         origin.git("fetch", "--quiet", "origin", *(f"+{each}*:{each}*" for each in prefixes))
         if not pull:
             target = _of_ref(repo, host, report)
-            return cls(root, target, target.head, None)
+            return cls(root, target, target.head, charm_paths, None)
         target = target_of_pull(host, pull)
         if not _commit(repo, target.head):
             raise ParrotError(f"the head of pull request {report.pr} moved during the clone")
         merge = _commit(repo, f"refs/pull/{report.pr}/merge")
         is_current = merge and target.head in repo.commit_text(merge).parents
-        return cls(root, target, merge if is_current else target.head, pull)
+        return cls(root, target, merge if is_current else target.head, charm_paths, pull)
 
 
 def _of_ref(repo: Repo, host: Host, report: Report) -> Target:
-    """A branch is healed as it is now, since a fix for an older commit could not be merged."""
+    """Return the target for a ref. A branch's is its tip, since only a fix on that can merge."""
     default = (repo.maybe("symbolic-ref", "HEAD") or "").removeprefix("refs/heads/")
     ref = report.ref or report.commit_sha or "HEAD"
     branch = default if ref == "HEAD" else ref.removeprefix("refs/heads/")
     if repo.maybe("show-ref", "--verify", f"refs/heads/{branch}"):
         return Target(host, _commit(repo, f"refs/heads/{branch}"), branch)
-    if not (sha := _commit(repo, ref)):
+    sha = _commit(repo, ref)
+    if not sha:
         raise NoSuchRef(f"{report.repo_url} has no branch, tag or commit called {ref}")
     # A commit is queued once, so this report also stands for the branch whose tip it is.
     tips = repo("for-each-ref", f"--points-at={sha}", "--format=%(refname:lstrip=2)", "refs/heads")
     names = tips.splitlines()
-    return Target(host, sha, default if default in names else names[0] if len(names) == 1 else "")
+    if default in names:
+        return Target(host, sha, default)
+    return Target(host, sha, names[0] if len(names) == 1 else "")
 
 
 def _commit(repo: Repo, name: str) -> str:

@@ -1,7 +1,8 @@
-"""The connection to PostgreSQL, and the schema's versions."""
+"""Connect to PostgreSQL, and set up or upgrade the queue's schema."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -12,6 +13,7 @@ from psycopg.rows import DictRow, dict_row
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.redact import Redactor
 from parrot._base.signals import uninterrupted
 from parrot._base.text import one_line
 
@@ -23,14 +25,15 @@ _DEFAULTS = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "application_nam
 
 
 class Unreachable(ParrotError):
-    pass
+    """The database is down, or takes no writes."""
 
 
 class Database:
-    """For one thread. It connects again after a failure."""
+    """A connection for one thread, which is made again after a failure."""
 
     def __init__(self, environ: Mapping[str, str]) -> None:
-        if not (url := environ.get("PARROT_DATABASE_URL", "").strip()):
+        url = environ.get("PARROT_DATABASE_URL", "").strip()
+        if not url:
             raise SetupError("set PARROT_DATABASE_URL, such as postgresql://parrot@host/parrot")
         try:
             self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
@@ -41,6 +44,9 @@ class Database:
         if "@" in self._options.get("host", "")[1:] or "@" in self._options.get("dbname", ""):
             raise SetupError("in PARROT_DATABASE_URL's password, write @ as %40 and / as %2F")
         self._connection: Connection | None = None
+        self.password: str = self._options.get("password", "")
+        self.redact = Redactor.from_environment({**environ, "DATABASE_PASSWORD": self.password})
+        """Masks the environment's secrets, and the password however the URL spells it."""
 
     def __enter__(self) -> Self:
         return self
@@ -48,10 +54,6 @@ class Database:
     def __exit__(self, *_: object) -> None:
         if self._connection:
             self._connection.close()
-
-    @property
-    def password(self) -> str:
-        return self._options.get("password", "")
 
     def do[T](self, work: Callable[..., T], *arguments: Any) -> T:
         """Call `work` with a connection and the arguments, in one transaction."""
@@ -68,8 +70,8 @@ class Database:
             said = error.diag.message_primary or str(error)  # its details quote the row
             raise ParrotError(f"the database refused: {one_line(said)}") from None
 
-    def patiently[T](self, work: Callable[..., T], *arguments: Any) -> T:
-        """The same, waiting for as long as the database is away. The work may be done twice."""
+    def do_with_retries[T](self, work: Callable[..., T], *arguments: Any) -> T:
+        """Call `do` until the database is reachable. The work may be done twice."""
         pause = 0.0
         while True:
             try:
@@ -81,8 +83,16 @@ class Database:
                 pause = min(2 * pause or 0.25, 4)
 
 
+@contextmanager
+def open_queue(environ: Mapping[str, str]) -> Iterator[Database]:
+    """Connect to the database, and bring its schema up to date."""
+    with Database(environ) as database:
+        database.do(set_up)
+        yield database
+
+
 def stored_version(connection: Connection) -> int:
-    """0 for a database that has not been set up. Raises for one that parrot cannot use."""
+    """Return the schema's version, or 0 for a new database. Raises if parrot cannot use it."""
 
     def has(table: str) -> bool:
         query = "SELECT FROM pg_class WHERE relname = %s AND pg_table_is_visible(oid)"
@@ -91,7 +101,8 @@ def stored_version(connection: Connection) -> int:
     if not has("parrot_schema"):
         if has("procrastinate_jobs") or has("failure_reports"):
             raise SetupError("that database holds another queue; give parrot one of its own")
-        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+        encoding = connection.info.parameter_status("server_encoding")
+        if encoding != "UTF8":
             raise SetupError(f"that database's encoding is {encoding}; create it with -E UTF8")
         (schema,) = connection.execute(
             "SELECT has_schema_privilege(current_schema(), 'CREATE') AS is_ours"
@@ -111,8 +122,10 @@ def stored_version(connection: Connection) -> int:
 
 
 def set_up(connection: Connection) -> None:
+    """Apply each version of the schema that the database lacks."""
     connection.execute("SELECT pg_advisory_xact_lock(%s)", [_SET_UP_LOCK])
-    if not (found := stored_version(connection)):
+    found = stored_version(connection)
+    if not found:
         connection.execute(SchemaManager.get_schema())
         connection.execute(
             "CREATE TABLE parrot_schema "

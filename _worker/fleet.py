@@ -1,4 +1,4 @@
-"""The fleet's settings: which repositories may be cloned, and the forge that has the token."""
+"""Read the fleet's settings: which repositories may be cloned, and the forge that has the token."""
 
 import re
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _NETWORK_URLS = (
 
 @dataclass(frozen=True)
 class Address:
-    """Where a repository is. A path on this machine has no host."""
+    """A repository's URL and its parts. A folder on this machine has no host."""
 
     url: str
     scheme: str
@@ -30,10 +30,11 @@ class Address:
 
     @classmethod
     def parse(cls, url: str) -> Self:
-        """Anything that git might read differently from this is refused."""
+        """Parse a URL, and refuse anything that git might read in another way."""
         if re.match(r"(?i)https?://[^/]*@|\w+://[^/]*:[^/]*@|\w+://.*\?", url):
             raise SetupError("a repository's URL must hold no credential; the worker has the token")
-        if page := re.fullmatch(r"(https?://.+/.+/.+)/pulls?/(\d+)(/.*)?", url):
+        page = re.fullmatch(r"(https?://.+/.+/.+)/pulls?/(\d+)(/.*)?", url)
+        if page:
             raise SetupError(f"{url} is a pull request; give {page[1]} and --pr {page[2]}")
         if url.removeprefix("file://").startswith("/") and url.isprintable():
             return cls(url, "file", "", url.removeprefix("file://"))
@@ -51,9 +52,13 @@ class Address:
         return PurePosixPath(self.path).name.removesuffix(".git").strip(".") or "charm"
 
     def is_under(self, pattern: str) -> bool:
-        """`*` stays within one part of the path. With no scheme, any will do."""
+        """Return whether the URL begins with the pattern.
+
+        `*` stays within one part of the path. A pattern with no scheme matches every scheme.
+        """
         scheme, _, rest = pattern.lower().rpartition("://")
-        if short := re.fullmatch(r"[\w.-]+@([^/:]+):(.*)", pattern.lower()):
+        short = re.fullmatch(r"[\w.-]+@([^/:]+):(.*)", pattern.lower())
+        if short:
             scheme, rest = "ssh", f"{short[1]}/{short[2]}"
         wanted = rest.rpartition("@")[2].rstrip("/").removesuffix(".git").split("/")
         parts = [self.host, *self.path.lower().split("/")]
@@ -63,11 +68,17 @@ class Address:
 
 @dataclass(frozen=True)
 class Fleet:
+    """The settings that every worker of a queue shares."""
+
     environ: Mapping[str, str]
+    """The worker's variables, with the forge named as the rest of parrot expects."""
     allowed: tuple[str, ...]
+    """The patterns of the repositories that may be cloned."""
     forge: Host
     lease: float
+    """The seconds without a heartbeat after which a claim lapses."""
     timeout: float
+    """The seconds that healing one report may take."""
 
     @classmethod
     def read(cls, environ: Mapping[str, str]) -> Self:
@@ -82,7 +93,8 @@ class Fleet:
                 "PARROT_FORGE_URL must be of the form https://HOST, with no credential"
             )
         chosen = {"GITHUB_SERVER_URL": server} | ({"GITEA_ACTIONS": "true"} if own_token else {})
-        forge = Host.from_environment({**environ, **chosen})
+        environ = {**environ, **chosen}
+        forge = Host.from_environment(environ)
         return cls(
             environ,
             tuple(environ.get("PARROT_ALLOWED_REPOS", "").replace(",", " ").split()),
@@ -99,7 +111,7 @@ class Fleet:
             raise SetupError(f"{address.url} is not covered by PARROT_ALLOWED_REPOS")
 
     def host_of(self, address: Address) -> Host:
-        """The token goes with the forge's own repositories, and with no others."""
+        """Return a repository's host, which has the token only if it is the forge."""
         forge = self.forge
         name = forge.server.lower().partition("://")[2].split("/")[0].partition(":")[0]
         is_by_ssh = address.scheme == "ssh" and address.host.partition(":")[0] == name
@@ -110,6 +122,7 @@ class Fleet:
     def require_forge(self, address: Address) -> Host:
         if not self.forge.token:
             raise SetupError("there is no token for the forge; set GITHUB_TOKEN or GITEA_TOKEN")
-        if not (host := self.host_of(address)).token:
+        host = self.host_of(address)
+        if not host.token:
             raise SetupError(f"{address.url} is not on {host.server} (PARROT_FORGE_URL)")
         return host

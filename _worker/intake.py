@@ -1,7 +1,6 @@
-"""From what a person asks for to reports: one repository, a file of them, or the red PRs."""
+"""Turn what a person asks for into reports: one repository, a file of them, or the red PRs."""
 
 import os
-import posixpath
 import shlex
 import tempfile
 from collections.abc import Iterator
@@ -20,15 +19,8 @@ _LARGEST_FILE = 2**20
 
 
 def address_of(given: str) -> Address:
-    """A folder may be given by a relative path."""
+    """Parse a repository's URL, or the path of a folder, which may be relative."""
     return Address.parse(str(Path(given).resolve()) if os.path.isdir(given) else given)  # noqa: PTH112
-
-
-def charm_folder(given: str) -> str:
-    folder = posixpath.normpath(given) if given else ""
-    if folder.startswith("/") or ".." in folder.split("/") or not folder.isprintable():
-        raise SetupError(f"the charm's path is {given!r}; give one from the repository's root")
-    return folder
 
 
 def ref_of(given: str) -> str:
@@ -38,13 +30,17 @@ def ref_of(given: str) -> str:
 
 
 def note_of(given: str, redact: Redactor) -> str:
-    if len(note := redact(given.strip()).encode(errors="replace").decode()) > LONGEST_NOTE:
+    note = redact(given.strip()).encode(errors="replace").decode()
+    if len(note) > LONGEST_NOTE:
         raise SetupError(f"the note has {len(note):,} characters; the limit is {LONGEST_NOTE:,}")
     return note
 
 
 def in_the_file(path: Path, like: Report) -> list[Report]:
-    """Each line has a repository, and perhaps a ref. One wrong line refuses them all."""
+    """Return a copy of `like` for each line, which has a repository and perhaps a ref.
+
+    One wrong line refuses the whole file.
+    """
     with path.open("rb") as stream:
         data = stream.read(_LARGEST_FILE + 1)
     if len(data) > _LARGEST_FILE:
@@ -70,13 +66,14 @@ def in_the_file(path: Path, like: Report) -> list[Report]:
 
 
 def with_its_commit(report: Report, fleet: Fleet) -> Report:
-    """Where the commit cannot be had from here, the worker finds it."""
+    """Return the report with its commit, or as it is if only a worker can look that up."""
     address = Address.parse(report.repo_url)
     ref_of(report.ref)
     if fleet.allowed:
         fleet.require_allowed(address)
     if report.pr and (fleet.forge.token or not address.host):
-        target = target_of_pull(host := fleet.require_forge(address), open_pull(host, report.pr))
+        host = fleet.require_forge(address)
+        target = target_of_pull(host, open_pull(host, report.pr))
         if target.is_fix_branch:
             raise SetupError(f"pull request {report.pr} is parrot's own, which it does not heal")
         if report.ref.removeprefix("refs/heads/") not in ("", target.branch, target.head):
@@ -99,6 +96,7 @@ def with_its_commit(report: Report, fleet: Fleet) -> Report:
 
 
 def red_pulls(report: Report, fleet: Fleet) -> Iterator[Report]:
+    """Yield a report for each of the repository's own open PRs that has a failed check."""
     address = Address.parse(report.repo_url)
     if fleet.allowed:
         fleet.require_allowed(address)

@@ -1,5 +1,6 @@
-"""Failure reports, as people add, read and retry them."""
+"""Add, read and retry the failure reports in the database."""
 
+import posixpath
 from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
@@ -45,8 +46,16 @@ class Report:
         return " ".join(filter(None, (self.repo_url, self.where, self.charm_path)))
 
 
+def charm_folder(given: str) -> str:
+    """Normalise a charm's path, and refuse one that leaves the repository."""
+    folder = posixpath.normpath(given) if given else ""
+    if folder.startswith("/") or ".." in folder.split("/") or not folder.isprintable():
+        raise SetupError(f"the charm's path is {given!r}; give one from the repository's root")
+    return folder
+
+
 def add(connection: Connection, report: Report) -> tuple[Row, bool]:
-    """The row for that commit, and whether it is new."""
+    """Add a report unless its commit is queued, and return the row and whether it is new."""
     values = asdict(report)
     earlier = SQL("""
         SELECT id FROM failure_reports
@@ -61,13 +70,15 @@ def add(connection: Connection, report: Report) -> tuple[Row, bool]:
         ON CONFLICT DO NOTHING RETURNING id"""
     while True:  # which goes round once more if someone else has just added it
         for query in (earlier, insert):
-            if row := connection.execute(query, values).fetchone():
+            row = connection.execute(query, values).fetchone()
+            if row:
                 return _listed(connection, row["id"]), query is insert
 
 
 def _listed(connection: Connection, number: int) -> Row:
     query = SQL("SELECT {} FROM failure_reports WHERE id = %s").format(_LISTED)
-    if not (row := connection.execute(query, [number]).fetchone()):
+    row = connection.execute(query, [number]).fetchone()
+    if not row:
         raise SetupError(f"there is no report {number}; `parrot queue list` shows them")
     return row
 
@@ -79,18 +90,19 @@ def details(connection: Connection, number: int) -> Row:
 
 def stored_output(connection: Connection, number: int) -> bytes | None:
     query = "SELECT output FROM failure_reports WHERE id = %s"
-    (row,) = connection.execute(query, [original_of(connection, number)])
+    (row,) = connection.execute(query, [_original_of(connection, number)])
     return row["output"]
 
 
-def original_of(connection: Connection, number: int) -> int:
+def _original_of(connection: Connection, number: int) -> int:
+    """Return the id of the report whose result this one shares, or else its own."""
     while original := _listed(connection, number)["same_as"]:
         number = original
     return number
 
 
 def listing(connection: Connection, status: str | None) -> list[Row]:
-    """Like failures stand together, the most widespread first. The rest are newest first."""
+    """Return the reports with like failures together, the most widespread and the newest first."""
     query = SQL("""
         WITH chosen AS (
             SELECT {}, repository FROM failure_reports WHERE status = coalesce(%s, status)
@@ -105,14 +117,14 @@ def listing(connection: Connection, status: str | None) -> list[Row]:
 
 
 def retry(connection: Connection, numbers: list[int], note: str | None) -> list[Row]:
-    """Open them again, all or none. A note replaces the old one."""
+    """Open all of these reports again, or none if one is claimed. A note replaces the old one."""
     reopen = """
         UPDATE failure_reports
         SET status = 'open', attempts = 0, retry_at = NULL, updated_at = now(),
             note = coalesce(%(note)s, note),
             is_undelivered = is_undelivered AND status <> 'agent_failed' AND %(note)s::text IS NULL
         WHERE id = %(id)s AND status <> 'claimed'"""
-    originals = list(dict.fromkeys(original_of(connection, number) for number in numbers))
+    originals = list(dict.fromkeys(_original_of(connection, number) for number in numbers))
     for number in originals:
         if not connection.execute(reopen, {"id": number, "note": note}).rowcount:
             raise ParrotError(f"a worker has report {number}; retry it when that has finished")
@@ -122,14 +134,16 @@ def retry(connection: Connection, numbers: list[int], note: str | None) -> list[
 def redirect(
     connection: Connection, number: int, ref: str, pr: int | None, note: str | None
 ) -> Row:
-    """Open one again for another branch or PR. What is stored was made for the old one."""
+    """Open a report again for another branch or PR, which its stored output was not made for."""
     (row,) = retry(connection, [number], note)
     query = "UPDATE failure_reports SET ref = %s, pr = %s, is_undelivered = false WHERE id = %s"
     connection.execute(query, [ref, pr, row["id"]])
     return _listed(connection, row["id"])
 
 
-def counts(connection: Connection) -> dict[str, int]:
+def tally(connection: Connection) -> str:
+    """Return a line that says how many reports have each status."""
     query = "SELECT status, count(*) FROM failure_reports GROUP BY status"
     found = {row["status"]: row["count"] for row in connection.execute(query)}
-    return {status.value: found[status] for status in Status if status in found}
+    counts = (f"{found[status]:,} {status}" for status in Status if status in found)
+    return ", ".join(counts) or "it is empty"

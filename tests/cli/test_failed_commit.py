@@ -9,7 +9,7 @@ from parrot._base.settings import Deliver
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._delivery.context import read_target
 from parrot._delivery.tested import ref_to_check_out
-from support.runner import ActionRun
+from support.runner import InProcessActionRun
 from support.world import write_files
 
 MERGE = "refs/pull/1/merge"
@@ -127,7 +127,7 @@ def test_no_way_in_runs_tox_on_another_prs_merge(world):
         ran = world.parrot(*command)
         assert ran.code == 2 and "nothing was run" in ran.stderr
     for inputs in ({"mode": "fix"}, {"collection": "lint", "charm-path": world.charm_dir}):
-        action = ActionRun(world, inputs)
+        action = InProcessActionRun(world, inputs)
         assert (action.code, action.ran) == (2, ["Run tox"]) and "nothing was run" in action.log
     assert not marker.exists()
-    assert ActionRun(world, {"mode": "locate"}).outputs["ref"] == MERGE
+    assert InProcessActionRun(world, {"mode": "locate"}).outputs["ref"] == MERGE

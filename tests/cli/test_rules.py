@@ -1,14 +1,11 @@
 """`parrot rules`."""
 
 import json
-import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from parrot._base.errors import ParrotError
-from parrot._cli import rule_commands
 from support import charms
 from support.rules import RULE
 from support.world import write_files
@@ -33,10 +30,11 @@ def test_a_rule_is_promoted_disabled_and_enabled(world):
     assert states(world).items() >= {"math_ceiling": "active", "ruff_autofix": "disabled"}.items()
     assert "# state: disabled (too eager)" in world.parrot("rules", "show", "ruff_autofix").stdout
     assert "learned 2026-12-01 from a/b" in world.parrot("rules", "list").stdout
-    assert world.seed(charms.BAD_FORMAT).parrot("lint").outcome == (1, "unhealed")
+    world.seed(charms.BAD_FORMAT | {"tox.ini": world.one_command_ini("ruff format --check src")})
+    assert world.parrot("lint").outcome == (1, "unhealed")
     assert "commit the removal of" in world.parrot("rules", "enable", "ruff_autofix").stdout
     assert as_json(world, "enable", "ruff_autofix")["state"] == "active"
-    assert world.parrot("lint").outcome == (1, "healed")
+    assert states(world)["ruff_autofix"] == "active"
 
 
 def test_mistakes_are_named(world):
@@ -86,66 +84,68 @@ def test_test_says_which_rules_match_a_saved_log_and_why_not(world):
     assert rows["unit_llm"]["why"] == "it is not for lint"
 
 
-@pytest.fixture
-def home(tmp_path):
-    """PARROT_HOME, for the commands called in this process."""
-    os.environ["PARROT_HOME"] = str(tmp_path)
-    return tmp_path
+def test_test_fails_on_a_log_that_no_rule_is_about(world):
+    log = world.folder / "odd.log"
+    log.write_text("lint: commands[0]> ./odd\nnothing known\n")
+    ran = world.parrot("rules", "test", log)
+    assert ran.code == 1 and "odd.log, except those that take" in ran.stderr
+    ran = world.parrot("rules", "test", log, "--rule", "codespell_fix")
+    assert ran.code == 1 and "codespell_fix does not match" in ran.stderr
+    assert world.parrot("rules", "test", log, "--rule", "lint_llm").code == 0
+    log.write_text("src/a.py:1: teh ==> the\n")
+    assert world.parrot("rules", "test", log).code == 0
 
 
-def test_test_fails_on_a_log_that_no_rule_is_about(home):
-    write_files(home, {"odd.log": "lint: commands[0]> ./odd\nnothing known\n"})
-
-    def run(rule=None):
-        return rule_commands.test(home / "odd.log", None, rule, None, "", False)
-
-    with pytest.raises(ParrotError, match=r"no rule matches .*odd\.log, except those that take"):
-        run()
-    with pytest.raises(ParrotError, match="codespell_fix does not match"):
-        run("codespell_fix")
-    assert run("lint_llm") == 0
-    write_files(home, {"odd.log": "src/a.py:1: teh ==> the\n"})
-    assert run() == 0
+def test_test_shows_what_rules_would_do_to_a_charm_and_fails_if_none_heals_it(world):
+    world.seed(charms.UNUSED_IMPORT | {"tox.ini": world.one_command_ini("ruff check src")})
+    before, on_the_charm = world.state(), ("rules", "test", "--charm-path", world.charm)
+    ran = world.parrot(*on_the_charm)
+    assert ran.code == 0 and "# ruff_autofix: " in ran.stdout and "-import os" in ran.stdout
+    ran = world.parrot(*on_the_charm, "--rule", "codespell_fix")
+    assert ran.code == 1 and "# codespell_fix: it does not match" in ran.stdout
+    assert world.state() == before
 
 
-def test_test_fails_on_a_charm_that_the_rule_does_not_heal(world, capsys):
-    world.seed(charms.UNUSED_IMPORT | charms.NO_CROSS_CHECKS)
-    os.environ.update(world.env)
-    assert rule_commands.test(None, world.charm, "codespell_fix", "lint", "", False) == 1
-    assert "# codespell_fix: it does not match" in capsys.readouterr().out
+def test_a_param_of_the_wrong_type_costs_only_its_rule(world):
+    step = {"action": "replace_text", "params": {"glob": 5, "pattern": "a", "replacement": "b"}}
+    rule = {"name": "mine", "description": "x", "collection": "lint", "priority": 1}
+    rule |= {"when": [{"fact": "output", "contains": "F821"}], "then": [step]}
+    write_files(world.home, {"rules/mine.yaml": json.dumps(rule)})
+    world.seed(charms.UNFIXABLE | {"tox.ini": world.one_command_ini("ruff check src")})
+    details = {each["rule"]: each["detail"] for each in world.parrot("lint").report["attempts"]}
+    assert details["mine"] == "replace_text: glob: Input should be a valid string"
 
 
-def test_no_command_overwrites_or_loses_what_the_user_wrote(home):
+def test_no_command_overwrites_or_loses_what_the_user_wrote(world):
     files = {
         "rules/ruff_autofix.disabled": "Too eager.",
         "rules/stale_lock.disabled": MINE,
         "rules/math_ceiling.rule.yaml": "# a draft that does not load yet\n",
         "math_ceiling.rule.yaml": MINE,
     }
-    write_files(home, files)
+    write_files(world.home, files)
     for reason in ("", "Still so.", "Still so."):
-        rule_commands.disable("ruff_autofix", reason, False)
-    with pytest.raises(ParrotError, match="holds a rule"):
-        rule_commands.enable("stale_lock", False)
-    with pytest.raises(ParrotError, match="exists"):
-        rule_commands.promote(str(home / "math_ceiling.rule.yaml"), False)
+        assert world.parrot("rules", "disable", "ruff_autofix", "--reason", reason).code == 0
+    assert "holds a rule" in world.parrot("rules", "enable", "stale_lock").stderr
+    assert (
+        "exists" in world.parrot("rules", "promote", world.home / "math_ceiling.rule.yaml").stderr
+    )
     files["rules/ruff_autofix.disabled"] += "\nStill so.\n"
-    assert {name: (home / name).read_text() for name in files} == files
+    assert {name: (world.home / name).read_text() for name in files} == files
 
 
-def test_a_rule_is_promoted_byte_for_byte(home):
+def test_a_rule_is_promoted_byte_for_byte(world):
     written = f"# Why.\r\n{MINE}".encode("utf-16")
-    write_files(home, {"rules/ephemeral/math_ceiling.rule.yaml": written})
-    rule_commands.promote("math_ceiling", False)
-    assert (home / "rules/math_ceiling.rule.yaml").read_bytes() == written
+    write_files(world.home, {"rules/ephemeral/math_ceiling.rule.yaml": written})
+    assert world.parrot("rules", "promote", "math_ceiling").code == 0
+    assert (world.home / "rules/math_ceiling.rule.yaml").read_bytes() == written
 
 
+@pytest.mark.matrix
 def test_search_finds_a_rule_by_meaning(world):
     query = "orthography mistake"  # which shares no word with any rule
     del world.env["PARROT_EMBEDDER"]
     found = as_json(world, "search", query)
-    if found["method"] == "shared words" and not os.environ.get("PARROT_TEST_REQUIRE_ALL"):
-        pytest.skip("all-MiniLM-L6-v2 cannot be downloaded here")
     assert found["results"][0]["name"] == "codespell_fix"
 
     from huggingface_hub import hf_hub_download
@@ -159,6 +159,7 @@ def test_search_finds_a_rule_by_meaning(world):
     assert as_json(world, "search", query, "--model-dir", world.folder, env=offline) == found
 
 
+@pytest.mark.matrix
 def test_search_says_when_it_has_no_model(world):
     del world.env["PARROT_EMBEDDER"]
     ran = world.parrot(

@@ -9,14 +9,11 @@ import pytest
 import yaml
 
 from parrot._base.errors import ParrotError, SetupError
+from parrot._cli import init as init_module
 from parrot._cli import setup_problems
-from parrot._cli.init import init
 from parrot._cli.workflows import read_workflows
 from parrot._delivery.context import Host, run_url
-from parrot._pipeline.charms import changed_charms, find_charms
-from parrot._workspace.checkout import find_checkout
-from parrot._workspace.start import record_start
-from support.repos import commit, repository
+from support.repos import repository
 from support.toolshed import require
 from support.world import write_files
 
@@ -24,6 +21,10 @@ PINNED = "acme/parrot@" + "0123456789" * 4
 CI = "name: C++ [CI]\non: [pull_request]\njobs:\n  a: {uses: ./.github/workflows/_charm.yml}\n"
 CALLED = "on: workflow_call\njobs:\n  a:\n    steps: [{run: tox -e lint}]\n"
 FILE = Path(".github/workflows/parrot.yaml")
+
+
+def init(action):
+    init_module.init.main(["--action", action], standalone_mode=False)
 
 
 def charm(folder):
@@ -49,15 +50,22 @@ def root(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("action", [PINNED, "acme/parrot@main"])
-def test_init_writes_a_workflow_that_the_linters_accept(root, action, capsys):
+def test_init_writes_a_workflow_that_follows_the_checks_and_names_the_charms(root, action, capsys):
     write_files(root, {"tools/tox.ini": "[tox]\n", "tools/c/metadata.yaml": "name: c\n"})
-    assert init(action) == 0
+    init(action)
     said, workflow = capsys.readouterr().out, yaml.safe_load(FILE.read_text())
     assert "3 charms" in said and "Allow GitHub Actions to create" in said
     assert workflow[True]["workflow_run"]["workflows"] == [r"C\+\+ \[CI\]"]
     heal, publish = (workflow["jobs"][name] for name in ("heal", "publish"))
     assert "write" not in heal["permissions"].values() and heal["steps"][-1]["uses"] == action
     assert publish["steps"][-1]["with"]["charm-path"] == "charms/a\ncharms/b\ntools"
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("action", [PINNED, "acme/parrot@main"])
+def test_the_linters_accept_the_workflow_from_init(root, action):
+    write_files(root, {"tools/tox.ini": "[tox]\n", "tools/c/metadata.yaml": "name: c\n"})
+    init(action)
     subprocess.run([require("actionlint"), FILE], check=True)
     zizmor = require(str(Path(sys.executable).with_name("zizmor")))
     subprocess.run([zizmor, "--offline", "--strict-collection", FILE], check=True)
@@ -65,7 +73,7 @@ def test_init_writes_a_workflow_that_the_linters_accept(root, action, capsys):
 
 def test_init_overwrites_nothing(root):
     init(PINNED)
-    assert init(PINNED) == 0
+    init(PINNED)
     FILE.write_text("mine\n")
     with pytest.raises(ParrotError, match="was left as it is"):
         init(PINNED)
@@ -86,26 +94,6 @@ def test_init_says_why_it_cannot(root, action, files, why):
     with pytest.raises(SetupError, match=why):
         init(action)
     assert not FILE.exists()
-
-
-@pytest.mark.parametrize(
-    ("path", "changed"),
-    [
-        ("charms/a/src/x.py", ["a"]),
-        ("ruff.toml", ["a", "b"]),
-        ("shared/util.py", ["b"]),
-        ("docs/ruff.toml", []),
-        ("README.md", []),
-    ],
-)
-def test_a_charm_has_changed_if_its_files_or_the_settings_above_it_have(root, path, changed):
-    (root / "charms/b/common").symlink_to("../../shared")
-    commit(root, {"shared/util.py": ""})
-    subprocess.run(["git", "branch", "-M", "work"], check=True)
-    subprocess.run(["git", "branch", "main"], check=True)
-    write_files(root, {path: "\n"})
-    start = record_start(find_checkout(root), root, os.environ)
-    assert [each.name for each in changed_charms(find_charms(root), start, None)] == changed
 
 
 def job(step="{uses: acme/parrot@main}", more=""):

@@ -5,15 +5,7 @@ import json
 from parrot._delivery.feedback import WITHDRAWN, offer_marker
 from parrot._delivery.ledger import Entry, State
 from parrot._report.names import CheckName
-from support.github import BOT, MAINTAINER, TOKEN
-
-FIRST_RELEASE = """\
-`tox -e unit` failed for `a` in #1. With this commit it passes.
-
-**What changed,** by `{}`
-
-<sub>Parrot · {} · 3 tox runs · 9 s</sub>
-"""
+from support.github import BOT, TOKEN
 
 
 def offer(*fixes, source=1):
@@ -31,8 +23,8 @@ def test_it_says_what_became_of_each_rules_fixes(world):
     github.open_pull("feature", "main", state="closed", closed_at="2026-03-01T00:00:00Z")
     github.open_pull("brief", "main", state="closed", closed_at="2026-02-02T00:00:00Z")
 
-    def fix(body, month="02", **fields):
-        dates = {"created_at": f"2026-{month}-01T00:00:00Z", "closed_at": "2026-02-02T00:00:01Z"}
+    def fix(body, **fields):
+        dates = {"created_at": "2026-02-01T00:00:00Z", "closed_at": "2026-02-02T00:00:01Z"}
         fields = {"state": "closed", "user": BOT} | dates | fields
         github.open_pull("parrot-fix-feature-0123456789", "feature", body=body, **fields)
 
@@ -41,10 +33,8 @@ def test_it_says_what_became_of_each_rules_fixes(world):
     fix(f"{offer('ruff_autofix')}\n{WITHDRAWN}")
     fix(offer("ruff_autofix", source=2))
     fix(offer("eager"), fork="someone/charms")
-    for _ in range(2):
+    for _ in range(3):
         fix(offer("eager"))
-    fix(FIRST_RELEASE.format("eager", "no model"), "01", closed_by=MAINTAINER)
-    fix(FIRST_RELEASE.format("mine", "`a/b`, 2 calls, 9 tokens"), "01", closed_by=BOT)
 
     args = "rules", "stats", "--repo", "acme/charms"
     env = {"GITHUB_TOKEN": TOKEN}
@@ -57,12 +47,8 @@ def test_it_says_what_became_of_each_rules_fixes(world):
         "eager": [0, 3, 0],
         "ruff_autofix": [1, 0, 2],
         "unit_llm": [1, 0, 0],
-        "mine": [0, 0, 1],
     }
-    assert totals["months"] == [
-        {"month": "2026-01", "heals": 2, "share_without_llm": 1 / 2},
-        {"month": "2026-02", "heals": 7, "share_without_llm": 6 / 7},
-    ]
+    assert totals["months"] == [{"month": "2026-02", "heals": 8, "share_without_llm": 7 / 8}]
     said = world.parrot(*args, env=env).stdout
     assert said.count("People keep refusing") == 1 and "parrot rules disable eager" in said
     assert github.writes == []

@@ -101,10 +101,14 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     ]
 
 
-def test_a_copy_of_an_earlier_releases_rule_is_passed_over(tmp_path):
-    earlier = Path(__file__).with_name("ruff_autofix-first-release.yaml").read_text()
-    library = load(tmp_path, earlier, "ruff_autofix.rule.yaml")
-    assert library.problems == [] and library.rules == load_library().rules
+def test_a_stored_repository_loads_whole():
+    """It has a learned rule with its Python action, a marker, and an old copy of a shipped rule."""
+    home = Path(__file__).with_name("stored")
+    library = load_library(home)
+    learned = library.rules["use_ceil"]
+    assert library.problems == [] and library.disabled == {"ruff_unsafe_fix": "Too eager."}
+    assert learned.is_learned and [each.name for each in learned.scripts] == ["spell_ceil"]
+    assert library.rules["ruff_autofix"].path.is_relative_to(home)
 
 
 def test_a_users_rule_and_action_keep_names_that_parrot_took_later(tmp_path):
@@ -117,13 +121,17 @@ def test_a_users_rule_and_action_keep_names_that_parrot_took_later(tmp_path):
     assert library.rules["libpatch_bump"].scripts == ()
 
 
-def test_a_shipped_rule_can_be_repeated_but_not_replaced(tmp_path):
+def test_an_exact_copy_of_a_shipped_rule_leaves_it_shipped(tmp_path):
     shipped = (PACKAGE / "rules/ruff_autofix.rule.yaml").read_text()
-    assert load(tmp_path, shipped, "ruff_autofix.rule.yaml").problems == []
-    library = load(tmp_path, RULE.replace("mine", "ruff_autofix"), "ruff_autofix.rule.yaml")
-    assert "already defines" in library.problems[0] and library.rules[
-        "ruff_autofix"
-    ].path.is_relative_to(PACKAGE)
+    library = load(tmp_path, shipped, "ruff_autofix.rule.yaml")
+    assert library.problems == [] and library.rules["ruff_autofix"].is_shipped
+
+
+def test_two_rules_of_one_name_and_an_action_named_as_a_core_one_are_problems(tmp_path):
+    script = '@action("run_command")\ndef run():\n    pass\n'
+    write_files(tmp_path, {"rules/mine.yml": REWRITE, "actions/run.py": script})
+    action, rule = load(tmp_path, RULE).problems
+    assert "already called run_command" in action and "already defines mine" in rule
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Reports and claims, on a real PostgreSQL."""
 
+import io
 import os
 import signal
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -9,16 +11,17 @@ import psycopg
 import pytest
 
 from parrot._base.errors import Interrupted, ParrotError, SetupError
-from parrot._base.redact import Redactor
 from parrot._worker import claims, reports
-from parrot._worker.claims import Ending, Lost
+from parrot._worker.claims import ClaimLost, Ending
 from parrot._worker.database import Database, set_up, stored_version
 from parrot._worker.fleet import Fleet
-from parrot._worker.job_log import LIMIT
+from parrot._worker.report_log import LIMIT
 from parrot._worker.reports import Report, Status
 from parrot._worker.worker import Worker
-from support.world import wait_for
+from support.toolshed import ROOT
+from support.world import wait_for, write_files
 
+pytestmark = pytest.mark.matrix
 URL, A, B = "https://forge.example/acme/one", "a" * 40, "b" * 40
 DONE = Ending(Status.RESOLVED, "healed")
 
@@ -26,7 +29,12 @@ DONE = Ending(Status.RESOLVED, "healed")
 @pytest.fixture
 def connect(database_url):
     with ExitStack() as stack:
-        yield lambda url=database_url: stack.enter_context(Database({"PARROT_DATABASE_URL": url}))
+
+        def connect(url=database_url):
+            variables = {"PARROT_DATABASE_URL": url, "GITHUB_TOKEN": "a-secret-value"}
+            return stack.enter_context(Database(variables))
+
+        yield connect
 
 
 @pytest.fixture
@@ -51,7 +59,7 @@ def row(db, number=1):
 
 def work(connect, attempt, **variables):
     fleet = Fleet.read({"PARROT_WORKER_LEASE": "600"} | variables)
-    Worker(connect(), connect(), fleet, Redactor(["a-secret-value"]), attempt).run(once=True)
+    Worker(connect(), connect(), fleet, attempt).run(once=True)
 
 
 def silence_the_workers(db):
@@ -122,14 +130,14 @@ def test_racing_workers_claim_each_report_once(db, connect):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: work(connect, attempt), range(4)))
-    assert sorted(seen) == list(range(1, 61)) and db.do(reports.counts) == {"resolved": 60}
+    assert sorted(seen) == list(range(1, 61)) and db.do(reports.tally) == "60 resolved"
 
 
-def test_a_failure_that_may_pass_is_retried_later_and_a_bounded_number_of_times(db, connect):
+def test_a_transient_failure_is_retried_later_and_a_bounded_number_of_times(db, connect):
     add(db)
     waits = []
     for _ in range(4):
-        work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_pass=True))
+        work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_retry=True))
         now = row(db)
         waits.append(now["retry_at"] and (now["retry_at"] - now["updated_at"]).total_seconds())
         assert now["status"] == "infra_failed" and db.do(claims.take) is None
@@ -140,7 +148,7 @@ def test_a_failure_that_may_pass_is_retried_later_and_a_bounded_number_of_times(
 
 def test_a_retry_before_its_time_leaves_no_second_claim(db, connect):
     add(db)
-    work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_pass=True))
+    work(connect, lambda *_: Ending(Status.INFRA_FAILED, "no clone", may_retry=True))
     db.do(reports.retry, [1], "a note")
     sql(db, "UPDATE procrastinate_jobs SET scheduled_at = now()")
     claim = db.do(claims.take)
@@ -153,21 +161,21 @@ def test_a_silent_workers_report_is_taken_up_and_that_worker_can_change_nothing(
     add(db)
     first = db.do(claims.take)
     silence_the_workers(db)
-    assert db.do(claims.free_the_stalled, 3000) == [], "the server has been up for less than that"
-    assert db.do(claims.free_the_stalled, 0.001) == [1]
+    assert db.do(claims.free_stalled, 3000) == [], "the server has been up for less than that"
+    assert db.do(claims.free_stalled, 0.001) == [1]
     second = db.do(claims.take)
     for late in (
         (claims.renew, first, ""),
-        (claims.keep, first, b"", {}),
+        (claims.store_output, first, b"", {}),
         (claims.finish, first, DONE, "", 0),
     ):
-        with pytest.raises(Lost):
+        with pytest.raises(ClaimLost):
             db.do(*late)
     assert second.attempt == 2 and row(db)["status"] == "claimed"
 
     for _ in range(2):
         silence_the_workers(db)
-        db.do(claims.free_the_stalled, 0.001)
+        db.do(claims.free_stalled, 0.001)
         db.do(claims.take)
     assert (row(db)["status"], row(db)["attempts"]) == ("infra_failed", 3)
 
@@ -205,17 +213,17 @@ def test_a_signal_hands_the_report_back_and_a_bug_ends_only_its_own_report(db, c
 
     add(db, commit_sha=B)
     work(connect, lambda claim, _: DONE if claim.report.commit_sha == B else 1 / 0)
-    assert db.do(reports.counts) == {"resolved": 1, "infra_failed": 1}
+    assert db.do(reports.tally) == "1 resolved, 1 infra_failed"
     assert "ZeroDivisionError" in row(db)["summary"]
 
 
 def test_a_report_whose_branch_has_come_to_anothers_commit_follows_that_one(db):
     add(db), add(db, commit_sha=B)
     first, second = db.do(claims.take), db.do(claims.take)
-    db.do(claims.pin, first, B)
+    db.do(claims.record_head, first, B)
     with pytest.raises(claims.Duplicate) as duplicate:
-        db.do(claims.pin, second, B)
-    db.do(claims.follow, second, duplicate.value.original, "")
+        db.do(claims.record_head, second, B)
+    db.do(claims.finish_as_duplicate, second, duplicate.value.original, "")
     db.do(claims.finish, first, Ending(Status.AGENT_FAILED, "red"), "", 0)
     assert (row(db, 2)["status"], row(db, 2)["same_as"]) == ("agent_failed", 1)
 
@@ -226,23 +234,45 @@ def test_a_report_whose_branch_has_come_to_anothers_commit_follows_that_one(db):
 def test_a_commit_can_be_healed_for_another_branch_and_a_closed_pr_does_not_hold_it(db):
     add(db, ref="feature", pr=7)
     claim = db.do(claims.take)
-    db.do(claims.pin, claim, A)
-    db.do(claims.keep, claim, b"for the PR", {"llm_calls": 0, "tokens": 0, "seconds": 1})
+    db.do(claims.record_head, claim, A)
+    db.do(claims.store_output, claim, b"for the PR", {"llm_calls": 0, "tokens": 0, "seconds": 1})
     db.do(claims.finish, claim, DONE, "", 0)
     assert add(db, ref="track/2") == (1, False)
 
     db.do(reports.redirect, 1, "track/2", None, None)
     claim = db.do(claims.take)
-    assert claim.report == Report(URL, "track/2", A) and db.do(claims.pin, claim, A) is None
+    assert claim.report == Report(URL, "track/2", A) and db.do(claims.record_head, claim, A) is None
 
-    db.do(claims.give_up_the_commit, claim)
+    db.do(claims.release_commit, claim)
     assert add(db, ref="main")[1]
 
 
-def test_like_failures_are_listed_together(db, connect):
+def test_like_failures_are_listed_together(db, connect, world, database_url):
     failures = ["lint: ruff F401", "unit: a test fails", "lint: ruff F401", ""]
     for number in range(4):
         add(db, f"{URL}{number}")
     work(connect, lambda claim, _: Ending(Status.AGENT_FAILED, "", failures[claim.id - 1]))
     listed = [(each["id"], each["repositories_alike"]) for each in db.do(reports.listing, None)]
     assert listed == [(3, 2), (1, 2), (2, 1), (4, 0)] and db.do(reports.listing, "open") == []
+    printed = world.parrot("queue", "list", env={"PARROT_DATABASE_URL": database_url}).stdout
+    assert printed.split()[-5:] == ["ruff", "F401", "2", "1", "3"]
+
+
+def test_files_stored_under_schema_1_are_written_out_beside_the_users_own(db, world, database_url):
+    report = (ROOT / "tests/cli/report-format-1.json").read_bytes()
+    with zipfile.ZipFile(stored := io.BytesIO(), "w") as archive:
+        archive.writestr("report.md", "theirs")
+        archive.writestr("checks/a/report.json", report)
+    insert = "INSERT INTO failure_reports (repo_url, status, output) VALUES (%s, 'resolved', %s)"
+    sql(db, insert, URL, stored.getvalue())
+    world.env["PARROT_DATABASE_URL"], folder = database_url, world.folder / "mine"
+    write_files(folder, {"report.md": "mine"})
+
+    for _ in range(2):
+        assert world.parrot("queue", "show", 1, "--output-dir", folder).code == 0
+
+    assert sorted(each.name for each in folder.iterdir()) == ["parrot-results-1", "report.md"]
+    assert (folder / "parrot-results-1/checks/a/report.json").read_bytes() == report
+    assert (folder / "report.md").read_text() == "mine"
+    assert "has no patch" in world.parrot("queue", "show", 1, "--patch").stderr
+    assert "schema version 1; 1 resolved" in world.parrot("check").stdout

@@ -10,8 +10,8 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._report.result import Outcome, Result
 from parrot._worker import intake
 from parrot._worker.fleet import Address, Fleet
-from parrot._worker.job_output import Output
-from parrot._worker.jobs import Healer
+from parrot._worker.healer import Healer
+from parrot._worker.healer_output import HealerOutput
 from parrot._worker.reports import Report
 from support.world import write_files
 
@@ -90,16 +90,16 @@ def test_healing_gets_only_the_variables_that_it_needs():
 def test_only_the_healers_own_plain_files_are_collected(tmp_path):
     write_files(tmp_path, {"out/report.json": "{}", "out/logs/tox.log": "", "private": "secret"})
     folder = tmp_path / "out"
-    assert Output.collect(folder, os.geteuid()).files == {"report.json": b"{}"}
+    assert HealerOutput.collect(folder, os.geteuid()).files == {"report.json": b"{}"}
     with pytest.raises(Refused, match="not a plain file"):
-        Output.collect(folder, os.geteuid() + 1)
+        HealerOutput.collect(folder, os.geteuid() + 1)
     (folder / "fix.patch").symlink_to(tmp_path / "private")
     with pytest.raises(OSError, match="symbolic"):
-        Output.collect(folder, os.geteuid())
+        HealerOutput.collect(folder, os.geteuid())
     (folder / "fix.patch").unlink()
     os.mkfifo(folder / "fix.patch")
     with pytest.raises(Refused, match="not a plain file"):
-        Output.collect(folder, os.geteuid())
+        HealerOutput.collect(folder, os.geteuid())
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_a_failure_is_named_without_what_is_particular_to_it(found, failure):
     costs = dict.fromkeys(("llm_calls", "tokens", "tox_runs", "seconds"), 0)
     summary = {"outcome": "unhealed", "crash": "", "checks": [{"folder": "a"}]} | costs
     files = {"report.json": summary, "checks/a/report.json": result.as_data()}
-    output = Output({name: json.dumps(data).encode() for name, data in files.items()})
-    assert Output.unpack(output.packed()).failure == f"unit: {failure}"
+    output = HealerOutput({name: json.dumps(data).encode() for name, data in files.items()})
+    assert HealerOutput.unpack(output.packed()).failure == f"unit: {failure}"
 
 
 def test_a_file_of_repositories_as_people_save_it(tmp_path):

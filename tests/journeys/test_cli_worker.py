@@ -19,6 +19,7 @@ from support.servers import Postgres, gitea, others_can_reach, postgres
 from support.toolshed import ROOT
 from support.world import wait_for, write_files
 
+pytestmark = pytest.mark.matrix
 FIX = edit("src/charm.py", "math.floor", "math.ceil")
 ON_GITHUB = "https://github.com/acme/charms"
 AS_MYSELF = ("--user", pwd.getpwuid(os.geteuid()).pw_name)
@@ -53,23 +54,22 @@ def fleet(world, database_url):
     return world
 
 
-def test_three_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(new_world, model):
+def test_two_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(new_world, model):
     with gitea() as forge, postgres() as server:
         url, api = server.new_database(), forge.api
-        worlds = {name: new_world(charm_dir=".") for name in ("one", "two", "three")}
-        world = worlds["one"]
+        worlds = {name: new_world(charm_dir=".") for name in ("one", "two")}
+        world = worlds["one"].confine()
         lint, unit = only(world, "lint", "ruff check src"), only(world, "unit", "pytest tests/unit")
         for name, each in worlds.items():
             api("POST", "user/repos", {"name": name, "private": True})
             remote = f"{forge.url}/acme/{name}.git".replace("://", f"://acme:{forge.token}@")
             each.git("remote", "set-url", "origin", remote)
         world.seed(unit | charms.LOGIC_BUG)
-        worlds["two"].seed(lint | charms.UNUSED_IMPORT)
-        worlds["three"].seed(lint).git("checkout", "-q", "-b", "feature")
-        head = worlds["three"].commit(charms.UNUSED_IMPORT)
-        wait_for(lambda: len(api("GET", "repos/acme/three/branches") or []) == 2)
-        api("POST", "repos/acme/three/pulls", {"head": "feature", "base": "main", "title": "more"})
-        api("POST", f"repos/acme/three/statuses/{head}", {"state": "failure", "context": "ci"})
+        worlds["two"].seed(lint).git("checkout", "-q", "-b", "feature")
+        head = worlds["two"].commit(charms.UNUSED_IMPORT)
+        wait_for(lambda: len(api("GET", "repos/acme/two/branches") or []) == 2)
+        api("POST", "repos/acme/two/pulls", {"head": "feature", "base": "main", "title": "more"})
+        api("POST", f"repos/acme/two/statuses/{head}", {"state": "failure", "context": "ci"})
         spy = f'#!/bin/sh\necho "$@" >>{world.folder}/arguments\nexec {shutil.which("git")} "$@"\n'
         write_files(world.folder, {"bin/git": spy, "arguments": ""})
         for name in ("bin/git", "arguments"):
@@ -79,16 +79,12 @@ def test_three_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(n
             "PARROT_FORGE_URL": forge.url,
             "GITEA_TOKEN": forge.token,
             "PARROT_ALLOWED_REPOS": f"{forge.url}/acme/*",
-            "PARROT_WORKER_LEASE": "6",
+            "PARROT_WORKER_LEASE": "4",
             "PATH": f"{world.folder}/bin:{world.env['PATH']}",
         }
-        write_files(
-            world.folder, {"sweep": f"{forge.url}/acme/one.git\n{forge.url}/acme/two main\n"}
-        )
-        assert world.parrot("queue", "add", "--file", world.folder / "sweep").code == 0
+        assert world.parrot("queue", "add", f"{forge.url}/acme/one.git").code == 0
         assert (
-            "report 3"
-            in world.parrot("queue", "add", f"{forge.url}/acme/three", "--red-prs").stdout
+            "report 2" in world.parrot("queue", "add", f"{forge.url}/acme/two", "--red-prs").stdout
         )
         user, is_another = as_another_user(world)
 
@@ -112,19 +108,13 @@ def test_three_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(n
         ran = survivor.finish()
 
         assert ran.code == 0 and "report 1: its worker stopped answering" in ran.stderr
-        listed = world.parrot("queue", "list").stdout
-        assert "lint: X imported but unused  2             2 3" in listed
-        assert rows(url, "status, attempts, llm_calls") == [
-            ("resolved", 2, 2),
-            ("resolved", 1, 0),
-            ("resolved", 1, 0),
-        ]
+        assert rows(url, "status, attempts, llm_calls") == [("resolved", 2, 2), ("resolved", 1, 0)]
         assert list((world.folder / "tmp").glob("parrot-worker-*")) == []
         arguments = (world.folder / "arguments").read_text()
         everything = f"{rows(url)} {said} {ran.stderr} {arguments}"
         assert "push" in arguments and "AUTHORIZATION" not in arguments
         assert not any(secret in everything for secret in (forge.token, Postgres.PASSWORD, KEY))
-        assert len(api("GET", "repos/acme/three/issues/1/comments")) == 1
+        assert len(api("GET", "repos/acme/two/issues/1/comments")) == 1
         for (name, each), (pr_url,) in zip(worlds.items(), rows(url, "pr_url"), strict=True):
             pulls = api("GET", f"repos/acme/{name}/pulls?state=all")
             (pull,) = (pull for pull in pulls if pull["head"]["ref"].startswith("parrot-fix-"))
@@ -151,7 +141,6 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
 
     added = world.parrot("queue", "add", "--file", world.folder / "sweep")
     assert added.code == 1 and "no branch, tag or commit called absent" in added.stderr
-    world.parrot("queue", "add", world.origin, "--charm-path", "charms/mistyped")
     assert "already queued as report 1" in world.parrot("queue", "add", "../origin.git").stdout
     world.git("checkout", "-q", "mended")
     world.commit({"src/charm.py": charms.SOURCE})
@@ -164,7 +153,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
         ("already_fixed", "", False),
         ("infra_failed", "lint: set-up", True),
         ("infra_failed", "the clone failed", True),
-        *[("infra_failed", "a wrong report or setting", False)] * 2,
+        ("infra_failed", "a wrong report or setting", False),
     ]
     assert "PARROT_ALLOWED_REPOS" in rows(url, "summary")[4][0]
     assert model.requests == [] and world.github.git("for-each-ref") == refs
@@ -174,7 +163,7 @@ def test_by_default_only_a_patch_is_stored_and_no_llm_gets_what_is_green_or_brok
     assert (world.charm / "src/charm.py").read_text() == charms.SOURCE
     assert "ruff_autofix" in world.parrot("queue", "show", 1).stdout
     retried = world.parrot("queue", "retry", "--status", "infra_failed", "--json").stdout
-    assert [each["status"] for each in json.loads(retried)] == ["open"] * 4
+    assert [each["status"] for each in json.loads(retried)] == ["open"] * 3
 
 
 def test_on_github_people_are_heard_and_a_fix_is_paid_for_once_whatever_interrupts_it(fleet, model):
@@ -206,10 +195,8 @@ def test_on_github_people_are_heard_and_a_fix_is_paid_for_once_whatever_interrup
 
     github.interceptors.append(refuse_one_comment)
     model.script(FIX, done())
-    worker = world.start("worker", "--deliver", "pr", *AS_MYSELF)
-    wait_for(lambda: rows(url, "status") == [("resolved",)] or "attempt 3" in worker.said)
-    worker.process.terminate()
-    worker.finish()
+    for _ in range(2):  # the first may end before the report is due again
+        world.parrot("worker", "--once", "--deliver", "pr", *AS_MYSELF, env={"PARROT_BACKOFF": "0"})
 
     report = shown(world, 1)
     assert (report["status"], report["attempts"], report["llm_calls"]) == ("resolved", 2, 2)

@@ -1,4 +1,7 @@
-"""`parrot tidy`."""
+"""Withdraw the fix for a check that now passes, for `parrot tidy` and for the action.
+
+The action does this with nothing installed, so only the standard library may be imported.
+"""
 
 import os
 from pathlib import Path
@@ -15,8 +18,8 @@ from parrot._report.names import CheckName
 from parrot._workspace.checkout import find_checkout
 
 
-def tidy_charm(collection: Collection | None, charm_path: Path, suite: str, env: str = "") -> int:
-    """With no collection, every check of every charm has passed."""
+def tidy_charm(collection: Collection | None, charm_path: Path, suite: str, env: str = "") -> None:
+    """Tidy up after one check, or with no collection, after every check of every charm."""
     charm = Charm.at(charm_path) if collection else None
     checkout = find_checkout(charm.path if charm else Path.cwd())
     if not checkout or not under_actions(os.environ):
@@ -29,4 +32,3 @@ def tidy_charm(collection: Collection | None, charm_path: Path, suite: str, env:
         names = [CheckName(charm_dir, charm.name, collection.value, check)]
     with scratch_branch_state(checkout, read_target(os.environ), Signing()) as branch_state:
         tidy(branch_state, names, Redactor.from_environment(os.environ))
-    return 0

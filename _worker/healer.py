@@ -1,4 +1,4 @@
-"""The two processes of an attempt, which are started as the two jobs of a workflow would be."""
+"""Start the healing process, which runs a charm's code and so gets no token or password."""
 
 import json
 import os
@@ -12,14 +12,15 @@ from typing import Self
 
 from parrot._base import process
 from parrot._base.errors import ParrotError, Refused, SetupError
-from parrot._base.settings import Signing
 from parrot._base.text import one_line
 from parrot._checks.tox import FLEET_SANDBOX
+from parrot._delivery.feedback import Feedback
 from parrot._sandbox import kernel
 from parrot._state import orders
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
-from parrot._worker.job_log import Log
+from parrot._worker.healer_output import HealerOutput
+from parrot._worker.report_log import ReportLog
 from parrot._workspace.repo import Repo
 
 _FOR_HEALING = re.compile(
@@ -31,7 +32,6 @@ _FOR_HEALING = re.compile(
 _NEVER_FOR_HEALING = re.compile(
     r"(GH|GITHUB|GITEA|FORGEJO|PARROT)_(\w+_)?TOKEN|PARROT_DATABASE_URL|PGPASS(WORD|FILE)"
 )
-_OF_A_WORKFLOW = re.compile(r"GITHUB_\w+|(GITEA|FORGEJO)_(ACTIONS|TOKEN)|GH_TOKEN")
 _PROBE = """
 import os, pathlib
 from parrot._checks.tox import Tox
@@ -42,17 +42,22 @@ os.listdir(os.environ.get("PARROT_HOME") or ".")
 
 @dataclass(frozen=True)
 class Healer:
-    """Runs `parrot fix`, and with it the charm's code."""
+    """The user, the variables and the time limit with which healing processes are started."""
 
     user: process.User | None
-    """None for the worker's own."""
+    """The user who heals, or None for the worker's own."""
     variables: Mapping[str, str]
     timeout: float
 
     @classmethod
     def of(cls, fleet: Fleet, name: str | None, passed: Collection[str], password: str) -> Self:
+        """Heal as the user `name`, with the usual variables and those that are `passed`.
+
+        A variable is left out if it holds a token or the database's `password`.
+        """
         environ = fleet.environ
-        if refused := sorted(filter(_NEVER_FOR_HEALING.fullmatch, passed)):
+        refused = sorted(filter(_NEVER_FOR_HEALING.fullmatch, passed))
+        if refused:
             raise SetupError(f"{refused[0]} is for the forge or the database, so it is not passed")
         held = [v.strip() for k, v in environ.items() if _NEVER_FOR_HEALING.fullmatch(k)]
         secrets = [each for each in held if len(each) >= 16]
@@ -63,13 +68,14 @@ class Healer:
             and not (password and value == password)
             and not any(secret in value for secret in secrets)
         }
-        if home := variables.get("PARROT_HOME"):
-            variables["PARROT_HOME"] = str(Path(home).expanduser().resolve())
+        if variables.get("PARROT_HOME"):
+            variables["PARROT_HOME"] = str(Path(variables["PARROT_HOME"]).expanduser().resolve())
         return cls(_user(name), variables, fleet.timeout)
 
     def require_ready(self, folder: Path) -> None:
-        """So that a worker which can heal nothing does not fail every report."""
-        if kernel.is_wanted(self.variables) and (reason := kernel.why_unable()):
+        """Raise SetupError if no healing process could work, which would fail every report."""
+        reason = kernel.why_unable() if kernel.is_wanted(self.variables) else None
+        if reason:
             raise SetupError(
                 f"a worker runs other people's code, and {reason}. {kernel.HOW_TO_DO_WITHOUT}"
             )
@@ -89,29 +95,53 @@ class Healer:
             raise SetupError(f"the healing process cannot start: {one_line(problem)}")
 
     def heal(
-        self, clone: Clone, charm: str, told: orders.Orders, folder: Path, log: Log
-    ) -> process.Finished:
-        """It fills `folder`/output. Its `origin` is a copy, so it needs no token to fetch."""
-        origin, checkout = folder / "origin.git", folder / "work" / clone.root.name
+        self,
+        clone: Clone,
+        note: str,
+        feedback: Mapping[str, Feedback],
+        folder: Path,
+        log: ReportLog,
+    ) -> HealerOutput:
+        """Heal a checkout of the clone in `folder`, and return what the process wrote."""
+        origin, output = folder / "origin.git", folder / "output"
+        # Its `origin` is a copy, so it needs no token to fetch.
         Repo(clone.root)("clone", "--quiet", "--mirror", "--no-hardlinks", ".git", str(origin))
         Repo(origin, origin)("config", "uploadpack.allowAnySHA1InWant", "true")
-        (folder / "orders.json").write_bytes(told.as_json())
+        (folder / "orders.json").write_bytes(orders.Orders(note, feedback).as_json())
         variables = _as_a_workflow(clone, folder) | {orders.VARIABLE: str(folder / "orders.json")}
         if kernel.is_wanted(self.variables):
             variables[FLEET_SANDBOX] = str(folder / "sandbox")
         self._hand_over(folder)
+        checkout = self._check_out(clone, origin, folder)
+        scope = [f"--charm-path={each}" for each in clone.charm_paths] or ["--all"] * (
+            not clone.pull
+        )
+        argv = [sys.executable, "-P", "-m", "parrot", "fix", *scope, "--deliver=patch"]
+        argv.append(f"--output-dir={output}")
+        finished = self._run(argv, checkout, folder, timeout=self.timeout, more=variables, log=log)
+        if finished.timed_out:
+            raise Refused(f"it ran over {self.timeout:g} s (PARROT_WORKER_TIMEOUT)")
+        written = HealerOutput.collect(output, self.user.uid if self.user else os.geteuid())
+        if finished.code not in (0, 1, 2) or "report.json" not in written.files:
+            kind = SetupError if finished.code == SetupError.exit_code else ParrotError
+            raise kind(f"parrot exited {finished.code}: {log.last_line or finished.text}")
+        return written
+
+    def _check_out(self, clone: Clone, origin: Path, folder: Path) -> Path:
+        """Check out the commit that is to be tested, as the user who heals."""
+        checkout = folder / "work" / clone.root.name
         for command in (
             ["clone", "--quiet", "--shared", "--no-checkout", str(origin), str(checkout)],
             ["-C", str(checkout), "checkout", "--quiet", "--detach", clone.tested],
         ):
-            if not (git := self._run(["git", *command], folder, folder, timeout=600)).ok:
+            git = self._run(["git", *command], folder, folder, timeout=600)
+            if not git.ok:
                 raise ParrotError(f"the commit cannot be checked out: {one_line(git.text)}")
         _refuse_links_out_of(checkout)
-        scope = [f"--charm-path={charm}"] if charm else [] if clone.pull else ["--all"]
-        argv = _parrot("fix", *scope, "--deliver=patch", f"--output-dir={folder / 'output'}")
-        return self._run(argv, checkout, folder, timeout=self.timeout, more=variables, log=log)
+        return checkout
 
     def _hand_over(self, folder: Path) -> None:
+        """Add a home and a temporary folder to `folder`, and give it all to the user who heals."""
         for name in ("home", "tmp"):
             (folder / name).mkdir(parents=True)
         folder.chmod(0o700)
@@ -127,7 +157,7 @@ class Healer:
         *,
         timeout: float,
         more: Mapping[str, str] | None = None,
-        log: Log | None = None,
+        log: ReportLog | None = None,
     ) -> process.Finished:
         places = {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
         env = {**self.variables, **places, **(more or {})}
@@ -136,7 +166,7 @@ class Healer:
 
 
 def _refuse_links_out_of(checkout: Path) -> None:
-    """Parrot itself is not confined, so a link could have it read or delete the worker's files."""
+    """Refuse a symlink through which parrot, which is not confined, would reach other files."""
     for folder, _, names in checkout.walk():
         for link in filter(Path.is_symlink, map(folder.joinpath, names)):
             target = Path(os.path.realpath(link))
@@ -148,6 +178,7 @@ def _refuse_links_out_of(checkout: Path) -> None:
 
 
 def _user(name: str | None) -> process.User | None:
+    """Return the user who heals, which for root is `nobody` by default, or None for oneself."""
     if name is None and os.geteuid() != 0:
         return None
     try:
@@ -159,33 +190,6 @@ def _user(name: str | None) -> process.User | None:
     if os.geteuid() != 0:
         raise SetupError(f"only a worker that runs as root can heal as {name}")
     return process.User(account.pw_uid, account.pw_gid)
-
-
-def publish(
-    clone: Clone, charm: str, output: Path, fleet: Fleet, signing: Signing, log: Log
-) -> tuple[process.Finished, dict[str, str]]:
-    """Run `parrot publish` in the worker's own clone. Also returns the outputs that it set."""
-    outputs = output.with_name("outputs")
-    outputs.touch()
-    env = {k: v for k, v in fleet.environ.items() if not _OF_A_WORKFLOW.fullmatch(k)}
-    env.pop("PARROT_DATABASE_URL", None)
-    env |= _as_a_workflow(clone, output.parent)
-    env |= {"PARROT_FORGE_TOKEN": clone.target.host.token, "GITHUB_OUTPUT": str(outputs)}
-    if home := env.get("PARROT_HOME"):
-        env["PARROT_HOME"] = str(Path(home).expanduser().resolve())
-    flags = {
-        f"--charm-path={charm}": bool(charm),
-        "--sign-commits": signing.signature,
-        "--sign-off": signing.sign_off,
-    }
-    argv = _parrot("publish", str(output), *(flag for flag, is_set in flags.items() if is_set))
-    finished = process.run(argv, cwd=clone.root, env=env, timeout=fleet.timeout, hear=log.hear)
-    pairs = (line.partition("=") for line in outputs.read_text().splitlines())
-    return finished, {name: value for name, _, value in pairs}
-
-
-def _parrot(*arguments: str) -> list[str]:
-    return [sys.executable, "-P", "-m", "parrot", *arguments]
 
 
 def _as_a_workflow(clone: Clone, folder: Path) -> dict[str, str]:

@@ -1,0 +1,114 @@
+"""`parrot lint`, `static`, `unit`, `itest` and `fix`: run checks, and heal those that fail."""
+
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from parrot._base.settings import Collection, Deliver, Options, Signing
+from parrot._cli.failed_commit import require_the_failed_commit
+from parrot._cli.shared_options import (
+    FILE,
+    FOLDER,
+    PATH,
+    Decorator,
+    charm_path_option,
+    combined,
+    env_option,
+    signing_options,
+    single_option,
+)
+from parrot._pipeline.heal import heal
+
+_healing_options = combined(
+    click.option(
+        "--deliver",
+        type=click.Choice([each.value for each in Deliver]),
+        help="A fix PR, review suggestions, only fix.patch, or edits in the working tree. "
+        "[default: pr under Actions, else local]",
+    ),
+    click.option("--dry-run", is_flag=True, help="The same as --deliver patch."),
+    click.option("--output-dir", type=PATH, help="For the report, the patch and the logs."),
+    click.option(
+        "--extra-index", type=FOLDER, multiple=True, help="More source that an LLM may read."
+    ),
+    click.option("--fail-on-flaky", is_flag=True, help="Exit 1 if only a retry passes."),
+    signing_options,
+)
+
+
+def _as_fields(
+    deliver: str | None, dry_run: bool, sign_commits: bool, sign_off: bool, **rest: Any
+) -> dict[str, Any]:
+    """Turn the values of the command's options into the fields of a request."""
+    if dry_run and deliver not in (None, "patch"):
+        raise click.UsageError("--dry-run means --deliver patch; give only one of them")
+    form = Deliver("patch" if dry_run else deliver or Deliver.default(os.environ))
+    return {"deliver": form, "signing": Signing(sign_commits, sign_off), **rest}
+
+
+def _after_dashes(_context: click.Context, _option: click.Parameter, words: Sequence[str]) -> Any:
+    """Refuse a stray word, such as a second suite, which click would pass on to pytest."""
+    if words and sys.argv[-len(words) - 1] != "--":
+        raise click.UsageError(f"unexpected argument {words[0]}; those for pytest go after --")
+    return words
+
+
+def _check_command(collection: Collection, own_options: Decorator, example: str = "") -> Any:
+    """Return the command that runs and heals one check of this collection."""
+
+    @click.command(
+        collection.value,
+        help=f"Run `tox -e {collection.tox_env}`, and heal it if it fails.\n\n"
+        "Exits 0 if it passes, 1 if it fails (also when there is a fix), and 2 on wrong set-up.\n\n"
+        f"\b\nExample:\n  parrot {collection} --charm-path charms/my-charm {example}",
+    )
+    @charm_path_option
+    @_healing_options
+    @click.option("--failed-log", type=FILE, help="tox has already run, and printed this.")
+    @own_options
+    def command(**given: Any) -> int:
+        asked = Options(collection, **_as_fields(**given))
+        require_the_failed_commit([asked.charm_path], asked.deliver, os.environ)
+        return heal(asked, os.environ)
+
+    return command
+
+
+_itest_options = combined(
+    single_option("--suite", required=True, help="A test file under tests/integration."),
+    click.option("--destroy-model", is_flag=True, help="Destroy parrot's Juju model at the end."),
+    click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]", callback=_after_dashes),
+)
+lint = _check_command(Collection.LINT, env_option)
+static = _check_command(Collection.STATIC, env_option)
+unit = _check_command(Collection.UNIT, env_option)
+itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite test_deploy.py")
+
+
+@click.command()
+@click.option(
+    "--charm-path", "charm_paths", type=PATH, multiple=True, help="This charm. Repeatable."
+)
+@click.option("--all", "every_charm", is_flag=True, help="Every charm of the repository.")
+@_healing_options
+def fix(**given: Any) -> int:
+    """Run every quick env of every changed charm, and heal them into one fix.
+
+    Exits 0 if all pass, 1 if any fails (also when there is a fix), and 2 on wrong set-up.
+
+    \b
+    Examples, anywhere in the repository:
+      parrot fix
+      parrot fix --all --dry-run
+    """
+    if given["every_charm"] and given["charm_paths"]:
+        raise click.UsageError("--all and --charm-path both choose the charms; give only one")
+    from parrot._pipeline.pipeline import Request, fix
+
+    request = Request(**_as_fields(**given))
+    require_the_failed_commit(request.charm_paths or [Path()], request.deliver, os.environ)
+    return fix(request, os.environ)

@@ -1,0 +1,1 @@
+"""Deliver results that another process healed, and trust none of them."""

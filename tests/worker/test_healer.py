@@ -1,0 +1,51 @@
+"""The healing process, started for a clone with no queue."""
+
+import os
+import pwd
+
+import pytest
+
+from parrot._base.errors import Refused, SetupError
+from parrot._base.redact import Redactor
+from parrot._worker.clone import Clone
+from parrot._worker.fleet import Fleet
+from parrot._worker.healer import Healer
+from parrot._worker.healer_output import ending_of
+from parrot._worker.report_log import ReportLog
+from parrot._worker.reports import Report
+from support import charms
+
+
+def heal(world, log=None, charm_path="", **variables):
+    fleet = Fleet.read(world.env | variables)
+    report = Report(str(world.origin), charm_path=charm_path)
+    clone = Clone.make(report, fleet, world.folder / "clone")
+    healer = Healer.of(fleet, pwd.getpwuid(os.geteuid()).pw_name, [], "")
+    folder = world.folder / "parrot-worker-0/healer"
+    return healer.heal(clone, "", {}, folder, log or ReportLog(1, "", Redactor()))
+
+
+def test_a_red_branch_is_healed_into_a_patch_and_the_log_names_no_work_folder(world):
+    world.seed(charms.UNUSED_IMPORT | {"tox.ini": world.one_command_ini("ruff check src")})
+    log = ReportLog(1, "", Redactor())
+    output = heal(world, log)
+    ending = ending_of(output)
+    assert (ending.status, ending.failure) == ("resolved", "lint: X imported but unused")
+    assert b"-import os" in output.files["fix.patch"]
+    assert "ruff_autofix" in log.text and "parrot-worker-0" not in log.text
+
+
+def test_a_charm_that_is_not_there_is_a_wrong_report(world):
+    with pytest.raises(SetupError, match="charms/mistyped is not a folder"):
+        heal(world.seed(), charm_path="charms/mistyped")
+
+
+def test_healing_that_runs_out_of_time_is_stopped(world):
+    with pytest.raises(Refused, match="PARROT_WORKER_TIMEOUT"):
+        heal(world.seed(), PARROT_WORKER_TIMEOUT="0.001")
+
+
+def test_a_repository_with_a_symlink_out_of_it_is_refused(world):
+    (world.author / "link").symlink_to(world.folder / "gitconfig")
+    with pytest.raises(Refused, match="the symlink link leads out"):
+        heal(world.seed())
