@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from parrot._base.errors import SetupError
-from parrot._base.settings import Collection, Deliver, Signing, under_actions
+from parrot._base.options import Collection, Deliver, Signing, under_actions
 from parrot._cli.shared_options import (
     COLLECTION,
     FOLDER,

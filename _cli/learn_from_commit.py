@@ -11,7 +11,8 @@ import click
 from parrot._base.charm import Charm, tox_config
 from parrot._base.console import inert, say
 from parrot._base.errors import Escaping, ParrotError, SetupError
-from parrot._base.settings import PACKAGE, Collection, Deliver, Options, why_no_llm
+from parrot._base.options import Collection, Deliver, Options
+from parrot._base.settings import PACKAGE, why_no_llm
 from parrot._base.text import one_line
 from parrot._checks.failure import Failure
 from parrot._cli.shared_options import PATH, env_option, json_option, single_option
@@ -24,9 +25,8 @@ from parrot._pipeline.rehearsal import QUICK, failure_of, has_env, rehearsal, st
 from parrot._recovery.recovery import Recovery
 from parrot._runner import parrot
 from parrot._state.run import Run
-from parrot._workspace.checkout import find_checkout
+from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.repo import Repo
-from parrot._workspace.start import record_start
 from parrot._workspace.workspace import Commit, Workspace, scratch_folder
 
 
@@ -92,13 +92,15 @@ def learn(
 
 
 def _find(revision: str, charm_path: Path | None) -> _Fix:
-    if not (checkout := find_checkout(Charm.at(charm_path).path if charm_path else Path.cwd())):
+    checkout = find_checkout(Charm.at(charm_path).path if charm_path else Path.cwd())
+    if not checkout:
         raise SetupError("run this in the charm's git repository, or give --charm-path")
     repo = Repo(checkout.root)
-    flags = ["--verify", "--quiet", "--end-of-options"]
-    if not (sha := repo.maybe("rev-parse", *flags, f"{revision}^{{commit}}")):
+    sha = repo.resolve(f"{revision}^{{commit}}")
+    if not sha:
         raise SetupError(f"{revision} is not a commit of {checkout.root}")
-    if not (parent := repo.maybe("rev-parse", *flags, f"{sha}^1^{{commit}}")):
+    parent = repo.resolve(f"{sha}^1^{{commit}}")
+    if not parent:
         raise SetupError(f"this clone has no parent of {sha[:12]}; if it is shallow, fetch more")
     folder = charm_path or _the_charm_of(repo, repo.names("diff", "-z", "--name-only", parent, sha))
     return _Fix(repo, sha, parent, folder.resolve())

@@ -11,8 +11,8 @@ import click
 
 from parrot._base.console import inert
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.options import Collection, Deliver, Options
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection, Deliver, Options
 from parrot._base.text import one_line
 from parrot._checks.log import Log, read_saved
 from parrot._cli.rule_lookup import find_rule, load_library, read_rule_file

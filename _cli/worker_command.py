@@ -7,7 +7,7 @@ import click
 
 from parrot._base.console import say
 from parrot._base.errors import SetupError
-from parrot._base.settings import Deliver, Signing
+from parrot._base.options import Deliver, Signing
 from parrot._cli.shared_options import signing_options
 from parrot._runner import parrot
 from parrot._worker import reports

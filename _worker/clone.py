@@ -132,5 +132,4 @@ def _of_ref(repo: Repo, host: Host, report: Report) -> Target:
 
 
 def _commit(repo: Repo, name: str) -> str:
-    flags = ["--verify", "--quiet", "--end-of-options"]
-    return repo.maybe("rev-parse", *flags, f"{name}^{{commit}}") or ""
+    return repo.resolve(f"{name}^{{commit}}") or ""
