@@ -17,7 +17,7 @@ from pathlib import Path
 from parrot._base.charm import slug
 from parrot._base.console import say
 from parrot._base.errors import SetupError
-from parrot._base.settings import Collection, Deliver, Options, Signing
+from parrot._base.options import Collection, Deliver, Options, Signing
 from parrot._cli import exit_code_of
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._cli.tidying import tidy_charm

@@ -11,8 +11,9 @@ import click
 
 from parrot._base import process
 from parrot._base.errors import ParrotError, ParrotHealed, SetupError
+from parrot._base.options import Collection, Deliver, Options
 from parrot._base.redact import Redactor
-from parrot._base.settings import PACKAGE, Collection, Deliver, Options
+from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
 from parrot._delivery.entries import entry_for
 from parrot._pipeline.heal import heal

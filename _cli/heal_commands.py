@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from parrot._base.settings import Collection, Deliver, Options, Signing
+from parrot._base.options import Collection, Deliver, Options, Signing
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._cli.shared_options import (
     FILE,

@@ -14,8 +14,9 @@ from parrot._base import process
 from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
+from parrot._base.options import under_actions
 from parrot._base.redact import Redactor
-from parrot._base.settings import CharmSettings, under_actions
+from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
 from parrot._checks.tox import NoSuchEnv, Tox
 from parrot._checks.tox_config import ask_for_config, read_config
@@ -33,9 +34,8 @@ from parrot._llm import aider
 from parrot._pipeline.charms import checks_of, find_charms
 from parrot._runner import parrot
 from parrot._sandbox import kernel
-from parrot._workspace.checkout import find_checkout
+from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.repo import Repo
-from parrot._workspace.start import record_start
 
 _USUAL_ENVS = ("lint", "static", "unit")
 

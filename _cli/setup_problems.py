@@ -9,7 +9,7 @@ from parrot._cli.workflows import Job, Step, Workflow
 from parrot._delivery.context import Host
 from parrot._delivery.forges.forge import Forge
 from parrot._delivery.forges.gitea import NEEDS_A_USER
-from parrot._workspace.identity import EMAIL
+from parrot._workspace.repo import EMAIL
 
 _TO_DELIVER = ("contents", "pull-requests")
 _RENOVATE = ("renovate.json*", ".renovaterc*", ".github/renovate.json*", ".gitlab/renovate.json*")

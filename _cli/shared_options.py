@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from parrot._base.charm import Charm
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 
 type Decorator = Callable[[Any], Any]
 

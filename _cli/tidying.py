@@ -8,8 +8,8 @@ from pathlib import Path
 
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
+from parrot._base.options import Collection, Signing, env_name, under_actions, variant
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection, Signing, env_name, under_actions, variant
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.context import read_target
 from parrot._delivery.tidy import tidy

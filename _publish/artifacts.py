@@ -14,15 +14,15 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from parrot._base.charm import METADATA_FILES, charm_name
 from parrot._base.console import say
 from parrot._base.errors import Refused
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._checks.checkers import LOCK_FILES
 from parrot._delivery.context import Target
 from parrot._delivery.delivery import UNKNOWN_CHECK
 from parrot._delivery.remote import Remote
 from parrot._gate import Policy, judge, size_refusal
-from parrot._gate.syntax import is_cosmetic
-from parrot._gate.unproven import changes_to_tests
+from parrot._gate.behaviour import is_cosmetic
+from parrot._gate.changed_tests import changes_to_tests
 from parrot._report.names import CheckName
 from parrot._report.output import CHECKS_FOLDER, results_folder
 from parrot._report.result import (
@@ -34,8 +34,15 @@ from parrot._report.result import (
     parse_report,
     summarise,
 )
-from parrot._workspace.change import MAX_PATCH_BYTES, Change, Fix, between
-from parrot._workspace.fix import applied, from_patch, rebased
+from parrot._workspace.change import (
+    MAX_PATCH_BYTES,
+    Change,
+    Fix,
+    applied,
+    between,
+    from_patch,
+    rebased,
+)
 
 _MAX_CHECKS = 500
 _MAX_RULES = 3

@@ -11,8 +11,9 @@ from pathlib import Path
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, Refused
+from parrot._base.options import Deliver, Signing
 from parrot._base.redact import Redactor
-from parrot._base.settings import Deliver, Settings, Signing
+from parrot._base.settings import Settings
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
 from parrot._delivery.context import Target
 from parrot._delivery.delivery import Delivery

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from parrot._base.options import Collection
 from parrot._base.patterns import compile_pattern, require_a_sane_size
-from parrot._base.settings import PACKAGE, Collection
+from parrot._base.settings import PACKAGE
 from parrot._python.imports import Import
 from parrot._rules.registries import Function, Registries, parameters, typed_params
 from parrot._rules.schema import (

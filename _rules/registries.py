@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._gate.site import Site
 
 type Function = Callable[..., Any]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from parrot._base.options import Collection
 from parrot._base.redact import MASK, Redactor
-from parrot._base.settings import Collection
 from parrot._checks.log import FACTS
 from parrot._rules.library import Library, Rule
 from parrot._rules.schema import Condition, RuleSpec

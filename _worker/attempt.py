@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._base.errors import ParrotError, Refused, SetupError
-from parrot._base.settings import Deliver, Signing
+from parrot._base.options import Deliver, Signing
 from parrot._base.signals import uninterrupted
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.feedback import Feedback

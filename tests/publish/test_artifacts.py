@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
+from parrot._base.options import Collection, Signing
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection, Signing
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.context import read_target
 from parrot._publish.artifacts import ArtifactValidator

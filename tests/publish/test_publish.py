@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from support import charms
 from support.charms import SOURCE, TESTS
 from support.output_folders import forge_report, save, save_list

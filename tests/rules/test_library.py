@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from parrot._base.settings import PACKAGE, Collection
+from parrot._base.options import Collection
+from parrot._base.settings import PACKAGE
 from support.library import load_library
 from support.world import write_files
 

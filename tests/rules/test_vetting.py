@@ -1,7 +1,7 @@
 import pytest
 
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._rules.library import Rule
 from parrot._rules.schema import parse_rule
 from parrot._rules.vetting import learned_faults, learned_fields

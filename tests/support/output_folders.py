@@ -3,7 +3,7 @@
 import hashlib
 import json
 
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._report.result import ChangedFile, Outcome, Result
 from support.world import write_files
 
