@@ -1,1 +1,1 @@
-"""Where results go: the CI context, the forges, and the reports."""
+"""Get a result to people: as a fix PR, a comment, suggestions, or edits to their checkout."""

@@ -1,29 +1,28 @@
 """All that parrot keeps on the forge for one source branch, which its jobs share.
 
 A forge cannot edit a text only if nobody else has. So no job edits the comment or the fix PR's
-body: it writes its own entry in the ledger, renders both from all entries, and does so again until
-nothing has changed meanwhile. Whoever writes last has then seen everything.
+body in place. It writes its own entry in the ledger, renders both from all entries, and does so
+again until nothing has changed meanwhile. Whoever writes last has then seen everything.
 """
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from parrot._base.console import say
 from parrot._base.settings import Signing
-from parrot._delivery.comment import Comment, carried_by
-from parrot._delivery.commits import Committer
-from parrot._delivery.context import Target
-from parrot._delivery.feedback import Feedback, offer_marker, offer_of, read_wishes
-from parrot._delivery.forges.forge import DeliveryError, Json
-from parrot._delivery.forges.pull_text import WITHDRAWN, revised
+from parrot._delivery import pages
+from parrot._delivery.comment import Comment, embedded_entries
+from parrot._delivery.feedback import Feedback, read_feedback
+from parrot._delivery.forge import DeliveryError, Json
 from parrot._delivery.ledger import Entry, Ledger, State
+from parrot._delivery.pull_text import offer_marker, standing_offer, update_pull
 from parrot._delivery.remote import PushRejected, Remote
-from parrot._delivery.stack import Stack, read_stack
-from parrot._report import overview
+from parrot._delivery.stack import Committer, Stack, read_stack
+from parrot._delivery.target import Target
 from parrot._report.markup import code
 from parrot._report.names import CheckName
 from parrot._workspace.change import Fix
@@ -31,14 +30,15 @@ from parrot._workspace.checkout import Checkout
 from parrot._workspace.repo import Repo, borrowing_repo
 
 MOST_RACES = 60
-_MAY_NEED_ITS_COMMIT = (State.FIXED, State.WORKING, State.STOPPED)
 
 
 class HeadMoved(DeliveryError):
-    pass
+    """The source branch has a newer commit than the one that this job is for."""
 
 
 class BranchState:
+    """One job's view of a source branch's ledger, fix branch, fix PR and comment."""
+
     def __init__(
         self,
         remote: Remote,
@@ -48,21 +48,21 @@ class BranchState:
         *,
         comments: bool = True,
     ) -> None:
-        """`scratch` is a new folder. A board with no comments has only its fix PR."""
-        self.remote, self.target = remote, target
+        """Keep the ledger's copy in `scratch`, a new folder. Only with `comments` is one posted."""
+        self.remote, self.target, self.signing = remote, target, signing
         self.forge = target.host.connect()
-        self._scratch, self._signing, self.shows_comments = scratch, signing, comments
+        self.shows_comments = comments
+        self.is_outdated = False
+        """True if the branch has no PR and has moved on, so this job may only comment."""
+        self._scratch = scratch
         self._unwritten: dict[str, Entry] = {}
-        """This job's entries, if it could not write the ledger."""
-        self.is_overtaken = False
-        """The branch has no PR and has moved on, so this job may only comment on its commit."""
+        """This job's entries that it could not write to the ledger."""
 
     def for_the_base(self, tip: str) -> "BranchState":
-        """The comments that speak of its fix PR are those on the PRs that met the fault."""
+        """Return the state of the base branch. Its fix PR gets no comment of its own."""
         scratch = self._scratch.with_name("base-ledger")
-        return BranchState(
-            self.remote, self.target.base_at(tip), scratch, self._signing, comments=False
-        )
+        target = self.target.base_at(tip)
+        return BranchState(self.remote, target, scratch, self.signing, comments=False)
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -70,7 +70,7 @@ class BranchState:
 
     @cached_property
     def source(self) -> int | None:
-        """The open PR of the branch. A workflow may also run for a push to it."""
+        """The number of the branch's open PR, also if the workflow runs for a push."""
         target = self.target
         if target.pr or not target.branch or not self.shows_comments:
             return target.pr
@@ -78,109 +78,93 @@ class BranchState:
 
     @cached_property
     def comment(self) -> Comment | None:
+        """The comment on the open PR, else on the merged PR, else on the commit if that can be."""
         if not self.shows_comments:
             return None
         head = self.target.head
-        if number := self.source or (self.forge.merged_pull(head) or {}).get("number"):
+        number = self.source or (self.forge.merged_pull(head) or {}).get("number")
+        if number:
             paths = f"issues/{number}/comments", "issues/comments"
-            return Comment(self.forge, self.ledger, str(number), paths)
+            return Comment(self.forge, self.ledger, str(number), *paths)
         paths = self.forge.commit_comments(head)
-        return Comment(self.forge, self.ledger, head, paths) if paths else None
+        return Comment(self.forge, self.ledger, head, *paths) if paths else None
 
     @property
     def place(self) -> str:
+        """The PR or the commit that has the comment, or an empty string if there is none."""
         return self.comment.place if self.comment else ""
 
     @property
     def has_a_fix_branch(self) -> bool:
+        """True if a fix branch can exist, as it cannot for a fork or an old tag."""
         return bool(self.target.branch) and not self.target.fork
 
     def head_now(self) -> str:
+        """Return the source branch's newest commit, or an empty string if it has been deleted."""
         target = self.target
         if target.fork:
             return self.forge.call("GET", f"pulls/{target.pr}")["head"]["sha"]
         return (self.remote.tip(target.branch) or "") if target.branch else target.head
 
+    def is_current(self) -> bool:
+        """Return whether this job's commit is still the source branch's newest."""
+        return self.head_now() == self.target.head
+
     def require_current_head(self) -> None:
-        if self.head_now() != self.target.head:
-            self.is_overtaken = not self.source
+        """Raise `HeadMoved` if the source branch has a newer commit."""
+        if not self.is_current():
+            self.is_outdated = not self.source
             raise HeadMoved(
                 f"the head of {self.target.branch} has moved on from {self.target.head[:12]}, so "
                 "this result is dropped; the run for the newer commit replaces it"
             )
 
-    def require_a_reader(self) -> None:
-        """A PR's comment is about its newest commit. Any other commit has a comment of its own."""
-        with suppress(HeadMoved) if not self.source else nullcontext():
+    def require_current_pr(self) -> None:
+        """Raise `HeadMoved` only for a PR. Any other old commit still gets a comment of its own."""
+        try:
             self.require_current_head()
+        except HeadMoved:
+            if self.source:
+                raise
 
     def fix_pulls(self, *states: str) -> list[Json]:
-        """Newest first."""
+        """Return the fix PRs in those states, newest first."""
         if not self.has_a_fix_branch:
             return []
-        pulls = (p for state in states for p in self.forge.pulls(self.target.fix_branch, state))
-        return sorted(pulls, key=lambda pull: -pull["number"])
+        branch = self.target.fix_branch
+        pulls = (pull for state in states for pull in self.forge.pulls(branch, state))
+        return sorted(pulls, key=lambda pull: pull["number"], reverse=True)
 
     def feedback(self, pulls: Sequence[Json]) -> Feedback:
-        return read_wishes(self.forge, self.source, pulls)
+        """Return what people have said on the source PR and on these fix PRs."""
+        return read_feedback(self.forge, self.source, pulls)
 
     def stack(self, pulls: Sequence[Json] = ()) -> Stack:
-        """The fix branch. What the last of these PRs was closed or merged with no longer counts."""
+        """Return the fix branch, without the commits that the first of `pulls` was closed with."""
         stack = read_stack(self.remote, self.target.fix_branch, self.target.head)
         if not pulls or pulls[0]["state"] == "open":
             return stack
         if pulls[0].get("merged_at") and pulls[0]["head"]["sha"] == stack.tip:
             return replace(stack, is_blocked=False)
-        closed = offer_of(pulls[0]).get("commits", ())
-        return stack.without([layer.key for layer in stack.layers if layer.sha[:12] in closed])
-
-    def as_required(self, stack: Stack) -> Stack:
-        """A commit that lacks a wanted signature or sign-off is made again, with all above it."""
-        layers, is_remade = [], False
-        for layer in stack.layers:
-            is_remade |= self._signing.signature and not layer.is_signed
-            is_remade |= self._signing.sign_off and not layer.is_signed_off
-            layers.append(replace(layer, sha="") if is_remade else layer)
-        return replace(stack, layers=tuple(layers))
+        offer = standing_offer(pulls[0])
+        closed = offer.commits if offer else ()
+        return stack.without([commit.key for commit in stack.commits if commit.sha[:12] in closed])
 
     def push(self, stack: Stack) -> None:
-        """Raises PushRejected if the branch is no longer where the stack was read."""
-        staging = f"{self.ledger.prefix}signing-"
-        tip = Committer(self.remote, self.forge, self._signing, staging).commit(stack)
+        """Push a stack. Raise `PushRejected` if the fix branch has moved since it was read."""
+        tip = Committer(stack, self.remote, self.forge, self.signing).commit(self.ledger.prefix)
         self.remote.push(tip, f"refs/heads/{self.target.fix_branch}", replacing=stack.tip)
 
     def entries(self) -> dict[str, Entry]:
-        """By the keys of their checks."""
-        return self._with_the_unwritten(self.ledger.read(), self._first_listing)
-
-    @cached_property
-    def _first_listing(self) -> list[Json]:
-        return self._own()
-
-    def orphans(self, entries: dict[str, Entry]) -> list[Entry]:
-        """Those that are still red, for a charm whose folder the head no longer has."""
-        head = self.target.head
-        stale = (e for e in entries.values() if e.state is not State.GREEN and e.head != head)
-        return [
-            entry
-            for entry in stale
-            if entry.name.charm_path != "."
-            and not self.remote.repo.entries(self.remote.fetch(head), entry.name.charm_path)
-        ]
-
-    def _own(self) -> list[Json]:
-        return self.comment.own() if self.comment else []
-
-    def _with_the_unwritten(
-        self, written: dict[str, Entry], own: Sequence[Json]
-    ) -> dict[str, Entry]:
-        others = [*carried_by(own), *self._unwritten.values()]
-        by_age = sorted([*written.values(), *others], key=lambda entry: entry.time)
-        return {entry.name.key: entry for entry in by_age}
+        """Return each check's newest entry, by its key."""
+        return self._newest(self.ledger.read(), self._embedded_at_first)
 
     def record(self, entries: Sequence[tuple[Entry, Fix]]) -> None:
-        """Each entry goes with the LLM's fix that a later run may try."""
-        if not self.is_overtaken:
+        """Write entries to the ledger, each with the LLM's fix that a later run may try.
+
+        If that is not possible, `show` embeds them in the comment.
+        """
+        if not self.is_outdated:
             with suppress(PushRejected):
                 self.ledger.write(entries)
                 return
@@ -189,123 +173,86 @@ class BranchState:
         self._unwritten |= {entry.name.key: entry for entry, _ in entries}
 
     def show(self, *, create: bool = True) -> None:
-        """Bring the comment and the fix PR's body up to date."""
-        seen = self._shared_state()
+        """Bring the fix PR's text and the comment up to date. `create` allows a new comment."""
+        seen = self._read_shared_state()
         for _ in range(MOST_RACES):
             self._render(*seen, create=create)
-            seen, before = self._shared_state(), seen
+            seen, before = self._read_shared_state(), seen
             if seen == before:
                 return
 
-    def _shared_state(self) -> tuple[dict[str, Entry], Stack | None]:
-        has_a_say = self.has_a_fix_branch and not self.is_overtaken
-        return self.ledger.read(), self.stack() if has_a_say else None
-
-    def _render(
-        self,
-        written: dict[str, Entry],
-        stack: Stack | None,
-        *,
-        create: bool,
-    ) -> None:
-        own = self._own()
-        entries = self._with_the_unwritten(written, own)
-        head = (self.head_now() if self.source else "") or self.target.head
-        if stack and head != stack.head:  # this job is the last of an earlier push
-            stack = read_stack(self.remote, self.target.fix_branch, head)
-        url, fixed = "", []
-        for pull in self.fix_pulls("open") if stack and not stack.is_empty else ():
-            assert stack
-            url, fixed = pull["html_url"], _fixed_by(stack, entries)
-            if fixed:
-                self.forge.edit_pull(pull, revised(pull, **self.describe(stack, entries)))
-        here = [entry for entry in entries.values() if entry.place == self.place]
-        if self.comment and here and (create or own):
-            keys, fix = [entry.name.key for entry in fixed], stack.fix if stack and url else ()
-            text = overview.comment(here, head, url, keys, fix, self.remote)
-            carried = [entry for entry in here if written.get(entry.name.key) != entry]
-            self.comment.write(text, carried, own)
-
-    def describe(self, stack: Stack, entries: dict[str, Entry]) -> Json:
-        """The title and the body of the fix PR."""
+    def describe(self, stack: Stack, entries: dict[str, Entry]) -> tuple[str, str]:
+        """Return the title and the body of the fix PR."""
         fixed = _fixed_by(stack, entries)
         where = f" in #{self.source}" if self.source else f" on {code(self.target.branch)}"
         unreported = len(set(stack.keys) - {entry.name.key for entry in fixed})
-        text = overview.pull_request(fixed, where, _apart(stack, fixed), unreported, stack.fix)
-        marker = offer_marker(fixed, [layer.sha for layer in stack.layers], self.source)
-        return {"title": overview.title(fixed), "body": f"{text}\n{marker}"}
+        body = pages.pull_body(fixed, where, _verified_without(stack, fixed), unreported, stack.fix)
+        marker = offer_marker(fixed, [commit.sha for commit in stack.commits], self.source)
+        return pages.pull_title(fixed), f"{body}\n{marker}"
 
-    def withdraw(self, keys: Collection[str]) -> list[str]:
-        """Take these checks' commits off the fix branch, and close its PR if none is needed.
+    @cached_property
+    def _embedded_at_first(self) -> list[Entry]:
+        """The entries in the comment when it was first read, which spares later requests."""
+        return embedded_entries(self.comment.copies()) if self.comment else []
 
-        Returns a line for each thing that was done.
-        """
-        for _ in range(MOST_RACES):
-            pulls = self.fix_pulls("open")
-            if not pulls:
-                return []
-            try:
-                return self._withdraw(keys, pulls[0])
-            except PushRejected as rejection:
-                if not rejection.lost_race:
-                    raise
-        return []
+    def _newest(self, written: dict[str, Entry], embedded: Sequence[Entry]) -> dict[str, Entry]:
+        entries = [*written.values(), *embedded, *self._unwritten.values()]
+        return {entry.name.key: entry for entry in sorted(entries, key=lambda entry: entry.time)}
 
-    def _withdraw(self, keys: Collection[str], pull: Json) -> list[str]:
-        found, entries, url = self.stack(), self.entries(), pull["html_url"]
-        if found.has_a_persons_commit:
-            return [f"left {url} open: it holds a person's commit"]
-        rest = found.without(keys)
-        if rest.layers:
-            if rest.is_pushed:
-                return []
-            self.push(rest)
-            return [f"took a commit that is no longer needed out of {url}"]
-        waiting = (entries.get(key) for key in found.outdated if key not in keys)
-        if any(entry and entry.state in _MAY_NEED_ITS_COMMIT for entry in waiting):
-            return []  # that check's own job replaces the branch, or closes the PR
-        body = pull.get("body") or ""
-        self.forge.edit_pull(pull, {"state": "closed", "body": f"{body}\n{WITHDRAWN}"})
-        try:
-            self.remote.push("", f"refs/heads/{self.target.fix_branch}", replacing=found.tip)
-        except PushRejected as rejection:
-            if rejection.lost_race and self.remote.tip(self.target.fix_branch):
-                with suppress(DeliveryError):  # the job that has just pushed may have opened one
-                    self.forge.call("PATCH", f"pulls/{pull['number']}", {"state": "open"})
-                return []
-        return [f"closed {url}, which is no longer needed"]
+    def _read_shared_state(self) -> tuple[dict[str, Entry], Stack | None]:
+        may_edit_the_pull = self.has_a_fix_branch and not self.is_outdated
+        return self.ledger.read(), self.stack() if may_edit_the_pull else None
+
+    def _render(self, written: dict[str, Entry], stack: Stack | None, *, create: bool) -> None:
+        copies = self.comment.copies() if self.comment else []
+        entries = self._newest(written, embedded_entries(copies))
+        head = (self.head_now() if self.source else "") or self.target.head
+        if stack and head != stack.head:  # this job is the last of an earlier push
+            stack = read_stack(self.remote, self.target.fix_branch, head)
+        url, fixed, fix = "", [], ()
+        if stack and not stack.is_empty:
+            for pull in self.fix_pulls("open"):
+                url, fixed, fix = pull["html_url"], _fixed_by(stack, entries), stack.fix
+                if fixed:
+                    update_pull(self.forge, pull, *self.describe(stack, entries))
+        shown = [entry for entry in entries.values() if entry.place == self.place]
+        if self.comment and shown and (create or copies):
+            text = pages.comment_text(shown, head, self.remote, url, fixed, fix)
+            unwritten = [entry for entry in shown if written.get(entry.name.key) != entry]
+            self.comment.write(text, unwritten, copies)
 
 
 @contextmanager
 def scratch_branch_state(
     checkout: Checkout, target: Target, signing: Signing
 ) -> Iterator[BranchState]:
-    """For a command with no private copy. Nothing is fetched into the checkout."""
-    with tempfile.TemporaryDirectory(prefix="parrot-board-") as folder:
+    """Yield a `BranchState` that works in a temporary repository, and not in the checkout."""
+    with tempfile.TemporaryDirectory(prefix="parrot-branch-") as folder:
         repo = borrowing_repo(Path(folder, "repo"), checkout, target.head)
         remote = Remote(repo, target.host, Repo(checkout.root))
         yield BranchState(remote, target, Path(folder, "ledger"), signing)
 
 
 def _fixed_by(stack: Stack, entries: dict[str, Entry]) -> list[Entry]:
-    """In the order of their commits, and then those that need none of their own."""
-    own = [entries[key] for key in dict.fromkeys(stack.keys) if key in entries]
-    riding = [
+    """Return the entries that a stack heals: by their commits' order, then those with no commit."""
+    with_a_commit = [entries[key] for key in stack.keys if key in entries]
+    without_one = [
         entry
         for entry in entries.values()
         if entry.head == stack.head and entry.state is State.FIXED and not entry.has_commit
     ]
-    listed = (entry for entry in (*own, *riding) if entry.in_the_pull.heading)
-    return list({entry.name.key: entry for entry in listed}.values())
+    described = (entry for entry in (*with_a_commit, *without_one) if entry.in_the_pull.heading)
+    return list({entry.name.key: entry for entry in described}.values())
 
 
-def _apart(stack: Stack, fixed: Sequence[Entry]) -> dict[CheckName, list[CheckName]]:
-    """A commit that was verified on its own tree, or a later one, has met those before it."""
-    by_key, apart = {entry.name.key: entry for entry in fixed}, {}
-    for index, layer in enumerate(stack.layers):
-        entry = by_key.get(layer.key)
-        if entry and entry.verified_tree not in (later.tree for later in stack.layers[index:]):
-            others = [by_key[x.key].name for x in stack.layers[:index] if x.key in by_key]
-            if others:
-                apart[entry.name] = others
-    return apart
+def _verified_without(stack: Stack, fixed: Sequence[Entry]) -> dict[CheckName, list[CheckName]]:
+    """Return, for each check, the checks whose commits are below its own and were not tested."""
+    by_key = {entry.name.key: entry for entry in fixed}
+    untested = {}
+    for index, commit in enumerate(stack.commits):
+        entry = by_key.get(commit.key)
+        earlier = [by_key[each.key].name for each in stack.commits[:index] if each.key in by_key]
+        trees_with_those = [each.tree for each in stack.commits[index:]]
+        if entry and earlier and entry.verified_tree not in trees_with_those:
+            untested[entry.name] = earlier
+    return untested

@@ -1,4 +1,7 @@
-"""Keep parrot's one comment on a PR or a commit, with other jobs doing the same at once."""
+"""Keep parrot's one comment on a PR or a commit, while other jobs do the same.
+
+A job that can comment but cannot write the ledger embeds its entries in the comment instead.
+"""
 
 import base64
 import re
@@ -8,89 +11,93 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from parrot._delivery.forges.forge import DeliveryError, Forge, Json
-from parrot._delivery.ledger import Entry, Ledger, Section
+from parrot._delivery.forge import DeliveryError, Forge, Json
+from parrot._delivery.ledger import Entry, Ledger
+from parrot._report.markup import Section
 
 MARKER = "<!-- parrot -->"
-_CARRIED = re.compile(rf"{MARKER}\n<!-- parrot-entries ([\w+/=]*) -->\n")
-_MOST_CARRIED, _MOST_UNPACKED = 18_000, 2**22
-_WAITS_FOR_THE_FIRST = 5
+_EMBEDDED = re.compile(rf"{MARKER}\n<!-- parrot-entries ([\w+/=]*) -->\n")
+_MOST_EMBEDDED_CHARACTERS = 18_000
+_MOST_UNPACKED_BYTES = 2**22
+_WAITS_FOR_ANOTHER_JOB = 5
 
 
-@dataclass
+@dataclass(frozen=True)
 class Comment:
+    """Parrot's comment in one place, which may be yet to be created."""
+
     forge: Forge
     ledger: Ledger
     place: str
-    paths: tuple[str, str]
-    """Where the place's comments are listed, and where one is edited."""
+    """The number of a PR, or a commit."""
+    list_path: str
+    edit_path: str
 
-    def own(self) -> list[Json]:
-        """All of parrot's, oldest first. Only one should have MARKER."""
-        listed = self.forge.pages(self.paths[0])
-        marked = (each for each in listed if (each.get("body") or "").startswith("<!-- parrot"))
+    def copies(self) -> list[Json]:
+        """Return the comment as the forge has it, oldest first. A race can leave more than one."""
+        listed = self.forge.pages(self.list_path)
+        marked = (each for each in listed if (each.get("body") or "").startswith(MARKER))
         return sorted(filter(self.forge.may_overwrite, marked), key=lambda each: each["id"])
 
-    def write(self, text: str, carried: Sequence[Entry], own: list[Json]) -> None:
-        """`carried` are the entries that the ledger lacks, and `own` is a recent listing."""
-        body = {"body": f"{MARKER}\n{_packed(carried)}{text}"}
-        current = _current(own) or self._create(body)
-        first, *twins = current
-        if first["body"] != body["body"]:
-            self._edit(first, body)
-        for twin in twins:
+    def write(self, text: str, embedded: Sequence[Entry], copies: list[Json]) -> None:
+        """Create or edit the comment, and delete all but the first of its recent `copies`."""
+        body = f"{MARKER}\n{_packed(embedded)}{text}"
+        first, *duplicates = copies or self._create(body)
+        if first["body"] != body:
+            self.forge.call("PATCH", f"{self.edit_path}/{first['id']}", {"body": body})
+        for duplicate in duplicates:
             with suppress(DeliveryError):  # another job has deleted it
-                self.forge.call("DELETE", f"{self.paths[1]}/{twin['id']}")
+                self.forge.call("DELETE", f"{self.edit_path}/{duplicate['id']}")
 
-    def _create(self, body: Json) -> list[Json]:
-        """A forge cannot create a comment only if it is missing, so the jobs draw lots."""
+    def _create(self, body: str) -> list[Json]:
+        """Post the comment unless another job does, and return its copies."""
+        # A forge cannot create a comment only if it is missing, but git can do that for a ref.
         if not self.ledger.claim(f"comment-{self.place}"):
-            for _ in range(_WAITS_FOR_THE_FIRST):
-                if current := _current(self.own()):
-                    return current
+            for _ in range(_WAITS_FOR_ANOTHER_JOB):
+                copies = self.copies()
+                if copies:
+                    return copies
                 time.sleep(max(self.forge.backoff / 2, 0.5))
 
         def once() -> list[Json]:
-            if current := _current(self.own()):
-                return current
-            self.forge.call("POST", self.paths[0], body)
-            if current := _current(self.own()):
-                return current
-            raise DeliveryError("the forge does not list the comment that it has just taken")
+            copies = self.copies()
+            if not copies:
+                self.forge.call("POST", self.list_path, {"body": body})
+                copies = self.copies()
+            if not copies:
+                raise DeliveryError("the forge does not list the comment that it has just taken")
+            return copies
 
         return self.forge.retrying(once)
 
-    def _edit(self, comment: Json, body: Json) -> None:
-        self.forge.call("PATCH", f"{self.paths[1]}/{comment['id']}", body)
 
-
-def carried_by(own: Sequence[Json]) -> list[Entry]:
-    """The entries of jobs that could comment, but not write the ledger."""
-    for comment in _current(own):
-        if found := _CARRIED.match(comment["body"].replace("\r\n", "\n")):
+def embedded_entries(copies: Sequence[Json]) -> list[Entry]:
+    """Return the entries in the first copy of the comment that has any and is intact."""
+    for comment in copies:
+        found = _EMBEDDED.match(comment["body"].replace("\r\n", "\n"))
+        if found:
             with suppress(ValueError, zlib.error):
-                data = zlib.decompressobj().decompress(base64.b64decode(found[1]), _MOST_UNPACKED)
-                return list(filter(None, map(Entry.from_json, data.decode().split("\n"))))
+                packed = base64.b64decode(found[1])
+                lines = zlib.decompressobj().decompress(packed, _MOST_UNPACKED_BYTES).decode()
+                return list(filter(None, map(Entry.from_json, lines.split("\n"))))
     return []
 
 
-def _current(own: Sequence[Json]) -> list[Json]:
-    return [each for each in own if each["body"].startswith(MARKER)]
-
-
 def _packed(entries: Sequence[Entry]) -> str:
-    """With fewer details, if they take too much room."""
-    for most in (None, 3, 0) if entries else ():
-        lines = (_shortened(entry, most).as_json() for entry in entries)
+    """Return the line that embeds the entries, with fewer details if they take too much room."""
+    if not entries:
+        return ""
+    for most_details in (None, 3, 0):
+        lines = (_shortened(entry, most_details).as_json() for entry in entries)
         data = base64.b64encode(zlib.compress("\n".join(lines).encode())).decode()
-        if len(data) <= _MOST_CARRIED:
+        if len(data) <= _MOST_EMBEDDED_CHARACTERS:
             return f"<!-- parrot-entries {data} -->\n"
     return ""
 
 
-def _shortened(entry: Entry, most: int | None) -> Entry:
+def _shortened(entry: Entry, most_details: int | None) -> Entry:
     def cut(section: Section) -> Section:
-        return replace(section, details=section.details[:most])
+        return replace(section, details=section.details[:most_details])
 
     return replace(
         entry, in_the_comment=cut(entry.in_the_comment), in_the_pull=cut(entry.in_the_pull)

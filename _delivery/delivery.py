@@ -1,46 +1,45 @@
-"""Put the results of one job on the forge: its fixes, and its rows of the comment."""
+"""Put the results of one job on the forge: its fixes, and its rows of the comment.
 
-import time
-from collections.abc import Mapping, Sequence
+A green job of the action runs `tidy` with nothing installed, so this module and all that it
+imports use only the standard library.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from parrot._base.console import say
 from parrot._base.redact import Redactor
-from parrot._base.settings import Deliver
+from parrot._base.settings import Collection, Deliver
 from parrot._delivery.branch_state import BranchState, HeadMoved
-from parrot._delivery.entries import entry_for, gone
-from parrot._delivery.feedback import Feedback
-from parrot._delivery.forges.forge import DeliveryError, is_locked
-from parrot._delivery.forms.pr import DoesNotFit, Verify, push_fixes
-from parrot._delivery.forms.suggest import NotSuggestible, suggest
-from parrot._delivery.ledger import Entry, Section, State
-from parrot._delivery.merged import close_if_merged, close_reaimed_pulls
-from parrot._delivery.stack import Stack
+from parrot._delivery.feedback import veto
+from parrot._delivery.fix_pull import (
+    DoesNotFit,
+    Verify,
+    close_if_merged,
+    close_retargeted_pulls,
+    push_fixes,
+    withdraw_fixes,
+)
+from parrot._delivery.forge import DeliveryError, is_locked
+from parrot._delivery.ledger import Entry, PriorAttempt, State, entry_for
+from parrot._delivery.pull_text import open_or_update_pull, read_offer
+from parrot._delivery.suggestions import NotSuggestible, suggest
+from parrot._delivery.target import fix_branch_of
 from parrot._report import markdown
-from parrot._report.markup import plain_code, prose, titled
-from parrot._report.names import CheckName, findings
-from parrot._report.result import Fault, Result, main_url
+from parrot._report.markup import Section
+from parrot._report.names import CheckName
+from parrot._report.result import Fault, Outcome, Result, main_url
 from parrot._workspace.change import Fix
-from parrot._workspace.fix import applied, difference, rebased, to_patch
+from parrot._workspace.fix import to_patch
 
 UNKNOWN_CHECK = CheckName(".", "unknown charm", "lint", "unknown check")
-"""Stands in the comment for refused results that do not say which check they are for."""
-
-
-def veto(feedback: Feedback, result: Result) -> str:
-    """Why a person does not want this failure healed, if one does not."""
-    if feedback.skipped_by:
-        return f"{feedback.skipped_by} said `/parrot skip`. Later /parrot guidance undoes that."
-    if refusal := feedback.standing_refusal_of(result.name.key, findings(result.diagnostics)):
-        return (
-            f"The fix for this failure, pull request {refusal.pull}, was closed. Reopen it, or "
-            "comment on it with /parrot and your guidance, and rerun the job."
-        )
-    return ""
+"""The comment's name for refused results that do not say which check they are for."""
 
 
 class Delivery:
+    """The delivery of one job's results to one branch."""
+
     def __init__(
         self,
         branch_state: BranchState,
@@ -49,239 +48,282 @@ class Delivery:
         redact: Redactor,
         refused: Mapping[CheckName, str] | None = None,
     ) -> None:
-        """Each fix is to the target's head, on top of the earlier ones of its charm.
+        """Take results whose fixes apply to the head, each on top of its charm's earlier ones.
 
         `refused` has the reason for each red check whose result could not be accepted.
         """
-        self._refused = refused or {}
-        self._branch_state, self._form, self._redact = branch_state, form, redact
+        self._state, self._form, self._redact = branch_state, form, redact
         self._results = {result.name.key: result for result in results}
-        self._stack: Stack | None = None
-        self._is_skipped = self._is_posted = False
+        self._refused = refused or {}
+        self._keys_with_a_commit: set[str] = set()
+        self._is_posted = False
 
     @property
     def results(self) -> list[Result]:
-        """They gain the URL of their fix, or the reason why there is none."""
+        """The results. After `send`, each has the URL of its fix, or a note on why it has none."""
         return list(self._results.values())
 
     def send(self, verify: Verify | None = None, *, all_or_nothing: bool = False) -> None:
-        """Raises DeliveryError if any part failed, after doing the parts that it could.
+        """Deliver the fixes, and then the comment.
 
-        With `all_or_nothing`, it raises DoesNotFit before anything is sent.
+        If a part fails, the others are still done before `DeliveryError` is raised. With
+        `all_or_nothing`, a fix that does not fit raises `DoesNotFit` before anything is sent.
         """
-        branch_state, problem = self._branch_state, None
-        close_reaimed_pulls(branch_state)
-        branch_state.require_a_reader()
-        self._heed_people()
-        offered = [result for result in self.results if self._is_offered(result)]
-        if offered and (self._form is Deliver.SUGGEST or branch_state.target.fork):
-            offered = self._suggest(offered)
-        if offered and not branch_state.target.fork:
-            try:
-                self._open_pull_request(offered, verify, all_or_nothing=all_or_nothing)
-            except DeliveryError as error:
-                if isinstance(error, DoesNotFit) or (
-                    isinstance(error, HeadMoved) and branch_state.source
-                ):
-                    raise
-                problem = error
-                self._note(offered, f"This fix is in no fix PR: {error}.")
-        if offered:  # which may have taken minutes
-            branch_state.require_a_reader()
+        close_retargeted_pulls(self._state)
+        self._state.require_current_pr()
+        is_skipped = self._apply_feedback()
+        problem = self._deliver_fixes(verify, all_or_nothing=all_or_nothing)
         try:
             self._link_to_the_base()
-            self._post(withdraws=not problem and not branch_state.is_overtaken)
+            self._post(is_skipped=is_skipped, may_withdraw=not problem)
         except DeliveryError as error:
-            if branch_state.target.fork and not is_locked(str(error)):
-                remedy = "run `parrot publish` from workflow_run to serve forks"
-                raise DeliveryError(
-                    f"the PR is from a fork, whose token cannot write; {remedy}"
-                ) from error
-            reviews = (result.review_url for result in self.results if result.review_url)
-            if not problem and (url := main_url(self.results) or next(reviews, None)):
-                raise DeliveryError(f"the fix is in {url}, but {error}", error.status) from None
-            raise problem or error from None
+            raise self._most_useful(error, problem) from None
         if problem:
             raise problem
 
     def amend(self, results: Sequence[Result]) -> None:
-        """Bring the texts up to date with a later state of the results."""
+        """Bring the posted texts up to date with a later state of some results."""
         self._results |= {result.name.key: result for result in results}
-        if self._is_posted and self._branch_state.head_now() == self._branch_state.target.head:
-            self._branch_state.record(self._entries(self._branch_state.entries()))
-            self._branch_state.show(create=False)
+        if self._is_posted and self._state.is_current():
+            self._state.record(list(self._result_entries(self._state.entries())))
+            self._state.show(create=False)
+
+    @property
+    def _with_a_wanted_fix(self) -> list[Result]:
+        return [
+            each for each in self.results if each.has_a_fix_for_the_head and not each.left_alone
+        ]
 
     def _update(self, result: Result) -> None:
         self._results[result.name.key] = result
 
     def _note(self, results: Sequence[Result], text: str) -> None:
-        say(text := self._redact(text))
+        text = self._redact(text)
+        say(text)
         for result in results:
             self._update(self._results[result.name.key].noting(text))
 
-    def _is_offered(self, result: Result) -> bool:
-        return result.has_a_fix_for_the_head and not result.left_alone
+    def _apply_feedback(self) -> bool:
+        """Mark the results that a person does not want, and return whether the PR is skipped.
 
-    def _heed_people(self) -> None:
-        """Healing has asked too, but it may have had no token, and people may have spoken since."""
+        Healing has asked too, but it may have had no token, and people may have spoken since.
+        """
         red = [result for result in self.results if not result.is_green]
         if not red:
-            return
-        feedback = self._branch_state.feedback(self._branch_state.fix_pulls("open", "closed"))
-        self._is_skipped = bool(feedback.skipped_by)
+            return False
+        feedback = self._state.feedback(self._state.fix_pulls("open", "closed"))
         for result in red:
             # Guidance asks for a new attempt, and a fix that was made without it is not one.
             heard = feedback if result.guidance == feedback.digest else replace(feedback, digest="")
-            if why := veto(heard, result):
+            why = veto(heard, result)
+            if why:
                 say(f"{result.name} is left alone: {why}")
                 self._update(replace(result, left_alone=why))
+        return bool(feedback.skipped_by)
 
-    def _suggest(self, offered: list[Result]) -> list[Result]:
-        """Returns those that still need a fix PR."""
-        branch_state = self._branch_state
-        sections = {r.name: markdown.for_the_pull(r, self._redact) for r in offered}
+    def _deliver_fixes(
+        self, verify: Verify | None, *, all_or_nothing: bool
+    ) -> DeliveryError | None:
+        """Post suggestions or open the fix PR. Return any error that still allows a comment."""
+        state, problem = self._state, None
+        if not self._with_a_wanted_fix:
+            return None
+        if (self._form is Deliver.SUGGEST or state.target.fork) and self._suggest():
+            return None
+        if not state.target.fork:
+            try:
+                self._open_fix_pull(verify, all_or_nothing=all_or_nothing)
+            except DeliveryError as error:
+                if isinstance(error, DoesNotFit) or (isinstance(error, HeadMoved) and state.source):
+                    raise
+                problem = error
+                self._note(self._with_a_wanted_fix, f"This fix is in no fix PR: {error}.")
+        state.require_current_pr()  # since verifying may have taken minutes
+        return problem
+
+    def _suggest(self) -> bool:
+        """Post the fixes as one review, and return whether that was possible."""
+        state, results = self._state, self._with_a_wanted_fix
         try:
-            fix = self._as_one(offered)
-            url = suggest(branch_state.forge, branch_state.target, fix, sections, self._redact)
+            url = suggest(state.forge, state.remote, state.target, results, self._redact)
         except NotSuggestible as why:
-            self._note(offered, f"There are no suggestions, since {why}.")
-            return [self._results[result.name.key] for result in offered]
-        for result in offered:
-            self._update(replace(result, review_url=url))
-        return []
-
-    def _as_one(self, results: Sequence[Result]) -> Fix:
-        repo, head = self._branch_state.remote.repo, self._branch_state.target.head
-        tree = self._branch_state.remote.fetch(head)
+            self._note(results, f"There are no suggestions, since {why}.")
+            return False
         for result in results:
-            remaining, conflicts = rebased(repo, result.fix, tree)
-            if conflicts:
-                raise NotSuggestible(f"two fixes edit the same lines of {conflicts[0]}")
-            tree = applied(repo, remaining, tree)
-        if not (fix := difference(repo, head, tree)):
-            raise NotSuggestible("the fix branch has the fix")
-        return fix
+            self._update(replace(result, review_url=url))
+        return True
 
-    def _open_pull_request(
-        self, offered: list[Result], verify: Verify | None, *, all_or_nothing: bool
-    ) -> None:
-        branch_state = self._branch_state
+    def _open_fix_pull(self, verify: Verify | None, *, all_or_nothing: bool) -> None:
+        state, results = self._state, self._with_a_wanted_fix
         self._require_an_unmerged_branch()
-        stack, misfits = push_fixes(
-            branch_state, offered, self._needless(offered), verify, all_or_nothing=all_or_nothing
+        stack, rejections = push_fixes(
+            state, results, self._obsolete_keys(results), verify, all_or_nothing=all_or_nothing
         )
-        for key, why in misfits.items():
+        for key, why in rejections.items():
             self._note(
                 [self._results[key]],
                 f"The fix for {self._results[key].name} is not in the fix PR: {why}. "
                 "Merge that PR, and this check is healed again; or apply this patch in its place.",
             )
-        fixed = [result for result in offered if result.name.key not in misfits]
+        fixed = [result for result in results if result.name.key not in rejections]
         if not fixed or stack.is_empty:
             return
-        self._stack = stack
+        self._keys_with_a_commit = {commit.key for commit in stack.commits}
         if verify:
             fixed = [replace(result, verified_tree=stack.tree) for result in fixed]
-        known = branch_state.entries()
-        # With a stand-in for the URL, which says that these are fixed.
-        drafts = [self._entry(replace(result, pr_url="-"), known)[0] for result in fixed]
-        text = branch_state.describe(stack, known | {entry.name.key: entry for entry in drafts})
-        url = branch_state.forge.upsert_pull(
-            branch_state.target.fix_branch, branch_state.target.branch, **text
-        )
+        entries = state.entries()
+        for result in fixed:  # with a placeholder for the URL, since an entry needs one to be fixed
+            key = result.name.key
+            entries[key] = self._entry(replace(result, pr_url="-"), entries.get(key))
+        title, body = state.describe(stack, entries)
+        target = state.target
+        url = open_or_update_pull(state.forge, target.fix_branch, target.branch, title, body)
         self._require_an_unmerged_branch()  # the job for a merge may have looked a moment too soon
         for result in fixed:
             self._update(replace(result, pr_url=url))
 
     def _require_an_unmerged_branch(self) -> None:
-        if close_if_merged(self._branch_state):
-            branch = self._branch_state.target.branch
+        if close_if_merged(self._state):
+            branch = self._state.target.branch
             raise DeliveryError(f"the pull request of {branch} has been merged or closed")
 
-    def _needless(self, offered: Sequence[Result]) -> list[str]:
-        """The keys of the checks whose earlier commits must go. A crash says nothing about one."""
-        wanted = {result.name.key for result in offered}
-        return [key for key, each in self._results.items() if key not in wanted and not each.crash]
+    def _obsolete_keys(self, pushed: Sequence[Result]) -> list[str]:
+        """Return the checks whose earlier commits must go. A crash says nothing about a commit."""
+        kept = {result.name.key for result in pushed}
+        return [key for key, each in self._results.items() if key not in kept and not each.crash]
 
     def _link_to_the_base(self) -> None:
-        """Another PR's run, or the base's own, may have opened the fix for it."""
-        branch_state = self._branch_state
+        """Link each fault of the base to its fix PR, which another run may have opened."""
         for result in self.results:
             if result.fault in (Fault.BASE, Fault.BOTH) and not result.base_pr_url:
-                for pull in branch_state.forge.pulls(branch_state.target.base_at("").fix_branch):
-                    if f'"{result.name.key}"' in (pull.get("body") or ""):
+                for pull in self._state.forge.pulls(fix_branch_of(self._state.target.base_branch)):
+                    offer = read_offer(pull)
+                    if offer and result.name.key in offer.checks:
                         self._update(replace(result, base_pr_url=pull["html_url"]))
 
-    def _post(self, *, withdraws: bool) -> None:
-        branch_state, results = self._branch_state, self.results
-        known = branch_state.entries()
-        orphans = [] if branch_state.is_overtaken else branch_state.orphans(known)
+    def _post(self, *, is_skipped: bool, may_withdraw: bool) -> None:
+        """Record the results in the ledger, withdraw obsolete fixes, and update the texts."""
+        state = self._state
+        known = state.entries()
+        gone = [] if state.is_outdated else self._entries_of_removed_charms(known)
         entries = [
-            *self._entries(known),
-            *((gone(each, branch_state.target.head), ()) for each in orphans),
-            *self._refusals(known),
+            *self._result_entries(known),
+            *((entry, ()) for entry in gone),
+            *self._refusal_entries(known),
         ]
-        branch_state.record(entries)
-        done = []
-        if withdraws and not self._is_skipped:
-            if known and not any(r.pr_url and self._is_offered(r) for r in results):
-                done += branch_state.withdraw([*self._needless(()), *(e.name.key for e in orphans)])
-        is_red = bool(self._refused) or not all(result.is_green for result in results)
-        is_news = is_red and not self._is_skipped
+        state.record(entries)
+        has_pushed = any(result.pr_url for result in self._with_a_wanted_fix)
+        if may_withdraw and known and not (has_pushed or is_skipped or state.is_outdated):
+            obsolete = [*self._obsolete_keys(()), *(entry.name.key for entry in gone)]
+            say(withdraw_fixes(state, obsolete))
+        is_red = bool(self._refused) or not all(result.is_green for result in self.results)
+        needs_a_comment = is_red and not is_skipped
         if entries:
-            branch_state.show(create=is_news)
+            state.show(create=needs_a_comment)
         self._is_posted = True
-        if is_news and not branch_state.comment and branch_state.shows_comments:
-            done.append(
-                "this forge has no commit comments, so the report is only in the output folder"
-            )
-        say("\n".join(done))
-        if is_news and not known:
-            with suppress(DeliveryError):  # which can wait for the next branch
-                branch_state.ledger.forget_vanished_branches()
+        if needs_a_comment and state.shows_comments and not state.comment:
+            say("this forge has no commit comments, so the report is only in the output folder")
+        if needs_a_comment and not known:
+            with suppress(DeliveryError):  # the next new branch that fails tries again
+                state.ledger.prune_other_branches()
 
-    def _refusals(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
-        """Return a row for each refused result. A fix that this commit already has stays."""
-        branch_state, head, entries = self._branch_state, self._branch_state.target.head, []
+    def _most_useful(self, error: DeliveryError, problem: DeliveryError | None) -> DeliveryError:
+        """Return what to raise if posting has failed with `error`, perhaps after a `problem`."""
+        if self._state.target.fork and not is_locked(str(error)):
+            remedy = "run `parrot publish` from workflow_run to serve forks"
+            return DeliveryError(f"the PR is from a fork, whose token cannot write; {remedy}")
+        if problem:
+            return problem
+        reviews = (result.review_url for result in self.results if result.review_url)
+        url = main_url(self.results) or next(reviews, None)
+        return DeliveryError(f"the fix is in {url}, but {error}", error.status) if url else error
+
+    def _result_entries(self, known: dict[str, Entry]) -> Iterator[tuple[Entry, Fix]]:
+        """Yield each result's entry with the fix to store. A check that was never red gets none."""
+        for result in self.results:
+            earlier = known.get(result.name.key)
+            if result.is_green and (not earlier or earlier.state is State.GREEN):
+                continue
+            entry = self._entry(result, earlier)
+            if result.is_worth_remembering:
+                yield entry, result.fix
+            elif entry.prior_attempt.rules:
+                yield entry, self._state.ledger.fix_of(result.name.key)
+            else:
+                yield entry, ()
+
+    def _entry(self, result: Result, earlier: Entry | None) -> Entry:
+        state = self._state
+        patch = b"" if result.left_alone else to_patch(state.remote.repo, result.whole_fix)
+        return replace(
+            entry_for(result, earlier, patch, self._redact),
+            head=state.target.head,
+            place=state.place or (earlier.place if earlier else ""),
+            has_commit=result.name.key in self._keys_with_a_commit,
+        )
+
+    def _entries_of_removed_charms(self, known: dict[str, Entry]) -> list[Entry]:
+        """Return a green entry for each red check whose charm the head no longer has."""
+        remote, head = self._state.remote, self._state.target.head
+        section = Section(status="its folder is gone")
+        return [
+            Entry(entry.name, head, State.GREEN, place=entry.place, in_the_comment=section)
+            for entry in known.values()
+            if entry.state is not State.GREEN
+            and entry.head != head
+            and entry.name.charm_path != "."
+            and not remote.repo.entries(remote.fetch(head), entry.name.charm_path)
+        ]
+
+    def _refusal_entries(self, known: dict[str, Entry]) -> Iterator[tuple[Entry, Fix]]:
+        """Yield an entry for each refused result, unless this commit already has a fix for it."""
+        state, head = self._state, self._state.target.head
         unknown = known.get(UNKNOWN_CHECK.key)
         if unknown and unknown.place and UNKNOWN_CHECK not in self._refused:
             # No result will ever replace this row, so it is taken out of the comment.
-            entries.append((Entry(UNKNOWN_CHECK, head, State.GREEN, time.time()), ()))
+            yield Entry(UNKNOWN_CHECK, head, State.GREEN), ()
         for name, why in self._refused.items():
-            earlier = known.get(name.key) or Entry(name, "", State.RED, 0)
-            if earlier.head == head and earlier.state in (State.FIXED, State.OFFERED):
+            earlier = known.get(name.key)
+            if earlier and earlier.head == head and earlier.state in (State.FIXED, State.OFFERED):
                 continue
-            section = Section(
-                f"Parrot refused the result of {plain_code(str(name))}",
-                "not fixed: its result was refused",
-                details=[titled("Why it was refused", prose([self._redact(why)]))],
+            entry = Entry(
+                name,
+                head,
+                State.RED,
+                place=state.place,
+                in_the_comment=markdown.refused(name, self._redact(why)),
+                prior_attempt=earlier.prior_attempt if earlier else PriorAttempt(),
             )
-            entry = Entry(name, head, State.RED, time.time(), branch_state.place, section)
-            entry = replace(entry, recollection=earlier.recollection)
-            entries.append((entry, branch_state.ledger.fix_of(name.key)))
-        return entries
+            yield entry, state.ledger.fix_of(name.key)
 
-    def _entries(self, known: dict[str, Entry]) -> list[tuple[Entry, Fix]]:
-        """A check that has never been red gets no row."""
-        return [
-            self._entry(result, known)
-            for result in self.results
-            if not result.is_green
-            or (result.name.key in known and known[result.name.key].state is not State.GREEN)
-        ]
 
-    def _entry(self, result: Result, known: dict[str, Entry]) -> tuple[Entry, Fix]:
-        branch_state, key = self._branch_state, result.name.key
-        patch = b"" if result.left_alone else to_patch(branch_state.remote.repo, result.whole_fix)
-        own_commits = [layer.key for layer in self._stack.layers] if self._stack else []
-        earlier = known.get(key)
-        entry = entry_for(result, earlier, patch, self._redact)
-        entry = replace(
-            entry,
-            head=branch_state.target.head,
-            place=branch_state.place or (earlier.place if earlier else ""),
-            has_commit=key in own_commits,
-        )
-        if result.is_worth_remembering:
-            return entry, result.fix
-        return entry, branch_state.ledger.fix_of(key) if entry.recollection.rules else ()
+def tidy(branch_state: BranchState, names: Sequence[CheckName] | None, redact: Redactor) -> None:
+    """Withdraw the fixes of checks that now pass, or of a closed PR. None names every check."""
+    target = branch_state.target
+    if not target.branch or target.is_fix_branch:
+        return
+    if target.is_closed:  # which says nothing about its checks
+        if close_if_merged(branch_state):
+            branch_state.show(create=False)
+        close_retargeted_pulls(branch_state)  # Gitea no longer names a PR's branch once it is gone
+    elif not branch_state.is_current():
+        say("left everything as it is: this run was not for the newest commit")
+    else:
+        if names is None:
+            names = [entry.name for entry in branch_state.entries().values()]
+        results = [_passed(name, target.head) for name in names]
+        Delivery(branch_state, results, Deliver.PR, redact).send()
+
+
+def _passed(name: CheckName, head: str) -> Result:
+    collection = Collection(name.collection)
+    is_a_suite = collection is Collection.ITEST
+    return Result(
+        Outcome.PASSED,
+        collection,
+        name.charm,
+        charm_path=name.charm_path,
+        suite=name.variant if is_a_suite else "",
+        env="" if is_a_suite else name.variant,
+        head=head,
+    )

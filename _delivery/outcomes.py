@@ -1,8 +1,7 @@
-"""What became of a repository's fix PRs, by rule and by month."""
+"""Count what became of a repository's fix PRs, by rule and by month."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -10,12 +9,11 @@ from itertools import islice
 from typing import Any
 
 from parrot._base.console import say
-from parrot._delivery.context import FIX_BRANCH
-from parrot._delivery.feedback import offer_in
-from parrot._delivery.forges.forge import Forge, Json, head_repository
-from parrot._delivery.forges.pull_text import WITHDRAWN
+from parrot._delivery.forge import Forge, Json
+from parrot._delivery.pull_text import is_withdrawn, read_offer
+from parrot._delivery.target import FIX_BRANCH
 
-MOST_PULLS = 5000
+_MOST_PULLS = 5000
 _FEWEST_REFUSALS = 3
 _AT_ONCE = timedelta(minutes=2)
 
@@ -23,7 +21,7 @@ _AT_ONCE = timedelta(minutes=2)
 class Fate(StrEnum):
     MERGED = "merged"
     CLOSED = "closed"
-    """By a person, while it was still of use."""
+    """A person closed the PR while it was still of use."""
     OVERTAKEN = "overtaken"
     """The check passed without it, or the PR that it was for ended first."""
     OPEN = "open"
@@ -35,44 +33,38 @@ class FixPull:
     fate: Fate
     rules: frozenset[str]
     by_llm: tuple[bool, ...]
-    """For each check that it heals."""
+    """Whether an LLM made the fix, for each check that the PR heals."""
 
 
 def read_fix_pulls(forge: Forge) -> Iterator[FixPull]:
-    listed = islice(forge.pages("pulls", state="all"), MOST_PULLS)
+    """Yield each fix PR among the repository's newest pull requests."""
+    listed = islice(forge.pages("pulls", state="all"), _MOST_PULLS)
     pulls = {pull["number"]: pull for pull in listed}
-    if len(pulls) == MOST_PULLS:
-        say(
-            f"warning: only the newest {MOST_PULLS:,} pull requests of {forge.repository} were read"
-        )
+    if len(pulls) == _MOST_PULLS:
+        newest = f"the newest {_MOST_PULLS:,} pull requests of {forge.repository}"
+        say(f"warning: only {newest} were read")
     for pull in pulls.values():
-        # Only someone who may push can make such a branch. A merged one may be gone by now.
-        branch = pull["head"].get("label", "").rpartition(":")[2]
-        is_a_fix = FIX_BRANCH.fullmatch(pull["head"]["ref"]) or FIX_BRANCH.fullmatch(branch)
-        body = (pull.get("body") or "").replace("\r\n", "\n")
-        if is_a_fix and head_repository(pull).lower() == forge.repository.lower():
-            rules, by_llm = _from_the_marker(offer_in(body))
-            if by_llm:
-                fate = _fate(pull, body, pulls)
-                yield FixPull(pull["created_at"][:7], fate, frozenset(rules), tuple(by_llm))
+        offer = read_offer(pull)
+        if offer and offer.checks and _is_from_a_fix_branch(forge, pull):
+            fate = _fate(pull, pulls.get(offer.source))
+            by_llm = tuple(fix.by_llm for fix in offer.checks.values())
+            yield FixPull(pull["created_at"][:7], fate, frozenset(offer.rules), by_llm)
 
 
-def _from_the_marker(offer: Mapping) -> tuple[list[str], list[bool]]:
-    with suppress(KeyError, TypeError, AttributeError):  # as when someone has edited the body
-        by_llm = [bool(check["llm"]) for check in offer["checks"].values()]
-        return list(map(str, offer["rules"])), by_llm
-    return [], []
+def _is_from_a_fix_branch(forge: Forge, pull: Json) -> bool:
+    """Return whether a PR is from a fix branch, which only someone who may push can make."""
+    # Once a merged branch is gone, Gitea has its name only in the label.
+    names = pull["head"]["ref"], pull["head"].get("label", "").rpartition(":")[2]
+    return any(map(FIX_BRANCH.fullmatch, names)) and forge.is_from_here(pull)
 
 
-def _fate(pull: Json, body: str, pulls: Mapping[int, Json]) -> Fate:
+def _fate(pull: Json, source: Json | None) -> Fate:
     if pull.get("merged_at"):
         return Fate.MERGED
     if pull["state"] == "open":
         return Fate.OPEN
-    if body.rstrip().endswith(WITHDRAWN):
+    if is_withdrawn(pull):
         return Fate.OVERTAKEN
-    number = offer_in(body).get("source")
-    source = pulls.get(number) if isinstance(number, int) else None
     if source and source.get("closed_at") and pull.get("closed_at"):
         ended, closed = (datetime.fromisoformat(each["closed_at"]) for each in (source, pull))
         if ended <= closed + _AT_ONCE:
@@ -81,6 +73,7 @@ def _fate(pull: Json, body: str, pulls: Mapping[int, Json]) -> Fate:
 
 
 def add_up(pulls: Sequence[FixPull]) -> dict[str, Any]:
+    """Return the totals that `parrot rules stats --repo --json` prints."""
     fates: dict[str, Counter[Fate]] = defaultdict(Counter)
     months: dict[str, list[bool]] = defaultdict(list)
     for pull in pulls:

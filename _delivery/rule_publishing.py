@@ -1,4 +1,4 @@
-"""Get a promoted rule into the rules repository, with other jobs doing the same at once."""
+"""Get a promoted rule into the rules repository, while other jobs do the same."""
 
 import hashlib
 import random
@@ -11,7 +11,8 @@ from pathlib import Path
 
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Settings
-from parrot._delivery.context import Host
+from parrot._delivery.hosts import Host
+from parrot._delivery.pull_text import open_or_update_pull
 from parrot._delivery.remote import PushRejected, Remote, origin_url
 from parrot._report.markup import block, code
 from parrot._report.output import OutputFolder
@@ -27,13 +28,18 @@ _RACE_TRIES = 20
 
 
 def files_of(rule: Rule, known_actions: Container[str] = ()) -> dict[str, str]:
-    files = {f"actions/{s.name}.py": s.source for s in rule.scripts if s.name not in known_actions}
-    return {f"rules/{rule.name}.rule.yaml": rule.spec.to_yaml(), **files}
+    """Return the texts of a rule and of its new Python actions, by their paths in a home."""
+    files = {_path_of(rule): rule.spec.to_yaml()}
+    for script in rule.scripts:
+        if script.name not in known_actions:
+            files[f"actions/{script.name}.py"] = script.source
+    return files
 
 
 def save(home: Path, files: Mapping[str, str]) -> list[Path]:
-    """Overwrites nothing."""
-    if taken := [name for name in files if (home / name).exists()]:
+    """Write files below a home, and return their paths. If one exists, none is written."""
+    taken = [name for name in files if (home / name).exists()]
+    if taken:
         raise ParrotError(f"{home / taken[0]} exists; rename the rule or remove that file")
     for name, text in files.items():
         (home / name).parent.mkdir(exist_ok=True)
@@ -49,14 +55,16 @@ def keep(rule: Rule, output: OutputFolder) -> Learned:
 
 
 def _kept(rule: Rule) -> Learned:
-    path = f"learned/rules/{rule.name}.rule.yaml"
-    return Learned(
-        rule.name, "kept", f"to adopt it, run `parrot rules promote {path}` in the output folder"
-    )
+    command = f"parrot rules promote learned/{_path_of(rule)}"
+    return Learned(rule.name, "kept", f"to adopt it, run `{command}` in the output folder")
+
+
+def _path_of(rule: Rule) -> str:
+    return f"rules/{rule.name}.rule.yaml"
 
 
 def publish_rule(rule: Rule, settings: Settings, library: Library, from_fork: bool) -> Learned:
-    """Never raises: a rule that cannot be published is still kept."""
+    """Save, push or propose a rule, as the settings say. If that fails, it is only kept."""
     home, mode = settings.home, settings.rules_publish
     files, kept = files_of(rule, library.scripts), _kept(rule)
     try:
@@ -79,7 +87,7 @@ def publish_rule(rule: Rule, settings: Settings, library: Library, from_fork: bo
 
 
 class _Publisher:
-    """Works in a scratch repository, since PARROT_HOME may be read-only or shared."""
+    """Pushes from a scratch repository, since PARROT_HOME may be read-only or shared."""
 
     def __init__(self, home: Repo, scratch: Path, settings: Settings, library: Library) -> None:
         self._library = library
@@ -98,26 +106,27 @@ class _Publisher:
         )
 
     def publish(self, rule: Rule) -> Learned:
+        """Push a rule, or propose it in a PR. After a lost race, start again from the new tip."""
         for attempt in range(_RACE_TRIES):
             tip = self._remote.tip(self._branch)
             if tip is None:
                 raise ParrotError(f"the rules repository has no branch {self._branch}")
             present = self._rules_at(self._remote.fetch(tip, shallow=True))
-            if twin := next((other for other in present if self._is_twin(rule.spec, other)), None):
-                return Learned(rule.name, "known", f"the rules repository has it as {twin.name}")
-            entries = self._repo.entries(tip)
-            if f"rules/{rule.name}.rule.yaml" in entries or any(
-                o.name == rule.name for o in present
-            ):
+            for other in present:
+                if self._is_a_duplicate(rule.spec, other):
+                    detail = f"the rules repository has it as {other.name}"
+                    return Learned(rule.name, "known", detail)
+            paths = self._repo.entries(tip).keys()
+            if _path_of(rule) in paths or any(other.name == rule.name for other in present):
                 name = f"{rule.name}_{_fingerprint(rule.spec)[:6]}"
                 rule = replace(rule, spec=rule.spec.model_copy(update={"name": name}))
             files = files_of(rule, self._library.scripts)
-            if taken := files.keys() & entries.keys():
+            taken = files.keys() & paths
+            if taken:
                 raise ParrotError(f"the rules repository already has {', '.join(taken)}")
-            tree = tree_with(
-                self._repo, tip, {n: File(FILE, text.encode()) for n, text in files.items()}
-            )
-            commit = self._repo.commit(tree, [tip], f"feat(rules): learn {rule.name}\n")
+            blobs = {path: File(FILE, text.encode()) for path, text in files.items()}
+            tree = tree_with(self._repo, tip, blobs)
+            commit = self._repo.commit(tree, [tip], f"{_title(rule)}\n")
             if self._by_pull_request or len(files) > 1:
                 return self._propose(rule, commit, files)
             try:
@@ -131,6 +140,7 @@ class _Publisher:
         raise ParrotError("the rules repository kept changing")
 
     def _rules_at(self, commit: str) -> list[RuleSpec]:
+        """Return the valid rules in a commit of the rules repository."""
         shas = [
             entry.sha
             for path, entry in self._repo.entries(commit).items()
@@ -142,14 +152,15 @@ class _Publisher:
                 specs.append(parse_rule(data))
         return specs
 
-    def _is_twin(self, spec: RuleSpec, other: RuleSpec) -> bool:
-        """Two jobs that met one failure word their rules apart, but match each other's logs."""
+    def _is_a_duplicate(self, spec: RuleSpec, other: RuleSpec) -> bool:
+        """Return whether `other` is the same rule, or a new one that matches the same logs."""
         if other.llm_config or other.collection != spec.collection:
             return False
         is_new = other.name not in self._library.rules
         return _fingerprint(other) == _fingerprint(spec) or (is_new and covers(other, spec))
 
     def _propose(self, rule: Rule, commit: str, files: dict[str, str]) -> Learned:
+        """Open a PR for a rule, from a branch that every job with the same rule shares."""
         host = self._host.at(self._url)
         forge = replace(host, token=self._token or host.token).connect()
         branch = f"parrot-rule-{_fingerprint(rule.spec)}"
@@ -169,12 +180,15 @@ class _Publisher:
             "turned the failing check green.",
             *(f"{code(name)}\n\n{block(text, 10_000)}" for name, text in list(files.items())[:4]),
         ]
-        url = forge.upsert_pull(
-            branch, self._branch, f"feat(rules): learn {rule.name}", "\n\n".join(body)
-        )
+        url = open_or_update_pull(forge, branch, self._branch, _title(rule), "\n\n".join(body))
         return Learned(rule.name, "proposed", url)
 
 
+def _title(rule: Rule) -> str:
+    return f"feat(rules): learn {rule.name}"
+
+
 def _fingerprint(spec: RuleSpec) -> str:
+    """Return a hash of what a rule matches and does, whatever it is called."""
     normal_form = (spec.collection, sorted(map(str, spec.when)), spec.then)
     return hashlib.sha256(repr(normal_form).encode()).hexdigest()[:12]

@@ -1,1 +1,1 @@
-"""The result of healing a check, `report.json`, and the pages that are made from it."""
+"""The result of healing a check, `report.json`, the output folder, and the pages about results."""

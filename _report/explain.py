@@ -1,4 +1,4 @@
-"""Tell the person at the terminal, and the workflow, how a run ended."""
+"""Save one check's result, and tell the terminal and the workflow how its run ended."""
 
 import hashlib
 import json
@@ -10,8 +10,9 @@ from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._checks.diagnostics import Diagnostic
 from parrot._report import markdown
-from parrot._report.output import OutputFolder, append_to_workflow_file
+from parrot._report.output import OutputFolder
 from parrot._report.result import Fault, Outcome, Result
+from parrot._report.workflow import append_to_workflow_file
 
 _SHOWN = 10  # also the number of annotations of one type that a step may have
 _FAULTS = {
@@ -34,6 +35,7 @@ def save(result: Result, output: OutputFolder, redact: Redactor) -> str:
 
 
 def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
+    """Write the step summary and the annotations, and print the result in the terminal."""
     append_to_workflow_file("GITHUB_STEP_SUMMARY", page)
     shown, more = result.failing(_SHOWN)
     if result.outcome is Outcome.FLAKY:
@@ -66,9 +68,11 @@ def announce(result: Result, page: str, folder: Path, redact: Redactor) -> None:
 
 
 def annotate_diagnostic(result: Result, found: Diagnostic) -> None:
+    """Mark a diagnostic's line in the workflow run."""
     path = str(PurePosixPath(result.charm_path, found.path)) if found.path else ""
     annotate("error", found.message, title=found.code, file=path, line=str(found.line or ""))
 
 
 def apply_command(root: Path, folder: Path) -> str:
+    """Return the shell command that applies an output folder's patch to a checkout."""
     return shlex.join(["git", "-C", str(root), "apply", str(folder / "fix.patch")])

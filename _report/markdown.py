@@ -12,10 +12,9 @@ from parrot._base.charm import slug
 from parrot._base.console import count
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
-from parrot._delivery.context import run_url
-from parrot._delivery.ledger import Section
 from parrot._report.markup import (
     MAX_ITEMS,
+    Section,
     block,
     bullets,
     code,
@@ -30,9 +29,10 @@ from parrot._report.markup import (
 from parrot._report.names import CheckName
 from parrot._report.patches import MAX_PATCH, offer
 from parrot._report.result import Fault, Outcome, Result
+from parrot._report.workflow import run_url
 from parrot._workspace.change import Change, with_moves_joined
 
-MAX_BODY = 60_000  # a forge takes 65,536 characters
+_MAX_BODY = 60_000  # a forge takes 65,536 characters
 _BLAME = {
     Fault.BASE: "it fails on the base",
     Fault.BOTH: "part of it fails on the base",
@@ -41,6 +41,7 @@ _BLAME = {
 
 
 def title(result: Result) -> str:
+    """Return the subject of a fix's commit, which is also the title of a PR with only that fix."""
     what = {
         Collection.LINT: "resolve lint failures",
         Collection.STATIC: "resolve type errors",
@@ -55,13 +56,14 @@ def title(result: Result) -> str:
 
 
 def _has_type_errors(result: Result) -> bool:
-    """static is also where charms run bandit, and check their libraries' versions."""
+    """Return False if only static's other tools failed, such as bandit or a version check."""
     return any(each.tool in ("pyright", "mypy", "ty") for each in result.diagnostics)
 
 
 def for_the_pull(result: Result, redact: Redactor) -> Section:
+    """Return what the fix PR says about a check that it heals."""
     details = (
-        f"{_check(result)} failed for {code(result.charm)}. With this fix it passes.",
+        f"{_command(result)} failed for {code(result.charm)}. With this fix it passes.",
         _last_words(result),
         _what_failed(result),
         _changes(result),
@@ -78,6 +80,7 @@ def for_the_pull(result: Result, redact: Redactor) -> Section:
 
 
 def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
+    """Return what the comment says about a check, which is less if a fix PR says the rest."""
     # A patch cannot be masked and still apply, so one that shows a secret is not shown at all.
     if result.patch_is_private or redact.secrets_in(patch.decode(errors="replace")):
         patch = b""
@@ -91,7 +94,7 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
         if result.review_url:  # there is no fix PR to say the rest
             details += [*_verification(result), titled("Notes", prose(result.notes))]
     else:
-        details = [own_fault, *_all_that_is_known(result, patch)]
+        details = [own_fault, *_full_details(result, patch)]
     warnings = (_flags(result), _expectations(result, is_private=not (patch or is_delivered)))
     heading, status = _verdict(result)
     if result.fault in _BLAME:
@@ -102,27 +105,34 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
 
 
 def while_working(result: Result, redact: Redactor) -> Section:
-    """`result` is all that is known before anything has been tried."""
+    """Return what the comment says about a check before anything has been tried."""
     heading = f"{_subject(result)} fails, and a fix is on its way if parrot can find one"
     details = [_what_failed(result)]
-    cost = f"<sub>Parrot · [run]({url})</sub>" if (url := run_url()) else ""
+    cost = f"<sub>Parrot · [run]({run_url()})</sub>" if run_url() else ""
     return _redacted(
         Section(heading, "a fix is on its way", (), details, cost, _cause(result)), redact
     )
 
 
 def stopped(working: Section, name: CheckName, why: str) -> Section:
-    """What replaces `while_working` when the run ends with no result."""
+    """Return the section that replaces `while_working` when the run ends with no result."""
     heading = f"Parrot stopped healing {plain_code(str(name))}: {why}"
     return replace(working, heading=heading, status=why)
 
 
+def refused(name: CheckName, why: str) -> Section:
+    """Return what the comment says about a check whose result `parrot publish` has refused."""
+    heading = f"Parrot refused the result of {plain_code(str(name))}"
+    details = [titled("Why it was refused", prose([why]))]
+    return Section(heading, "not fixed: its result was refused", details=details)
+
+
 def comment(result: Result, patch: bytes, redact: Redactor) -> str:
-    """One check's own page: report.md and the step summary."""
+    """Return one check's own page, which is report.md and the step summary."""
     section = for_the_comment(result, patch, redact)
     merge = merge_this(result.pr_url) if result.pr_url and result.has_a_fix_for_the_head else ""
     blocks = [f"### {section.heading}", *section.warnings, merge, section.lead, *section.details]
-    return "\n\n".join([*fitting(blocks, MAX_BODY - len(section.cost)), section.cost]) + "\n"
+    return "\n\n".join([*fitting(blocks, _MAX_BODY - len(section.cost)), section.cost]) + "\n"
 
 
 def merge_this(url: str, which: str = "this check") -> str:
@@ -135,7 +145,7 @@ def _redacted(section: Section, redact: Redactor) -> Section:
 
 
 def _verdict(result: Result) -> tuple[str, str]:
-    """A heading, and a few words for the table."""
+    """Return a heading, and a few words for the table."""
     subject = _subject(result)
     if result.left_alone:
         return f"Parrot left {subject} alone, as asked", "left alone, as asked"
@@ -158,13 +168,14 @@ def _verdict(result: Result) -> tuple[str, str]:
     }[result.outcome]
 
 
-def _all_that_is_known(result: Result, patch: bytes) -> list[str]:
+def _full_details(result: Result, patch: bytes) -> list[str]:
+    """Return every block about a check whose fix is in no PR or review."""
     failure = _what_failed(result)
     if result.remaining:
         failure = titled("Still failing", lines_of(result.remaining, result.more_remaining))
     shows_the_log = result.diagnostics and not result.files
     return [
-        prose([result.left_alone] if result.left_alone else []),
+        prose([result.left_alone]) if result.left_alone else "",
         _last_words(result),
         failure,
         titled("Notes", prose(result.notes)),
@@ -221,7 +232,7 @@ def _rules(result: Result, most: int) -> str:
     return ", ".join(names) or "parrot"
 
 
-def _check(result: Result) -> str:
+def _command(result: Result) -> str:
     env = result.env or result.collection.tox_env
     return code(f"tox -e {env}" + (f" -- -k {result.suite}" if result.suite else ""))
 
@@ -239,6 +250,7 @@ def _flags(result: Result) -> str:
 
 
 def _expectations(result: Result, *, is_private: bool) -> str:
+    """Return the warning that shows how a fix changes what the tests expect."""
     changes = [change for change in result.fix if change.path in result.changed_expectations]
     if not changes:
         return ""
@@ -317,6 +329,6 @@ def _footer(result: Result) -> str:
     if result.cached_tokens:
         cost += f" ({result.cached_tokens:,} of them cached)"
     parts = ["Parrot", cost, count(result.tox_runs, "tox run"), f"{result.seconds:.0f} s"]
-    if url := run_url():
-        parts.append(f"[run]({url})")
+    if run_url():
+        parts.append(f"[run]({run_url()})")
     return f"<sub>{' · '.join(parts)}</sub>"

@@ -1,15 +1,16 @@
-"""The pieces of Markdown that pages are made of. Whatever goes through them stays text."""
+"""The pieces of Markdown that pages are made of. Foreign text that they quote stays text."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from parrot._base.console import inert
 from parrot._base.text import clip, fenced, longest_backtick_run, one_line
 from parrot._report.names import CheckName
 
 MAX_ITEMS = 15
-_BREAK = "\u200b"
+_ZERO_WIDTH_SPACE = "\u200b"
 # These act from inside code too, once a squash merge has made the body a commit message.
 _SKIP_CI = re.compile(
     r"(?i)\[(?=(?:skip[ -](?:ci|actions)|(?:ci|actions)[ -]skip|no ci)\])|skip(?=-checks:)"
@@ -21,27 +22,45 @@ _PIECE = re.compile(r"tox -e \S+|\S+")
 _WORD = re.compile(r"\(?[a-z0-9]+(?:'s|-[a-z]+)?\)?[,;:]?")
 
 
-def _defused(text: str) -> str:
-    return _CLOSING.sub(rf"\g<0>{_BREAK}", _SKIP_CI.sub(rf"\g<0>{_BREAK}", inert(text)))
+@dataclass(frozen=True)
+class Section:
+    """What a page says about one check, as redacted Markdown. The ledger stores these fields."""
+
+    heading: str = ""
+    status: str = ""
+    """A few words for the check's row in the table."""
+    warnings: Sequence[str] = ()
+    details: Sequence[str] = ()
+    """Blocks of text, the most important first."""
+    cost: str = ""
+    lead: str = ""
+    """A block that opens the page if this is its only check with details."""
+
+
+def _neutralised(text: str) -> str:
+    """Break the phrases that would skip CI or close an issue."""
+    broken = rf"\g<0>{_ZERO_WIDTH_SPACE}"
+    return _CLOSING.sub(broken, _SKIP_CI.sub(broken, inert(text)))
 
 
 def code(text: str, limit: int = 400) -> str:
-    text = _defused(one_line(inert(text), limit)) or " "
+    """Return text as one line of inline code."""
+    text = _neutralised(one_line(inert(text), limit)) or " "
     ticks = "`" * (longest_backtick_run(text) + 1)
     return f"{ticks} {text} {ticks}" if "`" in text else f"`{text}`"
 
 
 def sentence(text: str) -> str:
-    """Show a line of parrot's as prose, with its commands and names as code.
+    """Return a line of parrot's as prose, with its commands and names as code.
 
     The line may come from a forged report, so only lower-case words and numbers stay outside code.
     """
-    pieces = _PIECE.findall(_defused(one_line(inert(text), 400)))
+    pieces = _PIECE.findall(_neutralised(one_line(inert(text), 400)))
     return " ".join(each if _WORD.fullmatch(each) else code(each) for each in pieces)
 
 
 def plain_code(text: str) -> str:
-    """For a table, where a `|` would end the cell even inside code."""
+    """Return inline code with only plain characters, since in a table a `|` ends the cell."""
     return code(_plain(text))
 
 
@@ -50,10 +69,12 @@ def _plain(text: str) -> str:
 
 
 def block(text: str, limit: int = 4000, language: str = "text") -> str:
-    return fenced(_defused(clip(text, limit)), language)
+    """Return text as a code block."""
+    return fenced(_neutralised(clip(text, limit)), language)
 
 
 def titled(heading: str, body: str) -> str:
+    """Return a body under a bold heading, or an empty string if the body is empty."""
     return f"**{heading}**\n\n{body}" if body else ""
 
 
@@ -78,12 +99,13 @@ def bullets(items: Iterable[str]) -> str:
 
 
 def lines_of(items: Sequence[object], unlisted: int = 0) -> str:
-    """`unlisted` counts further items, which were not kept."""
+    """Return a code block with a line for each item. `unlisted` counts any further items."""
     lines = _capped((one_line(str(item)) for item in items), unlisted)
     return block("\n".join(lines), 6000) if items else ""
 
 
 def prose(paragraphs: Sequence[str]) -> str:
+    """Return paragraphs of foreign text as a code block with wrapped lines."""
     wrapped = (
         "\n".join(map(_wrapped, clip(text, 2000).splitlines())) for text in _capped(paragraphs)
     )
@@ -97,7 +119,7 @@ def _wrapped(line: str) -> str:
 
 
 def fitting(blocks: Iterable[str], room: int) -> list[str]:
-    """Blocks come most important first, and one that does not fit is left out whole."""
+    """Return the blocks that fit the room, in order, and a last line if any was left out."""
     wanted, kept = list(filter(None, blocks)), []
     for each in wanted:
         if len(each) + 2 <= room:

@@ -1,4 +1,4 @@
-"""How later runs know a check, and a failure of it, again."""
+"""The stable names by which a later run recognises a check and its failure."""
 
 import hashlib
 import json
@@ -13,14 +13,17 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
 
 @dataclass(frozen=True, order=True)
 class CheckName:
+    """Which check of which charm a result is for."""
+
     charm_path: str
     charm: str
     collection: str
     variant: str = ""
-    """The suite, or the env where it is not the collection's own."""
+    """The integration suite, or the tox env if it is not the collection's own."""
 
     @property
     def key(self) -> str:
+        """The short name that stands for the check in refs, commits and hidden markers."""
         return digest(self.charm_path, self.collection, self.variant)
 
     @property
@@ -32,11 +35,12 @@ class CheckName:
 
 
 def digest(*parts: str) -> str:
+    """Return a hash of ten hex digits. Refs and branch names depend on it, so it cannot change."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:10]
 
 
 def findings(diagnostics: Iterable[Diagnostic]) -> list[str]:
-    """A short name for each kind of finding, which stays the same when its line moves."""
+    """Return a digest for each kind of diagnostic, which stays the same when its line moves."""
     return sorted(set(map(_finding, diagnostics))) or [digest()]
 
 

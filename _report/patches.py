@@ -1,4 +1,4 @@
-"""Offer a patch on a page as one command, and several patches as one."""
+"""Offer a patch on a page, where possible as a `git apply` command that can be pasted."""
 
 import re
 from collections.abc import Sequence
@@ -16,9 +16,10 @@ _COMMAND = re.compile(rf"(?s)\ngit apply <<'{_END}'\n(.*\n){_END}\n`+$")
 
 
 def offer(patch: bytes, *, file: str = "fix.patch", branch: str = "") -> str:
-    """Return the block that says how to apply it. `branch` is for a fix to the base."""
+    """Return the block that says how to apply a patch. `branch` names the base, for its fix."""
     opening = f"**Apply it** to {code(branch)}, at the repository root" if branch else _FOR_THE_HEAD
-    if command := _command(patch):
+    command = _command(patch)
+    if command:
         return f"{opening}:\n\n{command}"
     by_file = (
         f"{opening}, with `git apply {file}`. That file is in the run's output folder or artifact."
@@ -30,12 +31,12 @@ def offer(patch: bytes, *, file: str = "fix.patch", branch: str = "") -> str:
 
 
 def is_offer(text: str) -> bool:
-    """Whether a block of a page offers a patch for the commit that was tested."""
+    """Return whether a block of a page offers a patch for the commit that was tested."""
     return text.startswith(_FOR_THE_HEAD)
 
 
 def shown_in(text: str) -> bytes:
-    """Return the patch that such a block holds as a command, if it does."""
+    """Return the patch that a block of a page offers as a command, or no bytes."""
     found = _COMMAND.search(text) if is_offer(text) else None
     return found[1].encode() if found else b""
 
@@ -44,7 +45,8 @@ def as_one(repo: Repo, fixes: Sequence[Fix]) -> tuple[Fix, str]:
     """Merge the fixes in order. Also return a line for the page, if any had to be left out."""
     whole, remark = (), ""
     for fix in fixes:
-        if (both := side_by_side(repo, whole, fix)) is None:
+        both = side_by_side(repo, whole, fix)
+        if both is None:
             remark = "Where two fixes edit the same lines, this patch has only one of them."
         else:
             whole = both
@@ -52,7 +54,7 @@ def as_one(repo: Repo, fixes: Sequence[Fix]) -> tuple[Fix, str]:
 
 
 def _command(patch: bytes) -> str:
-    """Empty for a patch that is too long, or that a code block would alter, as it does CRLF."""
+    """Return the command, or an empty string if the patch is long or a page would alter it."""
     text = patch.decode(errors="replace")
     if len(patch) > MAX_PATCH or text.encode() != patch or _END in text.split("\n"):
         return ""

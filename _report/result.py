@@ -1,9 +1,14 @@
-"""The Result of healing a check, which report.json stores. Other renderings are made from it."""
+"""The `Result` of healing one check, and how `report.json` stores it.
+
+A green job of the action builds a `Result` with nothing installed, so pydantic is imported only
+when a report is read.
+"""
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from enum import StrEnum
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,18 +19,15 @@ from parrot._report.names import CheckName
 from parrot._workspace.change import Fix, joined
 
 if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
     from parrot._checks.log import Log
 
 FORMAT = 1
 MAX_REPORT_BYTES = 4 * 2**20
 _MAX_ITEMS = 20_000
-_NOT_STORED: dict[str, Any] = {
-    "fix": (),
-    "under": (),
-    "verified_tree": "",
-    "is_applied": False,
-    "patch_applies": True,
-}
+_NOT_STORED = ("fix", "under", "verified_tree", "is_applied", "patch_applies")
+_STORED_OF_AN_ATTEMPT = ("rule", "result", "detail", "model")
 
 
 class Outcome(StrEnum):
@@ -37,7 +39,7 @@ class Outcome(StrEnum):
 
 
 class Effect(StrEnum):
-    """What came of one attempt."""
+    """What one attempt achieved."""
 
     GREEN = "green"
     PROGRESS = "progress"
@@ -59,37 +61,39 @@ class Fault(StrEnum):
 
 
 class Obstacle(StrEnum):
-    """What kept a check that is still red from a fair try."""
+    """What kept parrot from making a proper attempt at a check that is still red."""
 
     NONE = ""
     SET_UP = "set-up"
     """The env could not be started or installed."""
     LLM = "llm"
-    """One that was asked could not answer."""
+    """An LLM was asked, and could not answer."""
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One rule's turn."""
+    """One application of one rule."""
 
     rule: str
     result: Effect = Effect.NO_FIX
     detail: str = ""
     model: str = ""
     by_llm: bool = False
-    """Whether an LLM made the edits, or wrote the rule in this run."""
+    """True if an LLM made the edits, or wrote the rule in this run."""
     flags: tuple[str, ...] = ()
     last_words: str = ""
-    """The LLM's."""
+    """The LLM's closing message."""
     stands_for: tuple[str, ...] = ()
-    """For a fix from an earlier run, the rules that made it then."""
+    """The rules that first made the fix, if it is reused from an earlier run."""
 
 
 @dataclass(frozen=True)
 class Learned:
+    """What became of a rule that this run learned."""
+
     rule: str
     state: str
-    """pushed, proposed, known, saved, kept or rejected."""
+    """One of pushed, proposed, known, saved, kept and rejected."""
     detail: str = ""
 
 
@@ -101,83 +105,144 @@ class ChangedFile:
 
 
 @dataclass(frozen=True)
-class Result:
+class _CheckFields:
+    """Which check this is, and how it ended."""
+
     outcome: Outcome
     collection: Collection
     charm: str
-    format: int = FORMAT
     charm_path: str = "."
     suite: str = ""
     env: str = ""
-    """Empty stands for the collection's own."""
+    """The tox env, or an empty string for the collection's own."""
     head: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FailureFields:
+    """What the first run of the check reported."""
+
+    diagnostics: Sequence[Diagnostic] = ()
+    more_diagnostics: int = 0
+    """The number of further diagnostics that the log had."""
+    log: str = ""
+    cause: str = ""
+    evidence: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _BlameFields:
+    """What the comparison with the base branch found."""
+
+    fault: Fault = Fault.UNKNOWN
+    base_branch: str = ""
+    base_pr_url: str | None = None
+    """The fix PR for what is wrong on the base."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _FixFields:
+    """The fix that recovery made, and what review found out about it."""
+
+    fix: Fix = ()
+    """The edits for this check."""
+    under: Fix = ()
+    """The fixes for other checks that this one was made on top of. fix.patch holds both."""
+    files: Sequence[ChangedFile] = ()
     rules: Sequence[str] = ()
     rule_origins: Mapping[str, str] = field(default_factory=dict)
-    """For each of those rules that was learned earlier, where it came from."""
-    diagnostics: Sequence[Diagnostic] = ()
-    remaining: Sequence[Diagnostic] = ()
-    more_diagnostics: int = 0
-    more_remaining: int = 0
-    """For each of those two lists, how many more the log had than a report keeps."""
-    log: str = ""
-    files: Sequence[ChangedFile] = ()
+    """Where each of the `rules` that is a learned one came from."""
+    by_llm: bool = False
+    """True if an LLM wrote any of the fix, in this run or an earlier one."""
+    by_python_action: bool = False
+    """True if a learned rule's Python action wrote any of the fix."""
+    last_words: str = ""
+    """The closing message of the LLM that made the fix."""
     flags: Sequence[str] = ()
     changed_expectations: Sequence[str] = ()
     """The files in which the fix changes what the tests expect."""
-    last_words: str = ""
-    """What the LLM that made the fix said of it."""
     verified: Sequence[str] = ()
     left_out: Sequence[str] = ()
+    """A line `ENV: REASON` for each env that was not cross-checked."""
+    remaining: Sequence[Diagnostic] = ()
+    more_remaining: int = 0
+    """The number of further diagnostics that remain."""
+    patch_is_private: bool = False
+    """True if the patch shows uncommitted or unmerged lines, and so is never posted."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _HistoryFields:
+    """What happened during the run, whether or not it led to a fix."""
+
     attempts: Sequence[Attempt] = ()
     observations: Sequence[str] = ()
     notes: Sequence[str] = ()
-    cause: str = ""
-    evidence: Mapping[str, str] = field(default_factory=dict)
     live_commands: Sequence[str] = ()
     learned: Sequence[Learned] = ()
-    patch_is_private: bool = False
-    """The patch is to uncommitted or unmerged lines, so it is never posted."""
+    guidance: str = ""
+    """The digest of the maintainer's guidance that the run had."""
+    gave_up_on: str = ""
+    """The digest of all that an LLM was given, if it tried and found no fix."""
+    obstacle: Obstacle = Obstacle.NONE
+    obstacle_reason: str = ""
+    """One line that says what caused the obstacle, if parrot knows."""
+    crash: str = ""
+    """The error, if parrot met a bug of its own."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _CostFields:
+    """What the run cost."""
+
     models: Sequence[str] = ()
     llm_calls: int = 0
     tokens: int = 0
     cached_tokens: int = 0
     tox_runs: int = 0
     seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class _DeliveryFields:
+    """What delivery did with the fix."""
+
     pr_url: str | None = None
-    crash: str = ""
-    """What was raised, if parrot met a bug of its own."""
-    fault: Fault = Fault.UNKNOWN
-    base_branch: str = ""
-    base_pr_url: str | None = None
-    """The fix PR for what is wrong on the base."""
     review_url: str | None = None
     """The review that holds the fix as suggestions."""
     left_alone: str = ""
-    """Who or what told parrot not to heal it."""
-    by_llm: bool = False
-    """Whether an LLM wrote any of the fix, in this run or an earlier one."""
-    by_python_action: bool = False
-    """Whether a learned rule's Python action did."""
-    guidance: str = ""
-    """The digest of the maintainer's guidance that the run had."""
-    gave_up_on: str = ""
-    """If an LLM has tried and found no fix, the digest of all that it was given."""
-    obstacle: Obstacle = Obstacle.NONE
-    # The rest is not in report.json.
-    fix: Fix = ()
-    """The check's own edits."""
-    under: Fix = ()
-    """The fixes for other checks that it was made on top of. fix.patch holds both."""
+    """The reason, if a person has told parrot not to heal this failure."""
     verified_tree: str = ""
     """The git tree on which the check was last seen to pass."""
     is_applied: bool = False
-    """Whether the fix has been written to the person's checkout."""
+    """True if the fix has been written to the person's checkout."""
     patch_applies: bool = True
     """False if the person, or the check itself, has since edited the lines that the patch does."""
+
+
+@dataclass(frozen=True)
+class Result(
+    _DeliveryFields,
+    _CostFields,
+    _HistoryFields,
+    _FixFields,
+    _BlameFields,
+    _FailureFields,
+    _CheckFields,
+):
+    """All that is known of one check's run. Each base class holds the fields of one stage."""
+
+    @property
+    def variant(self) -> str:
+        return variant(self.collection, self.suite, self.env)
 
     @property
     def name(self) -> CheckName:
         return CheckName(self.charm_path, self.charm, self.collection.value, self.variant)
+
+    @property
+    def is_green(self) -> bool:
+        return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
 
     @property
     def whole_fix(self) -> Fix:
@@ -189,18 +254,23 @@ class Result:
 
     @property
     def needs_confinement(self) -> bool:
-        """Whether the fix may run only confined, since an LLM or its code wrote some of it."""
+        """True if the fix may only run confined, since an LLM or its code wrote some of it."""
         return self.by_llm or self.by_python_action
 
     @property
     def is_worth_remembering(self) -> bool:
-        """An LLM's fix, unless it may show uncommitted lines."""
+        """True if the ledger should store the fix: an LLM made it, and it shows nothing private."""
         is_public = not self.patch_is_private or self.fault is Fault.TOGETHER
         return self.by_llm and bool(self.fix) and is_public
 
     @property
-    def is_green(self) -> bool:
-        return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
+    def left_out_by_reason(self) -> list[str]:
+        """The lines of `left_out`, with the envs that share a reason joined into one line."""
+        envs: dict[str, list[str]] = {}
+        for line in self.left_out:
+            env, _, reason = line.partition(": ")
+            envs.setdefault(reason, []).append(env)
+        return [f"{', '.join(names)}: {reason}" for reason, names in envs.items()]
 
     def failing(self, most: int) -> tuple[Sequence[Diagnostic], int]:
         """Return the first diagnostics that are left, and the number of the others."""
@@ -209,58 +279,42 @@ class Result:
         return found[:most], len(found[most:]) + unlisted
 
     def leaving(self, log: "Log") -> Self:
-        """Return the result with what this log reports as the diagnostics that remain."""
+        """Return a copy whose remaining diagnostics are those of the log."""
         return replace(self, remaining=log.diagnostics, more_remaining=log.unlisted)
 
+    def noting(self, *notes: str) -> Self:
+        """Return a copy that also has these notes, each only once."""
+        return replace(self, notes=list(dict.fromkeys([*self.notes, *notes])))
+
     def with_base_result(self, on_base: "Result") -> Self:
-        """Return this result with what came of healing the same check on the base branch."""
+        """Return a copy that says what came of healing the same check on the base branch."""
         linked = replace(self, base_pr_url=on_base.pr_url)
         if self.fault is not Fault.BASE:
             return linked
         if on_base.outcome is Outcome.HEALED and not on_base.left_alone:
             return replace(linked, outcome=Outcome.HEALED, pr_url=on_base.pr_url)
-        linked = replace(linked, observations=on_base.observations, obstacle=on_base.obstacle)
-        return linked.noting(*on_base.notes).offering(on_base)
+        linked = replace(
+            linked.noting(*on_base.notes),
+            observations=on_base.observations,
+            obstacle=on_base.obstacle,
+            obstacle_reason=on_base.obstacle_reason,
+        )
+        return linked.offering(on_base)
 
     def offering(self, on_base: "Result") -> Self:
-        """For a fault of the base, take over its partial fix, which no fix PR would hold."""
+        """Return a copy that offers the base's partial fix, which no fix PR would hold."""
         if self.fault is not Fault.BASE or on_base.outcome is not Outcome.PARTIAL:
             return self
-        of_the_fix = (
-            *("outcome", "fix", "under", "files", "rules", "rule_origins", "last_words"),
-            *("by_llm", "by_python_action"),
-            *("flags", "changed_expectations", "verified", "left_out", "patch_is_private"),
-            *("remaining", "more_remaining"),
-        )
-        return replace(self, **{name: getattr(on_base, name) for name in of_the_fix})
-
-    def noting(self, *notes: str) -> Self:
-        return replace(self, notes=list(dict.fromkeys([*self.notes, *notes])))
-
-    @property
-    def variant(self) -> str:
-        return variant(self.collection, self.suite, self.env)
-
-    @property
-    def left_out_by_reason(self) -> list[str]:
-        """A charm can have a dozen integration envs."""
-        envs: dict[str, list[str]] = {}
-        for line in self.left_out:
-            env, _, reason = line.partition(": ")
-            envs.setdefault(reason, []).append(env)
-        return [f"{', '.join(names)}: {reason}" for reason, names in envs.items()]
+        partial_fix = {each.name: getattr(on_base, each.name) for each in fields(_FixFields)}
+        return replace(self, outcome=Outcome.PARTIAL, **partial_fix)
 
     def as_data(self) -> dict[str, Any]:
-        data = {"format": self.format, **asdict(replace(self, **_NOT_STORED))}
-        for name in _NOT_STORED:
-            del data[name]
-        for attempt in data["attempts"]:
-            del attempt["by_llm"], attempt["flags"], attempt["last_words"], attempt["stands_for"]
-        return data
+        """Return the contents of report.json."""
+        return {"format": FORMAT, **_stored_part(asdict(replace(self, fix=(), under=())))}
 
 
 def overall(outcomes: Iterable[Outcome]) -> Outcome:
-    """Of several checks, as one."""
+    """Return one outcome for several checks."""
     kinds = set(outcomes) - {Outcome.PASSED}
     if kinds <= {Outcome.FLAKY}:
         return Outcome.FLAKY if kinds else Outcome.PASSED
@@ -269,31 +323,32 @@ def overall(outcomes: Iterable[Outcome]) -> Outcome:
 
 
 def main_url(results: Iterable[Result]) -> str | None:
-    """The branch's own fix PR, or else the base's."""
+    """Return the URL of the branch's own fix PR, or else that of the base's."""
     by_relevance = sorted(results, key=lambda result: result.fault is Fault.BASE)
     return next((result.pr_url for result in by_relevance if result.pr_url), None)
 
 
 def summarise(fix: Fix) -> list[ChangedFile]:
+    """Return the number of lines that a fix adds to and removes from each file."""
     return [ChangedFile(change.path, *change.line_counts) for change in fix]
 
 
 def parse_report(data: bytes, source: Path) -> Result:
-    from pydantic import TypeAdapter, ValidationError
+    """Return the result in an untrusted report.json, or raise `Refused` with the reason."""
+    from pydantic import ValidationError
 
     if len(data) > MAX_REPORT_BYTES:
         raise Refused(f"{source} is larger than {MAX_REPORT_BYTES // 2**20} MiB")
     try:
         loaded = json.loads(data)
-        if (version := loaded.get("format")) != FORMAT:
+        version = loaded.get("format")
+        if version != FORMAT:
             raise Refused(f"{source} has format {version!r}, and this parrot reads format {FORMAT}")
         # Validation builds an error for each wrong item, which for millions takes gigabytes.
         for name, value in loaded.items():
             if isinstance(value, list | dict) and len(value) > _MAX_ITEMS:
                 raise ValueError(f"{name[:50]} has more than {_MAX_ITEMS:,} items")
-        for attempt in loaded.get("attempts", ()):
-            attempt.pop("flags", None)
-        result = TypeAdapter(Result).validate_python(loaded | _NOT_STORED)
+        result = _validator().validate_python(_stored_part(loaded))
         for name in ("charm_path", "suite", "head"):
             if not getattr(result, name).isprintable():
                 raise ValueError(f"{name} holds a control character")
@@ -305,3 +360,20 @@ def parse_report(data: bytes, source: Path) -> Result:
     except (ValueError, AttributeError, TypeError, RecursionError, SetupError) as error:
         reason = str(error)
     raise Refused(f"{source} is not a parrot report: {reason}")
+
+
+def _stored_part(data: dict[str, Any]) -> dict[str, Any]:
+    """Drop the fields that live only in memory, so that a report neither shows nor forges them."""
+    stored = {name: value for name, value in data.items() if name not in _NOT_STORED}
+    stored["attempts"] = [
+        {name: value for name, value in attempt.items() if name in _STORED_OF_AN_ATTEMPT}
+        for attempt in data.get("attempts", ())
+    ]
+    return stored
+
+
+@cache
+def _validator() -> "TypeAdapter[Result]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Result)

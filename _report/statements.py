@@ -1,7 +1,7 @@
-"""The statements about one check's fix that the fixes delivered with it can make untrue.
+"""The statements about one check's fix that another check's fix can make untrue.
 
-Reports and the ledger store them as text, so each is worded here, beside the pattern that knows
-it again.
+Reports and the ledger store them as text, so each is worded here, beside the pattern that
+recognises it.
 """
 
 import posixpath
@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from parrot._delivery.ledger import Entry, Section
+from parrot._report.markup import Section
 from parrot._report.result import Result
 from parrot._workspace.change import Fix
 
@@ -30,8 +30,9 @@ def old_name_is_left(owner: str, old: str, new: str, path: str) -> str:
 
 
 def holds(flag: str, charm_path: str, fix: Fix) -> bool:
-    """False if the flag warns of an old name that the fix has taken out of that file."""
-    if not (claim := _OLD_NAME.search(flag)):
+    """Return False if a flag warns of an old name that the fix has taken out of that file."""
+    claim = _OLD_NAME.search(flag)
+    if not claim:
         return True
     path = posixpath.normpath(f"{charm_path}/{claim['path']}")
     texts = (change.new for change in fix if change.path == path)
@@ -48,26 +49,18 @@ def verified_together(result: Result, others: Sequence[Result], fix: Fix) -> Res
     return replace(result, verified=list(dict.fromkeys(lines)), flags=flags)
 
 
-def beside(entry: Entry, fixed: Sequence[Entry], fix: Fix) -> Entry:
-    """Restate an entry for a fix PR that holds `fix`, and that heals the `fixed` checks."""
-    charm_path = entry.name.charm_path
-    envs = [each.name.check for each in fixed if each.name.charm_path == charm_path]
-
-    def restated(section: Section) -> Section:
-        details = [
-            _restated(text, envs, "has its own fix in the fix PR")
-            if text.startswith("**Verified")
-            else text
-            for text in section.details
-        ]
-        warnings = (_without_stale_flags(text, charm_path, fix) for text in section.warnings)
-        return replace(section, details=details, warnings=list(filter(None, warnings)))
-
-    return replace(
-        entry,
-        in_the_comment=restated(entry.in_the_comment),
-        in_the_pull=restated(entry.in_the_pull),
-    )
+def in_a_shared_pull(
+    section: Section, charm_path: str, healed: Collection[str], fix: Fix
+) -> Section:
+    """Restate a section for a fix PR that holds `fix`, and heals those envs of the same charm."""
+    details = [
+        _restated(text, healed, "has its own fix in the fix PR")
+        if text.startswith("**Verified")
+        else text
+        for text in section.details
+    ]
+    warnings = (_without_stale_flags(text, charm_path, fix) for text in section.warnings)
+    return replace(section, details=details, warnings=list(filter(None, warnings)))
 
 
 def _restated(text: str, healed: Collection[str], now: str) -> str:
@@ -75,7 +68,7 @@ def _restated(text: str, healed: Collection[str], now: str) -> str:
 
 
 def _without_stale_flags(warning: str, charm_path: str, fix: Fix) -> str:
-    """Return nothing if the warning was a list of flags, and none of them holds."""
+    """Drop the flags that no longer hold from a warning, and the warning with its last flag."""
     heading, *flags = warning.split("\n> - ")
     kept = [flag for flag in flags if holds(flag, charm_path, fix)]
     return "\n> - ".join([heading, *kept]) if kept or not flags else ""

@@ -1,7 +1,7 @@
-"""Add up reports: how each rule does, and how much healing still needs a model."""
+"""Add up reports: how often each rule heals, and how much healing still needs an LLM."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +10,14 @@ from parrot._report.result import MAX_REPORT_BYTES, Effect, Outcome, Result, par
 
 
 def report_files(paths: Iterable[Path]) -> list[Path]:
-    found = (
-        file
-        for path in paths
-        for file in (results_folder(path).rglob("report.json") if path.is_dir() else [path])
-    )
-    files = {file.resolve() for file in found}
+    """Return the report of each check among these files and below these folders."""
+    files: set[Path] = set()
+    for path in paths:
+        found = results_folder(path).rglob("report.json") if path.is_dir() else [path]
+        files.update(file.resolve() for file in found)
     # The report of a `parrot fix` only adds up those of its checks.
-    tops = {file.parents[2] / file.name for file in files if file.parts[-3:-2] == (CHECKS_FOLDER,)}
-    return sorted(files - tops)
+    sums = {file.parents[2] / file.name for file in files if file.parts[-3:-2] == (CHECKS_FOLDER,)}
+    return sorted(files - sums)
 
 
 def read_report(path: Path) -> Result:
@@ -27,16 +26,17 @@ def read_report(path: Path) -> Result:
 
 
 def add_up(results: list[Result]) -> dict[str, Any]:
+    """Return the totals that `parrot rules stats --json` prints."""
     healed = [result for result in results if result.outcome is Outcome.HEALED]
-    cured = (result for result in results if result.outcome in (Outcome.HEALED, Outcome.FLAKY))
-    heals = Counter(rule for result in cured for rule in set(result.rules))
+    recovered = (result for result in results if result.outcome in (Outcome.HEALED, Outcome.FLAKY))
+    heals = Counter(rule for result in recovered for rule in set(result.rules))
     misses = Counter(rule for result in results for rule in _missed(result))
-    free = sum(result.llm_calls == 0 for result in healed)
+    without_llm = sum(result.llm_calls == 0 for result in healed)
     return {
         "runs": len(results),
         "outcomes": dict(Counter(result.outcome.value for result in results)),
-        "heals_without_llm": free,
-        "share_without_llm": free / len(healed) if healed else None,
+        "heals_without_llm": without_llm,
+        "share_without_llm": without_llm / len(healed) if healed else None,
         "llm_calls": sum(result.llm_calls for result in results),
         "tokens": sum(result.tokens for result in results),
         "rules": [
@@ -46,7 +46,7 @@ def add_up(results: list[Result]) -> dict[str, Any]:
     }
 
 
-def _missed(result: Result) -> Iterator[str]:
-    """Rules that had a turn in this run and never helped."""
-    helped = {t.rule for t in result.attempts if t.result in (Effect.GREEN, Effect.PROGRESS)}
-    return iter({tried.rule for tried in result.attempts} - helped)
+def _missed(result: Result) -> set[str]:
+    """Return the rules that were tried in a run and never helped."""
+    helpful = (each for each in result.attempts if each.result in (Effect.GREEN, Effect.PROGRESS))
+    return {each.rule for each in result.attempts} - {each.rule for each in helpful}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from parrot._delivery.forms.local import apply_to_checkout, merged_paths, why_not_here
+from parrot._delivery.local import apply_to_checkout, merged_paths, why_not_here
 from parrot._workspace.change import Change, File
 from parrot._workspace.repo import EXECUTABLE, FILE, Repo
 from support.repos import commit, contents, git, repository, start_of

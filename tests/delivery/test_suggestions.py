@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parrot._delivery.forms.suggest import NotSuggestible, suggestions_for
+from parrot._base.settings import Deliver
+from parrot._delivery.suggestions import NotSuggestible, suggestions_for
 from parrot._workspace.change import Change, File
+from support.deliveries import LINT
 
 LINES = st.lists(st.sampled_from(["a\n", "b\n", "\n", "```\n", "c\x0cd\n"]), min_size=1, max_size=8)
 
@@ -42,3 +46,17 @@ def test_the_suggestions_applied_together_give_the_fixed_file(old, new):
 def test_what_github_could_not_apply_is_not_suggested(old, new, patch, why):
     with pytest.raises(NotSuggestible, match=why):
         suggestions_for((change(old, new),), {"f": patch})
+
+
+def test_a_fix_within_the_diff_is_a_review_and_one_beyond_it_a_fix_pr(world, send):
+    (result,) = send(LINT, form=Deliver.SUGGEST)
+    (review,) = world.github.reviews
+    assert world.with_suggestions(review) == {"charms/ports/a.py": "a = 1\n"}
+    assert result.review_url == review["html_url"] in world.github.comments[0]["body"]
+    assert world.github.fix_pulls == []
+
+    texts = (File("100644", text) for text in (b"name: ports-k8s\n", b"name: ports\n"))
+    beyond = replace(LINT, fix=(Change("charms/ports/charmcraft.yaml", *texts),))
+    (result,) = send(beyond, form=Deliver.SUGGEST)
+    assert result.pr_url == world.fix_pull()["html_url"] and len(world.github.reviews) == 1
+    assert "outside this PR's diff" in result.notes[0]

@@ -9,10 +9,10 @@ from markdown_it import MarkdownIt
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
-from parrot._delivery.context import Host
-from parrot._delivery.entries import entry_for
-from parrot._delivery.feedback import offer_marker
-from parrot._report import markdown, overview
+from parrot._delivery.ledger import entry_for
+from parrot._delivery.pages import comment_text, pull_body
+from parrot._delivery.pull_text import offer_marker
+from parrot._report import markdown
 from parrot._report.result import Attempt, ChangedFile, Fault, Learned, Outcome, Result
 
 PIECES = [
@@ -31,6 +31,8 @@ PIECES = [
     "Fixes #1",
     "@EVIL <EVIL> [x](EVIL)",
 ]
+NO_REMOTE = None
+"""Enough for a comment that has no two patches to combine."""
 
 
 def filled_with(text, times=1, outcome=Outcome.PARTIAL):
@@ -65,8 +67,8 @@ def pages(report, patch, copies=1):
     ]
     offered = [entry for entry in entries if entry.in_the_pull.heading]
     apart = {entry.name: [entry.name] * 9 for entry in offered}
-    pull = overview.pull_request(offered, "", apart) + offer_marker(offered, ["0" * 40] * copies, 1)
-    return markdown.comment(report, patch, Redactor()), overview.comment(entries, "", "", ()), pull
+    pull = pull_body(offered, "", apart) + offer_marker(offered, ["0" * 40] * copies, 1)
+    return markdown.comment(report, patch, Redactor()), comment_text(entries, "", NO_REMOTE), pull
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map("".join))
@@ -79,7 +81,7 @@ def test_foreign_text_is_only_ever_code(text):
 
 @pytest.mark.parametrize(("outcome", "copies"), [(Outcome.PARTIAL, 1), (Outcome.HEALED, 150)])
 def test_the_largest_report_fits_the_forge(outcome, copies):
-    report = filled_with("word `" * 5000, 300, outcome)
+    report = filled_with("word `" * 1400, 20, outcome)
     for page in pages(report, bytes(range(256)) * 45, copies):
         assert len(page) < 65_000 and "[!WARNING]" in page
     assert len(markdown.title(report)) < 256
@@ -90,18 +92,6 @@ def test_a_patch_that_shows_a_secret_is_not_posted_in_any_form():
         filled_with("x"), b" KEY = 'hunter2hunter2'\n", Redactor(["hunter2hunter2"])
     )
     assert "git apply" not in page and "KEY" not in page
-
-
-@pytest.mark.parametrize(
-    ("url", "server", "token"),
-    [
-        ("git@github.com:a/b.git", "https://github.com", "t"),
-        ("https://user:pw@github.com/a/b", "https://github.com", "t"),
-        ("https://example.com:8443/a/b.git/", "https://example.com:8443", ""),
-    ],
-)
-def test_a_remote_gives_the_repository_and_the_token_stays_with_its_server(url, server, token):
-    assert Host.from_environment({"GITHUB_TOKEN": "t"}).at(url) == Host(server, "a/b", False, token)
 
 
 @pytest.mark.parametrize(

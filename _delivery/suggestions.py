@@ -7,28 +7,33 @@ from dataclasses import dataclass
 
 from parrot._base.redact import Redactor
 from parrot._base.text import longest_backtick_run
-from parrot._delivery.context import Target
-from parrot._delivery.forges.forge import DeliveryError, Forge, Json
-from parrot._delivery.ledger import Section
-from parrot._report import overview
+from parrot._delivery.forge import DeliveryError, Forge, Json
+from parrot._delivery.remote import Remote
+from parrot._delivery.target import Target
+from parrot._report import markdown, overview
 from parrot._report.markup import plain_code
-from parrot._report.names import CheckName, digest
+from parrot._report.names import digest
+from parrot._report.result import Result
 from parrot._workspace.change import Change, Fix
+from parrot._workspace.fix import applied, difference, rebased
 
 _HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
-_MOST_SUGGESTIONS, _LONGEST = 50, 20_000
+_MOST_SUGGESTIONS = 50
+_LONGEST_SUGGESTION = 20_000
+_ROOM_FOR_WARNINGS = 40_000
 
 
 class NotSuggestible(Exception):
-    """Says why, in words that follow "There are no suggestions, since"."""
+    """A fix cannot be posted as suggestions. The message follows the word "since"."""
 
 
 @dataclass(frozen=True)
 class Suggestion:
+    """A replacement for the lines from `first` to `last` of the head's file, counted from 1."""
+
     path: str
     first: int
     last: int
-    """Lines of the head's file, counted from 1."""
     old: str
     new: str
 
@@ -41,22 +46,24 @@ class Suggestion:
 
 
 def suggest(
-    forge: Forge, target: Target, fix: Fix, sections: dict[CheckName, Section], redact: Redactor
+    forge: Forge, remote: Remote, target: Target, results: Sequence[Result], redact: Redactor
 ) -> str:
-    """Returns the URL of the review. The same suggestions are not posted twice."""
+    """Post the results' fixes as a review, unless the same is there already. Return its URL."""
+    fix = _combined(remote, target.head, results)
     if not forge.takes_suggestions:
         raise NotSuggestible("this forge has none")
     if not target.pr:
         raise NotSuggestible("this run is not for a pull request")
     files = forge.pages(f"pulls/{target.pr}/files")
-    suggestions = suggestions_for(fix, {f["filename"]: f.get("patch") or "" for f in files})
+    patches = {file["filename"]: file.get("patch") or "" for file in files}
+    suggestions = suggestions_for(fix, patches)
     if any(redact(each.new) != each.new for each in suggestions):
         raise NotSuggestible("the lines that the fix edits may hold a secret")
     marker = f"<!-- parrot-suggestions {digest(*map(repr, suggestions))} -->"
     review = {
         "commit_id": target.head,
         "event": "COMMENT",
-        "body": f"{marker}\n{_body(sections)}",
+        "body": f"{marker}\n{_body(results, redact)}",
         "comments": [each.as_comment() for each in suggestions],
     }
 
@@ -72,47 +79,66 @@ def suggest(
         raise NotSuggestible(str(error)) from None
 
 
-def _body(sections: dict[CheckName, Section]) -> str:
-    names = ", ".join(plain_code(str(name)) for name in list(sections)[:20])
+def _combined(remote: Remote, head: str, results: Sequence[Result]) -> Fix:
+    """Return the results' fixes as one fix to the head."""
+    repo, tree = remote.repo, remote.fetch(head)
+    for result in results:
+        remaining, conflicts = rebased(repo, result.fix, tree)
+        if conflicts:
+            raise NotSuggestible(f"two fixes edit the same lines of {conflicts[0]}")
+        tree = applied(repo, remaining, tree)
+    fix = difference(repo, head, tree)
+    if not fix:
+        raise NotSuggestible("the fix branch has the fix")
+    return fix
+
+
+def _body(results: Sequence[Result], redact: Redactor) -> str:
+    sections = (markdown.for_the_pull(result, redact) for result in results)
+    names = ", ".join(plain_code(str(result.name)) for result in results[:20])
     advice = f"These suggestions fix {names}. Add all of them to one batch, and commit that."
-    return "\n\n".join([*overview.warnings(list(sections.values()), 40_000), advice])
+    return "\n\n".join([*overview.warnings(sections, _ROOM_FOR_WARNINGS), advice])
 
 
 def suggestions_for(fix: Fix, patches: dict[str, str]) -> list[Suggestion]:
-    """`patches` has the PR's diff of each file."""
+    """Return the suggestions that make a fix, given the PR's diff of each file."""
     suggestions = []
     for change in fix:
         found = _HUNK.findall(patches.get(change.path, ""))
         hunks = [range(int(start), int(start) + int(size or 1)) for start, size in found]
         suggestions += _within(hunks, change)
-    if len(suggestions) > _MOST_SUGGESTIONS or any(len(s.new) > _LONGEST for s in suggestions):
+    is_too_long = any(len(each.new) > _LONGEST_SUGGESTION for each in suggestions)
+    if is_too_long or len(suggestions) > _MOST_SUGGESTIONS:
         raise NotSuggestible("the fix is too large for a review")
     return suggestions
 
 
 def _within(hunks: Sequence[range], change: Change) -> list[Suggestion]:
+    """Return the suggestions for one file, each of which lies within one hunk of the PR's diff."""
     old, new = _lines(change)
+    outside = NotSuggestible(f"the fix edits lines of {change.path} outside this PR's diff")
+    if not hunks:
+        raise outside
     spans: list[tuple[int, int, int, int]] = []
     matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
-    for kind, *span in matcher.get_opcodes() if hunks else [("outside", 0, 0, 0, 0)]:
+    for kind, start, end, new_start, new_end in matcher.get_opcodes():
         if kind == "equal":
             continue
-        start, end, new_start, new_end = span
-        ways = [(0, 0)]
         # A suggestion replaces at least one line, and one of only blank lines reads as a deletion.
-        if start == end or (new_start < new_end and not "".join(new[new_start:new_end]).strip()):
-            ways = [(1, 0), (0, 1)]
-        fitting = (
+        is_blank = new_start < new_end and not "".join(new[new_start:new_end]).strip()
+        margins = [(1, 0), (0, 1)] if start == end or is_blank else [(0, 0)]
+        fitting = [
             (start - above, end + below, new_start - above, new_end + below)
-            for above, below in ways
+            for above, below in margins
             if any(start - above + 1 in hunk and end + below in hunk for hunk in hunks)
-        )
-        if not (chosen := next(fitting, None)):
-            raise NotSuggestible(f"the fix edits lines of {change.path} outside this PR's diff")
-        if spans and chosen[0] < spans[-1][1]:  # both took the one line between them
+        ]
+        if not fitting:
+            raise outside
+        span = fitting[0]
+        if spans and span[0] < spans[-1][1]:  # both took the one line between them
             earlier = spans.pop()
-            chosen = (earlier[0], chosen[1], earlier[2], chosen[3])
-        spans.append(chosen)
+            span = (earlier[0], span[1], earlier[2], span[3])
+        spans.append(span)
     return [
         Suggestion(change.path, start + 1, end, "".join(old[start:end]), "".join(new[first:last]))
         for start, end, first, last in spans
@@ -120,6 +146,7 @@ def _within(hunks: Sequence[range], change: Change) -> list[Suggestion]:
 
 
 def _lines(change: Change) -> tuple[list[str], list[str]]:
+    """Return a file's lines before and after, if it is plain text that a suggestion would keep."""
     if not change.before or not change.after or change.before.mode != change.after.mode:
         raise NotSuggestible(f"the fix adds, removes or changes the mode of {change.path}")
     for file, text in ((change.before, change.old), (change.after, change.new)):

@@ -1,4 +1,4 @@
-"""The whole promise on a real server: red PR, one fix PR, merge, green."""
+"""Delivery to a real Gitea server, from a red PR to the merge of its one fix PR."""
 
 import json
 import shutil
@@ -7,11 +7,12 @@ from functools import partial
 import pytest
 
 from parrot._base.process import side_by_side
-from parrot._delivery.context import Host
+from parrot._delivery.hosts import Host
 from support import charms
 from support.servers import gitea
 from support.world import IGNORED, wait_for, write_files
 
+pytestmark = pytest.mark.matrix
 REPO = "repos/acme/charms"
 NAMES = ["alpha", "beta", "gamma"]
 WORKFLOW = "on: pull_request\njobs:\n  lint:\n    runs-on: test\n    steps: [{run: 'true'}]\n"
@@ -151,7 +152,7 @@ def test_simultaneous_edits_of_one_text_all_get_through(project):
         assert forge.call("GET", path)["body"].startswith("edit ")
 
 
-def test_a_fix_pr_that_a_merge_reaims_at_main_is_closed(project):
+def test_a_fix_pr_that_a_merge_retargets_at_main_is_closed(project):
     world, api = project.world, project.api
     project.open_the_pr(charms.in_each(["alpha"], charms.BAD_FORMAT))
     project.job("lint")

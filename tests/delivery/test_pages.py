@@ -9,10 +9,11 @@ import pytest
 
 from parrot._base.redact import Redactor
 from parrot._base.settings import Collection
-from parrot._delivery.context import Host
-from parrot._delivery.entries import entry_for
+from parrot._delivery.hosts import Host
+from parrot._delivery.ledger import entry_for
+from parrot._delivery.pages import comment_text, preview, pull_body
 from parrot._delivery.remote import Remote
-from parrot._report import markdown, overview, statements
+from parrot._report import markdown, statements
 from parrot._report.result import Outcome, Result
 from parrot._workspace.change import Change, File
 from parrot._workspace.fix import to_patch
@@ -47,7 +48,7 @@ def entries(*results):
 
 def test_an_env_that_a_sibling_job_has_fixed_is_not_said_to_fail():
     other_charm = replace(UNIT, collection=Collection.STATIC, charm_path="other")
-    body = overview.pull_request(entries(LINT, UNIT, other_charm), "", {})
+    body = pull_body(entries(LINT, UNIT, other_charm))
     assert "`tox -e unit` has its own fix" in body and "`tox -e unit` fails" not in body
     assert "`tox -e static` fails with or without this fix" in body
 
@@ -55,8 +56,7 @@ def test_an_env_that_a_sibling_job_has_fixed_is_not_said_to_fail():
 @pytest.mark.parametrize(("fixed", "left"), [(["a.py"], ["b.py"]), (["a.py", "b.py"], [])])
 def test_an_old_name_that_another_fix_removes_is_not_warned_of(fixed, left):
     both, fix = entries(LINT, UNIT), renamed(*fixed)
-    keys = [entry.name.key for entry in both]
-    pages = overview.pull_request(both, "", {}, 0, fix), overview.comment(both, "", "-", keys, fix)
+    pages = pull_body(both, fix=fix), comment_text(both, "", None, "-", both, fix)
     for page in pages:
         assert re.findall(r"(\S+) still has a start", page) == left
         assert ("[!WARNING]" in page) == ("see the warning" in page) == bool(left)
@@ -72,7 +72,7 @@ def test_the_patches_of_sibling_jobs_are_one_command_that_works(tmp_path):
         result = Result(Outcome.PARTIAL, collection, "ports", head=head)
         shown.append(entry_for(result, None, patch, Redactor()))
     remote = Remote(repo, Host.from_environment(os.environ), repo)
-    page = overview.comment(shown, head, "", (), (), remote)
+    page = comment_text(shown, head, remote)
     (command,) = re.findall(r"(?ms)^```diff\n(git apply.*?)^```", page)
     subprocess.run(["sh", "-c", command], cwd=tmp_path, check=True)
     assert (tmp_path / "f").read_text() == "A\n\n$HOME `b`\n\nC\n\nD\n"
@@ -82,3 +82,8 @@ def test_the_patches_of_sibling_jobs_are_one_command_that_works(tmp_path):
 def test_a_patch_that_a_page_would_alter_is_offered_as_its_file(line):
     page = markdown.comment(Result(Outcome.PARTIAL, Collection.LINT, "ports"), line, Redactor())
     assert "`git apply fix.patch`" in page and "<<" not in page
+
+
+def test_a_preview_has_the_title_and_the_body_of_the_pr():
+    text = preview(replace(UNIT, pr_url=None))
+    assert text.startswith("fix(ports): make the unit tests pass\n\nMerge this to fix 1 failing")

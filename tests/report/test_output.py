@@ -7,14 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from parrot._cli import queue_commands
-from parrot._report.output import OutputFolder, results_folder
-from parrot._report.own_files import RECORD
-from parrot._worker.job_output import Output
+from parrot._report.output import RECORD, OutputFolder, results_folder
 from support.repos import contents
 from support.world import write_files
 
-OLD_REPORT = (Path(__file__).parents[1] / "cli/report-format-1.json").read_text()
+OLD_REPORT = Path(__file__).with_name("stored-report.json").read_text()
 A_RUN = {
     "fix.patch": "diff --git a/a b/a\n",
     "logs/tox-1-lint.log": "E501\n",
@@ -97,16 +94,3 @@ def test_results_are_found_in_an_artifact_which_has_no_hidden_files(tmp_path):
     shutil.copytree(tmp_path / "out", tmp_path / "artifact", ignore=shutil.ignore_patterns(".*"))
     found = results_folder(tmp_path / "artifact")
     assert (found / "report.json").read_text() == A_RUN["report.json"]
-
-
-def test_a_queues_stored_files_are_written_again_beside_the_users_own(tmp_path, mocker):
-    stored = Output({"report.md": b"theirs", "checks/a/fix.patch": b"patch"})
-    database = mocker.patch.object(queue_commands, "_queue").return_value.__enter__.return_value
-    database.do.side_effect = [{"status": "resolved"}, stored.packed()] * 2
-    mocker.patch.object(queue_commands, "print_json")
-    write_files(tmp_path, {"report.md": "mine"})
-    for _ in range(2):
-        assert queue_commands.show(1, False, tmp_path, True) == 0
-    assert (tmp_path / "report.md").read_text() == "mine"
-    assert (results_folder(tmp_path) / "checks/a/fix.patch").read_text() == "patch"
-    assert results_folder(tmp_path).name == "parrot-results-1"
