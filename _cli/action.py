@@ -21,12 +21,13 @@ from parrot._base.options import Collection, Deliver, Options, Signing
 from parrot._cli import exit_code_of
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._cli.tidying import tidy_charm
-from parrot._delivery.tested import ref_to_check_out
+from parrot._delivery.target import ref_to_check_out
 from parrot._pipeline.first_run import destroy_model, first_run
 from parrot._pipeline.heal import heal
 from parrot._pipeline.passed import save_passed
-from parrot._report.output import append_to_workflow_file, results_folder, set_outputs
+from parrot._report.output import results_folder
 from parrot._report.result import MAX_REPORT_BYTES, Outcome
+from parrot._report.workflow import append_to_workflow_file, set_outputs
 
 
 def main(step: str) -> None:

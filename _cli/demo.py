@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -12,12 +11,10 @@ import click
 from parrot._base import process
 from parrot._base.errors import ParrotError, ParrotHealed, SetupError
 from parrot._base.options import Collection, Deliver, Options
-from parrot._base.redact import Redactor
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
-from parrot._delivery.entries import entry_for
+from parrot._delivery import pages
 from parrot._pipeline.heal import heal
-from parrot._report import overview
 from parrot._report.result import Outcome, parse_report
 from parrot._workspace.repo import Repo
 
@@ -51,8 +48,7 @@ def demo() -> None:
         _heading("The fix")
         print((output / "fix.patch").read_text(), end="")
         _heading("The pull request that CI would open")
-        entries = [entry_for(replace(result, pr_url="-"), None, b"", Redactor())]
-        print(f"{overview.title(entries)}\n\n{overview.pull_request(entries, '', {})}", end="")
+        print(pages.preview(result), end="")
 
 
 def _broken_charm(path: Path) -> None:

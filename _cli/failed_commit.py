@@ -30,6 +30,6 @@ def require_the_failed_commit(
             continue
         if not checkout or not head:
             raise SetupError("nothing was run: the charm is not in a git checkout of a commit")
-        from parrot._delivery.tested import require_tested
+        from parrot._delivery.target import require_tested
 
         require_tested(checkout, head, environ)

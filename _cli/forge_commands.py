@@ -18,9 +18,9 @@ from parrot._cli.shared_options import (
     single_option,
 )
 from parrot._cli.tidying import tidy_charm
-from parrot._delivery.context import read_target
+from parrot._delivery.target import read_target
 from parrot._publish import publish as publishing
-from parrot._report.output import set_outputs
+from parrot._report.workflow import set_outputs
 from parrot._workspace.checkout import find_checkout
 
 

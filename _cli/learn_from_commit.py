@@ -17,7 +17,7 @@ from parrot._base.text import one_line
 from parrot._checks.failure import Failure
 from parrot._cli.shared_options import PATH, env_option, json_option, single_option
 from parrot._cli.tables import print_json
-from parrot._delivery.context import Host
+from parrot._delivery.hosts import Host
 from parrot._delivery.rule_publishing import files_of, keep, save
 from parrot._learning.explore import RuleDrafts, ask_for_rule
 from parrot._learning.learn import archive_rejected

@@ -23,9 +23,8 @@ from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._cli import setup_problems
 from parrot._cli.shared_options import charm_path_option
 from parrot._cli.workflows import read_workflows
-from parrot._delivery.context import Host
-from parrot._delivery.forges.forge import is_a_bot
-from parrot._delivery.forges.gitea import NEEDS_A_USER
+from parrot._delivery.forge import is_a_bot
+from parrot._delivery.hosts import NEEDS_A_USER, Host
 from parrot._delivery.remote import origin_url
 from parrot._gate.charm_settings import require_effective_settings, require_known_envs
 from parrot._juju import charmcraft

@@ -14,8 +14,8 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._cli.shared_options import json_option
 from parrot._cli.tables import print_json, print_table
 from parrot._delivery import outcomes
-from parrot._delivery.context import Host
-from parrot._delivery.forges.forge import DeliveryError
+from parrot._delivery.forge import DeliveryError
+from parrot._delivery.hosts import Host
 from parrot._report import stats as reports
 
 

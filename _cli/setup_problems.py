@@ -6,9 +6,8 @@ from pathlib import Path
 
 from parrot._base.errors import ParrotError
 from parrot._cli.workflows import Job, Step, Workflow
-from parrot._delivery.context import Host
-from parrot._delivery.forges.forge import Forge
-from parrot._delivery.forges.gitea import NEEDS_A_USER
+from parrot._delivery.forge import Forge
+from parrot._delivery.hosts import NEEDS_A_USER, Host
 from parrot._workspace.repo import EMAIL
 
 _TO_DELIVER = ("contents", "pull-requests")

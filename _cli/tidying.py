@@ -11,8 +11,8 @@ from parrot._base.errors import SetupError
 from parrot._base.options import Collection, Signing, env_name, under_actions, variant
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import scratch_branch_state
-from parrot._delivery.context import read_target
-from parrot._delivery.tidy import tidy
+from parrot._delivery.delivery import tidy
+from parrot._delivery.target import read_target
 from parrot._juju.suite import Suite
 from parrot._report.names import CheckName
 from parrot._workspace.checkout import find_checkout

@@ -17,9 +17,9 @@ from parrot._base.errors import Refused
 from parrot._base.options import Collection
 from parrot._base.redact import Redactor
 from parrot._checks.checkers import LOCK_FILES
-from parrot._delivery.context import Target
 from parrot._delivery.delivery import UNKNOWN_CHECK
 from parrot._delivery.remote import Remote
+from parrot._delivery.target import Target
 from parrot._gate import Policy, judge, size_refusal
 from parrot._gate.behaviour import is_cosmetic
 from parrot._gate.changed_tests import changes_to_tests

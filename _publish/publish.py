@@ -15,10 +15,9 @@ from parrot._base.options import Deliver, Signing
 from parrot._base.redact import Redactor
 from parrot._base.settings import Settings
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
-from parrot._delivery.context import Target
-from parrot._delivery.delivery import Delivery
+from parrot._delivery.delivery import Delivery, tidy
 from parrot._delivery.rule_publishing import publish_rule
-from parrot._delivery.tidy import tidy
+from parrot._delivery.target import Target
 from parrot._publish.artifacts import Artifact, ArtifactValidator, read_file, read_result
 from parrot._report.names import CheckName
 from parrot._report.output import BASE_FOLDER

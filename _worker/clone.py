@@ -7,8 +7,9 @@ from typing import Self
 
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line
-from parrot._delivery.context import Host, Target, target_of_pull
-from parrot._delivery.forges.forge import DeliveryError, Json
+from parrot._delivery.forge import DeliveryError, Json
+from parrot._delivery.hosts import Host
+from parrot._delivery.target import Target, target_of_pull
 from parrot._worker.fleet import Address, Fleet
 from parrot._worker.reports import Report, charm_folder
 from parrot._workspace.checkout import Checkout

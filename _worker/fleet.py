@@ -9,7 +9,7 @@ from typing import Self
 
 from parrot._base.errors import SetupError
 from parrot._base.settings import seconds
-from parrot._delivery.context import Host
+from parrot._delivery.hosts import Host
 
 _HOST, _PATH = r"(?P<host>\w[\w.-]*(?::\d+)?)", r"(?P<path>[\w~][\w.~-]*(?:/[\w.~-]+)*)"
 _NETWORK_URLS = (

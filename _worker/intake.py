@@ -10,7 +10,7 @@ from pathlib import Path
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
-from parrot._delivery.context import target_of_pull
+from parrot._delivery.target import target_of_pull
 from parrot._worker.clone import NoSuchRef, Origin, open_pull
 from parrot._worker.fleet import Address, Fleet
 from parrot._worker.reports import LONGEST_NOTE, Report

@@ -7,8 +7,7 @@ import pytest
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import Deliver
 from parrot._cli.failed_commit import require_the_failed_commit
-from parrot._delivery.context import read_target
-from parrot._delivery.tested import ref_to_check_out
+from parrot._delivery.target import read_target, ref_to_check_out
 from support.runner import InProcessActionRun
 from support.world import write_files
 

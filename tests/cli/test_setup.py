@@ -12,7 +12,8 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._cli import init as init_module
 from parrot._cli import setup_problems
 from parrot._cli.workflows import read_workflows
-from parrot._delivery.context import Host, run_url
+from parrot._delivery.hosts import Host
+from parrot._report.workflow import run_url
 from support.repos import repository
 from support.toolshed import require
 from support.world import write_files

@@ -2,8 +2,8 @@
 
 import json
 
-from parrot._delivery.feedback import WITHDRAWN, offer_marker
 from parrot._delivery.ledger import Entry, State
+from parrot._delivery.pull_text import WITHDRAWN, offer_marker
 from parrot._report.names import CheckName
 from support.github import BOT, TOKEN
 

@@ -9,7 +9,7 @@ import pytest
 from parrot._base.options import Collection, Signing
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import scratch_branch_state
-from parrot._delivery.context import read_target
+from parrot._delivery.target import read_target
 from parrot._publish.artifacts import ArtifactValidator
 from parrot._report.result import Attempt
 from parrot._workspace.checkout import find_checkout
