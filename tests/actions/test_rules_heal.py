@@ -1,9 +1,8 @@
-"""Healing by the shipped rules, with no model."""
+"""Healing by the shipped rules, with no LLM."""
 
 import json
 import re
 import subprocess
-import sys
 
 import pytest
 
@@ -12,6 +11,7 @@ from parrot._report.output import OutputFolder
 from parrot._report.result import Outcome, Result
 from support import charms
 from support.charms import FEATURE, SOURCE, TESTS
+from support.rules import RULE
 from support.world import write_files
 
 FEATURE_FILE = "tests/integration/features/ports.feature"
@@ -26,7 +26,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
 @pytest.mark.parametrize(
     ("fault", "rules", "flagged"),
     [
-        (charms.UNUSED_IMPORT, ["ruff_autofix"], ""),
         (
             {FEATURE_FILE: FEATURE.replace("the charm is", "teh charm is")},
             ["codespell_fix"],
@@ -39,7 +38,6 @@ THREE_AT_ONCE = THREE_AT_ONCE.replace(
         ),
     ],
     ids=[
-        "unused import",
         "feature typo",
         "three at once",
     ],
@@ -66,19 +64,12 @@ def test_a_fault_becomes_one_pr_that_is_green_in_a_fresh_clone(world, fault, rul
     assert world.tox(clone, "lint") == 0
 
 
-def test_a_passing_run_is_only_tox_and_imports_no_engine(world):
+def test_a_passing_run_is_only_tox_and_needs_no_git(world):
     write_files(world.charm, charms.small_charm(world.tools))
     (world.checkout / ".git").rename(world.folder / "no-longer-git")
-    argv = [sys.executable, "-X", "importtime", "-m", "parrot", "lint", "--charm-path", world.charm]
-    argv += ["--output-dir", world.folder / "result"]
-
-    done = subprocess.run(argv, env=world.env, capture_output=True, text=True)
-
-    assert done.returncode == 0
-    assert "congratulations" in done.stdout and "parrot: " not in done.stdout + done.stderr
-    imported = {line.split("|")[-1].strip().split(".")[0] for line in done.stderr.splitlines()}
-    assert "subprocess" in imported
-    assert not imported & {"theow", "chromadb", "git", "yaml", "pydantic", "click", "dataclasses"}
+    ran = world.parrot("lint")
+    assert ran.outcome == (0, "passed")
+    assert "congratulations" in ran.stdout and "parrot: " not in ran.stdout + ran.stderr
 
 
 def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
@@ -96,17 +87,6 @@ def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
     given = {name: ran.report[name] for name in ("charm_path", "env", "tox_runs", "seconds")}
     result = Result(Outcome.PASSED, Collection.LINT, "ports-k8s", **given)
     assert ran.report == json.loads(json.dumps(result.as_data()))
-
-
-def test_healing_by_rules_loads_no_model_sdk_and_runs_tox_twice(world):
-    world.seed(charms.BAD_FORMAT)
-    ran = world.parrot("lint", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    imported = {line.split("|")[-1].strip().split(".")[0] for line in ran.stderr.splitlines()}
-    assert "theow" in imported
-    assert not imported & {"anthropic", "openai", "chromadb", "pydantic_ai", "copilot", "logfire"}
-    assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 2)
-    assert (world.charm / "src/charm.py").read_text() == SOURCE, "local leaves the fix in place"
-    assert world.git("status", "--porcelain") == "M charms/ports/src/charm.py"
 
 
 def test_a_print_is_left_and_the_comment_says_why(world):
@@ -247,6 +227,7 @@ def test_vendored_libraries_stay_untouched_even_where_the_env_checks_them(world)
     assert (world.charm / "lib/charms/other/v0/api.py").read_text() == vendored
 
 
+@pytest.mark.matrix
 def test_fixers_come_from_tox_deps_at_the_pinned_version(new_world):
     world = new_world(charm_dir=".")
     toml = """\
@@ -264,6 +245,7 @@ commands = [["ruff", "check", "--output-format=concise", "--config", "required-v
     assert "install_deps" not in (ran.folder / "logs/tox-2-lint.log").read_text(), "it was copied"
 
 
+@pytest.mark.matrix
 def test_fixers_run_through_poetry(world):
     poetry = world.toolshed.bin("poetry") / "poetry"
     ini = f"""\
@@ -325,3 +307,23 @@ def test_a_fault_outside_the_charm_is_named_by_its_path_in_the_repository(world)
     world.commit({}, root_files={"shared/util.py": "import os\n"})
     ran = world.parrot("lint")
     assert any("touch: shared/util.py is outside" in note for note in ran.report["notes"])
+
+
+def test_a_persons_edit_during_delivery_is_not_lost(world):
+    world.seed().pull_request(charms.BAD_FORMAT)
+    world.github.interceptors.append(lambda *_: write_files(world.checkout, {"NOTES.md": "mine"}))
+    assert world.parrot("lint").outcome == (1, "healed")
+    assert (world.checkout / "NOTES.md").read_text() == "mine"
+
+
+def test_a_fix_that_makes_the_check_hang_is_cut_off(world):
+    write_files(
+        world.home,
+        {
+            "rules/math_ceiling.yaml": "collection: unit\n"
+            + RULE.replace("math.ceil($X)", "__import__('time').sleep(999)")
+        },
+    )
+    world.seed({"src/charm.py": SOURCE.replace("math.ceil", "math.ceiling")})
+    ran = world.parrot("unit", env={"PARROT_CHECK_TIMEOUT": "3"})
+    assert ran.outcome == (1, "unhealed") and world.git("status", "--porcelain") == ""

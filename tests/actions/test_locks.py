@@ -36,11 +36,10 @@ def lock(tmp_path, indexes):
 
 
 @pytest.fixture
-def site_for(red, lock, tmp_path):
+def site_for(new_site, lock, tmp_path):
     def site_for(version, variables, files=None):
-        charm = {"pyproject.toml": PROJECT.format(version), "uv.lock": lock, "envs/lint": "exit 1"}
-        recovery = red(charm | (files or {}))
-        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
+        charm = {"pyproject.toml": PROJECT.format(version), "uv.lock": lock}
+        site = new_site(charm | (files or {}))
         site.toolchain.check_env.variables.update(
             {"UV_PYTHON": sys._base_executable, "UV_CACHE_DIR": str(tmp_path / "cache")} | variables
         )

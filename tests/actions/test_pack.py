@@ -9,12 +9,9 @@ import subprocess
 
 import pytest
 
-from parrot._recovery.fixers import Fixers
-from parrot._report.result import Attempt
-from parrot._review.unrelated_edits import apply_with_care
-from parrot.actions import rename_jubilant_markers, upgrade_ops_testing
+from parrot._python.ops_testing import with_ops_testing_upgraded
+from parrot.actions import define_jubilant_helpers, rename_jubilant_markers, upgrade_ops_testing
 from parrot.actions._upgrades import with_patterns
-from support.scripted import scripted_recovery
 from support.world import write_files
 
 SCENARIO = """\
@@ -181,21 +178,7 @@ def sides(case):
     return [re.sub(r"(?s)«(.*?)¦(.*?)»", side, case) for side in (r"\1", r"\2")]
 
 
-def rewritten(recovery):
-    """The files once the rules have followed each other, and the names of those that helped."""
-    run, history = recovery.run, recovery.history
-    for rule in (each for each in run.rules if each.is_of_the_pack):
-        if (captures := run.match(rule, run.facts(history.failure))) is not None:
-            site = run.site(history.tree, history.failure)
-            if (tree := apply_with_care(run, history, site, rule, captures)) != history.tree:
-                steps = Fixers(run, history).follow(
-                    Attempt(rule.name), history.tree, tree, history.failure
-                )
-                assert not steps[-1].left.log.red_commands, steps[-1].left.log.output
-                return site.read("tests/test_it.py"), {step.attempt.rule for step in steps}
-    pytest.fail(history.failure.log.output)
-
-
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("case", "rules"),
     [
@@ -207,7 +190,7 @@ def rewritten(recovery):
     ],
     ids=["ops.testing", "actions", "pytest-jubilant", "pydantic", "Python"],
 )
-def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, case, rules):
+def test_a_break_is_fixed_and_look_alikes_are_left_alone(heal, tmp_path, toolshed, case, rules):
     old, new = sides(case)
     write_files(tmp_path, {"before/test_it.py": old})
     # Scenario 6 syncs a database to its temporary folder, which on a busy disk can take minutes.
@@ -216,13 +199,21 @@ def test_a_break_is_mended_and_look_alikes_are_left_alone(tmp_path, toolshed, ca
     assert (
         subprocess.run([pytest_before, "-q"], cwd=tmp_path / "before", env=environ).returncode == 0
     )
-    files = {
-        "tests/test_it.py": old,
-        "envs/unit": f"{toolshed.bin('new libraries')}/pytest tests",
-        ".gitignore": "__pycache__\n",
-    }
-    with scripted_recovery(tmp_path, files, "unit") as recovery:
-        assert rewritten(recovery) == (new, rules)
+
+    healed = heal({"tests/test_it.py": old}, venvs=["new libraries"], unit=["pytest tests"])
+
+    assert (healed.outcome, healed.files) == ("healed", {"tests/test_it.py": new})
+    assert set(healed.report["rules"]) == rules
+
+
+def test_actions_are_upgraded_without_a_word_from_the_failure():
+    old, new = sides(ACTIONS)
+    assert with_ops_testing_upgraded(old, {}) == new
+
+
+def test_a_regex_becomes_an_anchored_pattern():
+    old, new = sides(PYDANTIC)
+    assert with_patterns(old) == new.replace("_length", "_items")
 
 
 @pytest.mark.parametrize(
@@ -247,24 +238,21 @@ def test_a_regex_with_no_sure_equivalent_is_left(field):
         {"tests/conftest.py": 'def f(item):\n    item.get_closest_marker("setup")\n'},
     ],
 )
-def test_a_marker_that_the_repository_relies_on_keeps_its_name(tmp_path, other):
+def test_a_marker_that_the_repository_relies_on_keeps_its_name(new_site, other):
     text = "import pytest\n\npytestmark = [pytest.mark.setup, pytest.mark.teardown]\n"
-    files = other | {"tests/test_it.py": text, "envs/lint": "exit 1"}
-    with scripted_recovery(tmp_path, files) as recovery:
-        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
-        rename_jubilant_markers(site)
-        assert site.read("tests/test_it.py") == text.replace("teardown", "juju_teardown")
+    site = new_site(other | {"tests/test_it.py": text})
+    rename_jubilant_markers(site)
+    assert site.read("tests/test_it.py") == text.replace("teardown", "juju_teardown")
 
 
-def test_the_upgrade_of_tests_leaves_the_source_alone(tmp_path):
-    said = '{}:1: error: "Model" has no attribute "storage"  [attr-defined]'
+def test_the_upgrade_of_tests_leaves_the_source_alone(new_site):
     paths = "src/a.py", "tests/test_a.py"
-    lint = "".join(f"echo '{said.format(path)}'; " for path in paths)
-    files = dict.fromkeys(paths, "model.storage\n") | {"envs/lint": f"echo + mypy; {lint}exit 1"}
-    with scripted_recovery(tmp_path, files) as recovery:
-        site = recovery.run.site(recovery.history.tree, recovery.history.failure)
-        upgrade_ops_testing(site)
-        assert [change.path for change in site.fix_so_far()] == ["tests/test_a.py"]
+    errors = (
+        f'{path}:1: error: "Model" has no attribute "storage"  [attr-defined]' for path in paths
+    )
+    site = new_site(dict.fromkeys(paths, "model.storage\n"), "\n".join(["+ mypy", *errors]))
+    upgrade_ops_testing(site)
+    assert [change.path for change in site.fix_so_far()] == ["tests/test_a.py"]
 
 
 HELPERS = """\
@@ -292,29 +280,27 @@ for each in $platforms; do printf $each > c_$each.charm; echo "Packed c_$each.ch
 """
 
 
-def test_the_helpers_that_pytest_jubilant_dropped_are_defined_to_work_as_before(tmp_path, toolshed):
+def test_only_pytest_jubilants_helpers_are_defined_after_the_imports(new_site):
+    site = new_site({"tests/test_it.py": HELPERS, "tests/a.py": "from struct import pack\n"})
+    define_jubilant_helpers(site)
+    (change,) = site.fix_so_far()
+    assert "import TempModelFactory\n\n\ndef get_resources(" in change.new
+    assert "return Path(root, files[0]).resolve()\n\n\nRESOURCES" in change.new
+
+
+@pytest.mark.matrix
+def test_the_helpers_that_pytest_jubilant_dropped_work_as_before(heal, tmp_path, toolshed):
     charm = {
         "tests/test_it.py": HELPERS,
-        "tests/look_alike.py": "from struct import pack\n\nassert pack\n",
         "charm/charmcraft.yaml": "resources:\n  image:\n    upstream-source: nginx:1\n",
     }
     write_files(tmp_path / "before", charm | {"bin/charmcraft": CHARMCRAFT})
     (tmp_path / "before/bin/charmcraft").chmod(0o755)
-    command = f"PATH={tmp_path}/before/bin:$PATH {{}}/pytest tests"
-    old, new = (command.format(toolshed.bin(f"{age} libraries")) for age in ("old", "new"))
-    assert subprocess.run(old, shell=True, cwd=tmp_path / "before").returncode == 0
+    path = {"PATH": f"{tmp_path}/before/bin:{heal.world.env['PATH']}"}
+    old = [toolshed.bin("old libraries") / "pytest", "tests"]
+    assert subprocess.run(old, cwd=tmp_path / "before", env=os.environ | path).returncode == 0
 
-    files = charm | {"envs/unit": new, ".gitignore": "__pycache__\n*.charm\n"}
-    with scripted_recovery(tmp_path, files, "unit") as recovery:
-        text, rules = rewritten(recovery)
-        assert (
-            recovery.run.site(recovery.history.tree, recovery.history.failure).read(
-                "tests/look_alike.py"
-            )
-            == charm["tests/look_alike.py"]
-        )
-    assert rules == {"pytest_jubilant_helpers", "pytest_jubilant_2"}
-    assert (
-        "import JujuFactory\n\n\ndef " in text
-        and "return Path(root, files[0]).resolve()\n\n\nRES" in text
-    )
+    healed = heal(charm, venvs=["new libraries"], env=path, unit=["pytest tests"])
+
+    assert healed.outcome == "healed"
+    assert set(healed.report["rules"]) == {"pytest_jubilant_helpers", "pytest_jubilant_2"}
