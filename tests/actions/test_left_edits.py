@@ -65,7 +65,7 @@ def test_a_learned_rule_cannot_ask_for_more_and_an_llm_hears_why(heal, model):
     write_files(heal.world.home, {"rules/mine.yaml": json.dumps(rule)})
     model.script(give_up())
 
-    healed = heal({"src/a.py": "print(1)\n"}, env=model.variables(), lint=["ruff check src"])
+    healed = heal({"src/a.py": "print(1)\n"}, env=model.variables("anthropic"), lint=["ruff check src"])
 
     assert (healed.outcome, healed.files) == ("unhealed", {})
     attempt = healed.report["attempts"][0]
