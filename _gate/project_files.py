@@ -10,10 +10,11 @@ import os
 import re
 import tomllib
 from collections.abc import Iterator
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 from parrot._checks.checkers import LOCK_FILES, PINNED_NAMES
+from parrot._sandbox.environment import uv_config_files
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.workspace import Workspace
 
@@ -193,11 +194,7 @@ def foreign_addresses(workspace: Workspace, fix: Fix) -> Iterator[str]:
 
 def _is_the_runners(address: str) -> bool:
     """Return whether this machine's variables or its uv.toml name the address."""
-    own = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-    shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    files = [Path(folder, "uv/uv.toml") for folder in (own, *shared, "/etc")]
-    files.append(Path(os.environ.get("UV_CONFIG_FILE", "")))
-    settings = [os.fsdecode(file.read_bytes()) for file in files if file.is_file()]
+    settings = [os.fsdecode(file.read_bytes()) for file in uv_config_files(os.environ)]
     return any(_without_login(address) in text for text in (*os.environ.values(), *settings))
 
 

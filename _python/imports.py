@@ -97,9 +97,3 @@ def import_statements(tree: ast.AST) -> list[ImportStatement]:
 
 def is_import(node: ast.AST) -> TypeGuard[ImportStatement]:
     return isinstance(node, ast.Import | ast.ImportFrom)
-
-
-def without_orphans(old: str, new: str) -> str:  # MOVED to import_edits
-    from parrot._python import import_edits
-
-    return import_edits.without_orphans(old, new)

@@ -22,6 +22,7 @@ def report(query, unit, name):
     return query.filter(unit.leader == None)
 """
 FIXED = FAULTY.replace("import os\n", "").replace("count = ", "").replace('f"done"', '"done"')
+RUFF_CHECK = {"lint": ["ruff check src"]}
 HOOK = "ruff check --fix --unsafe-fixes --exit-non-zero-on-fix src\n"
 
 
@@ -29,8 +30,8 @@ HOOK = "ruff check --fix --unsafe-fixes --exit-non-zero-on-fix src\n"
     ("settings", "envs"),
     [
         ("", {"lint": ["ruff check src", "ruff format --check src"]}),
-        ('extend-safe-fixes = ["ALL"]\n', {"lint": ["ruff check src"]}),
-        ("[tool.ruff]\nunsafe-fixes = true\n", {"lint": ["ruff check src"]}),
+        pytest.param('extend-safe-fixes = ["ALL"]\n', RUFF_CHECK, marks=pytest.mark.matrix),
+        pytest.param("[tool.ruff]\nunsafe-fixes = true\n", RUFF_CHECK, marks=pytest.mark.matrix),
         ("", {"lint": ["sh -c 'ruff check src'"], "fmt": ["sh hook.sh"]}),
         ("", {"lint": ["sh hook.sh"]}),
     ],
@@ -65,12 +66,14 @@ def test_a_learned_rule_cannot_ask_for_more_and_an_llm_hears_why(heal, model):
     write_files(heal.world.home, {"rules/mine.yaml": json.dumps(rule)})
     model.script(give_up())
 
-    healed = heal({"src/a.py": "print(1)\n"}, env=model.variables("anthropic"), lint=["ruff check src"])
+    healed = heal(
+        {"src/a.py": "print(1)\n"}, env=model.variables("anthropic"), lint=["ruff check src"]
+    )
 
     assert (healed.outcome, healed.files) == ("unhealed", {})
     attempt = healed.report["attempts"][0]
     assert attempt["rule"] == "mine" and "remove `print(1)`" in attempt["detail"]
-    assert "Parrot left src/a.py:1 alone" in str(model.requests[0])
+    assert "Parrot left src/a.py:1 alone" in model.requests[0].text
 
 
 def test_what_is_left_is_named_at_its_line_in_the_fix_even_behind_another_failure(heal):
@@ -113,7 +116,7 @@ LINT = ["ruff check src tests", "ruff format --check src tests"]
     ("folder", "more", "why"),
     [
         ("integration", "", "a fixture that its suite may need"),
-        ("unit", "", "it breaks tox -e unit"),
+        pytest.param("unit", "", "it breaks tox -e unit", marks=pytest.mark.matrix),
         ("unit", "Y = undefined\n", "it breaks tox -e unit"),
     ],
     ids=["by the gate", "by another env", "in a fix that is partial anyway"],

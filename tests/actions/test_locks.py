@@ -48,6 +48,9 @@ def site_for(new_site, lock, tmp_path):
     return site_for
 
 
+OTHER_WAYS = "UV_INDEX_URL", "UV_INDEX", "UV_CONFIG_FILE", "XDG_CONFIG_HOME"
+
+
 def runner_variables(how, mirror, folder):
     if how.startswith("UV_") and how != "UV_CONFIG_FILE":
         return {how: mirror}
@@ -56,7 +59,8 @@ def runner_variables(how, mirror, folder):
 
 
 @pytest.mark.parametrize(
-    "how", ["UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_INDEX", "UV_CONFIG_FILE", "XDG_CONFIG_HOME"]
+    "how",
+    ["UV_DEFAULT_INDEX", *(pytest.param(how, marks=pytest.mark.matrix) for how in OTHER_WAYS)],
 )
 def test_a_stale_lock_keeps_its_addresses(site_for, lock, indexes, tmp_path, how):
     site = site_for(2, runner_variables(how, indexes.mirror, tmp_path / "runner"))

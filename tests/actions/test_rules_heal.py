@@ -89,30 +89,19 @@ def test_a_passing_run_writes_a_report_and_clears_an_older_patch(world):
     assert ran.report == json.loads(json.dumps(result.as_data()))
 
 
-def test_a_print_is_left_and_the_comment_says_why(world):
-    pyproject = charms.PYPROJECT.replace('"G"', '"T20"')
-    source = charms.UNUSED_IMPORT["src/charm.py"] + "\n\nprint(pages(11, 5))\n"
-    world.seed({"pyproject.toml": pyproject}).pull_request({"src/charm.py": source})
+def test_fixable_plus_unfixable_is_partial_with_a_patch_and_no_pr(world):
+    broken = SOURCE.replace("import math", "import math\nimport os").replace("(items /", "(total /")
+    world.seed({"pyproject.toml": charms.PYPROJECT.replace('"G"', '"T20"')})
+    world.pull_request({"src/charm.py": broken + "\n\nprint(pages(11, 5))\n"})
 
     ran = world.parrot("lint")
 
     assert (ran.outcome, ran.report["rules"]) == ((1, "partial"), ["ruff_autofix"])
-    assert [each["code"] for each in ran.report["remaining"]] == ["T201"]
-    (comment,) = world.github.comments
-    assert "could change what the program does" in " ".join(comment["body"].split())
-
-
-def test_fixable_plus_unfixable_is_partial_with_a_patch_and_no_pr(world):
-    broken = SOURCE.replace("import math", "import math\nimport os").replace("(items /", "(total /")
-    world.seed().pull_request({"src/charm.py": broken})
-
-    ran = world.parrot("lint")
-
-    assert ran.outcome == (1, "partial")
-    assert [each["code"] for each in ran.report["remaining"]] == ["F821"]
+    assert [each["code"] for each in ran.report["remaining"]] == ["F821", "T201"]
     assert world.github.fix_pulls == []
     (comment,) = world.github.comments
     assert "Still failing" in comment["body"] and "F821" in comment["body"]
+    assert "could change what the program does" in " ".join(comment["body"].split())
     (command,) = re.findall(r"(?ms)^git apply <<.*?^PATCH$", comment["body"])
     subprocess.run(command, shell=True, cwd=world.author, check=True)
     assert "import os" not in (world.author / world.charm_dir / "src/charm.py").read_text()
@@ -160,15 +149,19 @@ def test_the_word_timeout_in_a_test_is_not_retried(world):
     assert ran.stderr.count("LLM rules were skipped") == 1
 
 
-def test_uncommitted_work_and_an_older_stash_survive_and_are_never_pushed(world):
+def test_work_from_before_and_during_the_run_survives_and_is_never_pushed(world):
     world.seed().pull_request(charms.UNUSED_IMPORT)
     world.make_dirty()
     write_files(world.charm, {"src/other_draft.py": "import os\n\nPRIVATE = 1\n"})
     before = world.state()
+    during_delivery = world.checkout / "NOTES.md"
+    world.github.interceptors.append(lambda *_: write_files(world.checkout, {"NOTES.md": "mine"}))
 
     ran = world.parrot("lint")
 
     assert ran.outcome == (1, "healed")
+    assert during_delivery.read_text() == "mine"
+    during_delivery.unlink()
     assert world.state() == before
     assert world.changed_by(world.fix_pull()) == ["src/charm.py"]
     assert "PRIVATE" not in world.github.git("log", "--all", "-p")
@@ -204,27 +197,26 @@ def test_a_spelling_fix_to_a_name_that_yaml_shares_is_never_tried(world):
     assert world.git("status", "--porcelain") == ""
 
 
-def test_an_env_that_was_red_already_does_not_block_a_fix(world):
+def test_neither_a_malformed_rule_nor_an_env_that_was_red_already_blocks_a_fix(world):
+    broken = "name: broken\ndescription: x\nwhen: [\n  oops: {\n"
+    write_files(world.home, {"rules/broken.rule.yaml": broken})
     source = charms.UNUSED_IMPORT["src/charm.py"].replace("math.ceil", "math.floor")
     ran = world.seed({"src/charm.py": source}).parrot("lint")
     assert ran.outcome == (1, "healed")
     assert "tox -e unit fails with or without this fix" in ran.report["verified"]
+    assert "broken.rule.yaml:5: not valid YAML" in ran.stderr
 
 
-def test_a_typo_with_several_suggestions_is_left_alone(world):
-    source = SOURCE.replace("asks the kernel to choose", "asks teh kernel to choose, fo now")
-    ran = world.seed({"src/charm.py": source}).parrot("lint")
-    assert ran.outcome == (1, "partial")
-    assert "asks the kernel to choose, fo now" in (world.charm / "src/charm.py").read_text()
-
-
-def test_vendored_libraries_stay_untouched_even_where_the_env_checks_them(world):
+def test_a_vendored_library_and_a_typo_with_several_suggestions_are_left_alone(world):
     vendored = "import os\nx=1\n"
     files = {"tox.ini": world.tox_ini(paths="src lib"), "lib/charms/other/v0/api.py": vendored}
-    ran = world.seed(files | charms.UNUSED_IMPORT).parrot("lint")
+    unsure = SOURCE.replace("to choose", "to choose, fo now")
+    source = unsure.replace("asks the", "asks teh").replace("import math", "import math\nimport os")
+    ran = world.seed(files | {"src/charm.py": source}).parrot("lint")
     assert ran.outcome == (1, "partial")
     assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
     assert (world.charm / "lib/charms/other/v0/api.py").read_text() == vendored
+    assert (world.charm / "src/charm.py").read_text() == unsure
 
 
 @pytest.mark.matrix
@@ -260,15 +252,6 @@ commands = {poetry} run ruff check src
     world.seed(charms.UNUSED_IMPORT | {"tox.ini": ini, "pyproject.toml": pyproject})
     assert world.parrot("lint").outcome == (1, "healed")
     assert (world.charm / "src/charm.py").read_text() == SOURCE
-
-
-def test_a_malformed_rule_is_skipped_with_its_file_and_line(world):
-    write_files(
-        world.home, {"rules/broken.rule.yaml": "name: broken\ndescription: x\nwhen: [\n  oops: {\n"}
-    )
-    ran = world.seed(charms.BAD_FORMAT).parrot("lint")
-    assert ran.outcome == (1, "healed")
-    assert "broken.rule.yaml:5: not valid YAML" in ran.stderr
 
 
 def test_the_gate_judges_a_deterministic_rule_too(world):
@@ -307,13 +290,6 @@ def test_a_fault_outside_the_charm_is_named_by_its_path_in_the_repository(world)
     world.commit({}, root_files={"shared/util.py": "import os\n"})
     ran = world.parrot("lint")
     assert any("touch: shared/util.py is outside" in note for note in ran.report["notes"])
-
-
-def test_a_persons_edit_during_delivery_is_not_lost(world):
-    world.seed().pull_request(charms.BAD_FORMAT)
-    world.github.interceptors.append(lambda *_: write_files(world.checkout, {"NOTES.md": "mine"}))
-    assert world.parrot("lint").outcome == (1, "healed")
-    assert (world.checkout / "NOTES.md").read_text() == "mine"
 
 
 def test_a_fix_that_makes_the_check_hang_is_cut_off(world):

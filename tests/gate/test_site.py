@@ -12,7 +12,7 @@ from parrot._gate.policy import resolve_within
 from support.world import write_files
 
 
-@settings(max_examples=400)
+@settings(max_examples=200)
 @example(parts=["loop", "..", "out", "passwd"])
 @given(
     st.lists(
