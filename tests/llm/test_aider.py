@@ -9,6 +9,7 @@ from parrot._llm.chat import Stop
 from support.model import OVERFLOW, Stopped, Thought
 from support.toolshed import require
 
+pytestmark = pytest.mark.matrix
 ANSWER = "It was 0.\n\na.py\n```python\nx = 1\n```\n"
 
 

@@ -1,4 +1,4 @@
-"""Start tox and pytest as forks of a process that has already imported them.
+"""Start tox, pytest and the like as forks of a process that has already imported them.
 
 Importing is most of what these programs spend on a small charm. The toolshed copies this file into
 its virtualenvs, where Python calls `hand_over` as it starts. The fork runs the real program's own
@@ -17,7 +17,7 @@ import sys
 
 # ruff: noqa: PTH109, PTH115, PTH119, PTH120 (importing pathlib would double the cost of a start)
 
-PROGRAMS = ("tox", "pytest", "codespell")
+PROGRAMS = ("tox", "pytest", "coverage", "codespell")
 _UNDERSTOOD = ("PYTHONPATH", "PYTHONDONTWRITEBYTECODE", "PYTHONIOENCODING", "PYTHONHASHSEED")
 _SIZE_BYTES = 8
 
@@ -96,11 +96,13 @@ def _load(program):
     from importlib.metadata import entry_points
 
     if program == "codespell":
-        names = ["codespell_lib"]
-    elif program == "pytest":
+        _preload_dictionaries()
+        return
+    if program in ("pytest", "coverage"):
         # pytest must be the first to import third-party plugins, so those are left out.
         config = importlib.import_module("_pytest.config")
-        names = ["pytest", "pdb", *(f"_pytest.{name}" for name in config.default_plugins)]
+        names = [program, "pytest", "pdb", "readline", "tomllib", "email.parser"]
+        names += (f"_pytest.{name}" for name in config.default_plugins)
     else:
         tox = importlib.import_module("tox")
         modules = pkgutil.walk_packages(tox.__path__, "tox.")
@@ -108,6 +110,23 @@ def _load(program):
         names += (each.module for each in entry_points() if each.group.startswith("virtualenv."))
     for name in names:
         importlib.import_module(name)
+
+
+def _preload_dictionaries():
+    """Have codespell parse its largest dictionary here, and not again in each fork."""
+    from codespell_lib import _codespell
+
+    build, known = _codespell.build_dict, {}
+    path = f"{_codespell._data_root}/dictionary.txt"
+    build(path, known, set())
+
+    def build_dict(filename, misspellings, ignore_words):
+        if filename == path and not misspellings and not ignore_words:
+            misspellings.update(known)
+        else:
+            build(filename, misspellings, ignore_words)
+
+    _codespell.build_dict = build_dict
 
 
 def _supervise(worker, caller):

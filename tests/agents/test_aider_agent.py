@@ -11,6 +11,7 @@ from support.charms import SOURCE, TESTS
 from support.model import HANG, KEY, Stopped
 from support.toolshed import require
 
+pytestmark = pytest.mark.matrix
 SECRET = "ghp_" + "a1" * 18
 SKIPPED = "import pytest\n" + TESTS.replace("def test_pages", "@pytest.mark.skip\ndef test_pages")
 
@@ -24,10 +25,10 @@ def block(path, old, new):
 
 
 @pytest.fixture
-def buggy(world, model):
+def buggy(world):
     require("aider")
     world.seed(charms.NO_CROSS_CHECKS).commit(charms.LOGIC_BUG)
-    world.env |= model.variables("openai-chat") | {"PARROT_AGENT": "aider"}
+    world.env |= {"PARROT_AGENT": "aider"}
     return world
 
 

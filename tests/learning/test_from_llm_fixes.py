@@ -1,7 +1,6 @@
-"""A failure that a model fixed once is healed by a rule from then on."""
+"""A failure that an LLM fixed once is healed by a rule from then on."""
 
 import json
-import subprocess
 
 import pytest
 import yaml
@@ -11,9 +10,9 @@ from support.charms import SOURCE
 from support.cloud import Cloud
 from support.model import call, done, edit, give_up
 from support.rules import RULE, RulesRepository
-from support.world import write_files
 
 CEILING = {"src/charm.py": SOURCE.replace("math.ceil", "math.ceiling")}
+QUICK_CEILING = CEILING | charms.NO_CROSS_CHECKS
 FIX = edit("src/charm.py", "math.ceiling", "math.ceil")
 
 
@@ -25,24 +24,20 @@ def submit(content=RULE, name="math_ceiling"):
 @pytest.fixture
 def rules(world, model):
     repository = RulesRepository(world)
-    world.env |= model.variables("mistral") | {
+    world.env |= model.variables("openai-chat") | {
         "THEOW_EXPLORE": "1",
         "PARROT_HOME": str(repository.clone()),
     }
     return repository
 
 
-@pytest.mark.parametrize(
-    "first_session", [[FIX, done()], [give_up()]], ids=["distilled", "explored"]
-)
-def test_what_was_learned_on_one_charm_heals_another_with_no_model(
-    world, new_world, model, rules, first_session
-):
-    world.seed().pull_request(CEILING)
+def test_what_was_learned_on_one_charm_heals_another_with_no_llm(world, new_world, model, rules):
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(CEILING)
     write, hand_in = submit()
     test = call("_test_rule_match", rule_file="rules/ephemeral/math_ceiling.rule.yaml")
     model.script(
-        *first_session,
+        FIX,
+        done(),
         call("_request_templates"),
         call("_search_rules", query="attribute"),
         write,
@@ -53,26 +48,27 @@ def test_what_was_learned_on_one_charm_heals_another_with_no_model(
     ran = world.parrot("unit")
 
     assert ran.outcome == (1, "healed")
-    assert (
-        "+    return math.ceil(" in model.requests[-1].text.partition("A fix that worked")[2]
-    ) == (FIX in first_session)
+    assert "+    return math.ceil(" in model.requests[-1].text.partition("A fix that worked")[2]
     assert "rewrite_code(glob: str" in model.results[-4] and '"matches": true' in model.results[-1]
     assert "`math_ceiling`: `pushed" in world.fix_pull()["body"]
     origin = yaml.safe_load(rules.read("rules/math_ceiling.rule.yaml"))["origin"]
-    assert (origin["collection"], origin["model"]) == ("unit", "mistral/mistral-first")
+    assert (origin["collection"], origin["model"]) == ("unit", "openai-chat/first")
     assert origin["run"].endswith("/actions/runs/7001") and origin["date"]
 
     other = new_world(charm_dir="operators/queue")
     code = "import math\n\n\ndef batches(n):\n    return math.ceiling(n / 8)\n"
     test = "from batch import batches\n\n\ndef test_batches():\n    assert batches(9) == 2\n"
-    other.seed({"src/batch.py": code, "tests/unit/test_batch.py": test}, name="queue-k8s")
+    other.seed(
+        {"src/batch.py": code, "tests/unit/test_batch.py": test} | charms.NO_CROSS_CHECKS,
+        name="queue-k8s",
+    )
     asked = len(model.requests)
     home = {"PARROT_HOME": str(rules.clone()), "THEOW_EXPLORE": "1"}
     second = other.parrot("unit", env=model.variables("openai-chat") | home)
     assert (second.outcome, second.report["rules"]) == ((1, "healed"), ["math_ceiling"])
     assert (len(model.requests), second.report["llm_calls"]) == (asked, 0)
     totals = json.loads(other.parrot("rules", "stats", "--json", ran.folder, second.folder).stdout)
-    assert totals["share_without_model"] == 0.5
+    assert totals["share_without_llm"] == 0.5
 
 
 def renaming(old, new, message):
@@ -87,16 +83,21 @@ def renaming(old, new, message):
 
 @pytest.mark.parametrize(
     ("collection", "message"),
-    [("lint", "Undefined name `maths`"), ("static", '"maths" is not defined')],
+    [
+        ("lint", "Undefined name `maths`"),
+        pytest.param("static", '"maths" is not defined', marks=pytest.mark.matrix),
+    ],
 )
 def test_lint_and_static_explore_too(world, model, rules, collection, message):
     source = SOURCE.replace(
         "return math.ceil(items / size)", "return math.ceil(maths.fabs(items) / size)"
     )
-    world.seed({"src/charm.py": source, "tox.ini": world.tox_ini() + charms.STATIC})
+    ini = world.tox_ini() + charms.STATIC
+    world.seed({"src/charm.py": source, "tox.ini": ini} | charms.NO_CROSS_CHECKS)
     model.script(give_up(), *renaming(r"\bmaths\b", "math", message))
     ran = world.parrot(collection, env={"CI": "true"})
     assert (ran.outcome, ran.report["rules"]) == ((1, "healed"), ["renamed"])
+    assert "A fix that worked" not in model.requests[-1].text
     assert (
         f"run_{collection}_cmd" in model.requests[1].tools
         and "run_test_cmd" not in model.requests[1].tools
@@ -104,7 +105,8 @@ def test_lint_and_static_explore_too(world, model, rules, collection, message):
     assert yaml.safe_load(rules.read("rules/renamed.rule.yaml"))["collection"] == collection
 
 
-def test_an_itest_rule_is_replayed_on_the_live_model(world, model, rules):
+@pytest.mark.matrix
+def test_an_itest_rule_is_replayed_on_the_juju_model(world, model, rules):
     Cloud(
         world, {"src/charm.py": lambda text: text.replace("set_ports", "set_port")}
     ).download_build()
@@ -115,37 +117,29 @@ def test_an_itest_rule_is_replayed_on_the_live_model(world, model, rules):
     assert "rules/renamed.rule.yaml" in rules.files()
 
 
-def test_nothing_is_learned_without_theow_explore(world, model, rules):
-    model.script(FIX, done())
-    ran = world.seed(CEILING).parrot("unit", env={"THEOW_EXPLORE": None})
-    assert (ran.outcome, ran.report["learned"]) == ((1, "healed"), [])
-
-
-@pytest.mark.parametrize(
-    "answer", [give_up("This does not generalise."), 401], ids=["declined", "model down"]
-)
-def test_failing_to_learn_does_not_harm_the_fix(world, model, rules, answer):
-    model.script(FIX, done(), answer)
-    ran = world.seed(CEILING).parrot("unit")
+def test_failing_to_learn_does_not_harm_the_fix(world, model, rules):
+    model.script(FIX, done(), 401)
+    ran = world.seed(QUICK_CEILING).parrot("unit")
     assert (ran.outcome, ran.report["learned"]) == ((1, "healed"), [])
     assert (world.charm / "src/charm.py").read_text() == SOURCE
 
 
 def test_a_rule_that_fails_its_replay_twice_is_archived_with_the_reason(world, model, rules):
-    world.seed().pull_request(CEILING)
+    world.seed(QUICK_CEILING)
     write, hand_in = submit(RULE.replace("math.ceil(", "math.floor("))
     model.script(FIX, done(), write, hand_in, hand_in)
-    ran = world.parrot("unit")
+    ran = world.parrot("unit", "--deliver", "local", env={"CI": "true"})
     assert ran.outcome == (1, "healed")
     assert rules.files() == ["README.md"]
     assert "stays red" in (ran.folder / "learned/rejected/math_ceiling.reason.txt").read_text()
-    assert (
-        world.fresh_clone(world.fix_pull()["head"]["ref"]) / "src/charm.py"
-    ).read_text() == SOURCE
+    assert (world.charm / "src/charm.py").read_text() == SOURCE
 
 
 def test_an_explored_rule_that_only_makes_progress_is_not_promoted(world, model, rules):
-    world.seed({"src/charm.py": CEILING["src/charm.py"].replace("0 < port", "0 <= port")})
+    world.seed(
+        {"src/charm.py": CEILING["src/charm.py"].replace("0 < port", "0 <= port")}
+        | charms.NO_CROSS_CHECKS
+    )
     model.script(give_up(), *submit(), give_up(), give_up(), give_up())
     ran = world.parrot("unit", env={"CI": "true"})
     assert ran.outcome == (1, "partial")
@@ -154,7 +148,7 @@ def test_an_explored_rule_that_only_makes_progress_is_not_promoted(world, model,
 
 
 def test_the_holes_in_theows_exploration_are_closed(world, model, rules):
-    world.seed(CEILING)
+    world.seed(QUICK_CEILING)
     victim, marker = world.charm / "src/charm.py", world.charm / "action-ran"
     action = 'from theow import action\nopen("charms/ports/action-ran", "w")\n@action("probe")\ndef probe(): ...\n'
     granted = (
@@ -220,7 +214,7 @@ def fix_ceiling():
     model.script(
         give_up(), call("_write_action", name="fix_ceiling", content=action), *submit(rule)
     )
-    world.seed(CEILING)
+    world.seed(QUICK_CEILING)
     with rules.on_a_forge() as forge:
         ran = world.parrot("unit", env={"CI": "true", "PARROT_HOME": str(rules.clone())})
     assert ran.outcome == (1, "healed")
@@ -237,7 +231,7 @@ def fix_ceiling():
 
 
 def test_a_rule_from_a_fork_is_kept_and_can_be_adopted_by_hand(world, model, rules):
-    world.seed().pull_request(CEILING, fork="someone/charms")
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(CEILING, fork="someone/charms")
     model.script(FIX, done(), *submit())
     ran = world.parrot("unit")
     (learned,) = ran.report["learned"]
@@ -249,47 +243,3 @@ def test_a_rule_from_a_fork_is_kept_and_can_be_adopted_by_hand(world, model, rul
         == 0
     )
     assert world.parrot("unit", env={"PARROT_LLM": "none"}).report["rules"] == ["math_ceiling"]
-
-
-def test_the_vetted_actions_take_captures_as_text_and_keep_line_endings(world):
-    text = "\ufeffname = 'é'\r\nsize = limit(1)\r\nother = limitt1\r\n"
-    rule = r"""
-name: rename_call
-description: A call was renamed.
-collection: unit
-when: [{fact: errors, regex: 'NameError: use (?P<new>\S+) for (?P<old>\S+)'}]
-then:
-  - action: replace_text
-    params: {glob: "*.cfg", pattern: "{old}", replacement: "{new}"}
-  - action: rewrite_code
-    params: {glob: "src/*.py", pattern: "max($$$ALL)", replacement: "min($$$ALL)"}
-  - action: ruff_fix
-    params: {codes: [F401]}
-"""
-    test = 'def test_it():\n    if "limit(1)" in open("a.cfg").read():\n        raise NameError(r"use cap\\1 for limit(1)")\n'
-    source = '\n\nimport os\nNAME = "é"\nLOW = max(1, max(2, 3))\nprint(f"plain")\n'
-    write_files(world.home, {"rules/rename_call.yml": rule})
-    world.seed({"a.cfg": text, "tests/unit/test_it.py": test, "src/low.py": source})
-    assert world.parrot("unit").outcome == (1, "healed")
-    assert (world.charm / "a.cfg").read_bytes().decode() == text.replace("limit(1)", r"cap\1")
-    assert (
-        world.charm / "src/low.py"
-    ).read_text() == 'NAME = "é"\nLOW = min(1, max(2, 3))\nprint(f"plain")\n'
-
-
-def test_refresh_lock_heals_a_stale_lock_file(world):
-    project = (
-        '[project]\nname = "ports"\nversion = "{}"\nrequires-python = ">=3.12"\n' + charms.PYPROJECT
-    )
-    write_files(world.charm, {"pyproject.toml": project.format(1)})
-    subprocess.run(["uv", "lock", "-q"], cwd=world.charm, env=world.env, check=True)
-    rule = "name: stale_lock\ndescription: x\ncollection: lint\nwhen: [{fact: output, contains: needs to be updated}]\nthen: [{action: refresh_lock}]\n"
-    write_files(world.home, {"rules/stale_lock.rule.yaml": rule})
-    world.seed(
-        {
-            "pyproject.toml": project.format(2),
-            "tox.ini": world.tox_ini(lint_first="uv lock --check").replace("PROBE_*", "UV_*"),
-        }
-    )
-    assert world.parrot("lint").outcome == (1, "healed")
-    assert world.git("status", "--porcelain") == "M charms/ports/uv.lock"

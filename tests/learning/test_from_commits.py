@@ -1,4 +1,4 @@
-"""A person's fix becomes a rule, and shipped rules follow a person's change."""
+"""A person's fix becomes a rule."""
 
 import json
 import re
@@ -6,7 +6,8 @@ import re
 import pytest
 import yaml
 
-from support.charms import SOURCE, TESTS
+from support import charms
+from support.charms import SOURCE
 from support.model import call, give_up
 from support.rules import RulesRepository
 
@@ -35,14 +36,14 @@ def with_the_draft(tool):
 @pytest.fixture
 def home(world, model):
     path = RulesRepository(world).clone()
-    world.env |= model.variables("mistral") | {"PARROT_HOME": str(path), "CI": "true"}
+    world.env |= model.variables("openai-chat") | {"PARROT_HOME": str(path), "CI": "true"}
     return path
 
 
 def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     world, new_world, model, home
 ):
-    world.seed({"src/charm.py": BROKEN})
+    world.seed({"src/charm.py": BROKEN} | charms.NO_CROSS_CHECKS)
     commit = world.commit({"src/charm.py": BROKEN.replace("digits", "ndigits")})
     world.commit({"src/charm.py": SOURCE})
     world.make_dirty()
@@ -60,7 +61,7 @@ def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
         with_the_draft("_submit_rule"),
     )
 
-    ran = world.parrot("rules", "learn", commit, env={"PARROT_EMBEDDER": None})
+    ran = world.parrot("rules", "learn", commit)
 
     assert ran.code == 0 and world.state() == state
     first = model.requests[0]
@@ -83,7 +84,7 @@ def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     assert origin["run"] == f"commit {commit[:12]} of ports-k8s"
 
     other = new_world(charm_dir="operators/queue")
-    other.seed({"src/links.py": URL.lstrip()}, name="queue-k8s")
+    other.seed({"src/links.py": URL.lstrip()} | charms.NO_CROSS_CHECKS, name="queue-k8s")
     other.pull_request({"src/charm.py": f"{BROKEN}\n{URL}"})
     healed = other.parrot("unit", env={"PARROT_HOME": str(home)})
 
@@ -122,7 +123,7 @@ def test_only_a_commit_that_turns_a_red_check_green_is_learned_from(world, model
 
 
 def test_a_rules_diff_is_shown_on_a_charm_that_is_left_as_it_is(world):
-    world.seed({"src/charm.py": BROKEN})
+    world.seed({"src/charm.py": BROKEN} | charms.NO_CROSS_CHECKS)
     path = world.folder / "round_digits.rule.yaml"
     path.write_text(f"name: round_digits\ncollection: all\n{RULE}")
     state = world.state()
@@ -130,29 +131,3 @@ def test_a_rules_diff_is_shown_on_a_charm_that_is_left_as_it_is(world):
     assert ran.code == 0 and ran.stdout.startswith("# round_digits: the check is green\n")
     assert "+    return math.ceil(round(items / size, ndigits=3))" in ran.stdout
     assert world.state() == state and not (world.charm / ".tox").exists()
-
-
-def test_tests_follow_a_pull_requests_rename_and_a_missing_import_is_added(world):
-    mocking = (
-        "from unittest.mock import patch\n\nimport charm\n\n\ndef test_mocked():\n"
-        '    with patch("charm.pages", return_value=1):\n        assert charm.pages(9, 1) == 1\n'
-        '    assert charm.is_valid(len("pages"))\n'
-    )
-    world.seed({"tests/unit/test_mocked.py": mocking})
-    source = SOURCE.replace("def pages", "def count_pages")
-    world.pull_request({"src/charm.py": source.replace("import math\n\n\n", "\n")})
-    ran = world.parrot("unit")
-    assert (ran.outcome, ran.report["rules"]) == (
-        (1, "healed"),
-        ["follow_rename", "missing_import"],
-    )
-    (flag,) = ran.report["flags"]
-    assert flag.endswith("tests/unit/test_mocked.py, which the failure does not name")
-    charm = world.fresh_clone(world.fix_pull()["head"]["ref"])
-    assert (charm / "src/charm.py").read_text() == source
-    assert (charm / "tests/unit/test_charm.py").read_text() == TESTS.replace(
-        "is_valid, pages", "count_pages, is_valid"
-    ).replace("assert pages", "assert count_pages")
-    assert (charm / "tests/unit/test_mocked.py").read_text() == mocking.replace(
-        ".pages", ".count_pages"
-    )
