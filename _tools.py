@@ -1,6 +1,7 @@
-"""Every tool, with its permission. An LLM gets those that its rule lists, if that allows it.
+"""Register every tool, with its permission.
 
-The docstrings are what the LLM reads. Parrot fills in `site`.
+An LLM gets the tools that its rule lists and that their permission allows. It reads each tool's
+docstring as the description. Parrot fills in `site`.
 """
 
 import importlib
@@ -24,7 +25,7 @@ from parrot._rules.registries import Permission
 from parrot._rules.scripts import extensions_in
 from parrot._workspace.fix import to_patch
 
-_PAGE = 14_000
+_PAGE_CHARACTERS = 14_000
 _MAX_MATCHES = 100
 _TESTERS = [checker for checker in CHECKERS if checker.role is Role.TESTS]
 _LINTERS = [checker for checker in CHECKERS if checker not in _TESTERS]
@@ -39,9 +40,12 @@ def read_file(site: Site, path: str, start_line: int = 1, end_line: int = 0) -> 
     lines = site.read(path).splitlines(keepends=True)
     first = max(start_line, 1)
     wanted = lines[first - 1 : end_line or None]
-    fitting = sum(size <= _PAGE for size in itertools.accumulate(map(len, wanted))) or 1
-    rest = f"\n[{len(lines)} lines in all; go on with start_line={first + fitting}]"
-    return "".join(wanted[:fitting]) + (rest if fitting < len(wanted) else "") or "[no lines]"
+    sizes = itertools.accumulate(map(len, wanted))
+    fitting = max(1, sum(size <= _PAGE_CHARACTERS for size in sizes))
+    page = "".join(wanted[:fitting])
+    if fitting < len(wanted):
+        return f"{page}\n[{len(lines)} lines in all; go on with start_line={first + fitting}]"
+    return page or "[no lines]"
 
 
 @parrot.tool()
@@ -128,7 +132,8 @@ def delete_charm_file(site: Site, path: str) -> str:
 
 
 def _own_file(site: Site, path: str) -> Path:
-    if not (file := site.writable(path)).is_file():
+    file = site.writable(path)
+    if not file.is_file():
         raise Refused(f"{path} is not a file; list_directory shows what exists")
     return file
 
@@ -165,7 +170,7 @@ def run_test_cmd(site: Site, cmd: str) -> str:
 
 @parrot.tool(permission=Permission.ITEST_LLM)
 def run_juju_cmd(site: Site, cmd: str) -> str:
-    """Run a juju command on the test model, as in `status --relations`. The model flag is added."""
+    """Run a juju command on the suite's Juju model, as in `status --relations`. `-m` is added."""
     return _live(site).run_juju(cmd)
 
 
@@ -183,7 +188,7 @@ def pack_charm(site: Site) -> str:
 
 @parrot.tool(permission=Permission.ITEST_LLM)
 def retry_test(site: Site) -> str:
-    """Run the suite again on the kept model. Changed charm code is packed and deployed first."""
+    """Run the suite again on its Juju model. Changed charm code is packed and deployed first."""
     return _live(site).rerun_suite()
 
 
@@ -201,7 +206,8 @@ def run_command(site: Site, cmd: str | list[Any]) -> None:
     argv = llm_commands.split(cmd) if isinstance(cmd, str) else [str(word) for word in cmd]
     if not argv:
         raise Refused("the command is empty")
-    if not (finished := site.run(argv)).ok:
+    finished = site.run(argv)
+    if not finished.ok:
         raise Refused(f"{argv[0]} exited {finished.code}: {tail(finished.text, 500)}")
 
 

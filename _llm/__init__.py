@@ -1,1 +1,1 @@
-"""Clients for the LLM providers, and Python functions as their tools."""
+"""Talk to LLMs: a client for each provider, the conversation loop with its tools, and Aider."""

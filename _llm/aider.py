@@ -1,22 +1,25 @@
-"""Aider, in an environment of its own and on copies of a few files."""
+"""Run Aider in an environment of its own, on copies of a few files."""
 
 import json
 import re
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel, ValidationError
+
 from parrot._base import process
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line, tail
-from parrot._llm.chat import STOP_REASONS, Stop, Usage, is_an_overflow
+from parrot._llm.chat import STOP_REASONS, Stop, Usage, is_overflow
 
 REQUIREMENT = "aider-chat==0.86.2"
-"""aider_host.py relies on parts of it that are no public interface."""
+"""The version is exact, since aider_host.py relies on private parts of Aider."""
 _INSTALL = f"uv tool install --python 3.12 {REQUIREMENT}"
 _HOST = Path(__file__).with_name("aider_host.py")
 _EDIT_FORMATS = ("whole", "diff", "diff-fenced", "udiff")
@@ -33,41 +36,55 @@ _OFFLINE = {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "HF_HUB_OFFLINE": "1"}
 
 @dataclass(frozen=True)
 class Reply:
-    """What came of one message."""
+    """What Aider and its LLM did with one message."""
 
     answers: Sequence[tuple[str, Usage]]
-    """Aider asks again for an edit that it cannot apply."""
+    """The LLM's answers. There are several if Aider asked again for an edit it could not apply."""
     edited: Mapping[str, str]
-    """The new text of each file that it changed or made."""
+    """The new text of each file that Aider changed or made."""
     skipped: Sequence[str]
     """The paths that the LLM named for an edit, and that Aider was not allowed to write."""
     blocked: Sequence[str]
-    """The other hosts that it tried to reach."""
+    """The hosts, other than the LLM's, that Aider was kept from reaching."""
     error: str
     stop: Stop | None
-    """Why an answer is not whole. The edits are then not to be used."""
+    """Why an answer is incomplete, if it is. The edits must then not be used."""
     timed_out: bool
 
 
+class _Event(BaseModel):
+    """One line of aider_host.py's output. Its docstring lists the kinds."""
+
+    kind: str
+    text: str = ""
+    status: int = 0
+    sent: int = 0
+    received: int = 0
+
+
 def edit_format(environ: Mapping[str, str]) -> str:
-    """Empty leaves the choice to Aider, which goes by the LLM's name."""
-    if (name := environ.get("AIDER_EDIT_FORMAT", "").strip()) not in ("", *_EDIT_FORMATS):
+    """Return the format that the user chose. If that is empty, Aider goes by the LLM's name."""
+    name = environ.get("AIDER_EDIT_FORMAT", "").strip()
+    if name not in ("", *_EDIT_FORMATS):
         raise SetupError(f"AIDER_EDIT_FORMAT is {name!r}; use {', '.join(_EDIT_FORMATS)}")
     return name
 
 
 def installed_python(environ: Mapping[str, str]) -> Path | None:
-    """That of the `aider` on PATH. None if uv is to bring one."""
-    if not (program := shutil.which("aider", path=environ.get("PATH"))):
+    """Return the Python of the `aider` on PATH, or None if there is none and uv can install it."""
+    program = shutil.which("aider", path=environ.get("PATH"))
+    if not program:
         if not shutil.which("uv", path=environ.get("PATH")):
             raise ParrotError(f"neither aider nor uv is on PATH; install uv, then run `{_INSTALL}`")
         return None
-    if not (python := Path(program).resolve().with_name("python")).exists():
+    python = Path(program).resolve().with_name("python")
+    if not python.exists():
         raise ParrotError(f"{program} has no environment of its own; replace it with `{_INSTALL}`")
     return python
 
 
 def find_python(environ: Mapping[str, str]) -> Path:
+    """Return a Python that has Aider, which uv installs if it is not on PATH."""
     if python := installed_python(environ):
         return python
     argv = ["uv", "tool", "run", "--python", "3.12", "--from", REQUIREMENT, "python", "-I", "-c"]
@@ -95,14 +112,15 @@ class Aider:
         self._history: list[dict[str, str]] = []
 
     def remember(self, message: str, answer: str) -> None:
-        """Each message goes to a new process, which is given the conversation so far."""
+        """Add an exchange to the history, which each new Aider process is given."""
         self._history += [
             {"role": "user", "content": message},
             {"role": "assistant", "content": answer or "I have made my edits."},
         ]
 
     def stop_asking_for_whole_files(self) -> None:
-        self._request["edit_format"] = self._request["edit_format"].replace("whole", "") or "diff"
+        if self._request["edit_format"] in ("", "whole"):
+            self._request["edit_format"] = "diff"
 
     def ask(
         self,
@@ -113,6 +131,7 @@ class Aider:
         timeout: float,
         idle_timeout: float,
     ) -> Reply:
+        """Send one message. `files` maps each path that the LLM is shown to its text."""
         request = self._request | {
             "message": message,
             "history": self._history,
@@ -144,7 +163,7 @@ class Aider:
 
 
 def _connection(llm: str, environ: Mapping[str, str]) -> dict[str, Any]:
-    """Every provider but Anthropic and `openai` has OpenAI's chat completions."""
+    """Return litellm's settings. All but `anthropic` and `openai` use chat completions."""
     provider, _, name = llm.partition("/")
     parameters = {"max_tokens": _output_limit(name)} if provider == "anthropic" else {}
     if provider == "openai":  # its codex models have only the Responses API
@@ -168,32 +187,38 @@ def _output_limit(name: str) -> int:
 
 
 def _reply(finished: process.Finished, edited: Mapping[str, str]) -> Reply:
-    events: dict[str, list[dict[str, Any]]] = {}
+    events: defaultdict[str, list[_Event]] = defaultdict(list)
     for line in finished.stdout.text().splitlines():
-        with suppress(ValueError):  # the last one may have been cut off
-            event = json.loads(line)
-            events.setdefault(event["kind"], []).append(event)
-    error = "; ".join(each["text"] for each in events.get("error", ()))
-    status = None
-    for last_response in events.get("response", [])[-1:]:
-        if error and last_response["status"] >= 400:
-            status = last_response["status"]
-            error = f"HTTP {status}: {last_response['text']}"
-    if finished.code and not finished.timed_out:
-        last = finished.stderr.text().strip().rpartition("\n")[2]
-        error = f"Aider exited {finished.code} ({last}); parrot is made for `{_INSTALL}`"
-    answers = [(e["text"], Usage(e["sent"], e["received"])) for e in events.get("answer", ())]
-    # One that broke off has been paid for too.
-    answers += (("", Usage(e["sent"], 0)) for e in events.get("begun", [])[len(answers) :])
-    stops = [STOP_REASONS[each["reason"]] for each in events.get("stop", ())]
-    if "exhausted" in events or is_an_overflow(error, status):
+        with suppress(ValidationError):  # the last line may have been cut off
+            event = _Event.model_validate_json(line)
+            events[event.kind].append(event)
+    answers = [(each.text, Usage(each.sent, each.received)) for each in events["answer"]]
+    # An answer that broke off has been paid for too.
+    answers += (("", Usage(each.sent, 0)) for each in events["begun"][len(answers) :])
+    error, status = _error(finished, events)
+    stops = [STOP_REASONS[each.text] for each in events["stop"]]
+    if events["exhausted"] or is_overflow(error, status):
         stops.append(Stop.OVERFLOW)
     return Reply(
         answers=answers,
         edited=edited,
-        skipped=[each["path"] for each in events.get("skipped", ())],
-        blocked=[each["host"] for each in events.get("blocked", ())],
+        skipped=[each.text for each in events["skipped"]],
+        blocked=[each.text for each in events["blocked"]],
         error=one_line(error, 500),
         stop=stops[0] if stops else None,
         timed_out=finished.timed_out,
     )
+
+
+def _error(
+    finished: process.Finished, events: Mapping[str, list[_Event]]
+) -> tuple[str, int | None]:
+    """Return what went wrong, which is empty if nothing did, and its HTTP status if it has one."""
+    if finished.code and not finished.timed_out:
+        last_line = finished.stderr.text().strip().rpartition("\n")[2]
+        return f"Aider exited {finished.code} ({last_line}); parrot is made for `{_INSTALL}`", None
+    error = "; ".join(each.text for each in events["error"])
+    responses = events["response"]
+    if error and responses and responses[-1].status >= 400:
+        return f"HTTP {responses[-1].status}: {responses[-1].text}", responses[-1].status
+    return error, None

@@ -3,7 +3,18 @@
 Aider's command line obeys `.env` and `.aider*` files, and writes to any path that its LLM names.
 Its Python interface reads no such file, and asks before it touches one that it was not given.
 
-The request is JSON on stdin, and each line of stdout is an event. What Aider prints goes to stderr.
+The request is JSON on stdin, and what Aider prints goes to stderr. Each line of stdout is an event
+in JSON, of one of these kinds:
+
+    ready      Aider has loaded, and the idle time counts from now
+    response   an HTTP `status` has arrived, with an error's body as `text`
+    begun      an answer has begun, for which `sent` tokens are paid
+    answer     an answer has ended, with its `text` and the tokens `sent` and `received`
+    stop       the answer is incomplete, for the provider's reason in `text`
+    exhausted  the conversation is too long
+    skipped    Aider was not allowed to write the path in `text`
+    blocked    Aider was kept from reaching the host in `text`
+    error      the request has failed, and `text` says how
 """
 
 # pyright: reportMissingImports=false
@@ -20,7 +31,7 @@ from typing import Any, NoReturn
 from urllib.parse import urlsplit
 
 _MOST_REFLECTIONS = 2
-"""How often Aider may ask again for an edit that it cannot apply."""
+"""Aider may ask this many times more for an edit that it cannot apply."""
 # In the JSON of a stream. The text of an answer cannot match, since its quotes are escaped.
 _STOP_REASON = re.compile(
     rb'"(?:stop_reason|finish_reason)": *"(\w+)"|"incomplete_details": *\{ *"reason": *"(\w+)"'
@@ -29,18 +40,18 @@ _STOP_REASON = re.compile(
 _ANSWERS = runpy.run_path(str(Path(__file__).with_name("aider_answers.py")))
 
 
-def _tell(kind: str, **fields: object) -> None:
+def _emit(kind: str, **fields: object) -> None:
     print(json.dumps({"kind": kind, **fields}), file=sys.__stdout__, flush=True)
 
 
 def _reach_only(url: str) -> None:
-    """A backstop for the settings that keep Aider and its libraries from calling out."""
+    """Block every host but the LLM's and the proxies, in case a library ignores its settings."""
     proxies = [value for key, value in urllib.request.getproxies().items() if key != "no"]
     hosts = {urlsplit(each if "//" in each else f"//{each}").hostname for each in (url, *proxies)}
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "socket.getaddrinfo" and os.fsdecode(arguments[0] or "") not in hosts:
-            _tell("blocked", host=os.fsdecode(arguments[0] or ""))
+            _emit("blocked", text=os.fsdecode(arguments[0] or ""))
             raise PermissionError("parrot lets Aider reach nothing but its LLM")
 
     sys.addaudithook(audit)
@@ -49,7 +60,7 @@ def _reach_only(url: str) -> None:
 def _watch_responses(coder: Any, stop_reasons: list[str]) -> None:
     """Report each response, each piece that arrives, and why an answer stopped.
 
-    Aider and litellm drop the pings of a model that thinks, most reasons for a stop, and on the
+    Aider and litellm drop the pings of an LLM that thinks, most reasons for a stop, and on the
     Responses API, what the server says of an error.
     """
     import httpx
@@ -63,19 +74,20 @@ def _watch_responses(coder: Any, stop_reasons: list[str]) -> None:
             return
         if response.is_error:
             body = b"".join(pieces)
-            _tell("response", status=status, text=body.decode(errors="replace"))
+            _emit("response", status=status, text=body.decode(errors="replace"))
             if status < 500 and status not in (408, 429):
-                _tell("error", text="no other try would help")
+                _emit("error", text="no other try would help")
                 raise SystemExit(0)
             yield body
             return
-        _tell("response", status=status, text="")
+        _emit("response", status=status)
         unfinished = b""
         for piece in pieces:
-            print(".", end="", flush=True)  # any output counts as a sign of life
+            print(".", end="", flush=True)  # any output resets the idle time
             lines, _, unfinished = (unfinished + piece).rpartition(b"\n")
             for groups in _STOP_REASON.findall(lines):
-                if (reason := b"".join(groups).decode()) in stop_reasons:
+                reason = b"".join(groups).decode()
+                if reason in stop_reasons:
                     _stop(coder, reason)
             yield piece
 
@@ -86,12 +98,13 @@ def _stop(coder: Any, reason: str) -> NoReturn:
     """Exit before Aider applies half an answer, or asks again on its own."""
     tokens, text = coder.main_model.token_count, coder.partial_response_content
     sent = tokens(coder.format_messages().all_messages())
-    _tell("answer", text=text, sent=sent, received=tokens(text))
-    _tell("stop", reason=reason)
+    _emit("answer", text=text, sent=sent, received=tokens(text))
+    _emit("stop", text=reason)
     raise SystemExit(0)
 
 
 def _model(request: dict[str, Any]) -> Any:
+    """Return Aider's description of the LLM, set up so that nothing is downloaded."""
     import aider.models as models
 
     name = request["model"]
@@ -111,6 +124,7 @@ def _model(request: dict[str, Any]) -> Any:
 
 
 def _io() -> Any:
+    """Return a console that agrees only to create files inside the current folder."""
     from aider.io import InputOutput
 
     class Unattended(InputOutput):
@@ -120,7 +134,7 @@ def _io() -> Any:
             is_inside = Path(subject).resolve().is_relative_to(Path.cwd())
             is_allowed = question.startswith("Create") and is_inside
             if not is_allowed:
-                _tell("skipped", path=subject)
+                _emit("skipped", text=subject)
             return is_allowed
 
     return Unattended(pretty=False, fancy_input=False, line_endings="lf")
@@ -150,31 +164,34 @@ def _coder(request: dict[str, Any], model: Any, edit_format: str) -> Any:
 
 
 def _report_events(coder: Any) -> None:
-    """Aider itself only prints them."""
+    """Report Aider's answers and errors as events, since Aider itself only prints them."""
     send = coder.send
 
     def sending(messages: Any, **options: Any) -> Iterator[str]:
         for number, piece in enumerate(send(messages, **options)):
             if not number:
-                _tell("begun", sent=coder.main_model.token_count(messages))
+                _emit("begun", sent=coder.main_model.token_count(messages))
             yield piece
 
     def on_event(name: str, **fields: Any) -> None:
         if name == "message_send":
             used = {"sent": fields["prompt_tokens"], "received": fields["completion_tokens"]}
-            _tell("answer", text=coder.partial_response_content, **used)
+            _emit("answer", text=coder.partial_response_content, **used)
         elif name == "message_send_exception":
-            _tell("error", text=fields["exception"])
+            _emit("error", text=fields["exception"])
 
     coder.send, coder.event = sending, on_event
-    coder.check_and_open_urls = lambda error, *_: _tell("error", text=str(error))
-    coder.show_exhausted_error = lambda: _tell("exhausted")
+    coder.check_and_open_urls = lambda error, *_: _emit("error", text=str(error))
+    coder.show_exhausted_error = lambda: _emit("exhausted")
 
 
 def _tidy_answers(coder: Any, request: dict[str, Any]) -> None:
+    """Have each answer tidied before Aider parses its edits."""
+
     def before_the_edits() -> bool:
-        """True if they have been made."""
-        answer, (fence, closing) = coder.partial_response_content, coder.fence
+        """Return True if the edits have been applied here, so that Aider must not apply them."""
+        answer = coder.partial_response_content
+        fence, closing = coder.fence
         if coder.edit_format == "udiff" or fence != closing:
             return False
         files = [*request["editable"], *request["read_only"]]
@@ -202,11 +219,11 @@ def main() -> None:
     _watch_responses(coder, request["stop_reasons"])
     _report_events(coder)
     _tidy_answers(coder, request)
-    _tell("ready")  # from which the idle time counts
+    _emit("ready")
     # Without `preproc=False`, a message that starts with `/` or `!` would be a command.
     coder.run(with_message=request["message"], preproc=False)
     if not coder.check_tokens(coder.format_messages().all_messages()):
-        _tell("exhausted")
+        _emit("exhausted")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,17 @@
-"""What to do with a provider's list of models, once the one that was asked for is not on it."""
+"""Find the closest alternatives to an LLM that its provider does not list."""
 
 import re
 from collections.abc import Iterable
 
-from parrot._llm.chat import ModelError
+from parrot._llm.chat import LLMError
 
 _MOST_NAMED = 8
 _SMALL = {"mini", "nano", "luna", "haiku", "flash", "lite", "small"}
 _NOT_FOR_CHAT = {"embed", "embedding", "image", "audio", "realtime", "transcribe", "tts", "whisper"}
 
 
-class ModelGone(ModelError):
-    """The provider does not list the model: it is retired, misspelt or not enabled."""
+class NotListed(LLMError):
+    """The provider does not list the LLM: it is retired, misspelt or not enabled."""
 
     def __init__(self, name: str, listed: Iterable[str]) -> None:
         self.alternatives = _closest_first(name, listed)
@@ -22,9 +22,9 @@ class ModelGone(ModelError):
 
 
 def require_listed(name: str, listed: list[str]) -> None:
-    """Raise ModelGone unless the model is listed. An empty list says nothing either way."""
+    """Raise NotListed unless the LLM is listed or the provider gave no list."""
     if listed and name not in listed:
-        raise ModelGone(name, listed)
+        raise NotListed(name, listed)
 
 
 def _closest_first(name: str, listed: Iterable[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the two client stacks have in common."""
+"""Define what every LLM client takes, returns and raises."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ _TOO_LONG = re.compile(
 
 
 class Stop(StrEnum):
-    """Why an answer is not whole. The value says so to a person."""
+    """The reasons for an incomplete answer. Each value is worded for the user."""
 
     OUTPUT_LIMIT = "its answer was cut off at the output limit (max_tokens)"
     REFUSAL = "it refused to answer, or the provider's filter did (refusal)"
@@ -26,7 +26,7 @@ STOP_REASONS: Mapping[str | None, Stop] = {
     **dict.fromkeys(("refusal", "content_filter"), Stop.REFUSAL),
     **dict.fromkeys(("model_context_window_exceeded", "model_length"), Stop.OVERFLOW),
 }
-"""The providers' own words for them."""
+"""Maps each provider's finish reason to a Stop. The reasons for a complete answer are absent."""
 
 
 @dataclass(frozen=True)
@@ -41,69 +41,78 @@ class Call:
     id: str
     name: str
     arguments: Any
-    """A mapping, or whatever text the model sent in place of one."""
+    """The arguments are a mapping, or the text that the LLM sent, which may not be JSON."""
 
 
 @dataclass(frozen=True)
 class Usage:
-    """The tokens of one request."""
+    """The number of tokens that one request took."""
 
     sent: int
     received: int
     cached: int = 0
-    """Those of the sent ones that the provider read from its cache."""
+    """The number of the sent tokens that the provider read from its cache."""
 
 
 @dataclass(frozen=True)
 class Turn:
+    """What arrived from the LLM. Copilot gives the text, calls and usage as separate turns."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     usage: Usage | None = None
-    is_over: bool = False
-    """The model has stopped, and waits for a message."""
+    is_waiting: bool = False
+    """True if the LLM has ended its answer with no tool call, and waits for a message."""
     stop: Stop | None = None
 
 
 type Message = str | Sequence[tuple[Call, str]]
-"""Text for the model, or the results of its calls."""
+"""A message is text for the LLM, or its tool calls with their results."""
 
 
-class ModelError(ParrotError):
+class LLMError(ParrotError):
+    """A request failed. Unless that is transient, the LLM is not asked again in this run."""
+
     def __init__(
         self,
         reason: str,
         status: int | None = None,
         *,
-        may_pass: bool = False,
+        is_transient: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(reason)
         self.status, self.retry_after = status, retry_after
-        self.may_pass = may_pass or status in (408, 429) or (status or 0) >= 500
+        self.is_transient = is_transient or status in (408, 429) or (status or 0) >= 500
 
 
-class SessionError(ModelError):
+ModelError = LLMError  # MOVED
+
+
+class SessionError(LLMError):
     """This conversation cannot go on, but the LLM can be asked again in another."""
 
 
-class NoAnswer(ModelError):
+class NoAnswer(LLMError):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"no answer within {seconds:g} s (PARROT_LLM_IDLE_TIMEOUT)")
 
 
-def is_an_overflow(message: str, status: int | None) -> bool:
-    """Return whether a refusal of a request says that the conversation is too long."""
+def is_overflow(message: str, status: int | None) -> bool:
+    """Return whether a provider's error says that the conversation is too long."""
     return status == 413 or (status in (None, 400, 422) and bool(_TOO_LONG.search(message)))
 
 
 class Chat(Protocol):
+    """A client that holds one conversation with one LLM."""
+
     @property
-    def signs_of_life(self) -> int:
-        """A number that changes whenever something arrives, even if that is only a ping."""
+    def activity(self) -> int:
+        """Return a number that changes whenever something arrives, even if only a ping."""
         ...
 
     async def exchange(self, message: Message) -> Turn:
-        """Raises ModelError, after which the same message may be given again."""
+        """Send the message and return the next turn. After an LLMError, it may be sent again."""
         ...
 
     async def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""Copilot, through its SDK and runtime, with parrot's tools and none of its own."""
+"""Chat with Copilot through its SDK and runtime, with parrot's tools and none of its own."""
 
 import asyncio
 import logging
@@ -15,20 +15,20 @@ from parrot._llm.catalog import require_listed
 from parrot._llm.chat import (
     STOP_REASONS,
     Call,
+    LLMError,
     Message,
-    ModelError,
     NoAnswer,
     SessionError,
     Stop,
     ToolSpec,
     Turn,
     Usage,
-    is_an_overflow,
+    is_overflow,
 )
 
 
 class CopilotChat:
-    """The runtime drives the loop and calls back, so its callbacks are queued up as turns."""
+    """Queues the runtime's callbacks as turns, since the runtime runs the loop itself."""
 
     def __init__(
         self,
@@ -45,23 +45,23 @@ class CopilotChat:
         )
         self._client: CopilotClient | None = None
         self._session: CopilotSession | None = None
-        self._turns: asyncio.Queue[Turn | ModelError] = asyncio.Queue()
+        self._turns: asyncio.Queue[Turn | LLMError] = asyncio.Queue()
         self._waiting: dict[str, asyncio.Future[str]] = {}
-        self._error: ModelError | None = None
+        self._error: LLMError | None = None
         self._failed = False
-        self._signs = 0
+        self._activity = 0
         self._has_an_open_request = False
         logging.getLogger("copilot").setLevel(logging.CRITICAL)
 
     @property
-    def signs_of_life(self) -> int:
-        """The runtime passes on no ping, so an open request counts as alive.
+    def activity(self) -> int:
+        """Return a number that changes with each event, and always while a request is open.
 
-        The runtime itself times out a request to which the server does not begin to answer.
+        The runtime passes on no ping, and itself times out a request that gets no answer.
         """
         if self._has_an_open_request:
-            self._signs += 1
-        return self._signs
+            self._activity += 1
+        return self._activity
 
     async def exchange(self, message: Message) -> Turn:
         try:
@@ -73,22 +73,20 @@ class CopilotChat:
             else:
                 for call, result in message:
                     self._waiting.pop(call.id).set_result(result)
-        except ModelError:
+        except LLMError:
             raise
         except Exception as error:
-            raise ModelError(f"the Copilot runtime failed: {error}") from None
-        if isinstance(turn := await self._turns.get(), ModelError):
-            self._failed = True
+            raise LLMError(f"the Copilot runtime failed: {error}") from None
+        turn = await self._turns.get()
+        self._failed = isinstance(turn, LLMError)
+        if isinstance(turn, LLMError):
             raise turn
-        self._failed = False
         return turn
 
     async def _start(self) -> CopilotSession:
+        provider = _custom_provider(self._environ)
         # With no logged-in user the runtime ignores tokens in its environment, so one is passed.
-        provider = _own_provider(self._environ)
-        token = (
-            None if provider else next(filter(None, map(self._environ.get, COPILOT_TOKENS)), None)
-        )
+        tokens = [self._environ[name] for name in COPILOT_TOKENS if self._environ.get(name)]
         variables = {
             "COPILOT_MODEL": self._name,
             "COPILOT_NATIVE_HTTP_TIMEOUT_MS": f"{self._idle_timeout * 1000:.0f}",
@@ -100,13 +98,13 @@ class CopilotChat:
             base_directory=self._scratch.name,
             working_directory=self._scratch.name,
             use_logged_in_user=False,
-            github_token=token,
+            github_token=tokens[0] if tokens and not provider else None,
             env=without_credentials(self._environ) | variables,
             log_level="error",
         )
         await self._client.start()
         if not provider and self._name != "auto":
-            # Given a model that is not listed, the runtime may use another without a word.
+            # Given an LLM that is not listed, the runtime may silently use another.
             require_listed(self._name, await _enabled_models(self._client))
         loop = asyncio.get_running_loop()
         self._session = await self._client.create_session(
@@ -142,7 +140,7 @@ class CopilotChat:
 
     def _on_event(self, event: Any) -> None:
         data = event.data
-        self._signs += 1
+        self._activity += 1
         match event.type.value:
             case "assistant.usage":
                 counts = data.input_tokens, data.output_tokens, data.cache_read_tokens
@@ -156,15 +154,15 @@ class CopilotChat:
                 self._turns.put_nowait(NoAnswer(self._idle_timeout))
             case "assistant.message" if data.content:
                 self._turns.put_nowait(Turn(data.content))
-            case "session.error" if is_an_overflow(
+            case "session.error" if is_overflow(
                 f"{data.error_type} {data.message}", data.status_code
             ):
                 self._error = SessionError(Stop.OVERFLOW)
             case "session.error":
-                self._error = ModelError(data.message, data.status_code)
+                self._error = LLMError(data.message, data.status_code)
             case "session.idle":
                 error, self._error = self._error, None
-                self._turns.put_nowait(error or Turn(is_over=True))
+                self._turns.put_nowait(error or Turn(is_waiting=True))
 
     async def close(self) -> None:
         try:
@@ -177,7 +175,7 @@ class CopilotChat:
 
 
 async def _enabled_models(client: CopilotClient) -> list[str]:
-    """Return the models that this account may use, or none if Copilot gives no list."""
+    """Return the LLMs that this account may use, or none if Copilot gives no list."""
     try:
         models = await client.list_models()
     except Exception:  # the first request then shows the cause, such as a refused token
@@ -186,12 +184,12 @@ async def _enabled_models(client: CopilotClient) -> list[str]:
     return [each.id for each in enabled if each.id != "auto"]
 
 
-def _own_provider(environ: Mapping[str, str]) -> Any:
-    """Copilot's runtime can be pointed at another server, with the variables that its CLI reads."""
-    if not (url := environ.get("COPILOT_PROVIDER_BASE_URL")):
+def _custom_provider(environ: Mapping[str, str]) -> Any:
+    """Return the server that the variables of Copilot's CLI name in GitHub's place, or None."""
+    url = environ.get("COPILOT_PROVIDER_BASE_URL")
+    if not url:
         return None
     names = {"type": "TYPE", "api_key": "API_KEY", "wire_api": "WIRE_API"}
     given = {key: environ.get(f"COPILOT_PROVIDER_{name}") for key, name in names.items()}
-    return {"type": "openai", "base_url": url} | {
-        key: value for key, value in given.items() if value
-    }
+    defaults = {"type": "openai", "base_url": url}
+    return defaults | {key: value for key, value in given.items() if value}

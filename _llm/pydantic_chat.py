@@ -1,4 +1,4 @@
-"""Anthropic, OpenAI, Mistral, OpenRouter, Ollama and OpenAI-style servers, through pydantic-ai."""
+"""Chat with every provider but Copilot, through pydantic-ai."""
 
 import asyncio
 import os
@@ -42,14 +42,14 @@ from parrot._llm.catalog import require_listed
 from parrot._llm.chat import (
     STOP_REASONS,
     Call,
+    LLMError,
     Message,
-    ModelError,
     SessionError,
     Stop,
     ToolSpec,
     Turn,
     Usage,
-    is_an_overflow,
+    is_overflow,
 )
 
 _LISTING_SECONDS = 30
@@ -76,13 +76,13 @@ class PydanticChat:
         self._response = response
 
     @property
-    def signs_of_life(self) -> int:
-        """The bytes of the latest response, since the SDKs drop pings before they yield events."""
+    def activity(self) -> int:
+        """Return the size so far of the latest response, which counts pings that the SDKs drop."""
         return self._response.num_bytes_downloaded if self._response else -1
 
     @cached_property
     def _connection(self) -> Any:
-        return _provider(self._provider, self._http)
+        return _connect(self._provider, self._http)
 
     @cached_property
     def _model(self) -> Model:
@@ -109,7 +109,7 @@ class PydanticChat:
         try:
             response = await self._streamed([*self._history, request])
         except Exception as error:  # each SDK has its own errors for what it cannot parse or find
-            if self._may_be_unknown(error):
+            if _may_mean_unknown_llm(error):
                 require_listed(self._name, await self.listed_models())
             raise _translated(error) from None
         self._history += [request, response]
@@ -119,14 +119,10 @@ class PydanticChat:
         # The provider's own word tells a full context window from the output limit.
         reason = (response.provider_details or {}).get("finish_reason")
         stop = STOP_REASONS.get(reason) or STOP_REASONS.get(response.finish_reason)
-        return Turn(response.text or "", calls, usage, is_over=not calls, stop=stop)
-
-    def _may_be_unknown(self, error: Exception) -> bool:
-        """Mistral and OpenRouter answer an unknown name with a 400, as not a valid model."""
-        return isinstance(error, ModelNotFoundError) or "valid model" in str(error)
+        return Turn(response.text or "", calls, usage, is_waiting=not calls, stop=stop)
 
     async def _streamed(self, messages: list[ModelMessage]) -> ModelResponse:
-        """In pieces, which is what tells a long answer from none."""
+        """Return the whole response. It is streamed, so that a long answer shows activity."""
         async with model_request_stream(
             self._model,
             messages,
@@ -142,36 +138,42 @@ class PydanticChat:
         await self._http.aclose()
 
 
-def _translated(error: Exception) -> ModelError:
+def _may_mean_unknown_llm(error: Exception) -> bool:
+    """Return True for a 404, and for the 400 that Mistral and OpenRouter give an unknown name."""
+    return isinstance(error, ModelNotFoundError) or "valid model" in str(error)
+
+
+def _translated(error: Exception) -> LLMError:
     """Return the error with its real cause, and with whether another try can help."""
     status = error.status_code if isinstance(error, ModelHTTPError) else None
     said = f"HTTP {status}: {error.body}" if isinstance(error, ModelHTTPError) else str(error)
-    if isinstance(error, ModelContextWindowExceededError) or is_an_overflow(said, status):
+    if isinstance(error, ModelContextWindowExceededError) or is_overflow(said, status):
         return SessionError(Stop.OVERFLOW)
     match error:
         case ContentFilterError():
             return SessionError(Stop.REFUSAL)
         case ModelQuotaExceededError():  # which may be a 429, though no wait helps
-            return ModelError(f"the account's quota is used up ({said})")
+            return LLMError(f"the account's quota is used up ({said})")
         case ModelHTTPError():
-            return ModelError(said, status, retry_after=error.retry_after)
+            return LLMError(said, status, retry_after=error.retry_after)
         case UserError() | ModelRequestRejectedError(in_stream=False):
             said = said.replace("`OpenAIResponsesModel`", "the provider `openai`")
-            return ModelError(f"the client did not send the request: {said}")
+            return LLMError(f"the client did not send the request: {said}")
         case ModelConnectionError():
-            return ModelError(f"the endpoint cannot be reached: {said}", may_pass=True)
+            return LLMError(f"the endpoint cannot be reached: {said}", is_transient=True)
         case ModelAPIError():  # such as an error in the middle of a stream
-            may_pass = not isinstance(error, ModelRequestRejectedError)
-            return ModelError(said, may_pass=may_pass, retry_after=error.retry_after)
-    return ModelError(f"{type(error).__name__}: {said}")
+            is_transient = not isinstance(error, ModelRequestRejectedError)
+            return LLMError(said, is_transient=is_transient, retry_after=error.retry_after)
+    return LLMError(f"{type(error).__name__}: {said}")
 
 
-def _provider(name: str, http_client: Any) -> Any:
+def _connect(name: str, http_client: Any) -> Any:
+    """Return pydantic-ai's provider, with the base URLs that it does not read by itself."""
     options = {"base_url": os.environ.get("MISTRAL_BASE_URL")} if name == "mistral" else {}
     provider_class: Any = infer_provider_class(name)
     provider = provider_class(http_client=http_client, **options)
     if hasattr(provider.client, "max_retries"):
-        provider.client.max_retries = 0  # the gateway retries, and says so
-    if name == "openrouter" and (url := os.environ.get("OPENROUTER_BASE_URL")):
-        provider.client.base_url = url
+        provider.client.max_retries = 0  # Conversation retries, and tells the user
+    if name == "openrouter" and os.environ.get("OPENROUTER_BASE_URL"):
+        provider.client.base_url = os.environ["OPENROUTER_BASE_URL"]
     return provider

@@ -1,4 +1,4 @@
-"""Python functions as an LLM's tools: their schemas, and calls with checked arguments."""
+"""Offer Python functions to an LLM as tools, and call them with validated arguments."""
 
 import inspect
 import json
@@ -11,12 +11,16 @@ from parrot._base.errors import ParrotError
 from parrot._base.text import clip
 from parrot._llm.chat import Call, ToolSpec
 
-MAX_RESULT = 16_000
+_MAX_RESULT = 16_000
 
 
 class Toolbox:
     def __init__(self, tools: Sequence[Callable[..., Any]]) -> None:
-        self._tools = {tool.__name__: (tool, _arguments(tool)) for tool in tools}
+        self._tools = {tool.__name__: (tool, _schema_of(tool)) for tool in tools}
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._tools)
 
     @property
     def specs(self) -> list[ToolSpec]:
@@ -26,15 +30,18 @@ class Toolbox:
         ]
 
     def call(self, call: Call) -> str:
-        """The result as text. theow's signals, such as `_done`, pass through as exceptions."""
+        """Return the tool's result as text, or why the call is refused.
+
+        A tool that ends the session, such as `_done`, raises one of theow's signals through this.
+        """
         if call.name not in self._tools:
             return f"Refused: there is no tool {call.name}. You have: {', '.join(self._tools)}."
-        tool, model = self._tools[call.name]
+        tool, schema = self._tools[call.name]
         try:
             if isinstance(call.arguments, str):
-                arguments = model.model_validate_json(call.arguments or "{}")
+                arguments = schema.model_validate_json(call.arguments or "{}")
             else:
-                arguments = model.model_validate(call.arguments or {})
+                arguments = schema.model_validate(call.arguments or {})
         except ValidationError as error:
             faults = (f"{'.'.join(map(str, e['loc']))} {e['msg']}".strip() for e in error.errors())
             usage = f"{call.name}{inspect.signature(tool)}"
@@ -42,13 +49,13 @@ class Toolbox:
         try:
             result = tool(**dict(arguments))
         except (ParrotError, OSError, UnicodeError) as error:
-            return f"Refused: {clip(str(error), MAX_RESULT)}"
-        return clip(
-            result if isinstance(result, str) else json.dumps(result, default=str), MAX_RESULT
-        )
+            return f"Refused: {clip(str(error), _MAX_RESULT)}"
+        text = result if isinstance(result, str) else json.dumps(result, default=str)
+        return clip(text, _MAX_RESULT)
 
 
-def _arguments(tool: Callable[..., Any]) -> type[BaseModel]:
+def _schema_of(tool: Callable[..., Any]) -> type[BaseModel]:
+    """Return a pydantic model with a field for each of the function's parameters."""
     fields: dict[str, Any] = {
         name: (
             Any if parameter.annotation is parameter.empty else parameter.annotation,

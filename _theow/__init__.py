@@ -1,4 +1,4 @@
-"""The only place that touches theow's private names."""
+"""Adapt theow to parrot. No other package may use theow's private names."""
 
 from parrot._theow.import_shim import import_theow
 

@@ -1,7 +1,7 @@
 """Import theow without the SDKs that it loads eagerly, which cost seconds and go unused.
 
 While theow imports, each of them is a placeholder that loads the real thing on its first call.
-The placeholders then leave `sys.modules`, so nobody else ever meets one.
+The placeholders then leave `sys.modules`, so no other import gets one.
 """
 
 import importlib
@@ -9,7 +9,7 @@ import logging
 import sys
 from contextlib import nullcontext
 from types import ModuleType, SimpleNamespace
-from typing import Any, cast
+from typing import Any
 
 _DEFERRED = (
     "chromadb",
@@ -40,13 +40,14 @@ class _Placeholder(ModuleType):
 
 
 class _EventLog:
-    """Takes theow's structlog calls to LOG."""
+    """Passes theow's structlog calls on to LOG."""
 
     def __getattr__(self, level: str) -> Any:
         return lambda event, error="", **_: getattr(LOG, level)("%s: %s", event, error)
 
 
 def import_theow() -> None:
+    """Import theow with placeholders for the SDKs that are not loaded yet."""
     if "theow" in sys.modules:
         return
     placeholders = {name: _Placeholder(name) for name in _DEFERRED if name not in sys.modules}
@@ -68,13 +69,3 @@ def import_theow() -> None:
     finally:
         for name in placeholders:
             del sys.modules[name]
-
-
-def leave_out_telemetry() -> None:
-    """pydantic-ai loads logfire if that is installed, as it is for theow, which takes 0.5 s."""
-    if "logfire" not in sys.modules:
-        sys.modules["logfire"] = cast(ModuleType, None)  # which makes its import fail
-        try:
-            importlib.import_module("logfire_api")
-        finally:
-            del sys.modules["logfire"]

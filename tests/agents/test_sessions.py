@@ -2,7 +2,7 @@
 
 from support import charms
 from support.charms import TESTS
-from support.model import call, done, edit, give_up, write
+from support.model import Stopped, call, done, edit, give_up, write
 
 FIX = edit("src/charm.py", "math.floor", "math.ceil")
 SECOND = "openai-chat/second"
@@ -109,3 +109,13 @@ def test_an_llm_that_refused_the_key_is_not_asked_for_a_rule(heal, model):
     ran = heal(OPENAI_API_KEY="wrong-key-123456", THEOW_EXPLORE="1")
     assert (ran.outcome, len(model.requests)) == ((1, "unhealed"), 1)
     assert "openai-chat/first refused the credential" in ran.report["notes"][0]
+
+
+def test_a_default_llm_that_is_gone_is_replaced_and_the_report_says_so(heal, model, mocker):
+    mocker.patch("parrot.parrot._llm", "openai-chat/gpt-4")
+    model.listed = ["gpt-4.1"]
+    model.script(Stopped("I cannot help", "refusal"))
+    ran = heal(PARROT_LLM=None)
+    replaced, stopped = ran.report["notes"][:2]
+    assert "openai-chat/gpt-4 is not listed by its provider, so openai-chat/gpt-4.1" in replaced
+    assert stopped.startswith("openai-chat/gpt-4.1 was stopped") and "(refusal)" in stopped

@@ -10,6 +10,7 @@ from support import charms
 from support.charms import SOURCE
 from support.model import call, give_up
 from support.rules import RulesRepository
+from support.world import write_files
 
 BROKEN = SOURCE.replace("math.ceil(items / size)", "math.ceil(round(items / size, digits=3))")
 RULE = r"""
@@ -48,9 +49,6 @@ def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     world.commit({"src/charm.py": SOURCE})
     world.make_dirty()
     state = world.state()
-    twin = "name: twin\ncollection: static\n" + RULE.replace("'digits' is an invalid keyword|", "")
-    (home / "rules").mkdir()
-    (home / "rules/twin.yaml").write_text(twin)
     model.script(
         draft(RULE.replace("*.py", "*.txt")),
         with_the_draft("_test_rule_match"),
@@ -66,17 +64,13 @@ def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     assert ran.code == 0 and world.state() == state
     first = model.requests[0]
     assert "+    return math.ceil(round(items / size, ndigits=3))" in first.text
-    assert "name: twin" in first.text.partition("The known rules that are nearest")[2]
     assert "PRIVATE" not in first.text
     named = set(re.findall(r"(?<![\w.)])_[a-z]+(?:_[a-z]+)*\b(?=[`(])", json.dumps(first.body)))
     assert "_try_rule" in named <= first.tools
     results = model.results
-    assert "near_duplicates" in results[0] and "name: twin" in results[0]
     assert "it changes nothing" in results[1]
     assert "one more try" in results[3] and "places=3" in results[3] and "TypeError" in results[3]
     assert "the check is green" in results[5] and "ndigits=3" in results[5]
-    assert "It is close to twin" in ran.stdout
-    (home / "rules/twin.yaml").unlink()
     assert (
         world.git("status", "--porcelain", "-uall", cwd=home) == "?? rules/round_digits.rule.yaml"
     )
@@ -102,6 +96,21 @@ def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     assert totals["pull_requests"]["rules"] == [
         {"rule": "round_digits", "merged": 0, "closed": 0, "overtaken": 0, "open": 1}
     ]
+
+
+@pytest.mark.matrix
+def test_the_llm_and_the_person_are_shown_a_known_rule_that_is_nearly_the_same(world, model, home):
+    world.seed({"src/charm.py": BROKEN} | charms.NO_CROSS_CHECKS)
+    commit = world.commit({"src/charm.py": BROKEN.replace("digits", "ndigits")})
+    twin = "name: twin\ncollection: static\n" + RULE.replace("'digits' is an invalid keyword|", "")
+    write_files(home, {"rules/twin.yaml": twin})
+    model.script(draft(RULE), with_the_draft("_submit_rule"))
+    ran = world.parrot(
+        "rules", "learn", commit, "--collection", "unit", env={"PARROT_EMBEDDER": None}
+    )
+    assert "name: twin" in model.requests[0].text.partition("The known rules that are nearest")[2]
+    assert "near_duplicates" in model.results[0] and "name: twin" in model.results[0]
+    assert ran.code == 0 and "It is close to twin" in ran.stdout
 
 
 def test_only_a_commit_that_turns_a_red_check_green_is_learned_from(world, model, home):

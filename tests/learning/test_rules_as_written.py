@@ -25,7 +25,10 @@ then:
     test = 'def test_it():\n    if "limit(1)" in open("a.cfg").read():\n        raise NameError(r"use cap\\1 for limit(1)")\n'
     source = '\n\nimport os\nNAME = "é"\nLOW = max(1, max(2, 3))\nprint(f"plain")\n'
     write_files(world.home, {"rules/rename_call.yml": rule})
-    world.seed({"a.cfg": text, "tests/unit/test_it.py": test, "src/low.py": source} | charms.NO_CROSS_CHECKS)
+    world.seed(
+        {"a.cfg": text, "tests/unit/test_it.py": test, "src/low.py": source}
+        | charms.NO_CROSS_CHECKS
+    )
     assert world.parrot("unit").outcome == (1, "healed")
     assert (world.charm / "a.cfg").read_bytes().decode() == text.replace("limit(1)", r"cap\1")
     assert (

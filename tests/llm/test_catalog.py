@@ -1,6 +1,6 @@
 import pytest
 
-from parrot._llm.catalog import ModelGone
+from parrot._llm.catalog import NotListed
 
 LISTED = [
     *("claude-sonnet-7", "claude-opus-6", "claude-opus-6.10", "claude-opus-6.9", "claude-haiku-8"),
@@ -18,8 +18,8 @@ LISTED = [
     ],
 )
 def test_the_closest_model_is_the_newest_of_the_same_family_maker_and_size(gone, closest):
-    assert ModelGone(gone, LISTED).alternatives[0] == closest
+    assert NotListed(gone, LISTED).alternatives[0] == closest
 
 
 def test_a_long_list_is_cut_and_counted():
-    assert str(ModelGone("gpt-5", LISTED)).endswith(" and 2 more")
+    assert str(NotListed("gpt-5", LISTED)).endswith(" and 2 more")
