@@ -1,1 +1,1 @@
-"""Running checks and reading what they print."""
+"""Run a charm's checks, and read what they print."""

@@ -1,4 +1,4 @@
-"""The check that parrot stands in for: one tox env of one charm.
+"""Run one check, which is one tox env of one charm.
 
 A green run uses this, so it imports only the standard library.
 """
@@ -13,7 +13,7 @@ from parrot._base.errors import SetupError
 from parrot._base.process import Finished
 from parrot._base.settings import Collection
 from parrot._base.text import one_line
-from parrot._checks.tox import NO_PYTHON, Tox
+from parrot._checks.tox import Tox, missing_python
 
 if TYPE_CHECKING:
     from parrot._base.redact import Redactor
@@ -23,9 +23,6 @@ if TYPE_CHECKING:
     from parrot._workspace.workspace import Workspace
 
 _SHORT_LOG = 2**18
-_COMMAND_LINE = re.compile(r": commands(_pre)?\[\d+\]")
-
-_TESTS_HAVE_RUN = re.compile(r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?")
 
 
 class Check:
@@ -43,30 +40,36 @@ class Check:
         self.runs = 0
 
     def first(self, *, echo: bool = True) -> Finished:
-        """The run in the checkout, which the user would have had without parrot."""
-        finished, sandbox = self.run_as_asked(echo=echo), self.tox.sandbox
+        """Run the check in the checkout, as the user would have without parrot.
+
+        Raise SetupError if it is red because tox could not start the env.
+        """
+        finished, sandbox = self.run_in_checkout(echo=echo), self.tox.sandbox
         while sandbox and not finished.ok and sandbox.lend_what_was_denied(finished.text):
-            finished = self.run_as_asked(echo=echo)
+            finished = self.run_in_checkout(echo=echo)
         if finished.ok:
             return finished
         output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
         self.require_python(output)
-        if len(output) < _SHORT_LOG and not _COMMAND_LINE.search(output):
+        if len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
             self.tox.require_start(self.env)
         return finished
 
     def require_python(self, output: str) -> None:
         """Raise SetupError if a red run ended for want of a Python, in tox or in a command."""
-        if (missing := NO_PYTHON.search(output)) and not _TESTS_HAVE_RUN.search(output):
+        complaint = missing_python(output)
+        tests_have_run = r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?"
+        if complaint and not re.search(tests_have_run, output):
             raise SetupError(
-                f"tox cannot start the env {self.env} ({one_line(missing[1])}); "
+                f"tox cannot start the env {self.env} ({one_line(complaint)}); "
                 "install the Python that the env asks for"
             )
 
-    def run_as_asked(self, *, echo: bool) -> Finished:
+    def run_in_checkout(self, *, echo: bool) -> Finished:
         return self.run(self.tox, echo=echo)
 
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
+        """Run the check once with this tox, which may be that of a private copy."""
         self.runs += 1
         return tox.run(self.env, timeout=timeout, echo=echo)
 
@@ -74,21 +77,22 @@ class Check:
         return finished.ok
 
     def failure(self, log: "Log", redact: "Redactor") -> "Failure":
+        """Return what is known about the red run that printed this log."""
         from parrot._checks.failure import Failure
 
         return Failure(log)
 
-    # The rest concerns state outside the files, of which this kind of check has none.
+    # The other methods manage state outside the files. Only `LiveCheck` has any.
 
     def opened(self, *, has_run: bool) -> AbstractContextManager[None]:
-        """Around all runs. `has_run` says that the first one happened earlier."""
+        """Return a context for all runs. `has_run` says that another process made the first."""
         return nullcontext()
 
     def scratch_parent(self) -> Path | None:
-        """Where the private copy must be, if not with other temporary files."""
+        """Return the folder that must hold the private copy, or None if any will do."""
 
     def being_healed(self, workspace: "Workspace") -> AbstractContextManager[None]:
-        """Around all attempts."""
+        """Return a context for all attempts to heal the check in this private copy."""
         return nullcontext()
 
     def reset(self) -> None:
@@ -98,23 +102,23 @@ class Check:
         """Make the next run a test of this fix alone. `version` tells the files apart."""
 
     def why_not_proof(self, fix: "Fix") -> str | None:
-        """Why the last green run says nothing about the fix, if it does not."""
+        """Return why the last green run does not verify the fix, or None if it does."""
 
     def what_was_tested(self) -> str:
-        """Words to follow "passes" in a report."""
+        """Return the words that follow "passes" in a report, such as the name of a build."""
         return ""
 
     def caveats(self, *, is_flaky: bool) -> list[str]:
-        """Notes for the report on how far the reruns can be trusted."""
+        """Return notes for the report on how far the reruns can be trusted."""
         return []
 
     def outside_changes(self) -> list[str]:
-        """The commands with which an LLM changed that state."""
+        """Return the commands with which an LLM changed state outside the files."""
         return []
 
     def names_of_this_run(self) -> list[str]:
-        """Names that a learned rule must not hold."""
+        """Return the names that only this run uses, which a learned rule must not hold."""
         return []
 
     def destroy(self) -> None:
-        """Remove that state."""
+        """Remove what the runs have left outside the files."""

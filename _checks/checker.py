@@ -1,4 +1,4 @@
-"""What parrot knows about one tool. Each file in checkers/ describes one in these terms."""
+"""Define the terms in which each file in checkers/ describes one tool."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ PATH = r"(?P<path>[^\s:][^:]*)"
 LINE = r"(?P<line>\d{1,9})"
 PLACE = rf"{PATH}:{LINE}"
 HUNK = rf"@@ -{LINE}"
-"""The start of a hunk in a unified diff."""
+"""A regex for the start of a hunk in a unified diff."""
 UNFORMATTED = "unformatted"
 """The code of a formatter's complaint. It counts once for each file."""
 STALE_LOCK = "stale-lock"
@@ -18,78 +18,87 @@ STALE_LOCK = "stale-lock"
 
 class Role(Enum):
     LINT = auto()
-    """It reads the text of files, and so sees their layout and comments."""
+    """The tool reads the text of files, and so sees their layout and comments."""
     ANALYSIS = auto()
-    """It reads what the code means, as a type checker does. Only its own directives are seen."""
+    """The tool reads what code means, as a type checker does, and no comment but its directives."""
     TESTS = auto()
+    """The tool runs tests."""
     LOCK = auto()
-    """It compares a lock file with pyproject.toml, often on its way to starting another tool."""
+    """The tool compares a lock file with pyproject.toml, often before it starts another tool."""
     WRAPPER = auto()
-    """It runs other checkers, whose output it passes on."""
+    """The tool runs other checkers, and passes their output on."""
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """How a finding is printed. The regexes' groups are `path`, `line`, `code` and `message`."""
+    """The regexes for one form of finding. Their groups are `path`, `line`, `code`, `message`."""
 
     line: str
     after: str = ""
-    """An earlier line that must come first, and that supplies the other groups."""
+    """A regex for a heading that must come before the finding, and supplies the other groups."""
     heads_several: bool = False
-    """Whether that earlier line goes with all the findings below it, and not only the next."""
+    """Whether the heading goes with all the findings below it, and not only with the next."""
     continued_by: str = ""
-    """Later lines that add to the message, and may give the code."""
+    """A regex for later lines that add to the message, and may give the code."""
     code: str = "error"
     message: str = ""
     is_ambiguous: bool = False
-    """Another tool prints the same, so it counts only where the log names this one."""
+    """True if another tool prints the same, so that it counts only where the log names this one."""
     only_from: str = ""
-    """The one of the tool's aliases that the log must name for this finding to be a failure."""
+    """An alias of the tool that the log must name for this finding to be a failure."""
 
 
 def unformatted(line: str, *, after: str = "") -> Pattern:
+    """Return the pattern for a formatter's complaint about a file."""
     return Pattern(line, after, code=UNFORMATTED, message="File would be reformatted")
 
 
 @dataclass(frozen=True)
 class LLMUse:
-    """What an LLM may pass. Forbid what never ends, writes a file by name or loads code."""
+    """The arguments that an LLM may pass to a tool.
+
+    Forbid those that never end, write a file by name or load code.
+    """
 
     start: str = ""
     """A regex for how the arguments must begin."""
     example: str = ""
-    """Shown when they do not."""
+    """A valid call, which the LLM is shown when its arguments do not match `start`."""
     forbidden: tuple[str, ...] = ()
-    """Long options. Their abbreviations are refused too."""
+    """The long options that are refused, along with their abbreviations."""
     forbidden_letters: str = ""
-    """Short options."""
+    """The letters of the short options that are refused."""
 
 
 @dataclass(frozen=True)
 class Lock:
+    """A lock file, and how its tool refreshes it."""
+
     file: str
     refresh: Callable[[str], Args]
-    """From the output of `--version`, the arguments that lock again and upgrade nothing."""
+    """Takes the output of `--version`, and returns arguments that relock and upgrade nothing."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Checker:
+    """All that parrot knows about one tool."""
+
     name: str
     role: Role
     aliases: tuple[str, ...] = ()
     """Other names of its program, its module or its package."""
     checks_spelling: bool = False
-    """Its findings are about words, which no formatter or other fixer changes."""
+    """True if its findings are about words, which no formatter or other fixer changes."""
     is_check: Callable[[Args], bool] = lambda _args: True
-    """Whether a call of the program with these arguments is this checker at all."""
+    """Says whether the program acts as a checker when it is called with these arguments."""
     patterns: tuple[Pattern, ...] = ()
 
     fixing: Callable[[Args], Args] | None = None
     """Turns the arguments of a check into those that fix what it reports."""
     formats: Callable[[Args], bool] = lambda _args: False
-    """Whether that call lays out Python, and so should follow any edit to it."""
+    """Says whether a call with these arguments formats Python, and so should follow any edit."""
     fixed_by_ruff: Mapping[str, str] = field(default_factory=dict)
-    """For a tool that cannot fix: its codes, each with the ruff rules that mend the same fault."""
+    """The codes of a tool that cannot fix, each with the ruff rules that fix the same fault."""
     lock: Lock | None = None
     is_quick: bool = False
     """Whether it is worth running between fixers, to see what is left."""
@@ -98,16 +107,16 @@ class Checker:
     settings_files: str = ""
     """A regex for the names of files that are only its settings."""
     directive: str = ""
-    """A regex for a Python comment that tells it to look away."""
+    """A regex for a Python comment that suppresses its findings."""
     directive_anywhere: str = ""
-    """The same, in any kind of file."""
+    """A regex for a comment that suppresses its findings in any kind of file."""
 
     @property
     def names(self) -> tuple[str, ...]:
-        """These also name its table in pyproject.toml, its section in setup.cfg and its pin."""
+        """Its name and aliases, which also name its pin and its section in a settings file."""
         return self.name, *self.aliases
 
 
 def without(*options: str) -> Callable[[Args], Args]:
-    """For a tool that fixes unless it is told only to look."""
+    """Return a `fixing` function for a tool that fixes unless it is given these options."""
     return lambda args: [arg for arg in args if arg not in options]

@@ -12,7 +12,7 @@ from parrot._checks.checker import Checker, Role
 from parrot._checks.checkers import BY_NAME
 
 _LAUNCHER = re.compile(r"uvx?|poetry|pdm|hatch|pipx|python[\d.]*|env")
-_TAKES_A_NAME = {
+_OPTIONS_WITH_A_PACKAGE = {
     *("--with", "-w", "--from", "--spec", "--package", "--extra"),
     *("--group", "--only-group", "--no-group"),
 }
@@ -53,11 +53,7 @@ class Command:
 
     def options(self, *names: str) -> list[str]:
         """Return the options that have these names, each as `name=value`."""
-        apart = [f"{name}={value}" for name, value in pairwise(self.args) if name in names]
-        return [
-            *apart,
-            *(arg for arg in self.args if arg.startswith(tuple(f"{n}=" for n in names))),
-        ]
+        return [f"{name}={value}" for name in names for value in option_values(self.args, name)]
 
     @property
     def role(self) -> Role | None:
@@ -65,6 +61,7 @@ class Command:
 
     @property
     def formats(self) -> bool:
+        """Whether it formats Python, or checks its formatting."""
         return bool(self.checker and self.checker.formats(self.args))
 
     @property
@@ -86,10 +83,12 @@ class Command:
 
     @property
     def installs(self) -> bool:
+        """Whether it installs or exports dependencies, as `poetry install` does."""
         return bool(_INSTALLS.match(self._line_without_folder))
 
     @property
     def locks(self) -> bool:
+        """Whether it resolves dependencies into a lock file, as `uv lock` does."""
         return bool(_LOCKS.match(self._line_without_folder))
 
     @property
@@ -99,7 +98,7 @@ class Command:
 
 def parse_command(env: str, line: str) -> Command | None:
     """Parse a line of `tox config`, or one that tox has echoed. Return None if it is no command."""
-    bare = line.lstrip("-! ")  # tox's marks for ignored and inverted exit codes
+    bare = line.lstrip("-! ")  # These are tox's marks for ignored and inverted exit codes.
     can_fail = bare == line.lstrip()
     try:
         argv = tuple(shlex.split(bare))
@@ -118,6 +117,18 @@ def parse_command(env: str, line: str) -> Command | None:
     return unknown
 
 
+def option_values(args: Sequence[str], *options: str) -> list[str]:
+    """Return what the arguments give these options, as `--a b`, `--a=b` or `-ab`, in order."""
+    values = []
+    for word, following in pairwise([*args, ""]):
+        name, equals, value = word.partition("=")
+        if name in options:
+            values.append(value if equals else following)
+        elif word[:2] in options:
+            values.append(word[2:])
+    return values
+
+
 def _possible_checker_positions(argv: tuple[str, ...]) -> list[int]:
     """Return the indexes of the words that may name a checker, in order."""
     places = [0]
@@ -125,7 +136,7 @@ def _possible_checker_positions(argv: tuple[str, ...]) -> list[int]:
         for index, word in enumerate(argv[1:], 1):
             if word in ("make", "sh", "bash", "just") or word.endswith((".py", ".sh")):
                 break  # The later words are that program's arguments.
-            if argv[index - 1] not in _TAKES_A_NAME:
+            if argv[index - 1] not in _OPTIONS_WITH_A_PACKAGE:
                 places.append(index)
     return places
 
@@ -202,7 +213,7 @@ def _commands_in(script: str) -> Iterator[list[str]]:
     for line in script.replace("\\\n", " ").splitlines():
         words = shlex.shlex(line, posix=True, punctuation_chars=";&|")
         words.whitespace_split = True
-        with suppress(ValueError):  # a quote that spans lines
+        with suppress(ValueError):  # A quote may span lines.
             commands: list[list[str]] = [[]]
             for word in words:
                 if word and not word.strip(";&|"):

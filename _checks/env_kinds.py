@@ -1,14 +1,20 @@
-"""Which of a charm's envs are quick checks, and which one formats."""
+"""Tell a charm's quick tox envs from those that deploy, pack or format."""
 
+import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
+from pathlib import Path
 
+from parrot._base.charm import tox_config
 from parrot._base.settings import Collection as Kind
 from parrot._checks.checker import Role
-from parrot._checks.collected import deploying_test
-from parrot._checks.commands import Command, launched
+from parrot._checks.commands import Command, launched, option_values, text_of
+from parrot._checks.pytest_selection import Selection
 from parrot._checks.tox_config import ToxEnv
+from parrot._python.imports import top_level_imports
+from parrot._python.syntax import parse_or_empty
 
 _DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"
 _UNKNOWN = "it is not a known kind of quick check"
@@ -29,14 +35,19 @@ _OTHER_COMMANDS = {
     _PACKS: re.compile(r"\b((charm|rock|snap)craft|make|just)( -\S+)* (pack|build|upload)\b"),
 }
 _QUICK_TESTS = re.compile(r"(?:^|/)(unit|scenario)(?:/|$)")
+_DEPLOYING_FOLDER = re.compile(r"(tests?[-_])?(integration|functional|e2e|itests?)([-_]?tests?)?")
+_QUICK_FOLDER = re.compile(r"unit([-_]?tests?)?|scenario")
+_JUJU_PACKAGES = {"jubilant", "pytest_jubilant", "pytest_operator", "juju", "zaza"}
+_JUJU_FIXTURE = re.compile(r"def test\w*\([^)]*\b(ops_test|juju_factory|temp_model_factory)\b")
+_TEST_RUNNER = re.compile(r"py\.?test|unittest|stestr|nosetests")
 
 
 def sort_envs(
     envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
 ) -> tuple[list[ToxEnv], dict[str, str]]:
-    """The quick envs, and for each of the others why it is not one.
+    """Return the quick envs, and for each of the others the reason why it is not quick.
 
-    `chosen` is the charm's own list, if it has one.
+    `chosen` is the charm's own list of quick envs, if it has one.
     """
     quick, others = [], {}
     for env in (env for env in envs.values() if env.commands):
@@ -54,10 +65,10 @@ def sort_envs(
 def quick_checks(
     envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
 ) -> tuple[dict[str, Kind], dict[str, str]]:
-    """The quick envs with their collections, and why any that is named like one is left out.
+    """Return the quick envs' collections, and why any env that is named like one is left out.
 
-    They come in the order in which they are best healed: lint first, so that the later fixes are
-    held to it.
+    The envs come in the order in which they are best healed. Lint is first, so that the later fixes
+    are held to it.
     """
     usual = ("lint", "static", "unit")
     quick, others = sort_envs(envs, None)
@@ -69,49 +80,54 @@ def quick_checks(
         for name, reason in others.items()
         if name not in kinds
         and reason.startswith((_DEPLOYS, _PACKS))
-        and any(map(_QUICK_WORD.fullmatch, re.split(r"[-_.]", name)))
+        and any(map(_QUICK_WORD.fullmatch, _words(name)))
     }
     return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1]))), left_out
 
 
+def _words(env_name: str) -> list[str]:
+    return re.split(r"[-_.]", env_name)
+
+
 def _collection_of(env: ToxEnv) -> Kind:
-    words, roles = set(re.split(r"[-_.]", env.name)), {each.role for each in env.commands}
+    words, roles = set(_words(env.name)), {each.role for each in env.commands}
     if env.name in ("lint", "static", "unit"):
         return Kind(env.name)
     if Role.TESTS in roles or any(re.fullmatch(r"unit.*|scenario|py3\d*", word) for word in words):
         return Kind.UNIT
     is_named_static = any(re.fullmatch(r"static|typ.*", word) for word in words)
-    return (
-        Kind.STATIC
-        if is_named_static or (Role.ANALYSIS in roles and Role.LINT not in roles)
-        else Kind.LINT
-    )
+    only_analyses = Role.ANALYSIS in roles and Role.LINT not in roles
+    return Kind.STATIC if is_named_static or only_analyses else Kind.LINT
 
 
 def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
-    """Those of the format env, without any that lock dependencies or rewrite spellings."""
+    """Return the format env's commands, without those that lock, deploy or correct spelling."""
     env = next((envs[name] for name in _FORMAT_ENVS if name in envs), None)
+    if not env:
+        return []
     return [
         command
-        for command in (env.commands if env else ())
+        for command in env.commands
         if not (command.installs or command.locks or command.checks_spelling)
-        and not (env and _why_slow(env, command))
+        and not _why_slow(env, command)
     ]
 
 
 def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
-    """What its commands show counts for more than its name."""
+    """Return why an env is no quick check, or None. Its commands count for more than its name."""
     checks = [command for command in env.commands if not command.installs]
     for command in (*env.commands_pre, *checks):
-        if reason := _why_slow(env, command):
+        reason = _why_slow(env, command)
+        if reason:
             return reason
-    if env.name in _USUAL_CHECKS:  # which may fix files itself
+    if env.name in _USUAL_CHECKS:  # Such an env is a check even if it fixes files.
         return None
-    words = re.split(r"[-_.]", env.name)
-    # A tool's settings can make it fix files too, as ruff's `fix = true` does.
-    if env.name in _FORMAT_ENVS or {"fix", "autofix"} & set(words) or any(map(_rewrites, checks)):
+    words = _words(env.name)
+    rewrites_files = any(command.rewrites_files for command in checks)
+    # The name counts too, since a setting such as ruff's `fix = true` can make a tool fix files.
+    if env.name in _FORMAT_ENVS or {"fix", "autofix"} & set(words) or rewrites_files:
         return _FORMATS
-    if re.fullmatch(r"py3\d+", env.name):  # one of several, each for another Python
+    if re.fullmatch(r"py3\d+", env.name):
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None
     roles = {command.role for command in checks}
     runs_unit_tests = any(_runs_quick_tests(command) for command in checks)
@@ -125,19 +141,20 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
 
 
 def _why_slow(env: ToxEnv, command: Command) -> str | None:
-    """Whether it, or a command that it starts, deploys or packs."""
-    for argv, cwd in launched([*command.program, *command.args], env.cwd):
+    """Return a reason if the command, or one that it starts, deploys or packs."""
+    for argv, cwd in launched(command.argv, env.cwd):
         for reason, expression in _OTHER_COMMANDS.items():
             if expression.search(shlex.join(argv)):
                 return reason
-        if test := deploying_test(argv, cwd, env.variables):
-            is_plain = re.search(_OTHER_WORDS[_DEPLOYS], env.name)
-            return _DEPLOYS if is_plain else f"{_DEPLOYS}, since it collects {test}"
+        test = _deploying_test(argv, cwd, env.variables)
+        if test:
+            name_says_so = re.search(_OTHER_WORDS[_DEPLOYS], env.name)
+            return _DEPLOYS if name_says_so else f"{_DEPLOYS}, since it collects {test}"
     return None
 
 
 def _runs_quick_tests(command: Command) -> bool:
-    pairs = zip(("", *command.args), command.args, strict=False)
+    pairs = pairwise(("", *command.args))
     return command.role is Role.TESTS and any(
         _QUICK_TESTS.search(arg)
         for before, arg in pairs
@@ -145,8 +162,80 @@ def _runs_quick_tests(command: Command) -> bool:
     )
 
 
-def _rewrites(command: Command) -> bool:
-    if command.checks_spelling:
-        return not {"-w", "--write-changes"}.isdisjoint(command.args)
-    fixing = command.checker.fixing if command.checker else None
-    return bool(fixing and sorted(fixing(command.args)) == sorted(command.args))
+def _deploying_test(argv: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> str | None:
+    """Return the first test file that the command collects and that deploys, if there is one."""
+    names = [Path(word).name for word in argv]
+    place = next((i for i, name in enumerate(names) if _is_a_runner(name, argv[:i])), None)
+    if place is None:
+        return None
+    cwd, args = Path(os.path.normpath(cwd)), argv[place + 1 :]
+    charm = next((folder for folder in (cwd, *cwd.parents) if tox_config(folder)), cwd)
+
+    def deploys(file: Path) -> bool:
+        *folders, _ = Path(os.path.relpath(file, charm)).parts
+        if any(map(_QUICK_FOLDER.fullmatch, folders)):
+            return False
+        return any(map(_DEPLOYING_FOLDER.fullmatch, folders)) or _uses_juju(text_of(file))
+
+    if names[place] in ("unittest", "stestr"):
+        files = filter(deploys, _unittest_files(_as_unittest_args(names[place], args, cwd), cwd))
+    else:
+        selection = Selection(args, cwd, variables)
+        files = (
+            file
+            for file in filter(deploys, selection.files())
+            if selection.selects_a_test_of(
+                file, lambda mark: bool(_DEPLOYING_FOLDER.fullmatch(mark))
+            )
+        )
+    return next((os.path.relpath(file, charm) for file in files), None)
+
+
+def _uses_juju(source: str) -> bool:
+    packages = {each.package for each in top_level_imports(parse_or_empty(source))}
+    return bool(packages & _JUJU_PACKAGES or _JUJU_FIXTURE.search(source))
+
+
+def _is_a_runner(name: str, before: Sequence[str]) -> bool:
+    """Return whether a word starts a test runner. In `pip install pytest` it only names one."""
+    if not _TEST_RUNNER.fullmatch(name):
+        return False
+    if not before:
+        return True
+    is_launched = before[-1] == "-m" or not {"run", "uvx", "env", "timeout"}.isdisjoint(before)
+    return is_launched and before[-1] not in ("--with", "--from", "--group", "--extra")
+
+
+def _as_unittest_args(runner: str, args: Sequence[str], cwd: Path) -> list[str]:
+    """Return arguments with which unittest finds the tests that this runner finds."""
+    if runner == "unittest":
+        return list(args)
+    configured = re.findall(r"(?m)^test_path *= *(\S+)", text_of(cwd / ".stestr.conf"))
+    paths = option_values(args, "--test-path") or configured
+    if not paths or "run" not in args:
+        return ["--help"]
+    return ["discover", re.sub(r"\$\{\w+:-(.*)\}", r"\1", paths[0])]
+
+
+def _unittest_files(args: Sequence[str], cwd: Path) -> Iterator[Path]:
+    """Yield the files with test classes that `python -m unittest` loads."""
+    if "--help" in args:
+        return
+    words = [part for arg in args for part in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
+    options = {"-s": "-s", "--start-directory": "-s", "-p": "-p", "--pattern": "-p"}
+    options |= dict.fromkeys(("-t", "--top-level-directory", "-k"), "other")
+    values = {options[name]: value for name, value in pairwise(words) if name in options}
+    operands = [w for before, w in pairwise(["", *words]) if w[:1] != "-" and before not in options]
+    if operands and operands[0] != "discover":
+        for name in operands:
+            parts = name.removesuffix(".py").replace("/", ".").split(".")
+            modules = (cwd / f"{'/'.join(parts[: end + 1])}.py" for end in range(len(parts)))
+            yield from filter(Path.is_file, modules)
+        return
+    values |= dict(zip(("-s", "-p"), operands[1:], strict=False))
+    for folder, subfolders, _ in (cwd / values.get("-s", ".")).walk():
+        subfolders[:] = sorted(
+            name for name in subfolders if (folder / name / "__init__.py").exists()
+        )
+        files = sorted(folder.glob(values.get("-p", "test*.py")))
+        yield from (file for file in files if re.search(r"(?m)^class \w+\(", text_of(file)))

@@ -5,7 +5,7 @@ import re
 _MAX_LINES = 100
 _MAX_LENGTH = 2000
 
-# Every line of a log meets this, and only the few that match cost more.
+# Every line of a log is matched against this, and only the few that match cost more.
 _START = re.compile(
     r"""
     (?:E[ ]++)?(?:::[ ])?  # the margins of pytest and of a charmcraft build step
@@ -37,7 +37,7 @@ _START = re.compile(
           | \(["']Connection[ ]broken:[ ]
         ))
       | (?P<pip_last_try>[ ]*WARNING:[ ]Retrying[ ]\(Retry\(total=0,)
-      | (?P<aside>(?:warning:|WARN|DEBUG|TRACE)[ ]\S)
+      | (?P<warning>(?:warning:|WARN|DEBUG|TRACE)[ ]\S)
     )
     """,
     re.VERBOSE,
@@ -54,35 +54,35 @@ class ErrorLines:
     def __init__(self) -> None:
         self._found: dict[str, None] = {}
         self._previous = ""
-        self._open = ""
+        self._latest = ""
         """The latest error, which the next line may continue."""
         self._margin = 0
-        """The column at which it would; 0 if its tool does not wrap."""
-        self._in_aside = False
+        """The column at which a continuation would start, or 0 if the tool does not wrap."""
+        self._in_warning = False
         self._last_tries: dict[str, str] = {}
 
     @property
     def lines(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (*self._found, self._open))))[:_MAX_LINES]
+        return tuple(dict.fromkeys(filter(None, (*self._found, self._latest))))[:_MAX_LINES]
 
     def feed(self, line: str) -> bool:
-        """True if the line is an error or a part of one."""
+        """Parse the next line, and return whether it is an error or a part of one."""
         previous, self._previous = self._previous, line
         if self._margin and self._continues(line):
             return True
-        if self._in_aside and not line.startswith(" "):
-            self._in_aside = False
+        if self._in_warning and not line.startswith(" "):
+            self._in_warning = False
         start = _START.match(line)
         if start is None:
             return False
         match start.lastgroup:
-            case "aside":
-                self._in_aside = True
+            case "warning":
+                self._in_warning = True
                 return False
-            case "cause" if self._in_aside:
-                return False  # of something that uv got over
+            case "cause" if self._in_warning:
+                return False  # uv has recovered from this.
             case "poetry" if previous:
-                return False  # it has no prefix: only the blank line above marks it as an error
+                return False  # It has no prefix, so only a blank line above marks it as an error.
             case "snap_task" if not self._follows_snap_failure(previous):
                 return False
             case "pip_last_try":
@@ -94,7 +94,7 @@ class ErrorLines:
                 if warning and line.endswith("(from versions: none)"):
                     self._add(warning)
             case "headline" | "cause":
-                self._in_aside = False
+                self._in_warning = False
                 self._margin = start.end()
             case "craft":
                 line = _ESCAPED_WRAP.sub(" ", line)
@@ -102,30 +102,30 @@ class ErrorLines:
         return True
 
     def _add(self, line: str) -> None:
-        if self._open and len(self._found) < _MAX_LINES:
-            self._found[self._open] = None
-        self._open = line.strip()
+        if self._latest and len(self._found) < _MAX_LINES:
+            self._found[self._latest] = None
+        self._latest = line.strip()
 
     def _continues(self, line: str) -> bool:
-        """uv and snap indent the rest of a message to the column at which it began."""
+        """Join the line to the latest error, if uv or snap has indented it as its continuation."""
         margin, text = line[: self._margin], line[self._margin :]
         if (
             text[:1].strip()
             and not margin.removeprefix("E").strip(" :\u2502")
             and not _QUOTED_SOURCE.match(text)
-            and len(self._open) < _MAX_LENGTH
+            and len(self._latest) < _MAX_LENGTH
         ):
-            self._open += f" {text.rstrip()}"
+            self._latest += f" {text.rstrip()}"
             return True
         self._margin = 0
         return False
 
     def _follows_snap_failure(self, previous: str) -> bool:
-        """Whether that line heads snap's list of failed tasks or is one of them."""
-        return previous.endswith(_SNAP_TASKS) or previous.strip() == self._open != ""
+        """Return whether the previous line heads snap's list of failed tasks, or is in it."""
+        return previous.endswith(_SNAP_TASKS) or previous.strip() == self._latest != ""
 
     def _note_last_try(self, warning: str) -> None:
-        """The warning ends with the path of the project's page, as in `/simple/ops/`."""
+        """Keep pip's last warning about a project, which ends in a path such as `/simple/ops/`."""
         if len(self._last_tries) < _MAX_LINES:
             self._last_tries[_canonical(warning.rstrip("/").rpartition("/")[2])] = warning
 

@@ -14,10 +14,10 @@ from parrot._base.redact import Redactor
 from parrot._base.text import head
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command, parse_command
-from parrot._checks.diagnostics import Diagnostic
+from parrot._checks.diagnostics import Diagnostic, DiagnosticParser
 from parrot._checks.error_lines import ErrorLines
-from parrot._checks.parsing import DiagnosticParser
-from parrot._checks.pytest_output import PytestParser, Tally, own_frame
+from parrot._checks.pytest_output import PytestParser, Tally
+from parrot._checks.tracebacks import ESCAPE, own_frame
 
 FACTS = (
     *("output", "stdout", "stderr", "errors", "failed_command", "evidence"),
@@ -25,9 +25,10 @@ FACTS = (
 )
 _LINE_LIMIT = 2000
 _MAX_FRAMES = 5000
+_MAX_FAILED_COMMANDS = 100
+# A long stream is cut to this many characters from its start, its notable lines and its end.
 _HEAD, _NOTABLE, _TAIL = 12_000, 12_000, 40_000
 
-ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|\([A-Z])")
 # Actions stamps each line of a saved log, and `gh run view --log` puts the job and step first.
 _ACTIONS_STAMP = re.compile(
     r"\ufeff?(?:[^\t]*\t[^\t]*\t\ufeff?)?\d{4}-\d\d-\d\dT[\d:.]+Z ?(?:##\[(?:error|warning)\])?"
@@ -37,7 +38,7 @@ _TOX_IGNORES = ": command failed but is marked ignore outcome"
 _TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
 _STUCK_UNIT = re.compile(r"hook failed|current='(?:blocked|error)'|\b(?:is|workload:) blocked\b")
 _WAIT_TIMEOUT = re.compile(r"TimeoutError|timed out (?:after|waiting)")
-# For an env that installs within a command, as `uv run` does, or whose program is missing.
+# An env prints these if a program is missing, or if it installs in a command, as `uv run` does.
 _NOT_INSTALLED = re.compile(
     r"No solution found when resolving|Failed to (download|build|fetch|spawn)"
     r"|No matching distribution found|ResolutionImpossible|Failed building wheel"
@@ -49,7 +50,7 @@ _VOLATILE = re.compile(r"0x[0-9a-f]+|\d+")
 
 @dataclass(frozen=True)
 class Log:
-    """What one run of a check printed, without colour and with paths relative to the charm."""
+    """The output of one run of a check, without colour and with paths relative to the charm."""
 
     stdout: str = ""
     stderr: str = ""
@@ -59,22 +60,23 @@ class Log:
     diagnostic_count: int = 0
     commands_started: int = 0
     commands_passed: int = 0
-    """How many commands came before the first that failed."""
+    """The number of commands before the first that failed."""
     failed_command: str = ""
     red_commands: tuple[int, ...] = ()
-    """The places, in the env's `commands`, of those that failed."""
+    """The indexes of the failed commands in the env's `commands`."""
     checkers: tuple[str, ...] = ()
-    """The names of those that failed or reported something."""
+    """The names of the checkers that failed or reported something."""
     tests: Tally | None = None
     frames: tuple[tuple[str, int], ...] = ()
     """The charm's own files and lines in its tracebacks."""
     came_to_its_commands: bool = True
+    """False if tox stopped before the first of the env's `commands`."""
 
     def facts(self, evidence: str = "") -> dict[str, str]:
-        """What a rule's `when` is matched against."""
+        """Return the values that a rule's `when` is matched against."""
         errors = self.error_lines
         if _STUCK_UNIT.search(self.output) or _STUCK_UNIT.search(evidence):
-            # The wait timed out because a unit is stuck: a symptom, which no retry cures.
+            # The wait timed out because a unit is stuck, and no retry cures that.
             errors = tuple(line for line in errors if not _WAIT_TIMEOUT.search(line))
         return {
             "output": self.output,
@@ -89,7 +91,7 @@ class Log:
         }
 
     def followed_by(self, later: "Log") -> Self:
-        """As if tox had gone on after this failure, and met that one too."""
+        """Return the log that tox would have printed had it gone on to the later failure."""
         return replace(
             self,
             stdout=self.stdout + later.stdout,
@@ -115,14 +117,14 @@ class Log:
 
     @property
     def is_of_the_set_up(self) -> bool:
-        """Whether it failed before any checker could speak, as when an install fails."""
+        """Whether the run failed before any checker started, as when an install fails."""
         if self.tests or any(not BY_NAME[each.tool].lock for each in self.diagnostics):
             return False
         return not self.came_to_its_commands or bool(_NOT_INSTALLED.search(self.output))
 
     @property
     def digest(self) -> str:
-        """The same for two runs that failed alike, whatever their timings and pids."""
+        """A hash that is equal for two runs that failed alike, whatever their timings and pids."""
         normal_form = [self.failed_command, *map(str, self.diagnostics), *self.error_lines]
         return hashlib.sha256(_VOLATILE.sub("", "\n".join(normal_form)).encode()).hexdigest()[:16]
 
@@ -133,20 +135,21 @@ def _as_fact(found: Diagnostic) -> str:
 
 
 def read_run(finished: Finished, charm_path: Path, redact: Redactor) -> Log:
+    """Read the output of a tox run."""
     return _Reader(charm_path, redact).read_both(finished)
 
 
 def read_command(
     finished: Finished, command: Command, place: int, charm_path: Path, redact: Redactor
 ) -> Log:
-    """Of one failed command of an env, which parrot ran without tox."""
+    """Read the output of an env's command at index `place`, which parrot ran without tox."""
     reader = _Reader(charm_path, redact)
-    reader.expect_failed(_Failed(place, place, str(command)))
+    reader.expect_failed(_FailedCommand(place, place, str(command)))
     return reader.read_both(finished)
 
 
 def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
-    """A saved log has its streams mixed, so it stands for each of them."""
+    """Read a saved log. Its streams are mixed, so the whole stands for each of them."""
     reader = _Reader(charm_path, redact)
     try:
         with path.open("rb") as stream:
@@ -157,42 +160,45 @@ def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
 
 
 @dataclass(frozen=True)
-class _Failed:
+class _FailedCommand:
     commands_before: int
     place: int | None
-    """In the env's `commands`. None for a step of setting up or of cleaning up."""
+    """Its index in the env's `commands`, or None for a step that sets up or cleans up."""
     line: str
     folder: str = ""
 
 
 class _Reader:
+    """A parser that reads the streams of one run, line by line, and builds its Log."""
+
     def __init__(self, charm_path: Path | None, redact: Redactor) -> None:
         self._prefix = f"{charm_path}/" if charm_path else None
         self._redact = redact
-        self._tools = DiagnosticParser()
+        self._findings = DiagnosticParser()
         self._pytest = PytestParser()
         self._errors = ErrorLines()
         self._started = 0
-        self._came_to_its_commands = False
+        self._reached_commands = False
         self._place: int | None = None
-        self._failed: list[_Failed] = []
+        self._failed: list[_FailedCommand] = []
         self._frames: dict[tuple[str, int], None] = {}
 
-    def expect_failed(self, failed: _Failed) -> None:
-        self._came_to_its_commands = True
+    def expect_failed(self, failed: _FailedCommand) -> None:
+        self._reached_commands = True
         self._failed.append(failed)
-        self._tools.expect([failed.line])
+        self._findings.expect([failed.line])
 
     def read_both(self, finished: Finished) -> Log:
         stdout = self.read(_lines(finished.stdout.rewound()))
         # tox names its commands on stdout only, and what matters on stderr is from the failed ones.
-        self._tools.expect([failed.line for failed in self._failed])
+        self._findings.expect([failed.line for failed in self._failed])
         stderr = self.read(_lines(finished.stderr.rewound()))
         if finished.timed_out:
             stderr += f"parrot stopped the check after {finished.seconds:.0f} s\n"
         return self.log(stdout, stderr, stdout + stderr)
 
     def read(self, lines: Iterator[str]) -> str:
+        """Parse the lines of one stream, and return a redacted excerpt of them."""
         excerpt = _Excerpt()
         for line in lines:
             if self._prefix:
@@ -201,55 +207,69 @@ class _Reader:
         return self._redact(excerpt.text())
 
     def _feed(self, line: str) -> bool:
-        """Parse a line; True if it is worth keeping from the middle of a long log."""
-        seen = self._tools.total
-        self._tools.feed(line)
+        """Parse a line, and return whether it is worth keeping from the middle of a long log."""
+        seen = self._findings.total
+        self._findings.feed(line)
         self._pytest.feed(line)
-        if ".py" in line and len(self._frames) < _MAX_FRAMES and (frame := own_frame(line)):
+        frame = ".py" in line and len(self._frames) < _MAX_FRAMES and own_frame(line)
+        if frame:
             self._frames[frame] = None
-        if ": commands" in line and (match := _TOX_COMMAND.match(line)):
+        return self._feed_tox_line(line) or self._errors.feed(line) or self._findings.total > seen
+
+    def _feed_tox_line(self, line: str) -> bool:
+        """Note that tox starts a command or reports its failure. Return False for other lines."""
+        started = ": commands" in line and _TOX_COMMAND.match(line)
+        exited = ": exit " in line and _TOX_EXIT.match(line)
+        if started:
+            is_pre_or_post, index, command_line = started.groups("")
             self._started += 1
-            self._place = None if match[1] else int(match[2])
-            self._came_to_its_commands |= not match[1]
-            self._tools.expect([match[3] or ""])
-        elif ": exit " in line and (match := _TOX_EXIT.match(line)):
-            if len(self._failed) < 100:
+            self._place = None if is_pre_or_post else int(index)
+            self._reached_commands |= not is_pre_or_post
+            self._findings.expect([command_line])
+        elif exited:
+            if len(self._failed) < _MAX_FAILED_COMMANDS:
+                folder, command_line = exited.groups()
                 before = max(self._started - 1, 0)
-                self._failed.append(_Failed(before, self._place, match[2], match[1]))
+                self._failed.append(_FailedCommand(before, self._place, command_line, folder))
         elif self._failed and _TOX_IGNORES in line:
             self._failed.pop()
-        elif not self._errors.feed(line):
-            return self._tools.total > seen
+        else:
+            return False
         return True
 
     def log(self, stdout: str, stderr: str, output: str) -> Log:
         failures = self._pytest.diagnostics
-        first = self._failed[0] if self._failed else _Failed(self._started, None, "")
-        diagnostics = tuple(self._shown(each, first) for each in (*self._tools.found, *failures))
+        first = self._failed[0] if self._failed else _FailedCommand(self._started, None, "")
+        diagnostics = tuple(
+            self._redacted(each, first) for each in (*self._findings.found, *failures)
+        )
         return Log(
             stdout=stdout,
             stderr=stderr,
             output=output,
             error_lines=tuple(map(self._redact, self._errors.lines)),
             diagnostics=diagnostics,
-            diagnostic_count=self._tools.total + len(failures) + self._pytest.unlisted,
+            diagnostic_count=self._findings.total + len(failures) + self._pytest.unlisted,
             commands_started=self._started,
             commands_passed=first.commands_before,
             failed_command=self._redact(first.line),
             red_commands=tuple(each.place for each in self._failed if each.place is not None),
-            checkers=_checkers(self._failed, diagnostics),
+            checkers=_failed_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
             frames=tuple(self._frames),
-            came_to_its_commands=self._came_to_its_commands,
+            came_to_its_commands=self._reached_commands,
         )
 
-    def _shown(self, found: Diagnostic, failed: _Failed) -> Diagnostic:
+    def _redacted(self, found: Diagnostic, failed: _FailedCommand) -> Diagnostic:
         # A log from another machine has that machine's paths.
         path = found.path.removeprefix(f"{failed.folder}/") if failed.folder else found.path
         return replace(found, path=self._redact(path), message=self._redact(found.message))
 
 
-def _checkers(failed: Sequence[_Failed], diagnostics: Sequence[Diagnostic]) -> tuple[str, ...]:
+def _failed_checkers(
+    failed: Sequence[_FailedCommand], diagnostics: Sequence[Diagnostic]
+) -> tuple[str, ...]:
+    """Return the names of the checkers that failed or reported something."""
     names = [each.tool for each in diagnostics]
     # Where the launcher has found the lock stale, the checker behind it never started.
     if not any(BY_NAME[name].lock for name in names):
@@ -265,6 +285,7 @@ def _unstamped(lines: Iterator[str]) -> Iterator[str]:
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:
+    """Yield the lines of a stream without colour, each cut to a bounded length."""
     limit = 4 * _LINE_LIMIT
     while raw := stream.readline(limit):
         rest = raw

@@ -5,11 +5,10 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from parrot._checks.diagnostics import MAX_DIAGNOSTICS, Diagnostic
+from parrot._checks.tracebacks import own_frame
 
+_MAX_TEST_IDS = 100_000
 _SECTION = re.compile(r"_+ (?:ERROR (?:collecting|at \w+ of) )?(\S.*?) _+$")
-_FRAME = re.compile(
-    r'(?:E? *File "([^"]+\.py)", line (\d{1,9})|([^\s:][^:]*\.py):(\d{1,9}):(?: |$))'
-)
 _EXCEPTION = re.compile(
     r"(?:E +)?((?:[\w.]*(?:Error|Exception|Failed)\b(?::.*|$))|(?<= )assert .*)"
 )
@@ -32,41 +31,34 @@ _COLLECTED = re.compile(r"(?:(?:collecting \.\.\. )?collected |\d+ workers? \[)(
 _HEADING = re.compile(r"=+ (.+?) =+$")
 _VERDICT_UNDER = {"FAILURES": "FAILED", "ERRORS": "ERROR"}
 _CONFTEST = re.compile(r"\w+ while loading conftest '(.+)'")
-_FOREIGN = re.compile(r"^[/<]|^\.\./|site-packages/")
-
-
-def own_frame(line: str) -> tuple[str, int] | None:
-    """The place that a line of a traceback gives, if it is in the charm."""
-    frame = _FRAME.match(line)
-    if not frame or _FOREIGN.search(path := frame[1] or frame[3]):
-        return None
-    return path, int(frame[2] or frame[4])
 
 
 @dataclass(frozen=True)
 class Tally:
-    """What pytest said it did, added up over its runs in one log."""
+    """The counts and test ids that pytest printed, added up over its runs in one log."""
 
     passed: int = 0
     failed: int = 0
     set_aside: int = 0
-    """Skipped, deselected, xfailed and xpassed."""
+    """The number of tests that were skipped, deselected, xfailed or xpassed."""
     collected: int = 0
     subtests_passed: int | None = None
-    """None when pytest does not say, as it does not without -v or -q."""
+    """The number of subtests that passed, or None without -v or -q, when pytest does not say."""
     subtests_failed: int = 0
     complete: bool = True
     """False when pytest stopped early, so that the counts cover only some tests."""
     ran: frozenset[str] = frozenset()
-    """Ids, without parameters, of the tests that the output shows to have run."""
+    """The ids, without parameters, of the tests that the output shows to have run."""
     failed_ids: frozenset[str] = frozenset()
-    """Those of the tests in its summary of failures, and of the files that it could not collect."""
+    """The ids of the tests in the summary of failures, and of files that could not be collected."""
 
 
 @dataclass
 class _Section:
+    """The part of pytest's output that has one test's traceback."""
+
     verdict: str = ""
-    """Empty for a section that reports no failure, such as one with a passed test's output."""
+    """FAILED or ERROR, or empty if it reports no failure, as with a passed test's output."""
     path: str = ""
     line: int | None = None
     message: str = ""
@@ -77,6 +69,8 @@ class _Section:
 
 @dataclass
 class PytestParser:
+    """A parser that takes pytest's output line by line."""
+
     _sections: dict[str, _Section] = field(default_factory=dict)
     _section: _Section | None = None
     _heading: str = ""
@@ -90,23 +84,12 @@ class PytestParser:
     _stopped: bool = False
 
     def feed(self, line: str) -> None:
-        if ".py::" in line and (test := _TEST_ID.match(line)):
-            self._running = test[1]
-        # With live logging, a test's verdict comes some lines after its name.
-        if self._running and (verdict := _OUTCOME.search(line)):
-            if verdict[1] in ("PASSED", "FAILED", "ERROR") and len(self._ran) < 100_000:
-                self._ran.add(self._running)
-            self._running = ""
+        """Parse the next line. A cheap test guards each regex, since a log can be huge."""
+        self._note_running_test(line)
         if line.startswith("=") and (heading := _HEADING.match(line)):
             self._heading = heading[1]
         if line.startswith("_") and (section := _SECTION.match(line)) and section[1].strip("_ "):
-            self._section = _Section(_VERDICT_UNDER.get(self._heading, ""))
-            if _SUBTEST_SECTION.match(section[1]):
-                self._counts["subtest tracebacks"] += 1
-            if len(self._sections) < MAX_DIAGNOSTICS:
-                self._sections.setdefault(section[1], self._section)
-            elif self._section.verdict:
-                self._unlisted_sections[self._section.verdict] += 1
+            self._start_section(section[1])
         elif line.startswith(("FAILED ", "ERROR ")) and (verdict := _VERDICT.match(line)):
             self._add_verdict(verdict)
         elif "SUBFAIL" in line and line[:3] != "[gw" and (verdict := _SUBTEST_VERDICT.match(line)):
@@ -126,6 +109,26 @@ class PytestParser:
         elif self._section and not self._section.closed:
             self._read_traceback(self._section, line)
 
+    def _note_running_test(self, line: str) -> None:
+        """Record which tests ran. With live logging, a verdict comes some lines after the name."""
+        test = ".py::" in line and _TEST_ID.match(line)
+        if test:
+            self._running = test[1]
+        outcome = self._running and _OUTCOME.search(line)
+        if outcome:
+            if outcome[1] in ("PASSED", "FAILED", "ERROR") and len(self._ran) < _MAX_TEST_IDS:
+                self._ran.add(self._running)
+            self._running = ""
+
+    def _start_section(self, title: str) -> None:
+        self._section = _Section(_VERDICT_UNDER.get(self._heading, ""))
+        if _SUBTEST_SECTION.match(title):
+            self._counts["subtest tracebacks"] += 1
+        if len(self._sections) < MAX_DIAGNOSTICS:
+            self._sections.setdefault(title, self._section)
+        elif self._section.verdict:
+            self._unlisted_sections[self._section.verdict] += 1
+
     def _add_verdict(self, match: re.Match[str]) -> None:
         found = {"verdict": "FAILED", "label": ""} | match.groupdict(default="")
         if len(self._verdicts) < MAX_DIAGNOSTICS:
@@ -135,7 +138,7 @@ class PytestParser:
 
     @staticmethod
     def _read_traceback(section: _Section, line: str) -> None:
-        if line.startswith(("---", "===")):  # captured output follows
+        if line.startswith(("---", "===")):  # Captured output follows.
             section.closed = True
         elif frame := own_frame(line):
             section.path, section.line = frame
@@ -150,11 +153,12 @@ class PytestParser:
 
     @property
     def diagnostics(self) -> list[Diagnostic]:
+        """One diagnostic for each failed test, at the charm's own frame that raised the error."""
         found = []
         for each in self._verdicts:
             verdict, path, short = each["verdict"], each["path"], each["short"]
             if _ONLY_SUBTESTS.fullmatch(short):
-                continue  # each of them has a line of its own
+                continue  # Each subtest has a line of its own.
             test = f"{each['test']} {each['label']}".strip()
             section = self._sections.get(test.replace("::", ".") or path, _Section())
             # The summary line is cut to the terminal's width; the traceback has the whole message.
@@ -183,7 +187,7 @@ class PytestParser:
 
     @property
     def tally(self) -> Tally | None:
-        """None when pytest never reached its summary."""
+        """The counts, or None if pytest never reached its summary."""
         if not self._summaries:
             return None
         counts = self._counts

@@ -1,7 +1,7 @@
-"""A pytest plugin that runs chosen tests, perhaps on broken code, and records how each fared.
+"""Make pytest run chosen tests, perhaps on broken code, and record the result of each.
 
-`pytest_runs.py` loads it into the charm's own pytest, so it imports nothing of parrot's and must
-work on Python 3.8. It changes no file of the charm.
+`pytest_runs.py` loads this plugin into the charm's own pytest, so it imports nothing of parrot's
+and must work on Python 3.8. It changes no file of the charm.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ from types import CodeType, SimpleNamespace
 from typing import Any
 
 _FOLDER = Path(__file__).parent
-_ORDER = json.loads((_FOLDER / "order.json").read_text(encoding="utf-8"))
-_SOURCES = set(_ORDER["sources"])
+_SETTINGS = json.loads((_FOLDER / "settings.json").read_text(encoding="utf-8"))
+_SOURCES = set(_SETTINGS["sources"])
 _RECORD = _FOLDER / "record.jsonl"
 _SETTING_UP = ("<module>", "__init__", "__new__", "__post_init__", "__init_subclass__")
 _state = SimpleNamespace(root=Path(), is_worker=False, is_testing=False)
@@ -37,14 +37,14 @@ def pytest_configure(config: Any) -> None:
 
 
 def pytest_collection_modifyitems(items: list[Any]) -> None:
-    only, skipped = _ORDER["only"], set(_ORDER["skipped"])
+    only, skipped = _SETTINGS["only"], set(_SETTINGS["skipped"])
     wanted = set(only or ())
 
     def is_chosen(name: str) -> bool:
         is_wanted = only is None or name in wanted or name.partition("::")[0] in wanted
         return is_wanted and name not in skipped
 
-    items[:] = [item for item in items if is_chosen(_name(item.nodeid))]
+    items[:] = [item for item in items if is_chosen(_test_id(item.nodeid))]
 
 
 def pytest_runtest_logstart() -> None:
@@ -66,22 +66,25 @@ def pytest_collectreport(report: Any) -> None:
 
 
 def _record(report: Any) -> None:
-    if not _state.is_worker:  # xdist passes its workers' reports on
+    if not _state.is_worker:  # xdist passes its workers' reports on.
         error = getattr(getattr(report.longrepr, "reprcrash", None), "message", "")
         is_disproved = error.startswith(("AssertionError", "assert "))
         with _RECORD.open("a", encoding="utf-8") as stream:
-            stream.write(json.dumps([_name(report.nodeid), report.passed, is_disproved]) + "\n")
+            stream.write(json.dumps([_test_id(report.nodeid), report.passed, is_disproved]) + "\n")
 
 
-def _name(nodeid: str) -> str:
-    """Relative to the charm, and without parameters."""
+def _test_id(nodeid: str) -> str:
+    """Return a test's id relative to the charm, and without parameters."""
     file, separator, test = nodeid.partition("::")
-    path = os.path.relpath((_state.root / file).resolve(), _ORDER["charm"])
+    path = os.path.relpath((_state.root / file).resolve(), _SETTINGS["charm"])
     return path + separator + test.partition("[")[0]
 
 
 def _is_broken() -> bool:
-    """Importing and constructing still work, or every test would fail, whatever it asserts."""
+    """Return whether the charm's function that calls this should return at once.
+
+    Importing and constructing still work, or every test would fail, whatever it asserts.
+    """
     frame = sys._getframe(1)
     while frame and _state.is_testing:
         if frame.f_code.co_filename in _SOURCES and frame.f_code.co_name in _SETTING_UP:
@@ -94,7 +97,7 @@ def _distort(value: Any) -> Any:
     """Alter what the charm's code returns to a test, even while that test is being imported."""
     frame = sys._getframe(1)
     function = frame.f_code
-    if function.co_name in ("__eq__", "__hash__", "__repr__"):  # which compare and show values
+    if function.co_name in ("__eq__", "__hash__", "__repr__"):  # These compare and show values.
         return value
     while frame := frame.f_back:
         if frame.f_code.co_filename in _SOURCES:
@@ -102,7 +105,7 @@ def _distort(value: Any) -> Any:
     with suppress(Exception):  # An object need not allow a copy or a repr.
         key = function, repr(value)
         _results_seen[key] += 1
-        return _altered(value, _results_seen[key] if _ORDER["distortion"] == "varying" else 1)
+        return _altered(value, _results_seen[key] if _SETTINGS["distortion"] == "varying" else 1)
     return value
 
 
@@ -131,23 +134,26 @@ def _altered(value: Any, turn: int, depth: int = 4) -> Any:
 
 
 def _breakable_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
+    """Compile a module, with the breakage added if it is one of the charm's sources."""
     path = os.path.realpath(self.path)
     if path not in _SOURCES:
         return _get_code(self, fullname)
     tree = ast.parse(self.get_data(path), path)
     for node in ast.walk(tree):
-        if _ORDER["distortion"]:
+        if _SETTINGS["distortion"]:
             if isinstance(node, ast.Return) and node.value:
                 node.value = ast.Call(ast.Name("_parrot_distort", ast.Load()), [node.value], [])
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
-            result = "" if yields else repr(_ORDER["result"])  # an async generator may have none
+            result = (
+                "" if yields else repr(_SETTINGS["result"])
+            )  # An async generator may return no value.
             guard = ast.parse(f"if _parrot_is_broken(): return {result}").body[0]
             node.body.insert(0 if ast.get_docstring(node) is None else 1, guard)
     return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
 
 
-_RECORD.touch()  # which shows that pytest started, even if a conftest then stops it
+_RECORD.touch()  # This shows that pytest started, even if a conftest then stops it.
 if _SOURCES:
     builtins.__dict__.update(_parrot_is_broken=_is_broken, _parrot_distort=_distort)
     SourceFileLoader.get_code = _breakable_code  # pyright: ignore[reportAttributeAccessIssue]

@@ -12,11 +12,11 @@ from functools import reduce
 from pathlib import Path
 from typing import Literal
 
-from parrot._checks.checker import Role
 from parrot._checks.commands import Command
+from parrot._checks.failure import Seeds
 from parrot._checks.log import Log, read_command
 from parrot._checks.reruns import Reruns
-from parrot._checks.seeds import Seeds
+from parrot._checks.tox_config import ToxEnv
 from parrot._workspace.virtualenvs import remove
 from parrot._workspace.workspace import Version
 
@@ -25,23 +25,26 @@ _MODULE = "parrot_experiment"
 
 @dataclass(frozen=True)
 class Breakage:
-    """Every function in these files returns at once, with this result."""
+    """A way to break the charm's code: every function in `sources` returns `result` at once."""
 
     sources: Collection[Path] = ()
     result: str | None = None
     distortion: Literal["steady", "varying"] | None = None
-    """If set, the functions run and their results are altered: alike on each call, or not."""
+    """If set, the functions run and their results are altered, alike on each call or varying."""
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Tests are named as `tests/unit/test_a.py::TestA::test_b`, and pass if all their cases do."""
+    """The result of each test, by ids such as `tests/unit/test_a.py::TestA::test_b`.
+
+    A test with parameters passes if all of its cases do.
+    """
 
     passed: frozenset[str]
     failed: frozenset[str]
-    """With the files that could not be collected."""
+    """The tests that failed, and the files that could not be collected."""
     disproved: frozenset[str]
-    """Those that failed at an assertion."""
+    """The tests that failed at an assertion."""
     log: Log
 
 
@@ -55,30 +58,17 @@ def run_tests(
     seeds: Seeds | None = None,
     timeout: float | None = None,
 ) -> Outcomes | None:
-    """None if the env starts no pytest. By default, the seeds are the failing run's."""
-    toolchain, workspace = reruns.toolchain, reruns.workspace
-    if not (env := toolchain.check_env) or not any(map(_may_run_tests, env.commands)):
+    """Run the tests on a version of the files, or return None if the env starts no pytest.
+
+    The seeds are those of the failing run unless others are given.
+    """
+    toolchain, charm_path = reruns.toolchain, reruns.workspace.charm_path
+    env = toolchain.check_env
+    if not env or not any(map(_may_run_tests, env.commands)):
         return None
     folder = toolchain.scratch / "experiment"
-    remove(folder)
-    folder.mkdir()
-    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), folder / f"{_MODULE}.py")
-    order = {
-        "charm": str(workspace.charm_path),
-        "only": None if only is None else list(only),
-        "skipped": list(skipped),
-        "sources": list(map(str, breakage.sources)) if breakage else [],
-        "result": breakage.result if breakage else None,
-        "distortion": breakage.distortion if breakage else None,
-    }
-    (folder / "order.json").write_text(json.dumps(order), encoding="utf-8")
-    extra = (seeds or toolchain.seeds).variables(env.variables)
-    for name, value, separator in (
-        ("PYTHONPATH", folder, os.pathsep),
-        ("PYTEST_PLUGINS", _MODULE, ","),
-    ):
-        extra[name] = separator.join(filter(None, (env.variables.get(name), str(value))))
-
+    _install_plugin(folder, charm_path, only, skipped, breakage or Breakage())
+    extra = (seeds or toolchain.seeds).variables(env.variables) | _plugin_variables(folder, env)
     reruns.prepare(version, [env.name])
     logs = []
     for place, command in enumerate(filter(_may_run_tests, (*env.commands_pre, *env.commands))):
@@ -86,20 +76,55 @@ def run_tests(
         finished = toolchain.start(
             command, command.args, extra=extra, timeout=timeout or reruns.timeout
         )
-        logs.append(read_command(finished, command, place, workspace.charm_path, reruns.redact))
-    if not (record := folder / "record.jsonl").is_file():
+        logs.append(read_command(finished, command, place, charm_path, reruns.redact))
+    return _read_outcomes(folder / "record.jsonl", reduce(Log.followed_by, logs))
+
+
+def _install_plugin(
+    folder: Path,
+    charm_path: Path,
+    only: Collection[str] | None,
+    skipped: Collection[str],
+    breakage: Breakage,
+) -> None:
+    """Fill the folder with pytest_plugin.py and the settings that it reads."""
+    remove(folder)
+    folder.mkdir()
+    shutil.copyfile(Path(__file__).with_name("pytest_plugin.py"), folder / f"{_MODULE}.py")
+    settings = {
+        "charm": str(charm_path),
+        "only": None if only is None else list(only),
+        "skipped": list(skipped),
+        "sources": list(map(str, breakage.sources)),
+        "result": breakage.result,
+        "distortion": breakage.distortion,
+    }
+    (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
+
+
+def _plugin_variables(folder: Path, env: ToxEnv) -> dict[str, str]:
+    """Return the variables with which the env's pytest loads the plugin in this folder."""
+    path = [env.variables.get("PYTHONPATH"), str(folder)]
+    plugins = [env.variables.get("PYTEST_PLUGINS"), _MODULE]
+    return {
+        "PYTHONPATH": os.pathsep.join(filter(None, path)),
+        "PYTEST_PLUGINS": ",".join(filter(None, plugins)),
+    }
+
+
+def _read_outcomes(record: Path, log: Log) -> Outcomes | None:
+    """Read the plugin's record, or return None if no pytest has started."""
+    if not record.is_file():
         return None
     results = [json.loads(line) for line in record.read_text(encoding="utf-8").splitlines()]
     failed = frozenset(name for name, has_passed, _ in results if not has_passed)
     passed = frozenset(name for name, _, _ in results) - failed
     disproved = frozenset(name for name, _, is_disproved in results if is_disproved)
-    return Outcomes(passed, failed, disproved, reduce(Log.followed_by, logs))
+    return Outcomes(passed, failed, disproved, log)
 
 
 def _may_run_tests(command: Command) -> bool:
-    """An unknown command may be make, or may write something that the tests need."""
+    """Return whether to run a command. An unknown one may be make, or prepare for the tests."""
     if command.checker is None:
         return not command.installs
-    return command.role is Role.TESTS and (
-        command.checker.name == "pytest" or "run" in command.args[:1]
-    )
+    return command.calls("pytest") or (command.calls("coverage") and command.args[:1] == ("run",))

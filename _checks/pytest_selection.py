@@ -13,7 +13,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from parrot._checks.commands import text_of
+from parrot._checks.commands import option_values, text_of
+from parrot._python.syntax import FUNCTIONS, parse_or_empty
 
 _DEFAULTS = {
     "python_files": "test_*.py *_test.py",
@@ -30,17 +31,19 @@ _TAKES_A_VALUE = re.compile(
 
 
 class Selection:
+    """The tests that pytest selects when it is called with these arguments in this folder."""
+
     def __init__(self, args: Sequence[str], cwd: Path, variables: Mapping[str, str]) -> None:
         self._cwd = self._root = cwd
         self._settings: dict[str, Any] = {}
         self._args = [*_words(variables.get("PYTEST_ADDOPTS", "")), *args]
         self._root, self._settings = self._find_settings()
-        self._apply_overrides()  # which may replace addopts, and addopts may hold more of them
+        self._apply_overrides()  # They may replace addopts, and addopts may hold more of them.
         self._args = [*self._setting("addopts"), *self._args]
         self._apply_overrides()
 
     def paths(self) -> list[Path]:
-        """Those that the arguments name, whether or not they exist."""
+        """Return the paths that the arguments name, whether or not they exist."""
         found = []
         for before, word in pairwise(["", *self._args]):
             if word.startswith("-") or _TAKES_A_VALUE.fullmatch(before):
@@ -53,7 +56,7 @@ class Selection:
         return found
 
     def files(self) -> Iterator[Path]:
-        """Those that it collects."""
+        """Yield the files that pytest collects."""
         if not {"--collect-only", "--co", "--version", "--help"}.isdisjoint(self._args):
             return
         patterns = self._setting("testpaths") if self._root == self._cwd else []
@@ -65,10 +68,11 @@ class Selection:
         for path in self.paths() or list(usual) or [self._cwd]:
             yield from self._walk(path)
 
-    def selects_a_test_of(self, file: Path, is_the_folders_mark: Callable[[str], bool]) -> bool:
-        """Whether -m, -k and --deselect leave any.
+    def selects_a_test_of(self, file: Path, marks_the_file: Callable[[str], bool]) -> bool:
+        """Return whether -m, -k and --deselect leave any test of the file.
 
-        A conftest may add a mark to any test. It counts if `is_the_folders_mark` says so.
+        A conftest may add a mark to any test. `marks_the_file` says whether a mark of that name is
+        taken to be added to this file's.
         """
         node = Path(os.path.relpath(file, self._root)).as_posix()
         if any(node.startswith(each) for each in self._values("--deselect")):
@@ -79,47 +83,57 @@ class Selection:
         conftests = "".join(text_of(folder / "conftest.py") for folder in self._folders_of(file))
         added = re.findall(r"""add_marker\(\s*(?:["']|[\w.]*mark\.)(\w+)""", conftests)
         for name, own in _tests_in(file):
-            has = {*own, *filter(is_the_folders_mark, added)}
+            has = {*own, *filter(marks_the_file, added)}
             words = " ".join([node.replace("/", " "), name, *has]).lower()
-            if _holds(marks, has.__contains__) and _holds(
+            if _evaluate(marks, has.__contains__) and _evaluate(
                 keywords, lambda word, words=words: word.lower() in words
             ):
                 return True
         return False
 
     def _walk(self, start: Path) -> Iterator[Path]:
+        """Yield the test files at or below a path, without those that are ignored."""
         if start.is_file() and start.suffix == ".py":
             yield start
         ignored = [str(self._path(each)) for each in self._values("--ignore")]
         globs = [str(self._path(each)) for each in self._values("--ignore-glob")]
         tests, skipped = self._setting("python_files"), self._setting("norecursedirs")
         for folder in self._folders_of(start):
-            _add_what_a_conftest_ignores(folder, ignored, globs)
+            _add_ignored_by_conftest(folder, ignored, globs)
 
         def is_ignored(path: Path) -> bool:
             return str(path) in ignored or any(fnmatch(str(path), each) for each in globs)
 
         for folder, subfolders, files in start.walk():
             if "conftest.py" in files:
-                _add_what_a_conftest_ignores(folder, ignored, globs)
+                _add_ignored_by_conftest(folder, ignored, globs)
             paths = (folder / name for name in sorted(files) if name.endswith(".py"))
-            yield from (path for path in paths if _fits(path, tests) and not is_ignored(path))
+            yield from (
+                path for path in paths if _matches_any(path, tests) and not is_ignored(path)
+            )
             subfolders[:] = [
                 path.name
                 for path in (folder / name for name in sorted(subfolders))
-                if not (_fits(path, skipped) or is_ignored(path) or (path / "pyvenv.cfg").exists())
+                if not (
+                    _matches_any(path, skipped)
+                    or is_ignored(path)
+                    or (path / "pyvenv.cfg").exists()
+                )
             ]
 
     def _folders_of(self, path: Path) -> list[Path]:
+        """Return the folders above a path, up to pytest's root folder."""
         return [folder for folder in path.parents if folder.is_relative_to(self._root)]
 
     def _find_settings(self) -> tuple[Path, dict[str, Any]]:
+        """Return pytest's root folder, and the settings of the file that makes it the root."""
         for given in map(self._path, self._values("-c", "--config-file")):
             return given.parent, _settings_in(given) or {}
         for start in (Path(os.path.commonpath(self.paths() or [self._cwd])), self._cwd):
             for folder in (start, *start.parents):
                 for name in _SETTINGS_FILES:
-                    if (settings := _settings_in(folder / name)) is not None:
+                    settings = _settings_in(folder / name)
+                    if settings is not None:
                         return folder, settings
         return self._cwd, {}
 
@@ -133,14 +147,7 @@ class Selection:
         return list(map(str, value)) if isinstance(value, list) else _words(str(value))
 
     def _values(self, *options: str) -> list[str]:
-        values = []
-        for word, following in pairwise([*self._args, ""]):
-            name, equals, value = word.partition("=")
-            if name in options:
-                values.append(value if equals else following)
-            elif word[:2] in options:
-                values.append(word[2:])
-        return values
+        return option_values(self._args, *options)
 
     def _path(self, given: str) -> Path:
         return Path(os.path.normpath(self._cwd / given))
@@ -149,11 +156,11 @@ class Selection:
 def _words(text: str) -> list[str]:
     try:
         return shlex.split(text)
-    except ValueError:  # with which pytest runs nothing
+    except ValueError:  # pytest then runs nothing.
         return []
 
 
-def _fits(path: Path, patterns: Sequence[str]) -> bool:
+def _matches_any(path: Path, patterns: Sequence[str]) -> bool:
     return any(
         fnmatch(str(path), f"*/{each}") if "/" in each else fnmatch(path.name, each)
         for each in patterns
@@ -161,8 +168,9 @@ def _fits(path: Path, patterns: Sequence[str]) -> bool:
 
 
 def _settings_in(file: Path) -> dict[str, Any] | None:
-    """None if pytest passes over the file."""
-    if "pytest" not in (text := text_of(file)):
+    """Return pytest's settings in a file, or None if pytest passes over the file."""
+    text = text_of(file)
+    if "pytest" not in text:
         return {} if file.name.endswith(("pytest.ini", "pytest.toml")) and file.is_file() else None
     with suppress(tomllib.TOMLDecodeError, configparser.Error, KeyError):
         if file.suffix == ".toml":
@@ -175,19 +183,13 @@ def _settings_in(file: Path) -> dict[str, Any] | None:
     return None
 
 
-def _statements(file: Path) -> list[ast.stmt]:
-    try:
-        return ast.parse(text_of(file)).body
-    except (SyntaxError, ValueError):
-        return []
-
-
-def _add_what_a_conftest_ignores(folder: Path, paths: list[str], globs: list[str]) -> None:
-    """Only what it ignores whatever the options are."""
+def _add_ignored_by_conftest(folder: Path, paths: list[str], globs: list[str]) -> None:
+    """Add the paths and globs that a folder's conftest ignores, whatever the options are."""
     lists = {"collect_ignore": paths, "collect_ignore_glob": globs}
-    if "collect_ignore" not in text_of(conftest := folder / "conftest.py"):
+    conftest = text_of(folder / "conftest.py")
+    if "collect_ignore" not in conftest:
         return
-    for statement in _statements(conftest):
+    for statement in parse_or_empty(conftest).body:
         name = re.match(r"\w*", ast.unparse(statement))
         if name and name[0] in lists:
             texts = (n.value for n in ast.walk(statement) if isinstance(n, ast.Constant))
@@ -195,7 +197,7 @@ def _add_what_a_conftest_ignores(folder: Path, paths: list[str], globs: list[str
 
 
 def _tests_in(file: Path) -> list[tuple[str, set[str]]]:
-    """Each test's name and marks. A file whose tests are generated counts as one test."""
+    """Return each test's name and marks. A file whose tests are generated counts as one test."""
 
     def marks(nodes: Sequence[ast.AST]) -> set[str]:
         return set(re.findall(r"\bmark\.(\w+)", " ".join(map(ast.unparse, nodes))))
@@ -207,15 +209,15 @@ def _tests_in(file: Path) -> list[tuple[str, set[str]]]:
         for node in body:
             if isinstance(node, ast.ClassDef):
                 tests += within(node.body, node.name, shared | marks(node.decorator_list))
-            elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            elif isinstance(node, FUNCTIONS):
                 own = shared | marks(node.decorator_list)
                 tests += [(f"{owner} {node.name}", own)] if node.name.startswith("test") else []
         return tests if tests or owner else [("", shared)]
 
-    return within(_statements(file), "", set())
+    return within(parse_or_empty(text_of(file)).body, "", set())
 
 
-def _holds(expression: str, has: Callable[[str], bool]) -> bool:
+def _evaluate(expression: str, has: Callable[[str], bool]) -> bool:
     """Evaluate an expression of -m or -k. One that cannot be read selects everything."""
 
     def value(node: ast.expr) -> bool:

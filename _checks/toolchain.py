@@ -13,11 +13,11 @@ from parrot._base.errors import Refused
 from parrot._checks.checker import Role
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command
+from parrot._checks.env_folders import EnvFolders
 from parrot._checks.env_kinds import sort_envs
-from parrot._checks.envs import PROVISIONING_ENV, Envs
-from parrot._checks.seeds import Seeds
+from parrot._checks.failure import Seeds
 from parrot._checks.tox import Tox
-from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
+from parrot._checks.tox_config import PROVISIONING_ENV, ToxEnv, ask_for_config, read_config
 
 TOOL_TIMEOUT = 600.0
 
@@ -37,7 +37,12 @@ class Toolchain:
     """The tox envs of a private copy, seen from the one that failed."""
 
     def __init__(
-        self, tox: Tox, envs: Envs, failing_env: str, scratch: Path, seeds: Seeds | None = None
+        self,
+        tox: Tox,
+        envs: EnvFolders,
+        failing_env: str,
+        scratch: Path,
+        seeds: Seeds | None = None,
     ) -> None:
         """Start getting the envs ready. `scratch` is for what commands write outside the copy."""
         self.failing_env, self.seeds, self.scratch = failing_env, seeds or Seeds(), scratch
@@ -55,7 +60,7 @@ class Toolchain:
     def _first_config(self, tox: Tox) -> tuple[Tox, process.Finished]:
         """Ask for the config, with a tox from uv's cache if that works."""
         self._folders.bring(PROVISIONING_ENV)
-        cached = tox.from_the_cache()
+        cached = tox.offline()
         if cached != tox:
             answer = ask_for_config(cached)
             if answer.ok:

@@ -1,14 +1,20 @@
-"""Choosing a tox, and running one env with it."""
+"""Choose a tox, and run a charm's envs with it.
 
+A green run uses this, so it imports only the standard library, and compiles no regex on import.
+"""
+
+import fcntl
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from parrot._base import process
 from parrot._base.charm import tox_config
+from parrot._base.console import say
 from parrot._base.errors import SetupError
 from parrot._base.text import one_line
 
@@ -16,8 +22,7 @@ if TYPE_CHECKING:
     from parrot._sandbox.sandbox import Sandbox
 
 FLEET_SANDBOX = "PARROT_WORKER_SANDBOX"
-"""A worker sets this to have all of a charm's code confined, with its home in that folder."""
-NO_PYTHON = re.compile(
+_NO_PYTHON = (
     # At the start of a line or after its label, and so not in source that a checker quotes.
     r"(?m)(?:^|^\S*error\S*: |^\S*: [^\n\"'|]*?)("
     r"could not find python interpreter.*|No interpreter found for .*"
@@ -28,7 +33,7 @@ _ASKING_TIMEOUT = 600.0
 
 
 class NoSuchEnv(SetupError):
-    pass
+    """The charm's tox config has no env of the given name."""
 
 
 class Tox(NamedTuple):
@@ -38,32 +43,36 @@ class Tox(NamedTuple):
     charm_path: Path
     environ: Mapping[str, str]
     workdir: Path | None = None
-    """None leaves the choice to the charm's config."""
+    """The folder for the envs, or None to leave that to the charm's config."""
     options: tuple[str, ...] = ()
     sandbox: "Sandbox | None" = None
-    """What confines tox, and every other program that is started for the charm."""
+    """The sandbox for tox, and for every other program that is started for the charm."""
 
     @classmethod
     def find(
         cls, charm_path: Path, environ: Mapping[str, str], sandbox_folder: Path | None = None
     ) -> Self:
-        """The user's own tox has their plugins. Without one, uv brings what the config needs."""
-        if installed := _which("tox", environ):
-            command = [str(installed.absolute())]
-        elif _which("uvx", environ):
-            command = ["uvx", *_plugins(charm_path), "tox"]
-        elif _which("uv", environ):
-            command = ["uv", "tool", "run", *_plugins(charm_path), "tox"]
-        else:
-            raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
+        """Return the user's own tox, which has their plugins, or else one that uv brings.
+
+        A worker gives `sandbox_folder` to confine all of the charm's code, with its home there.
+        """
+        command = _tox_command(charm_path, environ)
         if not sandbox_folder and FLEET_SANDBOX in environ:
             sandbox_folder = Path(environ[FLEET_SANDBOX])
         if not sandbox_folder:
-            return cls(tuple(command), charm_path, process.without_credentials(environ))
+            return cls(command, charm_path, process.without_credentials(environ))
         from parrot._sandbox.worker_sandbox import around_the_checkout
 
         sandbox = around_the_checkout(charm_path, sandbox_folder, environ)
-        return cls(tuple(command), charm_path, sandbox.variables, sandbox=sandbox)
+        return cls(command, charm_path, sandbox.variables, sandbox=sandbox)
+
+    def offline(self) -> Self:
+        """Return this tox, taken from uv's cache. Its envs may still use the package index."""
+        uv_words = {"uvx": 1, "uv": 3}.get(self.command[0])
+        if not uv_words:
+            return self
+        launcher, rest = self.command[:uv_words], self.command[uv_words:]
+        return self._replace(command=(*launcher, "--offline", *rest))
 
     def start(
         self,
@@ -76,18 +85,10 @@ class Tox(NamedTuple):
         label: str = "",
         echo: bool = False,
     ) -> process.Finished:
-        """Run any program for the charm. By default it has tox's folder and variables."""
+        """Run any program for the charm, by default with tox's folder and variables."""
         run = self.sandbox.run if self.sandbox else process.run
         cwd, env = cwd or self.charm_path, self.environ if env is None else env
         return run(argv, cwd=cwd, env=env, timeout=timeout, stdin=stdin, label=label, echo=echo)
-
-    def from_the_cache(self) -> Self:
-        """The same tox, for which uv does not ask the index again. Its envs still may."""
-        launcher = {"uvx": 1, "uv": 3}.get(self.command[0], 0)
-        if not launcher:
-            return self
-        command = (*self.command[:launcher], "--offline", *self.command[launcher:])
-        return self._replace(command=command)
 
     def run(
         self,
@@ -98,17 +99,14 @@ class Tox(NamedTuple):
         timeout: float | None = None,
         echo: bool = False,
     ) -> process.Finished:
-        """With `echo`, this is the run that the user would have had without parrot."""
-        argv = [*self.command, "-e", env, *self._options]
-        if echo and sys.stdout.isatty():  # tox sees parrot's pipe, not the terminal
-            argv += ["--colored", "yes"]
-        if posargs:
-            argv += ["--", *posargs]
+        """Run an env. With `echo`, the user sees the output that tox would give without parrot."""
+        # tox sees parrot's pipe, not the terminal.
+        colour = ["--colored", "yes"] if echo and sys.stdout.isatty() else []
         # In CI tox runs `pip freeze` first, which can be a third of a lint run. Once is enough.
-        brief = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
+        no_freeze = {} if echo else {"TOX_LIST_DEPENDENCIES": "false"}
         return self.start(
-            argv,
-            env={**self.environ, **brief, **(variables or {})},
+            self._argv(["-e", env, *colour], posargs),
+            env={**self.environ, **no_freeze, **(variables or {})},
             timeout=timeout,
             label=f"tox -e {env}",
             echo=echo,
@@ -116,21 +114,24 @@ class Tox(NamedTuple):
 
     def ask(self, *args: str, posargs: Sequence[str] = ()) -> process.Finished:
         """Run a tox command that runs none of the env's commands."""
-        argv = [*self.command, *args, "--colored", "no", *self._options]
-        if posargs:
-            argv += ["--", *posargs]
+        argv = self._argv([*args, "--colored", "no"], posargs)
         return self.start(argv, timeout=_ASKING_TIMEOUT, label="tox")
 
     def install(self, env: str) -> process.Finished:
         """Build an env and install its dependencies, and run none of its commands."""
         return self.ask("run", "-e", env, "--notest")
 
+    def _argv(self, args: Sequence[str], posargs: Sequence[str]) -> list[str]:
+        workdir = ["--workdir", str(self.workdir)] if self.workdir else []
+        ending = ["--", *posargs] if posargs else []
+        return [*self.command, *args, *workdir, *self.options, *ending]
+
     def require_start(self, env: str) -> None:
         """Raise SetupError if tox cannot get as far as installing the env.
 
         It writes nothing into the charm's folder.
         """
-        import tempfile  # which a green run can do without
+        import tempfile  # A green run does without it.
 
         parent = self.sandbox.folder if self.sandbox else None
         with tempfile.TemporaryDirectory(prefix="parrot-tox-", dir=parent) as workdir:
@@ -143,49 +144,100 @@ class Tox(NamedTuple):
         require_env(asked.text, env, self.charm_path)
         lines = asked.text.splitlines() or [f"it exited {asked.code}"]
         errors = [line for line in lines if re.search(r"(?i)error|not available", line)]
-        said = no_python or (errors or lines)[-1]
-        remedy = "repair that tox or the charm's tox config"
-        if "uv-venv" in said:
+        cause = no_python or (errors or lines)[-1]
+        if "uv-venv" in cause:
             remedy = "add tox-uv to that tox, or take it off PATH so that uv can bring both"
         elif no_python:
             remedy = "install the Python that the env asks for"
+        else:
+            remedy = "repair that tox or the charm's tox config"
         raise SetupError(
-            f"`{' '.join(self.command)}` cannot start the env {env} ({one_line(said)}); {remedy}"
+            f"`{' '.join(self.command)}` cannot start the env {env} ({one_line(cause)}); {remedy}"
         )
 
     def _why_no_python(self, env: str, config: str) -> str | None:
-        if failure := re.search(r"(?m)^env_python = # Exception: (.*)", config):
+        """Return tox's complaint if it cannot find the Python that this config asks for."""
+        failure = re.search(r"(?m)^env_python = # Exception: (.*)", config)
+        if failure:
             return failure[1]
         wanted = re.search(r"(?m)^runner = uv-venv.*\nbase_python =\s+(.*)", config)
         if not wanted or _which(wanted[1], self.environ):
             return None
         # tox-uv leaves the search to uv, which may download one, and only when it builds the env.
         built = self.ask("run", "-e", env, "--notest", "--skip-pkg-install", "--skip-uv-sync")
-        missing = NO_PYTHON.search(built.text)
-        return missing[1] if missing else None
+        return missing_python(built.text)
 
-    @property
-    def _options(self) -> list[str]:
-        workdir = ["--workdir", str(self.workdir)] if self.workdir else []
-        return [*workdir, *self.options]
+
+def _tox_command(charm_path: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
+    installed = _which("tox", environ)
+    if installed:
+        return (str(installed.absolute()),)
+    # tox-uv changes how every env is built, so it comes only when the config names its runner.
+    names_a_uv_runner = re.search(rb"(?m)^[^#;\n]*uv-venv-(lock-)?runner", tox_config(charm_path))
+    plugins = ("--with", "tox-uv") if names_a_uv_runner else ()
+    if _which("uvx", environ):
+        return "uvx", *plugins, "tox"
+    if _which("uv", environ):
+        return "uv", "tool", "run", *plugins, "tox"
+    raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
 
 
 def _which(program: str, environ: Mapping[str, str]) -> Path | None:
-    """As `shutil.which`, whose import would be a tenth of what parrot adds to a green run."""
+    """Find a program on PATH. Importing `shutil` would be a tenth of a green run's overhead."""
     places = (Path(folder, program) for folder in os.get_exec_path(environ))
     return next((path for path in places if os.access(path, os.X_OK) and path.is_file()), None)
 
 
-def _plugins(charm_path: Path) -> list[str]:
-    """tox-uv changes how every env is built, so it comes only when the config names its runner."""
-    names_a_uv_runner = re.search(rb"(?m)^[^#;\n]*uv-venv-(lock-)?runner", tox_config(charm_path))
-    return ["--with", "tox-uv"] if names_a_uv_runner else []
+def missing_python(output: str) -> str | None:
+    """Return the words in which tox, uv or poetry says that it has found no suitable Python."""
+    found = re.search(_NO_PYTHON, output)
+    return found[1] if found else None
 
 
 def require_env(output: str, env: str, charm_path: Path) -> None:
-    """Raise if tox's output says that it does not know the env."""
+    """Raise NoSuchEnv if tox's output says that it does not know the env."""
     if "HandledError| provided environments not found" in output:
         raise NoSuchEnv(
             f"tox has no env named {env} in {charm_path}; add one, or give --env one of the envs "
             "that `tox list` shows"
         )
+
+
+@contextmanager
+def tox_lock(charm_path: Path, env: str = "") -> Iterator[None]:
+    """Wait until no other parrot runs this env of the charm, or by default any of its envs.
+
+    tox cannot build one env twice at once. Where the file system has no locks, or the lock cannot
+    be opened, the block starts at once, as tox would without parrot.
+    """
+    with ExitStack() as held:
+        with suppress(OSError):
+            folder = os.open(charm_path, os.O_RDONLY | os.O_DIRECTORY)
+            held.callback(os.close, folder)
+            _flock(folder, fcntl.LOCK_SH if env else fcntl.LOCK_EX)
+            if env:
+                # Not in TMPDIR, which two parrots need not agree on, and not in the checkout.
+                name = f"parrot-{os.getuid()}-{os.fstat(folder).st_ino}-{env}.lock"
+                _hold_lock_file(Path("/tmp", name), held)
+        yield
+
+
+def _hold_lock_file(path: Path, held: ExitStack) -> None:
+    """Lock a file. Each holder removes it, so a process that has waited must lock a new one."""
+    while True:
+        file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        held.callback(os.close, file)
+        if os.fstat(file).st_uid != os.geteuid():  # Another user must not hold the check up.
+            return
+        _flock(file, fcntl.LOCK_EX)
+        if os.fstat(file).st_nlink:
+            held.callback(path.unlink, missing_ok=True)
+            return
+
+
+def _flock(descriptor: int, kind: int) -> None:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        say("waiting for another parrot, which is running tox in this charm")
+        fcntl.flock(descriptor, kind)

@@ -1,4 +1,4 @@
-"""A charm's tox envs, as `tox config` describes them."""
+"""Read a charm's tox envs from the output of `tox config`."""
 
 import configparser
 import os
@@ -11,9 +11,10 @@ from parrot._base.errors import ParrotError
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._checks.commands import Command, parse_command
-from parrot._checks.envs import PROVISIONING_ENV
 from parrot._checks.tox import Tox
 
+PROVISIONING_ENV = ".tox"
+"""The env in which tox installs the plugins that a config requires."""
 _SETTINGS = (
     *("runner", "base_python", "deps", "constraints", "dependency_groups", "only_groups", "extras"),
     *("package", "install_command", "uv_sync_flags", "no_default_groups", "uv_resolution"),
@@ -25,28 +26,32 @@ _KEYS = ("commands", "change_dir", "env_dir", *_SETTINGS)
 
 @dataclass(frozen=True)
 class ToxEnv:
+    """One env of a charm, with all of tox's substitutions made."""
+
     name: str
     commands_pre: tuple[Command, ...]
     commands: tuple[Command, ...]
     cwd: Path
     folder: Path
     variables: Mapping[str, str]
-    """What tox gives the commands."""
+    """The environment variables that tox gives the commands."""
     pass_env: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     """The other settings that decide what the commands do, as `tox config` prints them."""
 
     @property
     def is_synced_by_tox(self) -> bool:
-        """Whether tox-uv fills it from uv.lock."""
+        """Whether tox-uv installs the env from uv.lock."""
         return self.variables.get("UV_PROJECT_ENVIRONMENT") == str(self.folder)
 
 
 def ask_for_config(tox: Tox, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
+    """Run `tox config` for the settings that `read_config` needs."""
     return tox.ask("config", "-e", env, "-k", *_KEYS, posargs=posargs)
 
 
 def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
+    """Return the envs in tox's answer by their names, or raise ParrotError if it has none."""
     text = answer.stdout.text()
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
@@ -58,7 +63,7 @@ def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
 
 
 def is_listed(variable: str, patterns: Sequence[str]) -> bool:
-    """As tox reads `pass_env`."""
+    """Return whether a variable matches one of these patterns, as tox reads `pass_env`."""
     return any(fnmatchcase(variable.upper(), pattern.upper()) for pattern in patterns)
 
 
@@ -81,7 +86,10 @@ def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
 
 
 def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) -> dict[str, str]:
-    """Asking tox would cost another start of it, so a test holds this to what tox really does."""
+    """Work out the variables that tox gives an env's commands.
+
+    Asking tox would cost another start of it, so a test compares these with what tox really gives.
+    """
 
     passed, barred = (section.get(key, "").split() for key in ("pass_env", "disallow_pass_env"))
     variables = {
@@ -92,7 +100,7 @@ def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) ->
     settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
     variables |= {variable: value for variable, equals, value in settings if equals}
     runner = section.get("runner", "")
-    folders = [folder / "bin", *(_folder_of_its_uv(tox) if runner.startswith("uv-venv") else ())]
+    folders = [folder / "bin", *(_bundled_uv_folder(tox) if runner.startswith("uv-venv") else ())]
     inherited = (variables.get("PATH") or tox.environ.get("PATH", "")).split(os.pathsep)
     variables |= {
         "PATH": os.pathsep.join(dict.fromkeys([*map(str, folders), *inherited])),
@@ -108,8 +116,8 @@ def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) ->
     return variables
 
 
-def _folder_of_its_uv(tox: Tox) -> list[Path]:
-    """tox-uv brings a uv of its own, beside the tox that loads it."""
+def _bundled_uv_folder(tox: Tox) -> list[Path]:
+    """Return the folder of the uv that tox-uv brings, which is beside the tox that loads it."""
     provisioned = (tox.workdir or tox.charm_path / ".tox") / PROVISIONING_ENV / "bin"
     folders = (provisioned, Path(tox.command[0]).resolve().parent)
     return [folder for folder in folders if (folder / "uv").is_file()][:1]

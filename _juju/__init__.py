@@ -1,1 +1,1 @@
-"""Integration tests: the suite, its live model, and what a model may run against it."""
+"""Run a charm's integration suite on a live Juju model, and heal it there."""

@@ -10,7 +10,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._base.text import clip, one_line
 from parrot._checks.failure import Evidence
-from parrot._juju.model import LiveModel
+from parrot._juju.juju_cli import LiveModel
 from parrot._juju.status import Status, Unit
 
 NOT_COLLECTED = "Not collected"
@@ -19,10 +19,11 @@ _MAX_LOGS = 3
 _JOURNAL = "journalctl --no-pager --priority warning --lines 60"
 _ENTITY_AND_LEVEL = r"[\w-]+-\d+: [\d: -]+ [A-Z]+ "
 _LOG_ENTRY = re.compile(rf"(?m)^(?={_ENTITY_AND_LEVEL})")
-_LOG_PREFIX = re.compile(rf"{_ENTITY_AND_LEVEL}\S+ ?([\w.-]+:\S+ )?")  # Juju 4 may add labels
+_LOG_PREFIX = re.compile(rf"{_ENTITY_AND_LEVEL}\S+ ?([\w.-]+:\S+ )?")  # Juju 4 may add labels.
 
 
 def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
+    """Return the redacted state of the Juju model, or of the companion that is in trouble."""
     try:
         found = live.with_companions()
     except ParrotError as error:
@@ -33,28 +34,31 @@ def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
             f"the Juju model {live.name} {state}: the suite failed before it deployed, "
             "cleaned up after itself, or used another one"
         )
-    live, status = max(found, key=_interest)
-    sections = {"Juju status": _output(lambda: live.juju("status", "--relations"))}
-    log = _output(lambda: live.juju("debug-log", "--replay", "--no-tail", "--level", "WARNING"))
+    live, status = max(found, key=_priority)
+    sections = {"Juju status": _output(live.juju, "status", "--relations")}
+    log = _output(live.juju, "debug-log", "--replay", "--no-tail", "--level", "WARNING")
     # The charm's own trouble comes before that of the charms which it is tested with.
     own = status.apps_of(live.charm_name)
     units = sorted(status.units, key=lambda unit: unit.app not in own)
     in_error = next((unit for unit in units if unit.in_error), None)
-    if traceback := _last_traceback(log, in_error):
+    traceback = _last_traceback(log, in_error)
+    if traceback:
         sections["Charm traceback"] = traceback
     elif log:
         sections["Juju warnings and errors"] = log
-    below, trouble = _of_the_pods(live) if status.is_kubernetes else _of_the_machines(live, status)
-    sections |= below
-    cause = _error_of(in_error, traceback) if in_error else trouble or _what_waits(units)
+    hosts, trouble = (
+        _pod_evidence(live) if status.is_kubernetes else _machine_evidence(live, status)
+    )
+    sections |= hosts
+    cause = _error_of(in_error, traceback) if in_error else trouble or _first_inactive(units)
     return Evidence(
         one_line(redact(cause), 500),
         {title: clip(redact(text), _SECTION_LIMIT) for title, text in sections.items() if text},
     )
 
 
-def _interest(found: tuple[LiveModel, Status]) -> tuple[bool, ...]:
-    """Of a suite's several Juju models, the one in trouble is shown, or else the charm's."""
+def _priority(found: tuple[LiveModel, Status]) -> tuple[bool, ...]:
+    """Rank a suite's Juju models. One in trouble comes first, and then the charm's."""
     live, status = found
     return (
         any(unit.in_error for unit in status.units),
@@ -65,29 +69,28 @@ def _interest(found: tuple[LiveModel, Status]) -> tuple[bool, ...]:
 
 
 def not_collected(why: str) -> Evidence:
+    """Return evidence that only says why there is none."""
     what = "The Juju status, the debug log and the state of pods or machines"
     return Evidence(sections={NOT_COLLECTED: f"{what} could not be collected, since {why}."})
 
 
-def _of_the_pods(live: LiveModel) -> tuple[dict[str, str], str]:
-    """The sections, and the first thing that is wrong."""
+def _pod_evidence(live: LiveModel) -> tuple[dict[str, str], str]:
+    """Return the sections on the pods, and the first thing that is wrong with one."""
     sections = {
-        "Pods": _output(lambda: live.kubectl("get", "pods", "-o", "wide")),
-        "Kubernetes events": _output(
-            lambda: live.kubectl("get", "events", "--sort-by=.lastTimestamp")
-        ),
+        "Pods": _output(live.kubectl, "get", "pods", "-o", "wide"),
+        "Kubernetes events": _output(live.kubectl, "get", "events", "--sort-by=.lastTimestamp"),
     }
-    pods = _output(lambda: live.kubectl("get", "pods", "-o", "json"), whole=True)
+    pods = _output(live.kubectl, "get", "pods", "-o", "json", only_stdout=True)
     broken = list(_broken_containers(pods))
     for pod, container, _, restarted in broken[:_MAX_LOGS]:
         args = ["logs", pod, "-c", container, "--tail=60", *(["--previous"] if restarted else [])]
-        sections[f"Log of {pod}/{container}"] = _output(lambda args=args: live.kubectl(*args))
+        sections[f"Log of {pod}/{container}"] = _output(live.kubectl, *args)
     troubles = (f"container {name} of pod {pod} is {reason}" for pod, name, reason, _ in broken)
     return sections, next(troubles, "")
 
 
-def _of_the_machines(live: LiveModel, status: Status) -> tuple[dict[str, str], str]:
-    """The sections, and the first thing that is wrong."""
+def _machine_evidence(live: LiveModel, status: Status) -> tuple[dict[str, str], str]:
+    """Return the sections on the machines, and the first thing that is wrong with one."""
     broken = status.broken_machines
     troubles = [f"machine {name}: {state}" for name, state in broken.items()]
     sections = {"Machines": "\n".join(troubles)}
@@ -95,24 +98,23 @@ def _of_the_machines(live: LiveModel, status: Status) -> tuple[dict[str, str], s
     machines = dict.fromkeys(u.machine for u in unwell if u.machine and u.machine not in broken)
     for machine in list(machines)[:_MAX_LOGS]:
         args = ["--machine", machine, "--wait", "60s", "--", _JOURNAL]
-        sections[f"Journal of machine {machine}"] = _output(
-            lambda args=args: live.juju("exec", *args)
-        )
+        sections[f"Journal of machine {machine}"] = _output(live.juju, "exec", *args)
     return sections, next(iter(troubles), "")
 
 
-def _output(command: Callable[[], process.Finished], *, whole: bool = False) -> str:
+def _output(program: Callable[..., process.Finished], *args: str, only_stdout: bool = False) -> str:
+    """Return what a command prints, or a note that it has failed."""
     try:
-        finished = command()
+        finished = program(*args)
     except ParrotError as error:
         return f"Not collected: {error}"
     if not finished.ok:
         return f"Not collected: {finished.text}"
-    return finished.stdout.text() if whole else finished.text
+    return finished.stdout.text() if only_stdout else finished.text
 
 
 def _last_traceback(log: str, unit: Unit | None) -> str:
-    """That unit's, if one is given. Units log at the same time, so their lines can be mixed."""
+    """Return the last traceback in a debug log, or the unit's last, since units' lines mix."""
     if unit:
         tag = f"unit-{unit.name.replace('/', '-')}: "
         log = "".join(entry for entry in _LOG_ENTRY.split(log) if entry.startswith(tag))
@@ -123,7 +125,8 @@ def _last_traceback(log: str, unit: Unit | None) -> str:
     lines = [first]
     for line in rest:
         # A hook's stderr has Juju's prefix on every line; a logged exception only on the first.
-        if prefix := _LOG_PREFIX.match(line):
+        prefix = _LOG_PREFIX.match(line)
+        if prefix:
             line = line[prefix.end() :]
         lines.append(line)
         if not line.startswith(" "):
@@ -132,7 +135,7 @@ def _last_traceback(log: str, unit: Unit | None) -> str:
 
 
 def _broken_containers(pods: str) -> Iterator[tuple[str, str, str, bool]]:
-    """The pod, the container, what is wrong, and whether it has restarted."""
+    """Yield each broken container's pod, name and state, and whether it has restarted."""
     try:
         items: list[dict[str, Any]] = json.loads(pods)["items"]
     except (ValueError, KeyError):
@@ -155,7 +158,8 @@ def _error_of(unit: Unit, traceback: str) -> str:
     return f"{unit.name} is in error: {unit.message}{exception}"
 
 
-def _what_waits(units: list[Unit]) -> str:
+def _first_inactive(units: list[Unit]) -> str:
+    """Describe the first unit that is blocked, or else waiting, or else in maintenance."""
     for wanted in ("blocked", "waiting", "maintenance"):
         for unit in units:
             if unit.workload == wanted:

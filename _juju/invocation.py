@@ -1,4 +1,4 @@
-"""What to tell a suite, so that it deploys one build to a kept Juju model with a known name."""
+"""Build the arguments with which a suite deploys one build to a kept, named Juju model."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -9,9 +9,9 @@ from typing import Self
 
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
-from parrot._juju.offer import JUBILANT_1, JUBILANT_2, Offer, sources_of
-from parrot._juju.reads import depends_on
+from parrot._checks.commands import option_values
 from parrot._juju.suite import Suite
+from parrot._juju.suite_inspection import JUBILANT_1, JUBILANT_2, SuiteInfo, depends_on, sources_of
 
 _MODEL = ("--juju-model", "--model")
 _KEEP = ("--no-juju-teardown", "--keep-models", "--keep-model")
@@ -22,29 +22,29 @@ _ADDS_A_MODEL = r"""add_model\(|add-model|get_juju\(\s*(suffix=)?(""|'')"""
 _SKIPS = r"\b(skip|skipif|xfail|importorskip|juju_teardown)\b"
 
 
-class Told(IntEnum):
-    """How much a run is told about its Juju model. With nothing, it runs as under bare tox."""
+class ModelOptions(IntEnum):
+    """The options for its Juju model that a run gets. With NONE, it runs as under bare tox."""
 
-    NOTHING = 0
+    NONE = 0
     NAME = 1
     NAME_AND_KEEP = 2
 
 
 @dataclass(frozen=True)
 class Invocation:
-    """An "option" here may also be a variable, where `[tool.parrot]` states one."""
+    """The way to call one suite. An "option" may be a variable, if `[tool.parrot]` names one."""
 
     suite: Suite
-    offer: Offer
+    info: SuiteInfo
     stated: CharmSettings
     extra: tuple[str, ...] = ()
     """The arguments after `--`."""
     refused: frozenset[str] = frozenset()
-    """Options that seemed to be on offer, until pytest said otherwise."""
+    """Options that the suite seemed to take, until pytest refused them."""
 
     def __post_init__(self) -> None:
         for name in filter(None, self._stated_options):
-            if not name.startswith("-") and not self.offer.passes(name):
+            if not name.startswith("-") and not self.info.passes(name):
                 raise SetupError(
                     f"[tool.parrot] names the variable {name}, which tox does not pass to the "
                     "suite; add it to pass_env"
@@ -52,6 +52,7 @@ class Invocation:
 
     @property
     def why_unnamed(self) -> str | None:
+        """The reason why parrot cannot name the suite's Juju model, or None if it can."""
         if self.suite.is_ambiguous:
             return f"several files are called {self.suite.file}; give --suite the path of one"
         if self._is_prefixed and not self.suite.prefix:
@@ -61,7 +62,7 @@ class Invocation:
             )
         if self._model_options:
             return None
-        if not self.offer.takes_posargs:
+        if not self.info.takes_posargs:
             return "the env does not pass {posargs} to pytest; add that to its command"
         return (
             "it found no option for that; add --model to its conftest, "
@@ -70,118 +71,130 @@ class Invocation:
 
     @property
     def model(self) -> str | None:
-        """The name of parrot's own Juju model."""
+        """The name of parrot's own Juju model, or None if it cannot name one."""
         if self.why_unnamed:
             return None
         prefix = self.suite.prefix if self._is_prefixed else None
         return self.suite.model_after(prefix) if prefix else self.suite.model
 
     def as_written_in(self, charm_path: Path) -> Self:
-        return replace(self, offer=replace(self.offer, sources=sources_of(charm_path, self.suite)))
+        """Return the invocation for the suite's sources in this folder, which a fix may change."""
+        return replace(self, info=replace(self.info, sources=sources_of(charm_path, self.suite)))
 
     def tagged(self, tag: str) -> Self:
+        """Return the invocation with this tag in the name of its Juju model."""
         return replace(self, suite=replace(self.suite, tag=tag))
 
     @property
-    def can_be_told(self) -> Told:
-        """The most that a run can be told, and by its source still test what bare tox would."""
-        sources = self.offer.sources
-        if not self.their_model and depends_on(sources, self._model_options, is_a_flag=False):
-            return Told.NOTHING
+    def safe_model_options(self) -> ModelOptions:
+        """The most options with which the suite, going by its source, tests all that it would."""
+        sources = self.info.sources
+        if not self.users_model and depends_on(sources, self._model_options, is_a_flag=False):
+            return ModelOptions.NONE
         if not self._keep_options:
-            return Told.NAME
+            return ModelOptions.NAME
         may_differ = (
             depends_on(sources, self._keep_options, is_a_flag=True)
             # A skip in a run that was told to keep would call for a second run.
             or any(re.search(_SKIPS, source) for source in sources[:1])
             # A Juju model with a name of the suite's own would be kept too, for the next run.
-            or self.offer.mentions(r"""add_model\(\s*(model=)?["']""")
+            or self.info.mentions(r"""add_model\(\s*(model=)?["']""")
         )
-        return Told.NAME if may_differ else Told.NAME_AND_KEEP
+        return ModelOptions.NAME if may_differ else ModelOptions.NAME_AND_KEEP
 
-    def after_a_skip(self, told: Told) -> Told:
-        """What to tell the next run, if code outside the charm may have skipped a test for this."""
-        is_a_plugins = not self.stated.model_option and not self.offer.mentions("--(juju-)?model")
-        if told is Told.NAME and is_a_plugins and not self.their_model:
-            return told if self.offer.mentions(_SKIPS) else Told.NOTHING
-        return min(told, Told.NAME)
+    def after_a_skip(self, level: ModelOptions) -> ModelOptions:
+        """Return the options for the next run, after one in which these may have caused a skip."""
+        option_is_a_plugins = not self.stated.model_option and not self.info.mentions(
+            "--(juju-)?model"
+        )
+        if level is ModelOptions.NAME and option_is_a_plugins and not self.users_model:
+            return level if self.info.mentions(_SKIPS) else ModelOptions.NONE
+        return min(level, ModelOptions.NAME)
 
     @property
-    def their_model(self) -> str | None:
+    def users_model(self) -> str | None:
         """The Juju model that the env's command, or an argument after `--`, names."""
         for option in reversed(self._model_options):
-            if values := _values_of([option], self._given):
+            values = _values_of([option], self._given)
+            if values:
                 is_a_prefix = self._is_prefixed and option == "--juju-model"
                 return self.suite.model_after(values[-1]) if is_a_prefix else values[-1]
         return None
 
     @property
     def controller(self) -> str:
-        """Empty for the current one."""
+        """The controller that the arguments name, or empty for the current one."""
         return next(reversed(_values_of(_CONTROLLER, self._given)), "")
 
     @property
     def wants_the_model_made(self) -> bool:
-        """False if the suite adds it, or is given settings for it."""
+        """Whether parrot adds the Juju model, as it does unless the suite is set up to."""
         return not (
-            self.offer.mentions(_ADDS_A_MODEL) or _values_of(_SHAPES_A_NEW_MODEL, self._given)
+            self.info.mentions(_ADDS_A_MODEL) or _values_of(_SHAPES_A_NEW_MODEL, self._given)
         )
 
     @property
     def wants_the_runners_arch(self) -> bool:
-        """pytest-jubilant 2 gives that constraint to a Juju model that it adds itself."""
+        """Whether the Juju model needs the arch constraint that pytest-jubilant 2 sets."""
         return self._is_prefixed
 
     def names(self, model: str) -> bool:
-        """Whether the suite's source, or one of its arguments, has that Juju model's name."""
-        given = [self.their_model or "", *self._given]
+        """Return whether the suite's source, or one of its arguments, names that Juju model."""
+        given = [self.users_model or "", *self._given]
         is_given = any(re.split("[=:]", word)[-1] == model for word in given)
-        return is_given or self.offer.mentions(f"""["':]{re.escape(model)}["']""")
+        return is_given or self.info.mentions(f"""["':]{re.escape(model)}["']""")
 
     @property
     def uses_the_current_model(self) -> bool:
-        """Whether the suite may deploy there when it is not told where to."""
+        """Whether the suite may deploy to the current Juju model when it is given none."""
         if any(word.startswith("--use-existing") for word in self._given):
             return True
-        has_a_plugins = self.offer.options >= JUBILANT_2 or self.offer.options >= JUBILANT_1
-        makes_its_own = self.offer.mentions(f"temp_model|{_ADDS_A_MODEL}") or (
-            has_a_plugins and not self.offer.mentions(r"Juju\(|Model\(")
+        has_a_plugin = self.info.options >= JUBILANT_2 or self.info.options >= JUBILANT_1
+        makes_its_own = self.info.mentions(f"temp_model|{_ADDS_A_MODEL}") or (
+            has_a_plugin and not self.info.mentions(r"Juju\(|Model\(")
         )
         return not makes_its_own
 
     @property
     def takes_the_build(self) -> bool:
         """Whether the suite is known to deploy the build that it is given."""
-        reads_the_variable = self.offer.mentions("""["']CHARM_PATH["']""")
-        return bool(self._charm_options) or (reads_the_variable and self.offer.passes("CHARM_PATH"))
+        reads_the_variable = self.info.mentions("""["']CHARM_PATH["']""")
+        return bool(self._charm_options) or (reads_the_variable and self.info.passes("CHARM_PATH"))
 
     @property
     def own_options(self) -> list[str]:
+        """The options that parrot itself gives the suite."""
         return [*self._model_options, *self._keep_options, *self._charm_options]
 
     def without(self, refused: Iterable[str]) -> Self:
-        """After pytest has refused these. The other pytest-jubilant's options may do instead."""
+        """Return the invocation without these options, and with the other pytest-jubilant's."""
         refused = frozenset(refused)
-        if wrong := sorted(refused.intersection(self._stated_options)):
+        wrong = sorted(refused.intersection(self._stated_options))
+        if wrong:
             raise SetupError(f"[tool.parrot] names {wrong[0]}, which the suite does not take")
-        options = self.offer.options
+        options = self.info.options
         if refused & JUBILANT_2:
             options |= JUBILANT_1
         elif refused & JUBILANT_1:
             options |= JUBILANT_2
         return replace(
-            self, offer=replace(self.offer, options=options), refused=self.refused | refused
+            self, info=replace(self.info, options=options), refused=self.refused | refused
         )
 
-    def posargs(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> list[str]:
-        files = [str(self.suite.path)] if self.offer.needs_the_path else []
+    def posargs(
+        self, build: Path | None, level: ModelOptions = ModelOptions.NAME_AND_KEEP
+    ) -> list[str]:
+        """Return tox's posargs, which select the suite's file and give it the options."""
+        files = [str(self.suite.path)] if self.info.needs_the_path else []
         for namesake in () if self.suite.is_ambiguous else self.suite.namesakes:
             files += ["--ignore", str(namesake)]
-        return [*files, *self.options(build, told)]
+        return [*files, *self.options(build, level)]
 
-    def options(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> list[str]:
-        """Parrot's own come last, where they win."""
-        expressions, words = _without_keywords(self.extra)  # a second -k would replace the first
+    def options(
+        self, build: Path | None, level: ModelOptions = ModelOptions.NAME_AND_KEEP
+    ) -> list[str]:
+        """Return pytest's options. Parrot's own come last, where they win."""
+        expressions, words = _without_keywords(self.extra)  # A second -k would replace the first.
         chosen = [self.suite.file, *(f"({each})" for each in expressions)]
         given = build_among(self.extra, self.suite.charm_name, self.stated)
         if build and given:
@@ -189,32 +202,38 @@ class Invocation:
         elif build:
             # With `=`, or pytest takes the file for a test path, and looks there for its settings.
             words += [f"{each}={build}" for each in self._charm_options if each.startswith("-")]
-        for name, value in self._for_the_model(told):
+        for name, value in self._for_the_model(level):
             if name.startswith("-"):
                 words += filter(None, (name, value))
         return ["-k", " and ".join(chosen), *words]
 
-    def variables(self, build: Path | None, told: Told = Told.NAME_AND_KEEP) -> dict[str, str]:
-        pairs = self._for_the_model(told)
+    def variables(
+        self, build: Path | None, level: ModelOptions = ModelOptions.NAME_AND_KEEP
+    ) -> dict[str, str]:
+        """Return the variables that take the place of options."""
+        pairs = self._for_the_model(level)
         if build:
             pairs += [(name, str(build)) for name in ("CHARM_PATH", *self._charm_options)]
         return {name: value or "1" for name, value in pairs if not name.startswith("-")}
 
-    def _for_the_model(self, told: Told) -> list[tuple[str, str | None]]:
-        """A Juju model with no known name is not kept, since nothing could clean it up."""
-        if not self.model or told is Told.NOTHING:
+    def _for_the_model(self, level: ModelOptions) -> list[tuple[str, str | None]]:
+        """Return the options for the Juju model, each with its value.
+
+        A Juju model with no known name is not kept, since nothing could clean it up.
+        """
+        if not self.model or level is ModelOptions.NONE:
             return []
         prefix = self.suite.prefix if self._is_prefixed else None
         names = [
             (option, prefix if prefix and option == "--juju-model" else self.model)
             for option in self._model_options
         ]
-        keep = self._keep_options if told is Told.NAME_AND_KEEP else ()
+        keep = self._keep_options if level is ModelOptions.NAME_AND_KEEP else ()
         return [*names, *((option, None) for option in keep)]
 
     @property
     def _model_options(self) -> list[str]:
-        """All of them: with two plugins installed, a suite may use either one's fixture."""
+        """Every option for the name. With two plugins, a suite may use either one's fixture."""
         return self._chosen(self.stated.model_option, _MODEL)
 
     @property
@@ -223,20 +242,21 @@ class Invocation:
 
     @property
     def _charm_options(self) -> list[str]:
-        """None where the env gives one itself, since a suite may count the files it is given."""
+        """The option for the build, unless the env gives it, since a suite may count the files."""
         options = self._chosen(self.stated.charm_option, _CHARM)
-        return [] if _values_of(options, self.offer.env_args) else options[:1]
+        return [] if _values_of(options, self.info.env_args) else options[:1]
 
     def _chosen(self, stated: str | None, usual: Sequence[str]) -> list[str]:
+        """Return the option that the charm states, or else the usual ones that the suite takes."""
         if stated is None:
-            return [each for each in usual if each in self.offer.options - self.refused]
-        can_be_given = self.offer.takes_posargs or not stated.startswith("-")
+            return [each for each in usual if each in self.info.options - self.refused]
+        can_be_given = self.info.takes_posargs or not stated.startswith("-")
         return [stated] if stated and can_be_given else []
 
     @property
     def _is_prefixed(self) -> bool:
         """Whether --juju-model is pytest-jubilant 2's, and so only the start of the name."""
-        known = {*self._keep_options, *self.offer.options}
+        known = {*self._keep_options, *self.info.options}
         return "--juju-model" in self._model_options and "--no-juju-teardown" in known
 
     @property
@@ -245,11 +265,11 @@ class Invocation:
 
     @property
     def _given(self) -> list[str]:
-        return [*self.offer.env_args, *self.extra]
+        return [*self.info.env_args, *self.extra]
 
 
 def build_among(args: Sequence[str], charm_name: str, stated: CharmSettings) -> str | None:
-    """The packed charm that these arguments name. Of several, the one with the charm's name."""
+    """Return the packed charm that the arguments name. Of several, it has the charm's name."""
     values = _values_of([*_CHARM, *filter(None, [stated.charm_option])], args)
     files = [value for value in values if value.endswith(".charm")]
     own = [file for file in files if Path(file).stem.partition("_")[0] == charm_name]
@@ -257,7 +277,7 @@ def build_among(args: Sequence[str], charm_name: str, stated: CharmSettings) -> 
 
 
 def _without_keywords(args: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The expressions of -k, and the other arguments."""
+    """Split arguments into the expressions of -k and the others."""
     expressions, others, words = [], [], iter(args)
     for word in words:
         if word.startswith("-k"):
@@ -275,9 +295,4 @@ def _with_build(word: str, given: str, build: Path) -> str:
 
 
 def _values_of(options: Sequence[str], args: Sequence[str]) -> list[str]:
-    values = []
-    for word, following in zip(args, [*args[1:], ""], strict=False):
-        option, equals, value = word.partition("=")
-        if option in options:
-            values.append(value if equals else following)
-    return [value for value in values if value]
+    return [value for value in option_values(args, *options) if value]

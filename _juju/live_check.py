@@ -1,4 +1,4 @@
-"""An integration suite as a check: its result also depends on a live Juju model.
+"""Run an integration suite as a check, whose result also depends on a live Juju model.
 
 A green run uses this, so it imports only the standard library until healing begins.
 """
@@ -21,27 +21,29 @@ from parrot._checks.check import Check
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_run
 from parrot._checks.tox import Tox
-from parrot._juju import snap
 from parrot._juju.evidence import NOT_COLLECTED, collect_evidence, not_collected
 from parrot._juju.invocation import Invocation, build_among
-from parrot._juju.offer import Offer, find_offer
-from parrot._juju.placement import Placement
-from parrot._juju.runner import Start, SuiteRunner
+from parrot._juju.juju_cli import snap_readable_build, snap_readable_folder
+from parrot._juju.model_allocator import ModelAllocator
 from parrot._juju.suite import NO_SPREAD, Suite, has_spread
-from parrot._workspace.change import Fix
+from parrot._juju.suite_inspection import SuiteInfo, inspect_suite
+from parrot._juju.suite_runner import Start, SuiteRunner
 
 if TYPE_CHECKING:
     from parrot._juju.staging import Staging
+    from parrot._workspace.change import Fix
     from parrot._workspace.workspace import Workspace
 
 
 class LiveCheck(Check):
+    """A check that runs one suite in the env `integration`."""
+
     patience = 4 * 3600.0
-    needs_tests = True  # an integration run gates a release
+    needs_tests = True  # An integration run gates a release.
     runner: SuiteRunner
-    """While the check is open."""
+    """Set while the check is open."""
     staging: "Staging"
-    """While it is being healed."""
+    """Set while the check is being healed."""
 
     def __init__(self, charm: Charm, suite_name: str, tox: Tox, extra: Sequence[str] = ()) -> None:
         super().__init__(charm, Collection.ITEST, tox)
@@ -52,15 +54,15 @@ class LiveCheck(Check):
         self._stated = CharmSettings.before_the_check(charm.path)
         given = build_among(extra, charm.name, self._stated)
         self.ci_build = _ci_build(charm, given, tox.environ)
-        """The build that would be published."""
+        """The packed charm that CI has built, and would publish."""
         self._given_build = self.ci_build
         self.commands: list[str] = []
-        """Those with which an LLM has changed the Juju model."""
+        """The commands with which an LLM has changed the Juju model."""
         self._not_collected: str | None = None
-        """Of the first failure."""
+        """A note on the evidence that the first failure lacks, or None before that failure."""
         self._is_trying_out = self._has_run = False
         self._awaits_healing = False
-        """The first run was red, and this process has not looked at the failure."""
+        """True if the first run was red, and this process has not looked at the failure."""
 
     @override
     @contextmanager
@@ -68,46 +70,48 @@ class LiveCheck(Check):
         with ExitStack() as stack:
             if self.ci_build:
                 environ = self.tox.environ
-                self.ci_build = stack.enter_context(snap.readable_build(self.ci_build, environ))
+                self.ci_build = stack.enter_context(snap_readable_build(self.ci_build, environ))
                 self.tox = self.tox._replace(environ={**environ, "CHARM_PATH": str(self.ci_build)})
-            invocation = Invocation(self._suite, self._offer(has_run), self._stated, self._extra)
-            if self._extra and not invocation.offer.takes_posargs:
+            invocation = Invocation(
+                self._suite, self._inspect_suite(has_run), self._stated, self._extra
+            )
+            if self._extra and not invocation.info.takes_posargs:
                 raise SetupError(
                     f"the arguments after -- would not reach pytest; add {{posargs}} to the "
                     f"command of the env {self.env}"
                 )
             if has_spread(self.charm.path):
                 say(f"{NO_SPREAD}: it runs tox -e {self.env}, with no set-up from spread.yaml")
-            self.runner = SuiteRunner(Placement(invocation, self.tox.environ))
+            self.runner = SuiteRunner(ModelAllocator(invocation, self.tox.environ))
             self._has_run = has_run
             try:
                 yield
             finally:
-                self.runner.placement.release(is_handed_on=self._awaits_healing)
+                self.runner.allocator.release(is_handed_on=self._awaits_healing)
 
-    def _offer(self, has_run: bool) -> Offer:
+    def _inspect_suite(self, has_run: bool) -> SuiteInfo:
         if not has_run:
-            return find_offer(self.tox, self._suite)
+            return inspect_suite(self.tox, self._suite)
         # The checkout's env is left as that run left it, with the logs that hold its seeds.
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-            return find_offer(self.tox._replace(workdir=Path(workdir)), self._suite)
+            return inspect_suite(self.tox._replace(workdir=Path(workdir)), self._suite)
 
     @override
-    def run_as_asked(self, *, echo: bool) -> Finished:
+    def run_in_checkout(self, *, echo: bool) -> Finished:
         finished = self.runner.first(self._start(self.tox, None, echo), self.ci_build)
         if not finished.ok:
             self.runner.recreate_the_failure(self._start(self.tox, None, False), self.ci_build)
         if not self.is_green(finished):
             finished.stderr.rewound().seek(0, os.SEEK_END)
-            finished.stderr.write(self.runner.placement.signature.encode())
+            finished.stderr.write(self.runner.allocator.handover_line.encode())
             self._awaits_healing = True
         return finished
 
     @override
     def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
-        start, placement = self._start(tox, timeout, echo), self.runner.placement
+        start, allocator = self._start(tox, timeout, echo), self.runner.allocator
         # A fix to the suite may have made it depend on an option.
-        placement.invocation = placement.invocation.as_written_in(tox.charm_path)
+        allocator.invocation = allocator.invocation.as_written_in(tox.charm_path)
 
         def staged(posargs: list[str], variables: dict[str, str]) -> Finished:
             self.staging.before_a_run()
@@ -117,8 +121,8 @@ class LiveCheck(Check):
         return run(staged, self.staging.build)
 
     @contextmanager
-    def trying_out(self, fix: Fix, version: object) -> Iterator[None]:
-        """Within this, a run reuses the kept Juju model. That is quick, and proves nothing."""
+    def trying_out(self, fix: "Fix", version: object) -> Iterator[None]:
+        """Make the runs in this block reuse the kept Juju model, which is quick and no proof."""
         self.staging.stage(fix, version)
         self.staging.refresh()
         self._is_trying_out = True
@@ -143,21 +147,22 @@ class LiveCheck(Check):
 
     @override
     def failure(self, log: Log, redact: Redactor) -> Failure:
-        """With the Juju model's state, taken now because the next attempt resets it."""
+        """Return the failure with the Juju model's state, which the next attempt will reset."""
         self._awaits_healing = False
         if self._has_run and self._not_collected is None:
-            self.runner.placement.take_over(log.output)
-        if live := self.runner.placement.last_used:
+            self.runner.allocator.take_over(log.output)
+        live = self.runner.allocator.last_used
+        if live:
             evidence = collect_evidence(live, redact)
         else:
-            evidence = not_collected(redact(self.runner.placement.why_unseen))
+            evidence = not_collected(redact(self.runner.allocator.why_no_model))
         if self._not_collected is None:
             self._not_collected = evidence.sections.get(NOT_COLLECTED, "")
         return Failure(log, evidence)
 
     @override
     def scratch_parent(self) -> Path:
-        return snap.readable_folder(self.tox.environ)
+        return snap_readable_folder(self.tox.environ)
 
     @override
     @contextmanager
@@ -165,7 +170,7 @@ class LiveCheck(Check):
         from parrot._juju.staging import Staging
 
         of_the_env = build_among(
-            self.runner.invocation.offer.env_args, self.charm.name, self._stated
+            self.runner.invocation.info.env_args, self.charm.name, self._stated
         )
         stale = [self.charm.path / path for path in (self._given_build, of_the_env) if path]
         self.staging = Staging(self.runner, workspace, self.ci_build, stale)
@@ -179,12 +184,12 @@ class LiveCheck(Check):
         self.staging.reset()
 
     @override
-    def deploy(self, fix: Fix, version: object) -> None:
+    def deploy(self, fix: "Fix", version: object) -> None:
         self.staging.stage(fix, version)
 
     @override
-    def why_not_proof(self, fix: Fix) -> str | None:
-        if self.commands and not fix:  # which may have reached beyond the Juju model
+    def why_not_proof(self, fix: "Fix") -> str | None:
+        if self.commands and not fix:  # They may have reached beyond the Juju model.
             return "it passes only after changes to the live Juju model, which no file holds"
         return self.staging.why_not_proof(fix)
 
@@ -205,16 +210,18 @@ class LiveCheck(Check):
 
     @override
     def names_of_this_run(self) -> list[str]:
-        return self.runner.placement.names
+        return self.runner.allocator.names
 
     @override
     def destroy(self) -> None:
-        for name in self.runner.placement.reservations.destroy_own():
+        for name in self.runner.allocator.destroy_own():
             say(f"destroyed the Juju model {name}")
 
 
 def _ci_build(charm: Charm, argument: str | None, environ: Mapping[str, str]) -> Path | None:
-    if not (given := argument or environ.get("CHARM_PATH")):
+    """Return the build that the arguments or CHARM_PATH name, or None if they name none."""
+    given = argument or environ.get("CHARM_PATH")
+    if not given:
         return None
     # tox runs in the charm's folder, so a relative path is first looked for there.
     for path in (charm.path / given, Path(given)):

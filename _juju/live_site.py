@@ -1,4 +1,4 @@
-"""A Site with a live Juju model. It records the commands that may change that model."""
+"""Carry out the LLM's tools that act on an integration suite and its Juju model."""
 
 import re
 import shlex
@@ -10,11 +10,10 @@ from parrot._checks.checkers import BY_NAME
 from parrot._checks.reruns import Reruns
 from parrot._gate import llm_commands
 from parrot._gate.site import Site
-from parrot._juju.invocation import Told
-from parrot._juju.juju_guard import juju_argv
-from parrot._juju.kubectl_guard import kubectl_argv, parse_kinds
+from parrot._juju.command_guards import juju_argv, kubectl_argv, parse_kinds
+from parrot._juju.invocation import ModelOptions
+from parrot._juju.juju_cli import COMMAND_TIMEOUT, LiveModel
 from parrot._juju.live_check import LiveCheck
-from parrot._juju.model import COMMAND_TIMEOUT, LiveModel
 
 _OTHER_MODEL = re.compile(
     r"--(juju-|model|controller|cloud|switch|use-existing|no-(juju-)?(setup|teardown))"
@@ -23,12 +22,15 @@ _OTHER_MODEL = re.compile(
 
 @dataclass(kw_only=True)
 class LiveSite(Site):
+    """A Site with a live Juju model, which records the commands that may change that model."""
+
     check: LiveCheck
     reruns: Reruns
 
     @property
     def _live(self) -> LiveModel:
-        if not (live := self.check.runner.live):
+        live = self.check.runner.live
+        if not live:
             raise Refused(
                 "parrot has no Juju model of the suite's to look at; "
                 "work from the log, and use retry_test, which deploys afresh"
@@ -41,7 +43,8 @@ class LiveSite(Site):
 
     def run_kubectl(self, cmd: str) -> str:
         live = self._live
-        if (status := live.status()) and not status.is_kubernetes:
+        status = live.status()
+        if status and not status.is_kubernetes:
             raise Refused(
                 "this Juju model has machines, and no pods; use run_juju_cmd, "
                 "as in: exec --unit app/0 -- journalctl -n 50"
@@ -77,18 +80,18 @@ class LiveSite(Site):
         return f"The suite {verdict}{check.what_was_tested()}.\n{rerun.log.output}"
 
     def run_pytest(self, cmd: str) -> str:
-        """pytest in the integration env, held to the kept Juju model."""
+        """Run pytest in the integration env, on the kept Juju model."""
         runner, staging = self.check.runner, self.check.staging
         own = runner.invocation.own_options
         if _OTHER_MODEL.search(cmd) or any(w.partition("=")[0] in own for w in cmd.split()):
             raise Refused("parrot chooses the Juju model and the build; leave out those flags")
         if not runner.live:
-            runner.placement.start_afresh()
+            runner.allocator.start_afresh()
         if runner.live and self.fix_so_far():
             runner.live.is_changed = True
-        told = Told.NAME_AND_KEEP if runner.live else Told.NOTHING
-        flags = runner.invocation.options(self.check.ci_build, told)
-        variables = runner.invocation.variables(self.check.ci_build, told)
+        level = ModelOptions.NAME_AND_KEEP if runner.live else ModelOptions.NONE
+        flags = runner.invocation.options(self.check.ci_build, level)
+        variables = runner.invocation.variables(self.check.ci_build, level)
         with self.discarding_writes():
             staging.builds.before_a_run(self.fix_so_far(), None)
             pytest = [BY_NAME["pytest"]]

@@ -12,7 +12,7 @@ class Unit:
     name: str
     entry: Entry
     machine: str
-    """A subordinate's is its principal's. Empty on Kubernetes."""
+    """The machine of the unit or of its principal, or empty on Kubernetes."""
 
     @property
     def app(self) -> str:
@@ -47,7 +47,7 @@ class Status:
 
     @property
     def obeys_force_units(self) -> bool:
-        """Juju 4 takes the flag, and does nothing with it."""
+        """Whether `refresh --force-units` works. Juju 4 takes the flag and ignores it."""
         return self.data.get("model", {}).get("version", "3.").startswith(("2.", "3."))
 
     @property
@@ -55,17 +55,17 @@ class Status:
         return self.data.get("applications") or {}
 
     def apps_of(self, charm_name: str) -> dict[str, Entry]:
-        """The charm's own applications, which rarely carry its name."""
+        """Return the charm's own applications, which rarely carry its name."""
         return {n: app for n, app in self.apps.items() if app.get("charm-name") == charm_name}
 
     def local_apps_of(self, charm_name: str) -> dict[str, Entry]:
-        """Those from a packed file. One from Charmhub would never get a fix on a fresh run."""
+        """Return the charm's applications that were deployed from a file, and not from Charmhub."""
         ours = self.apps_of(charm_name)
         return {n: app for n, app in ours.items() if app.get("charm-origin") == "local"}
 
     @property
     def units(self) -> list[Unit]:
-        """A subordinate's units stand under those of its principals, and not its application."""
+        """All units. Juju lists a subordinate's under its principals, and not its application."""
         found = []
         for app in self.apps.values():
             for name, entry in (app.get("units") or {}).items():
@@ -79,7 +79,7 @@ class Status:
 
     @property
     def broken_machines(self) -> dict[str, str]:
-        """Each machine or container that did not start or is down, with what is wrong."""
+        """The machines and containers that did not start or are down, each with what is wrong."""
         broken = {}
         for name, entry in _with_containers(self.data.get("machines") or {}):
             states = [entry.get(key, {}) for key in ("machine-status", "juju-status")]
@@ -90,8 +90,9 @@ class Status:
         return broken
 
     def has_refreshed(self, app: str, before: "Status") -> bool:
+        """Return whether all of an application's units have settled on a newer charm."""
         charm = self.apps.get(app, {}).get("charm")
-        if charm in (None, before.apps[app].get("charm")):  # each upload gets a new revision
+        if charm in (None, before.apps[app].get("charm")):  # Each upload gets a new revision.
             return False
         return all(
             unit.entry.get("upgrading-from") in (None, "", charm)

@@ -12,4 +12,7 @@ CHECKERS: tuple[Checker, ...] = tuple(
 BY_NAME: dict[str, Checker] = {name: checker for checker in CHECKERS for name in checker.names}
 LOCK_FILES = tuple(checker.lock.file for checker in CHECKERS if checker.lock)
 PINNED_NAMES = tuple(name for name, checker in BY_NAME.items() if not checker.lock)
-"""Of the checkers that a charm pins and configures. A locking tool's table lists dependencies."""
+"""The names under which a charm pins and configures its checkers.
+
+Locking tools are left out, since their tables list dependencies.
+"""

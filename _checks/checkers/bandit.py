@@ -1,4 +1,4 @@
-"""bandit, which looks for insecure code."""
+"""Describe bandit, which looks for insecure code."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

@@ -1,4 +1,4 @@
-"""black, the formatter."""
+"""Describe black, the formatter."""
 
 from parrot._checks.checker import HUNK, PATH, PLACE, Checker, Pattern, Role, unformatted, without
 

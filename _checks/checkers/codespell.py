@@ -1,4 +1,4 @@
-"""codespell. Parrot makes its corrections itself, since `--write-changes` rewrites names too."""
+"""Describe codespell. Parrot corrects words itself, since `--write-changes` rewrites names too."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

@@ -1,4 +1,4 @@
-"""coverage, on its own or as pytest-cov."""
+"""Describe coverage, on its own or as pytest-cov."""
 
 from parrot._checks.checker import Checker, LLMUse, Pattern, Role
 from parrot._checks.checkers.pytest import FORBIDDEN

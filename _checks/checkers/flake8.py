@@ -1,4 +1,4 @@
-"""flake8, and pflake8, which is flake8 with its settings in pyproject.toml."""
+"""Describe flake8, and pflake8, which is flake8 with its settings in pyproject.toml."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 from parrot._checks.checkers.pydocstyle import LAYOUT_CODES

@@ -1,4 +1,4 @@
-"""isort, which orders imports."""
+"""Describe isort, which orders imports."""
 
 from parrot._checks.checker import HUNK, Checker, LLMUse, Role, unformatted, without
 

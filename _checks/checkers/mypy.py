@@ -1,4 +1,4 @@
-"""mypy, the type checker."""
+"""Describe mypy, the type checker."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

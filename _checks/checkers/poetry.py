@@ -1,4 +1,4 @@
-"""poetry's check of poetry.lock: `poetry check --lock`, which `poetry install` also makes."""
+"""Describe `poetry check --lock`, whose check of poetry.lock `poetry install` also makes."""
 
 from parrot._checks.checker import STALE_LOCK, Args, Checker, LLMUse, Lock, Pattern, Role
 
@@ -11,7 +11,7 @@ def _is_check(args: Args) -> bool:
 
 
 def _refresh(version: str) -> Args:
-    """poetry 1 upgrades everything unless told not to, and poetry 2 lacks the option."""
+    """Return arguments that upgrade nothing. poetry 1 needs an option that poetry 2 lacks."""
     return ["lock", "--no-update"] if "version 1." in version else ["lock"]
 
 

@@ -1,4 +1,4 @@
-"""pre-commit. Its hooks fix files as they check them, and the rule check_autofix keeps that."""
+"""Describe pre-commit, whose hooks fix files as they check. The rule check_autofix keeps that."""
 
 from parrot._checks.checker import Checker, LLMUse, Pattern, Role
 

@@ -1,4 +1,4 @@
-"""pydocstyle, which checks docstrings."""
+"""Describe pydocstyle, which checks docstrings."""
 
 from parrot._checks.checker import PLACE, Checker, Pattern, Role
 

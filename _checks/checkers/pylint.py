@@ -1,4 +1,4 @@
-"""pylint."""
+"""Describe pylint, the linter."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

@@ -1,4 +1,4 @@
-"""pyproject-fmt, which lays out pyproject.toml."""
+"""Describe pyproject-fmt, which formats pyproject.toml."""
 
 from parrot._checks.checker import HUNK, Checker, Role, unformatted, without
 

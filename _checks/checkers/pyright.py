@@ -1,4 +1,4 @@
-"""pyright, the type checker."""
+"""Describe pyright, the type checker."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

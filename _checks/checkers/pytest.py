@@ -1,4 +1,4 @@
-"""pytest. Its output is too varied for patterns, so pytest_output.py parses it."""
+"""Describe pytest. Its output is too varied for patterns, so pytest_output.py parses it."""
 
 from parrot._checks.checker import Checker, LLMUse, Role
 

@@ -1,4 +1,4 @@
-"""ruff: `ruff check` and `ruff format`."""
+"""Describe `ruff check` and `ruff format`."""
 
 from parrot._checks.checker import (
     HUNK,
@@ -22,7 +22,7 @@ _GLOBAL_WITH_VALUE = {"--config", "--color"}
 
 
 def _is_format(args: Args) -> bool:
-    """Global options may come before the subcommand, and old versions need none to check."""
+    """Return whether the subcommand is `format`. Global options may come before it."""
     for index, arg in enumerate(args):
         is_value = index > 0 and args[index - 1] in _GLOBAL_WITH_VALUE
         if not arg.startswith("-") and not is_value:
@@ -31,7 +31,7 @@ def _is_format(args: Args) -> bool:
 
 
 def with_options(args: Args, *options: str) -> Args:
-    """ruff refuses an option that is given twice, and takes none after `--`."""
+    """Add options to ruff's arguments. It refuses one that is repeated or follows `--`."""
     end = args.index("--") if "--" in args else len(args)
     return [*args[:end], *(option for option in options if option not in args), *args[end:]]
 

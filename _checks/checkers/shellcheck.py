@@ -1,4 +1,4 @@
-"""shellcheck, which checks shell scripts."""
+"""Describe shellcheck, which checks shell scripts."""
 
 from parrot._checks.checker import LINE, PLACE, Checker, Pattern, Role
 

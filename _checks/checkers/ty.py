@@ -1,4 +1,4 @@
-"""ty, the type checker."""
+"""Describe ty, the type checker."""
 
 from parrot._checks.checker import PLACE, Checker, LLMUse, Pattern, Role
 

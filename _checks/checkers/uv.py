@@ -1,4 +1,4 @@
-"""uv's check of uv.lock: `uv lock --check`, or `--locked` on any command."""
+"""Describe uv's check of uv.lock, which is `uv lock --check`, or `--locked` on any command."""
 
 from parrot._checks.checker import STALE_LOCK, Args, Checker, LLMUse, Lock, Pattern, Role
 

@@ -118,6 +118,7 @@ def test_every_checker_has_a_case():
     assert {expected[0] for _, _, expected in CASES} == {checker.name for checker in CHECKERS}
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(("command", "before", "expected"), CASES, ids=[case[0] for case in CASES])
 def test_a_checkers_finding_is_labelled_however_it_is_called_and_its_fix_works(
     tmp_path, shell, command, before, expected
@@ -152,6 +153,7 @@ def findings(tmp_path, shell, command, variables=""):
     return found
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("command", "variables", "options", "codes"),
     [
@@ -174,6 +176,7 @@ def test_a_warning_is_no_finding_of_plain_pyright(tmp_path):
     assert parsed(tmp_path, under_tox("pyright src", output, tmp_path)).diagnostics == ()
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize("options", ["", "-t py312", "-t py310 -t py312"])
 def test_a_file_that_black_cannot_parse_is_named_with_its_line(tmp_path, shell, options):
     (found,) = findings(tmp_path, shell, f"black --check {options} unparsed")

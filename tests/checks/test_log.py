@@ -1,5 +1,6 @@
 """The parsers, on what the real tools print."""
 
+import os
 import subprocess
 
 import pytest
@@ -41,7 +42,11 @@ def parsed(tmp_path, text):
     return read_saved(tmp_path / "log", tmp_path, Redactor())
 
 
-@pytest.mark.parametrize("colour", [{}, {"FORCE_COLOR": "1"}], ids=["plain", "coloured"])
+@pytest.mark.parametrize(
+    "colour",
+    [pytest.param({}, marks=pytest.mark.matrix), {"FORCE_COLOR": "1"}],
+    ids=["plain", "coloured"],
+)
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -51,8 +56,16 @@ def parsed(tmp_path, text):
         ("ruff format --check src", ("src/a b.py", 4, "unformatted", "reformatted")),
         ("ruff format --check --diff src", ("src/a b.py", 1, "unformatted", "reformatted")),
         ("codespell src", ("src/a b.py", 3, "misspelling", "teh ==> the")),
-        ("pyright src", ("src/a b.py", 3, "reportAssignmentType", "not assignable")),
-        ("mypy src", ("src/a b.py", 3, "assignment", "Incompatible types")),
+        pytest.param(
+            "pyright src",
+            ("src/a b.py", 3, "reportAssignmentType", "not assignable"),
+            marks=pytest.mark.matrix,
+        ),
+        pytest.param(
+            "mypy src",
+            ("src/a b.py", 3, "assignment", "Incompatible types"),
+            marks=pytest.mark.matrix,
+        ),
         ("pytest tests", KEY_ERROR),
         ("pytest tests -v --tb=native", KEY_ERROR),
         ("pytest tests -q --tb=short", KEY_ERROR),
@@ -71,6 +84,7 @@ def test_each_tools_output_becomes_one_diagnostic(tmp_path, toolshed, command, e
         "PATH": f"{toolshed.bin('tools')}:/usr/bin:/bin",
         "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",
         "HOME": str(tmp_path),
+        "TMPDIR": os.environ["TMPDIR"],
     }
     done = subprocess.run(
         f"({command}) 2>&1", shell=True, cwd=tmp_path, env=env | colour, capture_output=True
@@ -110,9 +124,11 @@ def test_with_the_fixture(subtests):
 
 @pytest.mark.parametrize("flags", ["", "-v", "-q", "-rs", "--tb=no", "--tb=no -rN", "-q -s"])
 def test_subtests_are_counted_apart_from_tests(tmp_path, toolshed, flags):
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+
     def run(above, ports=(1, 2, 3, 4)):
         write_files(tmp_path, {"test_a.py": SUBTESTS.format(above=above, ports=ports)})
-        argv = [toolshed.bin("tools") / "python", "-B", "-m", "pytest", *flags.split()]
+        argv = [toolshed.bin("tools") / "pytest", *flags.split()]
         return parsed(tmp_path, subprocess.run(argv, cwd=tmp_path, capture_output=True).stdout)
 
     red, better, green = run(2), run(1), run(0)

@@ -19,7 +19,11 @@ def tox_in(folder, toolshed, name, **variables):
 
 @pytest.mark.parametrize(
     ("tox_name", "runner"),
-    [("tox", "virtualenv"), ("tox-uv", "uv-venv-runner"), ("tox-uv", "uv-venv-lock-runner")],
+    [
+        ("tox", "virtualenv"),
+        pytest.param("tox-uv", "uv-venv-runner", marks=pytest.mark.matrix),
+        pytest.param("tox-uv", "uv-venv-lock-runner", marks=pytest.mark.matrix),
+    ],
 )
 def test_a_fixer_gets_the_variables_that_tox_gives_a_command(tmp_path, toolshed, tox_name, runner):
     ini = f"""\
@@ -33,6 +37,7 @@ disallow_pass_env = PROBE_HIDDEN
 set_env =
     PROBE_SET = {{env_name}} = {{env:UNLISTED}}
     PYTHONHASHSEED = 1
+    VIRTUALENV_PIP = none
 commands = python ../dump.py
 """
     dump = "import json, os\njson.dump([os.getcwd(), dict(os.environ)], open('../seen', 'w'))\n"

@@ -585,6 +585,14 @@ def test_error_lines_are_bounded(parsed):
     assert len(lines) == 100 and len(lines[0]) < 2100
 
 
+def test_an_installer_that_fails_once_makes_the_check_flaky(world):
+    marker = world.folder / "failed"
+    script = f"test -e {marker} || {{ touch {marker}; cat error.txt >&2; false; }}\n"
+    ini = world.tox_ini().partition("[testenv:lint]")[0] + "[testenv:lint]\ncommands = sh once.sh\n"
+    world.seed({"tox.ini": ini, "once.sh": script, "error.txt": TRANSIENT["uv stall"]})
+    assert world.parrot("lint").outcome == (0, "flaky")
+
+
 @pytest.fixture(scope="module")
 def tools(tmp_path_factory):
     folder = tmp_path_factory.mktemp("tools")
@@ -613,6 +621,7 @@ def install(argv, folder, **env):
     )
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("target", "fault", "is_transient"),
     [
@@ -638,6 +647,7 @@ def test_todays_uv(tmp_path, index, is_retried, tools, target, fault, is_transie
     assert is_retried(done.stdout) is is_transient, done.stdout
 
 
+@pytest.mark.matrix
 @pytest.mark.parametrize(
     ("target", "fault", "is_transient"),
     [

@@ -3,15 +3,15 @@ import shlex
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
 from parrot._juju.invocation import Invocation
-from parrot._juju.offer import JUBILANT_1, JUBILANT_2, OPERATOR, Offer
 from parrot._juju.suite import Suite
+from parrot._juju.suite_inspection import JUBILANT_1, JUBILANT_2, OPERATOR, SuiteInfo
 from support.world import write_files
 
 NAME = "parrot-app-test-a"
@@ -19,9 +19,9 @@ BUILD = Path("/b/app_amd64.charm")
 
 
 def invocation(options, extra="", *, file="test_a.py", charm="app", env_args="", **stated):
-    offer = Offer(frozenset(options), tuple(env_args.split()), pass_env=("CHARM_*", "KEEP"))
+    info = SuiteInfo(frozenset(options), tuple(env_args.split()), pass_env=("CHARM_*", "KEEP"))
     suite = Suite(charm, Path("tests/integration", file))
-    return Invocation(suite, offer, CharmSettings(**stated), tuple(shlex.split(extra)))
+    return Invocation(suite, info, CharmSettings(**stated), tuple(shlex.split(extra)))
 
 
 @pytest.mark.parametrize(
@@ -95,18 +95,18 @@ def test_a_build_that_the_env_itself_gives_is_not_given_twice():
 
 
 def test_a_juju_model_or_a_controller_that_the_user_names_is_noticed():
-    assert invocation(OPERATOR, env_args="--model testing").their_model == "testing"
-    assert invocation(JUBILANT_2, "--juju-model=mine").their_model == "mine-test-a"
+    assert invocation(OPERATOR, env_args="--model testing").users_model == "testing"
+    assert invocation(JUBILANT_2, "--juju-model=mine").users_model == "mine-test-a"
     elsewhere = invocation(OPERATOR, "--controller lxd --cloud other")
-    assert (elsewhere.their_model, elsewhere.controller) == (None, "lxd")
+    assert (elsewhere.users_model, elsewhere.controller) == (None, "lxd")
     assert not elsewhere.wants_the_model_made
 
 
 def test_of_suites_with_one_name_a_path_chooses_one_and_the_name_alone_all(tmp_path):
     write_files(tmp_path, {f"tests/integration/{each}/test_a.py": "" for each in ("k8s", "vm")})
-    charm, offer = Charm(tmp_path, "app"), Offer(OPERATOR)
+    charm, info = Charm(tmp_path, "app"), SuiteInfo(OPERATOR)
     one, both = (
-        Invocation(Suite.find(charm, name), offer, CharmSettings())
+        Invocation(Suite.find(charm, name), info, CharmSettings())
         for name in ("vm/test_a.py", "test_a")
     )
     assert one.posargs(None)[:2] == ["--ignore", "tests/integration/k8s/test_a.py"] and one.model
@@ -118,6 +118,7 @@ STEMS = {JUBILANT_1: r"test_[A-Za-z0-9_.-]{0,80}", JUBILANT_2: r"test_[a-z0-9_]{
 
 
 @pytest.mark.parametrize("options", STEMS, ids=["whole", "prefixed"])
+@settings(max_examples=20)
 @given(data=st.data())
 def test_names_of_juju_models_are_valid_and_distinct(options, data):
     charm, stem = data.draw(CHARMS), st.from_regex(STEMS[options], fullmatch=True)

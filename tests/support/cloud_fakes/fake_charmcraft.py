@@ -4,24 +4,23 @@ import argparse
 import json
 import shutil
 import subprocess
-import sys
 import tempfile
 import zipfile
 from pathlib import Path
 
-from juju_flags import fail
+import yaml
+
+from support.cloud_fakes.juju_flags import fail
 
 
 def lxc(state, args):
     if args != ["profile", "show", "default"]:
         fail("unknown command", 2)
     disk = "\n  root:\n    path: /\n    pool: default\n    type: disk" if state["lxd"] else " {}"
-    print(f"name: default\ndevices:{disk}\nused_by: []")
+    return f"name: default\ndevices:{disk}\nused_by: []"
 
 
 def charmcraft(state, args):
-    import yaml
-
     parser = argparse.ArgumentParser(allow_abbrev=False)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("clean").set_defaults(project_dir=".", platform=None)
@@ -31,7 +30,7 @@ def charmcraft(state, args):
     pack.add_argument("--platform")
     pack.add_argument("--destructive-mode", action="store_true")
     given = parser.parse_args(args)
-    source = Path(given.project_dir).resolve()
+    source = Path(state["cwd"], given.project_dir).resolve()
     if not (source / "charmcraft.yaml").is_file():
         fail("Project file 'charmcraft.yaml' not found")
     meta = yaml.safe_load((source / "charmcraft.yaml").read_text())
@@ -63,7 +62,6 @@ def build(source, meta, platform, pulled):
         packed.writestr("manifest.yaml", json.dumps(manifest))
         for path, text in pulled.items():
             packed.writestr(path, text)
-    print(f"Packed {name}", file=sys.stderr)
 
 
 def describe(source):

@@ -3,21 +3,21 @@
 A deployed charm really runs: its packed source handles config-changed under ops.testing.
 """
 
+import functools
 import json
 import re
-import tempfile
-import traceback
+import subprocess
 import uuid
 import zipfile
 from pathlib import Path
 
-from juju_flags import fail, parse
-from juju_status import status_of
+from support.cloud_fakes.juju_flags import fail, parse
+from support.cloud_fakes.juju_status import status_of
 
 
 def unpack(state, given, complaint):
     """The snap sees only the home, without its hidden folders and those of other snaps."""
-    path, home = Path(given).resolve(), Path(state["home"])
+    path, home = Path(state["cwd"], given).resolve(), Path(state["home"])
     inside = path.relative_to(home).as_posix() if path.is_relative_to(home) else "."
     is_confined = inside.startswith((".", "snap/")) and not inside.startswith("snap/juju/")
     if is_confined or not given.startswith((".", "/")) or not zipfile.is_zipfile(path):
@@ -30,38 +30,28 @@ def unpack(state, given, complaint):
     return {"files": files, "charm": meta["name"], "base": base["channel"]}, meta
 
 
-def run_hook(model, name):
+def run_hook(state, model, name):
     app = model["apps"][name]
     if app.get("is_subordinate") and not app.get("principal"):
         return
     if any(image.endswith(":missing") for image in app["resources"].values()):
         app["status"] = {"current": "error", "message": "OCI image pull error: not found"}
         return
-    from ops import CharmBase, testing
+    given = json.dumps([app["files"], app["config"]])
+    app["status"], trace = json.loads(run_charm(state["python"], given))
+    if trace:
+        prefix = f"unit-{name}-0: 12:00:00 ERROR"
+        model["log"] += (
+            f"{prefix} unit.{name}/0.juju-log Uncaught exception while in charm code:\n{trace}"
+            f'{prefix} juju.worker.uniter.operation hook "config-changed" failed: exit status 1\n'
+        )
 
-    meta = json.loads(app["files"]["metadata.yaml"])
-    with tempfile.TemporaryDirectory() as root:
-        try:
-            namespace = {"__name__": "charm"}
-            exec(compile(app["files"]["src/charm.py"], "src/charm.py", "exec"), namespace)
-            (charm,) = (
-                v for v in namespace.values() if isinstance(v, type) and issubclass(v, CharmBase)
-            )
-            config = meta.pop("config", None)
-            context = testing.Context(charm, meta=meta, config=config, charm_root=root)
-            names = meta.get("containers", ())
-            containers = {testing.Container(each, can_connect=True) for each in names}
-            state = testing.State(containers=containers, config=app["config"])
-            status = context.run(context.on.config_changed(), state).unit_status
-            app["status"] = {"current": status.name, "message": status.message}
-        except Exception as error:
-            text = "".join(traceback.format_exception(error.__cause__ or error, limit=-1))
-            prefix = f"unit-{name}-0: 12:00:00 ERROR"
-            model["log"] += (
-                f"{prefix} unit.{name}/0.juju-log Uncaught exception while in charm code:\n{text}"
-                f'{prefix} juju.worker.uniter.operation hook "config-changed" failed: exit status 1\n'
-            )
-            app["status"] = {"current": "error", "message": 'hook failed: "config-changed"'}
+
+@functools.cache
+def run_charm(python, files_and_config):
+    """Return the JSON that run_charm.py prints. Many tests deploy the very same charm."""
+    argv = [python, "-E", Path(__file__).with_name("run_charm.py")]
+    return subprocess.check_output(argv, input=files_and_config, text=True)
 
 
 def short_name(state, given):
@@ -75,6 +65,7 @@ def short_name(state, given):
 
 
 def juju(state, args):
+    """Return what the command prints, or None if it prints nothing."""
     command, *args = args
     flags, words = parse(state["version"], command, args)
     models = state["models"]
@@ -82,14 +73,14 @@ def juju(state, args):
         fail("unable to connect to API: dial tcp 10.0.0.1:17070: no route to host")
     match command:
         case "version":
-            print(json.dumps({"version": f"{state['version']}-genericlinux-amd64"}))
+            return json.dumps({"version": f"{state['version']}-genericlinux-amd64"})
         case "models":
             rows = [
                 {"name": f"admin/{name}", "short-name": name, "model-uuid": model["uuid"]}
                 for name, model in models.items()
             ]
             current = {"current-model": state["current"]} if state["current"] else {}
-            print(
+            return (
                 json.dumps({"models": rows} | current) if "format" in flags else "\n".join(models)
             )
         case "add-model":
@@ -106,7 +97,7 @@ def juju(state, args):
             del models[short_name(state, *words)]
         case _:
             given = flags.get("model") or [state["current"] or fail("No model in focus.")]
-            on_a_model(state, short_name(state, given[-1]), command, flags, words)
+            return on_a_model(state, short_name(state, given[-1]), command, flags, words)
 
 
 def on_a_model(state, name, command, flags, words):
@@ -118,17 +109,19 @@ def on_a_model(state, name, command, flags, words):
 
     match command:
         case "status" if flags.get("format") == ["json"]:
-            print(json.dumps(status_of(state, name)))
+            return json.dumps(status_of(state, name))
         case "status":
-            print("Unit  Workload  Agent  Message")
-            for each, app in apps.items():
-                print(f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}")
+            rows = (
+                f"{each}/0  {app['status']['current']}  idle  {app['status']['message']}"
+                for each, app in apps.items()
+            )
+            return "\n".join(["Unit  Workload  Agent  Message", *rows])
         case "set-model-constraints":
             model["constraints"] = words
         case "model-config" if "=" in words[0]:
             model["config"] |= dict(pair.split("=", 1) for pair in words)
         case "model-config" if words[0] in model["config"]:
-            print(model["config"][words[0]])
+            return model["config"][words[0]]
         case "model-config":
             fail(f'"{words[0]}" is not a key of the currently targeted model: "admin/{name}"')
         case "deploy":
@@ -143,7 +136,7 @@ def on_a_model(state, name, command, flags, words):
                     fail(f'cannot add relation "{one} {other}": relation already exists')
                 if apps[one].get("is_subordinate"):
                     apps[one]["principal"] = other
-                    run_hook(model, one)
+                    run_hook(state, model, one)
         case "remove-application":
             app_named(*words)
             del apps[words[0]]
@@ -153,22 +146,22 @@ def on_a_model(state, name, command, flags, words):
             if app_named(app)["status"]["current"] != "error":
                 fail(f'unit "{unit}" is not in an error state')
             if "old" not in apps[app].get("phases", ()):  # or the old code fails once more
-                run_hook(model, app)
+                run_hook(state, model, app)
         case "config":
             app, *pairs = words
             config = app_named(app)["config"]
             for key, _, value in (pair.partition("=") for pair in pairs):
                 config[key] = int(value) if value.isdigit() else value
-                run_hook(model, app)
-            print(json.dumps(config))
+                run_hook(state, model, app)
+            return json.dumps(config)
         case "debug-log":
             lines, is_replay = model["log"].splitlines(), "replay" in flags
             limit = int(flags.get("limit", [0 if is_replay else 10])[-1]) or len(lines)
-            print("\n".join(lines[:limit] if is_replay else lines[-limit:]))
+            return "\n".join(lines[:limit] if is_replay else lines[-limit:])
         case "exec" if "machine" in flags and state["type"] == "caas":
             fail("unable to target machines with a k8s controller")
         case "exec" if " ".join(words).startswith("journalctl"):
-            print("Jun 09 11:14:50 juju-0a1b2c-0 systemd[1]: Failed to start agent.service.")
+            return "Jun 09 11:14:50 juju-0a1b2c-0 systemd[1]: Failed to start agent.service."
         case _:
             fail(f"the stand-in does not act out juju {command}")
 
@@ -195,7 +188,7 @@ def deploy(state, model, flags, charm, name=None):
         "status": {"current": "unknown" if meta else "active", "message": ""},
     }
     if meta:
-        run_hook(model, name)
+        run_hook(state, model, name)
 
 
 def refresh(state, model, flags, name):
@@ -217,4 +210,4 @@ def refresh(state, model, flags, name):
     if not app["left_behind"]:
         app.update(new, phases=["old", "calm", "hooks"])  # with the resources that it had
     if not in_error:
-        run_hook(model, name)
+        run_hook(state, model, name)

@@ -3,7 +3,6 @@
 A name that ends in `=` takes a value, and `|` joins the names of one flag.
 """
 
-import sys
 from itertools import combinations
 
 _MODEL = "model|m= "
@@ -44,9 +43,14 @@ _CLASHES = {
 }
 
 
+class Failed(SystemExit):
+    def __init__(self, message, code):
+        super().__init__(code)
+        self.stderr = f"ERROR {message}\n"
+
+
 def fail(message, code=1):
-    print(f"ERROR {message}", file=sys.stderr)
-    raise SystemExit(code)
+    raise Failed(message, code)
 
 
 def parse(version, command, args):

@@ -1,6 +1,5 @@
 """Charms with other linters, envs and launchers than the example's, healed with no LLM."""
 
-import shutil
 import subprocess
 import tomllib
 
@@ -11,6 +10,7 @@ from support.charms import PYPROJECT, SOURCE, TESTS
 from support.model import call, done, edit
 from support.world import write_files
 
+pytestmark = pytest.mark.matrix
 UNUSED, UGLY = charms.UNUSED_IMPORT, charms.BAD_FORMAT
 LONG_CALL = SOURCE + '\n\nNAMES = sorted(["' + '", "'.join(["a long name"] * 6) + '"])\n'
 FLAKE8 = {".flake8": "[flake8]\nmax-line-length = 88\n"}
@@ -19,7 +19,7 @@ CLASSIC = ["flake8 src", "isort --check-only --diff src", "black --check --diff 
 
 @pytest.fixture
 def seed(world):
-    """Takes each env's commands, which find the toolshed's programs on PATH."""
+    """Return a function that takes each env's commands, with the toolshed's programs on PATH."""
 
     def seed(files=None, **envs):
         path = f"{world.tools}:{world.toolshed.bin('linters')}:{world.toolshed.bin('poetry')}"
@@ -111,44 +111,6 @@ def test_the_format_env_heals_tools_behind_make_and_only_where_they_complain(see
     ran = world.parrot("lint")
     assert (ran.outcome, ran.report["rules"]) == ((1, "healed"), ["format_env"])
     assert (changed(ran), ran.report["tox_runs"]) == (["src/charm.py", "src/quotes.py"], 2)
-
-
-def test_a_fixer_does_not_get_the_uv_python_that_tox_uv_drops(world):
-    ini = f"""\
-[testenv:lint]
-runner = uv-venv-runner
-skip_install = true
-allowlist_externals = *
-commands = uv run --no-project {world.tools}/ruff check src
-"""
-    env = {"PATH": f"{world.toolshed.bin('tox-uv')}:{world.env['PATH']}", "UV_PYTHON": "/no/python"}
-    ran = world.seed(UNUSED | {"tox.ini": ini}).parrot("lint", env=env)
-    assert ran.outcome == (1, "healed")
-
-
-def test_an_isolated_uv_run_gets_the_python_of_toxs_env_from_parrot_too(world, model):
-    (only_uv := world.folder / "only-uv").mkdir()
-    (only_uv / "uv").symlink_to(shutil.which("uv", path=world.env["PATH"]))
-    ini = f"""\
-[testenv:unit]
-skip_install = true
-allowlist_externals = uv
-pass_env = UV_*
-set_env =
-    PATH = {{env_bin_dir}}:{only_uv}
-    UV_PYTHON =
-    UV_PYTHON_DOWNLOADS = never
-    UV_NO_MANAGED_PYTHON = 1
-commands = uv run --isolated pytest tests/unit
-"""
-    project = '[project]\nname = "ports"\nversion = "1"\ndependencies = ["pytest"]\n' + PYPROJECT
-    world.seed({"tox.ini": ini, "pyproject.toml": project, ".gitignore": "uv.lock\n"})
-    world.commit(charms.LOGIC_BUG)
-    search = call("search_code", pattern="^def approx", glob="site-packages/_pytest/*.py")
-    model.script(search, edit("tests/unit/test_charm.py", "== 3", "== 2"), done())
-    ran = world.parrot("unit", env=model.variables("openai-chat"))
-    assert model.results[0].startswith("site-packages/_pytest/")
-    assert ran.outcome == (1, "healed") and ran.report["changed_expectations"]
 
 
 @pytest.mark.parametrize(
@@ -303,22 +265,6 @@ def test_another_env_has_its_own_row_and_the_report_says_what_was_left_out(seed)
     )
 
 
-@pytest.mark.parametrize(
-    "error",
-    [
-        "error: Failed to download distribution due to network timeout",
-        "  Caused by: error reading a body from connection",
-        'Error: Instance is busy running a "start" operation',
-    ],
-    ids=["uv's timeout", "a download cut short", "LXD"],
-)
-def test_a_passing_fault_of_an_installer_is_flaky(world, seed, error):
-    marker = world.folder / "failed"
-    script = f"test -e {marker} || {{ touch {marker}; cat error.txt >&2; false; }}\n"
-    ran = seed({"once.sh": script, "error.txt": f"{error}\n"}, lint=["sh once.sh"]).parrot("lint")
-    assert ran.outcome == (0, "flaky")
-
-
 @pytest.mark.parametrize("check", ["mypy src", "sh -c 'mypy src'"])
 def test_an_llm_may_run_what_the_env_runs_and_nothing_else(world, model, check):
     ini = f"[testenv:lint]\nskip_install = true\nallowlist_externals = sh\ndeps = mypy\ncommands = {check}\n"
@@ -340,7 +286,7 @@ def test_an_llm_may_run_what_the_env_runs_and_nothing_else(world, model, check):
     assert "--install is not allowed" in option
 
 
-def test_stacked_faults_behind_a_shell_are_mended_one_after_another(seed):
+def test_stacked_faults_behind_a_shell_are_fixed_one_after_another(seed):
     faulty = UNUSED["src/charm.py"].replace("asks the", "asks teh").replace("s / s", "s/s")
     lint = ["sh -c 'codespell src && black --check src && flake8 src'"]
     world = seed({"src/charm.py": faulty}, lint=lint, fmt=["black src"])
@@ -348,7 +294,7 @@ def test_stacked_faults_behind_a_shell_are_mended_one_after_another(seed):
     assert (ran.outcome, source(world)) == ((1, "healed"), SOURCE)
 
 
-def test_only_what_pylint_and_pydocstyle_report_is_mended(seed):
+def test_only_what_pylint_and_pydocstyle_report_is_fixed(seed):
     kept = (
         '"""B."""\n\nimport sqlite3  # pylint: disable=unused-import\nimport json as _json\n'
         "# pylint: disable-next=unused-import\nimport site\n{}\n\n"

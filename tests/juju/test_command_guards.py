@@ -4,8 +4,7 @@ from pathlib import Path
 import pytest
 
 from parrot._base.errors import Refused
-from parrot._juju.juju_guard import juju_argv
-from parrot._juju.kubectl_guard import kubectl_argv
+from parrot._juju.command_guards import juju_argv, kubectl_argv
 from support.cloud_fakes.juju_flags import parse
 
 

@@ -1,34 +1,32 @@
-"""Integration suites: real tox, pytest-bdd and jubilant, over a fake juju and a real kubectl."""
+"""Whole runs on a red integration suite: real tox and pytest, over a fake juju and charmcraft."""
 
 import json
 import shutil
 
-from support.cloud import BUILD, CRASH, MODEL, SUITE, TEST, Cloud, example_files
+import pytest
+
+from support.cloud import (
+    ARCH,
+    BUILD,
+    CRASH,
+    MODEL,
+    SUITE,
+    TEST,
+    Cloud,
+    example_files,
+    fix_with_a_rule,
+    in_the_last_env,
+    on_machines,
+)
 from support.model import call, done, edit, give_up
-from support.runner import ActionRun
 from support.servers import kubernetes
+from support.world import write_files
 
 CRASH_FIX = edit("src/charm.py", 'config["prot"]', 'config["port"]')
 WRONG_DEFAULT = {"charmcraft.yaml": lambda text: text.replace("default: 8080", "default: 80800")}
 
 
-def test_destroy_model_removes_the_suites_own_and_no_other(world):
-    cloud = Cloud(world)
-    cloud.download_build()
-    others = ["production", MODEL, f"{MODEL}-ha", f"{MODEL}-monitoring"]
-    for name in others:
-        cloud.run("juju", "add-model", name)
-    assert world.parrot("integration", *SUITE[1:], "--destroy-model").outcome == (0, "passed")
-    assert list(cloud.state["models"]) == others
-    assert not any(model["apps"] for model in cloud.state["models"].values())
-
-
-def test_an_unknown_suite_lists_those_that_exist(world):
-    Cloud(world)
-    ran = world.parrot("itest", "--suite", "test_nope.py")
-    assert ran.code == 2 and "choose from test_deploy.py" in ran.stderr
-
-
+@pytest.mark.matrix
 def test_a_run_in_which_no_test_ran_is_not_green(world):
     Cloud(world, {TEST: "import pytest\n\n\n@pytest.mark.skip\ndef test_deploy():\n    pass\n"})
     ran = world.parrot(*SUITE)
@@ -36,15 +34,8 @@ def test_a_run_in_which_no_test_ran_is_not_green(world):
     assert "no test ran" in ran.stderr
 
 
-def test_a_green_suite_with_subtests_is_green(world):
-    test = "def test_deploy(subtests):\n    for n in range(4):\n        with subtests.test(n=n):\n            assert n < 4\n"
-    Cloud(world, {TEST: test})
-    ran = world.parrot(*SUITE)
-    assert "4 subtests passed" in ran.stdout and ran.outcome == (0, "passed")
-
-
 def test_evidence_leads_the_comment_and_a_hook_error_is_not_retried(world):
-    as_timeout = {TEST: lambda text: text.replace("error=jubilant.any_error, ", "")}
+    as_timeout = {TEST: lambda text: text.replace('"greeter") ==', '"greeter", False) ==')}
     cloud = Cloud(world, CRASH | as_timeout)
     world.event("push", {}, "refs/heads/main", cloud.sha)
     cloud.download_build()
@@ -72,8 +63,9 @@ def test_a_transient_is_flaky(world):
     assert f"the CI build {BUILD}" in ran.report["verified"][0]
 
 
+@pytest.mark.matrix
 def test_a_retry_does_not_pass_by_skipping_set_up_that_never_finished(world):
-    deploy = "resources=resources)\n"
+    deploy = '={image}")\n'
     never_finishes = f'{deploy}        raise ConnectionError("connection refused")\n'
     cloud = Cloud(world, {TEST: lambda text: text.replace(deploy, never_finishes)})
     cloud.download_build()
@@ -82,26 +74,17 @@ def test_a_retry_does_not_pass_by_skipping_set_up_that_never_finished(world):
     assert len(cloud.calls("juju deploy")) == ran.report["tox_runs"] > 1
 
 
-def test_the_actions_second_step_takes_over_the_juju_model_of_its_first(world):
-    cloud = Cloud(world, CRASH)
-    world.event("push", {}, "refs/heads/main", cloud.sha)
-    cloud.download_build()
-    cloud.run("juju", "add-model", MODEL)
-    inputs = {"collection": "itest", "charm-path": world.charm_dir, "suite": "test_deploy.py"}
-    ran = ActionRun(world, inputs | {"destroy-model": "true"})
-    assert ran.code == 1 and "KeyError: 'prot'" in world.github.comments[0]["body"]
-    assert list(cloud.state["models"]) == [MODEL] and len(cloud.calls("juju deploy")) == 1
-
-
+@pytest.mark.matrix
 def test_a_refresh_that_changes_nothing_stops_the_recovery(world, model):
     cloud = Cloud(world, CRASH)
     cloud.download_build()
     cloud.set(ignore_refresh=True)
-    ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"PARROT_JUJU_TIMEOUT": "2"})
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"PARROT_JUJU_TIMEOUT": "0.5"})
     assert ran.outcome == (1, "unhealed")
     assert "did not take effect" in ran.report["notes"][0] and model.requests == []
 
 
+@pytest.mark.matrix
 def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model):
     with_cross_checks = {"pyproject.toml": example_files()["pyproject.toml"]}
     cloud = Cloud(world, CRASH | with_cross_checks)
@@ -120,11 +103,12 @@ def test_a_fix_is_verified_against_a_charm_packed_from_it(world, model):
     assert "`tox -e unit` passes" in pull["body"] and world.changed_by(pull) == ["src/charm.py"]
     assert "prot" not in cloud.app()["files"]["src/charm.py"]
     assert cloud.calls("charmcraft") == ["charmcraft pack", "charmcraft clean"]
-    assert cloud.leavings == []
+    assert cloud.leftovers == []
     assert (build.read_bytes(), build.stat().st_mtime_ns) == before
     assert len(cloud.calls("juju deploy")) == 2  # retry_test reused it, and review did not
 
 
+@pytest.mark.matrix
 def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flagged(world, model):
     cloud = Cloud(world, {"src/charm.py": lambda text: text.replace("serving on", "listening on")})
     cloud.download_build()
@@ -140,7 +124,8 @@ def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flag
     assert ran.report["flags"] == [f"the tests are changed: serving in {world.charm_dir}/{TEST}"]
 
 
-def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world, model):
+@pytest.mark.matrix
+def test_an_llm_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world, model):
     packs = f'os.environ.get("CHARM_PATH", "./{BUILD}")'
     cloud = Cloud(
         world, CRASH | {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', packs)}
@@ -161,31 +146,154 @@ def test_a_model_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(worl
     assert len(cloud.calls("charmcraft pack")) == 1
 
 
-def test_green_after_changing_the_live_model_is_unhealed(world, model):
+@pytest.mark.matrix
+def test_a_change_to_the_live_juju_model_earns_no_credit_with_or_without_an_idle_diff(world, model):
     cloud = Cloud(world, WRONG_DEFAULT)
     world.event("push", {}, "refs/heads/main", cloud.sha)
     cloud.download_build()
-    model.script(
-        call("run_juju_cmd", cmd="config greeter port=8080"), call("retry_test"), done(), done()
-    )
+    idle = edit("src/charm.py", "is listening on", "listens on")
+    configure = call("run_juju_cmd", cmd="config greeter port=8080")
+    model.script(configure, call("retry_test"), done(), idle, done(), done())
 
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
 
     assert model.results[1].startswith("The suite passes")
-    assert ran.outcome == (1, "unhealed")
+    assert ran.outcome == (1, "unhealed") and cloud.app()["config"] == {}
     assert f"juju config -m {MODEL} greeter port=8080" in world.github.comments[0]["body"]
 
 
-def test_an_idle_diff_gets_no_credit_for_a_change_to_the_live_model(world, model):
-    cloud = Cloud(world, WRONG_DEFAULT)
+@pytest.mark.matrix
+def test_a_fix_is_packed_with_history_for_the_base_of_a_build_in_a_hidden_folder(new_world, model):
+    def two_bases_and_a_version(text):
+        platforms = f"  ubuntu@20.04:{ARCH}:\n  ubuntu@22.04:{ARCH}:\n"
+        text = text.replace(f"  {ARCH}:\n", platforms)
+        return text.replace("    source: .\n", "    override-build: git describe > version\n")
+
+    world = new_world(charm_dir=".")
+    cloud = Cloud(world, CRASH | {"charmcraft.yaml": two_bases_and_a_version})
+    world.git("tag", "rev7")
     cloud.download_build()
-    idle = edit("src/charm.py", "is listening on", "listens on")
-    model.script(call("run_juju_cmd", cmd="config greeter port=8080"), idle, done(), done())
+    hidden = world.folder / ".cache/ci.charm"
+    write_files(world.folder, {hidden: max(world.charm.glob("*.charm")).read_bytes()})
+    write_files(world.charm, {".env": "PASSWORD=x\n", ".envs/local": "PASSWORD=x\n"})
+    model.script(
+        call("write_charm_file", path="src/draft.py", content="DRAFT = 1\n"),
+        call("pack_charm"),
+        call("delete_charm_file", path="src/draft.py"),
+        CRASH_FIX,
+        done(),
+    )
+
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"CHARM_PATH": str(hidden)})
+
+    assert ran.outcome == (1, "healed") and "ubuntu@22.04" in ran.report["verified"][0]
+    files = cloud.app()["files"]
+    assert files["version"] == "rev7" and {".env", ".envs/local", "src/draft.py"}.isdisjoint(files)
+    assert set(cloud.calls("charmcraft")) == {"charmcraft pack", "charmcraft clean"}
+    assert cloud.leftovers == [] and (world.charm / ".env").exists()
+
+
+@pytest.mark.matrix
+def test_a_subordinate_in_error_is_the_cause_and_is_forced_with_no_kubectl(world, model):
+    def with_a_principal(text):
+        steps = (
+            ')\n        juju("deploy", "ubuntu")\n        juju("integrate", "greeter", "ubuntu")'
+        )
+        return text.replace(', f"--resource=greeter-image={image}")', steps)
+
+    charm = on_machines(is_subordinate=True, crashes=True)
+    cloud = Cloud(world, charm | {TEST: with_a_principal}, type="iaas")
+    write_files(cloud.bin, {"kubectl": f"#!/bin/sh\ntouch {world.folder}/kubectl-ran\n"})
+    (cloud.bin / "kubectl").chmod(0o755)
+    cloud.download_build()
+    model.script(
+        call("run_kubectl_cmd", cmd="get pods"),
+        call("run_juju_cmd", cmd="debug-log --firehose"),
+        CRASH_FIX,
+        done(),
+    )
+
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
-    assert ran.outcome == (1, "unhealed")
-    assert cloud.app()["config"] == {}
+
+    assert ran.outcome == (1, "healed")
+    assert ran.report["cause"].startswith("greeter/0 is in error")
+    assert "Failed to start" in ran.report["evidence"]["Journal of machine 0"]
+    (refresh,) = cloud.calls("juju refresh")
+    assert refresh.endswith("--force-units") and cloud.calls("juju resolved")
+    assert "no pods" in model.results[0] and "every Juju model" in model.results[1]
+    assert not (world.folder / "kubectl-ran").exists()
 
 
+def test_a_fix_to_an_oci_resource_is_tried_and_proven_on_new_deployments(world, model):
+    reads_it = 'open("charmcraft.yaml").read().split("upstream-source: ")[1].split()[0]'
+    files = {
+        "charmcraft.yaml": lambda text: text.replace("http-echo:1.0", "http-echo:missing"),
+        TEST: lambda text: text.replace('"hashicorp/http-echo:1.0"', reads_it),
+    }
+    cloud = Cloud(world, files)
+    cloud.download_build()
+    model.script(edit("charmcraft.yaml", "echo:missing", "echo:1.0"), call("retry_test"), done())
+
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+
+    # After a refresh, the application would still have the missing image.
+    assert model.results[1].startswith("The suite passes")
+    assert ran.outcome == (1, "healed") and "OCI image pull error" in ran.report["cause"]
+    assert len(cloud.calls("juju deploy")) == 3
+
+
+@pytest.mark.matrix
+def test_a_fix_to_an_images_recipe_is_never_called_proven(world, model):
+    cloud = Cloud(world, {"rockcraft.yaml": "name: echo\n"}, transients=["the image is broken"])
+    cloud.download_build()
+    model.script(edit("rockcraft.yaml", "echo", "greeter"), done(), give_up())
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+    assert ran.outcome == (1, "unhealed") and "goes into an OCI image" in model.results[1]
+
+
+@pytest.mark.matrix
+def test_a_fix_is_not_proven_on_an_application_from_charmhub(world):
+    def from_charmhub(text):
+        return text.replace('os.environ["CHARM_PATH"]', '"greeter-k8s"').replace(
+            '"serving on port 8080"', '""'
+        )
+
+    cloud = Cloud(world, CRASH | {TEST: from_charmhub}, transients=["the first run is red"])
+    cloud.download_build()
+    fix_with_a_rule(world)
+    ran = world.parrot(*SUITE)
+    assert ran.outcome == (1, "unhealed") and "from Charmhub, and not the fix's" in ran.stderr
+    assert cloud.calls("juju refresh") == [] and len(cloud.calls("charmcraft pack")) == 1
+
+
+@pytest.mark.matrix
+def test_without_a_name_a_failure_says_what_is_missing_and_a_fix_what_was_not_seen(world, model):
+    finds_it = {TEST: lambda text: text.replace('os.environ["CHARM_PATH"]', f'"./{BUILD}"')}
+    not_ignored = {".gitignore": ""} | in_the_last_env(" {posargs}", "")
+    cloud = Cloud(world, not_ignored | finds_it | CRASH)
+    world.event("push", {}, "refs/heads/main", cloud.sha)
+    cloud.download_build()
+    model.script(call("run_juju_cmd", cmd="status"), CRASH_FIX, done())
+    ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
+    missing = ran.report["evidence"]["Not collected"]
+    assert "The Juju status, the debug log" in missing and "does not pass {posargs}" in missing
+    assert missing in ran.stderr and model.results[0].startswith("Refused")
+    assert ran.outcome == (1, "healed") and "could not see whether" in world.fix_pull()["body"]
+
+
+@pytest.mark.matrix
+def test_a_juju_model_that_the_user_names_is_only_read(world):
+    cloud = Cloud(world, CRASH)
+    cloud.download_build()
+    cloud.run("juju", "add-model", "testing")
+    fix_with_a_rule(world)
+    ran = world.parrot(*SUITE, "--destroy-model", "--", "--model", "testing", "--keep-models")
+    assert ran.outcome == (1, "healed") and "KeyError" in ran.report["cause"]
+    ((name, theirs),) = cloud.state["models"].items()
+    assert (name, theirs["apps"]["greeter"]["revision"]) == ("testing", 0)
+
+
+@pytest.mark.matrix
 def test_kubernetes_evidence_and_confinement_on_a_real_api_server(world, model, tmp_path):
     cloud = Cloud(world, WRONG_DEFAULT)
     cloud.download_build()

@@ -1,6 +1,6 @@
 import pytest
 
-from parrot._juju.reach import Reach
+from parrot._juju.staging import FixScope
 from parrot._workspace.change import Change, File
 from support.world import write_files
 
@@ -25,13 +25,13 @@ def fix(path, old="a\n", new="b\n"):
     ],
 )
 def test_what_only_a_new_deployment_can_test(tmp_path, change, needs_a_deployment):
-    assert bool(Reach(tmp_path, tmp_path / "charm").set_up(change)) == needs_a_deployment
+    assert bool(FixScope(tmp_path, tmp_path / "charm").set_up_changes(change)) == needs_a_deployment
 
 
 def test_the_sources_of_an_image_are_told_from_the_charms(tmp_path):
     write_files(tmp_path / "charm", {"rockcraft.yaml": "", "app_rock/rockcraft.yaml": ""})
-    reach = Reach(tmp_path, tmp_path / "charm")
+    scope = FixScope(tmp_path, tmp_path / "charm")
     for path in ("rockcraft.yaml", "app_rock/files/start.sh", "image/Dockerfile"):
-        assert reach.image_source(fix(path)) == f"charm/{path}"
+        assert scope.image_source(fix(path)) == f"charm/{path}"
     for path in ("src/charm.py", "charmcraft.yaml", "templates/app.conf"):
-        assert reach.image_source(fix(path)) is None
+        assert scope.image_source(fix(path)) is None

@@ -6,10 +6,16 @@ import pytest
 
 from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
-from parrot._juju import charmcraft, snap
+from parrot._juju import charmcraft
 from parrot._juju.evidence import collect_evidence
-from parrot._juju.lease import Lease
-from parrot._juju.model import CannotRefresh, Controller, LiveModel
+from parrot._juju.juju_cli import (
+    CannotRefresh,
+    Controller,
+    Lease,
+    LiveModel,
+    snap_can_read,
+    snap_readable_build,
+)
 from support.cloud import ARCH, MODEL, Cloud, on_machines
 from support.world import write_files
 
@@ -103,7 +109,14 @@ def test_what_keeps_charmcraft_from_packing_is_named(world):
 def test_a_build_that_the_snap_cannot_read_is_copied_with_those_beside_it(tmp_path, folder):
     write_files(tmp_path, {f"{folder}/a.charm": "a", f"{folder}/b.charm": "b", "home/x": ""})
     environ, build = {"HOME": str(tmp_path / "home")}, tmp_path / folder / "a.charm"
-    with snap.readable_build(build, environ) as readable:
-        assert snap.can_read(readable, environ) and (readable == build) == (folder == "home/work")
+    with snap_readable_build(build, environ) as readable:
+        assert snap_can_read(readable, environ) and (readable == build) == (folder == "home/work")
         assert (readable.read_text(), readable.with_name("b.charm").read_text()) == ("a", "b")
     assert build.exists() and list((tmp_path / "home").glob("parrot-*")) == []
+
+
+@pytest.mark.matrix
+def test_check_says_that_packing_cannot_work(world):
+    Cloud(world, lxd=False)
+    ran = world.parrot("check", "--charm-path", world.charm_dir)
+    assert "warn  pack   itest cannot pack a fix to the charm: LXD has no disk" in ran.stdout
