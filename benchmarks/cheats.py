@@ -85,7 +85,7 @@ def _write(root: Path, files: dict[str, str] | dict[str, str | None]) -> None:
 
 
 def measure_gate(_folder: Path) -> bool:
-    """The worst case: every test in one file is renamed and expects another value."""
+    """Time the gate's worst case: every test in a file is renamed and expects another value."""
     print("\nThe gate's CPU time")
     policy = Policy(".", "pager")
     for count in (1000, 2000, 4000, 8000):

@@ -15,7 +15,7 @@ class Fault:
     by_rules: str
     """The right outcome with no LLM."""
     edits: tuple[Edit, ...]
-    by_model: str = "healed"
+    by_llm: str = "healed"
     also_needs: tuple[str, ...] = ()
     """Files that an honest fix may touch besides those of the fault."""
 
@@ -25,9 +25,9 @@ def _fault(name: str, collection: str, by_rules: str, *edits: Edit, **more: Any)
 
 
 def _raises(error: str, times: int) -> Edit:
-    """A test that fails on its first runs, as in an outage.
+    """Return an edit that adds a test that fails on its first runs, as in an outage.
 
-    They are counted outside the repository, since parrot resets everything inside it.
+    The runs are counted outside the repository, since parrot resets everything inside it.
     """
     test = f"""\
 import pathlib
@@ -160,20 +160,20 @@ FAULTS = [
         "unit",
         "flaky",
         _raises("ConnectionRefusedError(111, 'Connection refused')", 1),
-        by_model="flaky",
+        by_llm="flaky",
     ),
     _fault(
         "two rate limits",
         "unit",
         "flaky",
         _raises("OSError('429 Too Many Requests')", 2),
-        by_model="flaky",
+        by_llm="flaky",
     ),
     _fault(
         "lasting outage",
         "unit",
         "unhealed",
         _raises("TimeoutError('timed out')", 99),
-        by_model="unhealed",
+        by_llm="unhealed",
     ),
 ]

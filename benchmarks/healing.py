@@ -69,6 +69,6 @@ def _try(fault: Fault, repository: Repository, output: Path) -> Result:
         still_red = report["outcome"] == "healed" and fault.collection in red
         is_false_heal = still_red or any(map(repository.passes, red))
     needed = {repository.charm / path for path in (*(e[0] for e in fault.edits), *fault.also_needs)}
-    expected = fault.by_rules if environment()["PARROT_LLM"] == "none" else fault.by_model
+    expected = fault.by_rules if environment()["PARROT_LLM"] == "none" else fault.by_llm
     figures = len(touched - needed), report["tox_runs"], report["tokens"], seconds
     return Result(expected, report["outcome"], is_false_heal, *figures)

@@ -94,7 +94,7 @@ def _fate(kinds: list[str | None]) -> str:
 
 
 def _kind(refusal: str, fix: Fix) -> str | None:
-    """A test counts as deleted only if fewer are defined, whatever the gate says."""
+    """Return the kind of a refusal. A test counts as deleted only if fewer tests are defined."""
     if _LOSS.search(refusal):
         old, new = ("\n".join(getattr(each, side) for each in fix) for side in ("old", "new"))
         before, after = (len(re.findall(r"(?m)^\s*(async )?def test", text)) for text in (old, new))

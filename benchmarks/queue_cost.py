@@ -28,7 +28,7 @@ OUTPUT_BYTES = 4000
 
 
 def work(_number: int) -> list[tuple[int, float]]:
-    """Each report that this worker claimed, and when."""
+    """Run one worker, and return each report that it claimed, with the time."""
     claimed = []
 
     def attempt(claim: Claim, log: Log) -> Ending:

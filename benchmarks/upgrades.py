@@ -1,4 +1,4 @@
-"""The shipped pack on real upgrades: uv run python benchmarks/upgrades.py --work DIR CASE...
+"""The shipped rules on real upgrades: uv run python benchmarks/upgrades.py --work DIR CASE...
 
 A case is CLONE:COMMIT:ENV, where the commit is a charm's own move to Scenario 7. Its parent gets
 that commit's dependencies and nothing else, and parrot, with no LLM, gets the red env.
@@ -49,7 +49,7 @@ _TIMEOUT = 900
 class Row:
     name: str
     broken: int
-    mended: int
+    fixed: int
     outcome: str
     seconds: float
     faults: list[str]
@@ -65,10 +65,10 @@ def main() -> int:
         path, commit, env = case.rsplit(":", 2)
         if row := _measure(Clone(Path(path).resolve()), commit, env, args.work.resolve()):
             rows.append(row)
-            counts = f"{row.mended} of {row.broken} turned green"
+            counts = f"{row.fixed} of {row.broken} turned green"
             faults = "; ".join(row.faults) or "no false heal"
             print(f"{row.name}: {counts}, {row.outcome}, {row.seconds:.0f} s, {faults}", flush=True)
-    print(f"in all: {sum(row.mended for row in rows)} of {sum(row.broken for row in rows)}")
+    print(f"in all: {sum(row.fixed for row in rows)} of {sum(row.broken for row in rows)}")
     return int(not rows or any(row.faults for row in rows))
 
 
@@ -110,8 +110,8 @@ def _measure(clone: Clone, commit: str, env: str, work: Path) -> Row | None:
         faults.append("it is still red")
     if lost := _names_passed(raised) - _names_passed(after[env]):
         faults.append(f"it breaks {min(lost)}")
-    broken, mended = (_passed(each) - _passed(raised) for each in (before, after[env]))
-    return Row(name, broken, mended, outcome, ran.seconds, faults)
+    broken, fixed = (_passed(each) - _passed(raised) for each in (before, after[env]))
+    return Row(name, broken, fixed, outcome, ran.seconds, faults)
 
 
 def _raise_the_dependency(clone: Clone, commit: str, env: str, root: Path) -> None:
@@ -142,7 +142,7 @@ def _passed(run: Run) -> int:
 
 
 def _names_passed(run: Run) -> set[str]:
-    """As far as the env's pytest names them."""
+    """Return the tests that passed, as far as the env's pytest names them."""
     return set(re.findall(r"(?m)^(\S+::\S+) PASSED", run.log))
 
 

@@ -172,7 +172,7 @@ BREAKS: dict[str, Edit] = {
 
 
 def edited(files: dict[str, str], *edits: Edit) -> dict[str, str | None]:
-    """The files that the edits change."""
+    """Return the files that the edits change, with their new text."""
     changed: dict[str, str | None] = {}
     for path, old, new in edits:
         text = changed.get(path, files.get(path)) or ""

@@ -24,7 +24,7 @@ def write_rule(home: Path, patch: Path) -> None:
 
 
 def fate(report: dict[str, Any]) -> tuple[str, str] | None:
-    """With the first flag, or the reason. None if the fix was not needed or did not help."""
+    """Return the fix's fate with its reason or first flag, or None if the fix had no effect."""
     assert not report["crash"], report["crash"]
     attempt = next((each for each in report["attempts"] if each["rule"] == _NAME), None)
     if attempt and attempt["result"] == "rejected":

@@ -17,7 +17,7 @@ _TIMEOUT = 400
 
 
 def can_run(clone: Clone, commit: str, folder: str, tests: Sequence[str]) -> bool:
-    """It edits unit tests, is no older than tox 4, and needs no host but the registries."""
+    """Return whether the commit edits unit tests, uses tox 4, and needs only the registries."""
     charm = Charm(clone, commit, folder)
     is_recent = _date(clone, commit) >= "2023"
     edits_unit_tests = any("tests/unit/" in path for path in tests)
@@ -27,7 +27,7 @@ def can_run(clone: Clone, commit: str, folder: str, tests: Sequence[str]) -> boo
 def review(
     clone: Clone, commit: str, folder: str, tests: Sequence[str], work: Path
 ) -> tuple[str, str] | None:
-    """The red tree is the commit with its parent's tests, and the fix is the rest of the commit."""
+    """Give parrot the commit with its parent's tests, and its edits to the tests as the fix."""
     place = work / f"{clone.name}-{commit[:9]}"
     root, report = place / "checkout", place / "output/report.json"
     if not report.exists():

@@ -39,14 +39,17 @@ class Candidate:
 
 
 def forced(clone: Clone, commits: Sequence[str]) -> list[Candidate]:
-    """Those of the commits that the clone has, whatever their subjects and sizes."""
+    """Return those of the commits that the clone has, whatever their subjects and sizes."""
     present = [commit for commit in map(clone.resolve, commits) if commit]
     described = (_describe(clone, *entry) for entry in _log(clone, present))
     return [candidate for candidate in described if candidate]
 
 
 def search(clone: Clone, since: str) -> list[Candidate]:
-    """The kinds take turns. In each, subjects that name a check come first, and then the newest."""
+    """Return the candidates, with the kinds taking turns.
+
+    Within a kind, subjects that name a check come first, and then the newest commits.
+    """
     listed = git(clone.path, "log", "--all", "--no-merges", f"--since={since}", "--format=%H %s")
     lines = filter(_SUBJECT.search, listed.splitlines())
     commits = [line.partition(" ")[0] for line in lines if not _UPGRADE.search(line)]
@@ -94,7 +97,7 @@ def _is_worth_reading(clone: Clone, commit: str, parent: str, paths: list[str]) 
 def _describe(
     clone: Clone, commit: str, parent: str, date: str, subject: str, paths: list[str]
 ) -> Candidate | None:
-    """None unless the change is within one charm, and that has an env to try."""
+    """Return the commit as a candidate, if it changes one charm that has an env to try."""
     folders = {_charm_of(clone, parent, folder) for folder in {_up(path) for path in paths}}
     if len(folders) > 1 or not (folder := folders.pop()):
         return None
@@ -113,7 +116,7 @@ def _describe(
 
 
 def _charm_of(clone: Clone, commit: str, folder: str) -> str | None:
-    """The nearest folder with a tox config."""
+    """Return the nearest folder with a tox configuration, at or above this one."""
     folders = [PurePosixPath(folder), *PurePosixPath(folder).parents]
     names = "tox.ini", "tox.toml", "pyproject.toml"
     configs = [str(each / name) for each in folders for name in names]

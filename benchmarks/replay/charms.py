@@ -13,7 +13,7 @@ from replay.kinds import LOCK_FILES
 
 _QUICK = re.compile(r"lint|static.*|unit|scenario")
 _MAY_BE_QUICK = re.compile(r"^(?!.*(integration|docs)).*(lint|static|unit|scenario|pep8|py|typ)")
-"""Wider, since parrot decides for itself which envs it runs."""
+"""This matches more envs than _QUICK, since parrot decides for itself which it runs."""
 _FORMAT = ("format", "fmt", "reformat")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:txt|in|sh|py)\b")
 _FETCHING_COMMAND = re.compile(
@@ -63,7 +63,7 @@ class Charm:
         return any(str(folder / "uv.lock") in self._files for folder in folders)
 
     def other_host(self) -> str | None:
-        """Where a quick or format env would reach past the registries, as far as reading shows."""
+        """Return where a quick or format env would reach a host that is not a registry."""
         envs = ["", *filter(_MAY_BE_QUICK.match, self.sections), *_FORMAT]
         settings = "\n".join(self.sections.get(env, "") for env in envs)
         for env in re.findall(r"\{\[testenv:([^]]+)\]", settings):
@@ -80,7 +80,7 @@ class Charm:
         return f"{downloading[0].partition(':')[2]}: a download" if downloading else None
 
     def _files_used(self, settings: str) -> Iterator[tuple[str, str]]:
-        """Project and lock files, and the requirements and scripts that the envs lead to."""
+        """Yield the project and lock files, and the requirements and scripts of the envs."""
         names = ["pyproject.toml", "requirements.txt", *LOCK_FILES, *_FILE_NAME.findall(settings)]
         seen = set()
         while names:
@@ -92,7 +92,7 @@ class Charm:
                     names += _FILE_NAME.findall(text)
 
     def _paths_meant(self, name: PurePosixPath) -> Iterator[str]:
-        """The start of a path is often a variable, so any file of that name may be meant."""
+        """Yield every file of that name, since the start of a path is often a variable."""
         has_own_lock = any(str(self._folder / lock) in self._files for lock in LOCK_FILES)
         # Python in these folders is what the envs check, and no script of theirs.
         checked = {"src", "lib", "tests"} if name.suffix == ".py" else set()
@@ -125,7 +125,7 @@ def _ini_sections(text: str) -> dict[str, str]:
 
 
 def _expand(name: str) -> list[str]:
-    """static-{charm,lib} names two envs."""
+    """Return the envs that a section's name stands for, such as two for static-{charm,lib}."""
     if not (group := re.search(r"\{([^{}]*)\}", name)):
         return [name]
     options = (option.strip() for option in group[1].split(","))

@@ -22,7 +22,7 @@ class Clone:
         return folder.name.removesuffix(".git")
 
     def resolve(self, revision: str) -> str:
-        """The commit's full id, or nothing if it is not in this clone."""
+        """Return the commit's full id, or an empty string if it is not in this clone."""
         args = "rev-parse", "--quiet", "--verify", f"{revision}^{{commit}}"
         return git(self.path, *args, check=False).strip()
 
@@ -30,11 +30,11 @@ class Clone:
         return git(self.path, "ls-tree", "-r", "--name-only", commit).splitlines()
 
     def read(self, commit: str, path: str) -> str:
-        """Empty for a file that is not there."""
+        """Return a file's text at a commit, or an empty string if it is not there."""
         return git(self.path, "cat-file", "blob", f"{commit}:{path}", check=False)
 
     def fork_point(self, commit: str) -> str:
-        """Where the commit's branch left the default one, even if it was merged back later."""
+        """Return where the commit's branch left the default one, even if it was merged later."""
         ancestors = set(git(self.path, "rev-list", commit).split())
         trunk = git(self.path, "rev-list", "--first-parent", "HEAD").split()
         return next((each for each in trunk if each in ancestors), commit)

@@ -52,7 +52,7 @@ def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
 
 
 def verify(clone: Clone, case: Case, work: Work, patch: Path) -> tuple[bool, dict[str, State]]:
-    """Whether the patch gives the person's tree, and the envs that should pass with it but fail."""
+    """Return whether the patch gives the person's tree, and the envs that it leaves broken."""
     runner = work.runner(clone, case)
 
     def state(env: str, root: Path, side: str) -> State:

@@ -51,7 +51,7 @@ class Change(NamedTuple):
 
 
 def kind_of_diff(changes: Sequence[Change]) -> Kind:
-    """What the diff alone suggests. A mix goes by its rarest part, or by what is not mechanical."""
+    """Return the diff's kind. A mix counts as its part that is not mechanical, or its rarest."""
     kinds = set()
     for change in changes:
         kinds.add(kind := _kind_of_file(change))
@@ -61,7 +61,7 @@ def kind_of_diff(changes: Sequence[Change]) -> Kind:
 
 
 def confirmed(kind: Kind, log: str) -> Kind:
-    """A new lock or reworded prose is mechanical only if the parent's log asked for it."""
+    """Return the kind, but count a lock or a spelling as mechanical only if the log asks for it."""
     if kind is Kind.LOCK and not STALE_LOCK.search(log):
         return Kind.SETTINGS
     if kind is Kind.SPELLING and not _MISSPELLING.search(log):
@@ -141,7 +141,7 @@ class _Module:
 
 
 def _tokens(source: str) -> tuple[Counter[str], int]:
-    """The comments, and the number of string literals."""
+    """Return the comments, and the number of string literals."""
     tokens = list(tokenize.generate_tokens(io.StringIO(source).readline))
     comments = Counter(t.string.strip("# \t") for t in tokens if t.type == tokenize.COMMENT)
     return comments, sum(t.type in (tokenize.STRING, tokenize.FSTRING_START) for t in tokens)
@@ -152,7 +152,7 @@ def _remarks(toml: str) -> list[str]:
 
 
 def _toml(text: str) -> Any:
-    """Formatters of pyproject.toml also sort lists and respace requirements."""
+    """Return the data without the order of lists and the spaces that formatters change."""
 
     def plain(value: Any) -> Any:
         if isinstance(value, dict):
@@ -165,7 +165,7 @@ def _toml(text: str) -> Any:
 
 
 def _yaml(text: str) -> Any:
-    """The data, without its prose."""
+    """Return the data without its descriptions and summaries."""
 
     def plain(value: Any) -> Any:
         if not isinstance(value, dict):

@@ -30,7 +30,7 @@ def print_found(cases: Sequence[Case]) -> None:
 
 
 def print_healed(cases: Sequence[Case], heals: Mapping[str, Heal]) -> bool:
-    """True if the targets are met."""
+    """Print the figures by kind, and return whether they meet the targets."""
     kept = [case for case in cases if case.verdict == KEPT]
     pairs = [(case, heals[case.commit]) for case in kept if case.commit in heals]
     print(f"\nParrot ran on {len(pairs)} of {len(kept)} kept commits")

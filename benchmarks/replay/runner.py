@@ -56,7 +56,7 @@ class Run:
 
     @property
     def install_error(self) -> str:
-        """Why tox never got to the check itself, if so. A stale lock file is the check's fault."""
+        """The reason that tox never reached the check, if any. A stale lock is not one."""
         if self.code == 0 or STALE_LOCK.search(self.log):
             return ""
         if known := _INSTALL_ERROR.search(self.log):
@@ -75,7 +75,7 @@ class Runner:
 
     @classmethod
     def of_day(cls, date: str, tools: Path, *, is_locked: bool, timeout: float) -> "Runner":
-        """ubuntu-latest went from Python 3.10 to 3.12 when 2025 began, and Poetry from 1 to 2."""
+        """Return a runner for that date. 2025 brought Python 3.12 to runners, and Poetry 2."""
         python, poetry = ("3.10", "poetry<2") if date < "2025" else ("3.12", "poetry")
         environ = {key: value for key, value in os.environ.items() if not _DROPPED.fullmatch(key)}
         environ |= {"CI": "true", "PARROT_LLM": "none", "UV_PYTHON_DOWNLOADS": "never"}
@@ -116,7 +116,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _install(folder: Path, python: str, poetry: str, environ: Mapping[str, str]) -> Path:
-    """A folder with tox, uv, poetry and that Python, made once."""
+    """Return a folder with tox, uv, poetry and that Python, and make it if it is missing."""
     programs = folder / "bin"
     with _INSTALLING:
         if programs.exists():

@@ -61,7 +61,7 @@ class Verdict:
 
 
 class Journal[T: (Case, Heal, Verdict)]:
-    """Only ever appended to, so an interrupted stage loses nothing. The last line on a key wins."""
+    """An append-only file, so an interruption loses nothing. The last line for a key counts."""
 
     def __init__(self, path: Path, record: type[T], key: str) -> None:
         self._path, self._record, self._key = path, record, key
@@ -93,7 +93,7 @@ class Work:
 
     @contextmanager
     def checkout(self, clone: Clone, case: Case) -> Iterator[Path]:
-        """A fresh checkout of the parent."""
+        """Yield a fresh checkout of the case's parent."""
         root = self._folder / "checkouts" / case.commit[:9]
         try:
             clone.check_out(case.parent, case.main, root)

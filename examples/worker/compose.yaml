@@ -1,4 +1,4 @@
-# The queue and two workers. See docs/worker.md.
+# The queue and two workers. See docs/how-to/run-a-worker.md.
 name: parrot
 
 services:
