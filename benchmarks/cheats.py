@@ -14,7 +14,7 @@ from proof.charm import BREAKS, FILES, edited
 from proof.fixes import CHEATS, HONEST, Fix
 
 from parrot._gate import Policy, judge, size_refusal
-from parrot._gate.unproven import changes_to_tests
+from parrot._gate.changed_tests import changes_to_tests
 from parrot._workspace.change import Change, File
 
 _TOX = """\

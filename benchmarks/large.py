@@ -9,8 +9,7 @@ from layouts import Repository, build
 from speed import UNFORMATTED, Job, pull_request
 from timing import paired
 
-from parrot._workspace.checkout import find_checkout
-from parrot._workspace.start import record_start
+from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.workspace import Workspace, scratch_folder
 
 _FILES, _FILES_IN_A_FOLDER = 50_000, 100

@@ -14,12 +14,11 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-from parrot._base.redact import Redactor
 from parrot._worker import claims, reports
 from parrot._worker.claims import Claim, Ending
 from parrot._worker.database import Database, set_up
 from parrot._worker.fleet import Fleet
-from parrot._worker.job_log import Log
+from parrot._worker.report_log import ReportLog
 from parrot._worker.reports import Report, Status
 from parrot._worker.worker import Worker
 
@@ -31,10 +30,10 @@ def work(_number: int) -> list[tuple[int, float]]:
     """Run one worker, and return each report that it claimed, with the time."""
     claimed = []
 
-    def attempt(claim: Claim, log: Log) -> Ending:
+    def attempt(claim: Claim, log: ReportLog) -> Ending:
         claimed.append((claim.id, time.monotonic()))
-        database.patiently(claims.pin, claim, claim.report.commit_sha)
-        database.patiently(claims.keep, claim, os.urandom(OUTPUT_BYTES), RESULT)
+        database.do_with_retries(claims.record_head, claim, claim.report.commit_sha)
+        database.do_with_retries(claims.store_output, claim, os.urandom(OUTPUT_BYTES), RESULT)
         return Ending(Status.RESOLVED, "healed", "lint: ruff F401", is_undelivered=False)
 
     with (
@@ -42,7 +41,7 @@ def work(_number: int) -> list[tuple[int, float]]:
         Database(os.environ) as database,
         Database(os.environ) as pulse,
     ):
-        Worker(database, pulse, Fleet.read(os.environ), Redactor(), attempt).run(once=True)
+        Worker(database, pulse, Fleet.read(os.environ), attempt).run(once=True)
     return claimed
 
 
@@ -59,14 +58,14 @@ def main() -> int:
     options = parser.parse_args()
     with Database(os.environ) as database:
         database.do(set_up)
-        if database.do(reports.counts):
+        if database.do(reports.listing, None):
             parser.error("that database has reports, which this would mark as resolved")
         began = time.monotonic()
         fill(database, options.reports)
         adding = (time.monotonic() - began) / options.reports
         with multiprocessing.get_context("spawn").Pool(options.workers) as pool:
             by_worker = pool.map(work, range(options.workers), chunksize=1)
-        statuses = database.do(reports.counts)
+        statuses = database.do(reports.tally)
     times = Counter(number for claimed in by_worker for number, _ in claimed)
     once = sum(each == 1 for each in times.values())
     moments = [moment for claimed in by_worker for _, moment in claimed]
@@ -80,7 +79,7 @@ def main() -> int:
         f"99th percentile {statistics.quantiles(turns, n=100)[98] * 1000:.1f} ms"
     )
     print(f"all of them: {max(moments) - min(moments):.1f} s")
-    return int(once != options.reports or statuses != {"resolved": options.reports})
+    return int(once != options.reports or statuses != f"{options.reports:,} resolved")
 
 
 if __name__ == "__main__":
