@@ -56,7 +56,7 @@ class Checkpoints:
         """A stash holds what differs from this snapshot."""
         self._indexed: Tree | None = self.origin
         """The index holds this tree, or None stands for one that is not known."""
-        self._last_seen: Stamps | None = None
+        self._last_seen = self._stamps()
         """While the folder has these stamps, it matches the index and git need not be asked."""
         self._is_clean = False
         """True if the folder had no ignored files when it was last seen."""
@@ -79,8 +79,9 @@ class Checkpoints:
 
     def restore(self, tree: Tree) -> None:
         """Put a snapshot back, and remove everything else in the charm but the kept folders."""
-        is_in_place = tree == self._indexed and self._is_as_last_seen()
-        if is_in_place and self._is_clean:
+        seen, stamps = self._last_seen, self._stamps() if tree == self._indexed else None
+        is_in_place = seen and stamps and seen.items() <= stamps.items()  # with new files at most
+        if is_in_place and self._is_clean and stamps == seen:
             return
         self._indexed = None
         if not is_in_place:
@@ -119,9 +120,6 @@ class Checkpoints:
         (self._git_dir / "info/attributes").write_text(UNCONVERTED)
         with (self._git_dir / "config").open("a") as config:
             config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")
-
-    def _is_as_last_seen(self) -> bool:
-        return bool(self._last_seen) and self._stamps() == self._last_seen
 
     def _stamps(self) -> Stamps | None:
         """Return the stamps of the charm's files, or None if a change might not show in them."""

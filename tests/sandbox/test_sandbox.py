@@ -17,12 +17,11 @@ import pytest
 from parrot._base import process
 from parrot._base.errors import SetupError
 from parrot._sandbox import kernel
-from parrot._sandbox.environment import without_secrets
+from parrot._sandbox.environment import uv_config_files, without_secrets
 from parrot._sandbox.readable import readable_paths
 from parrot._sandbox.sandbox import Area, Sandbox
-from parrot._workspace.checkout import find_checkout
+from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.repo import Repo
-from parrot._workspace.start import record_start
 from parrot._workspace.workspace import Workspace
 from support import trespass
 from support.repos import repository
@@ -211,6 +210,18 @@ def test_the_programs_on_path_are_readable_and_the_logins_beside_them_are_not(tm
     ours = {str(path.relative_to(tmp_path)) for path in paths if path.is_relative_to(tmp_path)}
     assert ours == {".local/bin", ".local/lib", "tool/bin", "tool/lib", "wheels"}
     assert set(paths).isdisjoint(tmp_path.parents)
+
+
+def test_uv_is_configured_by_the_user_the_system_and_a_variable(tmp_path):
+    names = [".config/uv/uv.toml", "named.toml", "shared/uv/uv.toml"]
+    write_files(tmp_path, dict.fromkeys([*names, ".config/pip/pip.conf"], ""))
+    environ = {
+        "HOME": str(tmp_path),
+        "UV_CONFIG_FILE": f"{tmp_path}/named.toml",
+        "XDG_CONFIG_DIRS": f"{tmp_path}/missing:{tmp_path}/shared",
+    }
+    ours = [path for path in uv_config_files(environ) if path.is_relative_to(tmp_path)]
+    assert ours == [tmp_path / name for name in names]
 
 
 def test_a_mistyped_switch_is_an_error():

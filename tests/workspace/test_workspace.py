@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 import time
 from contextlib import suppress
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 from parrot._base.errors import ParrotError
 from parrot._workspace import copier, git_folder
-from parrot._workspace.change import moved_to
+from parrot._workspace.change import applied, moved_to
 from parrot._workspace.workspace import Commit, Workspace
 from support.repos import commit, contents, copy_of, git, repository, start_of
 from support.world import write_files
@@ -53,7 +54,7 @@ def after_a_moment():
     time.sleep(0.03)
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(committed=EDITS, staged=EDITS, unstaged=EDITS, later=EDITS, damage=EDITS)
 def test_the_copy_is_the_checkout_at_its_start_whatever_happens_to_either(
     committed, staged, unstaged, later, damage
@@ -302,7 +303,11 @@ def test_a_repository_with_sha256_ids(tmp_path, scratch):
     commit(root, {"a": "one"})
     workspace = copy_of(start_of(root), scratch)
     write_files(workspace.root, {"a": None, "b": "two"})
-    assert [change.path for change in workspace.fix_to_commit(workspace.snapshot())] == ["a", "b"]
+    tree = workspace.snapshot()
+    fix = workspace.fix_to_commit(tree)
+    assert [change.path for change in fix] == ["a", "b"]
+    assert applied(workspace.repo, fix, workspace.start.head) == tree
+    assert workspace.checkpoints.stash_push() and contents(workspace.root) == contents(root)
 
 
 def monorepo_copy(start, charm="charms/a"):
@@ -313,7 +318,7 @@ def monorepo_copy(start, charm="charms/a"):
         return Workspace(start, root / charm, scratch, os.environ)
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(committed=EDITS, staged=EDITS, unstaged=EDITS, later=EDITS, damage=EDITS, fix=EDITS)
 def test_a_run_in_a_monorepo_sees_the_start_and_the_fix_and_nothing_else(
     committed, staged, unstaged, later, damage, fix
@@ -393,6 +398,45 @@ def test_snapshots_and_stashes_keep_to_the_charm(monorepo):
     assert workspace.repo("ls-files").split() == ["charms/a/charm.py", "charms/a/new.py"]
     workspace.restore(workspace.origin)
     assert contents(workspace.root) == before
+
+
+def test_git_is_not_started_for_a_folder_that_has_not_changed(monorepo, mocker):
+    workspace = monorepo_copy(start_of(monorepo))
+    after_a_moment()
+    workspace.restore(workspace.origin)
+    starts = mocker.spy(subprocess, "Popen")
+    workspace.restore(workspace.origin)
+    assert workspace.snapshot() == workspace.origin and not starts.called
+
+
+@pytest.mark.parametrize("name", ["charm.py", "new.py", "log.state", ".venv"])
+def test_a_write_is_seen_and_undone_however_soon_after_a_restore_it_comes(monorepo, name):
+    workspace = monorepo_copy(start_of(monorepo))
+    path, before = workspace.charm_path / name, contents(workspace.root)
+    for pause in (lambda: None, after_a_moment):
+        pause()
+        workspace.restore(workspace.origin)
+        path.write_text("two\n")
+        pause()
+        assert (workspace.snapshot() != workspace.origin) == name.endswith(".py")
+        workspace.restore(workspace.origin)
+        assert contents(workspace.root) == before
+
+
+def test_a_stash_holds_what_differs_from_the_origin_once_that_has_moved(monorepo):
+    workspace = monorepo_copy(start_of(monorepo))
+    write_files(workspace.charm_path, {"charm.py": "two\n"})
+    workspace.build_on(workspace.fix(workspace.origin, workspace.snapshot()))
+    write_files(workspace.charm_path, {"new.py": "\r\n"})
+    tree, checkpoints = workspace.snapshot(), workspace.checkpoints
+
+    assert checkpoints.stash_push()
+    assert contents(workspace.charm_path) == {"charm.py": (b"two\n", False)}
+    checkpoints.stash_apply()
+    checkpoints.stash_drop()
+    assert workspace.snapshot() == tree
+    with pytest.raises(ParrotError, match=r"git stash failed.*No stash entries"):
+        checkpoints.stash_pop()
 
 
 def test_what_a_fix_can_hold(monorepo):

@@ -1,4 +1,4 @@
-"""What real repositories hold, from bug reports against other auto-fixers."""
+"""Parrot heals what real repositories hold, as found in bug reports against other auto-fixers."""
 
 import json
 import os
@@ -25,30 +25,37 @@ def rule(world, collection, *commands):
     )
 
 
-@pytest.mark.parametrize("branch", ["parrot", "parrot-fix-lint", "feat/#1-größe_(x)+`id`&'日本語'"])
-def test_odd_branch_names_and_paths(new_world, branch):
-    world = new_world(charm_dir="my charms/größe [1]")
-    world.seed().pull_request({"src/naïve file.py": "x=1  # teh end\n"}, branch=branch)
-    assert world.parrot("lint").outcome == (1, "healed")
-    pull = world.fix_pull()
-    assert pull["base"]["ref"] == branch and world.changed_by(pull) == ["src/naïve file.py"]
-
-
-def test_crlf_a_bom_and_the_executable_bit_are_kept(world):
+@pytest.mark.parametrize(
+    "branch",
+    [
+        "feat/#1-größe_(x)+`id`&'日本語'",
+        pytest.param("parrot", marks=pytest.mark.matrix),
+        pytest.param("parrot-fix-lint", marks=pytest.mark.matrix),
+    ],
+)
+def test_odd_names_crlf_a_bom_and_the_executable_bit_reach_the_pr(new_world, branch):
     feature = ("\ufeff" + charms.FEATURE.replace("the charm", "teh charm")).replace("\n", "\r\n")
     source = charms.UNUSED_IMPORT["src/charm.py"].replace("\n", "\r\n")
-    world.seed()
+    files = {"src/charm.py": source, "src/naïve file.py": "x=1  # teh end\n"}
+    files["tests/a.feature"] = feature
+    world = new_world(charm_dir="my charms/größe [1]").seed(charms.NO_CROSS_CHECKS)
     (world.charm / "src/charm.py").chmod(0o755)
-    world.pull_request({"src/charm.py": source, "tests/a.feature": feature})
+    world.pull_request(files, branch=branch)
+
     assert world.parrot("lint").outcome == (1, "healed")
-    clone = world.fresh_clone(world.fix_pull()["head"]["ref"])
+
+    pull = world.fix_pull()
+    assert pull["base"]["ref"] == branch and world.changed_by(pull) == list(files)
+    clone = world.fresh_clone(pull["head"]["ref"])
     assert (clone / "src/charm.py").read_bytes() == SOURCE.replace("\n", "\r\n").encode()
     assert (clone / "tests/a.feature").read_bytes() == feature.replace("teh", "the").encode()
     assert os.access(clone / "src/charm.py", os.X_OK)
 
 
 def test_a_checkout_that_converts_line_endings_gets_a_commit_without_them(world):
-    world.seed({".gitattributes": "*.py text eol=crlf\n"}).pull_request(charms.BAD_FORMAT)
+    world.seed(charms.NO_CROSS_CHECKS | {".gitattributes": "*.py text eol=crlf\n"}).pull_request(
+        charms.BAD_FORMAT
+    )
     before = world.state()
     assert b"\r\n" in (world.charm / "src/charm.py").read_bytes()
     ran = world.parrot("lint")
@@ -75,7 +82,7 @@ def test_renames_deletions_modes_and_binary_files_reach_the_pr(world):
         "src/tool.sh": "true\n",
         "src/a.bin": b"\0\xff\r\n",
     }
-    world.seed().pull_request(
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(
         files | {"tests/unit/test_files.py": "def test_it():\n    assert open('src/new.txt')\n"}
     )
     before = world.state()
@@ -101,7 +108,10 @@ def test_submodules_nested_checkouts_and_fetched_libraries_are_left_alone_and_us
     world.git("commit", "-qm", "x", cwd=library)
     world.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, "vendor")
     needs_all = "ls ../../vendor/api.py ../../parrot-lib/api.py lib/fetched.py"
-    world.seed({"tox.ini": world.tox_ini(lint_first=needs_all), ".gitignore": "lib/\n"})
+    world.seed(
+        charms.NO_CROSS_CHECKS
+        | {"tox.ini": world.tox_ini(lint_first=needs_all), ".gitignore": "lib/\n"}
+    )
     world.pull_request(charms.BAD_FORMAT, base_files={"README.md": "Hello\n"})
     world.git("-c", "protocol.file.allow=always", "submodule", "-q", "update", "--init")
     world.git("clone", "-q", library, "parrot-lib")
@@ -112,8 +122,43 @@ def test_submodules_nested_checkouts_and_fetched_libraries_are_left_alone_and_us
     assert len(list(world.checkout.glob("*/dirty.txt"))) == 2
 
 
+@pytest.mark.parametrize(
+    "depth",
+    ["--depth=1", pytest.param("--no-tags", marks=pytest.mark.matrix)],
+    ids=["shallow", "all history"],
+)
+def test_a_sparse_and_partial_checkout_gets_its_fix_pr(world, depth):
+    world.seed(charms.NO_CROSS_CHECKS).commit({}, root_files={"docs/big.md": "Not fetched\n"})
+    newer = {
+        "src/charm.py": SOURCE.replace("Port arithmetic", "Ports"),
+        "../../docs/big.md": "New\n",
+    }
+    world.pull_request(charms.BAD_FORMAT, base_files=newer)
+    world.git("config", "uploadpack.allowFilter", "true", cwd=world.origin)
+    world.checkout = world.folder / "partial"
+    for args in (
+        ["init", "-q"],
+        ["remote", "add", "origin", f"file://{world.origin}"],
+        [
+            "fetch",
+            "-q",
+            "--filter=blob:none",
+            depth,
+            "origin",
+            "+refs/pull/1/merge:refs/remotes/pull/1/merge",
+        ],
+        ["sparse-checkout", "set", "charms"],
+        ["checkout", "-q", "--detach", "pull/1/merge"],
+    ):
+        world.checkout.mkdir(exist_ok=True)
+        world.git(*args)
+    before = world.state()
+    assert world.parrot("lint").outcome == (1, "healed")
+    assert world.changed_by(world.fix_pull()) == ["src/charm.py"] and world.state() == before
+
+
 def test_hooks_signing_and_a_checkout_owned_by_someone_else(world):
-    world.seed().pull_request(charms.BAD_FORMAT)
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.BAD_FORMAT)
     for hook in (
         "pre-commit",
         "pre-push",
@@ -141,12 +186,22 @@ def test_hooks_signing_and_a_checkout_owned_by_someone_else(world):
     assert len(world.github.fix_pulls) == 1 and not (world.folder / "hook-ran").exists()
 
 
-def test_coloured_and_non_utf8_output(world):
+def test_coloured_and_non_utf8_output_and_an_output_folder_in_the_charm_of_a_linked_worktree(world):
     noise = r"""python -c 'import os; os.write(1, b"caf\xe9 \xff\x00\n")'"""
-    world.seed(charms.UNUSED_IMPORT | {"tox.ini": world.tox_ini(lint_first=noise)})
-    ran = world.parrot("lint", env={"FORCE_COLOR": "1"})
+    ini = {"tox.ini": world.tox_ini(lint_first=noise)}
+    world.seed(charms.UNUSED_IMPORT | charms.NO_CROSS_CHECKS | ini)
+    world.git("worktree", "add", "-q", "-b", "other", world.folder / "linked")
+    world.checkout = world.folder / "linked"
+
+    ran = world.parrot("lint", "--output-dir", world.charm / "result", env={"FORCE_COLOR": "1"})
+
+    ran.folder = world.charm / "result"
     assert "\x1b[" in ran.stdout and ran.outcome == (1, "healed")
     assert [(each["code"], each["line"]) for each in ran.report["diagnostics"]] == [("F401", 4)]
+    assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
+    assert len(list((ran.folder / "logs").iterdir())) == 2
+    assert (world.charm / "src/charm.py").read_text() == SOURCE
+    assert world.git("stash", "list") == world.git("status", "--porcelain", cwd=world.author) == ""
 
 
 def test_a_daemon_that_holds_the_pipe_and_files_that_tests_generate(world):
@@ -166,7 +221,7 @@ def test_litter(capfd):
     world.seed({"tests/unit/test_litter.py": litter, "snapshot.txt": "committed"}).pull_request(
         charms.UNUSED_IMPORT
     )
-    before = world.state()
+    before = world.without_preloading().state()
     ran = world.parrot("lint", env={"PROBE_PID": str(world.folder / "pid")})
     assert ran.outcome == (1, "healed") and "tox -e unit passes" in ran.report["verified"]
     assert world.changed_by(world.fix_pull()) == ["src/charm.py"] and world.state() == before
@@ -200,23 +255,3 @@ def test_hostile_and_oversized_logs_stay_text_and_fit_the_forge(world):
     assert "[skip ci]" not in body and "closes #1" not in body
     prose = re.sub(r"(?ms)^(`{3,})\w*\n.*?^\1$", "", body)
     assert "@octocat" in body and "@octocat" not in prose and "<script>" not in prose
-
-
-def test_an_output_folder_inside_the_charm_is_in_no_fix(world):
-    world.seed(charms.BAD_FORMAT)
-    ran = world.parrot("lint", "--dry-run", "--output-dir", world.charm / "result")
-    ran.folder = world.charm / "result"
-    assert [file["path"] for file in ran.report["files"]] == ["charms/ports/src/charm.py"]
-    assert len(list((ran.folder / "logs").iterdir())) == 2
-
-
-def test_a_linked_worktree(world):
-    world.seed(charms.BAD_FORMAT).git(
-        "worktree", "add", "-q", "-b", "other", world.folder / "linked"
-    )
-    world.checkout = world.folder / "linked"
-    assert world.parrot("lint").outcome == (1, "healed")
-    assert (
-        world.git("stash", "list") == ""
-        and world.git("status", "--porcelain", cwd=world.author) == ""
-    )

@@ -1,7 +1,9 @@
-"""A runner whose uv has a package mirror of its own."""
+"""A package mirror of the runner's own stays out of every fix."""
 
 import subprocess
 from contextlib import closing
+
+import pytest
 
 from support.charms import PYPROJECT
 from support.flaky_index import FlakyIndex
@@ -10,6 +12,7 @@ from support.world import write_files
 PROJECT = '[project]\nname = "ports"\nversion = "{}"\nrequires-python = ">=3.12"\ndependencies = ["demo"]\n'
 
 
+@pytest.mark.matrix
 def test_the_lock_keeps_its_index_and_neither_main_nor_an_llm_is_called_on(world, model):
     with closing(FlakyIndex()) as first, closing(FlakyIndex()) as second:
         own, mirror = first.url("page", "none"), second.url("page", "none")
