@@ -126,8 +126,14 @@ def open_folder():
         yield Path(folder)
 
 
-@pytest.mark.parametrize("abi", [99, 7, 3], ids=["newest", "Linux 6.17", "Linux 6.2"])
-@pytest.mark.parametrize("as_root", [True, False], ids=["root", "not root"])
+@pytest.mark.parametrize(
+    "abi",
+    [99, pytest.param(7, marks=pytest.mark.matrix), 3],
+    ids=["newest", "Linux 6.17", "Linux 6.2"],
+)
+@pytest.mark.parametrize(
+    "as_root", [pytest.param(True, marks=pytest.mark.matrix), False], ids=["root", "not root"]
+)
 def test_confined_code_works_on_the_copy_and_reaches_nothing_else(open_folder, as_root, abi):
     uid = 0 if as_root else os.geteuid() or NOBODY
     can_switch = not os.geteuid() and all(map(others_can_reach, (sys.executable, ROOT / "x")))

@@ -52,6 +52,7 @@ def test_odd_names_crlf_a_bom_and_the_executable_bit_reach_the_pr(new_world, bra
     assert os.access(clone / "src/charm.py", os.X_OK)
 
 
+@pytest.mark.matrix
 def test_a_checkout_that_converts_line_endings_gets_a_commit_without_them(world):
     world.seed(charms.NO_CROSS_CHECKS | {".gitattributes": "*.py text eol=crlf\n"}).pull_request(
         charms.BAD_FORMAT
@@ -67,6 +68,7 @@ def test_a_checkout_that_converts_line_endings_gets_a_commit_without_them(world)
     world.git("apply", ran.folder / "fix.patch")
 
 
+@pytest.mark.matrix
 def test_renames_deletions_modes_and_binary_files_reach_the_pr(world):
     rule(
         world,
@@ -98,6 +100,7 @@ def test_renames_deletions_modes_and_binary_files_reach_the_pr(world):
     ).split() == (["A", "b.bin", "D", "gone.txt", "R100", "old.txt", "new.txt", "M", "tool.sh"])
 
 
+@pytest.mark.matrix
 def test_submodules_nested_checkouts_and_fetched_libraries_are_left_alone_and_usable_on_the_head(
     world,
 ):

@@ -98,7 +98,11 @@ def test_local_completes_what_such_a_check_began_in_the_checkout(world):
     )
 
 
-@pytest.mark.parametrize("error", ["AssertionError", OUTAGE], ids=["golden file", "outage"])
+@pytest.mark.parametrize(
+    "error",
+    [pytest.param("AssertionError", marks=pytest.mark.matrix), OUTAGE],
+    ids=["golden file", "outage"],
+)
 def test_a_test_that_passes_on_any_file_that_it_wrote_is_not_flaky(world, model, error):
     test = ANY_STATE.format(error=error)
     world.seed({".gitignore": "*.state\n", "tests/unit/test_state.py": test})
