@@ -112,10 +112,10 @@ def test_an_llm_that_refused_the_key_is_not_asked_for_a_rule(heal, model):
 
 
 def test_a_default_llm_that_is_gone_is_replaced_and_the_report_says_so(heal, model, mocker):
-    mocker.patch("parrot.parrot._llm", "openai-chat/gpt-4")
-    model.listed = ["gpt-4.1"]
+    mocker.patch("parrot.parrot._llm", "openai-chat/llama-2")
+    model.listed = ["llama-3"]
     model.script(Stopped("I cannot help", "refusal"))
     ran = heal(PARROT_LLM=None)
     replaced, stopped = ran.report["notes"][:2]
-    assert "openai-chat/gpt-4 is not listed by its provider, so openai-chat/gpt-4.1" in replaced
-    assert stopped.startswith("openai-chat/gpt-4.1 was stopped") and "(refusal)" in stopped
+    assert "openai-chat/llama-2 is not listed by its provider, so openai-chat/llama-3" in replaced
+    assert stopped.startswith("openai-chat/llama-3 was stopped") and "(refusal)" in stopped

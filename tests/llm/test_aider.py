@@ -22,30 +22,28 @@ def ask(model, llm, idle_timeout=120):
     )
 
 
-@pytest.mark.parametrize(
-    ("llm", "path", "max_tokens"),
-    [
-        ("anthropic/claude-opus-5-5", "/v1/messages", 128_000),
-        ("openai/gpt-5.3-codex", "/v1/responses", None),
-        ("openai-chat/gpt-6.1-sol", "/v1/chat/completions", None),
-    ],
-)
-def test_a_current_model_is_asked_as_it_must_be(model, llm, path, max_tokens):
-    model.script(ANSWER)
-    reply = ask(model, llm)
-    assert (reply.error, reply.stop, reply.edited) == ("", None, {"a.py": "x = 1\n"})
+def only_request(model):
     (request,) = model.requests
-    assert (request.path, request.model) == (path, llm.partition("/")[2])
-    assert "temperature" not in request.body and request.body.get("max_tokens") == max_tokens
+    assert "temperature" not in request.body, "which current LLMs refuse"
+    return request.path, request.model, request.body.get("max_tokens")
 
 
-def test_pings_count_as_life_and_a_refusal_is_named(model):
-    model.script(Thought(Stopped(ANSWER, "refusal"), seconds=12))
-    reply = ask(model, "anthropic/claude-opus-5-5", idle_timeout=10)
+def test_an_edit_is_made_through_chat_completions(model):
+    model.script(ANSWER)
+    reply = ask(model, "openai-chat/gpt-6.1-sol")
+    assert (reply.error, reply.stop, reply.edited) == ("", None, {"a.py": "x = 1\n"})
+    assert only_request(model) == ("/v1/chat/completions", "gpt-6.1-sol", None)
+
+
+def test_anthropics_pings_count_as_activity_and_its_refusal_is_named(model):
+    model.script(Thought(Stopped(ANSWER, "refusal"), seconds=8))
+    reply = ask(model, "anthropic/claude-opus-5-5", idle_timeout=6)
     assert (reply.timed_out, reply.stop) == (False, Stop.REFUSAL)
+    assert only_request(model) == ("/v1/messages", "claude-opus-5-5", 128_000)
 
 
-def test_an_overflow_is_named_and_not_tried_again(model):
+def test_an_overflow_on_the_responses_api_is_named_and_not_tried_again(model):
     model.script(OVERFLOW)
-    reply = ask(model, "openai/gpt-6.1-sol")
+    reply = ask(model, "openai/gpt-5.3-codex")
     assert reply.stop is Stop.OVERFLOW and reply.error.startswith("HTTP 400: ")
+    assert only_request(model) == ("/v1/responses", "gpt-5.3-codex", None)

@@ -117,7 +117,7 @@ class Toolshed:
         return venv / "bin"
 
     def temporary_folder(self, parent):
-        """Make a folder for $TMPDIR, with which tox, pytest and codespell start preloaded."""
+        """Make a folder for $TMPDIR, with which tox, pytest and the like start preloaded."""
         (parent / "preloaded").symlink_to(self._sockets)
         (parent / "tmp").mkdir()
         return parent / "tmp"
@@ -139,7 +139,8 @@ class Toolshed:
 def _build(name, venv):
     if not (venv / "ready").exists():
         python = require(_PYTHONS[name]) if name in _PYTHONS else sys._base_executable
-        install = ["uv", "pip", "install", "-q", "--compile-bytecode", "-p", venv]
+        # Nothing is compiled ahead, since the tests import little of what is installed.
+        install = ["uv", "pip", "install", "-q", "-p", venv]
         for argv in (
             ["uv", "venv", "-q", "--clear", "-p", python, venv],
             [*install, *_VENVS[name].split()],

@@ -128,7 +128,7 @@ class World:
         return self
 
     def without_preloading(self):
-        """Have tox, pytest and codespell start in the ordinary way from now on."""
+        """Have tox, pytest and the like start in the ordinary way from now on."""
         (self.folder / "preloaded").unlink(missing_ok=True)
         return self
 
