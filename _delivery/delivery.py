@@ -254,7 +254,8 @@ class Delivery:
 
     def _entry(self, result: Result, earlier: Entry | None) -> Entry:
         state = self._state
-        patch = b"" if result.left_alone else to_patch(state.remote.repo, result.whole_fix)
+        shows_a_patch = not result.left_alone and not result.is_delivered
+        patch = to_patch(state.remote.repo, result.whole_fix) if shows_a_patch else b""
         return replace(
             entry_for(result, earlier, patch, self._redact),
             head=state.target.head,

@@ -28,7 +28,7 @@ def why_not_here(start: Start, fix: Fix) -> str | None:
         is_new = f"refs/heads/{branch}" not in start.refs
         if not is_new or git.maybe("merge-base", "--is-ancestor", start.head, "HEAD") is None:
             return f"the checkout has left {start.branch or start.head[:12]}"
-    stash = git.maybe("rev-parse", "--verify", "--quiet", "refs/stash")
+    stash = git.resolve("refs/stash")
     if stash and stash != start.refs.get("refs/stash"):
         stashed = git.names("diff-tree", "-r", "-z", "--name-only", f"{stash}^", stash)
         both = [change.path for change in fix if change.path in stashed]

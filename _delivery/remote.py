@@ -128,15 +128,14 @@ class Remote:
         """Fetch a commit unless it is here, and return it. `depth` is for a shallow clone."""
         if self._borrows_from_a_partial_clone:  # then any later command may have to fetch a file
             self.repo.config = self._config
-        if self.repo.maybe("cat-file", "-e", f"{sha}^{{tree}}") is None:
-            shallow = shallow or self.repo("rev-parse", "--is-shallow-repository") == "true"
-            limit = [f"--depth={depth}"] if shallow else []
+        if not self.repo.has(f"{sha}^{{tree}}"):
+            limit = [f"--depth={depth}"] if shallow or self.repo.is_shallow else []
             self._output_of("fetch", *_FETCH_FLAGS, *limit, _NAME, sha)
         return sha
 
     def fetch_history(self, sha: str, commits: int) -> str:
         """Fetch a commit, with that many commits of its history if the clone is shallow."""
-        if commits > 1 and self.repo("rev-parse", "--is-shallow-repository") == "true":
+        if commits > 1 and self.repo.is_shallow:
             self._output_of("fetch", *_FETCH_FLAGS, f"--depth={commits}", _NAME, sha)
         return self.fetch(sha)
 

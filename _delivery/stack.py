@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 from parrot._base.settings import Signing
@@ -68,7 +69,7 @@ class Stack:
     def tree(self) -> str:
         return self.commits[-1].tree if self.commits else self.repo.tree_of(self.base)
 
-    @property
+    @cached_property
     def fix(self) -> Fix:
         """All that the branch does to the head."""
         return difference(self.repo, self.head, self.tree)

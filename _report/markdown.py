@@ -84,7 +84,7 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
     # A patch cannot be masked and still apply, so one that shows a secret is not shown at all.
     if result.patch_is_private or redact.secrets_in(patch.decode(errors="replace")):
         patch = b""
-    is_delivered = result.has_a_fix_for_the_head and bool(result.pr_url or result.review_url)
+    is_delivered = result.is_delivered
     # That a failure is the PR's own is what its author expects, and so does not lead.
     own_fault, lead = _fault(result), "" if is_delivered else _cause(result)
     if result.fault in _BLAME:

@@ -253,6 +253,11 @@ class Result(
         return self.outcome is Outcome.HEALED and self.fault is not Fault.BASE
 
     @property
+    def is_delivered(self) -> bool:
+        """True if the fix is in a fix PR or in a review, so that no patch need be offered."""
+        return self.has_a_fix_for_the_head and bool(self.pr_url or self.review_url)
+
+    @property
     def needs_confinement(self) -> bool:
         """True if the fix may only run confined, since an LLM or its code wrote some of it."""
         return self.by_llm or self.by_python_action

@@ -7,7 +7,7 @@ from parrot._delivery import delivery
 from parrot._delivery.fix_pull import push_fixes
 from support import charms
 from support.charms import SOURCE
-from support.deliveries import FILES, UNIT, Jobs
+from support.deliveries import FILES, LINT, UNIT, Jobs
 from support.github import MAINTAINER, STRANGER
 from support.model import done, edit, give_up
 from support.world import write_files
@@ -58,8 +58,8 @@ def test_a_job_that_another_has_pushed_before_verifies_on_top_of_that(world, moc
 
 
 def test_a_commit_that_a_person_has_amended_is_tried_and_never_overwritten(world):
-    world.seed(charms.NO_CROSS_CHECKS).pull_request(FAULT)
-    world.parrot("lint")
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(FAULT | FILES)
+    Jobs(world).send(LINT)
     branch = world.fix_pull()["head"]["ref"]
     clone = world.fresh_clone(branch)
     write_files(clone, {"src/charm.py": "# tweaked\n" + SOURCE})
@@ -82,17 +82,18 @@ def test_parrot_does_not_heal_its_own_fix_branch(world):
     assert "own fix branch" in ran.stderr and world.github.requests == []
 
 
-def test_deliver_pr_works_from_a_persons_own_branch(world):
+def test_deliver_pr_works_from_a_persons_own_branch_and_tidy_closes_it_later(world):
     world.seed(charms.NO_CROSS_CHECKS).pull_request(FAULT)
     world.checkout = world.author
-    outside = {
-        name: None for name in world.env if name.startswith("GITHUB_") and name != "GITHUB_TOKEN"
-    }
-    ran = world.parrot(
-        "lint", "--deliver", "pr", env=outside | {"GITHUB_REPOSITORY": "acme/charms"}
-    )
-    assert ran.report["pr_url"] == world.fix_pull()["html_url"]
-    assert world.git("status", "--porcelain") == ""
+    outside = {name: None for name in world.env if name.startswith("GITHUB_")}
+    outside |= {name: world.env[name] for name in ("GITHUB_TOKEN", "GITHUB_REPOSITORY")}
+    ran = world.parrot("lint", "--deliver", "pr", env=outside)
+    pull = world.fix_pull()
+    assert ran.report["pr_url"] == pull["html_url"] and world.git("status", "--porcelain") == ""
+
+    world.synchronize({"src/charm.py": SOURCE})
+    assert world.parrot("tidy", "lint", "--charm-path", world.charm_dir).code == 0
+    assert pull["state"] == "closed" and "| `lint` | passes |" in world.github.comments[0]["body"]
 
 
 def test_a_failed_delivery_names_the_remedy_and_keeps_the_patch(world):
@@ -107,28 +108,23 @@ def test_a_failed_delivery_names_the_remedy_and_keeps_the_patch(world):
     assert (world.charm / "src/charm.py").read_text() == SOURCE
 
 
-def test_an_llm_is_paid_once_and_a_needless_fix_leaves_the_branch(world, model):
-    world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.LOGIC_BUG | {"src/more.py": "x=1\n"})
+def test_an_llm_is_paid_once_and_a_fix_that_is_now_refused_leaves_the_branch(world, model):
+    world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.LOGIC_BUG)
     model.script(*FIX)
     variables = model.variables("mistral")
-    world.parrot("lint")
-    world.next_job().parrot("unit", env=variables)
-    branch = world.fix_pull()["head"]["ref"]
+    world.parrot("unit", env=variables)
+    pull = world.fix_pull()
+    branch = pull["head"]["ref"]
     tip = world.github.tip(branch)
 
     rerun = world.next_job().parrot("unit", env=variables)
     assert (rerun.outcome, rerun.report["llm_calls"]) == ((1, "healed"), 0)
     assert world.github.tip(branch) == tip
 
-    world.synchronize({"README.md": "Hello\n", "src/more.py": "x = 1\n"})
-    world.parrot("tidy", "lint", "--charm-path", world.charm_dir)
+    world.synchronize({"README.md": "Hello\n"})
     pushed = world.parrot("unit", env=variables)
-
     assert (pushed.report["llm_calls"], pushed.report["rules"]) == (0, ["unit_llm"])
-    pull, (comment,) = world.fix_pull(), world.github.comments
-    assert world.commits_of(pull) == ["fix(ports-k8s): make the unit tests pass"]
     assert pull["state"] == "open" and "pages() rounded down" in pull["body"]
-    assert "| `lint` | passes |" in comment["body"] and pull["html_url"] in comment["body"]
 
     world.synchronize({"pyproject.toml": charms.PYPROJECT + '[tool.parrot]\nprotect = ["src"]\n'})
     refused = world.parrot("unit")
