@@ -112,7 +112,14 @@ class Repository:
 
 
 def build(layout: str, root: Path) -> Repository:
-    """Commit the example charm in a layout, tag it `green`, and install its envs."""
+    """Return a repository with the example charm in a layout, and with its envs installed."""
+    repository = create(layout, root)
+    assert repository.passes("lint,static,unit"), f"the {layout} layout is not green to begin with"
+    return repository
+
+
+def create(layout: str, root: Path) -> Repository:
+    """Commit the example charm in a layout, and tag it `green`."""
     charm = root if layout == "deps" else root / "charms/greeter"
     shutil.copytree(ROOT / "examples/charm", charm)
     repository = Repository(root, charm)
@@ -127,5 +134,4 @@ def build(layout: str, root: Path) -> Repository:
     repository.git("init")
     repository.commit()
     repository.git("tag", "green")
-    assert repository.passes("lint,static,unit"), f"the {layout} layout is not green to begin with"
     return repository

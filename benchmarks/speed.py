@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
 
-from layouts import ROOT, TOX, Repository, build, environment
+from layouts import ROOT, TOX, Repository, create, environment
 from pull_request import merge_checkout
 from timing import paired
 
@@ -69,6 +69,7 @@ class Job:
         return seconds, int(record.read_text()) / 1024
 
     def _run_parrot(self, argv: list[str]) -> float:
+        shutil.rmtree(self.output, ignore_errors=True)
         seconds = self._run(argv)
         assert self.report["outcome"] == ("healed" if self.is_red else "passed"), self.report
         return seconds
@@ -77,7 +78,7 @@ class Job:
         env, quiet = self.env, {"stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
         started = time.perf_counter()
         done = subprocess.run(argv, cwd=self.checkout.charm, env=env, text=True, **quiet)
-        assert done.returncode == self.is_red, done.stderr
+        assert bool(done.returncode) == self.is_red, done.stderr
         return time.perf_counter() - started
 
 
@@ -101,7 +102,7 @@ def pull_request(author: Repository, *edits: tuple[str, str, str]) -> Job:
 
 
 def _job(folder: Path, layout: str, *edits: tuple[str, str, str]) -> Job:
-    return pull_request(build(layout, folder / "author"), *edits)
+    return pull_request(create(layout, folder / "author"), *edits)
 
 
 def measure(folder: Path, layouts: Sequence[str], rounds: int | None) -> bool:
