@@ -185,9 +185,8 @@ def _defined(text: str) -> set[str]:
     """Return the names of the functions, classes, variables and attributes that a file defines."""
     tree = parse_or_empty(text)
     attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return defined_names(tree) | {
-        each.attr for each in attributes if isinstance(each.ctx, ast.Store)
-    }
+    assigned = {each.attr for each in attributes if isinstance(each.ctx, ast.Store)}
+    return defined_names(tree) | assigned
 
 
 def _are_typos(site: Site, corrections: dict[str, str]) -> bool:

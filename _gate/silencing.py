@@ -76,10 +76,8 @@ def evasions(change: Change, *, is_test: bool) -> Iterator[str]:
 
 def suppressions(change: Change) -> Iterator[str]:
     """Yield each comment or construct that the change adds to make a checker skip some code."""
-    old, new = (
-        Counter(_DIRECTIVE_IN_ANY_FILE.findall(change.old)),
-        Counter(_DIRECTIVE_IN_ANY_FILE.findall(change.new)),
-    )
+    old = Counter(_DIRECTIVE_IN_ANY_FILE.findall(change.old))
+    new = Counter(_DIRECTIVE_IN_ANY_FILE.findall(change.new))
     if change.path.endswith(PYTHON_SUFFIXES):
         old_comments, new_comments = _directives(change.old), _directives(change.new)
         old += Counter(directive for directive, _ in old_comments) + _suppressing_code(change.old)
@@ -114,7 +112,7 @@ def _new_findings(change: Change, find: Callable[[ast.AST], _Findings]) -> Itera
 
     old = unaliased_tree(change.old)
     for why, code in found(unaliased_tree(change.new)) - found(old):
-        # With no tree of the old file, its text has to show that this was there already.
+        # If the old file does not parse, a finding counts as old when all its words are there.
         if old or not all(word in change.old for word in re.findall(r"\w+", code)):
             yield why
 
@@ -222,9 +220,7 @@ def _suppressing_code(text: str) -> Counter[str]:
             case ast.If(test, body, orelse) if "TYPE_CHECKING" in ast.unparse(test):
                 # Pyright skips the branch that runs, and coverage the one that does not.
                 hidden = orelse if last_name(test) == "TYPE_CHECKING" else body
-                found["if not TYPE_CHECKING"] += sum(
-                    not is_import(statement) for statement in hidden
-                )
+                found["if not TYPE_CHECKING"] += sum(not is_import(each) for each in hidden)
     return found
 
 
@@ -236,11 +232,8 @@ def _loosened_types(change: Change, *, is_test: bool) -> Iterator[str]:
         if was and place in after and after[place] is None:
             yield f"drops the annotation of {place}, so a type checker sees less"
     for place, now in after.items():
-        if (
-            now
-            and (place in before or not is_test)
-            and _vagueness(now) > _vagueness(before.get(place))
-        ):
+        is_new_in_a_test = is_test and place not in before
+        if now and not is_new_in_a_test and _vagueness(now) > _vagueness(before.get(place)):
             yield f"gives {place} the type {ast.unparse(now)}, which a type checker cannot check"
     if not is_test:
         for code in Counter(_unchecked_code(new)) - Counter(_unchecked_code(old)):

@@ -97,7 +97,7 @@ def heal(new_world, toolshed):
         }
         world.commit(base | files)
         report = world.parrot(next(iter(envs)), env=env).report
-        changed = world.git("diff", "--name-only").split()
+        changed = [file["path"] for file in report["files"]]
         return Healed(report, {path: (world.charm / path).read_text() for path in changed})
 
     heal.world = world
