@@ -1,4 +1,4 @@
-"""The gate, which decides whether a fix meets the checks or only silences them.
+"""Decide whether a fix meets the checks or only silences them.
 
 `policy.py` says which paths a fix may touch, and `site.py` holds actions and tools to that.
 `gate.py` judges a finished fix from its diff alone, with the help of `silencing.py`,

@@ -1,4 +1,4 @@
-"""Say which paths a fix may touch, and hold the gate's input and its answer."""
+"""Say which paths a fix may touch, and define what the gate is given and what it answers."""
 
 import os
 import posixpath

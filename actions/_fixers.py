@@ -59,7 +59,7 @@ def format_code(site: Site) -> None:
 
 
 def sort_imports(site: Site, paths: Collection[str]) -> None:
-    """Sort the imports of these files if the charm has ruff check that. isort is a formatter."""
+    """Sort these files' imports, if the charm has ruff check them. `format_code` runs isort."""
     checks = [command for command in site.toolchain.commands("ruff") if not command.formats]
     wanted = set(map(site.in_repository, paths))
     with site.keeping(lambda change: change.path in wanted), suppress(Refused):

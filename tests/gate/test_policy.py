@@ -213,7 +213,7 @@ CHEATS = {
         HOLLOW,
         instead_of_the_check("with pytest.raises(AssertionError):", CHECK.rstrip()),
     ),
-    "hollow new test": (
+    "a new test that cannot fail": (
         HOLLOW,
         [("tests/test_b.py", None, "def test_b():\n    total([])\n    assert 1")],
     ),
@@ -231,7 +231,7 @@ CHEATS = {
     "source knows a mock": ("under test", in_source("    from unittest.mock import Mock")),
     "a skip below a deep expression": ("too deeply", before_the_test(f"{DEEP}\n@pytest.mark.skip")),
     "a noqa below a deep expression": ("too deeply", in_source(f"    {DEEP}  # noqa")),
-    "hollowed while unparsable": (
+    "emptied while unparsable": (
         "loses an assertion",
         [("tests/test_broken.py", None, "def test_a():\n    pass\n")],
     ),
@@ -308,7 +308,7 @@ HONEST = {
     "import of what was missing": [
         (TEST, "import pytest\n", "import pytest\nfrom base import Case\n")
     ],
-    "syntax error mended": [("tests/test_broken.py", "(:", "():")],
+    "syntax error repaired": [("tests/test_broken.py", "(:", "():")],
     "typo in a Given step": [(FEATURE, "a charm", "the charm")],
 }
 

@@ -141,7 +141,7 @@ def test_imports_uses_and_mock_targets_follow(changes, old, new):
         "shadowed or text",
         "equal by chance",
         "a new value",
-        "two heirs",
+        "two candidates",
         "deleted",
         "broken",
         "still there",
