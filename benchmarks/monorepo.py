@@ -37,6 +37,7 @@ def main() -> int:
 
 def _measure(folder: Path, args: argparse.Namespace, name: str, jobs: list[list[str]]) -> bool:
     world, model = World(folder / name.replace(" ", "-"), Toolshed(folder)), FakeModel()
+    world.use_real_gh().confine()
     _push(world, args)
     file, right, wrong = args.bug
     model.script(edit(file, wrong, right), done("The change had a bug."))

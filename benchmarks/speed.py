@@ -111,7 +111,7 @@ def measure(folder: Path, layouts: Sequence[str], rounds: int | None) -> bool:
 
 
 def _measure_layout(folder: Path, layout: str, rounds: int | None) -> bool:
-    """Return whether three stacked faults take no more tox runs than one."""
+    """Return whether three stacked faults take no more runs of lint than one fault."""
     green, red = _job(folder / "green", layout), _job(folder / "red", layout, UNFORMATTED)
     print(f"\nSpeed with {layout}, medians of paired rounds")
     # These are timed apart, so that no passing run comes just after a heal.
@@ -125,9 +125,9 @@ def _measure_layout(folder: Path, layout: str, rounds: int | None) -> bool:
     print(f"  passing run's peak memory: {green.parrot_with_peak()[1]:.0f} MiB")
     stacked = _job(folder / "stacked", layout, *_STACKED)
     stacked.parrot()
-    for_one, for_three = red.report["tox_runs"], stacked.report["tox_runs"]
-    print(f"  tox runs: {for_one} for one fault, {for_three} for three stacked faults")
-    return for_three <= for_one
+    for_one, for_three = (len([*job.output.rglob("tox-*-lint.log")]) for job in (red, stacked))
+    print(f"  runs of lint: {for_one} for one fault, {for_three} for three stacked faults")
+    return 0 < for_three <= for_one
 
 
 def measure_fresh_runner(folder: Path, layouts: Sequence[str]) -> bool:
