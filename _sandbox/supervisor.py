@@ -123,11 +123,9 @@ def _file_of(call: Notification) -> str:
     given = re.sub(r"^/(proc/(thread-)?self|dev(?=/fd/))", caller, given)
     path = os.path.join(start, given)  # noqa: PTH118
     folder, last = os.path.split(path)
-    return (
-        os.path.realpath(path)
-        if follows or last in ("", ".", "..")
-        else f"{os.path.realpath(folder)}/{last}"
-    )
+    if follows or last in ("", ".", ".."):
+        return os.path.realpath(path)
+    return f"{os.path.realpath(folder)}/{last}"
 
 
 def _string_at(process: str, address: int) -> str:

@@ -55,7 +55,7 @@ class Checkpoints:
         self.origin: Tree = self.repo("write-tree")
         """A stash holds what differs from this snapshot."""
         self._indexed: Tree | None = self.origin
-        """The index holds this tree, or None stands for one that is not known."""
+        """The index holds this tree. It is None while that is not known."""
         self._last_seen = self._stamps()
         """While the folder has these stamps, it matches the index and git need not be asked."""
         self._is_clean = False
@@ -79,7 +79,8 @@ class Checkpoints:
 
     def restore(self, tree: Tree) -> None:
         """Put a snapshot back, and remove everything else in the charm but the kept folders."""
-        seen, stamps = self._last_seen, self._stamps() if tree == self._indexed else None
+        seen = self._last_seen
+        stamps = self._stamps() if tree == self._indexed else None
         is_in_place = seen and stamps and seen.items() <= stamps.items()  # with new files at most
         if is_in_place and self._is_clean and stamps == seen:
             return

@@ -68,12 +68,14 @@ class Copier:
         """Copy a checkout, and return its tracked and saved files that have changed since."""
         root = start.checkout.root
         git_folder = GitFolder(start, self.copy_of(root))
+        # git does not report the files of a folder as deleted if a symlink loop has replaced it.
+        links = tuple(f"{path}/" for path, f in start.saved.items() if stat.S_ISLNK(f.st_mode))
         submodules, unedited = [], {}
         for line in git_folder.repo.names("ls-files", "-z", "--stage"):
             path = line.partition("\t")[2]
             if line.startswith(SUBMODULE):
                 submodules.append(root / path)
-            elif path not in start.edited:
+            elif path not in start.edited and not path.startswith(links):
                 unedited[path] = line
         changed = self._copy_unedited(start, git_folder, unedited) + self._write_saved(start)
         intended = [path for path, entry in start.staged.items() if not entry]

@@ -150,11 +150,6 @@ class Repo:
         items = (item.partition("\n") for item in listed.split("\0") if item)
         return [(key, value if has_value else "true") for key, has_value, value in items]
 
-    def refs(self, prefix: str) -> dict[str, str]:
-        """Return the refs below a prefix, each with its object's id."""
-        lines = self("for-each-ref", "--format=%(refname) %(objectname)", prefix).split("\n")
-        return dict(line.split(" ") for line in lines if line)
-
     @property
     def is_shallow(self) -> bool:
         checkout = Checkout(self.root, self._git_dir) if self._git_dir else find_checkout(self.root)

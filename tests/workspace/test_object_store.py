@@ -105,7 +105,7 @@ def test_the_process_ends_with_the_scratch_folder(root, tmp_path):
     assert not reader.is_running() and not scratch.exists()
 
 
-def test_head_refs_and_shallowness_are_read_from_any_checkout(root, tmp_path):
+def test_head_and_shallowness_are_read_from_any_checkout(root, tmp_path):
     head = git(root, "rev-parse", "HEAD")
     git(tmp_path, "clone", "--depth=1", root.as_uri(), "shallow")
     git(tmp_path / "shallow", "checkout", "--detach")
@@ -113,4 +113,3 @@ def test_head_refs_and_shallowness_are_read_from_any_checkout(root, tmp_path):
     heads = [find_checkout(tmp_path / n).head(os.environ) for n in ("charm", "shallow", "empty")]
     assert heads == [head, head, ""]
     assert Repo(tmp_path / "shallow").is_shallow and not Repo(root).is_shallow
-    assert Repo(root).refs("refs/heads/") == {"refs/heads/main": head}

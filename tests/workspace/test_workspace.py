@@ -150,6 +150,12 @@ def test_an_input_that_changed_and_was_not_saved_is_copied_and_doubted(root, scr
     assert workspace.doubtful_inputs == [(root / name).resolve()]
 
 
+def test_a_tracked_folder_that_has_become_a_symlink_loop_is_copied_as_that(root, scratch):
+    shutil.rmtree(root / "src")
+    (root / "src").symlink_to("src")
+    assert contents(copy_of(start_of(root), scratch).root) == contents(root)
+
+
 def test_settings_in_any_folder_above_the_repository_are_seen(tmp_path, scratch):
     root = repository(tmp_path / "a/b/c/d/e/charm", {"tox.ini": ""})
     write_files(tmp_path, {"a/ruff.toml": "far", "a/b/c/d/e/.editorconfig": "near", "a/diary": ""})
