@@ -10,16 +10,19 @@ if __name__ == "__main__" and not sys.flags.safe_path:
 
 from pathlib import Path
 
-from parrot._base.settings import Collection, Deliver, Options
-from parrot._cli import exit_code_of
+from parrot._base.options import Collection, Deliver
+from parrot._cli.failed_commit import require_the_failed_commit
+from parrot._pipeline.exit_codes import exit_code_of
+from parrot._pipeline.green_path import run
+from parrot._pipeline.request import OneCheck, Request
 
 _EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env"}
 
 
-def _everyday_options(argv: list[str]) -> Options | None:
-    """The command that stands in front of every CI job. None for anything else, errors included.
+def _everyday_request(argv: list[str]) -> Request | None:
+    """Parse the command that stands in front of every CI job, or return None for any other.
 
-    Loading click would be a quarter of what parrot adds to a green run.
+    Loading click would be a quarter of what parrot adds to a green run. Errors are left to it.
     """
     name, *rest = argv or [""]
     given = dict(zip(rest[::2], rest[1::2], strict=False))
@@ -27,22 +30,16 @@ def _everyday_options(argv: list[str]) -> Options | None:
     deliver = given.get("--deliver", Deliver.default(os.environ))
     if name not in ("lint", "static", "unit") or not is_plain or deliver not in list(Deliver):
         return None
-    return Options(
-        Collection(name),
-        Path(given.get("--charm-path", ".")),
-        Deliver(deliver),
-        output_dir=Path(given["--output-dir"]) if "--output-dir" in given else None,
-        env=given.get("--env", ""),
-    )
+    check = OneCheck(Collection(name), Path(given.get("--charm-path", ".")), given.get("--env", ""))
+    output_dir = Path(given["--output-dir"]) if "--output-dir" in given else None
+    return Request(check, Deliver(deliver), output_dir)
 
 
 def _dispatch() -> int:
-    if options := _everyday_options(sys.argv[1:]):
-        from parrot._cli.failed_commit import require_the_failed_commit
-        from parrot._pipeline.heal import heal
-
-        require_the_failed_commit([options.charm_path], options.deliver, os.environ)
-        return heal(options, os.environ)
+    request = _everyday_request(sys.argv[1:])
+    if request:
+        require_the_failed_commit(request.charm_paths, request.deliver, os.environ)
+        return run(request, os.environ)
     from parrot._cli.cli import dispatch
 
     return dispatch()

@@ -49,21 +49,20 @@ parrot.action("keep_check_edits")(actions.keep_check_edits)
 def setup(state: dict[str, Any], attempt: int) -> dict[str, Any]:
     """Stash the work that has been kept so far, and put the CI build back on the Juju model."""
     recovery: Recovery = state["recovery"]
-    checkpoints = recovery.run.workspace.checkpoints
-    state["checkpoint"] = recovery.history.tree
-    state["stash_created"] = checkpoints.stash_push()
+    state["progress"] = recovery.progress
+    state["stash_created"] = recovery.workspace.checkpoints.stash_push()
     if state["stash_created"]:
-        checkpoints.stash_apply()
-    recovery.run.check.reset()
+        recovery.workspace.checkpoints.stash_apply()
+    recovery.check.reset()
     return state
 
 
 def teardown(state: dict[str, Any], attempt: int, success: bool) -> None:
     """Drop the stash if the attempt's work is kept, and otherwise go back to it."""
     recovery: Recovery = state["recovery"]
-    workspace = recovery.run.workspace
+    workspace = recovery.workspace
     # theow does not count progress that the secondary LLM made, and parrot does.
-    if success or recovery.history.tree != state["checkpoint"]:
+    if success or recovery.progress > state["progress"]:
         if state["stash_created"]:
             workspace.checkpoints.stash_drop()
     else:

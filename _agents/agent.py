@@ -29,7 +29,7 @@ class Task:
     tools: Sequence[str]
     limits: Constraints
     review: Callable[[], Verdict]
-    """Judges the site as it is."""
+    """Judges the files as they are now."""
     escalation: str | None = None
     """Why the primary LLM failed, when this is the secondary's turn."""
 
@@ -39,45 +39,44 @@ class Work:
     """What came of a task."""
 
     verdict: Verdict | None
-    """None if nothing was handed in or edited."""
+    """The verdict on its best work, or None if it handed in and edited nothing."""
     warning: str
     was_given_up: bool
 
 
 class Agent(ABC):
+    """Puts tasks to the configured LLMs, for the healing of one check."""
+
     def __init__(self, engine: Engine, settings: Settings, notes: Notes) -> None:
         self._engine, self._settings, self._notes = engine, settings, notes
         self.transcript = Transcript(notes)
-        self._waits_for_the_author = False
+        self._has_stood_down = False
 
     @abstractmethod
     def fix(self, task: Task, site: Site) -> Work:
-        """Leaves the site with its best work."""
+        """Have an LLM work on the task, and leave its best work in the site."""
 
     @abstractmethod
-    def is_available(self) -> bool: ...
+    def is_available(self) -> bool:
+        """Return whether an LLM may be asked now."""
 
     @property
     @abstractmethod
-    def is_configured(self) -> bool: ...
+    def is_configured(self) -> bool:
+        """True if there is an LLM with a credential."""
 
     @property
     @abstractmethod
     def has_failed(self) -> bool:
-        """Whether an LLM that was asked could not answer."""
-
-    @property
-    def gateways(self) -> "list[Gateway]":
-        """The LLMs that theow's loop may escalate to, or explore with."""
-        return []
+        """True if an LLM that was asked could not answer."""
 
     def stand_down(self) -> None:
         """Ask no LLM in this run."""
-        self._waits_for_the_author = True
+        self._has_stood_down = True
 
 
 class BuiltinAgent(Agent):
-    """It can also write a rule."""
+    """An LLM with gated tools. Unlike Aider, it can also write a rule."""
 
     _session: Session | None = None
 
@@ -104,6 +103,7 @@ class BuiltinAgent(Agent):
 
     @property
     def gateways(self) -> "list[Gateway]":
+        """The LLMs that have not failed, the primary first."""
         return [gateway for gateway in self._configured if not gateway.failure]
 
     @property
@@ -115,17 +115,17 @@ class BuiltinAgent(Agent):
         return bool(self.transcript.llms) and len(self.gateways) < len(self._configured)
 
     def is_available(self) -> bool:
-        has_sessions = self._engine.sessions_left > 0 and not self._waits_for_the_author
+        has_sessions = self._engine.sessions_left > 0 and not self._has_stood_down
         return has_sessions and bool(self.gateways)
 
     def fix(self, task: Task, site: Site) -> Work:
         session = self._session = Session(site, task.review, self.transcript)
         try:
             tools = [*map(session.watched, self.tools(task.tools, site)), *session.tools]
-            self._engine.converse(task.prompt, tools, task.limits, task.escalation)
+            self._engine.converse(self.gateways, task.prompt, tools, task.limits, task.escalation)
         finally:
             self._session = None
-        self._waits_for_the_author |= session.needs_the_author
+        self._has_stood_down |= session.needs_the_author
         return Work(session.finish(), session.warning, session.has_given_up)
 
     def _system_prompt(self) -> str:
@@ -135,10 +135,11 @@ class BuiltinAgent(Agent):
         return self._session.hand_over() if self._session else ""
 
     def write_rule(self, task: str, tools: Sequence[Tool], collection: str) -> None:
-        """The rule is handed in through one of the tools."""
+        """Ask an LLM for a rule, which it hands in through one of the tools."""
         hint = self._engine.registries.mark(collection).hint
-        self._engine.write_rule(f"{task}\n\n{hint}".strip(), tools, collection)
+        self._engine.write_rule(self.gateways, f"{task}\n\n{hint}".strip(), tools, collection)
 
     def tools(self, names: Sequence[str], site: Site) -> list[Tool]:
+        """Return the registered tools of these names, bound to the site."""
         registered = self._engine.registries.tools
         return [bound(name, registered[name], site) for name in names]

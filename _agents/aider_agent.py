@@ -14,10 +14,10 @@ from parrot._base.settings import Settings
 from parrot._gate.site import Site
 from parrot._llm.aider import Aider, Reply, edit_format, find_python
 from parrot._llm.aider_answers import words_of
+from parrot._llm.budget import Budget
 from parrot._llm.catalog import require_listed
 from parrot._llm.chat import ModelError, NoAnswer, Stop
 from parrot._state.notes import Notes
-from parrot._theow.budget import Budget
 from parrot._theow.engine import Done, Engine, GiveUp
 from parrot._workspace.checkpoints import Tree
 
@@ -40,11 +40,11 @@ _GIVE_UP = re.compile(r"(?m)^\W{0,4}GIVE UP\b[:* ]*")
 
 
 class _NoEdit(Exception):
-    pass
+    """Two answers in a row held no edit."""
 
 
 class _RanOut(Exception):
-    pass
+    """The session has reached one of its limits."""
 
 
 class AiderAgent(Agent):
@@ -80,7 +80,7 @@ class AiderAgent(Agent):
 
     def is_available(self) -> bool:
         has_sessions = self._sessions < self._engine.sessions_left
-        return has_sessions and not self._waits_for_the_author and bool(self._usable)
+        return has_sessions and not self._has_stood_down and bool(self._usable)
 
     def fix(self, task: Task, site: Site) -> Work:
         session = Session(site, task.review, self.transcript)
@@ -132,7 +132,7 @@ class AiderAgent(Agent):
             raise ModelError(str(error)) from None
 
     def _rounds(self, aider: Aider, prompt: str, task: Task, site: Site, session: Session) -> None:
-        """It ends only by raising."""
+        """Ask Aider and correct it, until the session's end is raised: Done, GiveUp or an error."""
         files = ShownFiles(site, self._notes.redact)
         left = Budget(*self._engine.allowance(task.limits), self._settings.llm_timeout)
         may_edit = not _WRITING_TOOLS.isdisjoint(task.tools)
@@ -154,7 +154,7 @@ class AiderAgent(Agent):
             if complaint := _why_not_taken(reply, files):
                 site.workspace.restore(before)
             session.warning = " ".join(_WARNING.findall(self._words))
-            self._require_a_whole(reply, left)  # after which its edits are still reviewed
+            self._require_a_whole_answer(reply, left)  # after which its edits are still reviewed
             if complaint:
                 if complaint == last_complaint:
                     raise GiveUp(f"{self._words} (rejected twice: {complaint})".strip())
@@ -173,7 +173,7 @@ class AiderAgent(Agent):
         raise _RanOut(f"its {_MOST_CORRECTIONS} corrections are used up")
 
     def _hand_in(self, session: Session, site: Site, before: Tree) -> str:
-        """Returns the next message. Aider could not undo an edit, or delete a file that it made."""
+        """Have the edits reviewed, and return the next message. Aider cannot undo rejected ones."""
         verdict = session.hand_in(self._words, session.warning)
         if verdict.failure:
             return (
@@ -207,7 +207,7 @@ class AiderAgent(Agent):
         aider.remember(message, self._words)
         return reply
 
-    def _require_a_whole(self, reply: Reply, left: Budget) -> None:
+    def _require_a_whole_answer(self, reply: Reply, left: Budget) -> None:
         settings = self._settings
         if reply.timed_out and left.is_out_of_time:
             raise _RanOut(f"the session ran over {settings.llm_timeout:g} s (PARROT_LLM_TIMEOUT)")

@@ -8,7 +8,7 @@ from pathlib import PurePosixPath
 
 from parrot._base.errors import Refused
 from parrot._gate.site import Site
-from parrot._gate.syntax import FUNCTIONS, Function, last_name, parse_python
+from parrot._python.syntax import FUNCTIONS, Function, last_name, parse_python
 
 _MOST_TESTS = 8
 _SET_UP = ("setUp", "setUpClass", "asyncSetUp", "setup_method", "setup_class")
@@ -33,7 +33,7 @@ class _Definition:
 
 
 def with_their_fixtures(site: Site, tests: Collection[str]) -> Iterator[str]:
-    """Tests are named as pytest does it: `tests/test_a.py::TestA::test_b`."""
+    """Yield the source of tests, named as in `tests/test_a.py::TestA::test_b`, and of fixtures."""
     shown: set[tuple[str, int]] = set()
     for test in sorted(tests)[:_MOST_TESTS]:
         for each in _needed_by(site, test):
@@ -61,7 +61,7 @@ def _needed_by(site: Site, test: str) -> list[_Definition]:
 
 
 def _definitions(site: Site, path: str, classes: Sequence[str]) -> list[_Definition]:
-    """The functions of the file's top level, and then of those classes."""
+    """Return the functions of the file's top level, and then those of these classes."""
     with suppress(Refused, SyntaxError, ValueError, RecursionError):
         text = site.read(path)
         lines, nodes = text.split("\n"), list(parse_python(text).body)

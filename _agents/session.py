@@ -9,7 +9,6 @@ from parrot._agents.transcript import Transcript
 from parrot._base.console import say
 from parrot._base.errors import Refused
 from parrot._base.text import clip
-from parrot._checks.compare import is_further
 from parrot._checks.failure import Failure
 from parrot._checks.tracebacks import without_noise
 from parrot._gate.site import Site
@@ -20,6 +19,8 @@ from parrot.actions import format_code
 
 
 class Session:
+    """One task, which the primary LLM begins and the secondary may take over."""
+
     def __init__(self, site: Site, review: Callable[[], Verdict], transcript: Transcript) -> None:
         self._site, self._review, self._transcript = site, review, transcript
         self._verdicts: list[Verdict] = []
@@ -35,7 +36,7 @@ class Session:
         return [self._done, self._give_up]
 
     def watched(self, tool: Tool) -> Tool:
-        """The same tool, noting the work to go back to if the session is cut off mid-edit."""
+        """Wrap a tool to note the work to go back to, should the session be cut off."""
 
         @functools.wraps(tool)
         def call(**arguments: Any) -> Any:
@@ -66,7 +67,7 @@ class Session:
         )
 
     def hand_in(self, message: str, warning: str) -> Verdict:
-        """Raises Done or GiveUp if the session is over."""
+        """Return the verdict on the work, or raise Done or GiveUp if the session is over."""
         earlier, verdict = self._last, self._judged()
         self.warning = warning
         if verdict.is_green:
@@ -91,7 +92,7 @@ class Session:
         raise GiveUp(reason)
 
     def hand_over(self) -> str:
-        """What the next LLM must know of the one before it. Raises Done if its work is green."""
+        """Return what an LLM must know of the one before it, or raise Done if its work is green."""
         has_begun, self._has_begun = self._has_begun, True
         if not has_begun:
             return ""
@@ -106,7 +107,7 @@ class Session:
         return text
 
     def finish(self) -> Verdict | None:
-        """The best work of the session, which the site then holds. None if there was none."""
+        """Leave the session's best work in the site, and return its verdict if there was any."""
         last = self._on_the_work_left() or self._last
         if last is None or last.is_green:
             return last
@@ -114,7 +115,7 @@ class Session:
             return green
         best = last if last.is_progress else None
         for verdict in reversed(self._verdicts):
-            if verdict.is_progress and (best is None or _is_ahead(verdict, best)):
+            if verdict.is_progress and (best is None or verdict.is_ahead_of(best)):
                 best = verdict
         self._site.workspace.restore((best or last).tree)
         return best or last
@@ -149,11 +150,7 @@ class Session:
         return self._verdicts[-1]
 
 
-def _is_ahead(one: Verdict, other: Verdict) -> bool:
-    assert one.failure and other.failure
-    return is_further(other.failure.log, one.failure.log)
-
-
 def shown(failure: Failure) -> str:
+    """Return a failure as an LLM is shown it."""
     found = "\n".join(map(str, failure.log.diagnostics[:20]))
     return f"{clip(found, 4000)}\n\n{clip(without_noise(failure.log.output), 8000)}".strip()

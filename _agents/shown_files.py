@@ -10,16 +10,16 @@ from parrot._base.errors import ParrotError, Refused
 from parrot._base.redact import MASK, Redactor
 from parrot._checks.checkers import LOCK_FILES
 from parrot._gate.site import Site
+from parrot._python.imports import imports_of
 
 _FIRST_CHARACTERS, _MOST_CHARACTERS = 80_000, 200_000
 _MOST_LISTED, _LONG_FILE = 200, 30
-_IMPORTED = re.compile(r"(?m)^\s*(?:from|import) +([\w.]+)")
 _WORD = re.compile(r"[\w./@+-]*\w")
 
 
 class ShownFiles:
     def __init__(self, site: Site, redact: Redactor) -> None:
-        """Begins with those that the failure concerns, as far as there is room."""
+        """Begin with the files that the failure concerns, as far as there is room."""
         self._site, self._redact = site, redact
         self._all = [
             path
@@ -36,7 +36,7 @@ class ShownFiles:
 
     @property
     def texts(self) -> dict[str, str]:
-        """As they are now, and redacted."""
+        """The current text of each shown file, with secrets masked."""
         return {path: self._redact(text) for path in self._paths if (text := self._read(path))}
 
     @property
@@ -63,7 +63,7 @@ class ShownFiles:
                 self._paths.append(path)
 
     def _unmasked(self, path: str, text: str) -> str:
-        """With the lines that redaction changed as they really are."""
+        """Return the text with the real lines in place of those that were masked."""
         real = self._site.read(path)
         old, shown = (each.splitlines(keepends=True) for each in (real, self._redact(real)))
         for kind, a, b, c, d in difflib.SequenceMatcher(None, old, shown).get_opcodes():
@@ -84,7 +84,7 @@ class ShownFiles:
         return added
 
     def _read(self, path: str) -> str:
-        """Empty for what is not UTF-8 text."""
+        """Return the file's text, or an empty string if it is not UTF-8 text."""
         with suppress(Refused, OSError, UnicodeError):
             return self._site.read(path).encode().decode()
         return ""
@@ -100,5 +100,5 @@ class ShownFiles:
 
     def _imported(self) -> Iterator[str]:
         for text in self.texts.values():
-            for module in _IMPORTED.findall(text):
-                yield f"src/{module.removeprefix('src.').replace('.', '/')}.py"
+            for each in imports_of(text):
+                yield f"src/{each.loads.removeprefix('src.').replace('.', '/')}.py"

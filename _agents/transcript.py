@@ -7,7 +7,7 @@ from parrot._state.notes import Notes
 
 
 class Transcript:
-    """The gateways' Listener."""
+    """Listens to the gateways, and keeps what the report needs of their sessions."""
 
     def __init__(self, notes: Notes) -> None:
         self._notes = notes
@@ -15,12 +15,14 @@ class Transcript:
         self.requests = self.tokens = self.cached_tokens = 0
         self.findings: list[str] = []
         self.rule = ""
-        """On whose behalf the LLM is speaking."""
+        """The rule that the current session is for."""
         self.llm = ""
         """The LLM that spoke last for that rule."""
         self.ending = ""
         """How its session ended, unless that was as hoped."""
         self.cause_of_ending = self.last_words = ""
+        self.last_failure = ""
+        """Why an LLM last could not answer."""
 
     def begin(self, rule: str) -> None:
         self.rule, self.llm, self.ending, self.last_words = rule, "", "", ""
@@ -59,4 +61,5 @@ class Transcript:
     def failed(self, how: str, findings: str) -> None:
         self.ended(how, findings)
         self._notes.add(how)
+        self.last_failure = self._notes.redact(how)
         self.ending = "the LLM failed"

@@ -7,7 +7,7 @@ from parrot._checks.log import Log
 
 
 def why_hollow(before: Log, after: Log, *, needs_tests: bool) -> str | None:
-    """Why an exit code of 0 does not count, if it does not."""
+    """Return why the later run's exit code of 0 does not count, if it does not."""
     if after.commands_started < before.commands_started:
         return "tox exits 0 without running the command that failed"
     if (before.tests or needs_tests) and not (after.tests and after.tests.passed):
@@ -16,7 +16,10 @@ def why_hollow(before: Log, after: Log, *, needs_tests: bool) -> str | None:
 
 
 def why_fewer_tests(before: Log, after: Log, renamed: Container[str]) -> str | None:
-    """Every test that ran before must still run. This backs the gate where syntax shows nothing."""
+    """Return how the later run lacks a test that the earlier one had, if it does.
+
+    This backs up the gate, which sees only what the syntax shows.
+    """
     was, now = before.tests, after.tests
     if not was or not now:
         return None
@@ -34,16 +37,24 @@ def why_fewer_tests(before: Log, after: Log, renamed: Container[str]) -> str | N
     return f"{lost[0]} ran before and no longer does" if lost and now.ran else None
 
 
-def is_further(before: Log, after: Log) -> bool:
+def is_progress(before: Log, after: Log, *, has_mended_a_fault: bool = False) -> bool:
+    """Return whether a run that is still red is a better place to go on from.
+
+    It is if it gets to a later command, passes more tests or reports less. A fix that is known to
+    have mended a fault need only get as far, since mending one fault can uncover others.
+    """
     if after.commands_passed != before.commands_passed:
         return after.commands_passed > before.commands_passed
+    if has_mended_a_fault:
+        return True
     if before.tests:
-        return _passed(after) > _passed(before)
+        return _tests_passed(after) > _tests_passed(before)
     return 0 < after.diagnostic_count < before.diagnostic_count
 
 
 def is_worse(before: Log, after: Log) -> bool:
-    if _passed(after) < _passed(before):
+    """Return whether an env that was red already has been broken further."""
+    if _tests_passed(after) < _tests_passed(before):
         return True
     if after.commands_passed != before.commands_passed:
         return after.commands_passed < before.commands_passed
@@ -51,10 +62,10 @@ def is_worse(before: Log, after: Log) -> bool:
 
 
 def kinds(log: Log) -> Counter[tuple[str, str, str]]:
-    """Its findings without their lines, which move when a file is edited."""
+    """Count the log's findings by tool, file and code. Their lines move when a file is edited."""
     return Counter((each.tool, each.path, each.code) for each in log.diagnostics)
 
 
-def _passed(log: Log) -> int:
-    """A unittest method counts as passed even if its subtests failed, so those are taken off."""
+def _tests_passed(log: Log) -> int:
+    # A unittest method counts as passed even if its subtests failed, so those are taken off.
     return log.tests.passed - log.tests.subtests_failed if log.tests else 0

@@ -1,41 +1,41 @@
 """Confine what runs in the private copy, once it is shown that this changes no verdict."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from parrot._base.charm import tox_config
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._base.text import one_line
 from parrot._checks.compare import kinds
+from parrot._checks.copy_sandbox import area_of, private_files, program_folders
 from parrot._checks.env_kinds import sort_envs
 from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun, Reruns
 from parrot._checks.tox import Tox
 from parrot._sandbox import kernel
 from parrot._sandbox.environment import without_secrets
-from parrot._sandbox.readable import programs_named_in
-from parrot._sandbox.sandbox import Area, Sandbox, permission_errors
+from parrot._sandbox.sandbox import Sandbox, permission_errors
 from parrot._workspace.checkpoints import Tree
-from parrot._workspace.workspace import Workspace
 
 DENIED = "The check runs confined, and was denied this"
 _UV_CANNOT_DOWNLOAD = re.compile(r"Failed to (download|fetch)|No solution found when resolving")
-_HOLDS_LOGINS = re.compile(
-    r"(?i)(^|/)(\.env[^/]*(/.*)?|[^/]*\.(env|auth)|\.(netrc|pypirc|npmrc|git-credentials|secrets)"
-    r"|gha-creds-[^/]*|[^/]*kubeconfig[^/]*)$"
-)
 
 
 class Confinement:
-    """Once it has begun, it lasts as long as the copy, which confined code may have changed."""
+    """Puts the private copy in a sandbox, for as long as the copy lasts."""
 
     def __init__(
-        self, reruns: Reruns, environ: Mapping[str, str], cross_check: Sequence[str] | None
+        self,
+        reruns: Reruns,
+        environ: Mapping[str, str],
+        cross_check: Sequence[str] | None,
+        note: Callable[[str], None],
     ) -> None:
+        """`cross_check` is the charm's setting, and `note` adds a line to the report."""
+        self._note = note
         self._reruns, self._environ, self._cross_check = reruns, environ, cross_check
         self._toolchain, self._obstacle = reruns.toolchain, ""
         # An integration suite needs the user's Juju login, the snap and the cluster.
@@ -53,6 +53,13 @@ class Confinement:
                 self._obstacle = f"{reason}. {kernel.HOW_TO_DO_WITHOUT}"
             self._reruns.workspace.prepare(tree)
         return self._obstacle
+
+    def allows_llm_code(self, tree: Tree, log: Log) -> bool:
+        """Begin, for a check that fails on the tree with this log. Note why not if that fails."""
+        obstacle = self.begin(tree, {self._reruns.check.env: log})
+        if obstacle:
+            self._note(f"No LLM was asked, and no LLM's code was run: {obstacle}.")
+        return not obstacle
 
     def denials(self, log: Log) -> list[str]:
         """Return what a worker's sandbox denied. It has no unconfined run to compare with."""
@@ -72,7 +79,7 @@ class Confinement:
         expected = {env: Rerun(False, log) for env, log in known.items()}
         unexpected = self._unexpected_runs(confined, tree, envs, expected)
         expected = self._runs(plain, tree, list(unexpected))
-        if envs := [env for env, run in unexpected.items() if not _is_as(expected[env], run)]:
+        if envs := [env for env, run in unexpected.items() if not _ends_as(expected[env], run)]:
             # What the unconfined runs have installed, or written, may be enough for another try.
             if any(_UV_CANNOT_DOWNLOAD.search(unexpected[env].log.output) for env in envs):
                 confined.sandbox.lend_uv_cache()
@@ -90,7 +97,7 @@ class Confinement:
         assert confined.sandbox
         while True:
             runs = self._runs(confined, tree, envs)
-            runs = {env: run for env, run in runs.items() if not _is_as(expected.get(env), run)}
+            runs = {env: run for env, run in runs.items() if not _ends_as(expected.get(env), run)}
             output = "\n".join(run.log.output for run in runs.values())
             if not confined.sandbox.lend_what_was_denied(output):
                 return runs
@@ -99,11 +106,11 @@ class Confinement:
     def _confined_tox(self) -> Tox:
         tox, workspace = self._toolchain.tox, self._reruns.workspace
         sandbox = Sandbox(
-            replace(_area_of(workspace, self._toolchain.scratch), is_trusted=True),
+            replace(area_of(workspace, self._toolchain.scratch), is_trusted=True),
             workspace.scratch / "sandbox",
             self._environ,
             without_secrets(tox.environ, set(self._variables_asked_for())),
-            _program_folders(workspace),
+            program_folders(workspace),
         )
         # The toolchain's own command may rely on the user's cache.
         command = self._reruns.check.tox.command
@@ -146,7 +153,7 @@ class Confinement:
             set(self._variables_asked_for()).intersection(self._toolchain.tox.environ)
         )
         lacks = [name for name in asked_for if name not in confined.environ]
-        lacks += (path.name for path in _private_files(self._reruns.workspace))
+        lacks += (path.name for path in private_files(self._reruns.workspace))
         news = [each for each in inside.log.diagnostics if each not in outside.log.diagnostics]
         symptom = (
             "it passes"
@@ -157,38 +164,8 @@ class Confinement:
         return f"{start}, where it is denied {denied} ({symptom})"
 
 
-def confined_to_the_copy(tox: Tox, workspace: Workspace, tools: Path, first: Sandbox) -> Tox:
-    """Return the copy's tox in a worker, with the home and caches of the first run's sandbox."""
-    sandbox = first.moved_to(_area_of(workspace, tools), _program_folders(workspace))
-    return tox._replace(sandbox=sandbox)
-
-
-def _area_of(workspace: Workspace, tools: Path) -> Area:
-    objects, private = workspace.scratch / "checkpoints/objects", _private_files(workspace)
-    # The checkpoints hold those files too.
-    blobs = [workspace.repo.store(path.read_bytes()) for path in private if path.is_file()]
-    return Area(
-        trees=[workspace.top, tools],
-        git_folders=workspace.git_folders,
-        checkout=workspace.start.checkout.root,
-        private_files=[*private, *(objects / sha[:2] / sha[2:] for sha in blobs)],
-        also_readable=[objects],  # for a run on a fix's commit
-    )
-
-
-def _private_files(workspace: Workspace) -> list[Path]:
-    """Return the copies of files such as `.env`, which no commit holds since they have logins."""
-    names = (path.relative_to(workspace.original_top) for path in workspace.uncommitted_inputs)
-    return [workspace.top / name for name in names if _HOLDS_LOGINS.search(str(name))]
-
-
-def _program_folders(workspace: Workspace) -> list[Path]:
-    charm = workspace.charm_path
-    return [*programs_named_in(charm), *charm.glob(".tox/*/bin"), *charm.glob("*env*/bin")]
-
-
-def _is_as(expected: Rerun | None, rerun: Rerun) -> bool:
-    """With nothing to compare it with, a run is as expected if it passes."""
+def _ends_as(expected: Rerun | None, rerun: Rerun) -> bool:
+    """Return whether a run ended as expected. With nothing expected, it must pass."""
     return _verdict(expected) == _verdict(rerun) if expected else rerun.passed
 
 

@@ -1,15 +1,16 @@
 """Every tox run after the first. Each starts from a fresh state of the private copy."""
 
-import re
 from collections import ChainMap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from parrot._base import process
+from parrot._base.console import say
 from parrot._base.redact import Redactor
 from parrot._checks.check import Check
+from parrot._checks.failure import Failure, Seeds
 from parrot._checks.log import Log, read_run
-from parrot._checks.seeds import Seeds
+from parrot._checks.scheduling import lanes
 from parrot._checks.toolchain import Toolchain
 from parrot._checks.tox_config import ToxEnv
 from parrot._workspace.workspace import Commit, Version, Workspace
@@ -18,13 +19,20 @@ from parrot._workspace.workspace import Commit, Version, Workspace
 @dataclass(frozen=True)
 class Rerun:
     passed: bool
-    """Whether tox exited 0."""
+    """True if tox exited 0."""
     log: Log
+
+
+type KnownRuns = dict[tuple[str, str], Rerun]
+"""The latest run of each env on each version of the files."""
 
 
 @dataclass
 class Reruns:
-    """A run leaves its files in the copy, until the next one or a restore removes them."""
+    """Runs one check, and the other envs of its charm, in the private copy.
+
+    A run leaves its files in the copy, until the next run or a restore removes them.
+    """
 
     check: Check
     workspace: Workspace
@@ -33,65 +41,65 @@ class Reruns:
     redact: Redactor
     save_log: Callable[[str, str], None]
     """Takes a file's name in the output folder, and its text."""
-    passed_early: dict[str, Rerun] = field(default_factory=dict)
-    """Passes of the check that were seen in another copy, by the git tree that it ran on."""
-    _other_runs: int = 0
+    known: KnownRuns = field(default_factory=dict)
+    """Shared by the checks of one charm, so that none repeats a run of another."""
 
-    @property
-    def count(self) -> int:
-        """How often tox has run an env, the first run included."""
-        return self.check.runs + self._other_runs
+    def failure_on(self, version: Version, where: str) -> Failure | None:
+        """Return how the check fails on this version of the files, or None if it passes.
+
+        Whose fault a failure is, and whether it happens again, are both found out this way.
+        `where` ends the line that tells the user. Afterwards the copy holds what it held before.
+        """
+        before = self.workspace.snapshot()
+        say(f"running tox -e {self.check.env} {where}")
+        rerun = self.of_the_check(version)
+        self.workspace.prepare(before)
+        return None if rerun.passed else self.check.failure(rerun.log, self.redact)
 
     def of_the_check(
         self, version: Version, *, reinstall: bool = False, seeds: Seeds | None = None
     ) -> Rerun:
-        """By default, with the failing run's seeds."""
-        if isinstance(version, Commit) and self.passed_early:
-            tree = self.workspace.repo.tree_of(version.sha)
-            if rerun := self.passed_early.pop(tree, None):
-                self._other_runs += 1
-                return self._saved(rerun, self.check.env)
+        """Run the check, by default with the random seeds of the run that failed."""
         self.prepare(version, [self.check.env], reinstall=reinstall)
         tox = self.toolchain.seeded_tox(seeds or self.toolchain.seeds)
         finished = self.check.run(tox, timeout=self.timeout)
-        return self._read(finished, self.check.env)
+        return self._remember(version, self.check.env, self._read(finished))
 
     def side_by_side(self, version: Version, envs: Sequence[str]) -> dict[str, Rerun]:
-        """Run others of the charm's envs."""
+        """Run several of the charm's quick envs, at the same time where that is safe."""
         self.prepare(version, envs)
-        lanes: dict[str, list[str]] = {}
-        for env in envs:
-            lanes.setdefault(_what_it_may_share(self.toolchain.envs[env]), []).append(env)
 
-        def in_turn(lane: list[str]) -> dict[str, process.Finished]:
-            return {env: self.toolchain.tox.run(env, timeout=self.timeout) for env in lane}
+        def in_turn(lane: Sequence[ToxEnv]) -> dict[str, process.Finished]:
+            tox = self.toolchain.tox
+            return {env.name: tox.run(env.name, timeout=self.timeout) for env in lane}
 
-        runs = ChainMap(*process.side_by_side(in_turn, list(lanes.values())))
-        results = {}
-        for env in envs:
-            self._other_runs += 1
-            results[env] = self._read(runs[env], env)
-        return results
+        described = [self.toolchain.envs[env] for env in envs]
+        runs = ChainMap(*process.side_by_side(in_turn, lanes(described)))
+        return {env: self.add(version, env, self._read(runs[env])) for env in envs}
+
+    def add(self, version: Version, env: str, rerun: Rerun) -> Rerun:
+        """Count and remember a run that the check did not start itself."""
+        self.check.runs += 1
+        return self._remember(version, env, rerun)
+
+    def seen(self, version: Version, env: str) -> Rerun | None:
+        """Return the env's latest run on this version, if it has had one."""
+        return self.known.get(self._key(version, env))
 
     def prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool = False) -> None:
+        """Make the copy a fresh checkout of the version, with these envs ready to run."""
         self.workspace.prepare(version)
         self.toolchain.prepare(envs, reinstall=reinstall)
 
-    def _read(self, finished: process.Finished, env: str) -> Rerun:
-        log = read_run(finished, self.workspace.charm_path, self.redact)
-        return self._saved(Rerun(finished.ok, log), env)
+    def _read(self, finished: process.Finished) -> Rerun:
+        return Rerun(finished.ok, read_run(finished, self.workspace.charm_path, self.redact))
 
-    def _saved(self, rerun: Rerun, env: str) -> Rerun:
-        self.save_log(f"logs/tox-{self.count}-{env}.log", rerun.log.output)
+    def _remember(self, version: Version, env: str, rerun: Rerun) -> Rerun:
+        self.save_log(f"logs/tox-{self.check.runs}-{env}.log", rerun.log.output)
+        self.known[self._key(version, env)] = rerun
         return rerun
 
-
-def _what_it_may_share(env: ToxEnv) -> str:
-    """Two envs that write one coverage file, or install into one folder, must take turns.
-
-    A tox that is started by tox inherits its work folder, where `lint` is every charm's `lint`.
-    """
-    lines = "\n".join(map(str, env.commands))
-    if re.search(r"(?m)(^|[ /])tox ", lines):
-        return "tox"
-    return "coverage" if re.search("coverage | --cov", lines) else str(env.folder)
+    def _key(self, version: Version, env: str) -> tuple[str, str]:
+        if isinstance(version, Commit):
+            return f"commit of {self.workspace.repo.tree_of(version.sha)}", env
+        return version, env

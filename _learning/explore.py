@@ -10,23 +10,25 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from parrot._agents import similar_rules
 from parrot._agents.agent import Agent, BuiltinAgent
-from parrot._agents.briefing import briefing, prompt
+from parrot._agents.briefing import Briefer, prompt
 from parrot._agents.session import shown
+from parrot._agents.similar_rules import SimilarRules, as_text
 from parrot._base.errors import Refused, SetupError
 from parrot._base.text import clip, fenced
-from parrot._delivery.context import run_url
 from parrot._learning.replay import CHANGES_NOTHING, Replay, diff_of, replay
+from parrot._report.workflow import run_url
+from parrot._review.reviewer import Reviewer
 from parrot._rules.execute import apply_rule, fill
 from parrot._rules.library import Rule
 from parrot._rules.registries import parameters
 from parrot._rules.schema import MAX_RULE_BYTES, Origin, RuleError, RuleSpec, parse_rule
 from parrot._rules.scripts import Script, scripts_in
 from parrot._rules.vetting import learned_faults, learned_fields, matches_log
+from parrot._state.active_rules import Match
 from parrot._state.history import History
-from parrot._state.run import Run
-from parrot._theow.engine import Choice, GiveUp, SubmitRule, Tool
+from parrot._state.sites import Sites
+from parrot._theow.engine import GiveUp, SubmitRule, Tool
 
 _NAME = re.compile(r"[a-z][a-z0-9_]{2,59}")
 _MAX_DRAFTS, _MAX_TRIALS, _MAX_SUBMISSIONS = 10, 5, 2
@@ -34,20 +36,25 @@ _READING_TOOLS = ("read_file", "list_directory", "search_code")
 
 
 class RuleDrafts:
-    def __init__(self, run: Run, history: History) -> None:
-        self._run, self._history = run, history
+    """The tools of one LLM session that writes a rule, and the drafts that it makes with them."""
+
+    def __init__(self, history: History, reviewer: Reviewer, similar_rules: SimilarRules) -> None:
+        self._history, self._reviewer, self._similar_rules = history, reviewer, similar_rules
+        self._rules, self._library = reviewer.rules, reviewer.rules.library
+        self._collection = reviewer.sites.reruns.check.collection
         self._scripts: dict[str, Script] = {}
         self._replays: dict[str, Replay] = {}
         self._submissions = 0
         self.drafts: dict[str, str] = {}
+        """The YAML of each draft, by its name."""
         self.refusals: dict[str, str] = {}
         """Why each draft was last turned down."""
         self.near_duplicates: dict[str, list[str]] = {}
-        self.submitted: Choice | None = None
+        self.submitted: Match | None = None
         self.replayed: Replay | None = None
-        """Of the submitted rule."""
+        """The replay of the submitted rule."""
         self.is_proven = False
-        """Whether that rule has earned its promotion."""
+        """True if the submitted rule heals the check alone, and so may be promoted."""
         self.llm = ""
 
     def tools(self) -> list[Tool]:
@@ -65,11 +72,11 @@ class RuleDrafts:
         ]
 
     def stamped(self, source: str = "") -> Rule:
-        """The submitted rule, saying where it came from: by default, from this run."""
+        """Return the submitted rule with its origin, which by default is this run."""
         assert self.submitted
         rule = self.submitted.rule
         origin = Origin(
-            collection=self._run.check.collection.value,
+            collection=self._collection.value,
             model=self.llm,
             date=datetime.datetime.now(datetime.UTC).date().isoformat(),
             run=source or run_url() or "local",
@@ -86,46 +93,46 @@ class RuleDrafts:
 
     def _list_rules(self) -> dict[str, str]:
         """List the rules that this collection has. None of them healed this failure."""
-        return {rule.name: rule.spec.description.strip() for rule in self._run.rules[:100]}
+        return {rule.name: rule.spec.description.strip() for rule in self._rules.all[:100]}
 
     def _search_rules(self, query: str) -> str:
         """Show the existing rules that are closest in meaning to some words."""
-        return similar_rules.as_text(similar_rules.rules_like(self._run, query)) or "[no rule]"
+        return as_text(self._similar_rules.search(query)) or "[no rule]"
 
     def _list_actions(self) -> str:
         """List the actions that a rule may use, with their params."""
-        actions = self._run.library.registries.actions
+        actions = self._library.registries.actions
         lines = [
             f"- {name}{parameters(action)}: {inspect.getdoc(action)}"
             for name, action in actions.items()
-            if name in self._run.library.registries.vetted
+            if name in self._library.registries.vetted
         ]
-        lines += (f"- {name}: {each.summary}" for name, each in self._run.library.scripts.items())
+        lines += (f"- {name}: {each.summary}" for name, each in self._library.scripts.items())
         return "\n".join(lines)
 
     def _write_rule(self, name: str, content: str) -> dict[str, str]:
         """Save a draft rule. The name is snake_case, and the content is its YAML."""
-        self._check_draft(name, content, taken=name in self._run.library.rules)
+        self._check_draft(name, content, taken=name in self._library.rules)
         self.drafts[name] = content
         return {
             "path": f"rules/ephemeral/{name}.rule.yaml",
             "message": "Saved. Test it next.",
-        } | self._likeness(name)
+        } | self._warning_of_duplicates(name)
 
-    def _likeness(self, name: str) -> dict[str, str]:
+    def _warning_of_duplicates(self, name: str) -> dict[str, str]:
         try:
-            alike = similar_rules.near_duplicates(self._run, self._spec(name))
+            alike = self._similar_rules.near_duplicates(self._spec(name))
         except RuleError:  # which a test of the draft explains
             return {}
         self.near_duplicates[name] = [rule.name for rule in alike]
         if not alike:
             return {}
         advice = "Go on only if yours heals a kind of failure that these are not meant for."
-        return {"near_duplicates": f"{advice}\n{similar_rules.as_text(alike)}"}
+        return {"near_duplicates": f"{advice}\n{as_text(alike)}"}
 
     def _write_action(self, name: str, content: str) -> dict[str, str]:
         """Save a draft Python action, for a fix that no listed action can express."""
-        library = self._run.library
+        library = self._library
         self._check_draft(
             name, content, taken=name in {*library.registries.steps, *library.scripts}
         )
@@ -140,37 +147,39 @@ class RuleDrafts:
 
         It runs neither the check nor a Python action.
         """
-        choice = self._vetted(rule_file)
-        answer = {"matches": True, "captures": choice.captures}
-        if choice.rule.scripts:
+        match = self._vetted(rule_file)
+        answer = {"matches": True, "captures": match.captures}
+        if match.rule.scripts:
             return answer
-        run, history = self._run, self._history
-        site = run.site(history.tree, history.failure)
+        history = self._history
+        site = self._reviewer.sites.latest(history)
         with site.discarding_writes():
-            run.workspace.restore(history.tree)
-            apply_rule(site, choice.rule, choice.captures, run.library.registries)
-            diff = diff_of(run, history.tree, site.snapshot())
+            site.workspace.restore(history.tree)
+            apply_rule(site, match.rule, match.captures, self._library.registries)
+            diff = self._reviewer.notes.redact(
+                diff_of(site.workspace, history.tree, site.snapshot())
+            )
         if not diff and not site.wants_rerun:
-            self.refusals[choice.rule.name] = f"it matches, but {CHANGES_NOTHING}"
-            raise Refused(f"{self.refusals[choice.rule.name]}; look at its glob and its pattern")
+            self.refusals[match.rule.name] = f"it matches, but {CHANGES_NOTHING}"
+            raise Refused(f"{self.refusals[match.rule.name]}; look at its glob and its pattern")
         return answer | {"diff": clip(diff, 12_000)}
 
     def _try_rule(self, rule_file: str) -> str:
         """Apply a draft alone to the failing charm, and show its diff and the check's result."""
-        choice = self._vetted(rule_file)
+        match = self._vetted(rule_file)
         if len(self._replays) >= _MAX_TRIALS:
             raise Refused("that is enough trials; submit your best draft, or give up")
-        return _account(self._replay(choice))
+        return _as_told_to_the_llm(self._replay(match))
 
     def _submit_rule(self, rule_file: str, action_file: str | None = None) -> str:
         """Hand in a draft and the draft actions that it uses, to be replayed and reviewed."""
-        choice = self._vetted(rule_file)
-        replayed = self._replay(choice)
-        verdict, name = replayed.verdict, choice.rule.name
+        match = self._vetted(rule_file)
+        replayed = self._replay(match)
+        verdict, name = replayed.verdict, match.rule.name
         self._submissions += 1
         if not verdict.is_green:
             self.refusals[name] = f"replayed alone from the checkpoint, {replayed.result}"
-        elif matches_log(choice.rule.spec, verdict.output):
+        elif matches_log(match.rule.spec, verdict.output):
             self.refusals[name] = "it also matches the log of the passing run"
         else:
             self.is_proven = True
@@ -179,21 +188,20 @@ class RuleDrafts:
         has_green_work = bool(self.replayed and self.replayed.verdict.is_green)
         is_better = verdict.is_green or (verdict.is_progress and not has_green_work)
         if is_better or (is_last and not self.replayed):
-            self.submitted, self.replayed = choice, replayed
+            self.submitted, self.replayed = match, replayed
         if is_last:
             raise SubmitRule(rule_file)
-        return (
-            f"Not accepted: {self.refusals[name]}. You have one more try.\n\n{_account(replayed)}"
-        )
+        refusal = f"Not accepted: {self.refusals[name]}. You have one more try."
+        return f"{refusal}\n\n{_as_told_to_the_llm(replayed)}"
 
     def _give_up(self, reason: str = "") -> None:
         """Stop without a rule, saying why none would be safe or general."""
         raise GiveUp(reason)
 
-    def _replay(self, choice: Choice) -> Replay:
-        key = repr((choice.rule.spec.then, choice.captures, choice.rule.scripts))
+    def _replay(self, match: Match) -> Replay:
+        key = repr((match.rule.spec.then, match.captures, match.rule.scripts))
         if key not in self._replays:
-            self._replays[key] = replay(self._run, self._history, choice.rule, choice.captures)
+            self._replays[key] = replay(match, self._history, self._reviewer)
         return self._replays[key]
 
     def _check_draft(self, name: str, content: str, *, taken: bool) -> None:
@@ -205,19 +213,19 @@ class RuleDrafts:
             raise Refused("that is too much; keep to one short rule")
 
     def _spec(self, name: str) -> RuleSpec:
-        fields = learned_fields(name, self._run.check.collection) | {"origin": None}
+        fields = learned_fields(name, self._collection) | {"origin": None}
         return parse_rule(self.drafts[name].encode(), fields)
 
-    def _vetted(self, rule_file: str) -> Choice:
-        run = self._run
+    def _vetted(self, rule_file: str) -> Match:
         name = PurePosixPath(rule_file).name.removesuffix(".rule.yaml")
         if name not in self.drafts:
             raise Refused(f"{rule_file} is not one of your drafts; save it with _write_rule first")
         try:
             data, spec = self.drafts[name].encode(), self._spec(name)
-            rule = run.library.link(spec, data, None, tuple(self._scripts.values()))
-            faults = learned_faults(rule, run.library, run.notes.redact, _run_names(run))
-            captures = {} if faults else spec.match(run.facts(self._history.failure))
+            rule = self._library.link(spec, data, None, tuple(self._scripts.values()))
+            redact, names = self._reviewer.notes.redact, _names_of_this_run(self._reviewer.sites)
+            faults = learned_faults(rule, self._library, redact, names)
+            captures = {} if faults else spec.match(self._rules.facts(self._history.failure))
         except (RuleError, TimeoutError) as error:
             self.refusals[name] = str(error)
             raise Refused(self.refusals[name]) from None
@@ -225,12 +233,12 @@ class RuleDrafts:
             faults.append(f"this failure does not satisfy: {captures}")
         elif not faults:
             self.refusals.pop(name, None)
-            return Choice(rule, captures, explored=True)
+            return Match(rule, captures)
         self.refusals[name] = "; ".join(faults)
         raise Refused(self.refusals[name])
 
 
-def _account(replayed: Replay) -> str:
+def _as_told_to_the_llm(replayed: Replay) -> str:
     failure = replayed.verdict.failure
     parts = [
         f"Result: {replayed.result}.",
@@ -241,37 +249,34 @@ def _account(replayed: Replay) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def ask_for_rule(run: Run, history: History, agent: Agent, verified_fix: str = "") -> RuleDrafts:
-    """From the failure alone, or from the failure and the diff of a fix that worked."""
-    assert isinstance(agent, BuiltinAgent), "no run explores with another"
-    if obstacle := run.confinement.begin(history.tree, {run.check.env: history.failure.log}):
+def ask_for_rule(
+    agent: Agent, briefer: Briefer, reviewer: Reviewer, history: History, verified_fix: str = ""
+) -> RuleDrafts:
+    """Ask for a rule for the latest failure. `verified_fix` is the diff of a fix that worked."""
+    assert isinstance(agent, BuiltinAgent), "no other agent can write a rule"
+    site, collection = reviewer.sites.latest(history), briefer.reruns.check.collection
+    if obstacle := site.confine():
         raise SetupError(f"no LLM was asked: {obstacle}")
-    bench, site = RuleDrafts(run, history), run.site(history.tree, history.failure)
-    # Exploration gets what the collection's catch-all rule gets, and distilling only reads.
-    catch_all = run.library.rules.get(f"{run.check.collection}_llm")
+    drafts = RuleDrafts(history, reviewer, briefer.similar_rules)
+    # Exploration gets the catch-all rule's tools. With a fix at hand, the LLM only reads.
+    catch_all = reviewer.rules.library.rules.get(f"{collection}_llm")
     config = catch_all.spec.llm_config if catch_all and not verified_fix else None
-    tools = [*agent.tools(config.tools if config else _READING_TOOLS, site), *bench.tools()]
-    text = briefing(run, history, site, agent.transcript.findings)
+    tools = [*agent.tools(config.tools if config else _READING_TOOLS, site), *drafts.tools()]
+    parts = [briefer.briefing(site, history, agent.transcript.findings)]
     if verified_fix:
-        text += "\n\n" + fill(
-            prompt("distil"), {"diff": fenced(clip(verified_fix, 12_000), "diff")}
-        )
+        parts.append(fill(prompt("distil"), {"diff": fenced(clip(verified_fix, 12_000), "diff")}))
     names = ", ".join(f"`{tool.__name__}`" for tool in tools)
-    text += "\n\n" + fill(prompt("explore"), {"tools": names, "format": bench.format})
+    parts.append(fill(prompt("explore"), {"tools": names, "format": drafts.format}))
     agent.transcript.begin("distilling" if verified_fix else "exploration")
-    agent.write_rule(text, tools, run.check.collection)
-    bench.llm = agent.transcript.llm
-    return bench
+    agent.write_rule("\n\n".join(parts), tools, collection)
+    drafts.llm = agent.transcript.llm
+    return drafts
 
 
-def _run_names(run: Run) -> list[str]:
-    """Names that mean something only in this run. A plain word such as `main` is not one."""
-    workspace = run.workspace
-    names = [
-        str(workspace.start.checkout.root),
-        str(workspace.scratch),
-        *run.check.names_of_this_run(),
-    ]
-    if target := run.target:
+def _names_of_this_run(sites: Sites) -> list[str]:
+    """Return the names that mean something only in this run. A plain word like `main` is none."""
+    workspace, check, target = sites.reruns.workspace, sites.reruns.check, sites.change.target
+    names = [str(workspace.start.checkout.root), str(workspace.scratch), *check.names_of_this_run()]
+    if target:
         names += (target.host.repository, target.branch)
-    return [run.check.charm.name, *(name for name in names if re.search(r"[\d/-]", name))]
+    return [check.charm.name, *(name for name in names if re.search(r"[\d/-]", name))]

@@ -1,17 +1,16 @@
 """Run a rule alone from a checkpoint, to see what it does and whether that heals."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from parrot._base.errors import ParrotError
 from parrot._base.text import one_line
-from parrot._review.review import review
-from parrot._review.unrelated_edits import apply_with_care
-from parrot._rules.library import Rule
+from parrot._review.reviewer import Reviewer
+from parrot._review.unrelated_edits import apply_match
+from parrot._state.active_rules import Match
 from parrot._state.history import History, Verdict
-from parrot._state.run import Run
+from parrot._workspace.change import to_patch
 from parrot._workspace.checkpoints import Tree
-from parrot._workspace.fix import to_patch
+from parrot._workspace.workspace import Workspace
 
 CHANGES_NOTHING = "it changes nothing"
 
@@ -30,24 +29,26 @@ class Replay:
         return verdict.rejection or "the check is green"
 
 
-def replay(run: Run, history: History, rule: Rule, captures: Mapping[str, str]) -> Replay:
-    """Afterwards the copy's files are as they were before."""
-    workspace, found = run.workspace, run.workspace.snapshot()
+def replay(match: Match, history: History, reviewer: Reviewer) -> Replay:
+    """Apply a rule to the latest checkpoint and review it, leaving the copy as it was."""
+    workspace, redact = reviewer.workspace, reviewer.notes.redact
+    found = workspace.snapshot()
     workspace.prepare(history.tree)
-    site = run.site(history.tree, history.failure)
+    site = reviewer.sites.latest(history)
     try:
         try:
-            tree = apply_with_care(run, history, site, rule, captures)
+            tree = apply_match(match, site, history, reviewer)
         except (ParrotError, OSError) as error:
-            return Replay(Verdict(history.tree, run.notes.redact(one_line(str(error), 500))))
+            return Replay(Verdict(history.tree, redact(one_line(str(error), 500))))
         if tree == history.tree and not site.wants_rerun:
             return Replay(Verdict(tree, CHANGES_NOTHING))
-        verdict = review(run, history, by_llm=rule.is_learned)
-        return Replay(verdict, diff_of(run, history.tree, verdict.tree), tuple(site.flags))
+        verdict = reviewer.review(tree, history, by_llm=match.rule.is_learned)
+        return Replay(
+            verdict, redact(diff_of(workspace, history.tree, verdict.tree)), (*site.flags,)
+        )
     finally:
         workspace.prepare(found)
 
 
-def diff_of(run: Run, before: Tree, after: Tree) -> str:
-    patch = to_patch(run.workspace.repo, run.workspace.fix(before, after))
-    return run.notes.redact(patch.decode(errors="replace"))
+def diff_of(workspace: Workspace, before: Tree, after: Tree) -> str:
+    return to_patch(workspace.repo, workspace.fix(before, after)).decode(errors="replace")

@@ -1,25 +1,28 @@
-"""Which charms a repository has, what their checks are, and which differ from the base."""
+"""Find the charms that `parrot fix` is for, and the checks of each."""
 
 import os
 import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from parrot._base.charm import METADATA_FILES, Charm, tox_config
-from parrot._base.console import say
+from parrot._base.console import count, say
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.options import Collection as Kind
 from parrot._base.settings import CharmSettings
-from parrot._base.settings import Collection as Kind
 from parrot._checks.checkers import CHECKERS, LOCK_FILES
 from parrot._checks.env_kinds import quick_checks
+from parrot._checks.scheduling import without_duplicates
 from parrot._checks.tox import Tox
-from parrot._checks.tox_config import ask_for_config, read_config
+from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
 from parrot._delivery.branch_state import BranchState
-from parrot._state.base_branch import base_of_the_change, default_branch_refs
-from parrot._workspace.fix import is_within
+from parrot._delivery.ledger import State
+from parrot._state.change_under_test import base_of_the_change, default_branch_refs
+from parrot._workspace.change import is_within
+from parrot._workspace.checkout import Checkout, Start, find_checkout
 from parrot._workspace.repo import SYMLINK, Repo
-from parrot._workspace.start import Start
 
 _BUNDLE = re.compile(rb"""(?m)^(?:\xef\xbb\xbf)?type: *["']?bundle\b""")
 _SHARED_FILE = re.compile(
@@ -33,11 +36,28 @@ _SHARED_FILE = re.compile(
 )
 
 
-def find_charms(root: Path) -> list[Charm]:
-    """Each folder with a charm's metadata, or else the nearest above it that configures tox.
+def charms_at(paths: Sequence[Path]) -> tuple[list[Charm], Checkout]:
+    """Return the charms in these folders, or with none all that the current repository has."""
+    named = list(dict.fromkeys(map(Charm.at, paths)))
+    checkouts = {find_checkout(path) for path in [charm.path for charm in named] or [Path.cwd()]}
+    if len(checkouts) > 1:
+        raise SetupError("those charms are not all in one git repository; run parrot once for each")
+    checkout = checkouts.pop()
+    if not checkout:
+        raise SetupError("this is not in a git repository; run `git init` and commit the charm")
+    if not named and (others := charms_without_tox(checkout.root)):
+        say(f"not checked, for want of a tox configuration: {', '.join(others)}")
+    charms = named or find_charms(checkout.root)
+    if not charms:
+        raise SetupError(
+            f"{checkout.root} has no charm with a tox configuration; "
+            "name its folder with --charm-path"
+        )
+    return charms, checkout
 
-    A charm among another's tests is a fixture of those tests.
-    """
+
+def find_charms(root: Path) -> list[Charm]:
+    """Return each folder with a charm's metadata, or else the nearest above it that has tox."""
     folders = set(filter(None, (_tox_folder(root, place) for place in _places(root))))
     if not folders and tox_config(root):
         folders.add(root)
@@ -49,7 +69,7 @@ def charms_without_tox(root: Path) -> list[str]:
 
 
 def _places(root: Path) -> list[PurePosixPath]:
-    """A bundle has such metadata too, and its tox envs only call those of its charms."""
+    """Return the folders with a charm's metadata, other than those of bundles and test fixtures."""
     patterns = (f":(glob)**/{name}" for name in METADATA_FILES)
     listed = Repo(root).names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
     files = (PurePosixPath(path) for path in listed if (root / path).is_file())
@@ -61,35 +81,59 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
     return next((root / each for each in (place, *place.parents) if tox_config(root / each)), None)
 
 
-def checks_of(tox: Tox, note: Callable[[str], None] = say) -> dict[str, Kind]:
-    """The quick envs of its charm, with their collections. It notes any that only seem quick."""
-    path = tox.charm_path
-    named = CharmSettings.before_the_check(path).cross_check
-    checks, left_out = quick_checks(read_config(ask_for_config(tox), tox), named)
+def checks_of(tox: Tox, note: Callable[[str], None] = say) -> list[tuple[ToxEnv, Kind]]:
+    """Return the quick envs of a charm, each with its collection, in the order of their healing.
+
+    `note` is told of each env that is named like a quick one and is not run.
+    """
+    envs = read_config(ask_for_config(tox), tox)
+    kinds, left_out = quick_checks(envs, CharmSettings.before_the_check(tox.charm_path).cross_check)
     notes = [f"tox -e {env} was not run: {reason}" for env, reason in left_out.items()]
-    if not checks:
+    if not kinds:
         raise SetupError(
             f"it has no quick tox env, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
             "name its own under `cross-check` in [tool.parrot]"
         )
+    kept, stand_ins = without_duplicates([envs[name] for name in kinds])
+    for env, others in stand_ins.items():
+        notes.append(f"tox -e {env} was not run: it only repeats {' and '.join(others)}")
     for line in notes:
         note(line)
-    return checks
+    return [(env, kinds[env.name]) for env in kept]
 
 
-def changed_charms(
+def only_the_changed(
     charms: Sequence[Charm], start: Start, branch_state: BranchState | None
-) -> list[Charm] | None:
-    """None if there is no base to compare with."""
-    if (paths := _changed_paths(start, branch_state)) is None:
-        return None
-    root = start.checkout.root
+) -> list[Charm]:
+    """Return the charms that differ from the base, or that the comment still shows as red."""
+    paths, root = _changed_paths(start, branch_state), start.checkout.root
+    if paths is None:
+        say("there is no base to compare with, so every charm is checked")
+        return list(charms)
     paths |= _links_to(root, paths)
-    return [c for c in charms if _is_changed(c.path.relative_to(root).as_posix(), paths)]
+    changed = [c for c in charms if _is_changed(c.path.relative_to(root).as_posix(), paths)]
+    if changed:
+        say(f"{len(changed)} of {count(len(charms), 'charm')} changed since the base")
+    # One whose change has been taken back still has its row, and perhaps its commit.
+    red = _last_seen_red(root, branch_state)
+    again = [charm for charm in charms if charm.path in red and charm not in changed]
+    if again:
+        say(f"{', '.join(charm.name for charm in again)} failed last time, and so is checked too")
+    elif not changed:
+        say("no charm differs from the base; use --all to check every one")
+    return [charm for charm in charms if charm in changed or charm in again]
+
+
+def _last_seen_red(root: Path, branch_state: BranchState | None) -> set[Path]:
+    with suppress(ParrotError):
+        entries = branch_state.ledger.read().values() if branch_state else ()
+        red = (each.name for each in entries if each.state is not State.GREEN)
+        return {root / name.charm_path for name in red if name.collection != Kind.ITEST}
+    return set()
 
 
 def _links_to(root: Path, paths: Collection[str]) -> set[str]:
-    """Charms of one repository often share code through symlinks."""
+    """Return the symlinks that lead to any of the paths, by which charms often share code."""
     staged = Repo(root).names("ls-files", "-z", "--stage")
     links = (line.partition("\t")[2] for line in staged if line.startswith(SYMLINK))
     targets = {link: os.path.relpath(os.path.realpath(root / link), root) for link in links}
@@ -97,7 +141,7 @@ def _links_to(root: Path, paths: Collection[str]) -> set[str]:
 
 
 def _is_changed(folder: str, paths: Collection[str]) -> bool:
-    """Checkers also read settings and lock files in the folders above a charm."""
+    """Return whether a path is in the folder, or is a settings or lock file in one above it."""
     for path in paths:
         place, name = posixpath.split(path)
         is_shared = _SHARED_FILE.fullmatch(name) and is_within(folder, place or ".")
@@ -107,6 +151,7 @@ def _is_changed(folder: str, paths: Collection[str]) -> bool:
 
 
 def _changed_paths(start: Start, branch_state: BranchState | None) -> set[str] | None:
+    """Return the paths that differ from the base, or None if there is no base to compare with."""
     checkout = Repo(start.checkout.root)
     repo = branch_state.remote.repo if branch_state else checkout
     try:

@@ -1,136 +1,162 @@
-"""Hand a Result over, in the form that the command line asked for."""
+"""Hand the batch's results over, in the form that the request asks for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from parrot._base.console import say
-from parrot._base.errors import ParrotError
-from parrot._base.settings import Collection, Deliver
+from parrot._base.errors import Interrupted, ParrotError
+from parrot._base.options import Collection
+from parrot._delivery.branch_state import BranchState
 from parrot._delivery.delivery import Delivery
-from parrot._delivery.forms.local import apply_to_checkout, merged_paths, why_not_here
-from parrot._delivery.forms.pr import DoesNotFit
+from parrot._delivery.fix_pull import DoesNotFit
+from parrot._delivery.local import apply_to_checkout, merged_paths, why_not_here
+from parrot._delivery.pending_comment import PendingComment
 from parrot._delivery.stack import Stack
-from parrot._pipeline.conclude import up_to_date
-from parrot._report import explain
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.verification import Whole, red_with
+from parrot._report.patches import as_one
 from parrot._report.result import Result
-from parrot._review.review import review_on_the_branch
-from parrot._state.history import History
-from parrot._state.notes import Notes
-from parrot._state.run import Run
-from parrot._workspace.change import Fix, between
-from parrot._workspace.fix import difference, to_patch
-from parrot._workspace.repo import Repo
-from parrot._workspace.start import Start
+from parrot._workspace.change import Fix, applied, between, difference
 
 
-class Handover:
-    def __init__(self, run: Run, history: History) -> None:
-        self._run, self._history = run, history
-        self._delivery: Delivery | None = None
-        self._verified_tree = ""
+class ForgeDelivery:
+    """Sends the results of some checks, all for one branch, to the forge."""
 
-    def send(self, result: Result, *, may_heal_again: bool = False) -> Result | None:
-        """None if another job has pushed a fix with which this one must be healed again.
+    def __init__(self, checks: Sequence[Checked], branch_state: BranchState, batch: Batch) -> None:
+        self._checks, self._branch_state, self._batch = checks, branch_state, batch
+        for each in checks:
+            each.bring_up_to_date()
+        results = [each.result for each in checks]
+        self._delivery = Delivery(branch_state, results, batch.request.deliver, batch.notes.redact)
 
-        The patch is saved before anything is sent, so no failure to send can lose it.
-        """
-        run, notes = self._run, self._run.notes
-        with notes.catching():
-            notes.output.keep_patch(to_patch(run.workspace.repo, result.whole_fix))
-            result = self._saved(result)
-            if not run.branch_state or not run.options.deliver.is_to_a_forge or run.is_part:
-                return result
-            is_news = not result.is_green or run.memory.is_known or run.early_word.is_given
-            if notes.problem or not is_news:
-                return result
-            self._verified_tree = result.verified_tree
-            self._delivery = Delivery(run.branch_state, [result], run.options.deliver, notes.redact)
-            try:
-                self._delivery.send(self._verify, all_or_nothing=may_heal_again)
-            except DoesNotFit as why:
-                say(
-                    f"another job has pushed to the fix branch, and now {why}; healing on top of it"
-                )
-                return None
-            except ParrotError as error:
-                if not result.is_green:
-                    raise
-                say(f"warning: could not tidy up after earlier runs: {error}")
-        return self._delivery.results[0] if self._delivery else result
+    def send(self, *, may_heal_again: bool) -> None:
+        """Send them. With `may_heal_again`, a fix that does not fit raises DoesNotFit instead."""
+        try:
+            self._delivery.send(self._verify, all_or_nothing=may_heal_again)
+        except ParrotError as error:
+            if not all(each.result.is_green for each in self._checks):
+                raise
+            say(f"warning: could not tidy up after earlier runs: {error}")
+        finally:
+            for each, result in zip(self._checks, self._delivery.results, strict=True):
+                each.result = result
+
+    def amend(self) -> None:
+        """Add to the pages what has been learned since they were sent."""
+        learners = [each for each in self._checks if each.to_learn and each.result.learned]
+        for each in learners:
+            each.bring_up_to_date()
+        if learners:
+            self._delivery.amend([each.result for each in learners])
 
     def _verify(self, stack: Stack, results: Sequence[Result]) -> dict[str, str]:
-        """The very tree that would be pushed."""
-        run, (result,) = self._run, results
-        if stack.tree == self._verified_tree:
+        """Run the checks on the very tree that would be pushed, unless they have passed on it."""
+        batch, keys = self._batch, {result.name.key for result in results}
+        is_the_batchs_own = self._checks is batch.checks and stack.fix == batch.fix
+        if is_the_batchs_own or stack.tree == results[-1].verified_tree:
             return {}
-        is_new = bool(difference(stack.repo, self._verified_tree, stack.tree, result.charm_path))
-        if is_new or result.collection is not Collection.ITEST:  # which would deploy the same build
-            as_tested = self._history.as_tested or self._history.failures[0]
-            if stack.has_llm_code and (obstacle := run.confine(run.workspace.as_found, as_tested)):
-                return {result.name.key: f"the fix branch holds an LLM's code, and {obstacle}"}
-            verdict = review_on_the_branch(run, self._history, stack, has_the_charm_changed=is_new)
-            if not verdict.is_green:
-                return {result.name.key: verdict.rejection or "the check is red with the fix"}
-        self._verified_tree = stack.tree
-        return {}
-
-    def finish(self, result: Result) -> Result:
-        """The checkout is written last, so that a cancelled run never changes it."""
-        run, notes = self._run, self._run.notes
-        workspace, result = run.workspace, replace(result, tox_runs=run.reruns.count)
-        with notes.catching():
-            if result.fix and not run.is_part and not run.is_for_the_base:
-                if run.options.deliver is Deliver.LOCAL:
-                    apply_locally(workspace.start, workspace.repo, *self.edits, notes)
-                if not notes.is_applied and not result.pr_url:
-                    notes.patch_applies = patch_applies(workspace.start, notes)
-            if self._delivery and result.learned:
-                self._delivery.amend([self._saved(result)])
-        return result
-
-    @property
-    def edits(self) -> tuple[Fix, Fix]:
-        """To the charm's files as they were found: all of them, and those of the check itself."""
-        workspace, history = self._run.workspace, self._history
-        trees = history.tree, history.first_check_edits or workspace.as_found
-        whole, of_the_check = (workspace.fix(workspace.as_found, tree) for tree in trees)
-        return whole, of_the_check
-
-    def _saved(self, result: Result) -> Result:
-        notes = self._run.notes
-        result = up_to_date(self._run.first, result, notes)
-        explain.save(result, notes.output, notes.redact)
-        return result
+        checks = [each for each in self._checks if each.key in keys and _may_differ(each, stack)]
+        whole = Whole(stack.fix, stack.has_llm_code, stack.without(keys).fix)
+        return {key: red.why for key, red in red_with(whole, checks, batch).items()}
 
 
-def apply_locally(
-    start: Start, repo: Repo, fix: Fix, check_edits: Fix, notes: Notes, where: str = ""
-) -> None:
-    """A check that fixes files itself has already made its edits in the checkout.
+def _may_differ(checked: Checked, stack: Stack) -> bool:
+    """Return False for a suite that would deploy the very build that it has passed with."""
+    result = checked.result
+    if result.collection is not Collection.ITEST:
+        return True
+    tested = applied(stack.repo, result.whole_fix, stack.head)
+    return bool(difference(stack.repo, tested, stack.tree, result.charm_path))
 
-    `where` names the charm, if the fix is one of several.
+
+def to_the_forge(batch: Batch, *, may_heal_again: bool) -> list[ForgeDelivery]:
+    """Deliver the base's fixes, and then the branch's own results, which link to them.
+
+    With `may_heal_again`, raises DoesNotFit if another job has pushed a fix that these do not fit.
     """
-    root = start.checkout.root
-    obstacle = why_not_here(start, fix)
+    branch_state, deliveries = batch.branch_state if batch.is_for_a_forge else None, []
+    if branch_state and batch.on_the_base:
+        deliveries.append(_to_the_base(batch, branch_state, may_heal_again))
+    for each in batch.checks:
+        each.link_to_the_base()
+    if branch_state:
+        deliveries.append(ForgeDelivery(batch.checks, branch_state, batch))
+        deliveries[-1].send(may_heal_again=may_heal_again)
+    return deliveries
+
+
+def _to_the_base(batch: Batch, branch_state: BranchState, may_heal_again: bool) -> ForgeDelivery:
+    checks = batch.on_the_base
+    of_the_base = branch_state.for_the_base(branch_state.remote.fetch(checks[0].result.head))
+    delivery = ForgeDelivery(checks, of_the_base, batch)
+    try:
+        delivery.send(may_heal_again=may_heal_again)
+    except DoesNotFit:
+        raise
+    except ParrotError as error:
+        for each in batch.checks:
+            if each.on_the_base:
+                each.notes.add(f"The fix for the base was not delivered: {error}")
+    return delivery
+
+
+@contextmanager
+def early_comments_replaced(batch: Batch) -> Iterator[None]:
+    """However the block ends, see that the comment no longer promises a fix from this job."""
+    names = {each.result.name for each in batch.checks if each.failure}
+    why = "the run ended with no result; see its log"
+    try:
+        yield
+    except Interrupted:
+        why = "the run was cancelled"
+        raise
+    finally:
+        try:
+            if names and batch.is_for_a_forge and batch.branch_state:
+                comment = PendingComment(batch.branch_state, batch.notes.redact)
+                comment.retract(names.__contains__, why)
+        except ParrotError as error:
+            say(f"warning: the comment may still say that a fix is on its way: {error}")
+
+
+def to_the_checkout(batch: Batch) -> None:
+    """Apply the fixes. A charm gets all of its fix or none, whatever becomes of the others'."""
+    tops = [each for each in batch.top_fixes if each.edits]
+    if not tops:
+        return
+    # The fixes of a charm and of one inside it can edit the same file.
+    edits = as_one(batch.repo, [each.edits for each in tops])[0]
+    check_edits = as_one(batch.repo, [each.check_edits for each in batch.checks])[0]
+    for top in tops:
+        paths = {change.path for change in top.edits}
+        own = tuple(change for change in edits if change.path in paths)
+        is_applied = _apply(own, check_edits, top, batch)
+        for each in batch.taken:
+            if each.label == top.label:
+                each.result = replace(each.result, is_applied=is_applied)
+
+
+def _apply(fix: Fix, check_edits: Fix, top: Checked, batch: Batch) -> bool:
+    """Write one charm's fix, less what a check has made of it there, and return whether it did."""
+    root, obstacle = top.start.checkout.root, why_not_here(top.start, fix)
     rest = between(check_edits, fix) if check_edits else ()
-    if not obstacle and (conflicts := apply_to_checkout(repo, root, fix, rest)):
+    if not obstacle and (conflicts := apply_to_checkout(batch.repo, root, fix, rest)):
         obstacle = f"the lines that the fix edits in {', '.join(conflicts[:10])} have changed"
     if obstacle:
-        notes.add(
+        where = "" if batch.is_one_check else f" in {top.label}"
+        note = (
             f"Nothing was changed{where}: {obstacle} since the run began. "
-            f"The fix is in {notes.output.path}/fix.patch."
+            f"The fix is in {top.notes.output.path}/fix.patch."
         )
-        return
-    notes.is_applied = True
-    if merged := merged_paths(root, fix):
-        notes.add(
+    elif merged := merged_paths(root, fix):
+        note = (
             f"The fix was merged with later edits to {', '.join(merged[:10])}. "
             "The check has not been run on the two together."
         )
-
-
-def patch_applies(start: Start, notes: Notes) -> bool:
-    """It does not where a person, or a check that fixes files, has edited the same lines."""
-    patch = notes.output.path.resolve() / "fix.patch"
-    checkout = Repo(start.checkout.root)
-    return checkout.maybe("apply", "--check", "--whitespace=nowarn", str(patch)) is not None
+    else:
+        return True
+    batch.notes.add(note)
+    top.result = top.result.noting(batch.notes.redact(note))
+    return not obstacle

@@ -1,137 +1,109 @@
-"""The first run of the check, which is all that a green run does.
+"""The first run of a check, in the checkout, as it would be without parrot.
 
-Keep its imports light. That is why the records it uses are named tuples: loading `dataclasses`
-would be a fifth of what parrot adds.
+That is all that a green run does, so this imports only the standard library.
 """
 
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, ParrotError
+from parrot._base.options import Collection, env_name
 from parrot._base.process import Finished
-from parrot._base.settings import Collection, Options, env_name
 from parrot._checks.check import Check
-from parrot._checks.tox import Tox, require_env
-from parrot._checks.turns import turn_at_tox
-from parrot._workspace.checkout import Checkout, find_checkout, leftover_stash_advice
-from parrot._workspace.start import Start, record_start
-
-if TYPE_CHECKING:
-    from parrot._base.redact import Redactor
-    from parrot._checks.failure import Failure
+from parrot._checks.tox import Tox, tox_lock
+from parrot._pipeline.request import OneCheck
+from parrot._workspace.checkout import Checkout, Start, find_checkout, record_start
 
 
 class FirstRun(NamedTuple):
-    options: Options
-    environ: Mapping[str, str]
     check: Check
     checkout: Checkout | None
     start: Start | None
-    obstacle: Exception | None
+    """How the checkout stood before tox ran, from which the private copy is made."""
+    began: float
+    """The time, on the monotonic clock, at which parrot began with this check."""
+    obstacle: Exception | None = None
     """Why there is no start, and so no healing."""
-    start_is_late: bool
-    """The start was recorded after tox ran, so it may hold what that run wrote."""
-    finished: Finished | None
-    """None when it happened earlier, and `--failed-log` has its output."""
-    is_green: bool
-    started: float
+    start_is_late: bool = False
+    """True if the start was recorded after tox ran, so that it may hold what that run wrote."""
+    finished: Finished | None = None
+    """What tox printed, or None if it ran before parrot did."""
+    is_green: bool = False
 
     @property
     def charm_dir(self) -> str:
+        """The charm's folder, relative to the repository's root."""
         path = self.check.charm.path
         return path.relative_to(self.checkout.root).as_posix() if self.checkout else "."
 
-    def failure(self, redact: "Redactor") -> "Failure":
-        from parrot._checks.log import read_run, read_saved
-
-        check, path = self.check, self.check.charm.path
-        if self.finished:
-            return check.failure(read_run(self.finished, path, redact), redact)
-        assert self.options.failed_log
-        log = read_saved(self.options.failed_log, path, redact)
-        require_env(log.output, check.env, path)
-        check.require_python(log.output)
-        return check.failure(log, redact)
+    def after_running(self, *, echo: bool) -> "FirstRun":
+        """Run the check in the checkout. With `echo`, its output is passed through."""
+        finished = self.check.first(echo=echo)
+        return self._replace(finished=finished, is_green=self.check.is_green(finished))
 
 
 @contextmanager
 def first_run(
-    options: Options,
-    environ: Mapping[str, str],
-    start: Start | None = None,
-    *,
-    is_part: bool = False,
+    asked: OneCheck, environ: Mapping[str, str], start: Start | None = None
 ) -> Iterator[FirstRun]:
-    """With `--destroy-model`, the Juju model lasts until the block ends.
+    """Run a single check. An integration suite's Juju model lasts at least as long as the block.
 
-    `is_part` is true under `parrot fix`, which shows no tox output and takes one turn for all envs.
+    With `asked.failed_log`, nothing is run, and `start` may say how the checkout stood before.
     """
     with ExitStack() as turn:
         # Suites are meant to run side by side, and can take hours.
-        if not (is_part or options.failed_log or options.collection is Collection.ITEST):
-            env = env_name(options.env, options.collection)
-            turn.enter_context(turn_at_tox(options.charm_path, env))
-        first = before_any_run(options, environ, start)
+        if not asked.failed_log and asked.collection is not Collection.ITEST:
+            env = env_name(asked.env, asked.collection)
+            turn.enter_context(tox_lock(asked.charm_path, env))
+        first = before_the_run(asked, environ, start)
         check = first.check
         if first.start_is_late:
             check.tox.require_start(check.env)
-        with check.opened(has_run=options.failed_log is not None):
+        with check.opened(has_run=asked.failed_log is not None):
             try:
-                finished = None if options.failed_log else check.first(echo=not is_part)
+                if not asked.failed_log:
+                    first = first.after_running(echo=True)
                 turn.close()
-                is_green = finished is not None and check.is_green(finished)
-                yield first._replace(finished=finished, is_green=is_green)
+                yield first
             finally:
-                if options.destroy_model:
+                if asked.destroy_model:
                     destroy_model(check)
 
 
-def run_again(first: FirstRun, *, echo: bool) -> FirstRun:
-    """Repeat the first run on the checkout as it stands now."""
-    check = first.check
-    with turn_at_tox(check.charm.path, check.env):
-        start = record_start(first.checkout, check.charm.path, first.environ)
-        finished = check.first(echo=echo)
-    return first._replace(start=start, finished=finished, is_green=check.is_green(finished))
-
-
-def before_any_run(
-    options: Options, environ: Mapping[str, str], start: Start | None = None
+def before_the_run(
+    asked: OneCheck, environ: Mapping[str, str], start: Start | None = None
 ) -> FirstRun:
-    started = monotonic()
-    check = _check_of(options, environ)
-    checkout = find_checkout(check.charm.path)
-    obstacle, is_late = None, start is None and options.failed_log is not None
-    if start is None:
-        if checkout and (advice := leftover_stash_advice(checkout)):
-            say(advice)
-        try:
-            start = record_start(checkout, check.charm.path, environ)
-        except Exception as error:  # not even a bug may turn a green check red
-            obstacle = error
-    return FirstRun(
-        options, environ, check, checkout, start, obstacle, is_late, None, False, started
-    )
+    """Find the check, and record how its checkout stands."""
+    began, check = monotonic(), _check_for(asked, environ)
+    first = FirstRun(check, find_checkout(check.charm.path), start, began)
+    if start:
+        return first
+    first = first._replace(start_is_late=asked.failed_log is not None)
+    try:
+        return first._replace(start=record_start(first.checkout, check.charm.path, environ))
+    except Exception as error:  # not even a bug may turn a green check red
+        return first._replace(obstacle=error)
 
 
-def _check_of(options: Options, environ: Mapping[str, str]) -> Check:
-    env = env_name(options.env, options.collection)
-    charm = Charm.at(options.charm_path)
+def _check_for(asked: OneCheck, environ: Mapping[str, str]) -> Check:
+    env = env_name(asked.env, asked.collection)
+    charm = Charm.at(asked.charm_path)
     tox = Tox.find(charm.path, environ)
-    if options.collection is Collection.ITEST:
-        from parrot._juju.live_check import LiveCheck
+    if asked.collection is Collection.ITEST:
+        from parrot._juju.live_check import LiveCheck  # which the other checks need not load
 
-        return LiveCheck(charm, options.suite, tox, options.pytest_args)
-    return Check(charm, options.collection, tox, env)
+        return LiveCheck(charm, asked.suite, tox, asked.pytest_args)
+    return Check(charm, asked.collection, tox, env)
 
 
 def destroy_model(check: Check) -> None:
-    if isinstance(sys.exception(), Interrupted):  # which leaves no time for it
+    """Destroy the check's Juju models, unless a cancellation leaves no time for that."""
+    if isinstance(sys.exception(), Interrupted):
         return
     try:
         check.destroy()

@@ -1,47 +1,37 @@
-"""A Run whose very first run of the check is in the private copy, so that nothing is changed."""
+"""A check whose very first run is in the private copy, for the commands that only try rules out."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
-from parrot._base.console import say
-from parrot._base.settings import Collection, Options
-from parrot._checks.failure import Failure
-from parrot._checks.log import Log
-from parrot._checks.seeds import Seeds
-from parrot._pipeline.first_run import before_any_run
-from parrot._pipeline.private_copy import private_copy
+from parrot._base.options import Collection, Deliver
+from parrot._checks.failure import Failure, Seeds
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.copies import copy_for
+from parrot._pipeline.first_run import before_the_run
+from parrot._pipeline.healer import Healer
+from parrot._pipeline.request import OneCheck, Request
 from parrot._state.history import History
-from parrot._state.memory import Part, PriorFixes
-from parrot._state.notes import Notes
-from parrot._state.run import Run, open_run
-from parrot._theow.engine import Engine
-from parrot._workspace.workspace import Version
 
 QUICK = (Collection.LINT, Collection.STATIC, Collection.UNIT)
 
 
 @contextmanager
-def rehearsal(options: Options, environ: Mapping[str, str], engine: Engine) -> Iterator[Run]:
-    first, unknown = before_any_run(options, environ), Failure(Log())
-    notes = Notes.of(first)
-    with private_copy(first, unknown, notes) as copy:
-        yield open_run(first, copy, notes, engine, unknown, Part(None, PriorFixes()))
+def rehearsal(
+    asked: OneCheck, output_dir: Path | None, environ: Mapping[str, str]
+) -> Iterator[Healer]:
+    """Open a private copy for the check, with no forge involved and nothing run yet."""
+    first, request = before_the_run(asked, environ), Request(asked, Deliver.LOCAL, output_dir)
+    with ExitStack() as stack:
+        batch = Batch(request, environ, None, stack)
+        checked = Checked.of(first, first.check.charm.name, None, batch.notes)
+        with copy_for([checked], batch) as copy:
+            yield Healer(checked, copy, request, environ)
 
 
-def has_env(run: Run) -> bool:
-    return bool(run.reruns.toolchain.check_commands)
-
-
-def failure_of(run: Run, version: Version, where: str) -> Failure | None:
-    """None if the check passes."""
-    say(f"running tox -e {run.check.env} on {where}")
-    rerun = run.reruns.of_the_check(version)
-    run.workspace.prepare(run.workspace.origin)
-    return None if rerun.passed else run.check.failure(rerun.log, run.notes.redact)
-
-
-def starting_from(run: Run, failure: Failure) -> History:
-    """Later runs get the seeds of the one that failed."""
-    toolchain = run.reruns.toolchain
-    toolchain.seeds = Seeds.of_the_run(run.workspace.charm_path, run.check.env, failure.log.output)
-    return History.starting_at(run.workspace.origin, failure)
+def starting_from(healer: Healer, failure: Failure) -> History:
+    """Return the history of a failure of the origin, and give later runs that run's seeds."""
+    charm_path, env = healer.workspace.charm_path, healer.reruns.check.env
+    healer.reruns.toolchain.seeds = Seeds.of_the_run(charm_path, env, failure.log.output)
+    return History.starting_at(healer.workspace.origin, failure)

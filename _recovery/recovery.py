@@ -1,357 +1,313 @@
-"""Drive theow's loop for one run: choose the next rule, run it, and judge the result."""
+"""Answer theow's loop for one red check: run the check, name the next step, and carry it out.
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+theow calls `run_the_check`, then `next_step` or `explore`, then the step, and then `run_the_check`
+again. A step only edits the files. The check's run reviews them, and decides what is kept.
+"""
+
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from functools import cached_property, partial
 
-from parrot._agents.agent import Agent, BuiltinAgent, Task
-from parrot._agents.briefing import briefing
 from parrot._base.console import say
-from parrot._base.errors import Escaping, ParrotError, SetupError
-from parrot._base.settings import Collection
+from parrot._base.errors import ParrotError
+from parrot._base.options import Collection
 from parrot._base.text import one_line
-from parrot._checks.confinement import DENIED
 from parrot._checks.failure import Failure
-from parrot._learning.explore import RuleDrafts, ask_for_rule
-from parrot._recovery.earlier_fixes import EarlierFixes, try_the_footing
-from parrot._recovery.fixers import Fixers, Step
+from parrot._recovery.earlier_fixes import put_back
+from parrot._recovery.llm_turns import LLMTurns
+from parrot._recovery.picker import RulePicker
+from parrot._recovery.rule_chain import Link, RuleChain
 from parrot._report.result import Attempt, Effect
-from parrot._review.early_head import head_checked_meanwhile
-from parrot._review.look_ahead import with_hidden_failures
-from parrot._review.mirror import fails_on_the_mirror
-from parrot._review.reliability import fails_every_time
-from parrot._review.review import review, review_what_is_kept
-from parrot._review.unrelated_edits import apply_with_care
-from parrot._rules.execute import fill
+from parrot._review.head import Head
+from parrot._review.reliability import is_the_same_failure
+from parrot._review.reviewer import Reviewer
+from parrot._review.unrelated_edits import apply_match
 from parrot._rules.library import Rule
+from parrot._state.active_rules import Match, actions_of
 from parrot._state.history import History, Verdict
-from parrot._state.run import Run
-from parrot._theow.engine import Choice, Engine
+from parrot._state.memory import EARLIER_FIX, EarlierFix, Memory
+from parrot._theow.engine import Step, StillRed
 from parrot._workspace.checkpoints import Tree
-
-if TYPE_CHECKING:
-    from parrot._theow.gateway import Gateway
-
-_MAX_ROUNDS = 5
-_MAX_EXPLORATIONS = 2
-
-
-class StillRed(Exception):
-    """What a marked function raises for theow to recover from."""
 
 
 class Recovery:
     def __init__(
-        self, run: Run, engine: Engine, failure: Failure, agent: Agent | None = None
+        self,
+        history: History,
+        reviewer: Reviewer,
+        llm: LLMTurns,
+        memory: Memory,
+        head: Head | None,
+        *,
+        may_postpone: bool = False,
     ) -> None:
-        if run.takes_check_edits:
-            failure = replace(failure, rewritten=tuple(run.workspace.changed_since_start))
-        self.run = run
-        self.history = History.starting_at(run.workspace.origin, failure)
-        self.agent = agent or BuiltinAgent(engine, run.settings, run.notes)
-        if run.memory.has_been_asked:
-            self.agent.stand_down()
-        self.workbenches: list[RuleDrafts] = []
-        # Both counts start again when the checkpoint moves.
-        self._tries: Counter[str] = Counter()
-        self._explorations = 0
-        self._refuted: dict[str, Verdict] = {}
-        """Trees that were red or rejected, so that no rule pays for one of them again."""
-        self._given_up: set[str] = set()
-        """LLM rules that are not asked again, even from a later checkpoint."""
-        self._fixers = Fixers(run, self.history)
-        self._known: dict[int, Failure] = {}
-        """By the number of checkpoints."""
-        self._earlier = EarlierFixes(run, self.history)
-        self._cannot_confine = False
-        self._was_disturbed = False
-        """Whether the network or the machine, and not the LLM, may be why no fix was found."""
+        """`may_postpone` lets a linter's fix wait for tox until the charm's last check."""
+        self.history, self.workspace = history, reviewer.workspace
+        self.check = reviewer.sites.reruns.check
+        self._reviewer, self._llm, self._memory, self._head = reviewer, llm, memory, head
+        self._may_postpone = may_postpone
+        self._picker = RulePicker(reviewer.rules, self._rules_in_order())
+        self._review_the_step: Callable[[], None] = self._review_the_prior_fixes
+        self._refuted: dict[Tree, Verdict] = {}
+        """The trees that were red or rejected, so that no rule pays for one of them again."""
+        self._put_back: set[tuple[Tree, int]] = set()
+        """Each earlier fix that has had its turn, by checkpoint and by its place in the memory."""
+        self.has_steps_left = True
+        self.was_disturbed = False
+        """True if the network or the machine, and not the LLM, may be why no fix was found."""
 
-    def recover(self, marked: Callable[[Self], None]) -> None:
-        if self.run.doubtful_files and not self._fails_again():
-            return
-        if self.run.prior_fixes.tested:
-            try_the_footing(self.run, self.history)
-        self._call(marked)
-        review_what_is_kept(self.run, self.history)
-        was_fair = not self._was_disturbed and not self.agent.has_failed
-        self.history.gave_up = was_fair and bool(self.agent.transcript.requests)
-        self.history.llm_has_failed = self.agent.has_failed
-        if not self.history.success:
-            for line in self.run.confinement.denials(self.history.failure.log)[:3]:
-                self.run.notes.add(f"{DENIED}: {line}")
+    @property
+    def progress(self) -> int:
+        return len(self.history.checkpoints)
 
-    def _try_earlier_fixes(self) -> None:
-        while self._earlier.are_untried and not self.choose():
-            for attempt, tree in self._earlier.put_back():
-                self._record(attempt, self._verdict(tree, by_llm=True))
-
-    def _call(self, marked: Callable[[Self], None]) -> None:
-        """Call the marked function until it is green or nothing is left to try.
-
-        One call allows three rules and two steps of progress. Lint alone has three commands that
-        hide each other, and the free rules would use up the LLM's turn, so it may take several.
-        """
-        for _ in range(_MAX_ROUNDS):
-            try:
-                marked(self)
-                return
-            except StillRed:
-                # theow's loop can end without a teardown.
-                self.run.workspace.restore(self.history.tree)
-                self._try_earlier_fixes()
-                if self.history.success or not (self.choose() or self._may_explore()):
-                    return
-            except Escaping as escaping:
-                error = escaping.error
-                if isinstance(error, SetupError) or not isinstance(error, ParrotError | OSError):
-                    raise error from error.__cause__
-                self.run.notes.add(f"recovery stopped: {one_line(str(error), 600)}")
-                self._was_disturbed = True
-                return
-
-    def _fails_again(self) -> bool:
-        """The failing run may have left the very files that cure it."""
-        run = self.run
-        say(f"running tox -e {run.check.env}, since the failing run may have left files behind")
-        passed = run.reruns.of_the_check(run.workspace.origin).passed
-        run.workspace.restore(run.workspace.origin)
-        if passed:
-            other_way = ", or parrot without --failed-log," if run.first.start_is_late else ""
-            run.notes.add(
-                "The check passes now, but perhaps only because of what the failing run wrote, "
-                f"which may include {', '.join(run.doubtful_files[:5])}. "
-                f"Run the check on a clean checkout{other_way} to find out."
-            )
-        return not passed
-
-    def context(self) -> dict[str, Any]:
-        # theow tells cycles by the first 500 characters of each fact, where all tox logs are alike.
-        history = self.history
-        return {"digest": history.failure.log.digest, "progress": len(history.checkpoints)}
-
-    def check(self) -> None:
-        """The marked function's body. It replays what is known, since review has run tox."""
+    def run_the_check(self) -> None:
+        """Run the check by reviewing the last step's work, and raise StillRed unless it passes."""
+        self._review_the_step()
         if not self.history.success:
             raise StillRed
 
-    def choose(self) -> Choice | None:
-        choice = self._first_match()
-        if choice and any(step.action == "retry" for step in choice.rule.spec.then):
-            return choice
-        is_paid = bool(choice and choice.rule.spec.llm_config)
-        if is_paid and self._earlier.are_untried:  # which come between two calls
-            return None
-        if is_paid:
-            self.run.early_word.give()
-        if (is_paid or self._has_failing_tests) and not self._is_confirmed:
-            return None
-        if is_paid and not self._is_confined():
-            return self.choose()  # which now passes over the LLM's rules
-        return choice
+    def next_step(self) -> Step | None:
+        """Return the next rule that matches. A fix from an earlier run comes before any LLM."""
+        history, failure = self.history, self._failure_with_hidden_ones()
+        match = self._picker.pick(history.tree, failure, self._is_allowed)
+        if match and "retry" in actions_of(match.rule):
+            return self._step_for(match, failure)
+        needs_an_llm = bool(match and match.rule.spec.llm_config)
+        if (needs_an_llm or not match) and (earlier := self._next_earlier_fix()):
+            return Step(EARLIER_FIX, partial(self._apply_an_earlier_fix, earlier))
+        if needs_an_llm:
+            self._llm.early_comment.post()
+        # If the check can pass as it is, any edit would seem to be a fix.
+        if (needs_an_llm or self._has_failing_tests) and not self._fails_unchanged:
+            return self._rerun_of_a_passing_check()
+        if needs_an_llm and not self._llm.confine(history):
+            return self.next_step()  # which now passes over the LLM's rules
+        self.has_steps_left = match is not None
+        return self._step_for(match, failure) if match else None
 
-    def _is_confined(self) -> bool:
-        self._cannot_confine = bool(self.run.confine(self.history.tree, self.history.failure))
-        return not self._cannot_confine
+    def explore(self) -> Step | None:
+        """Have an LLM write a rule, and return the step that takes what that rule does."""
+        history, llm = self.history, self._llm
+        if not llm.may_explore(history):
+            return None
+        if not self._fails_unchanged:
+            return self._rerun_of_a_passing_check()
+        if not llm.confine(history):
+            return None
+        drafts = llm.explore(history)
+        if not drafts.submitted or not drafts.replayed:
+            ending, model = llm.agent.transcript.ending, llm.agent.transcript.llm
+            self._record(Attempt("exploration", detail=ending, model=model, by_llm=True))
+            return None
+        replayed, name = drafts.replayed, drafts.submitted.rule.name
+        attempt = Attempt(name, by_llm=True, flags=replayed.flags)
+
+        def take_the_replay() -> bool:
+            say(f"trying {name}")
+            is_testable = replayed.verdict.is_green or bool(replayed.diff)
+            return self._hand_in(attempt, replayed.verdict, is_testable=is_testable)
+
+        return Step(name, take_the_replay)
+
+    # Choosing
+
+    def _rules_in_order(self) -> list[Rule]:
+        """Put the LLM's rules first where only it can follow guidance, or avoid a refused fix."""
+        rules, memory = self._reviewer.rules, self._memory
+        if not (memory.has_new_guidance or memory.was_refused) or not self._llm.agent.is_configured:
+            return rules.all
+        of_the_llm = [rule for rule in rules.all if rule.spec.llm_config]
+        return of_the_llm if memory.was_refused else [*of_the_llm, *rules.deterministic]
+
+    def _is_allowed(self, rule: Rule) -> bool:
+        return not rule.spec.llm_config or self._llm.could_help(self.history)
+
+    def _failure_with_hidden_ones(self) -> Failure:
+        history = self.history
+        return self._reviewer.look_ahead.with_hidden_failures(history.tree, history.failure)
+
+    def _next_earlier_fix(self) -> EarlierFix | None:
+        """Return one that is untried at this checkpoint, where a rule may have made room for it."""
+        history = self.history
+        for place, earlier in enumerate(self._memory.fixes):
+            if (history.tree, place) in self._put_back:
+                continue
+            self._put_back.add((history.tree, place))
+            is_transient = self._reviewer.rules.is_transient(history.failure)
+            if not is_transient and self._llm.confine(history):
+                return earlier
+        return None
 
     @property
     def _has_failing_tests(self) -> bool:
-        failure = self.history.failure
-        return bool(failure.log.failed_tests) and self.run.can_experiment(failure)
+        log = self.history.failure.log
+        return bool(log.failed_tests) and self._reviewer.look_ahead.runs_tests(log)
 
     @cached_property
-    def _is_confirmed(self) -> bool:
-        """Whether the copy fails as it is. If it does not, any edit would seem to be a fix."""
-        run, history = self.run, self.history
-        if run.check.collection is Collection.ITEST:  # whose LLM is told to begin with a retry
+    def _fails_unchanged(self) -> bool:
+        """True if the check is red in the copy too, with nothing changed."""
+        history, reviewer = self.history, self._reviewer
+        if self.check.collection is Collection.ITEST:  # whose LLM is told to begin with a retry
             return True
         if self._has_failing_tests:
-            is_red = fails_every_time(run, history)
-        else:
-            is_red = self._was_red_in_the_copy() or self._is_still_red()
-        run.workspace.restore(history.tree)
-        return is_red
-
-    def _was_red_in_the_copy(self) -> bool:
-        return any(each.result in (Effect.RED, Effect.PROGRESS) for each in self.history.attempts)
-
-    def _is_still_red(self) -> bool:
-        say(f"running tox -e {self.run.check.env} again, with nothing changed")
-        rerun = self.run.reruns.of_the_check(self.history.tree)
-        checkpoints = self.history.checkpoints
-        if not rerun.passed:
-            if rerun.log.diagnostics and not self.history.failure.log.diagnostics:
-                # Something that the copy lacks, such as a broken env, hid the real failure.
-                failure = self.run.check.failure(rerun.log, self.run.notes.redact)
-                checkpoints[-1] = replace(checkpoints[-1], failure=failure)
+            is_red = reviewer.reliability.fails_every_time(history.tree, history.failure.log)
+            self.workspace.restore(history.tree)
+            return is_red
+        if any(each.result in (Effect.RED, Effect.PROGRESS) for each in history.attempts):
             return True
-        self._record(Attempt("rerun"), self._verdict(self.history.tree))
-        return not self.history.success
+        failure = reviewer.sites.reruns.failure_on(history.tree, "again, with nothing changed")
+        if failure and failure.log.diagnostics and not history.failure.log.diagnostics:
+            # Something that the copy lacks, such as a broken env, hid the real failure.
+            history.correct_the_failure(failure)
+        return failure is not None
 
-    def _first_match(self) -> Choice | None:
-        run, history = self.run, self.history
-        facts = run.facts(self._known_failure())
-        for rule in self._rules_in_order():
-            if self._tries[rule.name] >= rule.spec.tries or rule.name in self._given_up:
-                continue
-            if self._fixers.was_in_vain(rule, history.tree, history.failure):
-                continue
-            if (captures := run.match(rule, facts)) is None:
-                continue
-            if not rule.spec.llm_config or self._may_ask_an_llm():
-                return Choice(rule, captures)
-        return None
-
-    def _may_ask_an_llm(self) -> bool:
-        run, failure = self.run, self.history.failure
-        if self._cannot_confine or (run.memory.is_for_a_worker and run.is_of_the_set_up(failure)):
-            return False
-        return (
-            not fails_on_the_mirror(run, self.history.tree, failure) and self.agent.is_available()
-        )
-
-    def _rules_in_order(self) -> list[Rule]:
-        """Only an LLM can follow guidance, and the other rules would repeat a refused fix."""
-        rules, memory = self.run.rules, self.run.memory
-        if not (memory.has_new_guidance or memory.was_refused) or not self.agent.is_configured:
-            return rules
-        free = [] if memory.was_refused else [rule for rule in rules if not rule.spec.llm_config]
-        return [*(rule for rule in rules if rule.spec.llm_config), *free]
-
-    def _known_failure(self) -> Failure:
-        """The last failure, with those that it hides."""
-        history, count = self.history, len(self.history.checkpoints)
-        if count not in self._known:
-            self.run.workspace.restore(history.tree)
-            self._known[count] = with_hidden_failures(self.run, history.tree, history.failure)
-        return self._known[count]
-
-    def explore(self) -> Choice | None:
-        if not self._may_explore():
+    def _rerun_of_a_passing_check(self) -> Step | None:
+        """Return the step that shows the check to be flaky. An unreliable test stays red."""
+        if self._has_failing_tests:
+            self.has_steps_left = False
             return None
-        self._explorations += 1
-        self.run.early_word.give()
-        say("trying exploration")
-        self.workbenches.append(ask_for_rule(self.run, self.history, self.agent))
-        if choice := self.workbenches[-1].submitted:
-            return choice  # whose attempt is the one in the report
-        self._explorations = _MAX_EXPLORATIONS
-        transcript = self.agent.transcript
-        self._record(
-            Attempt("exploration", detail=transcript.ending, model=transcript.llm, by_llm=True)
-        )
-        return None
+        self._fails_unchanged = True  # if this step does not end the recovery
+        return Step("rerun", lambda: self._leave_for_review(Attempt("rerun"), self.history.tree))
 
-    def _may_explore(self) -> bool:
-        has_tries_left = self._explorations < _MAX_EXPLORATIONS
-        may_ask = self.run.explores and has_tries_left and self._may_ask_an_llm()
-        is_due = may_ask and not self._earlier.are_untried and self._is_confirmed
-        return is_due and self._is_confined()
+    # Carrying out
 
-    def carry_out(self, choice: Choice, escalation: str | None) -> bool:
-        """Run a rule and judge its work. False if there was none that the check could run on."""
-        rule = choice.rule
-        if escalation:
-            if not rule.spec.llm_config or not self.agent.is_available():
-                return False
-            # The secondary LLM starts from the checkpoint, whose log it is given.
-            self.run.workspace.restore(self.history.tree)
-            escalation = _why_it_failed(self.history.attempts[-1])
-        self._tries[rule.name] += 1
-        self.run.early_word.give_if_slow()
-        say(f"trying {rule.name}")
-        if rule.spec.llm_config:
-            return self._ask_llm(choice, escalation)
-        if choice.explored:
-            return self._take_the_replay(choice)
-        return self._apply(choice)
+    def _step_for(self, match: Match, failure: Failure) -> Step:
+        self._picker.count_a_try(match.rule, self.history.tree, failure)
+        self._llm.early_comment.post_if_slow()
+        say(f"trying {match.rule.name}")
+        if match.rule.spec.llm_config:
+            ask, escalate = partial(self._ask_an_llm, match), partial(self._escalate, match)
+            return Step(match.rule.name, ask, escalate)
+        return Step(match.rule.name, partial(self._apply_rules, match, failure))
 
-    def _take_the_replay(self, choice: Choice) -> bool:
-        """A rule that an LLM has just written has had to prove itself alone."""
-        replayed = self.workbenches[-1].replayed
-        assert replayed
-        self.run.workspace.restore(replayed.verdict.tree)
-        self._record(Attempt(choice.rule.name, by_llm=True, flags=replayed.flags), replayed.verdict)
-        return replayed.verdict.is_green or bool(replayed.diff)
-
-    def _apply(self, choice: Choice) -> bool:
-        run, history = self.run, self.history
-        attempt = Attempt(choice.rule.name)
+    def _apply_rules(self, match: Match, failure: Failure) -> bool:
+        history, reviewer = self.history, self._reviewer
+        attempt = Attempt(match.rule.name)
         earlier_tries = sum(each.rule == attempt.rule for each in history.attempts)
-        failure = self._known_failure()
-        site = run.site(history.tree, failure, earlier_tries)
+        site = reviewer.sites.at(history.tree, failure, earlier_tries)
         try:
-            tree = apply_with_care(run, history, site, choice.rule, choice.captures)
+            tree = apply_match(match, site, history, reviewer)
         except (ParrotError, OSError) as error:
-            self._record(replace(attempt, detail=run.notes.redact(one_line(str(error), 500))))
-            return False
+            return self._give_up(attempt, reviewer.notes.redact(one_line(str(error), 500)))
         if tree == history.tree and not site.wants_rerun:
-            self._record(replace(attempt, detail="it changed nothing"))
-            return False
-        attempt = replace(attempt, flags=tuple(site.flags))
+            return self._give_up(attempt, "it changed nothing")
+        flagged = replace(attempt, flags=tuple(site.flags))
         if site.wants_rerun or tree in self._refuted:
-            self._record(attempt, self._verdict(tree))
-        elif steps := self._fixers.follow(attempt, history.tree, tree, failure):
-            self._review_steps(steps)
-        else:
-            self._record(replace(attempt, detail="another formatter undoes its edits"))
-            return False
+            return self._leave_for_review(flagged, tree)
+        links = RuleChain(self._picker, reviewer, history).follow(flagged, tree, failure)
+        if not links:
+            return self._give_up(flagged, "another formatter undoes its edits")
+        self._review_the_step = partial(self._review_a_chain, links)
         return True
 
-    def _review_steps(self, steps: list[Step]) -> None:
-        """Verify them as one. If that fails, the first may still be worth keeping."""
-        last, has_helped = steps[-1], all(step.has_helped for step in steps)
-        looks_green = not last.left.log.red_commands
-        with head_checked_meanwhile(self.run, last.tree) if looks_green else nullcontext():
-            verdict = self._verdict(last.tree, has_helped=has_helped)
-        if len(steps) > 1 and not (verdict.is_green or verdict.is_progress):
-            steps = steps[:1]
-            verdict = self._verdict(steps[0].tree, has_helped=steps[0].has_helped)
-        for step in steps[:-1]:
-            self._record(step.attempt, Verdict(step.tree, failure=step.left, is_progress=True))
-        self._record(steps[-1].attempt, verdict)
+    def _apply_an_earlier_fix(self, earlier: EarlierFix) -> bool:
+        site = self._reviewer.sites.latest(self.history)
+        follows = bool(self._reviewer.prior_edits) and not self._reviewer.sites.change.is_the_base
+        tree = put_back(earlier.fix, site, follows_other_fixes=follows)
+        if tree == self.history.tree:
+            return False
+        say("trying the fix from an earlier run")
+        return self._leave_for_review(earlier.attempt, tree)
 
-    def _verdict(self, tree: Tree, *, by_llm: bool = False, has_helped: bool = False) -> Verdict:
+    def _ask_an_llm(self, match: Match, escalation: str | None = None) -> bool:
+        attempt, work = self._llm.ask_for_a_fix(match, self.history, escalation)
+        if work.was_given_up:
+            self._picker.retire(match.rule)
+        if not work.verdict:
+            return self._give_up(attempt, attempt.detail)
+        return self._hand_in(attempt, work.verdict, is_testable=not work.verdict.rejection)
+
+    def _escalate(self, match: Match) -> bool:
+        if not self._llm.agent.is_available():
+            return False
+        # theow calls no hook before this, and the secondary LLM is given the checkpoint's log.
+        self.workspace.restore(self.history.tree)
+        say(f"trying {match.rule.name}")
+        failed = self.history.attempts[-1]
+        return self._ask_an_llm(
+            match,
+            f"It handed in a fix, which has been undone, and said: {failed.last_words}\n"
+            f"With that fix, the check still failed: {failed.detail}",
+        )
+
+    def _give_up(self, attempt: Attempt, why: str) -> bool:
+        self._record(replace(attempt, detail=why))
+        return False
+
+    def _leave_for_review(self, attempt: Attempt, tree: Tree) -> bool:
+        self._review_the_step = lambda: self._record(attempt, self._verdict_on(tree, attempt))
+        return True
+
+    def _hand_in(self, attempt: Attempt, verdict: Verdict, *, is_testable: bool) -> bool:
+        """Take an LLM's work, which was reviewed in its session so that it heard the verdict."""
+        self.workspace.restore(verdict.tree)
+        self._review_the_step = partial(self._record, attempt, verdict)
+        if not is_testable:  # theow then leaves out the check's run
+            self._review_the_step()
+        return is_testable
+
+    # Reviewing
+
+    def _review_the_prior_fixes(self) -> None:
+        """Find out how the check fares on the fixes for other checks, if there are any.
+
+        With none, the first run in the checkout has already shown it.
+        """
+        history, reviewer = self.history, self._reviewer
+        if not reviewer.prior_edits:
+            return
+        say("trying the fixes that other checks already have")
+        failure = self._failure_that_is_known()
+        if not failure:
+            trial = replace(reviewer.trial_of(history.tree), where=" with the other fixes")
+            verdict = reviewer.verifier.verify(trial, history)
+            history.success, failure = verdict if verdict.is_green else None, verdict.failure
+        if failure:
+            history.correct_the_failure(replace(failure, rewritten=history.failure.rewritten))
+        self.workspace.restore(history.tree)
+
+    def _failure_that_is_known(self) -> Failure | None:
+        """Return how the check fails on the prior fixes, where that takes no run of tox."""
+        history, reviewer = self.history, self._reviewer
+        seen, log = reviewer.sites.reruns.seen(history.tree, self.check.env), history.failure.log
+        if seen:
+            return None if seen.passed else Failure(seen.log)
+        if not self._has_failing_tests:
+            return None
+        ran = reviewer.reliability.run_alone(history.tree, log.failed_tests)
+        if not ran or not is_the_same_failure(log, ran.log):
+            return None
+        # Only the lines have moved.
+        moved = {name: getattr(ran.log, name) for name in ("diagnostics", "frames", "output")}
+        return Failure(replace(log, **moved))
+
+    def _review_a_chain(self, links: list[Link]) -> None:
+        """Review the rules' edits as one. If that fails, the first rule's may be worth keeping."""
+        verdict = self._verdict_on_a_chain(links[-1])
+        if len(links) > 1 and not verdict.is_worth_keeping:
+            links = links[:1]
+            verdict = self._verdict_on(links[0].tree, links[0].attempt)
+        for link in links[:-1]:
+            self._record(link.attempt, Verdict(link.tree, failure=link.left, is_progress=True))
+        self._record(links[-1].attempt, verdict)
+
+    def _verdict_on_a_chain(self, last: Link) -> Verdict:
+        looks_green, log = not last.left.log.red_commands, self.history.failure.log
+        is_seen = self._reviewer.look_ahead.sees(log) and not log.tests
+        if looks_green and is_seen and self._may_postpone and not self.history.before_llm():
+            return self._reviewer.review_without_tox(last.tree, self.history)
+        head = self._head if looks_green else None
+        with head.checked_meanwhile(last.tree) if head else nullcontext():
+            return self._verdict_on(last.tree, last.attempt)
+
+    def _verdict_on(self, tree: Tree, attempt: Attempt) -> Verdict:
         if tree in self._refuted:
             return self._refuted[tree]
-        self.run.workspace.restore(tree)
-        verdict = review(self.run, self.history, by_llm=by_llm, has_helped=has_helped)
-        if not (verdict.is_green or verdict.is_progress) and tree != self.history.tree:
+        verdict = self._reviewer.review(tree, self.history, by_llm=attempt.by_llm)
+        if not verdict.is_worth_keeping and tree != self.history.tree:
             self._refuted[tree] = verdict
         return verdict
-
-    def _ask_llm(self, choice: Choice, escalation: str | None) -> bool:
-        run, history, transcript = self.run, self.history, self.agent.transcript
-        rule, config = choice.rule, choice.rule.spec.llm_config
-        assert config
-        site = run.site(history.tree, history.failure)
-        values = {**run.facts(history.failure), **choice.captures}
-        values["briefing"] = briefing(run, history, site, transcript.findings)
-        task = Task(
-            fill(rule.prompt, values),
-            config.tools,
-            config.constraints,
-            review=lambda: review(run, history, by_llm=True),
-            escalation=escalation,
-        )
-        transcript.begin(rule.name)
-        work = self.agent.fix(task, site)
-        if work.was_given_up:
-            self._given_up.add(rule.name)
-        flags = [f"the LLM warns: {work.warning}"] if work.warning.strip() else []
-        attempt = Attempt(
-            rule.name,
-            detail=transcript.ending,
-            model=transcript.llm,
-            by_llm=True,
-            flags=(*flags, *site.flags),
-            last_words=transcript.last_words,
-        )
-        self._record(attempt, work.verdict)
-        return work.verdict is not None and not work.verdict.rejection
 
     def _record(self, attempt: Attempt, verdict: Verdict | None = None) -> None:
         history = self.history
@@ -359,27 +315,10 @@ class Recovery:
             history.attempts.append(attempt)
         else:
             history.record(attempt, verdict)
-            if attempt.by_llm and verdict.failure and self.run.is_transient(verdict.failure):
-                self._was_disturbed = True
-            if verdict.is_green or verdict.is_progress:
-                self._tries.clear()
-                self._explorations = 0
-            elif verdict.tree != history.tree:
+            if attempt.by_llm and verdict.failure:
+                self.was_disturbed |= self._reviewer.rules.is_transient(verdict.failure)
+            if not verdict.is_worth_keeping and verdict.tree != history.tree:
                 self._refuted[verdict.tree] = verdict
         last = history.attempts[-1]
-        say(f"{last.rule}: {last.result}" + (f" ({one_line(last.detail)})" if last.detail else ""))
-
-    def gateways(self) -> "Sequence[Gateway]":
-        return self.agent.gateways
-
-    def observe(self, observation: dict[str, Any]) -> None:
-        notes = self.run.notes
-        notes.output.append("observations.jsonl", notes.redact.deep(observation))
-
-
-def _why_it_failed(attempt: Attempt) -> str:
-    """theow's own account takes the reason from a fact that parrot does not give it."""
-    return (
-        f"It handed in a fix, which has been undone, and said: {attempt.last_words}\n"
-        f"With that fix, the check still failed: {attempt.detail}"
-    )
+        effect = "looks green" if verdict and verdict.is_postponed else last.result
+        say(f"{last.rule}: {effect}" + (f" ({one_line(last.detail)})" if last.detail else ""))

@@ -10,23 +10,28 @@ from contextlib import suppress
 from parrot._base.errors import Refused
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.env_kinds import format_commands
-from parrot._gate.paths import path_refusal
+from parrot._gate.policy import path_refusal
 from parrot._gate.site import Site
-from parrot._gate.typos import reported_typos
+from parrot._gate.spelling import reported_typos
 
 _KEY = "ignore-words-list"
 _INI_FILES = (".codespellrc", "setup.cfg")  # the first one overrides the rest
 _MAX_WORDS = 10
 
 
-def files_out_of_reach(site: Site) -> Iterator[str]:
+def remedies(site: Site) -> list[str]:
+    """Return a note for each kind of finding in the site's log that is left to a person."""
+    return [*_files_out_of_reach(site), *_spelling(site), *_hidden_fixers(site)]
+
+
+def _files_out_of_reach(site: Site) -> Iterator[str]:
     reported = dict.fromkeys(each.path for each in site.log.diagnostics if each.path)
     paths = (posixpath.normpath(site.in_repository(site.located(path))) for path in reported)
     if refusals := list(filter(None, (path_refusal(path, site.policy) for path in paths))):
         yield f"The check complains about files that no fix may touch: {'; '.join(refusals[:3])}."
 
 
-def hidden_fixers(site: Site) -> Iterator[str]:
+def _hidden_fixers(site: Site) -> Iterator[str]:
     tools = [name for name in site.log.checkers if BY_NAME[name].fixing]
     hidden = [name for name in tools if not site.toolchain.commands(name)]
     if hidden and not format_commands(site.toolchain.envs):
@@ -36,7 +41,7 @@ def hidden_fixers(site: Site) -> Iterator[str]:
         )
 
 
-def spelling_remedies(site: Site) -> Iterator[str]:
+def _spelling(site: Site) -> Iterator[str]:
     left = {each.word: each for each in reversed(reported_typos(site)) if each.doubt}
     for each in list(reversed(left.values()))[:_MAX_WORDS]:
         yield (
@@ -49,7 +54,7 @@ def spelling_remedies(site: Site) -> Iterator[str]:
 
 
 def _ignore_line(site: Site, words: Sequence[str]) -> str:
-    """The line goes where the charm keeps its list, and holds what that list already has."""
+    """Return how to add the words to the list that the charm keeps, with what that has already."""
     on_the_command = f"Add to the codespell command:\n--{_KEY}={','.join(words)}"
     for command in site.toolchain.commands("codespell"):
         if file := re.search(r" (?:-I|--ignore-words)[ =](\S+)", str(command)):

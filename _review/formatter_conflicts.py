@@ -12,7 +12,6 @@ from parrot._gate.site import Site
 from parrot._python.hunks import hunks
 from parrot._review.refused_edits import SplitFix
 from parrot._state.history import History
-from parrot._state.run import Run
 from parrot._workspace.checkpoints import Tree
 
 _HOOK_REWROTE = "files were modified by this hook"
@@ -28,30 +27,31 @@ _LIKE_BLACK = {
 
 
 def refuse_contested_edits(
-    run: Run, history: History, start: Tree, trees: tuple[Tree, Tree], logs: Sequence[Log]
-) -> bool:
-    """If two formatters turn each of the trees into the other, refuse both layouts and say why."""
-    site = run.site(history.tree, history.failure)
+    site: Site, history: History, trees: tuple[Tree, Tree], logs: Sequence[Log]
+) -> str:
+    """If two formatters turn each of the trees into the other, refuse both layouts.
+
+    Returns a note that says why, or an empty string if no formatters are to blame.
+    """
     red = sorted({place for log in logs for place in log.red_commands})
     formatters = [c for place in red if (c := site.toolchain.check_commands[place]).formats]
     if len(set(map(_name, formatters))) < 2:
-        return False
+        return ""
     why = f"{' and '.join(dict.fromkeys(map(_name, formatters)))} undo each other's edits"
     paths = set()
     for tree, other in (trees, trees[::-1]):
-        contested = {c.path: list(hunks(c.old, c.new)) for c in run.workspace.fix(tree, other)}
+        contested = {c.path: list(hunks(c.old, c.new)) for c in site.workspace.fix(tree, other)}
         paths |= {path.removeprefix(site.in_repository("")) for path in contested}
-        for edit in SplitFix(run, start, tree).edits:
+        for edit in SplitFix(site.workspace, history.tree, tree).edits:
             lines = {n for hunk in edit.hunks for n in range(hunk.new.start, hunk.new.stop + 1)}
             if any(hunk.touches(lines) for hunk in contested.get(edit.path, ())):
                 history.refused[edit.key] = why
     files = ", ".join(sorted(paths)[:5])
-    run.notes.add(f"{why} to {files}, so no layout passes both. {_settings(site, formatters)}")
-    return True
+    return f"{why} to {files}, so no layout passes both. {_advice(site, formatters)}"
 
 
 def hooks_in_conflict(log: Log) -> str:
-    """For a run that left the files as it found them: explain it if hooks rewrote them even so."""
+    """Return a note if pre-commit hooks rewrote the files of a run that left them unchanged."""
     sections = (section for section in log.output.split("- hook id: ")[1:])
     hooks = [section.split()[0] for section in sections if _HOOK_REWROTE in section]
     if len(hooks) < 2:
@@ -68,7 +68,8 @@ def _name(command: Command) -> str:
     return command.checker.name if command.checker else ""
 
 
-def _settings(site: Site, formatters: Sequence[Command]) -> str:
+def _advice(site: Site, formatters: Sequence[Command]) -> str:
+    """Return which settings of the formatters clash, as far as that can be found out."""
     isort = next((each for each in formatters if _name(each) == "isort"), None)
     other = next(each for each in formatters if _name(each) != "isort")
     advice = "Give them the same line length and style, or check with only one of them."

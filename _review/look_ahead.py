@@ -1,6 +1,7 @@
-"""Run the check's quick commands or its tests without tox, to see what its first failure hides.
+"""Run the check's quick commands, or its failing tests, without tox.
 
-This only steers the fixers. Whether the check passes is always for tox to say.
+That shows what a first failure hides, and what a rule's edits have mended. It only steers the
+rules: whether the check passes is always for tox to say.
 """
 
 from collections.abc import Sequence
@@ -8,90 +9,119 @@ from dataclasses import replace
 from functools import reduce
 
 from parrot._base import process
+from parrot._base.options import Collection
+from parrot._checks.checker import Role
 from parrot._checks.compare import kinds
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_command
 from parrot._checks.pytest_runs import run_tests
-from parrot._state.run import Run
+from parrot._checks.reruns import Reruns
 from parrot._workspace.checkpoints import Tree
 
 
-def with_hidden_failures(run: Run, tree: Tree, failure: Failure) -> Failure:
-    """The failure, and those of the quick commands that tox never came to."""
-    log = failure.log
-    if log.tests or (log.failed_command and not log.red_commands):
-        return failure  # it is no linter's, or the env could not be set up
-    later = [place for place in _quick_places(run) if place > max(log.red_commands, default=-1)]
-    return replace(failure, log=reduce(Log.followed_by, _red_logs(run, tree, later), log))
+class LookAhead:
+    """Each method may put the tree that it is given into the copy."""
 
+    def __init__(self, reruns: Reruns) -> None:
+        self._reruns, self._toolchain = reruns, reruns.toolchain
+        self._logs: dict[tuple[Tree, int], Log | None] = {}
+        """What each quick command said to each tree. None stands for a pass."""
 
-def what_is_left(run: Run, tree: Tree, before: Log) -> Log:
-    """What the quick commands say to a fixer's work. It has no red commands if they all pass."""
-    commands = run.reruns.toolchain.check_commands
-    was_run = bool(before.red_commands)
-    # No fixer adds a typo, so a spelling check that has passed need not run again.
-    places = [
-        place
-        for place in _quick_places(run)
-        if place in before.red_commands or not was_run or not commands[place].checks_spelling
-    ]
-    logs = _red_logs(run, tree, places)
-    return reduce(Log.followed_by, logs) if logs else Log()
+    def runs_tests(self, log: Log) -> bool:
+        """Return whether the check runs tests that need nothing but files."""
+        collection = self._reruns.check.collection
+        has_tests = collection is Collection.UNIT or log.tests is not None
+        return has_tests and collection is not Collection.ITEST
 
+    def sees(self, log: Log) -> bool:
+        """Return whether every command that failed is one that is run here."""
+        return bool(log.red_commands) and set(log.red_commands) <= set(self._quick_places)
 
-def tests_left(run: Run, tree: Tree, before: Log, *, only_the_failed: bool) -> Log | None:
-    """What the tests say to a rule's work. It has no red commands if they pass.
+    def is_of_tests(self, log: Log) -> bool:
+        """Return whether the log reports tests that can be run again without tox."""
+        return any(each.tool == "pytest" for each in log.diagnostics) and self.runs_tests(log)
 
-    A test stops at its first error, so each rewrite may only uncover the next one.
-    """
-    only = before.failed_tests if only_the_failed else None
-    ran = run_tests(run.reruns, tree, only=only or None)
-    run.workspace.restore(tree)
-    if ran is None:
-        return None
-    if ran.passed and not ran.failed:
-        return Log()
-    tally = ran.log.tests and replace(ran.log.tests, complete=False)
-    return replace(ran.log, red_commands=before.red_commands, tests=tally)
+    def with_hidden_failures(self, tree: Tree, failure: Failure) -> Failure:
+        """Return the failure, followed by those of the quick commands that tox never came to."""
+        log = failure.log
+        if log.tests or (log.failed_command and not log.red_commands):
+            return failure  # it is no linter's, or the env could not be set up
+        last_red = max(log.red_commands, default=-1)
+        hidden = self._red_logs(tree, [place for place in self._quick_places if place > last_red])
+        return replace(failure, log=reduce(Log.followed_by, hidden, log))
 
+    def what_is_left(self, tree: Tree, before: Log) -> Log:
+        """Return what still fails after a rule's edits. If nothing does, it has no red commands."""
+        of_the_tests = self._tests_left(tree, before) if self.is_of_tests(before) else None
+        if of_the_tests is not None:
+            return of_the_tests
+        commands = self._toolchain.check_commands
+        # No rule adds a typo, so a spelling check that has passed need not run again.
+        places = [
+            place
+            for place in self._quick_places
+            if place in before.red_commands
+            or not before.red_commands
+            or not commands[place].checks_spelling
+        ]
+        logs = self._red_logs(tree, places)
+        return reduce(Log.followed_by, logs) if logs else Log()
 
-def has_lost_an_error(before: Log, after: Log) -> bool:
-    """Of tests. One that has only moved to a later line counts."""
-    was, now = ({(e.path, e.line, e.message) for e in log.diagnostics} for log in (before, after))
-    return bool(was - now)
+    def has_mended_a_fault(self, before: Log, after: Log) -> bool:
+        """Return whether any fault has gone. `after` is what `what_is_left` returned.
 
+        A test stops at its first error, so for tests it is enough that an error has moved on.
+        """
+        if self.is_of_tests(before):
+            was, now = (
+                {(each.path, each.line, each.message) for each in log.diagnostics}
+                for log in (before, after)
+            )
+            return bool(was - now)
+        if set(before.red_commands).intersection(self._quick_places) - set(after.red_commands):
+            return True
+        return any(tool in after.checkers for tool, _, _ in kinds(before) - kinds(after))
 
-def is_in_view(run: Run, log: Log) -> bool:
-    """Whether looking ahead runs every command that failed."""
-    return bool(log.red_commands) and set(log.red_commands) <= set(_quick_places(run))
+    def is_opaque(self, log: Log) -> bool:
+        """Return whether the failed commands are ones like make, which hide the tools they run."""
+        commands = enumerate(self._toolchain.check_commands)
+        roles = {command.role for place, command in commands if place in log.red_commands}
+        return bool(roles) and roles <= {None, Role.WRAPPER}
 
+    def _tests_left(self, tree: Tree, before: Log) -> Log | None:
+        ran = run_tests(self._reruns, tree, only=before.failed_tests or None)
+        self._reruns.workspace.restore(tree)
+        if ran is None:
+            return None
+        if ran.passed and not ran.failed:
+            return Log()
+        tally = ran.log.tests and replace(ran.log.tests, complete=False)
+        return replace(ran.log, red_commands=before.red_commands, tests=tally)
 
-def has_mended_something(run: Run, before: Log, after: Log) -> bool:
-    """Mending one fault can raise another, so it is enough that one has gone."""
-    if set(before.red_commands).intersection(_quick_places(run)) - set(after.red_commands):
-        return True
-    return any(tool in after.checkers for tool, _, _ in kinds(before) - kinds(after))
+    @property
+    def _quick_places(self) -> list[int]:
+        return [
+            place
+            for place, command in enumerate(self._toolchain.check_commands)
+            if command.checker and command.checker.is_quick and command.can_fail
+        ]
 
+    def _red_logs(self, tree: Tree, places: Sequence[int]) -> list[Log]:
+        unknown = [place for place in places if (tree, place) not in self._logs]
+        if unknown:
+            self._run(tree, unknown)
+        return [log for place in places if (log := self._logs[tree, place])]
 
-def _quick_places(run: Run) -> list[int]:
-    return [
-        place
-        for place, command in enumerate(run.reruns.toolchain.check_commands)
-        if command.checker and command.checker.is_quick and command.can_fail
-    ]
-
-
-def _red_logs(run: Run, tree: Tree, places: Sequence[int]) -> list[Log]:
-    if not places:
-        return []
-    toolchain, workspace = run.reruns.toolchain, run.workspace
-    commands = [toolchain.check_commands[place] for place in places]
-    for command in commands:
-        toolchain.install(command)
-    runs = process.side_by_side(toolchain.run, commands)
-    workspace.restore(tree)
-    return [
-        read_command(finished, command, place, workspace.charm_path, run.notes.redact)
-        for place, command, finished in zip(places, commands, runs, strict=True)
-        if not finished.ok
-    ]
+    def _run(self, tree: Tree, places: Sequence[int]) -> None:
+        toolchain, workspace = self._toolchain, self._reruns.workspace
+        commands = [toolchain.check_commands[place] for place in places]
+        workspace.restore(tree)
+        for command in commands:
+            toolchain.install(command)
+        runs = process.side_by_side(toolchain.run, commands)
+        workspace.restore(tree)
+        for place, command, finished in zip(places, commands, runs, strict=True):
+            self._logs[tree, place] = None
+            if not finished.ok:
+                path, redact = workspace.charm_path, self._reruns.redact
+                self._logs[tree, place] = read_command(finished, command, place, path, redact)

@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 
 from parrot._checks.checker import Role
 from parrot._checks.tox_config import ToxEnv
+from parrot._gate.behaviour import is_cosmetic
 from parrot._gate.site import Site
-from parrot._gate.syntax import is_cosmetic, parse_python
+from parrot._python.syntax import parse_python
 from parrot._workspace.change import Change, Fix
 
 _READS_SOURCE = (
@@ -21,7 +22,7 @@ _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 def could_notice(site: Site, env: ToxEnv, fix: Fix) -> bool:
-    """False only for layout, comments and prose, in an env whose tools see none of them."""
+    """Return False only for layout, comments and prose, in an env whose tools see none of them."""
     commands = [each for each in (*env.commands_pre, *env.commands) if not each.installs]
     roles = {command.role for command in commands}
     if not roles <= {Role.ANALYSIS, Role.TESTS, Role.LOCK} or not all(map(is_cosmetic, fix)):
@@ -50,7 +51,7 @@ def _docstrings(text: str) -> list[str]:
 
 
 def _code_reads_files(site: Site, fix: Fix) -> bool:
-    """As a test does that holds a checksum, runs a doctest or looks for a licence header."""
+    """Return whether any code may read the changed files, as a doctest or a checksum does."""
     quoted_names = [rf"""["'/]{re.escape(PurePosixPath(each.path).name)}["']""" for each in fix]
     return bool(
         site.files_with([*quoted_names, _READS_SOURCE], "*.py")

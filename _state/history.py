@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
+from parrot._checks.compare import is_progress
 from parrot._checks.failure import Failure
-from parrot._checks.log import Log
-from parrot._checks.reruns import Rerun
 from parrot._report.result import Attempt, Effect
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.edits import Edit
@@ -16,7 +15,7 @@ class Proof:
     """What the experiments showed about a fix and the tests."""
 
     line: str = ""
-    """For the list of what was verified."""
+    """A line for the report's list of what was verified."""
     flags: tuple[str, ...] = ()
     changed_expectations: tuple[str, ...] = ()
     """The files in which the fix changes what the tests expect."""
@@ -24,20 +23,14 @@ class Proof:
 
 
 @dataclass(frozen=True)
-class GreenVersion:
-    """A test at the last commit at which it passed."""
-
-    commit: str
-    notices_broken_code: bool
-
-
-@dataclass(frozen=True)
 class Verdict:
-    """What review made of a tree."""
+    """What review made of a tree. It is green unless it has a rejection or a failure."""
 
     tree: Tree
     rejection: str = ""
+    """Why the fix is not acceptable, whatever the check says."""
     failure: Failure | None = None
+    """How the check fails with the fix."""
     is_progress: bool = False
     verified: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
@@ -47,10 +40,22 @@ class Verdict:
     proof: Proof | None = None
     refused_by: Literal["", "gate", "env"] = ""
     """Where the rejection comes from, if leaving out some of the edits may answer it."""
+    is_postponed: bool = False
+    """True if tox has yet to confirm this green verdict, together with a later check's fix."""
 
     @property
     def is_green(self) -> bool:
         return not self.rejection and self.failure is None
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        return self.is_green or self.is_progress
+
+    def is_ahead_of(self, other: "Verdict") -> bool:
+        """Return whether the check gets further here. Any red run is ahead of a rejection."""
+        if not self.failure or not other.failure:
+            return bool(self.failure)
+        return is_progress(other.failure.log, self.failure.log)
 
 
 @dataclass(frozen=True)
@@ -59,70 +64,58 @@ class Checkpoint:
 
     tree: Tree
     failure: Failure | None
-    """None once the check is green."""
+    """How the check fails on it, or None if it passes."""
     made_by: Attempt | None = None
-    """None for the origin."""
+    """The attempt that made it, or None for the tree that healing began with."""
     proof: Proof | None = None
 
 
 @dataclass
 class History:
     checkpoints: list[Checkpoint]
+    first_failure: Failure
+    """How the check failed in the checkout, without the fixes for other checks."""
     attempts: list[Attempt] = field(default_factory=list)
     success: Verdict | None = None
-    baselines: dict[str, Rerun] = field(default_factory=dict)
-    """How the charm's other envs fare on the tree as it was found."""
     first_check_edits: Tree | None = None
-    """That tree after one run of a check that fixes files itself."""
+    """The tree as it was found, after one run of a check that fixes files itself."""
     left: dict[Edit, str] = field(default_factory=dict)
     """The edits that were left out of a rule's fix, each with the reason."""
     refused: dict[tuple[str, str, str], str] = field(default_factory=dict)
-    """The keys of those that no rule may make again, each with the reason."""
-    partial_verdicts: dict[Tree, Verdict] = field(default_factory=dict)
-    """What the charm's other envs made of fixes that leave the check red."""
-    whole_logs: dict[Tree, Log] = field(default_factory=dict)
-    """Of runs of the tests that did not stop at the first failure."""
-    green_versions: dict[str, GreenVersion | None] = field(default_factory=dict)
-    """For each test that has been looked for."""
-    as_tested: Failure | None = None
-    """The first run's failure, if other checks' fixes have since changed it."""
-    gave_up: bool = False
-    """An LLM had its full turn, and the check is not green."""
-    llm_has_failed: bool = False
+    """The keys of the edits that no rule may make again, each with the reason."""
 
     @classmethod
     def starting_at(cls, tree: Tree, failure: Failure) -> Self:
-        return cls([Checkpoint(tree, failure)])
+        return cls([Checkpoint(tree, failure)], failure)
 
     @property
     def tree(self) -> Tree:
-        """The tree as it was found, plus the work that was kept."""
+        """The latest checkpoint: the tree that healing began with, plus the work that was kept."""
         return self.checkpoints[-1].tree
 
     @property
     def failures(self) -> list[Failure]:
-        """From the first, through those that it was hiding."""
+        """The failure at each checkpoint, oldest first."""
         return [each.failure for each in self.checkpoints if each.failure]
 
     @property
     def failure(self) -> Failure:
+        """The latest failure."""
         return self.failures[-1]
 
-    @property
-    def contributions(self) -> list[Attempt]:
-        """The attempts whose edits are in the tree."""
-        pairs = zip(self.checkpoints, self.checkpoints[1:], strict=False)
-        return [new.made_by for old, new in pairs if new.made_by and new.tree != old.tree]
-
     def before_llm(self) -> Self | None:
-        """The history up to where an LLM's kept work began, if there is any."""
+        """Return the history up to the first kept work of an LLM, or None if there is none."""
         for index, each in enumerate(self.checkpoints):
             if each.made_by and each.made_by.by_llm:
                 return replace(self, checkpoints=self.checkpoints[:index], success=None)
         return None
 
+    def correct_the_failure(self, failure: Failure) -> None:
+        """Replace the latest checkpoint's failure with a truer account of it."""
+        self.checkpoints[-1] = replace(self.checkpoints[-1], failure=failure)
+
     def record(self, attempt: Attempt, verdict: Verdict) -> None:
-        """Add a judged attempt, and keep its work if that is green or further on."""
+        """Add a judged attempt, and make its work a checkpoint if that is worth keeping."""
         if verdict.is_green:
             attempt, self.success = replace(attempt, result=Effect.GREEN), verdict
         elif verdict.is_progress:
@@ -135,7 +128,6 @@ class History:
             clues = (*map(str, log.diagnostics), *log.error_lines, log.failed_command)
             attempt = replace(attempt, result=Effect.RED, detail=clues[0])
         self.attempts.append(attempt)
-        if attempt.result in (Effect.GREEN, Effect.PROGRESS):
-            self.checkpoints.append(
-                Checkpoint(verdict.tree, verdict.failure, attempt, verdict.proof)
-            )
+        if verdict.is_worth_keeping:
+            checkpoint = Checkpoint(verdict.tree, verdict.failure, attempt, verdict.proof)
+            self.checkpoints.append(checkpoint)

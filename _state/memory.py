@@ -1,44 +1,38 @@
-"""What a run takes over from earlier runs, from sibling jobs, and from people."""
+"""What the healing of a check takes over from earlier runs, from other checks, and from people."""
 
 from dataclasses import dataclass
+from typing import Self
 
-from parrot._delivery.context import Target
 from parrot._report.result import Attempt, Result
 from parrot._workspace.change import Fix
 
 EARLIER_FIX = "earlier fix"
+"""Stands in a report where a rule's name would, for a fix that an earlier run made."""
 
 
 @dataclass(frozen=True)
 class PriorFixes:
-    """The fixes for other checks that this one is healed on top of."""
+    """The fixes for other checks that a check is healed on top of."""
 
     tested: Fix = ()
-    """As edits to the charm that was tested."""
+    """The fixes as edits to the charm that was tested."""
     on_head: Fix = ()
-    """As edits to the target's head, anywhere in the repository."""
+    """The fixes as edits to the target's head, anywhere in the repository."""
     by_llm: bool = False
-    """Whether an LLM may have written any of them, so that they run only confined."""
-
-
-@dataclass(frozen=True)
-class Part:
-    """A check of `parrot fix`, which finds the target and delivers for all of them."""
-
-    target: Target | None
-    prior_fixes: PriorFixes
+    """True if an LLM may have written any of them, so that they may run only confined."""
 
 
 @dataclass(frozen=True)
 class EarlierFix:
-    """An LLM's. What rules made they can make again, at no cost."""
+    """A fix that an LLM has been paid for already. Rules can make theirs again at no cost."""
 
     fix: Fix
     attempt: Attempt
 
     @classmethod
-    def of(cls, result: Result) -> "tuple[EarlierFix, ...]":
-        if not result.by_llm or not result.fix:
+    def of(cls, result: Result | None) -> tuple[Self, ...]:
+        """Return the result's fix if an LLM made it, and otherwise nothing."""
+        if not result or not result.by_llm or not result.fix:
             return ()
         attempt = Attempt(
             EARLIER_FIX,
@@ -52,21 +46,20 @@ class EarlierFix:
 
 @dataclass(frozen=True)
 class Memory:
+    """What earlier runs found out about this failure, and what people have said about it."""
+
     veto: str = ""
     """Why a person does not want this failure healed."""
     fixes: tuple[EarlierFix, ...] = ()
     guidance: tuple[str, ...] = ()
+    """What maintainers have told the LLM, the latest last."""
     guidance_digest: str = ""
     has_new_guidance: bool = False
     was_refused: bool = False
-    """A fix for this failure was closed, and guidance has since asked for another."""
+    """True if a fix for this failure was closed, and guidance has since asked for another."""
     question: str = ""
-    """The digest of all that an LLM would be given. Empty if asking again may well help."""
+    """A digest of all that an LLM would be given. It is empty if asking again may well help."""
     has_been_asked: bool = False
-    """An LLM has had that very question, and found no fix."""
+    """True if an LLM has had that very question, and found no fix."""
     observations: tuple[str, ...] = ()
-    """What it found then."""
-    is_known: bool = False
-    """Whether the comment has a row for this check."""
-    is_for_a_worker: bool = False
-    """Which retries a failed set-up later, so no LLM is given one."""
+    """What the LLM found out that time."""

@@ -1,7 +1,7 @@
 """theow's engine and explorer, subclassed where their choices have to be parrot's.
 
-theow's own loop still does the recovering: it calls the hooks, asks for a rule, runs it, checks
-again, escalates and explores. The Driver answers those calls for one run.
+theow's own loop does the recovering: it calls the hooks, asks for a rule, runs it, calls the marked
+function again, escalates and explores. Each override below says why it is needed.
 """
 
 import functools
@@ -23,7 +23,7 @@ from theow._core._tools import Done, Escalate, GiveUp, SubmitRule
 
 from parrot._base.errors import Escaping
 from parrot._base.settings import Settings, state_folder
-from parrot._rules.library import Library, Rule
+from parrot._rules.library import Library
 from parrot._rules.registries import Mark, Permission, Registries
 from parrot._rules.schema import Constraints
 from parrot._theow.import_shim import LOG
@@ -32,29 +32,48 @@ from parrot._theow.rule_counts import RuleCounts
 if TYPE_CHECKING:
     from parrot._theow.gateway import Gateway
 
-__all__ = ["Choice", "Done", "Driver", "Engine", "GiveUp", "SubmitRule", "Tool"]
+__all__ = ["Done", "Driver", "Engine", "GiveUp", "Step", "StillRed", "SubmitRule", "Tool"]
 
 type Tool = Callable[..., Any]
 _COUNTS_FILE = "rule-counts.jsonl"
 
 
+class StillRed(Exception):
+    """What a marked function raises for theow to recover from."""
+
+
 @dataclass(frozen=True)
-class Choice:
-    rule: Rule
-    captures: Mapping[str, str]
-    explored: bool = False
+class Step:
+    """One thing to try, which theow's loop takes for a rule."""
+
+    name: str
+    carry_out: Callable[[], bool]
+    """Edits the files, and returns whether there is anything to run the check on."""
+    escalate: Callable[[], bool] = lambda: False
+    """Does the same with the secondary LLM, after the first one's fix has failed."""
 
 
 class Driver(Protocol):
-    def choose(self) -> Choice | None: ...
-    def explore(self) -> Choice | None: ...
-    def carry_out(self, choice: Choice, escalation: str | None) -> bool: ...
-    def gateways(self) -> "Sequence[Gateway]": ...
-    def observe(self, observation: dict[str, Any]) -> None: ...
+    """What a marked function is called with. It answers the questions of theow's loop."""
+
+    @property
+    def progress(self) -> int:
+        """A number that rises whenever an attempt's work is kept."""
+        ...
+
+    def next_step(self) -> Step | None: ...
+    def explore(self) -> Step | None: ...
+
+
+def context_of(driver: Driver, error: Exception) -> dict[str, Any]:
+    """Return theow's context for a marked function that has raised, or pass on a real error."""
+    if not isinstance(error, StillRed):
+        raise error
+    return {"driver": driver, "progress": driver.progress}
 
 
 def _unswallowed[**P, R](function: Callable[P, R]) -> Callable[P, R]:
-    """For what theow calls, since it catches every Exception."""
+    """Wrap a function that theow calls, so that its errors get past theow's `except Exception`."""
 
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -66,16 +85,14 @@ def _unswallowed[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     return call
 
 
-class _Chosen(TheowRule):
-    """A choice in the form that theow's loop handles."""
-
-    def __init__(self, choice: Choice) -> None:
-        super().__init__(choice.rule.name, choice.rule.spec.description, when=[])
-        self.choice = choice
+class _StepAsRule(TheowRule):
+    def __init__(self, step: Step) -> None:
+        super().__init__(step.name, "", when=[])
+        self.step = step
 
     def matches(self, context: dict[str, Any]) -> dict[str, Any]:
-        """theow takes a change of captures for progress, so the only capture is parrot's count."""
-        return {"progress": context.get("progress")}
+        """Capture only the driver's progress, since theow takes any new capture for progress."""
+        return {"progress": context["progress"]}
 
 
 def _escalate(findings: str) -> None:
@@ -87,12 +104,12 @@ def _escalate(findings: str) -> None:
 
 
 class _GatedExplorer(Explorer):
-    driver: Driver
+    """Gives an LLM parrot's tools. theow's own read and write files by names that it chooses."""
+
     offered: Sequence[Tool] = ()
     prompt = ""
 
     def _gated(self, tools: Sequence[Tool]) -> list[Tool]:
-        """theow's own tools read or write files by names that an LLM chooses."""
         may_escalate = any(tool.__name__ == _escalate.__name__ for tool in tools)
         return [*self.offered, _escalate] if may_escalate else list(self.offered)
 
@@ -105,7 +122,7 @@ class _GatedExplorer(Explorer):
     def _run_conversation(
         self, context: Any, tools: Any, collection: str, *_: Any, **__: Any
     ) -> tuple[TheowRule | None, bool]:
-        """With parrot's prompt alone, since theow's speaks of tools that the LLM does not get."""
+        """Use parrot's prompt alone, since theow's speaks of tools that the LLM does not get."""
         messages = [{"role": "user", "content": self.prompt}]
         secondary = self._secondary_gateway
         tools = [_escalate] if secondary else []
@@ -120,23 +137,25 @@ class _GatedExplorer(Explorer):
         return None  # `resolve` has tried every rule already
 
     def _validate_rule(self, rule_file: str, *_: Any, **__: Any) -> TheowRule:
-        """Parrot's own `_submit_rule` has validated it, and `write_rule`'s caller holds it."""
+        """Skip theow's import of the draft, which parrot's own tool has vetted and kept."""
         return TheowRule(rule_file, "", when=[])
 
     @_unswallowed
-    def explore(self, *_: Any, **__: Any) -> tuple[TheowRule | None, bool]:
-        choice = self.driver.explore()
-        return (_Chosen(choice), True) if choice else (None, False)
+    def explore(self, context: Any, *_: Any, **__: Any) -> tuple[TheowRule | None, bool]:
+        """Let the driver decide whether to explore, which it does through `Engine.write_rule`."""
+        step = context["driver"].explore()
+        return (_StepAsRule(step), True) if step else (None, False)
 
 
 class Engine(Theow):
-    _driver: Driver | None = None
     _explorer: _GatedExplorer
+    _observe: Callable[[dict[str, Any]], None]
 
     def _setup_directories(self) -> None:
-        """Nothing is written beside the code, which may be read-only or shared by parallel runs."""
+        """Write nothing beside the code, which may be read-only or shared by parallel runs."""
 
     def _setup_components(self) -> None:
+        """Leave out theow's vector store, which downloads a model and fails in parallel runs."""
         self._tool_registry = ToolRegistry()
         self._action_registry = ActionRegistry()
         self._permissions: dict[str, Permission] = {}
@@ -169,6 +188,7 @@ class Engine(Theow):
         return self._action_registry.register(name)
 
     def mark(self, context_from: Callable[..., dict[str, Any]], *args: Any, **options: Any) -> Any:
+        """Mark a function as theow does, and remember its collection's tags for the library."""
         self._marks[options.get("collection", "default")] = Mark(
             options.get("tags") or (), options.get("explorable", False), options.get("hint") or ""
         )
@@ -188,7 +208,7 @@ class Engine(Theow):
         )
 
     def settings(self, environ: Mapping[str, str]) -> Settings:
-        """The variables' values, with this engine's LLMs as the defaults."""
+        """Read the settings from the variables, with this engine's LLMs as the defaults."""
         return Settings.read(environ, self._llm, self._llm_secondary)
 
     def library(self, environ: Mapping[str, str]) -> Library:
@@ -214,83 +234,97 @@ class Engine(Theow):
         )
 
     @contextmanager
-    def driven_by(self, driver: Driver, settings: Settings, scratch: Path) -> Iterator[None]:
-        """Serve one run, with a session count of its own.
+    def serving(
+        self, settings: Settings, scratch: Path, observe: Callable[[dict[str, Any]], None]
+    ) -> Iterator[None]:
+        """Serve the healing of one check, with a count of sessions of its own.
 
-        An error in the driver or in theow leaves the marked function as `Escaping`.
+        `observe` is given what theow archives of each LLM's attempt. An error inside theow's loop,
+        which theow would only log, is raised from the block.
         """
         counts = RuleCounts(state_folder(settings.environ) / _COUNTS_FILE)
         handler = _RaiseSwallowed()
-        self._chroma = cast(Any, counts)
+        self._chroma, self._observe = cast(Any, counts), observe
         self._explorer = self._new_explorer(scratch / "theow")
-        self._driver = self._explorer.driver = driver
         LOG.addHandler(handler)
         try:
             yield
-            counts.save()
+        except Escaping as escaping:
+            raise escaping.error from escaping.error.__cause__
         finally:
-            self._driver = None
             LOG.removeHandler(handler)
-
-    @property
-    def driver(self) -> Driver:
-        if self._driver is None:
-            raise RuntimeError("parrot's engine works only inside a run: use `python -m parrot`")
-        return self._driver
+            counts.save()
 
     @property
     def sessions_left(self) -> int:
         return self._session_limit - self.session_count
 
     @_unswallowed
-    def resolve(self, *_: Any, **__: Any) -> TheowRule | None:
-        choice = self.driver.choose()
-        return _Chosen(choice) if choice else None
+    def resolve(self, context: Any, *_: Any, **loop: Any) -> TheowRule | None:
+        """Ask the driver, since theow's resolver tries rules in the file system's order.
+
+        The loop passes `max_retries` as `n_results`. It goes on past that limit until it has
+        explored, so no more rules are offered then.
+        """
+        if len(loop["exclude_rules"]) >= loop["n_results"]:
+            return None
+        step = context["driver"].next_step()
+        return _StepAsRule(step) if step else None
 
     @_unswallowed
     def execute_rule(
         self, rule: TheowRule, context: Any = None, escalation_context: str | None = None
     ) -> bool:
-        return self.driver.carry_out(cast(_Chosen, rule).choice, escalation_context)
+        """Carry out a step. theow's version would run its actions unguarded, in the checkout."""
+        step = cast(_StepAsRule, rule).step
+        return step.escalate() if escalation_context else step.carry_out()
 
     def allowance(self, limits: Constraints) -> tuple[int, int]:
-        """The tool calls and the tokens of one session."""
+        """Return the tool calls and the tokens that one session may use."""
         calls, tokens = self._max_tool_calls_per_session, self._max_tokens_per_session
         return min(limits.max_tool_calls or calls, calls), min(limits.max_tokens or tokens, tokens)
 
     def converse(
-        self, prompt: str, tools: Sequence[Tool], limits: Constraints, escalation: str | None
+        self,
+        gateways: "Sequence[Gateway]",
+        prompt: str,
+        tools: Sequence[Tool],
+        limits: Constraints,
+        escalation: str | None,
     ) -> None:
-        """Run an LLM rule's session with these tools in place of theow's own."""
-        self._offer(tools)
+        """Run an LLM rule's session. With an `escalation`, it is the second gateway's turn."""
+        self._offer(gateways, tools)
         calls, tokens = self.allowance(limits)
         budget = {"max_tool_calls_per_session": calls, "max_tokens_per_session": tokens}
         self._explorer.run_direct(prompt, [], budget, limits.allow_escalation, escalation)
         if not limits.allow_escalation:
             self._explorer._secondary_gateway = None  # the loop would escalate all the same
 
-    def write_rule(self, prompt: str, tools: Sequence[Tool], collection: str) -> None:
-        """Run theow's exploration with these tools in place of its own."""
-        self._offer(tools)
+    def write_rule(
+        self, gateways: "Sequence[Gateway]", prompt: str, tools: Sequence[Tool], collection: str
+    ) -> None:
+        """Run theow's exploration, with these tools in place of its own."""
+        self._offer(gateways, tools)
         self._explorer.prompt = prompt
         self._explorer._session_cache = None  # which would hand back a rule that has just failed
         self._explorer._last_done_message = None
         Explorer.explore(self._explorer, {}, [], collection, allow_escalation=True)
 
-    def _offer(self, tools: Sequence[Tool]) -> None:
-        self._ensure_gateway()
+    def _offer(self, gateways: "Sequence[Gateway]", tools: Sequence[Tool]) -> None:
+        primary, secondary, *_ = [*gateways, None, None]
+        self._explorer._gateway, self._explorer._secondary_gateway = primary, secondary
         self._explorer.offered = tools
 
     def _ensure_gateway(self) -> None:
-        primary, secondary, *_ = [*self.driver.gateways(), None, None]
-        self._explorer._gateway, self._explorer._secondary_gateway = primary, secondary
+        """Make none of theow's gateways, which do not work with current client libraries."""
 
     def _flush_observation(self, observation: dict[str, Any]) -> None:
-        self.driver.observe(observation)
+        """Hand the observation over, since theow would write it beside the code."""
+        self._observe(observation)
 
 
 class _RaiseSwallowed(logging.Handler):
-    """theow catches its own bugs and logs them, from inside the `except` block."""
+    """Raises the bugs that theow catches in its loop, which it logs from the `except` block."""
 
     def emit(self, record: logging.LogRecord) -> None:
         error = sys.exception()

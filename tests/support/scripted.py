@@ -1,18 +1,22 @@
-"""A Run on a real repository whose envs are shell scripts, so that a run takes milliseconds.
+"""Red checks on real git, whose envs are shell scripts so that a run takes milliseconds.
 
 The stand-in for tox prints what parrot reads of tox's output, and takes no other command line.
 """
 
 import os
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-from parrot import parrot
-from parrot._base.settings import Collection, Deliver, Options
-from parrot._pipeline.first_run import first_run
-from parrot._pipeline.private_copy import private_copy
-from parrot._recovery.recovery import Recovery
-from parrot._state.notes import Notes
-from parrot._state.run import open_run
+import pytest
+
+from parrot._base.options import Collection, Deliver
+from parrot._delivery.hosts import Host
+from parrot._delivery.target import Target
+from parrot._pipeline.copies import copy_for, require_the_faulty_files
+from parrot._pipeline.healer import Healer
+from parrot._pipeline.request import OneCheck, Request
+from parrot._pipeline.running import run_the_checks
+from parrot._report.result import Attempt, Fault
+from parrot._state.memory import Memory
 from support.repos import commit, repository
 from support.world import write_files
 
@@ -29,19 +33,11 @@ LINT = "! grep -Hn BAD src/*.py | sed 's/:BAD.*/:1: X001 bad/' | grep .\n"
 """Reports each line that starts with BAD."""
 
 
-@contextmanager
-def scripted_recovery(
-    folder, files, collection="lint", deliver="patch", uncommitted=None, later=None
-):
-    """`later` are the files of a second commit."""
-    files = {"tox.ini": "[tox]\n", "charmcraft.yaml": "name: ports\n", "envs/lint": LINT} | files
-    root = repository(folder / "charm", files)
-    if later:
-        commit(root, later)
-    write_files(root, uncommitted or {})
+def scripted_environ(folder):
+    """Put the stand-in for tox in the folder, and return variables that use it and no LLM."""
     write_files(folder, {"bin/tox": _TOX})
     (folder / "bin/tox").chmod(0o755)
-    environ = dict(os.environ) | {
+    return dict(os.environ) | {
         "PATH": f"{folder / 'bin'}:{os.environ['PATH']}",
         "PARROT_BACKOFF": "0",
         "PARROT_LLM": "none",
@@ -49,10 +45,58 @@ def scripted_recovery(
         "PARROT_HOME": str(folder),
         "XDG_STATE_HOME": str(folder / "state"),
     }
-    options = Options(Collection(collection), root, Deliver(deliver), output_dir=folder / "out")
-    with first_run(options, environ) as first:
-        assert not first.is_green
-        notes = Notes.of(first)
-        failure = first.failure(notes.redact)
-        with private_copy(first, failure, notes) as copy:
-            yield Recovery(open_run(first, copy, notes, parrot, failure), parrot, failure)
+
+
+class RedCheck:
+    """A check whose first run has failed, in its private copy."""
+
+    def __init__(self, checked, copy, request, environ):
+        self._arguments = checked, copy, request, environ
+        self.checked, self.workspace, self.notes = checked, copy.workspace, checked.notes
+        self.healer = Healer(*self._arguments)
+        self.history = self.healer.new_history()
+
+    @property
+    def site(self):
+        return self.healer.sites.latest(self.history)
+
+    def review(self, edits, by_llm=False):
+        write_files(self.workspace.charm_path, edits)
+        return self.healer.reviewer.review(self.workspace.snapshot(), self.history, by_llm=by_llm)
+
+    def attempt(self, edits, rule="rule", **fields):
+        """Review the edits as one attempt from the latest checkpoint, and record that."""
+        self.workspace.restore(self.history.tree)
+        attempt = Attempt(rule, **fields)
+        self.history.record(attempt, self.review(edits, attempt.by_llm))
+
+    def result(self, head=None):
+        """End the recovery. With `head`, the fix is for a PR that has that commit."""
+        if head:
+            self.checked.target = Target(Host("", "acme/charms", False, ""), head, "feature")
+            self.healer = Healer(*self._arguments)
+        self.healer.conclude(self.history, Memory(), Fault.UNKNOWN)
+        self.checked.bring_up_to_date()
+        return self.checked.result
+
+
+@pytest.fixture
+def red(tmp_path):
+    """Makes a RedCheck from a charm's files. `later` are those of a second commit."""
+
+    def make(files, collection="lint", uncommitted=None, later=None):
+        charm = {"tox.ini": "[tox]\n", "charmcraft.yaml": "name: ports\n", "envs/lint": LINT}
+        root = repository(tmp_path / "charm", charm | files)
+        if later:
+            commit(root, later)
+        write_files(root, uncommitted or {})
+        environ = scripted_environ(tmp_path)
+        request = Request(OneCheck(Collection(collection), root), Deliver.PATCH, tmp_path / "out")
+        batch = run_the_checks(request, environ, None, stack)
+        (checked,) = batch.checks
+        copy = stack.enter_context(copy_for([checked], batch))
+        require_the_faulty_files(checked, copy.workspace)
+        return RedCheck(checked, copy, request, environ)
+
+    with ExitStack() as stack:
+        yield make

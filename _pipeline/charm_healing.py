@@ -1,0 +1,247 @@
+"""Heal the red checks of one charm in turn, each on top of the fixes for those before it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.options import Collection, Deliver
+from parrot._delivery.pending_comment import PendingComment
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.copies import later_saves, require_the_faulty_files
+from parrot._pipeline.healer import Healer
+from parrot._pipeline.recall import fixes_on_the_branch, recall
+from parrot._report.output import BASE_FOLDER, OutputFolder
+from parrot._report.result import Fault, Outcome
+from parrot._review.blame import Blame, is_only_the_bases, whose_fault
+from parrot._review.verifier import Trial
+from parrot._state.early_comment import EarlyComment
+from parrot._state.history import History
+from parrot._state.memory import EarlierFix, Memory, PriorFixes
+from parrot._state.notes import Notes
+from parrot._state.private_copy import PrivateCopy
+from parrot._state.set_up import fails_on_the_mirror
+from parrot._workspace.change import joined, to_patch
+from parrot._workspace.workspace import Commit
+
+_OTHERS = " with the other fixes"
+
+
+@dataclass(frozen=True)
+class _Postponed:
+    """A linter's fix that tox has not seen yet."""
+
+    healer: Healer
+    history: History
+    trials: Sequence[Trial]
+
+
+@dataclass
+class CharmHealing:
+    batch: Batch
+    copy: PrivateCopy
+    after_a_race: bool
+    """True if this job's fixes have failed to fit on those that another job pushed meanwhile."""
+    _prior: PriorFixes = field(default_factory=PriorFixes)
+    _prior_on_the_base: PriorFixes = field(default_factory=PriorFixes)
+    _postponed: list[_Postponed] = field(default_factory=list)
+
+    def heal(self, checks: Sequence[Checked]) -> None:
+        """Heal the checks, and leave what comes of each in it.
+
+        A linter's fix that looks green waits for the last check's, so that each env runs once on
+        all of them. If that run goes wrong, the checks are healed again, each with its own runs.
+        """
+        notes_before = [list(each.notes.lines) for each in checks]
+        self._heal_in_turn(checks, may_postpone=True)
+        if all(self._confirm(each) for each in self._postponed):
+            return
+        say("the fixes do not pass together; healing each check with runs of its own")
+        for checked, lines in zip(checks, notes_before, strict=True):
+            checked.notes.lines[:] = lines
+        self._prior, self._prior_on_the_base = PriorFixes(), PriorFixes()
+        self._heal_in_turn(checks, may_postpone=False)
+
+    def _heal_in_turn(self, checks: Sequence[Checked], *, may_postpone: bool) -> None:
+        for checked in checks:
+            if not self.batch.is_one_check:
+                say(f"{checked.result.env} is red; healing it")
+            with checked.notes.catching():
+                self._heal_one(checked, may_postpone and checked is not checks[-1])
+
+    def _heal_one(self, checked: Checked, may_postpone: bool) -> None:
+        assert checked.failure
+        require_the_faulty_files(checked, self.copy.workspace)
+        if self.copy.workspace.origin != self.copy.workspace.as_found:
+            self.copy.workspace.build_on(())
+        healer = self._healer(checked)
+        memory = self._recall(healer)
+        if memory.veto:
+            checked.result = replace(
+                checked.result, left_alone=memory.veto, guidance=memory.guidance_digest
+            )
+            return
+        early_comment = self._early_comment(healer)
+        early_comment.post_if_slow()
+        blame = self._blame(healer)
+        fault = blame.fault
+        if blame.on_the_base:
+            checked.on_the_base = self._heal_the_base(healer, blame, early_comment)
+            on_base = checked.on_the_base.result if checked.on_the_base else None
+            log = checked.failure.log
+            if is_only_the_bases(log, blame.on_the_base.log, on_base, healer.reruns):
+                checked.result = replace(checked.result, fault=Fault.BASE)
+                return
+            fault = Fault.BOTH
+            memory = replace(memory, fixes=(*memory.fixes, *EarlierFix.of(on_base)))
+        self._prior = self._recover(healer, self._prior, memory, fault, early_comment, may_postpone)
+        checked.later_saves = later_saves(checked, healer.reruns, self.batch)
+
+    def _healer(self, checked: Checked) -> Healer:
+        return Healer(checked, self.copy, self.batch.request, self.batch.environ)
+
+    def _recall(self, healer: Healer) -> Memory:
+        """Return what earlier runs know of the check, and what an earlier pass of this run does."""
+        checked, settings, workspace = healer.checked, healer.settings, healer.workspace
+        assert checked.failure
+        earlier, checked.result = checked.result, checked.showing(checked.failure)
+        memory = Memory()
+        if healer.branch_state:
+            if checked.is_of_the_base:
+                files = workspace.repo.entries(checked.result.head, checked.first.charm_dir)
+            else:
+                files = workspace.repo.entries(workspace.as_found)
+            llms = f"{settings.llm} {settings.llm_secondary} {healer.explores}"
+            llms += "" if settings.agent == "builtin" else f" {settings.agent}"
+            shas = {path: entry.sha for path, entry in files.items()}
+            memory = recall(
+                checked.result, shas, llms, healer.branch_state, self.batch.request, checked.notes
+            )
+        if memory.has_been_asked and not memory.veto:
+            checked.notes.add(
+                "An LLM has already tried this failure, on the same code, and is not asked again. "
+                "For a new attempt, comment /parrot with your guidance, and rerun the job."
+            )
+        if memory.has_new_guidance and not memory.veto and settings.why_not(settings.llm):
+            checked.notes.add("There is no LLM to hear the guidance, so only the rules were tried.")
+        if checked.llm_has_given_up:
+            memory = replace(memory, has_been_asked=True, observations=(*earlier.observations,))
+        return replace(memory, fixes=(*EarlierFix.of(earlier), *memory.fixes))
+
+    def _early_comment(self, healer: Healer) -> EarlyComment:
+        checked, comment = healer.checked, None
+        if healer.branch_state and self.batch.request.deliver.is_to_a_forge:
+            comment = PendingComment(healer.branch_state, checked.notes.redact)
+        return EarlyComment(comment, checked.result, checked.start.time_ns)
+
+    def _blame(self, healer: Healer) -> Blame:
+        """Find out whose fault a PR's failure is, unless it is the network's or a suite's."""
+        checked, failure, target = healer.checked, healer.checked.failure, healer.checked.target
+        is_a_pull_request = healer.branch_state and healer.remote and target and target.base
+        if not is_a_pull_request or checked.result.collection is Collection.ITEST:
+            return Blame()
+        assert failure and target and healer.remote
+        try:
+            site = healer.sites.at(healer.workspace.origin, failure)
+            if healer.rules.is_transient(failure) or fails_on_the_mirror(site, checked.notes):
+                return Blame()
+            charm_dir = checked.first.charm_dir
+            return whose_fault(failure.log, charm_dir, target, healer.remote, healer.reruns)
+        except ParrotError as error:
+            say(f"warning: could not tell whose fault this is: {error}")
+            healer.workspace.prepare(healer.workspace.origin)
+            return Blame()
+
+    def _heal_the_base(
+        self, of_the_pull: Healer, blame: Blame, early_comment: EarlyComment
+    ) -> Checked | None:
+        """Heal the check on the base's tip, so that every PR with its fault comes to one fix PR."""
+        pull, notes = of_the_pull.checked, of_the_pull.notes
+        assert pull.target and of_the_pull.remote
+        try:
+            tip = None if pull.target.fork else of_the_pull.remote.tip(pull.target.base_branch)
+            if not tip or pull.target.base_at(tip).is_fix_branch:
+                return None
+            say("the base fails in the same way; healing it there")
+            own_notes = Notes(OutputFolder(notes.output.path / BASE_FOLDER, {}), notes.redact)
+            base = Checked.of(pull.first, pull.label, pull.target.base_at(tip), own_notes)
+            base.failure, base.first_seconds = blame.on_the_base, pull.first_seconds
+            base.is_of_the_base = True
+            if pull.on_the_base:  # from an earlier pass, whose LLM is not paid again
+                base.result = pull.on_the_base.result
+                base.llm_has_given_up = pull.on_the_base.llm_has_given_up
+            healer = self._healer(base)
+            memory = self._recall(healer)
+            if memory.veto:
+                notes.add(f"The base is left alone. {memory.veto}")
+                return None
+            self._prior_on_the_base = self._recover(
+                healer, self._prior_on_the_base, memory, Fault.UNKNOWN, early_comment
+            )
+        except ParrotError as error:
+            notes.add(f"The base could not be healed: {error}")
+            return None
+        if base.result.is_green:
+            notes.add("The check passes on the base's newest commit, so update this branch.")
+        return base
+
+    def _recover(
+        self,
+        healer: Healer,
+        prior: PriorFixes,
+        memory: Memory,
+        fault: Fault,
+        early_comment: EarlyComment,
+        may_postpone: bool = False,
+    ) -> PriorFixes:
+        """Recover a check on top of the prior fixes, and return those for the next check."""
+        checked, batch = healer.checked, self.batch
+        assert checked.failure
+        shares_a_branch = self.after_a_race or batch.request.deliver is Deliver.PR
+        # A transient failure must stay flaky, and not be credited to another job's fix.
+        is_transient = healer.rules.is_transient(checked.failure)
+        if prior == PriorFixes() and healer.branch_state and shares_a_branch and not is_transient:
+            own_keys = [each.key for each in batch.checks]
+            prior = fixes_on_the_branch(
+                healer.branch_state, own_keys, after_a_race=self.after_a_race
+            )
+        healer.stand_on(prior)
+        history, ending = healer.recover(memory, fault, early_comment, may_postpone=may_postpone)
+        result = checked.result
+        # The patch is saved before anything is sent, so that no failure to send can lose it.
+        checked.notes.output.keep_patch(to_patch(healer.workspace.repo, result.whole_fix))
+        checked.save()
+        if history.success and history.success.is_postponed:
+            self._postponed.append(_Postponed(healer, history, ending.postponed))
+        if not batch.takes(result):
+            return prior
+        on_head = joined(healer.prior_fixes.on_head, result.fix)
+        by_llm = healer.prior_fixes.by_llm or result.needs_confinement
+        return PriorFixes(checked.edits, on_head, by_llm)
+
+    def _confirm(self, postponed: _Postponed) -> bool:
+        """Return whether a postponed fix passes its trials with all of the charm's fixes."""
+        healer, workspace, whole = postponed.healer, self.copy.workspace, self._prior
+        checked, verdicts = healer.checked, []
+        if checked.result.outcome is not Outcome.HEALED:
+            return False
+        workspace.build_on(whole.tested)
+        tree = healer.tree_with(whole.on_head)
+        for trial in postponed.trials:
+            with_all = workspace.origin
+            if isinstance(trial.without_fix, Commit):
+                with_all = Commit(workspace.repo.commit(tree, [trial.without_fix.sha], "The fixes"))
+            is_alone = checked.edits == whole.tested
+            where = trial.where if is_alone else f"{trial.where.removesuffix(_OTHERS)}{_OTHERS}"
+            trial = replace(trial, with_fix=with_all, where=where)
+            verdicts.append(healer.verifier.verify_all(trial, postponed.history))
+            if not verdicts[-1].is_green:
+                return False
+        checked.result = replace(
+            checked.result,
+            verified=[line for verdict in verdicts for line in verdict.verified],
+            left_out=verdicts[0].left_out,
+            verified_tree=tree,
+        )
+        return True

@@ -1,0 +1,64 @@
+"""Turn the verified fixes of LLMs into rules. Nothing that goes wrong here changes an outcome."""
+
+from dataclasses import replace
+from functools import partial
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._learning.learn import Lesson, ProvenRule, archive_rejected, promote
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.copies import copy_for
+from parrot._pipeline.healer import Healer
+from parrot._recovery.account import with_the_cost
+from parrot._runner import parrot
+from parrot._state.memory import PriorFixes
+
+
+def learn(batch: Batch) -> None:
+    """Ask for the rule behind each fix that needs that, and promote the rules that are proven."""
+    checks = [each for each in (*batch.on_the_base, *batch.checks) if each.to_learn]
+    lessons = [each for each in checks if isinstance(each.to_learn, Lesson)]
+    for of_a_charm, answer in batch.for_each_charm(partial(_distil, batch), lessons):
+        if isinstance(answer, ParrotError):
+            of_a_charm[0].notes.add(f"Learning failed: {answer}")
+    for each in checks:
+        if isinstance(each.to_learn, ProvenRule):
+            _promote(each, each.to_learn, batch)
+
+
+def _distil(batch: Batch, checks: list[Checked]) -> None:
+    """Go back to where the LLM began with each check, and ask it for the rule behind its fix."""
+    with copy_for(checks, batch) as copy:
+        for checked in checks:
+            lesson = checked.to_learn
+            assert isinstance(lesson, Lesson)
+            healer = Healer(checked, copy, batch.request, batch.environ)
+            # The files that it began with may hold an LLM's fix for another check.
+            healer.stand_on(PriorFixes(by_llm=True))
+            copy.workspace.build_on(lesson.edits_before)
+            healer.agent.transcript.findings += lesson.findings
+            try:
+                drafts = healer.ask_for_the_rule_behind(lesson.diff, lesson.failure)
+            except (ParrotError, OSError) as error:
+                checked.notes.add(f"Learning failed: {error}")
+                continue
+            finally:
+                checked.result = with_the_cost(checked.result, healer.agent)
+            checked.to_learn = ProvenRule.take_from(drafts) or lesson
+            if not drafts.is_proven:
+                say("no rule was learned from this fix")
+            learned = [*checked.result.learned, *archive_rejected(checked.notes, [drafts])]
+            checked.result = replace(checked.result, learned=learned)
+
+
+def _promote(checked: Checked, proven: ProvenRule, batch: Batch) -> None:
+    settings, library = parrot.settings(batch.environ), parrot.library(batch.environ)
+    try:
+        learned = promote(
+            proven, batch.request.deliver, checked.target, checked.notes.output, settings, library
+        )
+    except (ParrotError, OSError) as error:
+        checked.notes.add(f"Learning failed: {error}")
+        return
+    checked.result = replace(checked.result, learned=[learned, *checked.result.learned])

@@ -1,0 +1,167 @@
+"""Find the checks of a request, and give each its first run in the checkout."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from parrot._base import process
+from parrot._base.charm import Charm, slug
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.options import Collection
+from parrot._checks.check import Check
+from parrot._checks.scheduling import lanes
+from parrot._checks.tox import Tox, tox_lock
+from parrot._checks.tox_config import ToxEnv
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.charms import charms_at, checks_of, only_the_changed
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.first_run import FirstRun, first_run
+from parrot._pipeline.processes import Progress
+from parrot._pipeline.request import Charms, OneCheck, Request
+from parrot._report.names import digest
+from parrot._report.output import CHECKS_FOLDER, OutputFolder
+from parrot._report.result import Outcome
+from parrot._state.notes import Notes
+from parrot._workspace.checkout import Checkout, Start, record_start
+
+
+def run_the_checks(
+    request: Request, environ: Mapping[str, str], first: FirstRun | None, stack: ExitStack
+) -> Batch:
+    """Return the request's checks, once each has run. A single check may have run as `first`."""
+    asked = request.checks
+    if isinstance(asked, OneCheck):
+        first = first or stack.enter_context(first_run(asked, environ))
+        batch = Batch(request, environ, first.start, stack)
+        batch.checks = [Checked.of(first, first.check.charm.name, batch.target, batch.notes)]
+        batch.checks[0].read(first, asked.failed_log)
+        return batch
+    charms, checkout = charms_at(asked.paths)
+    batch = Batch(request, environ, _start_of(checkout, checkout.root, environ), stack)
+    assert batch.start
+    if asked == Charms():
+        charms = only_the_changed(charms, batch.start, batch.branch_state)
+    batch.checks = _QuickEnvs(batch, charms, checkout).run()
+    return batch
+
+
+class _QuickEnvs:
+    """Runs every quick env of some charms, as many at once as there are cores."""
+
+    def __init__(self, batch: Batch, charms: Sequence[Charm], checkout: Checkout) -> None:
+        self._batch, self._charms, self._checkout = batch, charms, checkout
+        uses = Counter(charm.name for charm in charms)
+        self._labels = {
+            charm: str(charm.path.relative_to(checkout.root))
+            if uses[charm.name] > 1
+            else charm.name
+            for charm in charms
+        }
+        self._cores = threading.Semaphore(batch.at_once)
+        self._progress = Progress(list(self._labels.values()))
+
+    def run(self) -> list[Checked]:
+        with ExitStack() as turns:
+            for charm in sorted(self._charms, key=lambda each: each.path):
+                turns.enter_context(tox_lock(charm.path))
+            # Every start is recorded before any tox runs.
+            environ = self._batch.environ
+            starts = {each: _start_of(self._checkout, each.path, environ) for each in self._charms}
+            with self._progress:
+                if self._batch.at_once == 1:
+                    checks = [self._of_a_charm(*each) for each in starts.items()]
+                else:
+                    checks = process.side_by_side(
+                        lambda c: self._of_a_charm(c, starts[c]), [*starts]
+                    )
+        return [checked for of_a_charm in checks for checked in of_a_charm]
+
+    def _of_a_charm(self, charm: Charm, start: Start) -> list[Checked]:
+        batch, label, orders = self._batch, self._labels[charm], self._batch.request.orders
+        not_run: list[str] = []
+        tox = Tox((), charm.path, {})
+        try:
+            with self._cores:
+                self._progress.update(label, "looking for its quick envs")
+                tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
+                envs = checks_of(tox, not_run.append)
+        except (ParrotError, OSError) as error:  # which is reported as the failure of its lint
+            checked = self._checked(Check(charm, Collection.LINT, tox), start)
+            checked.give_up(error)
+            return [checked]
+        for note in not_run:
+            batch.not_run.append(f"{label}: {note}")
+        checks = {
+            env.name: self._checked(Check(charm, collection, tox, env.name), start)
+            for env, collection in envs
+        }
+
+        def in_turn(lane: Sequence[ToxEnv]) -> None:
+            for env in lane:
+                self._run_one(checks[env.name])
+
+        described = [env for env, _ in envs]
+        process.side_by_side(in_turn, [described] if batch.at_once == 1 else lanes(described))
+        return list(checks.values())
+
+    def _checked(self, check: Check, start: Start) -> Checked:
+        batch, first = self._batch, FirstRun(check, start.checkout, start, time.monotonic())
+        name = slug(f"{check.charm.name[:50]} {check.env[:50]}")
+        folder = f"{CHECKS_FOLDER}/{name}-{digest(first.charm_dir, check.env)[:6]}"
+        output = OutputFolder(batch.notes.output.path / folder, batch.environ)
+        notes = Notes(output, batch.notes.redact)
+        return Checked.of(first, self._labels[check.charm], batch.target, notes)
+
+    def _run_one(self, checked: Checked) -> None:
+        with self._cores:
+            self._progress.update(checked.label, f"running tox -e {checked.result.env}")
+            try:
+                checked.read(checked.first.after_running(echo=False))
+            except (ParrotError, OSError) as error:
+                checked.give_up(error)
+
+
+def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[Checked]:
+    """Repeat each first run that may have failed only for a file that was saved meanwhile.
+
+    Returns the checks of the charms that must be healed again. Where a run may not be repeated,
+    its check stays red, since the copy's pass proves nothing.
+    """
+    again = set()
+    for checked in batch.checks:
+        saves, checked.later_saves = checked.later_saves, ()
+        if not saves:
+            continue
+        check, notes = checked.first.check, checked.notes
+        news = f"{', '.join(saves[:5])} changed while tox -e {check.env} ran"
+        passed_in_the_copy = checked.result
+        checked.result = replace(checked.result, outcome=Outcome.UNHEALED, verified=(), rules=())
+        if not may_run or check.collection is Collection.ITEST:
+            notes.add(f"{news}, so its pass without that change proves nothing. Run parrot again.")
+            continue
+        notes.add(f"{news}, so it is checked again.")
+        with notes.catching(), tox_lock(check.charm.path, check.env):
+            start = record_start(checked.first.checkout, check.charm.path, batch.environ)
+            first = checked.first._replace(start=start).after_running(echo=batch.is_one_check)
+            if first.is_green:
+                checked.result = passed_in_the_copy
+                continue
+            # What was noted in the copy, such as that a test is unreliable, was wrong.
+            notes.lines[:] = [line for line in notes.lines if "is checked again" in line]
+            checked.read(first)
+            again.add(checked.label)
+            for other in batch.checks:
+                if other.label == checked.label:
+                    other.first = other.first._replace(start=start)
+    return [each for each in batch.checks if each.label in again]
+
+
+def _start_of(checkout: Checkout, charm_path: Path, environ: Mapping[str, str]) -> Start:
+    try:
+        return record_start(checkout, charm_path, environ)
+    except ParrotError as error:
+        raise SetupError(str(error)) from None

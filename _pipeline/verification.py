@@ -1,0 +1,96 @@
+"""Run healed checks once more, on fixes that their own healing has not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._checks.failure import Failure
+from parrot._checks.log import Log
+from parrot._pipeline.batch import Batch
+from parrot._pipeline.checked import Checked
+from parrot._pipeline.copies import copy_for
+from parrot._pipeline.healer import Healer
+from parrot._report.result import Outcome
+from parrot._review.verifier import Trial
+from parrot._state.history import History
+from parrot._workspace.change import Fix, difference
+from parrot._workspace.workspace import Commit
+
+
+@dataclass(frozen=True)
+class Red:
+    """A check that is not green with all the fixes."""
+
+    why: str
+    log: Log = field(default_factory=Log)
+
+
+@dataclass(frozen=True)
+class Whole:
+    """All the fixes that would be delivered together."""
+
+    fix: Fix
+    by_llm: bool
+    """True if an LLM may have written any of it, so that it may run only confined."""
+    others: Fix | None = None
+    """The part of it that other jobs have pushed. If it is set, no other env may break either."""
+
+
+def red_with(whole: Whole, checks: Sequence[Checked], batch: Batch) -> dict[str, Red]:
+    """Return, by key, the checks that are not green with the whole."""
+    red: dict[str, Red] = {}
+    for of_a_charm, answer in batch.for_each_charm(partial(_of_a_charm, whole, batch), checks):
+        if isinstance(answer, ParrotError):
+            why = f"it could not be run with the other fixes ({answer})"
+            answer = {each.key: Red(why) for each in of_a_charm}
+        red |= answer
+    return red
+
+
+def _of_a_charm(whole: Whole, batch: Batch, checks: list[Checked]) -> dict[str, Red]:
+    with copy_for(checks, batch) as copy:
+        healers = [Healer(each, copy, batch.request, batch.environ) for each in checks]
+        first, repo = healers[0], copy.workspace.repo
+        known = {each.result.env: each.failure.log for each in checks if each.failure}
+        if whole.by_llm and (obstacle := first.confinement.begin(copy.workspace.as_found, known)):
+            raise ParrotError(f"they hold an LLM's code, and {obstacle}")
+        parent = first.head.sha if first.head else first.checked.start.head
+        floor, tree = first.tree_with(whole.others or ()), first.tree_with(whole.fix)
+        without, with_all = (
+            Commit(repo.commit(each, [parent], "The fixes")) for each in (floor, tree)
+        )
+        where = " with the other fixes" if whole.others is None else " on the fix branch"
+        trial = Trial(difference(repo, floor, tree), with_all, without, whole.others or (), where)
+        if len(checks) > 1:
+            say(f"running {' and '.join(each.result.env for each in checks)} with all the fixes")
+            first.reruns.side_by_side(with_all, [each.result.env for each in checks])
+        verdicts = {healer.checked.key: _why_red(healer, trial, whole) for healer in healers}
+        return {key: red for key, red in verdicts.items() if red}
+
+
+def _why_red(healer: Healer, trial: Trial, whole: Whole) -> Red | None:
+    checked, env = healer.checked, healer.checked.result.env
+    seen = healer.reruns.seen(trial.with_fix, env)
+    if seen and not seen.passed and checked.result.outcome is not Outcome.HEALED:
+        return _red(env, seen.log)  # only a healed check gets a second run, and alone
+    history = History.starting_at(healer.workspace.origin, checked.failure or Failure(Log()))
+    verdict = healer.verifier.verify(trial, history)
+    if verdict.is_green and whole.others is not None and _has_its_charm_changed(healer, whole):
+        verdict = healer.verifier.cross_check(trial, verdict)
+    if verdict.failure:
+        return _red(env, verdict.failure.log)
+    return Red(verdict.rejection) if verdict.rejection else None
+
+
+def _has_its_charm_changed(healer: Healer, whole: Whole) -> bool:
+    """Return whether the charm's files differ from those on which its fix was cross-checked."""
+    result = healer.checked.result
+    trees = healer.tree_with(result.whole_fix), healer.tree_with(whole.fix)
+    return bool(difference(healer.workspace.repo, *trees, result.charm_path))
+
+
+def _red(env: str, log: Log) -> Red:
+    first = "".join(f" ({found})" for found in log.diagnostics[:1])
+    return Red(f"tox -e {env} fails with all of them{first}", log)

@@ -1,0 +1,106 @@
+"""The rules that serve one check, and matching them against its failures."""
+
+from collections.abc import Collection as Names
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from parrot._base.options import Collection
+from parrot._checks.check import Check
+from parrot._checks.checker import Role
+from parrot._checks.checkers import BY_NAME
+from parrot._checks.env_kinds import format_commands
+from parrot._checks.failure import Failure
+from parrot._checks.log import Log
+from parrot._checks.toolchain import Toolchain
+from parrot._rules.library import Library, Rule
+from parrot._state.notes import Notes
+
+
+@dataclass(frozen=True)
+class Match:
+    """A rule whose conditions hold, with what they captured."""
+
+    rule: Rule
+    captures: Mapping[str, str]
+
+
+def actions_of(rule: Rule) -> set[str]:
+    return {step.action for step in rule.spec.then}
+
+
+class ActiveRules:
+    def __init__(
+        self,
+        library: Library,
+        disabled: Names[str],
+        check: Check,
+        toolchain: Toolchain,
+        notes: Notes,
+    ) -> None:
+        """`disabled` names the rules that the charm has turned off."""
+        self.library, self.disabled = library, disabled
+        self._check, self._toolchain, self._notes = check, toolchain, notes
+        self.all = library.active(check.collection, tuple(disabled))
+        """The rules, in the order in which they are tried."""
+        self.deterministic = [rule for rule in self.all if not rule.spec.llm_config]
+        self._too_slow: set[str] = set()
+
+    def names_with(self, action: str) -> list[str]:
+        """Return the names of the rules that have this built-in action."""
+        return [
+            rule.name
+            for rule in self.all
+            if action in actions_of(rule) - {script.name for script in rule.scripts}
+        ]
+
+    @property
+    def takes_check_edits(self) -> bool:
+        """True if what the check itself rewrites may become a fix.
+
+        That is never so for tests: one that rewrites its golden file only changes what it expects.
+        """
+        is_test = self._check.collection in (Collection.UNIT, Collection.ITEST)
+        return not is_test and bool(self.names_with("keep_check_edits"))
+
+    def facts(self, failure: Failure) -> dict[str, str]:
+        """Return what a rule's `when` is matched against."""
+        return failure.facts() | {
+            "collection": self._check.collection.value,
+            "charm": self._check.charm.name,
+            "format_env": self._format_env_for(failure.log),
+        }
+
+    def matches(self, failure: Failure, rules: list[Rule]) -> Iterator[Match]:
+        """Yield those of the rules that match. One whose regex times out is never tried again."""
+        facts = self.facts(failure)
+        for rule in rules:
+            if rule.name in self._too_slow:
+                continue
+            try:
+                captures = rule.spec.match(facts)
+            except TimeoutError:
+                self._too_slow.add(rule.name)
+                self._notes.add(f"skipped {rule.path}: its regex takes too long on this log")
+                continue
+            if isinstance(captures, dict):
+                yield Match(rule, captures)
+
+    def is_transient(self, failure: Failure) -> bool:
+        """Return whether a rule would answer the failure with nothing but a retry."""
+        retries = [rule for rule in self.all if actions_of(rule) == {"retry"}]
+        return any(self.matches(failure, retries))
+
+    def _format_env_for(self, log: Log) -> str:
+        """Return the charm's format env, if it may help and has a tool that the check lacks."""
+        if not log.red_commands or log.tests:
+            return ""
+        if log.checkers and not any(map(_may_be_about_format, log.checkers)):
+            return ""
+        known = {each.checker for each in self._toolchain.check_commands} - {None}
+        new = (each for each in format_commands(self._toolchain.envs) if each.checker not in known)
+        return next((command.env for command in new), "")
+
+
+def _may_be_about_format(name: str) -> bool:
+    checker = BY_NAME[name]
+    return checker.role in (Role.LINT, Role.WRAPPER) and not checker.checks_spelling
