@@ -17,14 +17,14 @@ from pathlib import Path
 from parrot._base.charm import slug
 from parrot._base.console import say
 from parrot._base.errors import SetupError
-from parrot._base.options import Collection, Deliver, Options, Signing
-from parrot._cli import exit_code_of
+from parrot._base.options import Collection, Deliver, Signing
 from parrot._cli.failed_commit import require_the_failed_commit
-from parrot._cli.tidying import tidy_charm
+from parrot._cli.tidying import tidy_up
 from parrot._delivery.target import ref_to_check_out
+from parrot._pipeline import green_path
+from parrot._pipeline.exit_codes import exit_code_of
 from parrot._pipeline.first_run import destroy_model, first_run
-from parrot._pipeline.heal import heal
-from parrot._pipeline.passed import save_passed
+from parrot._pipeline.request import Charms, OneCheck, Request
 from parrot._report.output import results_folder
 from parrot._report.result import MAX_REPORT_BYTES, Outcome
 from parrot._report.workflow import append_to_workflow_file, set_outputs
@@ -80,22 +80,28 @@ def _signing() -> Signing:
     return Signing(_is_set("sign-commits"), _is_set("sign-off"))
 
 
-def _options() -> Options:
+def _check() -> OneCheck:
     name = _choice("collection", *Collection, "integration").replace("integration", "itest")
-    is_itest = name == Collection.ITEST
-    return Options(
-        Collection(name),
-        _path("charm-path") or Path(),
+    check = OneCheck(
+        Collection(name), _path("charm-path") or Path(), _input("env"), _path("failed-log")
+    )
+    if check.collection is not Collection.ITEST:
+        return check
+    return check._replace(
+        suite=_input("suite"),
+        pytest_args=_words("pytest-args"),
+        destroy_model=_is_set("destroy-model"),
+    )
+
+
+def _request(checks: OneCheck | Charms) -> Request:
+    return Request(
+        checks,
         _form(),
-        suite=_input("suite") if is_itest else "",
-        output_dir=_path("output-dir"),
-        failed_log=_path("failed-log"),
-        extra_index=_paths("extra-index"),
-        fail_on_flaky=_is_set("fail-on-flaky"),
-        destroy_model=_is_set("destroy-model") and is_itest,
-        env=_input("env"),
-        signing=_signing(),
-        pytest_args=_words("pytest-args") if is_itest else (),
+        _path("output-dir"),
+        _paths("extra-index"),
+        _is_set("fail-on-flaky"),
+        _signing(),
     )
 
 
@@ -105,44 +111,41 @@ def _first() -> int:
     if mode == "locate":
         _output("ref", ref_to_check_out(os.environ))
         return 0
-    options = _options() if mode == "heal" or _input("collection") else None
-    if options and mode in ("fix", "tidy"):
+    check = _check() if mode == "heal" or _input("collection") else None
+    _request(check or Charms())  # so that a wrong input is reported while the check is green too
+    if check and mode in ("fix", "tidy"):
         raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
     if mode in ("heal", "fix"):
         require_the_failed_commit(_paths("charm-path") or [Path()], form, os.environ)
     scratch = Path(tempfile.mkdtemp(prefix="parrot-", dir=os.environ.get("RUNNER_TEMP")))
     folder = (_path("output-dir") or scratch / "output").resolve()
-    subject = f"parrot {mode}"
-    if options:
-        subject = (
-            f"parrot {options.charm_path} {options.collection} {_input('suite')} {options.env}"
-        )
+    subject = mode
+    if check:
+        subject = f"{check.charm_path} {check.collection} {_input('suite')} {check.env}"
     _output("scratch", scratch)
     _output("output-dir", folder)
-    _output("artifact", _input("artifact-name") or slug(subject))
-    if mode == "heal" and options:
-        is_green = not options.failed_log and _passes(options, scratch, folder)
+    _output("artifact", _input("artifact-name") or slug(f"parrot {subject}"))
+    if mode == "heal" and check:
+        is_green = not check.failed_log and _passes(check, scratch, folder)
     else:
-        is_green = mode == "tidy" or bool(options and _has_passed(folder))
+        is_green = mode == "tidy" or bool(check and _has_passed(folder))
     if not is_green:
         _output("work", "true")
         if mode != "publish":
             _output("upload", "true")
         return 0
     set_outputs(Outcome.PASSED)
-    try:
-        if form.is_to_a_forge and options:
-            tidy_charm(options.collection, options.charm_path, options.suite, options.env)
-        elif form.is_to_a_forge:
-            tidy_charm(None, Path(), "")
-    except Exception as error:  # not even a bug may turn a green check red
-        say(f"warning: could not tidy up after earlier runs: {error}")
+    if form.is_to_a_forge:
+        try:
+            tidy_up(check)
+        except Exception as error:  # not even a bug may turn a green check red
+            say(f"warning: could not tidy up after earlier runs: {error}")
     return 0
 
 
-def _passes(options: Options, scratch: Path, folder: Path) -> bool:
+def _passes(check: OneCheck, scratch: Path, folder: Path) -> bool:
     """Run the check. If it fails, leave its log and its start in `scratch` for the second step."""
-    with first_run(options._replace(destroy_model=False), os.environ) as first:
+    with first_run(check._replace(destroy_model=False), os.environ) as first:
         if not first.is_green:
             assert first.finished
             with (scratch / "tox.log").open("wb") as log:
@@ -150,10 +153,10 @@ def _passes(options: Options, scratch: Path, folder: Path) -> bool:
                     shutil.copyfileobj(stream.rewound(), log)
             (scratch / "start.pickle").write_bytes(pickle.dumps(first.start))
             return False
-    if options.destroy_model:
+    if check.destroy_model:
         destroy_model(first.check)
-    if options.deliver is Deliver.PATCH:  # the publishing job learns from this that it may tidy up
-        save_passed(first._replace(options=options._replace(output_dir=folder)))
+    if _form() is Deliver.PATCH:  # the publishing job learns from this that it may tidy up
+        green_path.save_passed(first, folder, os.environ)
         _output("upload", "true")
     return True
 
@@ -171,22 +174,12 @@ def _second() -> int:
         if not folder.is_dir():
             raise SetupError(f"the input extra-index names {folder}, which is not a folder")
     if _mode() == "fix":
-        from parrot._pipeline.pipeline import Request, fix
-
-        request = Request(
-            _form(),
-            _paths("charm-path"),
-            _is_set("all"),
-            _path("output-dir"),
-            _paths("extra-index"),
-            _is_set("fail-on-flaky"),
-            _signing(),
-        )
-        return fix(request, os.environ)
-    options, scratch = _options(), Path(_input("scratch"))
-    start = None if options.failed_log else pickle.loads((scratch / "start.pickle").read_bytes())
-    log = options.failed_log or scratch / "tox.log"
-    return heal(options._replace(failed_log=log), os.environ, start)
+        return green_path.run(_request(Charms(_paths("charm-path"), _is_set("all"))), os.environ)
+    check, scratch, start = _check(), Path(_input("scratch")), None
+    if not check.failed_log:  # so the first step ran tox
+        check = check._replace(failed_log=scratch / "tox.log")
+        start = pickle.loads((scratch / "start.pickle").read_bytes())
+    return green_path.run(_request(check), os.environ, start)
 
 
 def _has_passed(folder: Path) -> bool:

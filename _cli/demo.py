@@ -10,11 +10,12 @@ import click
 
 from parrot._base import process
 from parrot._base.errors import ParrotError, ParrotHealed, SetupError
-from parrot._base.options import Collection, Deliver, Options
+from parrot._base.options import Collection, Deliver
 from parrot._base.settings import PACKAGE
 from parrot._base.text import one_line
 from parrot._delivery import pages
-from parrot._pipeline.heal import heal
+from parrot._pipeline import green_path
+from parrot._pipeline.request import OneCheck, Request
 from parrot._report.result import Outcome, parse_report
 from parrot._workspace.repo import Repo
 
@@ -40,8 +41,9 @@ def demo() -> None:
         _heading(f"Breaking a copy of the example charm with {', '.join(_FAULTS)}")
         _broken_charm(charm)
         _heading("Running: parrot lint --dry-run")
+        request = Request(OneCheck(Collection.LINT, charm), Deliver.PATCH, output)
         with suppress(ParrotHealed):
-            heal(Options(Collection.LINT, charm, Deliver.PATCH, output_dir=output), os.environ)
+            green_path.run(request, os.environ)
         result = parse_report((output / "report.json").read_bytes(), output)
         if result.outcome is not Outcome.HEALED:
             raise ParrotError(f"the demo ended as {result.outcome}; the output above says why")

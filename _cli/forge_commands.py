@@ -17,8 +17,9 @@ from parrot._cli.shared_options import (
     signing_options,
     single_option,
 )
-from parrot._cli.tidying import tidy_charm
+from parrot._cli.tidying import tidy_up
 from parrot._delivery.target import read_target
+from parrot._pipeline.request import OneCheck
 from parrot._publish import publish as publishing
 from parrot._report.workflow import set_outputs
 from parrot._workspace.checkout import find_checkout
@@ -86,4 +87,4 @@ def tidy(collection: str | None, every_check: bool, charm_path: Path, suite: str
     """After a green run, or once a PR is closed, withdraw the fix that is no longer needed."""
     if every_check == bool(collection):
         raise click.UsageError("give the collection that has passed, or else --all")
-    tidy_charm(Collection(collection) if collection else None, charm_path, suite, env)
+    tidy_up(OneCheck(Collection(collection), charm_path, env, suite=suite) if collection else None)

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from parrot._base.options import Collection, Deliver, Options, Signing
+from parrot._base.options import Collection, Deliver, Signing
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._cli.shared_options import (
     FILE,
@@ -21,7 +21,8 @@ from parrot._cli.shared_options import (
     signing_options,
     single_option,
 )
-from parrot._pipeline.heal import heal
+from parrot._pipeline import green_path
+from parrot._pipeline.request import Charms, OneCheck, Request
 
 _healing_options = combined(
     click.option(
@@ -40,14 +41,24 @@ _healing_options = combined(
 )
 
 
-def _as_fields(
-    deliver: str | None, dry_run: bool, sign_commits: bool, sign_off: bool, **rest: Any
-) -> dict[str, Any]:
-    """Turn the values of the command's options into the fields of a request."""
+def _run(
+    checks: OneCheck | Charms,
+    deliver: str | None,
+    dry_run: bool,
+    output_dir: Path | None,
+    extra_index: tuple[Path, ...],
+    fail_on_flaky: bool,
+    sign_commits: bool,
+    sign_off: bool,
+) -> int:
+    """Run and heal the checks. The other arguments are the values of `_healing_options`."""
     if dry_run and deliver not in (None, "patch"):
         raise click.UsageError("--dry-run means --deliver patch; give only one of them")
     form = Deliver("patch" if dry_run else deliver or Deliver.default(os.environ))
-    return {"deliver": form, "signing": Signing(sign_commits, sign_off), **rest}
+    signing = Signing(sign_commits, sign_off)
+    request = Request(checks, form, output_dir, extra_index, fail_on_flaky, signing)
+    require_the_failed_commit(request.charm_paths, form, os.environ)
+    return green_path.run(request, os.environ)
 
 
 def _after_dashes(_context: click.Context, _option: click.Parameter, words: Sequence[str]) -> Any:
@@ -71,9 +82,8 @@ def _check_command(collection: Collection, own_options: Decorator, example: str 
     @click.option("--failed-log", type=FILE, help="tox has already run, and printed this.")
     @own_options
     def command(**given: Any) -> int:
-        asked = Options(collection, **_as_fields(**given))
-        require_the_failed_commit([asked.charm_path], asked.deliver, os.environ)
-        return heal(asked, os.environ)
+        of_the_check = {name: given.pop(name) for name in OneCheck._fields if name in given}
+        return _run(OneCheck(collection, **of_the_check), **given)
 
     return command
 
@@ -95,7 +105,7 @@ itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite 
 )
 @click.option("--all", "every_charm", is_flag=True, help="Every charm of the repository.")
 @_healing_options
-def fix(**given: Any) -> int:
+def fix(charm_paths: tuple[Path, ...], every_charm: bool, **given: Any) -> int:
     """Run every quick env of every changed charm, and heal them into one fix.
 
     Exits 0 if all pass, 1 if any fails (also when there is a fix), and 2 on wrong set-up.
@@ -105,10 +115,6 @@ def fix(**given: Any) -> int:
       parrot fix
       parrot fix --all --dry-run
     """
-    if given["every_charm"] and given["charm_paths"]:
+    if every_charm and charm_paths:
         raise click.UsageError("--all and --charm-path both choose the charms; give only one")
-    from parrot._pipeline.pipeline import Request, fix
-
-    request = Request(**_as_fields(**given))
-    require_the_failed_commit(request.charm_paths or [Path()], request.deliver, os.environ)
-    return fix(request, os.environ)
+    return _run(Charms(charm_paths, every_charm), **given)

@@ -9,9 +9,9 @@ from pathlib import Path
 import click
 
 from parrot._base.charm import Charm, tox_config
-from parrot._base.console import inert, say
-from parrot._base.errors import Escaping, ParrotError, SetupError
-from parrot._base.options import Collection, Deliver, Options
+from parrot._base.console import inert
+from parrot._base.errors import ParrotError, SetupError
+from parrot._base.options import Collection
 from parrot._base.settings import PACKAGE, why_no_llm
 from parrot._base.text import one_line
 from parrot._checks.failure import Failure
@@ -19,12 +19,12 @@ from parrot._cli.shared_options import PATH, env_option, json_option, single_opt
 from parrot._cli.tables import print_json
 from parrot._delivery.hosts import Host
 from parrot._delivery.rule_publishing import files_of, keep, save
-from parrot._learning.explore import RuleDrafts, ask_for_rule
+from parrot._learning.explore import RuleDrafts
 from parrot._learning.learn import archive_rejected
-from parrot._pipeline.rehearsal import QUICK, failure_of, has_env, rehearsal, starting_from
-from parrot._recovery.recovery import Recovery
+from parrot._pipeline.healer import Healer
+from parrot._pipeline.rehearsal import QUICK, rehearsal, starting_from
+from parrot._pipeline.request import OneCheck
 from parrot._runner import parrot
-from parrot._state.run import Run
 from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.repo import Repo
 from parrot._workspace.workspace import Commit, Workspace, scratch_folder
@@ -32,7 +32,7 @@ from parrot._workspace.workspace import Commit, Workspace, scratch_folder
 
 @dataclass(frozen=True)
 class _Fix:
-    """A person's commit."""
+    """A person's commit, and the charm that it fixes."""
 
     repo: Repo
     sha: str
@@ -58,30 +58,33 @@ def learn(
     env: str,
     output_dir: Path | None,
     as_json: bool,
-) -> int:
+) -> None:
     """Ask an LLM for the rule behind a person's fix, and leave it uncommitted in PARROT_HOME.
 
     Exits 0 with a rule, 1 with none, and 2 on wrong set-up.
     """
     fix, settings = _find(revision, charm_path), parrot.settings(os.environ)
-    if reason := why_no_llm(settings.llm, settings.environ):
+    reason = why_no_llm(settings.llm, settings.environ)
+    if reason:
         raise SetupError(f"learning needs an LLM, and {reason.removesuffix(' to enable them')}")
     if settings.home == PACKAGE and not (PACKAGE / ".git").exists():
         raise SetupError("set PARROT_HOME to the checkout in which you keep your rules")
-    seen: dict[str, str] = {}
+    seen: dict[str, str] = {}  # for each env that was tried, why it has nothing to teach
     with _checked_out(fix) as (path, environ):
         for each in [Collection(collection)] if collection else QUICK:
-            options = Options(each, path, Deliver.PATCH, output_dir=output_dir, env=env)
-            with rehearsal(options, environ, parrot) as run:
-                name, output_dir = run.check.env, run.notes.output.path
-                if not has_env(run) or name in seen:
+            with rehearsal(OneCheck(each, path, env), output_dir, environ) as healer:
+                reruns, output_dir = healer.reruns, healer.notes.output.path
+                name = reruns.check.env
+                if name in seen or not reruns.toolchain.check_commands:
                     continue
-                if not (failure := failure_of(run, run.workspace.origin, "the commit's parent")):
+                failure = reruns.failure_on(healer.workspace.origin, "on the commit's parent")
+                if not failure:
                     seen[name] = "already passes on its parent"
-                elif failure_of(run, Commit(fix.sha), "the commit"):
+                elif reruns.failure_on(Commit(fix.sha), "on the commit"):
                     seen[name] = "still fails on it"
                 else:
-                    return _learn(run, fix, failure, as_json)
+                    _leave_for_review(healer, fix, _ask_for_a_rule(healer, fix, failure), as_json)
+                    return
     if not seen:
         names = env or collection or "lint, static or unit"
         raise SetupError(f"the charm had no tox env called {names}; name another with --env")
@@ -107,6 +110,7 @@ def _find(revision: str, charm_path: Path | None) -> _Fix:
 
 
 def _the_charm_of(repo: Repo, changed: Sequence[str]) -> Path:
+    """Return the folder of the one charm that the changed files belong to."""
     found = set()
     for folder in {Path(path).parent for path in changed}:
         above = (repo.root / each for each in (folder, *folder.parents))
@@ -120,7 +124,10 @@ def _the_charm_of(repo: Repo, changed: Sequence[str]) -> Path:
 
 @contextmanager
 def _checked_out(fix: _Fix) -> Iterator[tuple[Path, dict[str, str]]]:
-    """The charm at the commit's parent, with the ignored files and siblings that checks read."""
+    """Yield a copy of the charm at the commit's parent, and the variables for working in it.
+
+    The copy has the ignored files and sibling folders that checks read.
+    """
     start = record_start(find_checkout(fix.charm_path), fix.charm_path, os.environ)
     with scratch_folder() as scratch:
         copy = Workspace(start, fix.charm_path, scratch, os.environ)
@@ -130,52 +137,47 @@ def _checked_out(fix: _Fix) -> Iterator[tuple[Path, dict[str, str]]]:
         yield copy.charm_path, copy.variables(os.environ)
 
 
-def _learn(run: Run, fix: _Fix, failure: Failure, as_json: bool) -> int:
-    history, notes = starting_from(run, failure), run.notes
-    run.reruns.toolchain.update_check_env()  # the commit may have installed other dependencies
-    facts = run.facts(failure)
-    free = (rule for rule in run.rules if not rule.spec.llm_config)
-    if matching := [rule.name for rule in free if run.match(rule, facts) is not None]:
+def _ask_for_a_rule(healer: Healer, fix: _Fix, failure: Failure) -> RuleDrafts:
+    """Return the drafts of an LLM's session that has proven a rule, or raise why it has not."""
+    notes, rules = healer.notes, healer.rules
+    starting_from(healer, failure)
+    healer.reruns.toolchain.update_check_env()  # the commit may have installed other dependencies
+    matching = [match.rule.name for match in rules.matches(failure, rules.deterministic)]
+    if matching:
         notes.add(f"These rules match the failure too, and were not tried: {', '.join(matching)}.")
-    recovery = Recovery(run, parrot, failure)
-    say("asking whether this fix is a general rule")
-    try:
-        with parrot.driven_by(recovery, run.settings, run.workspace.scratch):
-            bench = ask_for_rule(run, history, recovery.agent, _shown(fix))
-    except Escaping as escaping:
-        raise escaping.error from escaping.error.__cause__
-    if not bench.is_proven:
-        transcript = recovery.agent.transcript
-        reasons = [f"{each.rule}: {each.detail}" for each in archive_rejected(notes, [bench])]
+    drafts = healer.ask_for_the_rule_behind(_message_and_diff(fix), failure)
+    if not drafts.is_proven:
+        transcript = healer.agent.transcript
+        reasons = [f"{each.rule}: {each.detail}" for each in archive_rejected(notes, [drafts])]
         why = "; ".join(filter(None, [*reasons, transcript.ending, transcript.last_words]))
         raise ParrotError(f"no rule was learned ({one_line(why, 900)}); see {notes.output.path}")
-    return _leave_for_review(run, fix, bench, as_json)
+    return drafts
 
 
-def _shown(fix: _Fix) -> str:
+def _message_and_diff(fix: _Fix) -> str:
     flags = ["--no-color", "--no-ext-diff", "--no-textconv"]
     paths = [f":(literal){fix.charm_path}", ":(exclude,glob)**/.env*", ":(exclude,glob)**/*.lock"]
     diff = fix.repo.raw("diff", *flags, fix.parent, fix.sha, "--", *paths).decode(errors="replace")
     return f"{one_line(fix.repo.commit_text(fix.sha).message, 1000)}\n\n{diff}"
 
 
-def _leave_for_review(run: Run, fix: _Fix, bench: RuleDrafts, as_json: bool) -> int:
-    assert bench.replayed
-    rule = bench.stamped(
-        f"commit {fix.sha[:12]} of {_repository(fix.repo) or run.check.charm.name}"
-    )
-    keep(rule, run.notes.output)
-    files = save(run.settings.home, files_of(rule, run.library.scripts))
-    alike = bench.near_duplicates.get(rule.name, [])
+def _leave_for_review(healer: Healer, fix: _Fix, drafts: RuleDrafts, as_json: bool) -> None:
+    """Save the proven rule in PARROT_HOME, uncommitted, and show what it does."""
+    replayed = drafts.replayed
+    assert replayed
+    source = _repository(fix.repo) or healer.reruns.check.charm.name
+    rule = drafts.stamped(f"commit {fix.sha[:12]} of {source}")
+    keep(rule, healer.notes.output)
+    files = save(healer.settings.home, files_of(rule, healer.library.scripts))
+    alike = drafts.near_duplicates.get(rule.name, [])
     if as_json:
         answer = {"name": rule.name, "state": "saved", "files": list(map(str, files))}
-        print_json(answer | {"diff": bench.replayed.diff, "near_duplicates": alike})
-        return 0
-    lines = [rule.spec.to_yaml(), "Alone, it turns the commit's parent green:", bench.replayed.diff]
-    lines += (f"Look at: {flag}" for flag in bench.replayed.flags)
+        print_json(answer | {"diff": replayed.diff, "near_duplicates": alike})
+        return
+    lines = [rule.spec.to_yaml(), "Alone, it turns the commit's parent green:", replayed.diff]
+    lines += (f"Look at: {flag}" for flag in replayed.flags)
     lines += (f"It is close to {name}, so keep only one if that will do." for name in alike)
     print(inert("\n".join([*lines, f"Review and commit {', '.join(map(str, files))}"])))
-    return 0
 
 
 def _repository(repo: Repo) -> str:

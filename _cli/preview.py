@@ -11,7 +11,7 @@ import click
 
 from parrot._base.console import inert
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.options import Collection, Deliver, Options
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._checks.log import Log, read_saved
@@ -26,12 +26,12 @@ from parrot._cli.shared_options import (
 )
 from parrot._cli.tables import print_json, print_table
 from parrot._learning.replay import replay
-from parrot._pipeline.rehearsal import QUICK, failure_of, has_env, rehearsal, starting_from
-from parrot._review.look_ahead import with_hidden_failures
+from parrot._pipeline.healer import Healer
+from parrot._pipeline.rehearsal import QUICK, rehearsal, starting_from
+from parrot._pipeline.request import OneCheck
 from parrot._rules.library import Library, Rule
-from parrot._runner import parrot
+from parrot._state.active_rules import Match
 from parrot._state.history import History
-from parrot._state.run import Run
 
 
 @click.command()
@@ -161,16 +161,16 @@ def _test_on_a_charm(
     ran = []
     for each in collections:
         with tempfile.TemporaryDirectory(prefix="parrot-") as output:
-            options = Options(each, charm_path, Deliver.PATCH, output_dir=Path(output), env=env)
-            with rehearsal(options, os.environ, parrot) as run:
-                if not has_env(run) or run.check.env in ran:
+            with rehearsal(OneCheck(each, charm_path, env), Path(output), os.environ) as healer:
+                name = healer.reruns.check.env
+                if name in ran or not healer.reruns.toolchain.check_commands:
                     continue
-                ran.append(run.check.env)
-                if history := _failing(run, log):
-                    free = [rule for rule in run.rules if not rule.spec.llm_config]
-                    rows = [_tried(run, history, rule) for rule in ([chosen] if chosen else free)]
-                    shown = [row for row in rows if chosen or row["matches"]]
-                    _print_diffs(shown, run.check.env, as_json)
+                ran.append(name)
+                history = _failing_history(healer, log)
+                if history:
+                    rules = [chosen] if chosen else healer.rules.deterministic
+                    rows = [_row_for_a_charm(healer, history, rule) for rule in rules]
+                    _print_diffs([row for row in rows if chosen or row["matches"]], name, as_json)
                     return 0 if any(row["heals"] for row in rows) else 1
     if not ran:
         names = env or " or ".join(each.tox_env for each in collections)
@@ -178,22 +178,25 @@ def _test_on_a_charm(
     raise ParrotError(f"tox -e {','.join(ran)} passes, so there is no failure to try a rule on")
 
 
-def _failing(run: Run, log: Path | None) -> History | None:
+def _failing_history(healer: Healer, log: Path | None) -> History | None:
+    """Return the history that starts at the check's failure, or None if the check passes."""
+    check, redact, origin = healer.reruns.check, healer.notes.redact, healer.workspace.origin
     if log:
-        saved = read_saved(log, run.check.charm.path, run.notes.redact)
-        failure = run.check.failure(saved, run.notes.redact)
-    elif not (failure := failure_of(run, run.workspace.origin, "a copy of the charm")):
+        failure = check.failure(read_saved(log, check.charm.path, redact), redact)
+    else:
+        failure = healer.reruns.failure_on(origin, "on a copy of the charm")
+    if not failure:
         return None
-    return starting_from(run, with_hidden_failures(run, run.workspace.origin, failure))
+    return starting_from(healer, healer.look_ahead.with_hidden_failures(origin, failure))
 
 
-def _tried(run: Run, history: History, rule: Rule) -> dict[str, Any]:
-    captures, why_not = _match(rule, run.facts(history.failure))
+def _row_for_a_charm(healer: Healer, history: History, rule: Rule) -> dict[str, Any]:
+    captures, why_not = _match(rule, healer.rules.facts(history.failure))
     row = {"name": rule.name, "matches": not why_not, "captures": captures}
     if why_not:
         result = f"it does not match; {why_not}"
         return row | {"diff": "", "flags": [], "heals": False, "result": result}
-    replayed = replay(run, history, rule, captures)
+    replayed = replay(Match(rule, captures), history, healer.reviewer)
     return row | {
         "diff": replayed.diff,
         "flags": list(replayed.flags),

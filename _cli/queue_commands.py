@@ -18,7 +18,7 @@ from parrot._report.output import OutputFolder
 from parrot._worker import intake, reports
 from parrot._worker.database import open_queue
 from parrot._worker.fleet import Fleet
-from parrot._worker.healer_output import HealerOutput
+from parrot._worker.healing_output import HealingOutput
 from parrot._worker.reports import Report, Row, Status
 
 _MAX_ROWS = 200
@@ -185,7 +185,7 @@ def show(number: int, patch: bool, output_dir: Path | None, as_json: bool) -> No
     with open_queue(os.environ) as database:
         row = database.do(reports.details, number)
         data = database.do(reports.stored_output, number)
-    files = HealerOutput.unpack(data).files if data else {}
+    files = HealingOutput.unpack(data).files if data else {}
     if output_dir:
         if not files:
             raise ParrotError(f"report {number} is {row['status']}, and has no stored files")

@@ -14,21 +14,23 @@ from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.delivery import tidy
 from parrot._delivery.target import read_target
 from parrot._juju.suite import Suite
+from parrot._pipeline.request import OneCheck
 from parrot._report.names import CheckName
 from parrot._workspace.checkout import find_checkout
 
 
-def tidy_charm(collection: Collection | None, charm_path: Path, suite: str, env: str = "") -> None:
-    """Tidy up after one check, or with no collection, after every check of every charm."""
-    charm = Charm.at(charm_path) if collection else None
+def tidy_up(passed: OneCheck | None) -> None:
+    """Tidy up after the check that has passed, or with None, after every check of every charm."""
+    charm = Charm.at(passed.charm_path) if passed else None
     checkout = find_checkout(charm.path if charm else Path.cwd())
     if not checkout or not under_actions(os.environ):
         raise SetupError("tidy works from a workflow's event; run it under Actions, in a checkout")
     names = None
-    if collection and charm:
-        suite = Suite.find(charm, suite).file if collection is Collection.ITEST else ""
+    if passed and charm:
+        collection = passed.collection
+        suite = Suite.find(charm, passed.suite).file if collection is Collection.ITEST else ""
         charm_dir = charm.path.relative_to(checkout.root).as_posix()
-        check = variant(collection, suite, env_name(env, collection))
+        check = variant(collection, suite, env_name(passed.env, collection))
         names = [CheckName(charm_dir, charm.name, collection.value, check)]
     with scratch_branch_state(checkout, read_target(os.environ), Signing()) as branch_state:
         tidy(branch_state, names, Redactor.from_environment(os.environ))

@@ -14,7 +14,7 @@ from parrot._worker import reports
 from parrot._worker.attempt import Attempts, work_folder
 from parrot._worker.database import Database, open_queue
 from parrot._worker.fleet import Fleet
-from parrot._worker.healer import Healer
+from parrot._worker.healing_process import HealingProcess
 from parrot._worker.worker import Worker
 
 
@@ -42,20 +42,20 @@ def worker(
     if form is Deliver.PR and not fleet.forge.token:
         raise SetupError("--deliver pr needs a token; set GITHUB_TOKEN or GITEA_TOKEN")
     with open_queue(os.environ) as database, Database(os.environ) as for_the_heartbeat:
-        healer = Healer.of(fleet, user, pass_env, database.password)
-        _require_ready(healer)
+        healing = HealingProcess.of(fleet, user, pass_env, database.password)
+        _require_ready(healing)
         say(f"ready for reports, with --deliver {form}")
-        attempts = Attempts(database, fleet, healer, form, Signing(sign_commits, sign_off))
+        attempts = Attempts(database, fleet, healing, form, Signing(sign_commits, sign_off))
         Worker(database, for_the_heartbeat, fleet, attempts.make).run(once=once)
         say(f"no report is due; {database.do(reports.tally)}")
 
 
-def _require_ready(healer: Healer) -> None:
+def _require_ready(healing: HealingProcess) -> None:
     """Raise an error if nothing could be healed, and warn of what would make healing worse."""
-    settings = parrot.settings(healer.variables)
+    settings = parrot.settings(healing.variables)
     with work_folder() as folder:
-        healer.require_ready(folder / "healer")
-    if not healer.user:
+        healing.require_ready(folder / "healer")
+    if not healing.user:
         say("warning: charms' code runs as this user, and can read what this user can")
     reason = settings.why_not(settings.llm)
     if reason:  # GITHUB_TOKEN is the forge's, and never reaches healing

@@ -20,8 +20,8 @@ from parrot._worker.claims import Claim, ClaimLost, Ending
 from parrot._worker.clone import Clone, PullClosed
 from parrot._worker.database import Database
 from parrot._worker.fleet import Address, Fleet
-from parrot._worker.healer import Healer
-from parrot._worker.healer_output import HealerOutput, ending_of
+from parrot._worker.healing_output import HealingOutput, ending_of
+from parrot._worker.healing_process import HealingProcess
 from parrot._worker.report_log import ReportLog
 from parrot._worker.reports import Status
 
@@ -35,7 +35,7 @@ class Attempts:
 
     database: Database
     fleet: Fleet
-    healer: Healer
+    healing: HealingProcess
     deliver: Deliver
     signing: Signing
 
@@ -64,7 +64,7 @@ class Attempts:
             is_final = isinstance(error, SetupError | Refused)
             return Ending(Status.INFRA_FAILED, f"{step}: {error}", failure, may_retry=not is_final)
 
-    def _stored_output(self, claim: Claim, clone: Clone, log: ReportLog) -> HealerOutput | None:
+    def _stored_output(self, claim: Claim, clone: Clone, log: ReportLog) -> HealingOutput | None:
         """Record the commit that is being healed, and return its output if that awaits delivery."""
         head = clone.target.head
         if clone.target.is_fix_branch:
@@ -75,19 +75,19 @@ class Attempts:
         if not stored or self.deliver is Deliver.PATCH:
             return None
         log.add("the stored result is for this commit, so it is not healed again")
-        return HealerOutput.unpack(stored)
+        return HealingOutput.unpack(stored)
 
-    def _heal(self, claim: Claim, clone: Clone, folder: Path, log: ReportLog) -> HealerOutput:
+    def _heal(self, claim: Claim, clone: Clone, folder: Path, log: ReportLog) -> HealingOutput:
         """Heal the clone and store the output, which also proves that the claim still holds."""
         feedback = self._feedback(clone, log)
         log.add(f"healing {clone.target.head[:12]}")
-        output = self.healer.heal(clone, claim.report.note, feedback, folder, log)
+        output = self.healing.heal(clone, claim.report.note, feedback, folder, log)
         result = log.clean_data(output.as_data())
         self.database.do_with_retries(claims.store_output, claim, output.packed(), result)
         return output
 
     def _feedback(self, clone: Clone, log: ReportLog) -> dict[str, Feedback]:
-        """Read what people have said on each branch, since the healer has no token to ask with."""
+        """Read what people have said on each branch, since healing has no token to ask with."""
         target, feedback = clone.target, {}
         if not target.host.token or not target.branch:
             return {}
@@ -146,7 +146,7 @@ def _undelivered(ending: Ending, why: object, *, may_retry: bool) -> Ending:
     )
 
 
-def _is_worth_sending(output: HealerOutput, ending: Ending) -> bool:
+def _is_worth_sending(output: HealingOutput, ending: Ending) -> bool:
     """Return False if all that a PR's author would hear of is the worker's own trouble."""
     if output.totals.crash:
         return False

@@ -84,7 +84,6 @@ class Clone:
     """The commit that the checks run on. For a PR on GitHub, that is its merge with the base."""
     charm_paths: tuple[str, ...]
     """The charm that the report names, if it names one."""
-    pull: Json | None
 
     @property
     def checkout(self) -> Checkout:
@@ -105,13 +104,13 @@ class Clone:
         origin.git("fetch", "--quiet", "origin", *(f"+{each}*:{each}*" for each in prefixes))
         if not pull:
             target = _of_ref(repo, host, report)
-            return cls(root, target, target.head, charm_paths, None)
+            return cls(root, target, target.head, charm_paths)
         target = target_of_pull(host, pull)
         if not _commit(repo, target.head):
             raise ParrotError(f"the head of pull request {report.pr} moved during the clone")
         merge = _commit(repo, f"refs/pull/{report.pr}/merge")
         is_current = merge and target.head in repo.commit_text(merge).parents
-        return cls(root, target, merge if is_current else target.head, charm_paths, pull)
+        return cls(root, target, merge if is_current else target.head, charm_paths)
 
 
 def _of_ref(repo: Repo, host: Host, report: Report) -> Target:

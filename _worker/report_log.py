@@ -14,11 +14,8 @@ from parrot._base.text import clip, head
 
 LIMIT = 64_000
 _LONGEST_LINE = 2000
-# Both folders are gone by the time that anyone reads the log.
-_IN_A_WORK_FOLDER = re.compile(r"(?<![^\s'\"(])/\S*/parrot-worker-\w+/healer/work/")
-_OF_THE_OUTPUT_FOLDER = re.compile(
-    r"parrot-worker-\w+/healer/output|so the report is only in the output folder"
-)
+# That folder is gone by the time that anyone reads the log.
+_IN_A_WORK_FOLDER = re.compile(r"(?<![^\s'\"(])/\S*/parrot-worker-\w+/healer/(work|output)/")
 
 
 class ReportLog(io.TextIOBase):
@@ -64,7 +61,7 @@ class ReportLog(io.TextIOBase):
         self._partial = partial[: 10 * _LONGEST_LINE]
         for line in lines:
             text = _IN_A_WORK_FOLDER.sub("", line.decode(errors="replace"))
-            if text.startswith("parrot: ") and not _OF_THE_OUTPUT_FOLDER.search(text):
+            if text.startswith("parrot: "):
                 self.last_line = self.clean(text.removeprefix("parrot: "))
                 self.add(self.last_line)
 

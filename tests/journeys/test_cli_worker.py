@@ -92,7 +92,7 @@ def test_two_red_repositories_become_merged_prs_despite_a_kill_and_a_restart(new
         doomed = world.start("worker", "--deliver", "pr", *user)
         wait_for(lambda: model.requests or doomed.process.poll() is not None)
         children = psutil.Process(doomed.process.pid).children()
-        (fixing,) = (child for child in children if "fix" in child.cmdline())
+        (fixing,) = (child for child in children if "-m" in child.cmdline())
         healers = [fixing, *fixing.children(recursive=True)]
         for healer in healers:
             assert healer.uids().real == (65534 if is_another else os.geteuid())

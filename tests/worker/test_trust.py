@@ -10,8 +10,8 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._report.result import Outcome, Result
 from parrot._worker import intake
 from parrot._worker.fleet import Address, Fleet
-from parrot._worker.healer import Healer
-from parrot._worker.healer_output import HealerOutput
+from parrot._worker.healing_output import HealingOutput
+from parrot._worker.healing_process import HealingProcess
 from parrot._worker.reports import Report
 from support.world import write_files
 
@@ -82,24 +82,24 @@ def test_healing_gets_only_the_variables_that_it_needs():
         **dict.fromkeys(("SSH_AUTH_SOCK", "AWS_SECRET_ACCESS_KEY", "GIT_CONFIG_GLOBAL"), "y"),
     }
     fleet = Fleet.read(wanted | withheld)
-    assert Healer.of(fleet, None, ["MINE"], "").variables == wanted
+    assert HealingProcess.of(fleet, None, ["MINE"], "").variables == wanted
     with pytest.raises(SetupError, match="GITHUB_TOKEN"):
-        Healer.of(fleet, None, ["GITHUB_TOKEN"], "")
+        HealingProcess.of(fleet, None, ["GITHUB_TOKEN"], "")
 
 
 def test_only_the_healers_own_plain_files_are_collected(tmp_path):
     write_files(tmp_path, {"out/report.json": "{}", "out/logs/tox.log": "", "private": "secret"})
     folder = tmp_path / "out"
-    assert HealerOutput.collect(folder, os.geteuid()).files == {"report.json": b"{}"}
+    assert HealingOutput.collect(folder, os.geteuid()).files == {"report.json": b"{}"}
     with pytest.raises(Refused, match="not a plain file"):
-        HealerOutput.collect(folder, os.geteuid() + 1)
+        HealingOutput.collect(folder, os.geteuid() + 1)
     (folder / "fix.patch").symlink_to(tmp_path / "private")
     with pytest.raises(OSError, match="symbolic"):
-        HealerOutput.collect(folder, os.geteuid())
+        HealingOutput.collect(folder, os.geteuid())
     (folder / "fix.patch").unlink()
     os.mkfifo(folder / "fix.patch")
     with pytest.raises(Refused, match="not a plain file"):
-        HealerOutput.collect(folder, os.geteuid())
+        HealingOutput.collect(folder, os.geteuid())
 
 
 @pytest.mark.parametrize(
@@ -119,8 +119,8 @@ def test_a_failure_is_named_without_what_is_particular_to_it(found, failure):
     costs = dict.fromkeys(("llm_calls", "tokens", "tox_runs", "seconds"), 0)
     summary = {"outcome": "unhealed", "crash": "", "checks": [{"folder": "a"}]} | costs
     files = {"report.json": summary, "checks/a/report.json": result.as_data()}
-    output = HealerOutput({name: json.dumps(data).encode() for name, data in files.items()})
-    assert HealerOutput.unpack(output.packed()).failure == f"unit: {failure}"
+    output = HealingOutput({name: json.dumps(data).encode() for name, data in files.items()})
+    assert HealingOutput.unpack(output.packed()).failure == f"unit: {failure}"
 
 
 def test_a_file_of_repositories_as_people_save_it(tmp_path):

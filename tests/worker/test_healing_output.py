@@ -5,7 +5,7 @@ import json
 import pytest
 
 from parrot._report.result import Result
-from parrot._worker.healer_output import HealerOutput, ending_of
+from parrot._worker.healing_output import HealingOutput, ending_of
 
 
 def output_of(*checks, llm_calls=0):
@@ -19,7 +19,7 @@ def output_of(*checks, llm_calls=0):
         "checks": [{"folder": str(number)} for number in range(len(checks))],
         "llm_calls": llm_calls,
     } | dict.fromkeys(("tokens", "tox_runs", "seconds"), 0)
-    return HealerOutput({name: json.dumps(data).encode() for name, data in files.items()})
+    return HealingOutput({name: json.dumps(data).encode() for name, data in files.items()})
 
 
 HEALED, RED = {"outcome": "healed"}, {"outcome": "unhealed"}

@@ -9,8 +9,8 @@ from parrot._base.errors import Refused, SetupError
 from parrot._base.redact import Redactor
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
-from parrot._worker.healer import Healer
-from parrot._worker.healer_output import ending_of
+from parrot._worker.healing_output import ending_of
+from parrot._worker.healing_process import HealingProcess
 from parrot._worker.report_log import ReportLog
 from parrot._worker.reports import Report
 from support import charms
@@ -20,9 +20,9 @@ def heal(world, log=None, charm_path="", **variables):
     fleet = Fleet.read(world.env | variables)
     report = Report(str(world.origin), charm_path=charm_path)
     clone = Clone.make(report, fleet, world.folder / "clone")
-    healer = Healer.of(fleet, pwd.getpwuid(os.geteuid()).pw_name, [], "")
+    healing = HealingProcess.of(fleet, pwd.getpwuid(os.geteuid()).pw_name, [], "")
     folder = world.folder / "parrot-worker-0/healer"
-    return healer.heal(clone, "", {}, folder, log or ReportLog(1, "", Redactor()))
+    return healing.heal(clone, "", {}, folder, log or ReportLog(1, "", Redactor()))
 
 
 def test_a_red_branch_is_healed_into_a_patch_and_the_log_names_no_work_folder(world):

@@ -1,25 +1,23 @@
 """Start the healing process, which runs a charm's code and so gets no token or password."""
 
-import json
 import os
 import pwd
 import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from parrot._base import process
 from parrot._base.errors import ParrotError, Refused, SetupError
 from parrot._base.text import one_line
-from parrot._checks.tox import FLEET_SANDBOX
 from parrot._delivery.feedback import Feedback
 from parrot._sandbox import kernel
-from parrot._state import orders
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
-from parrot._worker.healer_output import HealerOutput
+from parrot._worker.healing_main import HealingJob
+from parrot._worker.healing_output import HealingOutput
 from parrot._worker.report_log import ReportLog
 from parrot._workspace.repo import Repo
 
@@ -41,8 +39,8 @@ os.listdir(os.environ.get("PARROT_HOME") or ".")
 
 
 @dataclass(frozen=True)
-class Healer:
-    """The user, the variables and the time limit with which healing processes are started."""
+class HealingProcess:
+    """How the healing process is started: as whom, with which variables, and for how long."""
 
     user: process.User | None
     """The user who heals, or None for the worker's own."""
@@ -101,27 +99,29 @@ class Healer:
         feedback: Mapping[str, Feedback],
         folder: Path,
         log: ReportLog,
-    ) -> HealerOutput:
+    ) -> HealingOutput:
         """Heal a checkout of the clone in `folder`, and return what the process wrote."""
         origin, output = folder / "origin.git", folder / "output"
         # Its `origin` is a copy, so it needs no token to fetch.
         Repo(clone.root)("clone", "--quiet", "--mirror", "--no-hardlinks", ".git", str(origin))
         Repo(origin, origin)("config", "uploadpack.allowAnySHA1InWant", "true")
-        (folder / "orders.json").write_bytes(orders.Orders(note, feedback).as_json())
-        variables = _as_a_workflow(clone, folder) | {orders.VARIABLE: str(folder / "orders.json")}
-        if kernel.is_wanted(self.variables):
-            variables[FLEET_SANDBOX] = str(folder / "sandbox")
         self._hand_over(folder)
         checkout = self._check_out(clone, origin, folder)
-        scope = [f"--charm-path={each}" for each in clone.charm_paths] or ["--all"] * (
-            not clone.pull
+        job = HealingJob(
+            replace(clone.target, host=replace(clone.target.host, token="")),
+            tuple(map(Path, clone.charm_paths)),
+            note,
+            dict(feedback),
+            output,
+            sandbox_folder=folder / "sandbox" if kernel.is_wanted(self.variables) else None,
         )
-        argv = [sys.executable, "-P", "-m", "parrot", "fix", *scope, "--deliver=patch"]
-        argv.append(f"--output-dir={output}")
-        finished = self._run(argv, checkout, folder, timeout=self.timeout, more=variables, log=log)
+        argv = [sys.executable, "-P", "-m", HealingJob.__module__]
+        finished = self._run(
+            argv, checkout, folder, timeout=self.timeout, stdin=job.as_json(), hear=log.hear
+        )
         if finished.timed_out:
             raise Refused(f"it ran over {self.timeout:g} s (PARROT_WORKER_TIMEOUT)")
-        written = HealerOutput.collect(output, self.user.uid if self.user else os.geteuid())
+        written = HealingOutput.collect(output, self.user.uid if self.user else os.geteuid())
         if finished.code not in (0, 1, 2) or "report.json" not in written.files:
             kind = SetupError if finished.code == SetupError.exit_code else ParrotError
             raise kind(f"parrot exited {finished.code}: {log.last_line or finished.text}")
@@ -156,13 +156,18 @@ class Healer:
         folder: Path,
         *,
         timeout: float,
-        more: Mapping[str, str] | None = None,
-        log: ReportLog | None = None,
+        stdin: bytes | None = None,
+        hear: Callable[[bytes], None] | None = None,
     ) -> process.Finished:
-        places = {"HOME": str(folder / "home"), "TMPDIR": str(folder / "tmp")}
-        env = {**self.variables, **places, **(more or {})}
-        hear = log.hear if log else None
-        return process.run(argv, cwd=cwd, env=env, timeout=timeout, hear=hear, user=self.user)
+        env = {
+            **self.variables,
+            "HOME": str(folder / "home"),
+            "TMPDIR": str(folder / "tmp"),
+            "PYDANTIC_DISABLE_PLUGINS": "logfire-plugin",  # which takes half a second to load
+        }
+        return process.run(
+            argv, cwd=cwd, env=env, timeout=timeout, stdin=stdin, hear=hear, user=self.user
+        )
 
 
 def _refuse_links_out_of(checkout: Path) -> None:
@@ -190,17 +195,3 @@ def _user(name: str | None) -> process.User | None:
     if os.geteuid() != 0:
         raise SetupError(f"only a worker that runs as root can heal as {name}")
     return process.User(account.pw_uid, account.pw_gid)
-
-
-def _as_a_workflow(clone: Clone, folder: Path) -> dict[str, str]:
-    """The event and the variables from which both commands learn their target."""
-    target, event = clone.target, folder / "event.json"
-    event.write_text(json.dumps({"pull_request": clone.pull} if clone.pull else {}))
-    return {
-        "GITEA_ACTIONS" if target.host.is_gitea else "GITHUB_ACTIONS": "true",
-        "GITHUB_SERVER_URL": target.host.server,
-        "GITHUB_REPOSITORY": target.host.repository,
-        "GITHUB_EVENT_PATH": str(event),
-        "GITHUB_REF": f"refs/heads/{target.branch}",
-        "GITHUB_SHA": target.head,
-    }

@@ -60,7 +60,7 @@ class _Totals(BaseModel):
 
 
 @dataclass(frozen=True)
-class HealerOutput:
+class HealingOutput:
     """The reports, patches and learned rules of one healing process, by their relative paths."""
 
     files: Mapping[str, bytes]
@@ -163,7 +163,7 @@ def _kind(found: Diagnostic) -> str:
     return f"{one_line(test, 100)} fails"
 
 
-def ending_of(output: HealerOutput) -> Ending:
+def ending_of(output: HealingOutput) -> Ending:
     """Return the report's status and summary, as they stand before anything is delivered."""
     red = output.red
     is_free = not output.totals.llm_calls  # else another attempt would pay for an LLM again

@@ -1,1 +1,0 @@
-from parrot._worker.healer_output import HealerOutput as Output  # noqa: F401  MOVED
