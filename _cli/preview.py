@@ -160,18 +160,20 @@ def _test_on_a_charm(
     """Try the rules on the first of the checks that fails, and return 0 if one of them heals it."""
     ran = []
     for each in collections:
-        with tempfile.TemporaryDirectory(prefix="parrot-") as output:
-            with rehearsal(OneCheck(each, charm_path, env), Path(output), os.environ) as healer:
-                name = healer.reruns.check.env
-                if name in ran or not healer.reruns.toolchain.check_commands:
-                    continue
-                ran.append(name)
-                history = _failing_history(healer, log)
-                if history:
-                    rules = [chosen] if chosen else healer.rules.deterministic
-                    rows = [_row_for_a_charm(healer, history, rule) for rule in rules]
-                    _print_diffs([row for row in rows if chosen or row["matches"]], name, as_json)
-                    return 0 if any(row["heals"] for row in rows) else 1
+        with (
+            tempfile.TemporaryDirectory(prefix="parrot-") as output,
+            rehearsal(OneCheck(each, charm_path, env), Path(output), os.environ) as healer,
+        ):
+            name = healer.reruns.check.env
+            if name in ran or not healer.reruns.toolchain.check_commands:
+                continue
+            ran.append(name)
+            history = _failing_history(healer, log)
+            if history:
+                rules = [chosen] if chosen else healer.rules.deterministic
+                rows = [_row_for_a_charm(healer, history, rule) for rule in rules]
+                _print_diffs([row for row in rows if chosen or row["matches"]], name, as_json)
+                return 0 if any(row["heals"] for row in rows) else 1
     if not ran:
         names = env or " or ".join(each.tox_env for each in collections)
         raise SetupError(f"the charm has no tox env called {names}; name one with --env")

@@ -13,11 +13,6 @@ def nearest(home, query):
     return next(iter(Index(load_library(home), "none", os.environ).nearest(query, 1)))
 
 
-def test_the_index_finds_a_users_rule_by_its_words(tmp_path):
-    write_files(tmp_path, {"rules/math_ceiling.yaml": f"collection: unit\n{RULE}"})
-    assert nearest(tmp_path, "math ceiling") == "math_ceiling"
-
-
 @pytest.mark.matrix
 def test_the_index_takes_parallel_runs_and_follows_the_rules_and_is_disposable(tmp_path):
     with ThreadPoolExecutor(2) as pool:

@@ -5,6 +5,7 @@ import pwd
 
 import pytest
 
+from parrot._base import process
 from parrot._base.errors import Refused, SetupError
 from parrot._base.redact import Redactor
 from parrot._worker.clone import Clone
@@ -14,11 +15,14 @@ from parrot._worker.healing_process import HealingProcess
 from parrot._worker.report_log import ReportLog
 from parrot._worker.reports import Report
 from support import charms
+from support.github import TOKEN
+
+ON_GITHUB = "https://github.com/acme/charms"
 
 
-def heal(world, log=None, charm_path="", **variables):
+def heal(world, log=None, url="", charm_path="", **variables):
     fleet = Fleet.read(world.env | variables)
-    report = Report(str(world.origin), charm_path=charm_path)
+    report = Report(url or str(world.origin), charm_path=charm_path)
     clone = Clone.make(report, fleet, world.folder / "clone")
     healing = HealingProcess.of(fleet, pwd.getpwuid(os.geteuid()).pw_name, [], "")
     folder = world.folder / "parrot-worker-0/healer"
@@ -40,9 +44,14 @@ def test_a_charm_that_is_not_there_is_a_wrong_report(world):
         heal(world.seed(), charm_path="charms/mistyped")
 
 
-def test_healing_that_runs_out_of_time_is_stopped(world):
+def test_healing_is_given_no_token_and_is_stopped_when_it_runs_out_of_time(world, mocker):
+    world.seed().git("config", "--global", f"url.{world.origin}.insteadOf", ON_GITHUB)
+    os.environ.update(world.env)
+    run = mocker.spy(process, "run")
+    variables = {"GITHUB_TOKEN": TOKEN, "PARROT_ALLOWED_REPOS": ON_GITHUB}
     with pytest.raises(Refused, match="PARROT_WORKER_TIMEOUT"):
-        heal(world.seed(), PARROT_WORKER_TIMEOUT="0.001")
+        heal(world, url=ON_GITHUB, PARROT_WORKER_TIMEOUT="0.001", **variables)
+    assert b'"acme/charms"' in run.call_args.kwargs["stdin"] and TOKEN not in str(run.call_args)
 
 
 def test_a_repository_with_a_symlink_out_of_it_is_refused(world):
