@@ -109,7 +109,7 @@ def _charm(charm_path: Path) -> str:
     if checkout and checkout.root == path:
         charms = find_charms(path)
         if charms and path not in (each.path for each in charms):
-            return _several(charms, path)
+            return _charms_of_a_monorepo(charms, path)
     charm = Charm.at(charm_path)
     require_effective_settings(charm.path, checkout.root if checkout else charm.path)
     envs = []
@@ -125,7 +125,8 @@ def _charm(charm_path: Path) -> str:
         raise ParrotError(
             f"{charm.name} has no lint, static, unit or integration env; add one, or use --env"
         )
-    if missing := [env for env in _USUAL_ENVS if env not in envs]:
+    missing = [env for env in _USUAL_ENVS if env not in envs]
+    if missing:
         raise _Warning(
             f"{charm.name} has {', '.join(envs)}; add {', '.join(missing)} to heal those too, "
             "or use --env where they go by other names"
@@ -134,11 +135,12 @@ def _charm(charm_path: Path) -> str:
 
 
 def _require_cross_checks(tox: Tox) -> None:
-    if named := CharmSettings.of(tox.charm_path).cross_check:
+    named = CharmSettings.of(tox.charm_path).cross_check
+    if named:
         require_known_envs(named, read_config(ask_for_config(tox), tox))
 
 
-def _several(charms: Sequence[Charm], root: Path) -> str:
+def _charms_of_a_monorepo(charms: Sequence[Charm], root: Path) -> str:
     """Check each charm as `parrot fix` sees it, without starting any of its envs."""
     problems = []
     for charm in charms:
@@ -167,7 +169,8 @@ def _host(charm_path: Path) -> Host:
 def _forge(charm_path: Path) -> str:
     try:
         host = _host(charm_path)
-        details = (forge := host.connect()).call("GET", "")
+        forge = host.connect()
+        details = forge.call("GET", "")
     except ParrotError as error:
         if under_actions(os.environ):
             raise
@@ -230,13 +233,15 @@ def _ci(charm_path: Path) -> str:
 
 def _llm() -> str:
     settings = parrot.settings(os.environ)
-    if reason := settings.why_not(settings.llm):
+    reason = settings.why_not(settings.llm)
+    if reason:
         raise _Warning(f"LLM rules will be skipped: {reason}")
     text = f"{settings.llm} has a credential, which was not tried"
     if settings.agent != "aider":
         return text
     aider.edit_format(os.environ)
-    if python := aider.installed_python(os.environ):
+    python = aider.installed_python(os.environ)
+    if python:
         return f"{text}; Aider runs from {python.parents[1]}"
     return f"{text}; uv will install {aider.REQUIREMENT} at first use"
 
@@ -244,7 +249,8 @@ def _llm() -> str:
 def _kernel() -> str:
     if not kernel.is_wanted(os.environ):
         raise _Warning("PARROT_SANDBOX is off, so an LLM's code runs with all of your rights")
-    if reason := kernel.why_unable():
+    reason = kernel.why_unable()
+    if reason:
         raise _Warning(f"only rules will heal: {reason}. {kernel.HOW_TO_DO_WITHOUT}")
     return f"it can confine an LLM's code (Landlock version {kernel.landlock_abi()})"
 
@@ -260,7 +266,8 @@ def _juju(charm_path: Path) -> str:
     metadata = (charm_path / name for name in METADATA_FILES)
     text = b"\n".join(path.read_bytes() for path in metadata if path.is_file())
     programs = ["juju", "kubectl"] if re.search(rb"(?m)^containers:|k8s-api", text) else ["juju"]
-    if missing := [name for name in programs if not shutil.which(name)]:
+    missing = [name for name in programs if not shutil.which(name)]
+    if missing:
         raise _Warning(f"only for itest: install {', '.join(missing)}")
     if not process.run(["juju", "models"], timeout=30).ok:
         raise _Warning("only for itest: no controller answers; run `juju bootstrap`")
