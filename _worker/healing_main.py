@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from parrot._base.options import Deliver
-from parrot._delivery.context import Target
 from parrot._delivery.feedback import Feedback
+from parrot._delivery.target import Target
 from parrot._pipeline.exit_codes import exit_code_of
 from parrot._pipeline.pipeline import heal
 from parrot._pipeline.request import Charms, Request, WorkerOrders

@@ -50,7 +50,7 @@ def red_world(world):
         ("record_start", "unhealed"),
         ("setup", "unhealed"),
         ("judge", "unhealed"),
-        ("settle", "unhealed"),
+        ("ending_in_the_copy", "unhealed"),
         ("apply_to_checkout", "healed"),
     ],
 )
