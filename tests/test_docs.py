@@ -8,6 +8,8 @@ import click
 import pytest
 import yaml
 
+from parrot._cli.cli import cli
+
 ROOT = Path(__file__).resolve().parents[1]
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
@@ -56,16 +58,18 @@ def test_every_page_that_the_source_names_exists():
 
 
 def test_the_reference_names_every_command_and_option():
-    from parrot._cli.cli import cli
-
     def names(command):
         options = (param for param in command.params if isinstance(param, click.Option))
         yield from (name for option in options for name in option.opts)
-        for name, subcommand in getattr(command, "commands", {}).items():
-            yield name
-            yield from names(subcommand)
+        if isinstance(command, click.Group):
+            context = click.Context(command)
+            for name in command.list_commands(context):
+                yield name
+                yield from names(command.get_command(context, name))
 
-    assert set(names(cli)) - quoted_words("reference/cli.md", "reference/worker.md") == set()
+    found = set(names(cli))
+    assert {"fix", "--all", "promote", "--red-prs"} <= found
+    assert found - quoted_words("reference/cli.md", "reference/worker.md") == set()
 
 
 def test_the_reference_names_every_input_and_output_of_the_action():
