@@ -121,7 +121,7 @@ def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flag
     )
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
     assert "cannot fail" in model.results[1] and ran.outcome == (1, "healed")
-    assert ran.report["flags"] == [f"the tests are changed: serving in {world.charm_dir}/{TEST}"]
+    assert ran.report["flags"] == [f"the tests are changed: test_deploy in {world.charm_dir}/{TEST}"]
 
 
 @pytest.mark.matrix
@@ -137,7 +137,7 @@ def test_an_llm_can_pack_and_deploy_its_fix_with_no_ci_build_to_go_back_to(world
         lambda request: call(
             "run_juju_cmd", cmd=f"refresh greeter --path {request.last.split()[-1]}"
         ),
-        call("run_test_cmd", cmd="pytest tests/integration --collect-only -q"),
+        call("run_test_cmd", cmd="pytest -p small_juju_plugin tests/integration --collect-only -q"),
         done(),
     )
     ran = world.parrot(*SUITE, env=model.variables("openai-chat") | {"CHARM_PATH": None})

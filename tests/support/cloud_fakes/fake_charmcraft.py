@@ -41,7 +41,7 @@ def charmcraft(state, args):
         else:
             # An instance keeps what it has pulled, even once the source has lost it.
             pulled = {} if given.destructive_mode else state["instances"].setdefault(instance, {})
-            build(source, meta, platform, pulled)
+            state["stderr"] += f"Packed {build(source, meta, platform, pulled)}\n"
 
 
 def build(source, meta, platform, pulled):
@@ -62,6 +62,7 @@ def build(source, meta, platform, pulled):
         packed.writestr("manifest.yaml", json.dumps(manifest))
         for path, text in pulled.items():
             packed.writestr(path, text)
+    return name
 
 
 def describe(source):

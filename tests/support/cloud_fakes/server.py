@@ -52,11 +52,11 @@ class CloudServer:
         """Return the exit code and both streams. Exit code 2 is for a misuse of the program."""
         call = " ".join([program, *args])
         self.state["calls"].append(call)
-        self.state["cwd"] = cwd
+        self.state.update(cwd=cwd, stderr="")
         try:
             assert not token, "GITHUB_TOKEN was passed on"
             printed = PROGRAMS[program](self.state, list(args))
-            return 0, "" if printed is None else f"{printed}\n", ""
+            return 0, "" if printed is None else f"{printed}\n", self.state["stderr"]
         except SystemExit as stop:
             code, error = stop.code, getattr(stop, "stderr", "")
         except Exception:
