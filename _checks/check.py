@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
+from parrot._base.options import Collection
 from parrot._base.process import Finished
-from parrot._base.settings import Collection
 from parrot._base.text import one_line
 from parrot._checks.tox import Tox, missing_python
 

@@ -7,13 +7,8 @@ It is never shared, because the copy's runs would then write into the checkout.
 from collections.abc import Mapping
 from pathlib import Path
 
-from parrot._workspace.virtualenvs import (
-    copy_virtualenv,
-    holds_a_copy_of_source,
-    remove,
-    remove_leavings,
-    remove_quickly,
-)
+from parrot._workspace.files import remove, remove_quickly
+from parrot._workspace.virtualenvs import copy_virtualenv, holds_a_copy_of_source, remove_leavings
 
 
 class EnvFolders:

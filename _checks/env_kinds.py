@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from parrot._base.charm import tox_config
-from parrot._base.settings import Collection as Kind
+from parrot._base.options import Collection as Kind
 from parrot._checks.checker import Role
 from parrot._checks.commands import Command, launched, option_values, text_of
 from parrot._checks.pytest_selection import Selection

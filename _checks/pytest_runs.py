@@ -17,7 +17,7 @@ from parrot._checks.failure import Seeds
 from parrot._checks.log import Log, read_command
 from parrot._checks.reruns import Reruns
 from parrot._checks.tox_config import ToxEnv
-from parrot._workspace.virtualenvs import remove
+from parrot._workspace.files import remove
 from parrot._workspace.workspace import Version
 
 _MODULE = "parrot_experiment"

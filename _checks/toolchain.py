@@ -63,7 +63,7 @@ class Toolchain:
         cached = tox.offline()
         if cached != tox:
             answer = ask_for_config(cached)
-            if answer.ok:
+            if "[testenv:" in answer.text:  # tox has started, even if it finds fault with an env.
                 return cached, answer
         return tox, ask_for_config(tox)
 

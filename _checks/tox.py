@@ -61,7 +61,7 @@ class Tox(NamedTuple):
             sandbox_folder = Path(environ[FLEET_SANDBOX])
         if not sandbox_folder:
             return cls(command, charm_path, process.without_credentials(environ))
-        from parrot._sandbox.worker_sandbox import around_the_checkout
+        from parrot._sandbox.sandbox import around_the_checkout
 
         sandbox = around_the_checkout(charm_path, sandbox_folder, environ)
         return cls(command, charm_path, sandbox.variables, sandbox=sandbox)

@@ -15,9 +15,10 @@ from parrot._checks.tox import Tox
 
 PROVISIONING_ENV = ".tox"
 """The env in which tox installs the plugins that a config requires."""
+# `install_command` is left out, since tox would look for each env's Python in order to print it.
 _SETTINGS = (
     *("runner", "base_python", "deps", "constraints", "dependency_groups", "only_groups", "extras"),
-    *("package", "install_command", "uv_sync_flags", "no_default_groups", "uv_resolution"),
+    *("package", "pip_pre", "uv_sync_flags", "no_default_groups", "uv_resolution"),
     *("set_env", "pass_env", "disallow_pass_env"),
     *("commands_pre", "commands_post", "depends", "ignore_outcome", "platform"),
 )

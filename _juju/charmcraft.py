@@ -17,7 +17,7 @@ from parrot._base import process
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, ParrotError
 from parrot._base.text import clip, one_line
-from parrot._gate.paths import is_private
+from parrot._gate.policy import is_private
 from parrot._juju.juju_cli import runners_arch
 from parrot._workspace.change import Fix, between
 from parrot._workspace.workspace import Workspace

@@ -14,9 +14,10 @@ from typing import TYPE_CHECKING, override
 from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import SetupError
+from parrot._base.options import Collection
 from parrot._base.process import Finished
 from parrot._base.redact import Redactor
-from parrot._base.settings import CharmSettings, Collection
+from parrot._base.settings import CharmSettings
 from parrot._checks.check import Check
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_run

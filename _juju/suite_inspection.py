@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._checks.commands import text_of
 from parrot._checks.tox import Tox, require_env
 from parrot._checks.tox_config import ToxEnv, ask_for_config, is_listed, read_config

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._checks.compare import is_further, why_fewer_tests
 from parrot._checks.log import read_saved
 from parrot._report import markdown

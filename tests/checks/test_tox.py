@@ -8,7 +8,7 @@ import pytest
 
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._checks.check import Check
 from parrot._checks.tox import NoSuchEnv, Tox, tox_lock
 from support import charms

@@ -121,7 +121,9 @@ def test_a_hollow_assertion_is_refused_and_any_other_change_to_the_suite_is_flag
     )
     ran = world.parrot(*SUITE, env=model.variables("openai-chat"))
     assert "cannot fail" in model.results[1] and ran.outcome == (1, "healed")
-    assert ran.report["flags"] == [f"the tests are changed: test_deploy in {world.charm_dir}/{TEST}"]
+    assert ran.report["flags"] == [
+        f"the tests are changed: test_deploy in {world.charm_dir}/{TEST}"
+    ]
 
 
 @pytest.mark.matrix
