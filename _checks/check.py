@@ -78,7 +78,7 @@ class Check:
 
     def failure(self, log: "Log", redact: "Redactor") -> "Failure":
         """Return what is known about the red run that printed this log."""
-        from parrot._checks.failure import Failure
+        from parrot._checks.failure import Failure  # A green run ends before this.
 
         return Failure(log)
 

@@ -181,14 +181,13 @@ def _deploying_test(argv: Sequence[str], cwd: Path, variables: Mapping[str, str]
         files = filter(deploys, _unittest_files(_as_unittest_args(names[place], args, cwd), cwd))
     else:
         selection = Selection(args, cwd, variables)
-        files = (
-            file
-            for file in filter(deploys, selection.files())
-            if selection.selects_a_test_of(
-                file, lambda mark: bool(_DEPLOYING_FOLDER.fullmatch(mark))
-            )
-        )
+        candidates = filter(deploys, selection.files())
+        files = (file for file in candidates if selection.selects_a_test_of(file, _is_deploy_mark))
     return next((os.path.relpath(file, charm) for file in files), None)
+
+
+def _is_deploy_mark(mark: str) -> bool:
+    return bool(_DEPLOYING_FOLDER.fullmatch(mark))
 
 
 def _uses_juju(source: str) -> bool:
@@ -221,21 +220,23 @@ def _unittest_files(args: Sequence[str], cwd: Path) -> Iterator[Path]:
     """Yield the files with test classes that `python -m unittest` loads."""
     if "--help" in args:
         return
-    words = [part for arg in args for part in (arg.split("=", 1) if arg[:2] == "--" else [arg])]
-    options = {"-s": "-s", "--start-directory": "-s", "-p": "-p", "--pattern": "-p"}
-    options |= dict.fromkeys(("-t", "--top-level-directory", "-k"), "other")
-    values = {options[name]: value for name, value in pairwise(words) if name in options}
-    operands = [w for before, w in pairwise(["", *words]) if w[:1] != "-" and before not in options]
+    takes_a_value = r"-[sptk]|--(start-directory|pattern|top-level-directory)"
+    operands = [
+        word
+        for before, word in pairwise(["", *args])
+        if not word.startswith("-") and not re.fullmatch(takes_a_value, before)
+    ]
     if operands and operands[0] != "discover":
         for name in operands:
             parts = name.removesuffix(".py").replace("/", ".").split(".")
             modules = (cwd / f"{'/'.join(parts[: end + 1])}.py" for end in range(len(parts)))
             yield from filter(Path.is_file, modules)
         return
-    values |= dict(zip(("-s", "-p"), operands[1:], strict=False))
-    for folder, subfolders, _ in (cwd / values.get("-s", ".")).walk():
+    start = [".", *option_values(args, "-s", "--start-directory"), *operands[1:2]][-1]
+    pattern = ["test*.py", *option_values(args, "-p", "--pattern"), *operands[2:3]][-1]
+    for folder, subfolders, _ in (cwd / start).walk():
         subfolders[:] = sorted(
             name for name in subfolders if (folder / name / "__init__.py").exists()
         )
-        files = sorted(folder.glob(values.get("-p", "test*.py")))
+        files = sorted(folder.glob(pattern))
         yield from (file for file in files if re.search(r"(?m)^class \w+\(", text_of(file)))

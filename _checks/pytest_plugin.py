@@ -145,9 +145,8 @@ def _breakable_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
                 node.value = ast.Call(ast.Name("_parrot_distort", ast.Load()), [node.value], [])
         elif isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
             yields = any(isinstance(each, (ast.Yield, ast.YieldFrom)) for each in ast.walk(node))
-            result = (
-                "" if yields else repr(_SETTINGS["result"])
-            )  # An async generator may return no value.
+            # An async generator may return no value.
+            result = "" if yields else repr(_SETTINGS["result"])
             guard = ast.parse(f"if _parrot_is_broken(): return {result}").body[0]
             node.body.insert(0 if ast.get_docstring(node) is None else 1, guard)
     return compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)

@@ -74,8 +74,7 @@ class Invocation:
         """The name of parrot's own Juju model, or None if it cannot name one."""
         if self.why_unnamed:
             return None
-        prefix = self.suite.prefix if self._is_prefixed else None
-        return self.suite.model_after(prefix) if prefix else self.suite.model
+        return self.suite.model_after(self._prefix) if self._prefix else self.suite.model
 
     def as_written_in(self, charm_path: Path) -> Self:
         """Return the invocation for the suite's sources in this folder, which a fix may change."""
@@ -104,10 +103,8 @@ class Invocation:
 
     def after_a_skip(self, level: ModelOptions) -> ModelOptions:
         """Return the options for the next run, after one in which these may have caused a skip."""
-        option_is_a_plugins = not self.stated.model_option and not self.info.mentions(
-            "--(juju-)?model"
-        )
-        if level is ModelOptions.NAME and option_is_a_plugins and not self.users_model:
+        is_the_charms_own = self.stated.model_option or self.info.mentions("--(juju-)?model")
+        if level is ModelOptions.NAME and not is_the_charms_own and not self.users_model:
             return level if self.info.mentions(_SKIPS) else ModelOptions.NONE
         return min(level, ModelOptions.NAME)
 
@@ -223,9 +220,8 @@ class Invocation:
         """
         if not self.model or level is ModelOptions.NONE:
             return []
-        prefix = self.suite.prefix if self._is_prefixed else None
         names = [
-            (option, prefix if prefix and option == "--juju-model" else self.model)
+            (option, self._prefix if self._prefix and option == "--juju-model" else self.model)
             for option in self._model_options
         ]
         keep = self._keep_options if level is ModelOptions.NAME_AND_KEEP else ()
@@ -258,6 +254,10 @@ class Invocation:
         """Whether --juju-model is pytest-jubilant 2's, and so only the start of the name."""
         known = {*self._keep_options, *self.info.options}
         return "--juju-model" in self._model_options and "--no-juju-teardown" in known
+
+    @property
+    def _prefix(self) -> str | None:
+        return self.suite.prefix if self._is_prefixed else None
 
     @property
     def _stated_options(self) -> list[str | None]:

@@ -73,10 +73,9 @@ class LiveCheck(Check):
                 environ = self.tox.environ
                 self.ci_build = stack.enter_context(snap_readable_build(self.ci_build, environ))
                 self.tox = self.tox._replace(environ={**environ, "CHARM_PATH": str(self.ci_build)})
-            invocation = Invocation(
-                self._suite, self._inspect_suite(has_run), self._stated, self._extra
-            )
-            if self._extra and not invocation.info.takes_posargs:
+            info = self._inspect_suite(has_run)
+            invocation = Invocation(self._suite, info, self._stated, self._extra)
+            if self._extra and not info.takes_posargs:
                 raise SetupError(
                     f"the arguments after -- would not reach pytest; add {{posargs}} to the "
                     f"command of the env {self.env}"
@@ -168,12 +167,12 @@ class LiveCheck(Check):
     @override
     @contextmanager
     def being_healed(self, workspace: "Workspace") -> Iterator[None]:
-        from parrot._juju.staging import Staging
+        from parrot._juju.staging import Staging  # A green run ends before this.
 
-        of_the_env = build_among(
+        envs_build = build_among(
             self.runner.invocation.info.env_args, self.charm.name, self._stated
         )
-        stale = [self.charm.path / path for path in (self._given_build, of_the_env) if path]
+        stale = [self.charm.path / path for path in (self._given_build, envs_build) if path]
         self.staging = Staging(self.runner, workspace, self.ci_build, stale)
         try:
             yield

@@ -118,7 +118,7 @@ class Staging:
 
 @dataclass(frozen=True)
 class FixScope:
-    """Says whether a fix changes a charm's build, its deployment or one of its OCI images."""
+    """Tests of whether a fix changes a charm's build, its deployment or one of its OCI images."""
 
     root: Path
     charm_path: Path

@@ -55,9 +55,8 @@ class SuiteRunner:
         finished = self._run_in_full(start, build)
         if deployed is None:  # The controller may have come back just in time for the suite.
             deployed = allocator.foreign_deployments() or []
-        if (
-            deployed and allocator.has_deployed()
-        ):  # So it has used the Juju model that it was given.
+        if deployed and allocator.has_deployed():
+            # The suite has used the Juju model that it was given, and so none that was there.
             deployed = [name for name in deployed if name in allocator.appeared_during_runs]
         self.may_have_reused = next(iter(deployed), "")
         return finished

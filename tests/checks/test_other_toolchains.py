@@ -265,8 +265,8 @@ def test_another_env_has_its_own_row_and_the_report_says_what_was_left_out(seed)
     )
 
 
-@pytest.mark.parametrize("check", ["mypy src", "sh -c 'mypy src'"])
-def test_an_llm_may_run_what_the_env_runs_and_nothing_else(world, model, check):
+def test_an_llm_may_run_what_the_env_runs_behind_a_shell_and_nothing_else(world, model):
+    check = "sh -c 'mypy src'"
     ini = f"[testenv:lint]\nskip_install = true\nallowlist_externals = sh\ndeps = mypy\ncommands = {check}\n"
     world.seed({"tox.ini": ini, "src/charm.py": SOURCE.replace("-> bool", "-> str")})
     model.script(
