@@ -24,8 +24,8 @@ def tidied(answer: str, fence: str, files: Collection[str], charm_dir: str) -> s
 
     Aider would take any line above a code block for a file's name, and the block for that file.
     """
-    answer = _THINKING.sub("", answer)
     has_parts = replaces_parts(answer)
+    answer = _THINKING.sub("", answer)
     kept, path = [], ""
     for heading, block in _code_blocks(answer, fence):
         if heading:

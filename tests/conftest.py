@@ -12,6 +12,8 @@ from support.model import FakeModel
 from support.toolshed import Toolshed, clean_environment
 from support.world import World
 
+pytest_plugins = ["support.scripted", "support.laptop"]
+
 settings.register_profile(
     "parrot",
     derandomize=True,
