@@ -69,7 +69,7 @@ class Log:
     tests: Tally | None = None
     frames: tuple[tuple[str, int], ...] = ()
     """The charm's own files and lines in its tracebacks."""
-    came_to_its_commands: bool = True
+    reached_commands: bool = True
     """False if tox stopped before the first of the env's `commands`."""
 
     def facts(self, evidence: str = "") -> dict[str, str]:
@@ -120,7 +120,7 @@ class Log:
         """Whether the run failed before any checker started, as when an install fails."""
         if self.tests or any(not BY_NAME[each.tool].lock for each in self.diagnostics):
             return False
-        return not self.came_to_its_commands or bool(_NOT_INSTALLED.search(self.output))
+        return not self.reached_commands or bool(_NOT_INSTALLED.search(self.output))
 
     @property
     def digest(self) -> str:
@@ -257,7 +257,7 @@ class _Reader:
             checkers=_failed_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
             frames=tuple(self._frames),
-            came_to_its_commands=self._reached_commands,
+            reached_commands=self._reached_commands,
         )
 
     def _redacted(self, found: Diagnostic, failed: _FailedCommand) -> Diagnostic:

@@ -21,7 +21,6 @@ from parrot._base.text import one_line
 if TYPE_CHECKING:
     from parrot._sandbox.sandbox import Sandbox
 
-FLEET_SANDBOX = "PARROT_WORKER_SANDBOX"
 _NO_PYTHON = (
     # At the start of a line or after its label, and so not in source that a checker quotes.
     r"(?m)(?:^|^\S*error\S*: |^\S*: [^\n\"'|]*?)("
@@ -57,8 +56,6 @@ class Tox(NamedTuple):
         A worker gives `sandbox_folder` to confine all of the charm's code, with its home there.
         """
         command = _tox_command(charm_path, environ)
-        if not sandbox_folder and FLEET_SANDBOX in environ:
-            sandbox_folder = Path(environ[FLEET_SANDBOX])
         if not sandbox_folder:
             return cls(command, charm_path, process.without_credentials(environ))
         from parrot._sandbox.sandbox import around_the_checkout
