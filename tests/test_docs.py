@@ -65,7 +65,7 @@ def test_the_reference_names_every_command_and_option():
             context = click.Context(command)
             for name in command.list_commands(context):
                 yield name
-                yield from names(command.get_command(context, name))
+                yield from names(command.resolve_command(context, [name])[1])
 
     found = set(names(cli))
     assert {"fix", "--all", "promote", "--red-prs"} <= found
