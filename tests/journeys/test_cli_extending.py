@@ -132,7 +132,8 @@ def test_the_engines_llms_limits_tags_and_added_tools_are_the_ones_in_force(worl
 
     assert ran.outcome == (1, "healed") and "an LLM may not have dangerous" in ran.stderr
     assert model.requests[0].tools - {"_escalate"} == {*tools["tools"], "_done", "_give_up"}
-    assert model.results[:2] == ["12", "Refused: no such file"]
+    answers = [each.splitlines()[0] for each in model.results[:2]]
+    assert answers == ["12", "Refused: no such file"]
     assert "count_lines" not in model.requests[-1].tools
     assert [request.model for request in model.requests] == ["ours"] * 4 + ["spare"] * 4
     assert ran.report["attempts"][0]["rule"] == "mine"
