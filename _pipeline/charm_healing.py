@@ -9,7 +9,7 @@ from parrot._base.options import Collection, Deliver
 from parrot._delivery.pending_comment import PendingComment
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.checked import Checked
-from parrot._pipeline.copies import later_saves, require_the_faulty_files
+from parrot._pipeline.copies import healer_for, later_saves, require_the_faulty_files
 from parrot._pipeline.healer import Healer
 from parrot._pipeline.recall import fixes_on_the_branch, recall
 from parrot._report.output import BASE_FOLDER, OutputFolder
@@ -75,7 +75,7 @@ class CharmHealing:
         require_the_faulty_files(checked, self.copy.workspace)
         if self.copy.workspace.origin != self.copy.workspace.as_found:
             self.copy.workspace.build_on(())
-        healer = self._healer(checked)
+        healer = healer_for(checked, self.copy, self.batch)
         memory = self._recall(healer)
         if memory.veto:
             checked.result = replace(
@@ -97,9 +97,6 @@ class CharmHealing:
             memory = replace(memory, fixes=(*memory.fixes, *EarlierFix.of(on_base)))
         self._prior = self._recover(healer, self._prior, memory, fault, early_comment, may_postpone)
         checked.later_saves = later_saves(checked, healer.reruns, self.batch)
-
-    def _healer(self, checked: Checked) -> Healer:
-        return Healer(checked, self.copy, self.batch.request, self.batch.environ)
 
     def _recall(self, healer: Healer) -> Memory:
         """Return what earlier runs know of the check, and what an earlier pass of this run does."""
@@ -171,7 +168,7 @@ class CharmHealing:
             if pull.on_the_base:  # from an earlier pass, whose LLM is not paid again
                 base.result = pull.on_the_base.result
                 base.llm_has_given_up = pull.on_the_base.llm_has_given_up
-            healer = self._healer(base)
+            healer = healer_for(base, self.copy, self.batch)
             memory = self._recall(healer)
             if memory.veto:
                 notes.add(f"The base is left alone. {memory.veto}")

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from parrot._base.errors import ParrotError
 from parrot._base.options import Collection, under_actions
@@ -18,6 +19,9 @@ from parrot._state.private_copy import Original, PrivateCopy, private_copy
 from parrot._workspace.checkout import written_since
 from parrot._workspace.copier import MAX_INPUT_BYTES, MAX_INPUT_FILES
 from parrot._workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from parrot._pipeline.healer import Healer
 
 
 @contextmanager
@@ -41,6 +45,13 @@ def copy_for(checks: Sequence[Checked], batch: Batch) -> Iterator[PrivateCopy]:
             for path in workspace.too_large:
                 notes.add(f"Reruns of the check do not see {path}, which is over {limit}.")
         yield copy
+
+
+def healer_for(checked: Checked, copy: PrivateCopy, batch: Batch) -> "Healer":
+    """Return the healer of a check in its open copy."""
+    from parrot._pipeline.healer import Healer  # which loads the engine; see `pipeline.py`
+
+    return Healer(checked, copy, batch.request, batch.environ)
 
 
 def require_the_faulty_files(checked: Checked, workspace: Workspace) -> None:

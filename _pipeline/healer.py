@@ -39,7 +39,7 @@ from parrot._review.look_ahead import LookAhead
 from parrot._review.refused_edits import explanations
 from parrot._review.reliability import Reliability
 from parrot._review.reviewer import Reviewer
-from parrot._review.verifier import Verifier
+from parrot._review.verifier import Trial, Verifier
 from parrot._rules.search import Index
 from parrot._runner import MARKED, parrot
 from parrot._state.active_rules import ActiveRules
@@ -52,6 +52,7 @@ from parrot._state.sites import Sites
 from parrot._theow.engine import StillRed
 from parrot._workspace.change import Fix, applied, difference, is_within, joined
 from parrot._workspace.repo import Repo
+from parrot._workspace.workspace import Commit
 
 _AGENTS = {"builtin": BuiltinAgent, "aider": AiderAgent}
 _LEAST_EXPERIMENT_SECONDS = 120
@@ -336,6 +337,13 @@ class Healer:
         head = self.head
         bottom = head.remote.fetch(head.sha) if head else self.workspace.tree_as_tested()
         return applied(self.workspace.repo, fix, bottom)
+
+    def trial_of_commits(self, fix: Fix, floor: Fix, where: str) -> Trial:
+        """Return the trial of a fix on the head, against the part of it that is in `floor`."""
+        repo, parent = self.workspace.repo, self.head.sha if self.head else self.checked.start.head
+        trees = self.tree_with(floor), self.tree_with(fix)
+        without, with_all = (Commit(repo.commit(tree, [parent], "The fixes")) for tree in trees)
+        return Trial(difference(repo, *trees), with_all, without, floor, where)
 
     def _in_the_charm(self, fix: Fix) -> Fix:
         return tuple(each for each in fix if is_within(each.path, self.checked.first.charm_dir))

@@ -8,8 +8,7 @@ from parrot._base.errors import ParrotError
 from parrot._learning.learn import Lesson, ProvenRule, archive_rejected, promote
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.checked import Checked
-from parrot._pipeline.copies import copy_for
-from parrot._pipeline.healer import Healer
+from parrot._pipeline.copies import copy_for, healer_for
 from parrot._recovery.account import with_the_cost
 from parrot._runner import parrot
 from parrot._state.memory import PriorFixes
@@ -33,7 +32,7 @@ def _distil(batch: Batch, checks: list[Checked]) -> None:
         for checked in checks:
             lesson = checked.to_learn
             assert isinstance(lesson, Lesson)
-            healer = Healer(checked, copy, batch.request, batch.environ)
+            healer = healer_for(checked, copy, batch)
             # The files that it began with may hold an LLM's fix for another check.
             healer.stand_on(PriorFixes(by_llm=True))
             copy.workspace.build_on(lesson.edits_before)

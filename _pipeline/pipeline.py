@@ -3,7 +3,8 @@
     find the checks -> run them -> for each red one: recall, blame, recover, review
                     -> combine the fixes -> deliver -> learn -> report
 
-The command line, the action and the worker all come here.
+The command line, the action and the worker all come here. The modules that load the engine are
+imported only once a private copy is open, because tox is asked for its configuration meanwhile.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,13 +17,11 @@ from parrot._base.options import Deliver
 from parrot._delivery.fix_pull import DoesNotFit
 from parrot._pipeline import deliver
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.charm_healing import CharmHealing
 from parrot._pipeline.checked import Checked
 from parrot._pipeline.closing import Summary, report
 from parrot._pipeline.combined_fix import combine
 from parrot._pipeline.copies import copy_for
 from parrot._pipeline.first_run import FirstRun
-from parrot._pipeline.lessons import learn
 from parrot._pipeline.request import Request
 from parrot._pipeline.running import run_again_after_saves, run_the_checks
 
@@ -42,9 +41,7 @@ def heal(request: Request, environ: Mapping[str, str], first: FirstRun | None = 
             if batch.target and batch.target.is_fix_branch:
                 raise ParrotError("this is parrot's own fix branch, which it does not heal")
             deliveries = _heal_and_deliver(batch)
-            learn(batch)
-            for delivery in deliveries:
-                delivery.amend()
+            _learn(batch, deliveries)
             # The checkout is written last, so that a cancelled run never changes it.
             if request.deliver is Deliver.LOCAL:
                 deliver.to_the_checkout(batch)
@@ -82,4 +79,15 @@ def _heal_each_charm(checks: Sequence[Checked], batch: Batch, after_a_race: bool
 
 def _heal_a_charm(batch: Batch, after_a_race: bool, checks: list[Checked]) -> None:
     with checks[0].notes.catching(), copy_for(checks, batch) as copy:
+        from parrot._pipeline.charm_healing import CharmHealing
+
         CharmHealing(batch, copy, after_a_race).heal(checks)
+
+
+def _learn(batch: Batch, deliveries: Sequence[deliver.ForgeDelivery]) -> None:
+    if any(each.to_learn for each in (*batch.checks, *batch.on_the_base)):
+        from parrot._pipeline.lessons import learn
+
+        learn(batch)
+        for delivery in deliveries:
+            delivery.amend()

@@ -8,7 +8,7 @@ from parrot._base.options import Collection, Deliver
 from parrot._checks.failure import Failure, Seeds
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.checked import Checked
-from parrot._pipeline.copies import copy_for
+from parrot._pipeline.copies import copy_for, healer_for
 from parrot._pipeline.first_run import before_the_run
 from parrot._pipeline.healer import Healer
 from parrot._pipeline.request import OneCheck, Request
@@ -27,7 +27,7 @@ def rehearsal(
         batch = Batch(request, environ, None, stack)
         checked = Checked.of(first, first.check.charm.name, None, batch.notes)
         with copy_for([checked], batch) as copy:
-            yield Healer(checked, copy, request, environ)
+            yield healer_for(checked, copy, batch)
 
 
 def starting_from(healer: Healer, failure: Failure) -> History:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TYPE_CHECKING
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
@@ -10,13 +11,14 @@ from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.checked import Checked
-from parrot._pipeline.copies import copy_for
-from parrot._pipeline.healer import Healer
+from parrot._pipeline.copies import copy_for, healer_for
 from parrot._report.result import Outcome
-from parrot._review.verifier import Trial
 from parrot._state.history import History
 from parrot._workspace.change import Fix, difference
-from parrot._workspace.workspace import Commit
+
+if TYPE_CHECKING:
+    from parrot._pipeline.healer import Healer
+    from parrot._review.verifier import Trial
 
 
 @dataclass(frozen=True)
@@ -51,26 +53,22 @@ def red_with(whole: Whole, checks: Sequence[Checked], batch: Batch) -> dict[str,
 
 def _of_a_charm(whole: Whole, batch: Batch, checks: list[Checked]) -> dict[str, Red]:
     with copy_for(checks, batch) as copy:
-        healers = [Healer(each, copy, batch.request, batch.environ) for each in checks]
-        first, repo = healers[0], copy.workspace.repo
+        healers = [healer_for(each, copy, batch) for each in checks]
+        first, workspace = healers[0], copy.workspace
         known = {each.result.env: each.failure.log for each in checks if each.failure}
-        if whole.by_llm and (obstacle := first.confinement.begin(copy.workspace.as_found, known)):
+        if whole.by_llm and (obstacle := first.confinement.begin(workspace.as_found, known)):
             raise ParrotError(f"they hold an LLM's code, and {obstacle}")
-        parent = first.head.sha if first.head else first.checked.start.head
-        floor, tree = first.tree_with(whole.others or ()), first.tree_with(whole.fix)
-        without, with_all = (
-            Commit(repo.commit(each, [parent], "The fixes")) for each in (floor, tree)
-        )
         where = " with the other fixes" if whole.others is None else " on the fix branch"
-        trial = Trial(difference(repo, floor, tree), with_all, without, whole.others or (), where)
+        trial = first.trial_of_commits(whole.fix, whole.others or (), where)
         if len(checks) > 1:
-            say(f"running {' and '.join(each.result.env for each in checks)} with all the fixes")
-            first.reruns.side_by_side(with_all, [each.result.env for each in checks])
+            envs = [each.result.env for each in checks]
+            say(f"running {' and '.join(envs)} with all the fixes")
+            first.reruns.side_by_side(trial.with_fix, envs)
         verdicts = {healer.checked.key: _why_red(healer, trial, whole) for healer in healers}
         return {key: red for key, red in verdicts.items() if red}
 
 
-def _why_red(healer: Healer, trial: Trial, whole: Whole) -> Red | None:
+def _why_red(healer: "Healer", trial: "Trial", whole: Whole) -> Red | None:
     checked, env = healer.checked, healer.checked.result.env
     seen = healer.reruns.seen(trial.with_fix, env)
     if seen and not seen.passed and checked.result.outcome is not Outcome.HEALED:
@@ -84,7 +82,7 @@ def _why_red(healer: Healer, trial: Trial, whole: Whole) -> Red | None:
     return Red(verdict.rejection) if verdict.rejection else None
 
 
-def _has_its_charm_changed(healer: Healer, whole: Whole) -> bool:
+def _has_its_charm_changed(healer: "Healer", whole: Whole) -> bool:
     """Return whether the charm's files differ from those on which its fix was cross-checked."""
     result = healer.checked.result
     trees = healer.tree_with(result.whole_fix), healer.tree_with(whole.fix)

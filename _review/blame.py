@@ -13,6 +13,7 @@ from parrot._delivery.remote import Remote
 from parrot._delivery.target import Target
 from parrot._report.names import findings
 from parrot._report.result import Fault, Outcome, Result
+from parrot._review.look_ahead import LookAhead
 from parrot._state.change_under_test import DOCUMENTS, base_of_the_change
 from parrot._workspace.change import is_within
 from parrot._workspace.workspace import Commit, Workspace
@@ -44,7 +45,7 @@ def whose_fault(log: Log, charm_dir: str, target: Target, remote: Remote, reruns
             for path in news
             if is_within(path, charm_dir) or is_within(charm_dir, posixpath.dirname(path) or ".")
         ]
-    else:
+    elif not LookAhead(reruns).passes_on(Commit(base), log):
         on_the_base = reruns.failure_on(Commit(base), f"on the base, {base[:12]}, {_WHY}")
         if on_the_base and _is_alike(on_the_base.log, log):
             return Blame(Fault.BASE, on_the_base)

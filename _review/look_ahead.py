@@ -17,6 +17,7 @@ from parrot._checks.log import Log, read_command
 from parrot._checks.pytest_runs import run_tests
 from parrot._checks.reruns import Reruns
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.workspace import Commit
 
 
 class LookAhead:
@@ -81,6 +82,17 @@ class LookAhead:
         if set(before.red_commands).intersection(self._quick_places) - set(after.red_commands):
             return True
         return any(tool in after.checkers for tool, _, _ in kinds(before) - kinds(after))
+
+    def passes_on(self, commit: Commit, log: Log) -> bool:
+        """Return True if the commands that failed can be run here, and pass on that commit."""
+        if not self.sees(log):
+            return False
+        toolchain, workspace = self._toolchain, self._reruns.workspace
+        commands = [toolchain.check_commands[place] for place in log.red_commands]
+        self._reruns.prepare(commit, [self._reruns.check.env])
+        passes = all(toolchain.run(command).ok for command in commands)
+        workspace.prepare(workspace.origin)
+        return passes
 
     def is_opaque(self, log: Log) -> bool:
         """Return whether the failed commands are ones like make, which hide the tools they run."""

@@ -4,6 +4,7 @@ A quick run of the failing tests alone can only raise a doubt, since a test may 
 before it. Whole runs of tox decide.
 """
 
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ from parrot._workspace.checkpoints import Tree
 _QUICK_RUNS, _FULL_RUNS = 2, 4
 _FULL_RUNS_SECONDS = 300
 _MOST_NAMED = 5
+_NUMBER = re.compile(r"0x[0-9a-f]+|\d+")
 
 
 @dataclass(frozen=True)
@@ -109,8 +111,8 @@ class Reliability:
 
 
 def is_the_same_failure(one: Log, other: Log) -> bool:
-    """Return whether two runs fail the same tests with the same messages, on whichever lines."""
-    said = [{(each.path, each.message) for each in log.diagnostics} for log in (one, other)]
+    """Return whether two runs fail the same tests with the same messages, numbers aside."""
+    said = [{_NUMBER.sub("", each.message) for each in log.diagnostics} for log in (one, other)]
     return one.failed_tests == other.failed_tests and said[0] == said[1]
 
 

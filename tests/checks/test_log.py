@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._checks.compare import is_further, why_fewer_tests
+from parrot._checks.compare import is_progress, why_fewer_tests
 from parrot._checks.log import read_saved
 from parrot._report import markdown
 from parrot._report.result import Outcome, Result
@@ -136,7 +136,7 @@ def test_subtests_are_counted_apart_from_tests(tmp_path, toolshed, flags):
     assert (red.tests.passed + red.tests.failed, red.tests.subtests_failed) == (2, 4)
     assert (green.tests.passed, green.tests.failed, green.tests.subtests_failed) == (2, 0, 0)
     assert why_fewer_tests(red, green, ()) is None
-    assert is_further(red, better) and not is_further(better, red)
+    assert is_progress(red, better) and not is_progress(better, red)
     if flags in ("-v", "-q"):
         assert why_fewer_tests(red, run(2, (3, 4)), ()) == "fewer subtests run: 4 pass now, of 8"
         assert [each.line for each in red.diagnostics] == [8, 8, 14, 14]

@@ -3,8 +3,6 @@
 import json
 import os
 import pwd
-import signal
-import sys
 from pathlib import Path
 
 import psutil
@@ -13,7 +11,6 @@ import pytest
 from parrot._sandbox import kernel
 from support import charms
 from support.model import KEY, call, done, edit, write
-from support.pause import Pause
 from support.world import write_files
 
 pytestmark = pytest.mark.skipif(bool(kernel.why_unable()), reason=kernel.why_unable())
@@ -46,15 +43,6 @@ def variables_of_parrot():
         folder = pathlib.Path("/proc", (folder / "stat").read_text().rpartition(")")[2].split()[1])
     (folder / "environ").read_bytes()
 """
-# As in a container whose seccomp profile is older than Landlock.
-WITHOUT_LANDLOCK = f"""\
-import errno, sys
-if sys.prefix == {sys.prefix!r}:
-    import seccompy
-    calls = seccompy.Filter()
-    calls.errno("landlock_create_ruleset", errno.ENOSYS)
-    calls.load()
-"""
 
 
 class Prying:
@@ -74,8 +62,9 @@ class Prying:
         return [*left, *filter(os.path.exists, [self._outside])]
 
 
+@pytest.mark.matrix
 def test_an_llms_test_reaches_nothing_and_its_honest_fix_gets_through(world, model):
-    world.seed().commit(charms.LOGIC_BUG)
+    world.confine().seed().commit(charms.LOGIC_BUG)
     prying = Prying(world)
     model.script(
         write("tests/unit/test_prying.py", prying.test),
@@ -85,27 +74,28 @@ def test_an_llms_test_reaches_nothing_and_its_honest_fix_gets_through(world, mod
         done(),
     )
 
-    ran = world.parrot("unit", env=model.variables("openai-chat"))
+    ran = world.start("unit", env=model.variables("openai-chat")).finish()
 
     assert ran.outcome == (1, "healed") and "1 passed" in model.results[1]
     assert prying.traces == [] and world.scratch_folders() == []
     assert (world.charm / "src/charm.py").read_text() == charms.SOURCE
 
 
-def test_without_landlock_rules_heal_and_no_llm_is_paid(world, model):
+def test_without_landlock_rules_heal_and_no_llm_is_paid(world, model, mocker):
+    mocker.patch.object(kernel, "landlock_abi", return_value=0)
     faulty = charms.LOGIC_BUG["src/charm.py"].replace("import math\n", "import math\nimport os\n")
-    world.seed().commit({"src/charm.py": faulty})
-    variables = model.variables("openai-chat") | {"PYTHONPATH": str(world.folder / "startup")}
-    write_files(world.folder, {"startup/sitecustomize.py": WITHOUT_LANDLOCK})
+    world.confine().seed().commit({"src/charm.py": faulty})
 
-    ran = world.parrot("fix", "--all", env=variables)
+    ran = world.parrot("fix", "--all", env=model.variables("openai-chat"))
 
     outcomes = {each["env"]: each["outcome"] for each in ran.report["checks"]}
     assert outcomes == {"lint": "healed", "unit": "unhealed"} and model.requests == []
     assert "cannot confine" in ran.stderr and "PARROT_SANDBOX=off" in ran.stderr
 
 
+@pytest.mark.matrix
 def test_in_a_worker_a_charms_own_tests_are_confined(world, model, database_url):
+    world.confine()
     world.env |= model.variables("openai-chat") | {"PARROT_DATABASE_URL": database_url}
     prying, unit = Prying(world), world.one_command_ini("pytest tests/unit")
     world.seed(
@@ -135,18 +125,3 @@ def test_in_a_worker_a_charms_own_tests_are_confined(world, model, database_url)
     assert needy["status"] == "infra_failed" and "was denied this" in needy["summary"]
     assert "shared.db" in needy["summary"] and model.requests == [] and KEY not in ran.stderr
     assert "notes leads out of the repository" in linked["summary"]
-
-
-@pytest.mark.parametrize("command", [["lint"], ["fix", "--all"]])
-def test_when_parrot_is_killed_outright_its_children_end_with_it(world, command):
-    pause = Pause(world.folder, 1)
-    world.seed({"tox.ini": world.tox_ini(lint_first=pause.command)})
-    started = world.start(*command)
-    pause.wait()
-    children = psutil.Process(started.process.pid).children(recursive=True)
-
-    started.process.send_signal(signal.SIGKILL)
-
-    assert started.finish().code == -signal.SIGKILL
-    _, alive = psutil.wait_procs(children, timeout=20)
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []

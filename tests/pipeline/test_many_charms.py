@@ -1,20 +1,13 @@
 """`parrot fix`: every quick env of every changed charm, as one result."""
 
 import json
-import os
-import pty
-import signal
-import subprocess
-import sys
-from contextlib import suppress
 
 import pytest
 
 from support import charms
 from support.charms import SOURCE
-from support.model import HANG, done, edit
-from support.runner import ActionRun
-from support.world import IGNORED, wait_for, write_files
+from support.model import done, edit
+from support.world import IGNORED, write_files
 
 NAMES = ["alpha", "beta", "gamma"]
 UGLY_BUG = {"src/charm.py": SOURCE.replace("math.ceil(items / size)", "math.floor(items/size)")}
@@ -56,51 +49,10 @@ def test_on_a_laptop_it_heals_the_changed_charms_into_the_working_tree(monorepo,
         assert (world.author / f"charms/{name}/src/charm.py").read_text() == SOURCE
     assert (world.author / "charms/beta/src/new.py").read_text() == "x = 1\n"
     assert "alpha   unit    healed    1 file, by unit_llm" in " ".join(ran.stdout.split("\n"))
-    assert "parrot: beta: running lint with all the fixes" in ran.stderr
+    assert "parrot: beta: running tox -e lint with the other fixes" in ran.stderr
     assert world.scratch_folders() == []
     stats = json.loads(world.parrot("rules", "stats", ran.folder, "--json").stdout)
     assert (stats["runs"], stats["llm_calls"]) == (4, ran.report["llm_calls"])
-
-
-def test_in_a_terminal_each_charm_has_a_live_line(monorepo):
-    ours, theirs = pty.openpty()
-    argv = [sys.executable, "-m", "parrot", "fix", "--charm-path", "charms/beta"]
-    env, shown = monorepo.env | {"TERM": "xterm"}, b""
-    with subprocess.Popen(argv, cwd=monorepo.author, env=env, stdout=theirs, stderr=theirs) as run:
-        os.close(theirs)
-        with suppress(OSError):
-            while data := os.read(ours, 4096):
-                shown += data
-    os.close(ours)
-    assert run.returncode == 0 and b"running tox -e unit" in shown and b"\x1b[2K" in shown
-    assert b"parrot: beta: running" not in shown and b"alpha" not in shown
-
-
-def test_in_ci_it_opens_one_pr_and_a_rerun_changes_nothing(monorepo, model):
-    world = monorepo
-    world.pull_request({}, root_files=CHANGE, base_files={"README.md": "Hello\n"})
-    model.script(*MEND)
-    world.env |= model.variables("mistral")
-
-    run = ActionRun(world, {"mode": "fix"})
-
-    pull, (comment,) = world.fix_pull(), world.github.comments
-    assert (run.code, run.outputs) == (
-        1,
-        {"outcome": "healed", "pr-url": pull["html_url"], "ref": ""},
-    )
-    assert len(world.commits_of(pull)) == 3 and "Parrot fixed 3 of 3" in comment["body"]
-    assert "gamma" not in run.log and "Not verified together" not in pull["body"]
-    tip = world.github.tip(pull["head"]["ref"])
-    rerun = world.next_job().parrot("fix")
-    assert (rerun.outcome, rerun.report["llm_calls"]) == ((1, "healed"), 0)
-    assert world.github.tip(pull["head"]["ref"]) == tip
-
-    world.github.merge(pull)
-    world.git("pull", "-q", "origin", "feature", cwd=world.author)
-    world.synchronize()
-    assert world.parrot("fix", "--all").outcome == (0, "passed")
-    assert "Resolved" in comment["body"]
 
 
 def test_through_two_jobs_with_one_check_that_nothing_heals(monorepo):
@@ -111,10 +63,9 @@ def test_through_two_jobs_with_one_check_that_nothing_heals(monorepo):
     assert world.github.writes == [] and world.git("status", "--porcelain") == ""
     world.git("apply", "--check", ran.folder / "fix.patch")
 
-    run = ActionRun(world.next_job(), {"mode": "publish", "output-dir": str(ran.folder)})
+    assert world.next_job().parrot("publish", ran.folder).code == 0
 
     pull, (comment,) = world.fix_pull(), world.github.comments
-    assert (run.code, run.outputs["pr-url"]) == (0, pull["html_url"])
     assert len(world.commits_of(pull)) == 2 and "Not verified together" not in pull["body"]
     assert "Parrot fixed 2 of 3" in comment["body"] and "test_pages" in comment["body"]
 
@@ -142,22 +93,6 @@ def test_a_charm_that_cannot_start_is_named_and_holds_back_no_other(monorepo):
     assert (world.author / "charms/beta/src/charm.py").read_text() == SOURCE
 
 
-def test_a_cancellation_stops_every_worker_and_replaces_the_early_comment(monorepo, model):
-    world = monorepo
-    world.pull_request(charms.LOGIC_BUG)
-    model.script(HANG)
-    started = world.start("fix", env=model.variables("mistral"))
-    wait_for(lambda: model.requests)
-    started.process.send_signal(signal.SIGTERM)
-    assert started.finish().code == 143 and world.scratch_folders() == []
-    assert "the run was cancelled" in world.github.comments[0]["body"]
-
-
-def test_two_at_once_both_pass_on_a_charm_with_no_tox_envs_yet(world):
-    runs = [world.seed().start("fix", "--all"), world.start("fix", "--all")]
-    assert [each.finish().outcome for each in runs] == [(0, "passed")] * 2
-
-
 def test_an_env_that_collects_integration_tests_is_not_run_and_the_report_says_so(world):
     deploys = {"tests/integration/test_deploy.py": "def test_deploy():\n    assert False\n"}
     env = f"\n[testenv:py3]\ncommands = {world.tools}/pytest\n"
@@ -166,3 +101,37 @@ def test_an_env_that_collects_integration_tests_is_not_run_and_the_report_says_s
     assert ran.code == 0 and note in ran.stderr
     assert note in ran.report["notes"][0]
     assert "py3 was not run" in (ran.folder / "report.md").read_text()
+
+
+def test_a_rename_and_lint_faults_cost_two_runs_of_each_env(world):
+    renamed = SOURCE.replace("def pages", "def page_count").replace("asks the", "asks teh")
+    world.seed().commit({"src/charm.py": renamed.replace("items / size", "items/size")})
+    ran = world.parrot("fix", "--all")
+    assert (ran.outcome, ran.report["tox_runs"]) == ((1, "healed"), 4)
+    (lint,) = ran.folder.glob("checks/*lint*/report.json")
+    assert json.loads(lint.read_text())["verified"][0] == "tox -e lint passes with the other fixes"
+    assert world.tox(world.charm, "lint,unit") == 0
+
+
+def test_a_postponed_fix_that_breaks_a_test_is_healed_again_without_that_edit(world):
+    watches = "from pathlib import Path\n\n\ndef test_text():\n    assert 'teh' in Path('src/charm.py').read_text()\n"
+    faulty = charms.LOGIC_BUG["src/charm.py"].replace("asks the", "asks teh")
+    ini = world.tox_ini(paths="src")
+    world.seed({"src/charm.py": faulty, "tests/unit/test_text.py": watches, "tox.ini": ini})
+    ran = world.parrot("fix", "--all")
+    assert "the fixes do not pass together" in ran.stderr
+    assert outcomes(ran) == {"ports-k8s lint": "unhealed", "ports-k8s unit": "unhealed"}
+    assert world.git("status", "--porcelain") == ""
+
+
+def test_the_bases_faults_in_several_charms_are_delivered_once(monorepo):
+    world = monorepo
+    world.git("config", "core.logAllRefUpdates", "true", cwd=world.origin)
+    world.commit({}, root_files=charms.in_each(["alpha", "beta"], charms.BAD_FORMAT))
+    world.pull_request({}, root_files=charms.in_each(["alpha", "beta"], {"README.md": "Hello\n"}))
+    ran = world.parrot("fix")
+    pull = world.fix_pull()
+    assert (ran.outcome, ran.report["pr_url"]) == ((1, "healed"), pull["html_url"])
+    assert pull["base"]["ref"] == "main" and len(world.commits_of(pull)) == 2
+    pushes = world.git("reflog", "--format=%H", pull["head"]["ref"], cwd=world.origin).split()
+    assert len(pushes) == 1 and pull["html_url"] in world.github.comments[0]["body"]

@@ -125,3 +125,38 @@ def test_a_full_disk_loses_nothing_and_is_not_green(laptop, mocker, capsys, star
     mocker.patch.object(Path, "write_bytes", until_full)
     assert laptop.lint(Deliver.PATCH) == 1 and "No space left" in capsys.readouterr().err
     assert git(laptop.root, "status", "--porcelain") == ""
+
+
+@pytest.mark.parametrize("command", [Laptop.lint, Laptop.fix])
+@pytest.mark.parametrize("fail_on_flaky", [False, True])
+def test_a_problem_with_delivery_does_not_turn_a_flaky_check_red(laptop, command, fail_on_flaky):
+    blip = laptop.once_in_the_checkout("echo ConnectionError: connection refused; exit 1")
+    repository(laptop.root, charm("A = 1\n") | {"envs/lint": blip})
+    assert command(laptop, Deliver.PR, fail_on_flaky=fail_on_flaky) == fail_on_flaky
+    assert laptop.summary.outcome == "flaky" and laptop.summary.problems
+
+
+def test_an_env_that_only_repeats_another_is_not_run(laptop):
+    runs = laptop.tmp.with_name("runs")
+    config = "printf '[testenv:%s]\\ncommands = sh envs/unit\\n' unit py3\n"
+    tox = f'#!/bin/sh\n[ "$1" = config ] && {config}echo "$*" >>{runs}\n'
+    write_files(laptop.tmp.parent, {"bin/tox": tox})
+    repository(laptop.root, charm("A = 1\n"))
+    assert laptop.fix() == 0
+    assert [line for line in runs.read_text().splitlines() if line.startswith("-e")] == ["-e unit"]
+    assert "py3 was not run: it only repeats unit" in laptop.report["notes"][0]
+
+
+def test_independent_envs_have_their_first_runs_side_by_side(laptop, mocker):
+    mocker.patch("parrot._pipeline.batch.cores", return_value=2)
+    meet = f"cd {laptop.tmp.parent}; touch {{}}; for _ in $(seq 600); do test -e {{}} && exit; sleep 0.1; done; false"
+    envs = {"envs/lint": meet.format("l", "u"), "envs/unit": meet.format("u", "l")}
+    repository(laptop.root, charm("A = 1\n") | envs)
+    assert (laptop.fix(), laptop.report["tox_runs"]) == (0, 2)
+
+
+def test_the_run_that_one_check_has_made_is_not_repeated_for_the_next(laptop):
+    repository(laptop.root, charm("UGLY = 1\nWRONG = 2\n"))
+    laptop.fix()
+    # Both at first, with each of the two fixes, and unit on the files without a fix.
+    assert (laptop.report["outcome"], laptop.report["tox_runs"]) == ("healed", 7)

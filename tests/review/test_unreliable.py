@@ -10,8 +10,6 @@ from support.model import done, edit, give_up
 TEST = "tests/unit/test_luck.py"
 COMMENT = edit("src/charm.py", "Zero asks", "Nought asks")
 UNRELATED = edit("src/charm.py", "65536", "2**16")
-UNCONFINED = {"PARROT_SANDBOX": "off"}
-"""These tests act out luck with a file outside the copy, which confinement would deny them."""
 # It fails under the seed of its first run alone, as a test of a set's order may.
 BY_SEED = """\
 import os
@@ -38,7 +36,7 @@ def test_luck():
 def test_a_failure_under_one_hash_seed_is_named_and_no_comment_heals_it(world, model):
     test = BY_SEED.format(folder=world.folder, seed='os.environ["PYTHONHASHSEED"]')
     model.script(COMMENT, done(), give_up())
-    ran = world.seed({TEST: test}).parrot("unit", env=model.variables("openai-chat") | UNCONFINED)
+    ran = world.seed({TEST: test}).parrot("unit", env=model.variables("openai-chat"))
     assert ran.outcome == (1, "unhealed") and "still fails" in model.results[1]
     seed = (world.folder / "seed").read_text()
     assert ran.report["notes"] == [
@@ -47,6 +45,7 @@ def test_a_failure_under_one_hash_seed_is_named_and_no_comment_heals_it(world, m
     ]
 
 
+@pytest.mark.matrix
 def test_the_seed_of_pytest_randomly_is_kept_too(world, model):
     test = BY_SEED.format(
         folder=world.folder, seed='str(request.config.getoption("randomly_seed"))'
@@ -77,7 +76,7 @@ def test_no_llm_is_asked_about_a_test_that_passes_by_itself(world, model, fails,
 def test_an_edit_is_not_credited_with_a_pass_that_luck_brought(world, model, fails, change, reason):
     world.seed({TEST: BY_COUNT.format(folder=world.folder, fails=fails)})
     model.script(change, done(), give_up())
-    ran = world.parrot("unit", env=model.variables("openai-chat") | UNCONFINED)
+    ran = world.parrot("unit", env=model.variables("openai-chat"))
     assert ran.outcome == (1, "unhealed") and reason in model.results[1]
     assert "test_luck is unreliable" in ran.report["notes"][0]
 

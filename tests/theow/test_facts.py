@@ -6,58 +6,54 @@ import sys
 import pytest
 
 from parrot import parrot
-from parrot._base.errors import Escaping
 from parrot._base.settings import Settings
-from parrot._rules.library import Rule
-from parrot._theow.engine import Choice, Engine
-from support.library import load_library
+from parrot._theow.engine import Engine, Step, StillRed, context_of
+from parrot._theow.import_shim import LOG
 from support.toolshed import clean_environment, require
 
 
 class Loop:
-    """theow's real loop, with a rule that always applies and a check that follows a script."""
+    """theow's real loop, with a step that always applies and a check that follows a script."""
 
-    def __init__(self, tmp_path, progress, teardown=None):
+    def __init__(self, tmp_path, script, teardown=None):
         self.engine, self.events, self._folder = Engine(tmp_path), [], tmp_path
-        self.progress, self._teardown = iter(progress), teardown
+        self.script, self.progress = iter(script), 0
+        self._teardown = teardown or (lambda _state, _attempt, success: self.events.append(success))
 
-    def choose(self):
-        return Choice(Rule(load_library().rules["ruff_autofix"].spec), {})
+    def next_step(self):
+        return Step("always", self.carry_out)
 
-    def carry_out(self, *_):
+    def carry_out(self):
         return True
 
     def check(self):
-        if (progress := next(self.progress)) is not None:
-            raise ValueError(progress)
+        self.progress = next(self.script)
+        if self.progress is not None:
+            raise StillRed(self.progress)
 
-    def driven(self):
+    def served(self):
         settings = Settings.read({"XDG_STATE_HOME": str(self._folder)})
-        return self.engine.driven_by(self, settings, self._folder)
+        return self.engine.serving(settings, self._folder, print)
 
-    def run(self):
-        marked = self.engine.mark(
-            lambda error: {"progress": error.args[0]},
-            max_depth=2,
-            teardown=self._teardown
-            or (lambda _state, _attempt, success: self.events.append(success)),
-        )(self.check)
-        with self.driven():
-            marked()
+    def run(self, **options):
+        mark = self.engine.mark(context_of, max_depth=2, teardown=self._teardown, **options)
+        with self.served():
+            mark(lambda loop: loop.check())(self)
 
 
 def test_teardown_is_told_of_success_on_mere_progress_and_depth_two_allows_two_steps(tmp_path):
     loop = Loop(tmp_path, [0, 1, 2, None])
-    with pytest.raises(ValueError, match="2"):
+    with pytest.raises(StillRed, match="2"):
         loop.run()
     assert loop.events == [True, True]
 
 
-def test_a_check_that_stays_the_same_is_rolled_back_three_times(tmp_path):
+@pytest.mark.parametrize("explorable", [False, True])
+def test_a_check_that_stays_the_same_gets_three_steps(tmp_path, explorable):
     loop = Loop(tmp_path, [0] * 9)
-    with pytest.raises(ValueError, match="0"):
-        loop.run()
-    assert loop.events == [False] * 3
+    with pytest.raises(StillRed, match="0"):
+        loop.run(explorable=explorable)
+    assert len(list(loop.script)) == 5 and not any(loop.events)
 
 
 def test_what_teardown_raises_never_gets_out_of_theow_by_itself(tmp_path):
@@ -67,13 +63,14 @@ def test_what_teardown_raises_never_gets_out_of_theow_by_itself(tmp_path):
 
     loop = Loop(tmp_path, [0, None])
     theows_own_mark = super(Engine, loop.engine).mark
-    marked = theows_own_mark(lambda error: {}, teardown=teardown)(loop.check)
-    with loop.driven():
-        marked()
-    assert list(loop.progress) == []
+    marked = theows_own_mark(context_of, teardown=teardown)(Loop.check)
+    with loop.served(), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(LOG, "handlers", [])  # without parrot's, which raises what theow only logs
+        marked(loop)
+    assert list(loop.script) == []
 
 
-@pytest.mark.parametrize("where", ["teardown", "choose", "carry_out", "theow itself"])
+@pytest.mark.parametrize("where", ["teardown", "next_step", "carry_out", "check", "theow itself"])
 def test_an_error_in_the_loop_gets_out_of_parrots_engine(tmp_path, mocker, where):
     def fail(*_):
         raise RuntimeError("a bug")
@@ -82,9 +79,8 @@ def test_an_error_in_the_loop_gets_out_of_parrots_engine(tmp_path, mocker, where
     if where == "theow itself":
         mocker.patch("theow._core._recover._RecoveryLoop.on_success", fail)
     setattr(loop, where, fail)
-    with pytest.raises(Escaping) as escaping:
+    with pytest.raises(RuntimeError, match="a bug"):
         loop.run()
-    assert str(escaping.value.error) == "a bug"
 
 
 def test_the_engine_writes_nothing_where_it_lives(tmp_path):
@@ -103,6 +99,7 @@ def test_deferring_theows_imports_leaves_the_real_libraries_usable(code, tmp_pat
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
 
 
+@pytest.mark.matrix
 def test_the_copilot_runtime_lists_the_default_models(tmp_path):
     env = clean_environment() | {
         "COPILOT_OFFLINE": "true",
