@@ -18,12 +18,12 @@ from parrot._checks.checker import Role
 from parrot._checks.checkers import CHECKERS
 from parrot._engine import parrot
 from parrot._gate import llm_commands
-from parrot._gate.paths import is_private, path_refusal
-from parrot._gate.site import Site, confine
+from parrot._gate.policy import is_private, path_refusal, resolve_within
+from parrot._gate.site import Site
 from parrot._juju.live_site import LiveSite
 from parrot._rules.registries import Permission
 from parrot._rules.scripts import extensions_in
-from parrot._workspace.fix import to_patch
+from parrot._workspace.change import to_patch
 
 _PAGE_CHARACTERS = 14_000
 _MAX_MATCHES = 100
@@ -195,7 +195,7 @@ def retry_test(site: Site) -> str:
 @parrot.tool(permission=Permission.NO_LLM)
 def write_file(site: Site, path: str, content: str) -> None:
     """Write any file in the charm. The gate still judges the result."""
-    target = confine(path, [site.path])
+    target = resolve_within(path, [site.path])
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_text(content, encoding="utf-8", errors="replace")
 

@@ -16,7 +16,7 @@ from parrot._llm.aider import Aider, Reply, edit_format, find_python
 from parrot._llm.aider_answers import words_of
 from parrot._llm.budget import Budget
 from parrot._llm.catalog import require_listed
-from parrot._llm.chat import ModelError, NoAnswer, Stop
+from parrot._llm.chat import LLMError, NoAnswer, Stop
 from parrot._state.notes import Notes
 from parrot._theow.engine import Done, Engine, GiveUp
 from parrot._workspace.checkpoints import Tree
@@ -116,7 +116,7 @@ class AiderAgent(Agent):
             transcript.ended("the LLM's answers held no edit that Aider could apply", self._words)
         except _RanOut as stop:
             transcript.ran_out(str(stop), self._words)
-        except ModelError as error:
+        except LLMError as error:
             self._failed.add(llm)
             transcript.failed(f"{llm} is not usable through Aider: {error}", self._words)
 
@@ -129,7 +129,7 @@ class AiderAgent(Agent):
                 self._settings.environ,
             )
         except ParrotError as error:
-            raise ModelError(str(error)) from None
+            raise LLMError(str(error)) from None
 
     def _rounds(self, aider: Aider, prompt: str, task: Task, site: Site, session: Session) -> None:
         """Ask Aider and correct it, until the session's end is raised: Done, GiveUp or an error."""
@@ -216,7 +216,7 @@ class AiderAgent(Agent):
         if reply.error.startswith("HTTP 404") or "valid model" in reply.error:
             asyncio.run(_require_listed(self.transcript.llm))
         if reply.error:
-            raise ModelError(reply.error)
+            raise LLMError(reply.error)
 
 
 async def _require_listed(llm: str) -> None:

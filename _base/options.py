@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from enum import StrEnum
-from pathlib import Path
 from typing import NamedTuple
 
 from parrot._base.errors import SetupError
@@ -66,22 +65,3 @@ class Signing(NamedTuple):
 
     signature: bool = False
     sign_off: bool = False
-
-
-class Options(NamedTuple):
-    """The options of the command line for one check."""
-
-    collection: Collection
-    charm_path: Path
-    deliver: Deliver
-    suite: str = ""
-    output_dir: Path | None = None
-    failed_log: Path | None = None
-    extra_index: tuple[Path, ...] = ()
-    fail_on_flaky: bool = False
-    destroy_model: bool = False
-    env: str = ""
-    """This names the tox env, or is empty for the collection's own."""
-    signing: Signing = Signing()
-    pytest_args: tuple[str, ...] = ()
-    """These arguments for an integration suite came after `--`."""

@@ -4,7 +4,7 @@ A green itest run and the action's green step read some of them with nothing ins
 module imports only the standard library.
 """
 
-import difflib  # noqa: I001
+import difflib
 import re
 import tomllib
 from collections.abc import Mapping
@@ -14,13 +14,6 @@ from typing import Any, NamedTuple, Self
 from parrot._base import options
 from parrot._base.console import say
 from parrot._base.errors import SetupError
-from parrot._base.options import Collection  # noqa: F401  MOVED
-from parrot._base.options import Deliver  # noqa: F401  MOVED
-from parrot._base.options import Options  # noqa: F401  MOVED
-from parrot._base.options import Signing  # noqa: F401  MOVED
-from parrot._base.options import env_name  # noqa: F401  MOVED
-from parrot._base.options import under_actions  # noqa: F401  MOVED
-from parrot._base.options import variant  # noqa: F401  MOVED
 
 PACKAGE = Path(__file__).resolve().parents[1]
 COPILOT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")

@@ -29,7 +29,7 @@ class Check:
     """A check whose result depends on files alone. `LiveCheck` adds a Juju model."""
 
     suite = ""
-    patience = 1800.0
+    default_timeout = 1800.0
     """The seconds that a rerun may take, unless the first run shows that it needs more."""
     needs_tests = False
     """Whether a run in which no test passed is red, whatever tox says."""
@@ -45,7 +45,7 @@ class Check:
         Raise SetupError if it is red because tox could not start the env.
         """
         finished, sandbox = self.run_in_checkout(echo=echo), self.tox.sandbox
-        while sandbox and not finished.ok and sandbox.lend_what_was_denied(finished.text):
+        while sandbox and not finished.ok and sandbox.allow_denied_files(finished.text):
             finished = self.run_in_checkout(echo=echo)
         if finished.ok:
             return finished

@@ -30,7 +30,11 @@ def why_fewer_tests(before: Log, after: Log, renamed: Container[str]) -> str | N
         subtests, passing = was.subtests_passed + was.subtests_failed, now.subtests_passed or 0
         if passing < subtests:
             return f"fewer subtests run: {passing} pass now, of {subtests}"
-    if was.complete and now.set_aside > was.set_aside and now.collected == was.collected:
+    if (
+        was.complete
+        and now.skipped_or_xfailed > was.skipped_or_xfailed
+        and now.collected == was.collected
+    ):
         return "more tests are skipped, deselected or expected to fail than before"
     lost = sorted(name for name in was.ran - now.ran if name.rpartition("::")[2] not in renamed)
     # Without -v, pytest does not name the tests that pass.

@@ -82,7 +82,7 @@ class Confinement:
         if envs := [env for env, run in unexpected.items() if not _ends_as(expected[env], run)]:
             # What the unconfined runs have installed, or written, may be enough for another try.
             if any(_UV_CANNOT_DOWNLOAD.search(unexpected[env].log.output) for env in envs):
-                confined.sandbox.lend_uv_cache()
+                confined.sandbox.copy_uv_cache()
             for env, run in self._unexpected_runs(confined, tree, envs, expected).items():
                 self._use(plain)
                 return self._difference(env, expected[env], run, confined)
@@ -99,7 +99,7 @@ class Confinement:
             runs = self._runs(confined, tree, envs)
             runs = {env: run for env, run in runs.items() if not _ends_as(expected.get(env), run)}
             output = "\n".join(run.log.output for run in runs.values())
-            if not confined.sandbox.lend_what_was_denied(output):
+            if not confined.sandbox.allow_denied_files(output):
                 return runs
             envs = list(runs)
 

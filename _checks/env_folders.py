@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from parrot._workspace.files import remove, remove_quickly
-from parrot._workspace.virtualenvs import copy_virtualenv, holds_a_copy_of_source, remove_leavings
+from parrot._workspace.virtualenvs import copy_virtualenv, holds_a_copy_of_source, remove_leftovers
 
 
 class EnvFolders:
@@ -22,7 +22,7 @@ class EnvFolders:
         self._since_ns = since_ns
         self._seen: set[str] = set()
 
-    def bring(self, name: str) -> None:
+    def copy_from_checkout(self, name: str) -> None:
         """Copy the checkout's env of that name, the first time that it is asked for."""
         if name in self._seen:
             return
@@ -39,11 +39,11 @@ class EnvFolders:
     def discard_all(self) -> None:
         remove_quickly(list(self.workdir.glob("*")))
 
-    def tidy(self) -> None:
+    def remove_run_output(self) -> None:
         """Remove what earlier runs wrote into the envs, and keep what was installed."""
         for folder in list(self.workdir.glob("*")):
             if _is_complete(folder) and not holds_a_copy_of_source(folder):
-                remove_leavings(folder, self._since_ns)
+                remove_leftovers(folder, self._since_ns)
             else:
                 remove(folder)
 

@@ -79,12 +79,12 @@ class Seeds:
     """The options of pytest-randomly and pytest-random-order, with their values."""
 
     @classmethod
-    def of_the_run(cls, charm_path: Path, env: str, output: str) -> Self:
+    def from_run(cls, charm_path: Path, env: str, output: str) -> Self:
         """Return the seeds of the run in this charm folder that printed the output."""
         options = {name: int(value) for name, value in _PYTEST_SEED.findall(output)}
         return cls(_hash_seed(charm_path, env), tuple(options.items()))
 
-    def drawn_anew(self) -> Self:
+    def randomized(self) -> Self:
         """Return new random values for the same seeds."""
 
         def draw() -> int:

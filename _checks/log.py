@@ -116,7 +116,7 @@ class Log:
         return self.tests.failed_ids if self.tests else frozenset()
 
     @property
-    def is_of_the_set_up(self) -> bool:
+    def is_setup_failure(self) -> bool:
         """Whether the run failed before any checker started, as when an install fails."""
         if self.tests or any(not BY_NAME[each.tool].lock for each in self.diagnostics):
             return False

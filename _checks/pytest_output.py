@@ -39,7 +39,7 @@ class Tally:
 
     passed: int = 0
     failed: int = 0
-    set_aside: int = 0
+    skipped_or_xfailed: int = 0
     """The number of tests that were skipped, deselected, xfailed or xpassed."""
     collected: int = 0
     subtests_passed: int | None = None
@@ -201,7 +201,9 @@ class PytestParser:
             failed=failed,
             subtests_passed=counts.get("subtests passed"),
             subtests_failed=counts["failed"] - failed,
-            set_aside=sum(counts[word] for word in ("skipped", "deselected", "xfailed", "xpassed")),
+            skipped_or_xfailed=sum(
+                counts[word] for word in ("skipped", "deselected", "xfailed", "xpassed")
+            ),
             collected=counts["collected"],
             complete=not self._stopped,
             ran=frozenset(self._ran),

@@ -50,7 +50,7 @@ class Toolchain:
         self._package_folders: list[Path] = []
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
         self._pool = ThreadPoolExecutor(2)
-        self._first_env = self._pool.submit(envs.bring, failing_env)
+        self._first_env = self._pool.submit(envs.copy_from_checkout, failing_env)
         if tox.sandbox:  # Parrot works on no file while confined code could swap it.
             self._first_env.result()
         self._shared = _Shared(self._pool.submit(self._first_config, tox))
@@ -59,7 +59,7 @@ class Toolchain:
 
     def _first_config(self, tox: Tox) -> tuple[Tox, process.Finished]:
         """Ask for the config, with a tox from uv's cache if that works."""
-        self._folders.bring(PROVISIONING_ENV)
+        self._folders.copy_from_checkout(PROVISIONING_ENV)
         cached = tox.offline()
         if cached != tox:
             answer = ask_for_config(cached)
@@ -121,8 +121,8 @@ class Toolchain:
             if reinstall:
                 self._folders.discard(name)
             else:
-                self._folders.bring(name)
-        self._folders.tidy()
+                self._folders.copy_from_checkout(name)
+        self._folders.remove_run_output()
         self._shared.installed.clear()
 
     def seeded_tox(self, seeds: Seeds) -> Tox:
@@ -192,7 +192,7 @@ class Toolchain:
     def create(self, env: ToxEnv) -> bool:
         """Put the env's folder and its `deps` in place. Return True if tox had to build it."""
         self._wait()
-        self._folders.bring(env.name)
+        self._folders.copy_from_checkout(env.name)
         is_new = not (env.folder / "bin").is_dir()
         if is_new:
             self.tox.install(env.name)

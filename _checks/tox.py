@@ -58,9 +58,9 @@ class Tox(NamedTuple):
         command = _tox_command(charm_path, environ)
         if not sandbox_folder:
             return cls(command, charm_path, process.without_credentials(environ))
-        from parrot._sandbox.sandbox import around_the_checkout
+        from parrot._sandbox.sandbox import worker_sandbox
 
-        sandbox = around_the_checkout(charm_path, sandbox_folder, environ)
+        sandbox = worker_sandbox(charm_path, sandbox_folder, environ)
         return cls(command, charm_path, sandbox.variables, sandbox=sandbox)
 
     def offline(self) -> Self:

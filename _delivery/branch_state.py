@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from parrot._base.console import say
-from parrot._base.settings import Signing
+from parrot._base.options import Signing
 from parrot._delivery import pages
 from parrot._delivery.comment import Comment, embedded_entries
 from parrot._delivery.feedback import Feedback, read_feedback

@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 
 from parrot._base.console import say
+from parrot._base.options import Collection, Deliver
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection, Deliver
 from parrot._delivery.branch_state import BranchState, HeadMoved
 from parrot._delivery.feedback import veto
 from parrot._delivery.fix_pull import (
@@ -30,8 +30,7 @@ from parrot._report import markdown
 from parrot._report.markup import Section
 from parrot._report.names import CheckName
 from parrot._report.result import Fault, Outcome, Result, main_url
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import to_patch
+from parrot._workspace.change import Fix, to_patch
 
 UNKNOWN_CHECK = CheckName(".", "unknown charm", "lint", "unknown check")
 """The comment's name for refused results that do not say which check they are for."""
@@ -101,7 +100,7 @@ class Delivery:
         text = self._redact(text)
         say(text)
         for result in results:
-            self._update(self._results[result.name.key].noting(text))
+            self._update(self._results[result.name.key].with_notes(text))
 
     def _apply_feedback(self) -> bool:
         """Mark the results that a person does not want, and return whether the PR is skipped.

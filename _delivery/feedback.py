@@ -1,13 +1,10 @@
 """What people have told parrot: by closing a fix PR, or in a comment that starts with /parrot."""
-# ruff: noqa: I001
 
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from parrot._delivery.forge import Forge, Json
-from parrot._delivery.pull_text import WITHDRAWN  # noqa: F401  MOVED
-from parrot._delivery.pull_text import offer_marker  # noqa: F401  MOVED
 from parrot._delivery.pull_text import Offer, standing_offer
 from parrot._report.names import digest, findings
 from parrot._report.result import Result

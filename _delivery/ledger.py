@@ -22,8 +22,7 @@ from parrot._report import markdown
 from parrot._report.markup import Section
 from parrot._report.names import CheckName, digest, findings
 from parrot._report.result import Fault, Outcome, Result
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import load_fix, tree_with
+from parrot._workspace.change import Fix, load_fix, tree_with
 
 _REFS = "refs/parrot/"
 _OWN_REF = re.compile(
@@ -83,10 +82,6 @@ class Entry:
     rules: Sequence[str] = ()
     """The rules that made the fix which the fix PR describes."""
     by_llm: bool = False
-
-    @property
-    def recollection(self) -> PriorAttempt:  # OLD NAME
-        return self.prior_attempt
 
     def as_json(self) -> str:
         data = asdict(self)

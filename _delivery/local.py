@@ -6,10 +6,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from parrot._base.signals import uninterrupted
-from parrot._workspace.change import Change, File, Fix
-from parrot._workspace.fix import merge
+from parrot._workspace.change import Change, File, Fix, merge
+from parrot._workspace.checkout import Start
 from parrot._workspace.repo import EXECUTABLE, FILE, Repo
-from parrot._workspace.start import Start
 
 
 class _Conflict(Exception):

@@ -14,8 +14,7 @@ from parrot._report.markdown import merge_this
 from parrot._report.markup import Section, bullets, plain_code
 from parrot._report.names import CheckName
 from parrot._report.result import Result
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import from_patch, to_patch
+from parrot._workspace.change import Fix, from_patch, to_patch
 
 _HOW_TO_ANSWER = (
     "<sub>Close this PR, and parrot will not offer the same fix again. With write access, comment "

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from parrot._base.process import Finished
 from parrot._base.text import one_line
@@ -177,9 +176,3 @@ def origin_url(repo: Repo) -> str:
 
 def _no_origin(repo: Repo) -> DeliveryError:
     return DeliveryError(f"{repo.root} has no remote called origin; add one")
-
-
-def local_target(*args: Any) -> Any:  # OLD NAME
-    from parrot._delivery.target import local_target
-
-    return local_target(*args)

@@ -20,8 +20,7 @@ from parrot._report.result import Learned
 from parrot._rules.library import RULE_FILE, Library, Rule
 from parrot._rules.schema import RuleError, RuleSpec, parse_rule
 from parrot._rules.vetting import covers
-from parrot._workspace.change import File
-from parrot._workspace.fix import tree_with
+from parrot._workspace.change import File, tree_with
 from parrot._workspace.repo import FILE, Repo
 
 _RACE_TRIES = 20

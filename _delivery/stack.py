@@ -11,13 +11,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from parrot._base.settings import Signing
+from parrot._base.options import Signing
 from parrot._delivery.forge import DeliveryError, Forge, Json
 from parrot._delivery.remote import Remote
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import applied, difference, rebased
-from parrot._workspace.identity import EMAIL, NAME, is_sealed, seal
-from parrot._workspace.repo import CommitText, GitError, Repo
+from parrot._workspace.change import Fix, applied, difference, rebased
+from parrot._workspace.repo import EMAIL, NAME, CommitText, GitError, Repo, is_sealed, seal
 
 _TRAILER = re.compile(r"(?m)^Parrot-(\w+): (.*)\n?")
 _MOST_COMMITS = 200

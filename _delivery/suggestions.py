@@ -14,8 +14,7 @@ from parrot._report import markdown, overview
 from parrot._report.markup import plain_code
 from parrot._report.names import digest
 from parrot._report.result import Result
-from parrot._workspace.change import Change, Fix
-from parrot._workspace.fix import applied, difference, rebased
+from parrot._workspace.change import Change, Fix, applied, difference, rebased
 
 _HUNK = re.compile(r"(?m)^@@ -\S+ \+(\d+)(?:,(\d+))? @@")
 _MOST_SUGGESTIONS = 50

@@ -14,9 +14,8 @@ from parrot._delivery.forge import DeliveryError, Json, head_repository
 from parrot._delivery.hosts import Host
 from parrot._delivery.remote import Remote, origin_url
 from parrot._report.names import digest
-from parrot._workspace.checkout import Checkout
+from parrot._workspace.checkout import Checkout, Start
 from parrot._workspace.repo import Repo, empty_repo
-from parrot._workspace.start import Start
 
 FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")

@@ -12,11 +12,10 @@ from parrot._base import process
 from parrot._base.errors import Refused
 from parrot._checks.checkers import LOCK_FILES
 from parrot._checks.commands import Command
+from parrot._checks.failure import places_in
 from parrot._checks.log import Log
-from parrot._checks.places import places_in
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.policy import Policy, is_private, matches_glob, path_refusal, resolve_within
-from parrot._gate.policy import resolve_within as confine  # noqa: F401  MOVED
 from parrot._python.hunks import lines_after_edit
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.checkpoints import Tree

@@ -79,7 +79,7 @@ class Builds:
             shutil.copyfile(new, old)
 
     def _get_ready_to_pack(self, fix: Fix) -> None:
-        self._workspace.hold_the_history()
+        self._workspace.pack_history()
         # An instance keeps a file that has gone from the source since its last build.
         since = between(self._last_packed, fix) if self._last_packed is not None else ()
         if any(change.after is None for change in since):

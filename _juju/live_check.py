@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 class LiveCheck(Check):
     """A check that runs one suite in the env `integration`."""
 
-    patience = 4 * 3600.0
+    default_timeout = 4 * 3600.0
     needs_tests = True  # An integration run gates a release.
     runner: SuiteRunner
     """Set while the check is open."""

@@ -86,9 +86,6 @@ class LLMError(ParrotError):
         self.is_transient = is_transient or status in (408, 429) or (status or 0) >= 500
 
 
-ModelError = LLMError  # MOVED
-
-
 class SessionError(LLMError):
     """This conversation cannot go on, but the LLM can be asked again in another."""
 

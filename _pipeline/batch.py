@@ -10,8 +10,7 @@ from parrot._base.options import Deliver, under_actions
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
 from parrot._delivery.forge import DeliveryError
-from parrot._delivery.remote import local_target
-from parrot._delivery.target import Target, read_target
+from parrot._delivery.target import Target, local_target, read_target
 from parrot._pipeline.checked import Checked
 from parrot._pipeline.processes import Progress, cores, in_processes
 from parrot._pipeline.request import OneCheck, Request

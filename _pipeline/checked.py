@@ -101,7 +101,7 @@ class Checked:
             log=tail(log.output, 4000),
             cause=failure.evidence.cause,
             evidence=failure.evidence.sections,
-            obstacle=Obstacle.SET_UP if log.is_of_the_set_up else Obstacle.NONE,
+            obstacle=Obstacle.SET_UP if log.is_setup_failure else Obstacle.NONE,
         )
 
     def give_up(self, error: Exception) -> None:
@@ -127,7 +127,7 @@ class Checked:
         """Put the notes and the count of runs, as they are now, into the result."""
         seconds = time.monotonic() - self.first.began
         self.result = replace(
-            self.result.noting(*self.notes.lines),
+            self.result.with_notes(*self.notes.lines),
             crash=self.notes.crash,
             tox_runs=self.first.check.runs,
             seconds=round(self.first_seconds if self.first.is_green else seconds, 2),

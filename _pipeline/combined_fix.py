@@ -69,7 +69,7 @@ class _CombinedFix:
             elif failure and result.outcome is Outcome.HEALED:
                 misfits[each.key] = failure.why
             elif failure and batch.takes(result) and failure.log.diagnostics:
-                each.result = result.leaving(failure.log)
+                each.result = result.with_remaining(failure.log)
             elif failure and result.is_green:
                 why = f"it breaks {result.name}"
                 misfits |= {other.key: why for other in self._of_other_charms_in(each)}
@@ -105,7 +105,9 @@ class _CombinedFix:
         earlier = self._checks[: self._checks.index(checked)]
         under = [e.result.whole_fix for e in self._taken_of(checked.label) if e in earlier]
         verified = [f"tox -e {checked.result.env} passes with the other fixes"]
-        result = replace(checked.result, outcome=Outcome.HEALED, verified=verified).leaving(Log())
+        result = replace(checked.result, outcome=Outcome.HEALED, verified=verified).with_remaining(
+            Log()
+        )
         if not was_taken:  # its own edits, if it has any, were not among those that passed
             result = replace(
                 result,
@@ -131,6 +133,6 @@ class _CombinedFix:
                 fallen.add(each.label)
                 note = f"This fix does not go with the others: {why}."
                 say(f"{each.label}: {note}")
-                each.result = replace(each.result, outcome=Outcome.PARTIAL, verified=()).noting(
+                each.result = replace(each.result, outcome=Outcome.PARTIAL, verified=()).with_notes(
                     note
                 )

@@ -158,5 +158,5 @@ def _apply(fix: Fix, check_edits: Fix, top: Checked, batch: Batch) -> bool:
     else:
         return True
     batch.notes.add(note)
-    top.result = top.result.noting(batch.notes.redact(note))
+    top.result = top.result.with_notes(batch.notes.redact(note))
     return not obstacle

@@ -91,9 +91,11 @@ class Healer:
     def _reruns(self) -> Reruns:
         checked, check = self.checked, self.checked.first.check
         output = checked.failure.log.output if checked.failure else ""
-        seeds = Seeds.of_the_run(check.charm.path, check.env, output)
+        seeds = Seeds.from_run(check.charm.path, check.env, output)
         # A rerun may take far longer than a first run that failed early, but not for ever.
-        timeout = self.settings.check_timeout or max(check.patience, 10 * checked.first_seconds)
+        timeout = self.settings.check_timeout or max(
+            check.default_timeout, 10 * checked.first_seconds
+        )
         return Reruns(
             check,
             self.workspace,
@@ -166,7 +168,7 @@ class Healer:
     @cached_property
     def reviewer(self) -> Reviewer:
         """The reviewer of fixes that are made on top of the prior ones."""
-        patience = max(_LEAST_EXPERIMENT_SECONDS, 5 * self.checked.first_seconds)
+        default_timeout = max(_LEAST_EXPERIMENT_SECONDS, 5 * self.checked.first_seconds)
         return Reviewer(
             self.workspace,
             self.sites,
@@ -174,7 +176,7 @@ class Healer:
             self.verifier,
             self.look_ahead,
             Reliability(self.reruns, self.notes),
-            Experiments(self.reruns, self.sites.policy, self.sites.change, patience),
+            Experiments(self.reruns, self.sites.policy, self.sites.change, default_timeout),
             self.notes,
             self.prior_fixes.tested,
         )

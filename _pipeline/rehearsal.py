@@ -33,5 +33,5 @@ def rehearsal(
 def starting_from(healer: Healer, failure: Failure) -> History:
     """Return the history of a failure of the origin, and give later runs that run's seeds."""
     charm_path, env = healer.workspace.charm_path, healer.reruns.check.env
-    healer.reruns.toolchain.seeds = Seeds.of_the_run(charm_path, env, failure.log.output)
+    healer.reruns.toolchain.seeds = Seeds.from_run(charm_path, env, failure.log.output)
     return History.starting_at(healer.workspace.origin, failure)

@@ -32,7 +32,7 @@ def with_the_ending(result: Result, ending: Ending, history: History) -> Result:
     moved = {e for e in logs[1].diagnostics if (e.path, e.code, e.message) in first}
     later = (each for log in logs[1:] for each in log.diagnostics if each not in moved)
     return replace(
-        result.leaving(ending.remaining),
+        result.with_remaining(ending.remaining),
         outcome=ending.outcome,
         fix=ending.fix,
         files=summarise(ending.fix),
@@ -93,7 +93,7 @@ def with_the_obstacle(result: Result, history: History, reviewer: Reviewer, agen
             failure = reviewer.look_ahead.with_hidden_failures(history.tree, history.failure)
             for remedy in remedies(sites.at(history.tree, failure)):
                 notes.add(remedy)
-    if faults or log.is_of_the_set_up:
+    if faults or log.is_setup_failure:
         reason = notes.redact(faults[0]) if faults else ""
         return replace(result, obstacle=Obstacle.SET_UP, obstacle_reason=reason)
     if agent.has_failed:

@@ -10,8 +10,8 @@ from dataclasses import asdict, replace
 
 from parrot._base.charm import slug
 from parrot._base.console import count
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._report.markup import (
     MAX_ITEMS,
     Section,

@@ -4,7 +4,6 @@ Parrot lists each file that it writes, with its size and checksum, in a hidden r
 someone has edited since no longer matches, and so is theirs. A green run uses this module, so it
 imports only the standard library.
 """
-# ruff: noqa: I001
 
 import json
 import os
@@ -19,8 +18,6 @@ from typing import Any, Self
 from parrot._base.console import say
 from parrot._base.errors import SetupError
 from parrot._base.text import one_line
-from parrot._report.workflow import append_to_workflow_file  # noqa: F401  MOVED
-from parrot._report.workflow import set_outputs  # noqa: F401  MOVED
 
 CHECKS_FOLDER = "checks"
 """The subfolder in which `parrot fix` has an output folder for each check."""

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from parrot._base.text import fenced
 from parrot._report.markup import block, code, fold
-from parrot._workspace.change import Fix
-from parrot._workspace.fix import side_by_side
+from parrot._workspace.change import Fix, combined
 from parrot._workspace.repo import Repo
 
 MAX_PATCH = 12_000
@@ -45,7 +44,7 @@ def as_one(repo: Repo, fixes: Sequence[Fix]) -> tuple[Fix, str]:
     """Merge the fixes in order. Also return a line for the page, if any had to be left out."""
     whole, remark = (), ""
     for fix in fixes:
-        both = side_by_side(repo, whole, fix)
+        both = combined(repo, whole, fix)
         if both is None:
             remark = "Where two fixes edit the same lines, this patch has only one of them."
         else:

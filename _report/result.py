@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from parrot._base.errors import Refused, SetupError
-from parrot._base.settings import Collection, env_name, variant
+from parrot._base.options import Collection, env_name, variant
 from parrot._checks.diagnostics import Diagnostic
 from parrot._report.names import CheckName
 from parrot._workspace.change import Fix, joined
@@ -283,11 +283,11 @@ class Result(
         unlisted = self.more_remaining if self.remaining else self.more_diagnostics
         return found[:most], len(found[most:]) + unlisted
 
-    def leaving(self, log: "Log") -> Self:
+    def with_remaining(self, log: "Log") -> Self:
         """Return a copy whose remaining diagnostics are those of the log."""
         return replace(self, remaining=log.diagnostics, more_remaining=log.unlisted)
 
-    def noting(self, *notes: str) -> Self:
+    def with_notes(self, *notes: str) -> Self:
         """Return a copy that also has these notes, each only once."""
         return replace(self, notes=list(dict.fromkeys([*self.notes, *notes])))
 
@@ -299,14 +299,14 @@ class Result(
         if on_base.outcome is Outcome.HEALED and not on_base.left_alone:
             return replace(linked, outcome=Outcome.HEALED, pr_url=on_base.pr_url)
         linked = replace(
-            linked.noting(*on_base.notes),
+            linked.with_notes(*on_base.notes),
             observations=on_base.observations,
             obstacle=on_base.obstacle,
             obstacle_reason=on_base.obstacle_reason,
         )
-        return linked.offering(on_base)
+        return linked._with_partial_fix_of(on_base)
 
-    def offering(self, on_base: "Result") -> Self:
+    def _with_partial_fix_of(self, on_base: "Result") -> Self:
         """Return a copy that offers the base's partial fix, which no fix PR would hold."""
         if self.fault is not Fault.BASE or on_base.outcome is not Outcome.PARTIAL:
             return self

@@ -92,9 +92,9 @@ class Head:
         folder.mkdir()
         workspace, tox, envs = self.original.copy_to(folder, reruns.workspace.scratch)
         workspace.prepare(commit, lender=reruns.workspace)
-        envs.bring(PROVISIONING_ENV)
-        envs.bring(reruns.check.env)
-        envs.tidy()
+        envs.copy_from_checkout(PROVISIONING_ENV)
+        envs.copy_from_checkout(reruns.check.env)
+        envs.remove_run_output()
         tox = tox._replace(command=reruns.toolchain.tox.command)
         finished = tox.run(reruns.check.env, timeout=reruns.timeout)
         if not finished.ok:

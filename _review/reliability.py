@@ -80,7 +80,7 @@ class Reliability:
     def _quick(self, tree: Tree, tests: Collection[str]) -> Iterator[Outcomes]:
         """Run only these tests a few times, each time with new seeds."""
         for _ in range(_QUICK_RUNS):
-            seeds = self.reruns.toolchain.seeds.drawn_anew()
+            seeds = self.reruns.toolchain.seeds.randomized()
             if ran := run_tests(self.reruns, tree, only=tests, seeds=seeds):
                 yield ran
 
@@ -89,7 +89,7 @@ class Reliability:
         reruns, deadline = self.reruns, time.monotonic() + _FULL_RUNS_SECONDS
         for _ in range(_FULL_RUNS):
             say(f"running tox -e {reruns.check.env}, to count how often it fails")
-            yield reruns.of_the_check(tree, seeds=seeds or reruns.toolchain.seeds.drawn_anew())
+            yield reruns.of_the_check(tree, seeds=seeds or reruns.toolchain.seeds.randomized())
             if time.monotonic() > deadline:
                 return
 

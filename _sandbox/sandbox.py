@@ -118,7 +118,7 @@ class Sandbox:
                 echo=echo,
             )
 
-    def lend_what_was_denied(self, output: str) -> bool:
+    def allow_denied_files(self, output: str) -> bool:
         """Allow the shared files that a log says were denied, and return whether any is new."""
         errors = "\n".join(permission_errors(output))
         denied = list(map(Path, _PATH.findall(errors)))
@@ -126,7 +126,7 @@ class Sandbox:
             denied.append(SEMAPHORES)
         return self._shared.add(denied)
 
-    def lend_uv_cache(self) -> None:
+    def copy_uv_cache(self) -> None:
         """Copy the user's uv cache into the home, for packages that cannot be downloaded."""
         if not shutil.which("uv"):
             return
@@ -171,7 +171,7 @@ def permission_errors(output: str) -> list[str]:
     return list(dict.fromkeys(one_line(line, 500) for line in _DENIAL.findall(output)))
 
 
-def around_the_checkout(charm_path: Path, folder: Path, environ: Mapping[str, str]) -> Sandbox:
+def worker_sandbox(charm_path: Path, folder: Path, environ: Mapping[str, str]) -> Sandbox:
     """Return the sandbox for a charm's first runs in a worker, which owns the checkout.
 
     A package index's login stays among the variables, since no unconfined run installs first.

@@ -335,7 +335,3 @@ def _git(
     if not finished.ok:
         raise ParrotError(f"{label} failed: {one_line(finished.text)}")
     return [os.fsdecode(item) for item in finished.stdout.rewound().read().split(b"\0") if item]
-
-
-def leftover_stash_advice(checkout: Checkout) -> None:  # MOVED: delete with its last caller
-    return None

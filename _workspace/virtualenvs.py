@@ -1,6 +1,6 @@
 """Copy a virtualenv so that it belongs to the private copy, and keep it as it was installed."""
 
-import csv  # noqa: I001
+import csv
 import functools
 import json
 import os
@@ -13,8 +13,6 @@ from pathlib import Path
 
 from parrot._base import process
 from parrot._workspace import files
-from parrot._workspace.files import remove  # noqa: F401  MOVED
-from parrot._workspace.files import remove_quickly  # noqa: F401  MOVED
 
 _RECORDED = ("bin", "etc", "include", "lib", "man", "share")
 """The files in these folders are listed in their package's RECORD."""
@@ -52,7 +50,7 @@ def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> N
             os.utime(path, ns=(modified, modified))
 
 
-def remove_leavings(virtualenv: Path, since_ns: int) -> None:
+def remove_leftovers(virtualenv: Path, since_ns: int) -> None:
     """Remove what commands have written into it since that moment, and keep what they installed."""
     for path in list(virtualenv.iterdir()):
         if path.name not in _PARTS:

@@ -30,7 +30,7 @@ from parrot._workspace.copier import Copier
 from parrot._workspace.files import BackedUpFolder, make_folder, remove, remove_quickly
 from parrot._workspace.repo import Repo, borrow_objects
 from parrot._workspace.surroundings import find_surroundings
-from parrot._workspace.virtualenvs import copy_virtualenv, remove_leavings
+from parrot._workspace.virtualenvs import copy_virtualenv, remove_leftovers
 
 _open_workspaces: weakref.WeakValueDictionary[Path, "Workspace"] = weakref.WeakValueDictionary()
 """Each of these, found by its scratch folder, may have a git process running."""
@@ -224,7 +224,7 @@ class Workspace:
         self._outside_the_charm.restore()
         for folder in self._virtualenvs:
             if (folder / "pyvenv.cfg").is_file() and not folder.is_symlink():
-                remove_leavings(folder, self.start.time_ns)
+                remove_leftovers(folder, self.start.time_ns)
             else:
                 remove(folder)
         if isinstance(version, Commit):
@@ -233,7 +233,7 @@ class Workspace:
             self.restore(version)
             self._stage(version)
 
-    def hold_the_history(self) -> None:
+    def pack_history(self) -> None:
         """Copy the borrowed objects in, so that git works in a container that sees only the copy.
 
         The next `prepare` undoes this.

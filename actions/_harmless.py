@@ -7,10 +7,9 @@ from itertools import count
 from parrot._gate.behaviour import oldest_python, why_not_harmless
 from parrot._gate.site import Site
 from parrot._gate.spelling import respelled_names
-from parrot._workspace.change import Change, File
+from parrot._workspace.change import Change, File, tree_with
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.edits import Edit, SplitChange, refused_edits
-from parrot._workspace.fix import tree_with
 
 _MOST_SPLITS_IN_A_FILE = 60
 

@@ -20,7 +20,7 @@ from parrot._python.references import (
 from parrot._python.renames import Comparison, package_of
 from parrot._python.source import Source
 from parrot._report.statements import old_name_is_left
-from parrot._workspace.fix import difference
+from parrot._workspace.change import difference
 from parrot.actions._editing import Only, edit_files, lines_to_edit, python_files
 
 _UNDEFINED = re.compile(

@@ -8,7 +8,7 @@ import pytest
 
 from parrot import Site
 from parrot._base.redact import Redactor
-from parrot._checks.envs import Envs
+from parrot._checks.env_folders import EnvFolders
 from parrot._checks.log import read_saved
 from parrot._checks.toolchain import Toolchain
 from parrot._checks.tox import Tox
@@ -50,7 +50,7 @@ def new_site(tmp_path, toolshed):
         workspace = copy_of(start_of(root), tmp_path / "scratch")
         workdir = workspace.charm_path / ".tox"
         tox = Tox((str(toolshed.bin("tox") / "tox"),), workspace.charm_path, os.environ, workdir)
-        envs = Envs(root / ".tox", workdir, workspace.moves, workspace.start.time_ns)
+        envs = EnvFolders(root / ".tox", workdir, workspace.moves, workspace.start.time_ns)
         toolchain = Toolchain(tox, envs, "lint", workspace.scratch)
         stack.callback(toolchain.close)
         (tmp_path / "lint.log").write_text(log)

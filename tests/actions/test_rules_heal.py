@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from parrot._base.settings import Collection
+from parrot._base.options import Collection
 from parrot._report.output import OutputFolder
 from parrot._report.result import Outcome, Result
 from support import charms

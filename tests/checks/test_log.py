@@ -100,7 +100,7 @@ def test_tests_are_counted_and_named(tmp_path, toolshed, flag):
         [toolshed.bin("tools") / "pytest", flag, "tests"], cwd=tmp_path, capture_output=True
     )
     tally = parsed(tmp_path, done.stdout).tests
-    assert (tally.collected, tally.passed, tally.failed, tally.set_aside) == (3, 1, 1, 1)
+    assert (tally.collected, tally.passed, tally.failed, tally.skipped_or_xfailed) == (3, 1, 1, 1)
     assert tally.ran == {"tests/test_a.py::TestA::test_two", "tests/test_a.py::test_ok"}
 
 

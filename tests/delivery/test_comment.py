@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
+from parrot._base.options import Deliver
 from parrot._base.redact import Redactor
-from parrot._base.settings import Deliver
 from parrot._delivery.branch_state import HeadMoved
 from parrot._delivery.comment import MARKER
 from parrot._delivery.delivery import Delivery

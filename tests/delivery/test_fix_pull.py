@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from parrot._base.settings import Signing
+from parrot._base.options import Signing
 from parrot._delivery.fix_pull import DoesNotFit
 from parrot._delivery.forge import DeliveryError
 from parrot._report.result import Fault

@@ -7,16 +7,15 @@ from dataclasses import replace
 
 import pytest
 
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._delivery.hosts import Host
 from parrot._delivery.ledger import entry_for
 from parrot._delivery.pages import comment_text, preview, pull_body
 from parrot._delivery.remote import Remote
 from parrot._report import markdown, statements
 from parrot._report.result import Outcome, Result
-from parrot._workspace.change import Change, File
-from parrot._workspace.fix import to_patch
+from parrot._workspace.change import Change, File, to_patch
 from parrot._workspace.repo import FILE, Repo
 from support.repos import git, repository
 

@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from parrot._base.settings import Collection, Settings
+from parrot._base.options import Collection
+from parrot._base.settings import Settings
 from parrot._delivery.rule_publishing import publish_rule
 from parrot._rules.library import Rule
 from parrot._rules.schema import parse_rule

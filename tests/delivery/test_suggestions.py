@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from parrot._base.settings import Deliver
+from parrot._base.options import Deliver
 from parrot._delivery.suggestions import NotSuggestible, suggestions_for
 from parrot._workspace.change import Change, File
 from support.deliveries import LINT

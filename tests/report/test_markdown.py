@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from parrot._base.options import Collection
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.ledger import entry_for
 from parrot._delivery.pages import comment_text, pull_body

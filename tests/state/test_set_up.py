@@ -28,7 +28,7 @@ RUN = "lint: commands[0]> uv run ruff check src\n{}\nlint: exit 1 (0.1 seconds) 
 )
 def test_a_failure_of_the_set_up(tmp_path, text, expected):
     (tmp_path / "log").write_text(text)
-    assert read_saved(tmp_path / "log", None, Redactor()).is_of_the_set_up is expected
+    assert read_saved(tmp_path / "log", None, Redactor()).is_setup_failure is expected
 
 
 def test_only_a_library_that_is_listed_absent_and_missed_is_unfetched_libraries(tmp_path):

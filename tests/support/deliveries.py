@@ -4,16 +4,15 @@ import os
 from contextlib import contextmanager
 from dataclasses import replace
 
+from parrot._base.options import Collection, Deliver, Signing
 from parrot._base.redact import Redactor
-from parrot._base.settings import Collection, Deliver, Signing
 from parrot._checks.diagnostics import Diagnostic
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.delivery import Delivery, tidy
 from parrot._delivery.target import read_target
 from parrot._report.result import Outcome, Result, summarise
-from parrot._workspace.change import Change, File
+from parrot._workspace.change import Change, File, applied
 from parrot._workspace.checkout import find_checkout
-from parrot._workspace.fix import applied
 from support.world import write_files
 
 FILES = {"a.py": "a=1\n", "b.py": "b=1\n"}

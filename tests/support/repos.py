@@ -3,8 +3,7 @@
 import os
 import subprocess
 
-from parrot._workspace.checkout import find_checkout
-from parrot._workspace.start import record_start
+from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.workspace import Workspace
 from support.world import write_files
 

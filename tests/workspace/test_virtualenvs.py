@@ -3,7 +3,7 @@
 import subprocess
 import time
 
-from parrot._checks.envs import Envs
+from parrot._checks.env_folders import EnvFolders
 from support.world import write_files
 
 PROJECT = {
@@ -23,8 +23,8 @@ def installed(tmp_path, *flags):
         ["pip", "install", "-p", ".tox/unit", *flags, "."],
     ):
         subprocess.run(["uv", "-q", *args], cwd=original, check=True)
-    envs = Envs(original / ".tox", copy / ".tox", {original: copy}, started)
-    envs.bring("unit")
+    envs = EnvFolders(original / ".tox", copy / ".tox", {original: copy}, started)
+    envs.copy_from_checkout("unit")
     return envs, copy
 
 
@@ -34,7 +34,7 @@ def test_its_programs_and_an_editable_install_lead_to_the_copy(tmp_path):
     assert not (env / "state").exists()
     folders = [".", "unit", "unit/bin", "unit/lib/new", next(env.glob("lib/*/site-packages"))]
     write_files(copy / ".tox", {f"{folder}/marker": "" for folder in folders})
-    envs.tidy()
+    envs.remove_run_output()
     assert not list(copy.rglob("marker")) and not (env / "lib/new").exists()
     assert subprocess.check_output([env / "bin/ports"], text=True) == f"{copy}/src/ports.py {env}\n"
 

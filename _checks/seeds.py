@@ -1,1 +1,0 @@
-from parrot._checks.failure import Seeds  # noqa: F401  MOVED

@@ -1,1 +1,0 @@
-from parrot._delivery.ledger import entry_for  # noqa: F401  MOVED

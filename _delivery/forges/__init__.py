@@ -1,1 +1,0 @@
-"""The REST APIs of GitHub and Gitea."""

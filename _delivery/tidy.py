@@ -1,1 +1,0 @@
-from parrot._delivery.delivery import tidy  # noqa: F401  MOVED

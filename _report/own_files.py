@@ -1,1 +1,0 @@
-from parrot._report.output import is_output  # noqa: F401  MOVED

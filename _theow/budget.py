@@ -1,1 +1,0 @@
-from parrot._llm.budget import Budget  # noqa: F401  MOVED
