@@ -4,17 +4,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from parrot._agents.agent import Agent
 from parrot._base.options import Deliver, under_actions
 from parrot._base.settings import Settings
 from parrot._checks.failure import Failure
 from parrot._delivery.rule_publishing import keep, publish_rule
 from parrot._delivery.target import Target
 from parrot._learning.explore import RuleDrafts
+from parrot._learning.replay import diff_of
 from parrot._report.output import OutputFolder
 from parrot._report.result import Attempt, Learned
 from parrot._rules.library import Library, Rule
+from parrot._state.history import History
 from parrot._state.notes import Notes
 from parrot._workspace.change import Fix
+from parrot._workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,23 @@ class Lesson:
     diff: str
     findings: Sequence[str]
     """What the LLM said of its fix."""
+
+
+def what_to_learn(
+    history: History, agent: Agent, explorations: Sequence[RuleDrafts], workspace: Workspace
+) -> Lesson | ProvenRule | None:
+    """Return the new rule that has healed a check, or else an LLM's fix that may hold one."""
+    past = history.before_llm()
+    if not past or past.tree == history.tree:
+        return None
+    for drafts in reversed(explorations):
+        if drafts.submitted and drafts.submitted.rule.name == history.attempts[-1].rule:
+            return ProvenRule.take_from(drafts)
+    if not agent.is_available():
+        return None
+    edits_before = workspace.fix(workspace.as_found, past.tree)
+    diff = diff_of(workspace, past.tree, history.tree)
+    return Lesson(edits_before, past.failure, diff, agent.transcript.findings)
 
 
 def promote(

@@ -55,11 +55,16 @@ class CharmHealing:
         """
         notes_before = [list(each.notes.lines) for each in checks]
         self._heal_in_turn(checks, may_postpone=True)
-        if all(self._confirm(each) for each in self._postponed):
+        is_confirmed = False
+        with checks[0].notes.catching():
+            is_confirmed = all(self._confirm(each) for each in self._postponed)
+        if is_confirmed:
             return
         say("the fixes do not pass together; healing each check with runs of its own")
         for checked, lines in zip(checks, notes_before, strict=True):
             checked.notes.lines[:] = lines
+            # This stands if the check's second healing ends in an error.
+            checked.result = replace(checked.result, outcome=Outcome.UNHEALED, verified=())
         self._prior, self._prior_on_the_base = PriorFixes(), PriorFixes()
         self._heal_in_turn(checks, may_postpone=False)
 
@@ -81,6 +86,7 @@ class CharmHealing:
             checked.result = replace(
                 checked.result, left_alone=memory.veto, guidance=memory.guidance_digest
             )
+            checked.notes.output.keep_patch(b"")
             return
         early_comment = self._early_comment(healer)
         early_comment.post_if_slow()
@@ -92,6 +98,7 @@ class CharmHealing:
             log = checked.failure.log
             if is_only_the_bases(log, blame.on_the_base.log, on_base, healer.reruns):
                 checked.result = replace(checked.result, fault=Fault.BASE)
+                checked.notes.output.keep_patch(b"")
                 return
             fault = Fault.BOTH
             memory = replace(memory, fixes=(*memory.fixes, *EarlierFix.of(on_base)))

@@ -107,6 +107,7 @@ class Checked:
     def give_up(self, error: Exception) -> None:
         """Record that the check could not be run or healed, which holds back no other."""
         self.notes.fail(f"{self.label} was not checked: {error}")
+        self.notes.output.keep_patch(b"")
         self.failure, self.is_set_up_wrongly = None, isinstance(error, SetupError)
         self.result = replace(
             _bare_result(self.first, self.target),

@@ -31,17 +31,23 @@ class ForgeDelivery:
         results = [each.result for each in checks]
         self._delivery = Delivery(branch_state, results, batch.request.deliver, batch.notes.redact)
 
-    def send(self, *, may_heal_again: bool) -> None:
-        """Send them. With `may_heal_again`, a fix that does not fit raises DoesNotFit instead."""
+    def send(self, *, may_heal_again: bool) -> str:
+        """Send them, and return what went wrong, if anything did.
+
+        With `may_heal_again`, a fix that does not fit raises DoesNotFit before anything is sent.
+        """
         try:
             self._delivery.send(self._verify, all_or_nothing=may_heal_again)
-        except ParrotError as error:
+        except DoesNotFit:
+            raise
+        except (ParrotError, OSError) as error:
             if not all(each.result.is_green for each in self._checks):
-                raise
+                return str(error)
             say(f"warning: could not tidy up after earlier runs: {error}")
         finally:
             for each, result in zip(self._checks, self._delivery.results, strict=True):
                 each.result = result
+        return ""
 
     def amend(self) -> None:
         """Add to the pages what has been learned since they were sent."""
@@ -83,7 +89,8 @@ def to_the_forge(batch: Batch, *, may_heal_again: bool) -> list[ForgeDelivery]:
         each.link_to_the_base()
     if branch_state:
         deliveries.append(ForgeDelivery(batch.checks, branch_state, batch))
-        deliveries[-1].send(may_heal_again=may_heal_again)
+        if problem := deliveries[-1].send(may_heal_again=may_heal_again):
+            batch.notes.fail(problem)
     return deliveries
 
 
@@ -91,14 +98,10 @@ def _to_the_base(batch: Batch, branch_state: BranchState, may_heal_again: bool) 
     checks = batch.on_the_base
     of_the_base = branch_state.for_the_base(branch_state.remote.fetch(checks[0].result.head))
     delivery = ForgeDelivery(checks, of_the_base, batch)
-    try:
-        delivery.send(may_heal_again=may_heal_again)
-    except DoesNotFit:
-        raise
-    except ParrotError as error:
-        for each in batch.checks:
-            if each.on_the_base:
-                each.notes.add(f"The fix for the base was not delivered: {error}")
+    problem = delivery.send(may_heal_again=may_heal_again)
+    for each in batch.checks:
+        if problem and each.on_the_base:
+            each.notes.add(f"The fix for the base was not delivered: {problem}")
     return delivery
 
 

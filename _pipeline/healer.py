@@ -24,8 +24,7 @@ from parrot._delivery.remote import Remote
 from parrot._gate import Policy
 from parrot._gate.charm_settings import require_effective_settings, require_known_envs
 from parrot._learning.explore import RuleDrafts, ask_for_rule
-from parrot._learning.learn import Lesson, ProvenRule, archive_rejected
-from parrot._learning.replay import diff_of
+from parrot._learning.learn import archive_rejected, what_to_learn
 from parrot._pipeline.checked import Checked
 from parrot._pipeline.request import Request
 from parrot._recovery import account
@@ -232,7 +231,10 @@ class Healer:
         if not history.success and (has_given_up or memory.has_been_asked):
             checked.result = replace(checked.result, gave_up_on=memory.question)
             checked.llm_has_given_up = True
-        checked.to_learn = self._to_learn(checked.result, history, llm.explorations)
+        if not self.explores or checked.result.outcome is not Outcome.HEALED:
+            checked.to_learn = None
+        elif agent.transcript.requests:  # or else an earlier run, or pass, made the fix
+            checked.to_learn = what_to_learn(history, agent, llm.explorations, self.workspace)
         rejected = archive_rejected(self.notes, llm.explorations, history.attempts)
         checked.result = replace(checked.result, learned=list(rejected))
         return history, ending
@@ -350,26 +352,10 @@ class Healer:
     def _in_the_charm(self, fix: Fix) -> Fix:
         return tuple(each for each in fix if is_within(each.path, self.checked.first.charm_dir))
 
-    def _to_learn(
-        self, result: Result, history: History, explorations: list[RuleDrafts]
-    ) -> Lesson | ProvenRule | None:
-        """Return the rule that healed the check, or else the LLM's fix that may hold one."""
-        past, transcript = history.before_llm(), self.agent.transcript
-        is_this_runs = past and past.tree != history.tree and transcript.requests
-        if not (past and is_this_runs and self.explores and result.outcome is Outcome.HEALED):
-            return None
-        for drafts in reversed(explorations):
-            if drafts.submitted and drafts.submitted.rule.name == history.attempts[-1].rule:
-                return ProvenRule.take_from(drafts)
-        if not self.agent.is_available():
-            return None
-        diff = self.notes.redact(diff_of(self.workspace, past.tree, history.tree))
-        edits_before = self.workspace.fix(self.workspace.as_found, past.tree)
-        return Lesson(edits_before, past.failure, diff, transcript.findings)
-
     def ask_for_the_rule_behind(self, diff: str, failure: Failure) -> RuleDrafts:
         """Ask an LLM for the general rule behind a fix, of a failure that the origin has."""
         say("asking whether this fix is a general rule")
         history = History.starting_at(self.workspace.origin, failure)
+        redacted = self.notes.redact(diff)
         with self._engine():
-            return ask_for_rule(self.agent, self._briefer(), self.reviewer, history, diff)
+            return ask_for_rule(self.agent, self._briefer(), self.reviewer, history, redacted)

@@ -41,7 +41,8 @@ def heal(request: Request, environ: Mapping[str, str], first: FirstRun | None = 
             if batch.target and batch.target.is_fix_branch:
                 raise ParrotError("this is parrot's own fix branch, which it does not heal")
             deliveries = _heal_and_deliver(batch)
-            _learn(batch, deliveries)
+            with batch.notes.catching():
+                _learn(batch, deliveries)
             # The checkout is written last, so that a cancelled run never changes it.
             if request.deliver is Deliver.LOCAL:
                 deliver.to_the_checkout(batch)
