@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from urllib.parse import quote
 
-from parrot._base import settings
 from parrot._base.console import say
+from parrot._base.options import Collection as Kind
 from parrot._delivery.branch_state import MOST_RACES, BranchState
 from parrot._delivery.forge import DeliveryError, Json
 from parrot._delivery.ledger import State
@@ -105,7 +105,7 @@ def _stacked(
         if stack.commit_of(key):
             continue
         # An LLM's integration test is not confined, and so could have forged its own report.
-        by_llm = result.needs_confinement or result.collection is settings.Collection.ITEST
+        by_llm = result.needs_confinement or result.collection is Kind.ITEST
         higher = stack.plus(FixCommit(key, markdown.title(result), by_llm=by_llm), result.fix)
         if not higher:
             return stack, {key: "it edits the same lines as another fix"}

@@ -113,7 +113,7 @@ class Checked:
             _bare_result(self.first, self.target),
             outcome=Outcome.UNHEALED,
             obstacle=Obstacle.SET_UP,
-            obstacle_reason=self.notes.problem,
+            obstacle_reason=self.notes.problems[-1],
         )
 
     def link_to_the_base(self) -> None:

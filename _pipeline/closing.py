@@ -51,7 +51,7 @@ def report(batch: Batch) -> Summary:
     set_outputs(outcome, main_url(batch.results))
     all_notes = [notes, *(each.notes for each in batch.checks)]
     crashes = [each.crash for each in all_notes if each.crash]
-    errors = [each.problem for each in all_notes if each.problem]
+    errors = [problem for each in all_notes for problem in each.problems]
     say("\n".join(dict.fromkeys(errors)))
     problems = list(dict.fromkeys([*errors, *crashes]))
     for problem in problems:

@@ -84,7 +84,7 @@ class _CombinedFix:
             return result.has_a_fix_for_the_head and (has_company or relies_on_a_misfit)
         if result.is_green:
             return bool(self._of_other_charms_in(checked))
-        if result.left_alone or result.fault is Fault.BASE or checked.notes.problem:
+        if result.left_alone or result.fault is Fault.BASE or checked.notes.problems:
             return False
         later = self._checks[self._checks.index(checked) + 1 :]
         has_later_fixes = any(e in later and e.result.fix for e in self._taken_of(checked.label))

@@ -12,7 +12,6 @@ from contextlib import ExitStack
 from functools import partial
 
 from parrot._base.console import say
-from parrot._base.errors import ParrotError
 from parrot._base.options import Deliver
 from parrot._delivery.fix_pull import DoesNotFit
 from parrot._pipeline import deliver
@@ -37,9 +36,10 @@ def heal(request: Request, environ: Mapping[str, str], first: FirstRun | None = 
     """
     with ExitStack() as stack:
         batch = run_the_checks(request, dict(environ), first, stack)
+        if batch.target and batch.target.is_fix_branch:
+            batch.notes.fail("this is parrot's own fix branch, which it does not heal")
+            return report(batch)
         with batch.notes.catching(), deliver.early_comments_replaced(batch):
-            if batch.target and batch.target.is_fix_branch:
-                raise ParrotError("this is parrot's own fix branch, which it does not heal")
             deliveries = _heal_and_deliver(batch)
             with batch.notes.catching():
                 _learn(batch, deliveries)

@@ -15,8 +15,8 @@ class Notes:
     def __init__(self, output: OutputFolder, redact: Redactor) -> None:
         self.output, self.redact = output, redact
         self.lines: list[str] = []
-        self.problem = ""
-        """The error that cut healing or delivery short."""
+        self.problems: list[str] = []
+        """The errors that cut healing or delivery short."""
         self.crash = ""
         """What was raised, if parrot met a bug of its own."""
 
@@ -29,9 +29,10 @@ class Notes:
 
     def fail(self, problem: str) -> None:
         """Keep a problem for the report, and for the last lines of the run."""
-        self.problem = self.redact(problem)
-        if not any(self.problem in line for line in self.lines):
-            self.lines.append(self.problem)
+        problem = self.redact(problem)
+        self.problems.append(problem)
+        if not any(problem in line for line in self.lines):
+            self.lines.append(problem)
 
     @contextmanager
     def catching(self) -> Iterator[None]:

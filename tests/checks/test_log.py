@@ -182,6 +182,6 @@ def test_failures_beyond_those_that_are_kept_are_counted(tmp_path, has_a_summary
         lines += (f"FAILED tests/test_a.py::test_a[{number}] - assert 0" for number in range(601))
     (tmp_path / "log").write_text("\n".join([*lines, "=== 601 failed in 1.00s ==="]))
     log = read_saved(tmp_path / "log", None, Redactor())
-    result = Result(Outcome.PARTIAL, Collection.UNIT, "ports").leaving(log)
+    result = Result(Outcome.PARTIAL, Collection.UNIT, "ports").with_remaining(log)
     assert result.failing(5)[1] == 596
     assert "and 586 more" in markdown.comment(result, b"", Redactor())

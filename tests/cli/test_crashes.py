@@ -69,7 +69,8 @@ def test_a_bug_in_an_llms_tool_or_in_learning_is_reported_too(world, model, func
     world.seed(charms.UNFIXABLE | {"tox.ini": world.one_command_ini("ruff check src")})
     model.script(edit("src/charm.py", "total /", "items /"), done())
     with bug_in(function):
-        ran = world.parrot("lint", env=model.variables("openai-chat"), crashes=True)
+        variables = model.variables("openai-chat") | {"THEOW_EXPLORE": "1"}
+        ran = world.parrot("lint", env=variables, crashes=True)
     assert_is_reported(ran, function, outcome)
 
 
