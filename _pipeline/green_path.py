@@ -3,7 +3,8 @@
 Everything that this imports at the top is in the standard library, or imports only that.
 """
 
-import json
+import importlib
+import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,6 +15,8 @@ from parrot._pipeline.first_run import FirstRun, first_run
 from parrot._pipeline.request import OneCheck, Request
 from parrot._workspace.checkout import Start
 
+_OUTPUT_MODULE = "parrot._report.output"
+_START_SECONDS = 0.02
 _EMPTY_LISTS = (
     *("rules", "diagnostics", "remaining", "files", "flags", "verified", "left_out", "attempts"),
     *("observations", "notes", "live_commands", "learned", "models", "changed_expectations"),
@@ -31,6 +34,8 @@ def run(request: Request, environ: Mapping[str, str], start: Start | None = None
     """
     if not isinstance(request.checks, OneCheck):
         return _heal(request, environ)
+    if request.output_dir:  # what writes the report is loaded while tox runs
+        threading.Timer(_START_SECONDS, importlib.import_module, [_OUTPUT_MODULE]).start()
     with first_run(request.checks, environ, start) as first:
         if not first.is_green:
             return _heal(request, environ, first)
@@ -51,6 +56,8 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
     Loading `Result` and the Markdown renderer would double what parrot adds to a green job. A test
     holds these fields to `Result`'s.
     """
+    import json
+
     from parrot._report.output import OutputFolder
 
     check = first.check
