@@ -25,7 +25,7 @@ class ForgeDelivery:
     """Sends the results of some checks, all for one branch, to the forge."""
 
     def __init__(self, checks: Sequence[Checked], branch_state: BranchState, batch: Batch) -> None:
-        self._checks, self._branch_state, self._batch = checks, branch_state, batch
+        self._checks, self._batch = checks, batch
         for each in checks:
             each.bring_up_to_date()
         results = [each.result for each in checks]
