@@ -42,14 +42,15 @@ class Confinement:
         is_live = reruns.check.collection is Collection.ITEST
         self._is_wanted = kernel.is_wanted(environ) and not is_live
 
-    def begin(self, tree: Tree, known: Mapping[str, Log]) -> str:
+    def begin(self, tree: Tree, known: Mapping[str, Log], envs: Sequence[str] = ()) -> str:
         """Confine all later runs, or return why that cannot be done.
 
-        The quick envs run on the tree, which must hold no LLM's edit. `known` has the logs of
-        those that are known to fail on it unconfined. Afterwards the copy holds that tree.
+        The envs, by default all the quick ones, run on the tree, which must hold no LLM's edit.
+        `known` has the logs of those that fail on it unconfined. The copy is left with the tree.
         """
         if self._is_wanted and not self._obstacle and not self._toolchain.tox.sandbox:
-            if reason := kernel.why_unable() or self._try_out(tree, known):
+            if reason := kernel.why_unable() or self._try_out(tree, known, envs):
+                self._reruns.known.clear()  # which may hold runs that failed only when confined
                 self._obstacle = f"{reason}. {kernel.HOW_TO_DO_WITHOUT}"
             self._reruns.workspace.prepare(tree)
         return self._obstacle
@@ -66,11 +67,11 @@ class Confinement:
         sandbox = self._reruns.check.tox.sandbox
         return sandbox.denials(log.output) if sandbox else []
 
-    def _try_out(self, tree: Tree, known: Mapping[str, Log]) -> str:
+    def _try_out(self, tree: Tree, known: Mapping[str, Log], envs: Sequence[str]) -> str:
         """Leave the toolchain confined if every env fares as it does without. Else say how not."""
         toolchain, check = self._toolchain, self._reruns.check
         quick, _ = sort_envs(toolchain.envs, self._cross_check)
-        envs = list(dict.fromkeys([check.env, *(env.name for env in quick)]))
+        envs = envs or list(dict.fromkeys([check.env, *(env.name for env in quick)]))
         self._reruns.prepare(tree, envs)
         plain, confined = toolchain.tox, self._confined_tox()
         assert confined.sandbox

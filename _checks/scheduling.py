@@ -148,6 +148,8 @@ def _must_run_alone(env: ToxEnv) -> bool:
 def _resources(env: ToxEnv) -> set[str]:
     """Return names for the files and folders that an env writes and another may write too."""
     resources = {str(env.folder)}
+    if _runs_tests(env):
+        resources.add("the ports and files that tests use")
     if _uses_coverage(env):
         resources.add("coverage files")
     if env.settings.get("package", "skip") != "skip":

@@ -21,7 +21,7 @@ from parrot._delivery.hosts import Host
 from parrot._delivery.rule_publishing import files_of, keep, save
 from parrot._learning.explore import RuleDrafts
 from parrot._learning.learn import archive_rejected
-from parrot._pipeline.healer import Healer
+from parrot._pipeline.check_healer import CheckHealer
 from parrot._pipeline.rehearsal import QUICK, rehearsal, starting_from
 from parrot._pipeline.request import OneCheck
 from parrot._runner import parrot
@@ -137,7 +137,7 @@ def _checked_out(fix: _Fix) -> Iterator[tuple[Path, dict[str, str]]]:
         yield copy.charm_path, copy.variables(os.environ)
 
 
-def _ask_for_a_rule(healer: Healer, fix: _Fix, failure: Failure) -> RuleDrafts:
+def _ask_for_a_rule(healer: CheckHealer, fix: _Fix, failure: Failure) -> RuleDrafts:
     """Return the drafts of an LLM's session that has proven a rule, or raise why it has not."""
     notes, rules = healer.notes, healer.rules
     starting_from(healer, failure)
@@ -161,7 +161,7 @@ def _message_and_diff(fix: _Fix) -> str:
     return f"{one_line(fix.repo.commit_text(fix.sha).message, 1000)}\n\n{diff}"
 
 
-def _leave_for_review(healer: Healer, fix: _Fix, drafts: RuleDrafts, as_json: bool) -> None:
+def _leave_for_review(healer: CheckHealer, fix: _Fix, drafts: RuleDrafts, as_json: bool) -> None:
     """Save the proven rule in PARROT_HOME, uncommitted, and show what it does."""
     replayed = drafts.replayed
     assert replayed

@@ -26,7 +26,7 @@ from parrot._cli.shared_options import (
 )
 from parrot._cli.tables import print_json, print_table
 from parrot._learning.replay import replay
-from parrot._pipeline.healer import Healer
+from parrot._pipeline.check_healer import CheckHealer
 from parrot._pipeline.rehearsal import QUICK, rehearsal, starting_from
 from parrot._pipeline.request import OneCheck
 from parrot._rules.library import Library, Rule
@@ -180,7 +180,7 @@ def _test_on_a_charm(
     raise ParrotError(f"tox -e {','.join(ran)} passes, so there is no failure to try a rule on")
 
 
-def _failing_history(healer: Healer, log: Path | None) -> History | None:
+def _failing_history(healer: CheckHealer, log: Path | None) -> History | None:
     """Return the history that starts at the check's failure, or None if the check passes."""
     check, redact, origin = healer.reruns.check, healer.notes.redact, healer.workspace.origin
     if log:
@@ -192,7 +192,7 @@ def _failing_history(healer: Healer, log: Path | None) -> History | None:
     return starting_from(healer, healer.look_ahead.with_hidden_failures(origin, failure))
 
 
-def _row_for_a_charm(healer: Healer, history: History, rule: Rule) -> dict[str, Any]:
+def _row_for_a_charm(healer: CheckHealer, history: History, rule: Rule) -> dict[str, Any]:
     captures, why_not = _match(rule, healer.rules.facts(history.failure))
     row = {"name": rule.name, "matches": not why_not, "captures": captures}
     if why_not:

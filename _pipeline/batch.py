@@ -11,7 +11,7 @@ from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.target import Target, local_target, read_target
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.processes import Progress, cores, in_processes
 from parrot._pipeline.request import OneCheck, Request
 from parrot._report.output import OutputFolder
@@ -37,7 +37,7 @@ class Batch:
         """The notes on the run as a whole. A single check has these as its own."""
         self.target = self._find_the_target() if start else None
         """The branch and commit that the fixes are for, if a forge is involved."""
-        self.checks: list[Checked] = []
+        self.checks: list[CheckState] = []
         self.fix: Fix = ()
         """The fixes for all the checks, as one."""
         self.not_run: list[str] = []
@@ -77,7 +77,7 @@ class Batch:
         return [each.result for each in self.checks]
 
     @property
-    def on_the_base(self) -> list[Checked]:
+    def on_the_base(self) -> list[CheckState]:
         """The checks that were healed on the base branch, which has their fault."""
         return [each.on_the_base for each in self.checks if each.on_the_base]
 
@@ -93,18 +93,18 @@ class Batch:
         return is_partial or result.has_a_fix_for_the_head
 
     @property
-    def taken(self) -> list[Checked]:
+    def taken(self) -> list[CheckState]:
         """The checks whose fixes are part of the whole."""
         return [each for each in self.checks if self.takes(each.result)]
 
     @property
-    def top_fixes(self) -> list[Checked]:
+    def last_fix_of_each_charm(self) -> list[CheckState]:
         """The last check of each charm whose fix is taken. Its fix holds the earlier ones."""
         return [of_a_charm[-1] for of_a_charm in by_charm(self.taken)]
 
     def for_each_charm[R](
-        self, work: Callable[[list[Checked]], R], checks: Iterable[Checked]
-    ) -> list[tuple[list[Checked], R | ParrotError]]:
+        self, work: Callable[[list[CheckState]], R], checks: Iterable[CheckState]
+    ) -> list[tuple[list[CheckState], R | ParrotError]]:
         """Do the work on each charm's checks, and return them with its answer or its error.
 
         Several charms get a process each. What the work changes in the checks is kept.
@@ -123,14 +123,16 @@ class Batch:
         return [(each, _taken_over(each, a)) for each, a in zip(charms, answers, strict=True)]
 
 
-def by_charm(checks: Iterable[Checked]) -> list[list[Checked]]:
-    charms: dict[str, list[Checked]] = {}
+def by_charm(checks: Iterable[CheckState]) -> list[list[CheckState]]:
+    charms: dict[str, list[CheckState]] = {}
     for each in checks:
         charms.setdefault(each.label, []).append(each)
     return list(charms.values())
 
 
-def _answer_of[R](work: Callable[[list[Checked]], R], checks: list[Checked]) -> R | ParrotError:
+def _answer_of[R](
+    work: Callable[[list[CheckState]], R], checks: list[CheckState]
+) -> R | ParrotError:
     try:
         return work(checks)
     except SetupError:
@@ -140,7 +142,7 @@ def _answer_of[R](work: Callable[[list[Checked]], R], checks: list[Checked]) -> 
 
 
 def _in_this_process[R](
-    work: Callable[[list[Checked]], R], checks: list[Checked], progress: Progress
+    work: Callable[[list[CheckState]], R], checks: list[CheckState], progress: Progress
 ) -> R | ParrotError:
     try:
         with progress.hearing(checks[0].label):
@@ -150,7 +152,7 @@ def _in_this_process[R](
 
 
 def _taken_over[R](
-    checks: Sequence[Checked], answer: tuple[R, list[Checked]] | ParrotError
+    checks: Sequence[CheckState], answer: tuple[R, list[CheckState]] | ParrotError
 ) -> R | ParrotError:
     """Copy what another process has made of the checks into this one's."""
     if isinstance(answer, ParrotError):

@@ -8,7 +8,7 @@ from typing import Any
 from parrot._base.console import count, inert, say
 from parrot._base.text import one_line
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.processes import is_a_terminal
 from parrot._report import explain, markdown, overview, patches
 from parrot._report.markup import prose, titled
@@ -21,8 +21,9 @@ _STYLES = {Outcome.HEALED: "green", Outcome.PARTIAL: "yellow", Outcome.UNHEALED:
 
 
 def save(batch: Batch) -> str:
-    """Write each check's report and the batch's own, and return the latter's report.md."""
+    """Write the whole fix and all the reports, and return the batch's report.md."""
     output, redact, sections = batch.notes.output, batch.notes.redact, {}
+    output.keep_patch(to_patch(batch.repo, batch.fix) if batch.fix else b"")
     for each in batch.checks:
         each.save()
         patch = each.notes.output.read_patch()
@@ -48,10 +49,10 @@ def save(batch: Batch) -> str:
     return page
 
 
-def _row(checked: Checked) -> dict[str, str]:
+def _row(state: CheckState) -> dict[str, str]:
     names = ("charm", "charm_path", "collection", "env", "outcome")
-    row = {name: getattr(checked.result, name) for name in names}
-    return row | {"folder": checked.notes.output.path.name}
+    row = {name: getattr(state.result, name) for name in names}
+    return row | {"folder": state.notes.output.path.name}
 
 
 def _cost(batch: Batch) -> dict[str, Any]:
@@ -103,7 +104,7 @@ def announce(batch: Batch, page: str) -> None:
     say(f"{count(cost['tox_runs'], 'tox run')}, {llms}, {cost['seconds']:.0f} s")
 
 
-def _print_the_table(checks: Sequence[Checked]) -> None:
+def _print_the_table(checks: Sequence[CheckState]) -> None:
     # rich is loaded only here, since a single check has no use for it.
     from rich import box
     from rich.console import Console

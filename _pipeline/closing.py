@@ -10,12 +10,11 @@ from parrot._base.errors import ParrotHealed
 from parrot._base.options import Deliver
 from parrot._pipeline import batch_report
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._report import explain
 from parrot._report.output import BASE_FOLDER
 from parrot._report.result import Fault, Outcome, Result, main_url, overall
 from parrot._report.workflow import set_outputs
-from parrot._workspace.change import to_patch
 from parrot._workspace.repo import Repo
 
 
@@ -63,8 +62,6 @@ def report(batch: Batch) -> Summary:
 
 def _save_and_announce(batch: Batch) -> None:
     output = batch.notes.output
-    if batch.fix and not batch.is_one_check:
-        output.keep_patch(to_patch(batch.repo, batch.fix))
     for each in batch.checks:
         # A patch for a head applies there, whatever has become of the checkout.
         if each.result.files and not (each.result.is_applied or each.result.head):
@@ -128,7 +125,7 @@ def _next_steps(batch: Batch) -> Iterator[str]:
 
 def _after_applying(batch: Batch) -> Iterator[str]:
     """Say which charms have their fixes, and where those of the others are."""
-    tops = batch.top_fixes
+    tops = batch.last_fix_of_each_charm
     applied = [each.label for each in tops if each.result.is_applied]
     if applied:
         which = f" for {', '.join(applied)}" if len(applied) < len(tops) else ""
@@ -157,8 +154,8 @@ def _applies(folder: Path, batch: Batch) -> bool:
     return checkout.maybe("apply", "--check", "--whitespace=nowarn", patch) is not None
 
 
-def _for_the_base(checked: Checked, batch: Batch) -> Iterator[str]:
-    result, patch = checked.result, checked.notes.output.path / BASE_FOLDER / "fix.patch"
+def _for_the_base(state: CheckState, batch: Batch) -> Iterator[str]:
+    result, patch = state.result, state.notes.output.path / BASE_FOLDER / "fix.patch"
     fault = "the fault" if batch.is_one_check else f"the fault of {result.name}"
     there = f"{fault} is on {result.base_branch}"
     if result.base_pr_url:

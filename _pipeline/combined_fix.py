@@ -6,7 +6,7 @@ from parrot._base.console import say
 from parrot._base.options import Deliver
 from parrot._checks.log import Log
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.verification import Whole, red_with
 from parrot._report.result import Fault, Outcome
 from parrot._report.statements import verified_together
@@ -30,19 +30,19 @@ class _CombinedFix:
         """Leave out each fix that does not go with the others, and those that are built on it."""
         batch = self._batch
         while True:
-            batch.fix, misfits = self._side_by_side()
+            batch.fix, misfits = self._merged_fix()
             misfits = misfits or self._verify_the_whole()
             if not misfits:
                 return
             self._leave_out(misfits)
             if batch.request.deliver is Deliver.LOCAL:  # where the edits are still of use
-                batch.fix = self._side_by_side()[0]
+                batch.fix = self._merged_fix()[0]
                 return
 
-    def _side_by_side(self) -> tuple[Fix, dict[str, str]]:
+    def _merged_fix(self) -> tuple[Fix, dict[str, str]]:
         """Return the charms' fixes as one and, by key, why any of them conflicts with the rest."""
         fix: Fix = ()
-        for top in self._batch.top_fixes:
+        for top in self._batch.last_fix_of_each_charm:
             own = top.result.whole_fix
             both = combined(self._batch.repo, fix, own) if fix else own
             if both is None:
@@ -51,7 +51,7 @@ class _CombinedFix:
             fix = both
         return fix, {}
 
-    def _taken_of(self, label: str) -> list[Checked]:
+    def _taken_of(self, label: str) -> list[CheckState]:
         return [each for each in self._batch.taken if each.label == label]
 
     def _verify_the_whole(self) -> dict[str, str]:
@@ -60,7 +60,7 @@ class _CombinedFix:
         doubtful = [each for each in self._checks if self._is_in_doubt(each)]
         if not doubtful:
             return {}
-        by_llm = any(each.result.needs_confinement for each in batch.taken)
+        by_llm = any(each.edits_need_confinement for each in batch.taken)
         red, misfits = red_with(Whole(batch.fix, by_llm), doubtful, batch), {}
         for each in doubtful:
             result, failure = each.result, red.get(each.key)
@@ -75,37 +75,37 @@ class _CombinedFix:
                 misfits |= {other.key: why for other in self._of_other_charms_in(each)}
         return misfits
 
-    def _is_in_doubt(self, checked: Checked) -> bool:
+    def _is_in_doubt(self, state: CheckState) -> bool:
         """Return whether the whole has edits that the check's own healing has not seen."""
-        result = checked.result
+        result = state.result
         if result.outcome is Outcome.HEALED:
-            relies_on_a_misfit = self._has_left_one_out and not result.fix
-            has_company = len(self._batch.top_fixes) > 1
-            return result.has_a_fix_for_the_head and (has_company or relies_on_a_misfit)
+            # It may have passed only together with a fix that has been left out since.
+            has_company = len(self._batch.last_fix_of_each_charm) > 1
+            return result.has_a_fix_for_the_head and (has_company or self._has_left_one_out)
         if result.is_green:
-            return bool(self._of_other_charms_in(checked))
-        if result.left_alone or result.fault is Fault.BASE or checked.notes.problems:
+            return bool(self._of_other_charms_in(state))
+        if result.left_alone or result.fault is Fault.BASE or state.notes.problems:
             return False
-        later = self._checks[self._checks.index(checked) + 1 :]
-        has_later_fixes = any(e in later and e.result.fix for e in self._taken_of(checked.label))
-        return has_later_fixes or bool(self._of_other_charms_in(checked))
+        later = self._checks[self._checks.index(state) + 1 :]
+        has_later_fixes = any(e in later and e.result.fix for e in self._taken_of(state.label))
+        return has_later_fixes or bool(self._of_other_charms_in(state))
 
-    def _of_other_charms_in(self, checked: Checked) -> list[Checked]:
+    def _of_other_charms_in(self, state: CheckState) -> list[CheckState]:
         """Return the checks of other charms, such as one inside it, that edit this one's folder."""
-        folder = checked.result.charm_path
+        folder = state.result.charm_path
         return [
             each
             for each in self._batch.taken
-            if each.label != checked.label
+            if each.label != state.label
             and any(is_within(change.path, folder) for change in each.result.fix)
         ]
 
-    def _mark_as_healed_by_the_others(self, checked: Checked) -> None:
-        was_taken = self._batch.takes(checked.result)
-        earlier = self._checks[: self._checks.index(checked)]
-        under = [e.result.whole_fix for e in self._taken_of(checked.label) if e in earlier]
-        verified = [f"tox -e {checked.result.env} passes with the other fixes"]
-        result = replace(checked.result, outcome=Outcome.HEALED, verified=verified).with_remaining(
+    def _mark_as_healed_by_the_others(self, state: CheckState) -> None:
+        was_taken = self._batch.takes(state.result)
+        earlier = self._checks[: self._checks.index(state)]
+        under = [e.result.whole_fix for e in self._taken_of(state.label) if e in earlier]
+        verified = [f"tox -e {state.result.env} passes with the other fixes"]
+        result = replace(state.result, outcome=Outcome.HEALED, verified=verified).with_remaining(
             Log()
         )
         if not was_taken:  # its own edits, if it has any, were not among those that passed
@@ -119,8 +119,8 @@ class _CombinedFix:
                 gave_up_on="",
                 patch_is_private=False,
             )
-            checked.notes.output.keep_patch(to_patch(self._batch.repo, result.whole_fix))
-        checked.result = result
+            state.notes.output.keep_patch(to_patch(self._batch.repo, result.whole_fix))
+        state.result = result
 
     def _leave_out(self, misfits: dict[str, str]) -> None:
         self._has_left_one_out = True

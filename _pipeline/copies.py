@@ -11,7 +11,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.options import Collection, under_actions
 from parrot._checks.reruns import Reruns
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.request import OneCheck
 from parrot._report.output import is_output
 from parrot._report.result import Fault, Outcome
@@ -21,11 +21,11 @@ from parrot._workspace.copier import MAX_INPUT_BYTES, MAX_INPUT_FILES
 from parrot._workspace.workspace import Workspace
 
 if TYPE_CHECKING:
-    from parrot._pipeline.healer import Healer
+    from parrot._pipeline.check_healer import CheckHealer
 
 
 @contextmanager
-def copy_for(checks: Sequence[Checked], batch: Batch) -> Iterator[PrivateCopy]:
+def copy_for(checks: Sequence[CheckState], batch: Batch) -> Iterator[PrivateCopy]:
     """Open a copy for these checks of one charm. Raises ParrotError if there can be none."""
     first, asked = checks[0].first, batch.request.checks
     if isinstance(first.obstacle, ParrotError | OSError):
@@ -47,17 +47,19 @@ def copy_for(checks: Sequence[Checked], batch: Batch) -> Iterator[PrivateCopy]:
         yield copy
 
 
-def healer_for(checked: Checked, copy: PrivateCopy, batch: Batch) -> "Healer":
+def healer_for(state: CheckState, copy: PrivateCopy, batch: Batch) -> "CheckHealer":
     """Return the healer of a check in its open copy."""
-    from parrot._pipeline.healer import Healer  # which loads the engine; see `pipeline.py`
+    from parrot._pipeline.check_healer import (
+        CheckHealer,  # which loads the engine; see `pipeline.py`
+    )
 
-    return Healer(checked, copy, batch.request, batch.environ)
+    return CheckHealer(state, copy, batch.request, batch.environ)
 
 
-def require_the_faulty_files(checked: Checked, workspace: Workspace) -> None:
+def require_the_faulty_files(state: CheckState, workspace: Workspace) -> None:
     """Raise ParrotError if the copy lacks a file that the failure names, and so would pass."""
-    assert checked.failure
-    charm_path, found = checked.first.check.charm.path, checked.failure.log.diagnostics
+    assert state.failure
+    charm_path, found = state.first.check.charm.path, state.failure.log.diagnostics
     faulty = {Path(os.path.normpath(charm_path / each.path)) for each in found}
     missing = sorted(map(str, faulty.intersection(workspace.left_out_as_new)))
     if missing:
@@ -67,21 +69,21 @@ def require_the_faulty_files(checked: Checked, workspace: Workspace) -> None:
         )
 
 
-def later_saves(checked: Checked, reruns: Reruns, batch: Batch) -> tuple[str, ...]:
+def later_saves(state: CheckState, reruns: Reruns, batch: Batch) -> tuple[str, ...]:
     """Return the files that have changed in the checkout, if the copy passes with no fix.
 
     The first run may have seen them in a later state than the copy holds, and failed for that.
     """
-    result, workspace = checked.result, reruns.workspace
+    result, workspace = state.result, reruns.workspace
     is_unexplained = result.outcome is Outcome.UNHEALED and result.fault is not Fault.BASE
-    if not checked.first_seconds or not (result.is_green or is_unexplained):
+    if not state.first_seconds or not (result.is_green or is_unexplained):
         return ()
     changed = set(workspace.changed_since_start)
     if result.collection is not Collection.ITEST:
-        changed.update(written_since(checked.start, batch.environ))
+        changed.update(written_since(state.start, batch.environ))
     elif under_actions(batch.environ):  # a suite packs there, and nobody else saves on a runner
         return ()
-    root = checked.start.checkout.root
+    root = state.start.checkout.root
     saves = sorted(p for p in changed if not p.endswith(".charm") and not is_output(root / p))
     if result.is_green:
         return tuple(saves)

@@ -14,7 +14,7 @@ from parrot._delivery.local import apply_to_checkout, merged_paths, why_not_here
 from parrot._delivery.pending_comment import PendingComment
 from parrot._delivery.stack import Stack
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.verification import Whole, red_with
 from parrot._report.patches import as_one
 from parrot._report.result import Result
@@ -24,8 +24,12 @@ from parrot._workspace.change import Fix, applied, between, difference
 class ForgeDelivery:
     """Sends the results of some checks, all for one branch, to the forge."""
 
-    def __init__(self, checks: Sequence[Checked], branch_state: BranchState, batch: Batch) -> None:
+    def __init__(
+        self, checks: Sequence[CheckState], branch_state: BranchState, batch: Batch
+    ) -> None:
         self._checks, self._batch = checks, batch
+        self._passed_on = ""
+        """The fix branch's tree on which the checks last passed."""
         for each in checks:
             each.bring_up_to_date()
         results = [each.result for each in checks]
@@ -60,21 +64,27 @@ class ForgeDelivery:
     def _verify(self, stack: Stack, results: Sequence[Result]) -> dict[str, str]:
         """Run the checks on the very tree that would be pushed, unless they have passed on it."""
         batch, keys = self._batch, {result.name.key for result in results}
-        is_the_batchs_own = self._checks is batch.checks and stack.fix == batch.fix
-        if is_the_batchs_own or stack.tree == results[-1].verified_tree:
+        is_the_batchs_own = not self._checks[0].is_of_the_base and stack.fix == batch.fix
+        if is_the_batchs_own or stack.tree in (results[-1].verified_tree, self._passed_on):
             return {}
-        checks = [each for each in self._checks if each.key in keys and _may_differ(each, stack)]
-        whole = Whole(stack.fix, stack.has_llm_code, stack.without(keys).fix)
-        return {key: red.why for key, red in red_with(whole, checks, batch).items()}
+        checks = [e for e in self._checks if e.key in keys and self._needs_a_run(e.result, stack)]
+        whole = Whole(
+            stack.fix,
+            stack.has_llm_code,
+            is_on_the_fix_branch=True,
+            of_other_jobs=stack.without(keys).fix,
+        )
+        red = red_with(whole, checks, batch)
+        if not red:
+            self._passed_on = stack.tree
+        return {key: each.why for key, each in red.items()}
 
-
-def _may_differ(checked: Checked, stack: Stack) -> bool:
-    """Return False for a suite that would deploy the very build that it has passed with."""
-    result = checked.result
-    if result.collection is not Collection.ITEST:
-        return True
-    tested = applied(stack.repo, result.whole_fix, stack.head)
-    return bool(difference(stack.repo, tested, stack.tree, result.charm_path))
+    def _needs_a_run(self, result: Result, stack: Stack) -> bool:
+        """Return False for a suite that would deploy the very build that it has passed with."""
+        if result.collection is not Collection.ITEST:
+            return True
+        tested = self._passed_on or applied(stack.repo, result.whole_fix, stack.head)
+        return bool(difference(stack.repo, tested, stack.tree, result.charm_path))
 
 
 def to_the_forge(batch: Batch, *, may_heal_again: bool) -> list[ForgeDelivery]:
@@ -126,7 +136,7 @@ def early_comments_replaced(batch: Batch) -> Iterator[None]:
 
 def to_the_checkout(batch: Batch) -> None:
     """Apply the fixes. A charm gets all of its fix or none, whatever becomes of the others'."""
-    tops = [each for each in batch.top_fixes if each.edits]
+    tops = [each for each in batch.last_fix_of_each_charm if each.edits]
     if not tops:
         return
     # The fixes of a charm and of one inside it can edit the same file.
@@ -141,7 +151,7 @@ def to_the_checkout(batch: Batch) -> None:
                 each.result = replace(each.result, is_applied=is_applied)
 
 
-def _apply(fix: Fix, check_edits: Fix, top: Checked, batch: Batch) -> bool:
+def _apply(fix: Fix, check_edits: Fix, top: CheckState, batch: Batch) -> bool:
     """Write one charm's fix, less what a check has made of it there, and return whether it did."""
     root, obstacle = top.start.checkout.root, why_not_here(top.start, fix)
     rest = between(check_edits, fix) if check_edits else ()

@@ -7,7 +7,7 @@ from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._learning.learn import Lesson, ProvenRule, archive_rejected, promote
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import copy_for, healer_for
 from parrot._recovery.account import with_the_cost
 from parrot._runner import parrot
@@ -26,38 +26,40 @@ def learn(batch: Batch) -> None:
             _promote(each, each.to_learn, batch)
 
 
-def _distil(batch: Batch, checks: list[Checked]) -> None:
+def _distil(batch: Batch, checks: list[CheckState]) -> None:
     """Go back to where the LLM began with each check, and ask it for the rule behind its fix."""
     with copy_for(checks, batch) as copy:
-        for checked in checks:
-            lesson = checked.to_learn
+        for state in checks:
+            lesson = state.to_learn
             assert isinstance(lesson, Lesson)
-            healer = healer_for(checked, copy, batch)
+            healer = healer_for(state, copy, batch)
             # The files that it began with may hold an LLM's fix for another check.
-            healer.stand_on(PriorFixes(by_llm=True))
-            copy.workspace.build_on(lesson.edits_before)
+            assert state.failure
+            if not healer.confinement.allows_llm_code(copy.workspace.as_found, state.failure.log):
+                continue
+            healer.prior_fixes = PriorFixes(copy.workspace.build_on(lesson.edits_before))
             healer.agent.transcript.findings += lesson.findings
             try:
                 drafts = healer.ask_for_the_rule_behind(lesson.diff, lesson.failure)
             except (ParrotError, OSError) as error:
-                checked.notes.add(f"Learning failed: {error}")
+                state.notes.add(f"Learning failed: {error}")
                 continue
             finally:
-                checked.result = with_the_cost(checked.result, healer.agent)
-            checked.to_learn = ProvenRule.take_from(drafts) or lesson
+                state.result = with_the_cost(state.result, healer.agent)
+            state.to_learn = ProvenRule.take_from(drafts) or lesson
             if not drafts.is_proven:
                 say("no rule was learned from this fix")
-            learned = [*checked.result.learned, *archive_rejected(checked.notes, [drafts])]
-            checked.result = replace(checked.result, learned=learned)
+            learned = [*state.result.learned, *archive_rejected(state.notes, [drafts])]
+            state.result = replace(state.result, learned=learned)
 
 
-def _promote(checked: Checked, proven: ProvenRule, batch: Batch) -> None:
+def _promote(state: CheckState, proven: ProvenRule, batch: Batch) -> None:
     settings, library = parrot.settings(batch.environ), parrot.library(batch.environ)
     try:
         learned = promote(
-            proven, batch.request.deliver, checked.target, checked.notes.output, settings, library
+            proven, batch.request.deliver, state.target, state.notes.output, settings, library
         )
     except (ParrotError, OSError) as error:
-        checked.notes.add(f"Learning failed: {error}")
+        state.notes.add(f"Learning failed: {error}")
         return
-    checked.result = replace(checked.result, learned=[learned, *checked.result.learned])
+    state.result = replace(state.result, learned=[learned, *state.result.learned])

@@ -14,9 +14,9 @@ from functools import partial
 from parrot._base.console import say
 from parrot._base.options import Deliver
 from parrot._delivery.fix_pull import DoesNotFit
-from parrot._pipeline import deliver
+from parrot._pipeline import batch_report, deliver
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.closing import Summary, report
 from parrot._pipeline.combined_fix import combine
 from parrot._pipeline.copies import copy_for
@@ -62,6 +62,8 @@ def _heal_and_deliver(batch: Batch) -> list[deliver.ForgeDelivery]:
         if checks:
             continue
         combine(batch)
+        if not batch.is_one_check:  # so that a cancellation during delivery loses nothing
+            batch_report.save(batch)
         try:
             return deliver.to_the_forge(batch, may_heal_again=number < _MOST_PASSES)
         except DoesNotFit as why:
@@ -70,19 +72,19 @@ def _heal_and_deliver(batch: Batch) -> list[deliver.ForgeDelivery]:
     raise AssertionError("the last pass always delivers")
 
 
-def _heal_each_charm(checks: Sequence[Checked], batch: Batch, after_a_race: bool) -> None:
+def _heal_each_charm(checks: Sequence[CheckState], batch: Batch, after_a_race: bool) -> None:
     red = [each for each in checks if each.failure]
     for of_a_charm, error in batch.for_each_charm(partial(_heal_a_charm, batch, after_a_race), red):
         if error:
-            for checked in of_a_charm:
-                checked.give_up(error)
+            for state in of_a_charm:
+                state.give_up(error)
 
 
-def _heal_a_charm(batch: Batch, after_a_race: bool, checks: list[Checked]) -> None:
+def _heal_a_charm(batch: Batch, after_a_race: bool, checks: list[CheckState]) -> None:
     with checks[0].notes.catching(), copy_for(checks, batch) as copy:
-        from parrot._pipeline.charm_healing import CharmHealing
+        from parrot._pipeline.charm_healer import CharmHealer
 
-        CharmHealing(batch, copy, after_a_race).heal(checks)
+        CharmHealer(batch, copy, after_a_race).heal(checks)
 
 
 def _learn(batch: Batch, deliveries: Sequence[deliver.ForgeDelivery]) -> None:

@@ -7,10 +7,10 @@ from pathlib import Path
 from parrot._base.options import Collection, Deliver
 from parrot._checks.failure import Failure, Seeds
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_healer import CheckHealer
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import copy_for, healer_for
 from parrot._pipeline.first_run import before_the_run
-from parrot._pipeline.healer import Healer
 from parrot._pipeline.request import OneCheck, Request
 from parrot._state.history import History
 
@@ -20,17 +20,17 @@ QUICK = (Collection.LINT, Collection.STATIC, Collection.UNIT)
 @contextmanager
 def rehearsal(
     asked: OneCheck, output_dir: Path | None, environ: Mapping[str, str]
-) -> Iterator[Healer]:
+) -> Iterator[CheckHealer]:
     """Open a private copy for the check, with no forge involved and nothing run yet."""
     first, request = before_the_run(asked, environ), Request(asked, Deliver.LOCAL, output_dir)
     with ExitStack() as stack:
         batch = Batch(request, environ, None, stack)
-        checked = Checked.of(first, first.check.charm.name, None, batch.notes)
-        with copy_for([checked], batch) as copy:
-            yield healer_for(checked, copy, batch)
+        state = CheckState.of(first, first.check.charm.name, None, batch.notes)
+        with copy_for([state], batch) as copy:
+            yield healer_for(state, copy, batch)
 
 
-def starting_from(healer: Healer, failure: Failure) -> History:
+def starting_from(healer: CheckHealer, failure: Failure) -> History:
     """Return the history of a failure of the origin, and give later runs that run's seeds."""
     charm_path, env = healer.workspace.charm_path, healer.reruns.check.env
     healer.reruns.toolchain.seeds = Seeds.from_run(charm_path, env, failure.log.output)

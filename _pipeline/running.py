@@ -18,7 +18,7 @@ from parrot._checks.tox import Tox, tox_lock
 from parrot._checks.tox_config import ToxEnv
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.charms import charms_at, checks_of, only_the_changed
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.first_run import FirstRun, first_run
 from parrot._pipeline.processes import Progress
 from parrot._pipeline.request import Charms, OneCheck, Request
@@ -37,7 +37,7 @@ def run_the_checks(
     if isinstance(asked, OneCheck):
         first = first or stack.enter_context(first_run(asked, environ))
         batch = Batch(request, environ, first.start, stack)
-        batch.checks = [Checked.of(first, first.check.charm.name, batch.target, batch.notes)]
+        batch.checks = [CheckState.of(first, first.check.charm.name, batch.target, batch.notes)]
         batch.checks[0].read(first, asked.failed_log)
         return batch
     charms, checkout = charms_at(asked.paths)
@@ -64,7 +64,7 @@ class _QuickEnvs:
         self._cores = threading.Semaphore(batch.at_once)
         self._progress = Progress(list(self._labels.values()))
 
-    def run(self) -> list[Checked]:
+    def run(self) -> list[CheckState]:
         with ExitStack() as turns:
             for charm in sorted(self._charms, key=lambda each: each.path):
                 turns.enter_context(tox_lock(charm.path))
@@ -78,9 +78,9 @@ class _QuickEnvs:
                     checks = process.side_by_side(
                         lambda c: self._of_a_charm(c, starts[c]), [*starts]
                     )
-        return [checked for of_a_charm in checks for checked in of_a_charm]
+        return [state for of_a_charm in checks for state in of_a_charm]
 
-    def _of_a_charm(self, charm: Charm, start: Start) -> list[Checked]:
+    def _of_a_charm(self, charm: Charm, start: Start) -> list[CheckState]:
         batch, label, orders = self._batch, self._labels[charm], self._batch.request.orders
         not_run: list[str] = []
         tox = Tox((), charm.path, {})
@@ -90,9 +90,9 @@ class _QuickEnvs:
                 tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
                 envs = checks_of(tox, not_run.append)
         except (ParrotError, OSError) as error:  # which is reported as the failure of its lint
-            checked = self._checked(Check(charm, Collection.LINT, tox), start)
-            checked.give_up(error)
-            return [checked]
+            state = self._checked(Check(charm, Collection.LINT, tox), start)
+            state.give_up(error)
+            return [state]
         for note in not_run:
             batch.not_run.append(f"{label}: {note}")
         checks = {
@@ -108,54 +108,54 @@ class _QuickEnvs:
         process.side_by_side(in_turn, [described] if batch.at_once == 1 else lanes(described))
         return list(checks.values())
 
-    def _checked(self, check: Check, start: Start) -> Checked:
+    def _checked(self, check: Check, start: Start) -> CheckState:
         batch, first = self._batch, FirstRun(check, start.checkout, start, time.monotonic())
         name = slug(f"{check.charm.name[:50]} {check.env[:50]}")
         folder = f"{CHECKS_FOLDER}/{name}-{digest(first.charm_dir, check.env)[:6]}"
         output = OutputFolder(batch.notes.output.path / folder, batch.environ)
         notes = Notes(output, batch.notes.redact)
-        return Checked.of(first, self._labels[check.charm], batch.target, notes)
+        return CheckState.of(first, self._labels[check.charm], batch.target, notes)
 
-    def _run_one(self, checked: Checked) -> None:
+    def _run_one(self, state: CheckState) -> None:
         with self._cores:
-            self._progress.update(checked.label, f"running tox -e {checked.result.env}")
+            self._progress.update(state.label, f"running tox -e {state.result.env}")
             try:
-                checked.read(checked.first.after_running(echo=False))
+                state.read(state.first.after_running(echo=False))
             except (ParrotError, OSError) as error:
-                checked.give_up(error)
+                state.give_up(error)
 
 
-def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[Checked]:
+def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[CheckState]:
     """Repeat each first run that may have failed only for a file that was saved meanwhile.
 
     Returns the checks of the charms that must be healed again. Where a run may not be repeated,
     its check stays red, since the copy's pass proves nothing.
     """
     again = set()
-    for checked in batch.checks:
-        saves, checked.later_saves = checked.later_saves, ()
+    for state in batch.checks:
+        saves, state.later_saves = state.later_saves, ()
         if not saves:
             continue
-        check, notes = checked.first.check, checked.notes
+        check, notes = state.first.check, state.notes
         news = f"{', '.join(saves[:5])} changed while tox -e {check.env} ran"
-        passed_in_the_copy = checked.result
-        checked.result = replace(checked.result, outcome=Outcome.UNHEALED, verified=(), rules=())
+        passed_in_the_copy = state.result
+        state.result = replace(state.result, outcome=Outcome.UNHEALED, verified=(), rules=())
         if not may_run or check.collection is Collection.ITEST:
             notes.add(f"{news}, so its pass without that change proves nothing. Run parrot again.")
             continue
         notes.add(f"{news}, so it is checked again.")
         with notes.catching(), tox_lock(check.charm.path, check.env):
-            start = record_start(checked.first.checkout, check.charm.path, batch.environ)
-            first = checked.first._replace(start=start).after_running(echo=batch.is_one_check)
+            start = record_start(state.first.checkout, check.charm.path, batch.environ)
+            first = state.first._replace(start=start).after_running(echo=batch.is_one_check)
             if first.is_green:
-                checked.result = passed_in_the_copy
+                state.result = passed_in_the_copy
                 continue
             # What was noted in the copy, such as that a test is unreliable, was wrong.
             notes.lines[:] = [line for line in notes.lines if "is checked again" in line]
-            checked.read(first)
-            again.add(checked.label)
+            state.read(first)
+            again.add(state.label)
             for other in batch.checks:
-                if other.label == checked.label:
+                if other.label == state.label:
                     other.first = other.first._replace(start=start)
     return [each for each in batch.checks if each.label in again]
 

@@ -10,14 +10,14 @@ from parrot._base.errors import ParrotError
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import copy_for, healer_for
 from parrot._report.result import Outcome
 from parrot._state.history import History
 from parrot._workspace.change import Fix, difference
 
 if TYPE_CHECKING:
-    from parrot._pipeline.healer import Healer
+    from parrot._pipeline.check_healer import CheckHealer
     from parrot._review.verifier import Trial
 
 
@@ -36,11 +36,12 @@ class Whole:
     fix: Fix
     by_llm: bool
     """True if an LLM may have written any of it, so that it may run only confined."""
-    others: Fix | None = None
-    """The part of it that other jobs have pushed. If it is set, no other env may break either."""
+    is_on_the_fix_branch: bool = False
+    """True if it is about to be pushed with other jobs' commits, so that no env may break."""
+    of_other_jobs: Fix = ()
 
 
-def red_with(whole: Whole, checks: Sequence[Checked], batch: Batch) -> dict[str, Red]:
+def red_with(whole: Whole, checks: Sequence[CheckState], batch: Batch) -> dict[str, Red]:
     """Return, by key, the checks that are not green with the whole."""
     red: dict[str, Red] = {}
     for of_a_charm, answer in batch.for_each_charm(partial(_of_a_charm, whole, batch), checks):
@@ -51,40 +52,42 @@ def red_with(whole: Whole, checks: Sequence[Checked], batch: Batch) -> dict[str,
     return red
 
 
-def _of_a_charm(whole: Whole, batch: Batch, checks: list[Checked]) -> dict[str, Red]:
+def _of_a_charm(whole: Whole, batch: Batch, checks: list[CheckState]) -> dict[str, Red]:
     with copy_for(checks, batch) as copy:
         healers = [healer_for(each, copy, batch) for each in checks]
         first, workspace = healers[0], copy.workspace
         known = {each.result.env: each.failure.log for each in checks if each.failure}
-        if whole.by_llm and (obstacle := first.confinement.begin(workspace.as_found, known)):
+        envs = [each.result.env for each in checks]
+        to_confine = () if whole.is_on_the_fix_branch else envs
+        obstacle = whole.by_llm and first.confinement.begin(workspace.as_found, known, to_confine)
+        if obstacle:
             raise ParrotError(f"they hold an LLM's code, and {obstacle}")
-        where = " with the other fixes" if whole.others is None else " on the fix branch"
-        trial = first.trial_of_commits(whole.fix, whole.others or (), where)
+        where = " on the fix branch" if whole.is_on_the_fix_branch else " with the other fixes"
+        trial = first.trial_of_commits(whole.fix, whole.of_other_jobs, where)
         if len(checks) > 1:
-            envs = [each.result.env for each in checks]
             say(f"running {' and '.join(envs)} with all the fixes")
             first.reruns.side_by_side(trial.with_fix, envs)
-        verdicts = {healer.checked.key: _why_red(healer, trial, whole) for healer in healers}
+        verdicts = {healer.state.key: _why_red(healer, trial, whole) for healer in healers}
         return {key: red for key, red in verdicts.items() if red}
 
 
-def _why_red(healer: "Healer", trial: "Trial", whole: Whole) -> Red | None:
-    checked, env = healer.checked, healer.checked.result.env
+def _why_red(healer: "CheckHealer", trial: "Trial", whole: Whole) -> Red | None:
+    state, env = healer.state, healer.state.result.env
     seen = healer.reruns.seen(trial.with_fix, env)
-    if seen and not seen.passed and checked.result.outcome is not Outcome.HEALED:
+    if seen and not seen.passed and state.result.outcome is not Outcome.HEALED:
         return _red(env, seen.log)  # only a healed check gets a second run, and alone
-    history = History.starting_at(healer.workspace.origin, checked.failure or Failure(Log()))
+    history = History.starting_at(healer.workspace.origin, state.failure or Failure(Log()))
     verdict = healer.verifier.verify(trial, history)
-    if verdict.is_green and whole.others is not None and _has_its_charm_changed(healer, whole):
+    if verdict.is_green and whole.is_on_the_fix_branch and _has_its_charm_changed(healer, whole):
         verdict = healer.verifier.cross_check(trial, verdict)
     if verdict.failure:
         return _red(env, verdict.failure.log)
     return Red(verdict.rejection) if verdict.rejection else None
 
 
-def _has_its_charm_changed(healer: "Healer", whole: Whole) -> bool:
+def _has_its_charm_changed(healer: "CheckHealer", whole: Whole) -> bool:
     """Return whether the charm's files differ from those on which its fix was cross-checked."""
-    result = healer.checked.result
+    result = healer.state.result
     trees = healer.tree_with(result.whole_fix), healer.tree_with(whole.fix)
     return bool(difference(healer.workspace.repo, *trees, result.charm_path))
 

@@ -1,6 +1,7 @@
 """An LLM's turns in the recovery of one check: when it may have one, and what comes of it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from parrot._agents.agent import Agent, Task, Work
@@ -29,15 +30,17 @@ class LLMTurns:
     """True if an LLM may be asked to write rules."""
     is_for_a_worker: bool
     """True in the worker, which retries set-up failures itself and does not send them to an LLM."""
+    confirm_prior_fixes: Callable[[], bool]
+    """Has tox confirm the fixes that were postponed, and returns whether they are sound."""
     explorations: list[RuleDrafts] = field(default_factory=list)
     _explored: Counter[Tree] = field(default_factory=Counter)
-    _cannot_confine: bool = False
+    _is_barred: bool = False
 
     def could_help(self, history: History) -> bool:
         """Return whether there is an LLM to ask, and whether an edit could mend the failure."""
         site, log = self.reviewer.sites.latest(history), history.failure.log
         faults = set_up_faults(log, site.path, self.reviewer.sites.confinement)
-        if self._cannot_confine or (self.is_for_a_worker and (log.is_setup_failure or faults)):
+        if self._is_barred or (self.is_for_a_worker and (log.is_setup_failure or faults)):
             return False
         return not fails_on_the_mirror(site, self.reviewer.notes) and self.agent.is_available()
 
@@ -45,11 +48,16 @@ class LLMTurns:
         has_tries_left = self._explored[history.tree] < _MOST_EXPLORATIONS
         return self.explores and has_tries_left and self.could_help(history)
 
-    def confine(self, history: History) -> bool:
-        """Confine the copy before an LLM's code runs in it, and return whether that worked."""
-        confinement = self.reviewer.sites.confinement
-        self._cannot_confine = not confinement.allows_llm_code(history.tree, history.failure.log)
-        return not self._cannot_confine
+    def prepare(self, history: History) -> bool:
+        """Get the copy ready for an LLM's code, and return False if none may run in it.
+
+        It must be confined, and hold no unconfirmed fix whose damage an LLM would be paid for.
+        """
+        confinement, log = self.reviewer.sites.confinement, history.failure.log
+        is_ready = self.confirm_prior_fixes() and confinement.allows_llm_code(history.tree, log)
+        self.reviewer.workspace.prepare(history.tree)
+        self._is_barred = not is_ready
+        return is_ready
 
     def ask_for_a_fix(
         self, match: Match, history: History, escalation: str | None = None

@@ -7,7 +7,7 @@ again. A step only edits the files. The check's run reviews them, and decides wh
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
@@ -53,6 +53,7 @@ class Recovery:
         """The trees that were red or rejected, so that no rule pays for one of them again."""
         self._put_back: set[tuple[Tree, int]] = set()
         """Each earlier fix that has had its turn, by checkpoint and by its place in the memory."""
+        self._reproduced: bool | None = None
         self.has_steps_left = True
         self.was_disturbed = False
         """True if the network or the machine, and not the LLM, may be why no fix was found."""
@@ -79,9 +80,12 @@ class Recovery:
         if needs_an_llm:
             self._llm.early_comment.post()
         # If the check can pass as it is, any edit would seem to be a fix.
-        if (needs_an_llm or self._has_failing_tests) and not self._fails_unchanged:
+        known_failure = history.failure
+        if (needs_an_llm or self._has_failing_tests) and not self._is_reproduced():
             return self._rerun_of_a_passing_check()
-        if needs_an_llm and not self._llm.confine(history):
+        if history.failure is not known_failure:  # the copy has shown the real one
+            return self.next_step()
+        if needs_an_llm and not self._llm.prepare(history):
             return self.next_step()  # which now passes over the LLM's rules
         self.has_steps_left = match is not None
         return self._step_for(match, failure) if match else None
@@ -91,9 +95,9 @@ class Recovery:
         history, llm = self.history, self._llm
         if not llm.may_explore(history):
             return None
-        if not self._fails_unchanged:
+        if not self._is_reproduced():
             return self._rerun_of_a_passing_check()
-        if not llm.confine(history):
+        if not llm.prepare(history):
             return None
         drafts = llm.explore(history)
         if not drafts.submitted or not drafts.replayed:
@@ -135,7 +139,7 @@ class Recovery:
                 continue
             self._put_back.add((history.tree, place))
             is_transient = self._reviewer.rules.is_transient(history.failure)
-            if not is_transient and self._llm.confine(history):
+            if not is_transient and self._llm.prepare(history):
                 return earlier
         return None
 
@@ -144,9 +148,13 @@ class Recovery:
         log = self.history.failure.log
         return bool(log.failed_tests) and self._reviewer.look_ahead.runs_tests(log)
 
-    @cached_property
+    def _is_reproduced(self) -> bool:
+        """Return whether the check is red in the copy too, which is found out only once."""
+        if self._reproduced is None:
+            self._reproduced = self._fails_unchanged()
+        return self._reproduced
+
     def _fails_unchanged(self) -> bool:
-        """True if the check is red in the copy too, with nothing changed."""
         history, reviewer = self.history, self._reviewer
         if self.check.collection is Collection.ITEST:  # whose LLM is told to begin with a retry
             return True
@@ -167,7 +175,7 @@ class Recovery:
         if self._has_failing_tests:
             self.has_steps_left = False
             return None
-        self._fails_unchanged = True  # if this step does not end the recovery
+        self._reproduced = True  # as it will have been, if this step does not end the recovery
         return Step("rerun", lambda: self._leave_for_review(Attempt("rerun"), self.history.tree))
 
     # Carrying out

@@ -152,7 +152,7 @@ def test_an_env_is_dropped_only_if_others_do_all_of_its_work(envs, names, droppe
 @pytest.mark.parametrize(
     ("names", "expected"),
     [
-        ("lint static unit plain-tests lock-check", "lint|static|unit|plain-tests|lock-check"),
+        ("lint static unit plain-tests lock-check", "lint|static|unit plain-tests|lock-check"),
         ("coverage-report unit lint scenario", "unit scenario coverage-report|lint"),
         ("unit cov-by-settings cov-by-make", "unit cov-by-settings cov-by-make"),
         ("summary static style", "static|style summary"),

@@ -6,7 +6,7 @@ import pytest
 
 from support import charms
 from support.charms import SOURCE
-from support.model import done, edit
+from support.model import done, edit, give_up
 from support.world import IGNORED, write_files
 
 NAMES = ["alpha", "beta", "gamma"]
@@ -113,13 +113,18 @@ def test_a_rename_and_lint_faults_cost_two_runs_of_each_env(world):
     assert world.tox(world.charm, "lint,unit") == 0
 
 
-def test_a_postponed_fix_that_breaks_a_test_is_healed_again_without_that_edit(world):
+@pytest.mark.parametrize("has_an_llm", [False, True])
+def test_a_postponed_fix_that_breaks_a_test_is_dropped_before_any_llm_sees_it(
+    world, model, has_an_llm
+):
     watches = "from pathlib import Path\n\n\ndef test_text():\n    assert 'teh' in Path('src/charm.py').read_text()\n"
     faulty = charms.LOGIC_BUG["src/charm.py"].replace("asks the", "asks teh")
     ini = world.tox_ini(paths="src")
     world.seed({"src/charm.py": faulty, "tests/unit/test_text.py": watches, "tox.ini": ini})
-    ran = world.parrot("fix", "--all")
-    assert "the fixes do not pass together" in ran.stderr
+    model.script(*[give_up()] * 2 * has_an_llm)
+    ran = world.parrot("fix", "--all", env=model.variables("mistral") if has_an_llm else None)
+    assert "the fixes do not pass together" in ran.stderr and len(model.requests) == 2 * has_an_llm
+    assert not any("test_text FAILED" in request.text for request in model.requests[1:])
     assert outcomes(ran) == {"ports-k8s lint": "unhealed", "ports-k8s unit": "unhealed"}
     assert world.git("status", "--porcelain") == ""
 

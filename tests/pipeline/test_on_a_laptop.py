@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from parrot._base.errors import Interrupted
 from parrot._base.options import Collection, Deliver
 from parrot._pipeline.green_path import run
 from parrot._pipeline.request import OneCheck, Request
@@ -160,3 +161,11 @@ def test_the_run_that_one_check_has_made_is_not_repeated_for_the_next(laptop):
     laptop.fix()
     # Both at first, with each of the two fixes, and unit on the files without a fix.
     assert (laptop.report["outcome"], laptop.report["tox_runs"]) == ("healed", 7)
+
+
+def test_a_cancellation_during_delivery_leaves_the_whole_fix_and_its_report(laptop, mocker):
+    repository(laptop.root, charm("UGLY = 1\n"))
+    mocker.patch("parrot._pipeline.deliver.to_the_forge", side_effect=Interrupted(15))
+    with pytest.raises(Interrupted):
+        laptop.fix(Deliver.PATCH)
+    assert laptop.report["outcome"] == "healed" and "+OK" in (laptop.out / "fix.patch").read_text()

@@ -55,7 +55,7 @@ def test_the_hooks_stash_the_kept_work_and_go_back_to_it_after_a_failure(red, su
     check = red({"src/a.py": "BAD = 1\n", "src/b.py": "BAD = 2\n"})
     check.attempt({"src/a.py": "A = 1\n", "src/new.py": "N = 1\r\n"})
     workspace, kept = check.workspace, contents(check.workspace.root)
-    recovery = SimpleNamespace(workspace=workspace, check=check.checked.first.check, progress=2)
+    recovery = SimpleNamespace(workspace=workspace, check=check.state.first.check, progress=2)
 
     state = setup({"recovery": recovery}, 1)
     assert "parrot-recovery" in workspace.repo("stash", "list") and contents(workspace.root) == kept

@@ -66,14 +66,14 @@ def test_a_head_that_is_the_tested_tree_is_not_verified_again(red):
 )
 def test_another_head_gets_the_edits_that_fit_it_and_is_verified(red, on_the_head, outcome, pushed):
     check = red(TWO_FAULTS)
-    head = commit(check.checked.start.checkout.root, on_the_head)
+    head = commit(check.state.start.checkout.root, on_the_head)
     result = ended(check, FIX_A | FIX_B, head=head)
     assert (result.outcome, paths(result), result.head) == (outcome, pushed, head)
 
 
 def test_a_fix_to_uncommitted_work_alone_is_private(red):
     check = red({"src/a.py": "A = 1\n"}, uncommitted={"src/b.py": "BAD = 2\n"})
-    result = ended(check, FIX_B, head=git(check.checked.start.checkout.root, "rev-parse", "HEAD"))
+    result = ended(check, FIX_B, head=git(check.state.start.checkout.root, "rev-parse", "HEAD"))
     assert (result.outcome, result.patch_is_private) == ("partial", True)
 
 
@@ -106,6 +106,6 @@ def test_a_flag_is_judged_on_the_fix_that_is_delivered(red):
 
 def test_only_what_was_seen_with_the_delivered_edits_is_called_verified(red):
     check = red(TWO_FAULTS)
-    head = commit(check.checked.start.checkout.root, {"src/b.py": None})
+    head = commit(check.state.start.checkout.root, {"src/b.py": None})
     result = ended(check, FIX_A, FIX_B, head=head)
     assert (result.verified, result.rules) == ((f"tox -e lint passes on {head[:12]}",), ["rule0"])

@@ -145,9 +145,9 @@ def test_an_llms_earlier_work_runs_confined_or_not_at_all(red, request, can_conf
         request.getfixturevalue("no_landlock")
     check = red(RED)
     memory = Memory(fixes=(EarlierFix(FIX, Attempt(EARLIER_FIX, by_llm=True)),))
-    silent = EarlyComment(None, check.checked.result, 0)
+    silent = EarlyComment(None, check.state.result, 0)
     check.healer.recover(memory, Fault.UNKNOWN, silent, may_postpone=False)
-    assert check.checked.result.outcome == ("healed" if can_confine else "unhealed")
+    assert check.state.result.outcome == ("healed" if can_confine else "unhealed")
     assert is_confined(check) == can_confine
 
 
@@ -186,3 +186,24 @@ def test_a_python_action(red, tmp_path, request, origin, can_confine, refusal):
         apply_rule(*arguments)
     assert outside.exists() == (refusal is None)
     assert ("GOOD" in site.read("src/a.py")) == (can_confine or not origin)
+
+
+def test_an_env_that_failed_only_in_the_trial_is_not_taken_for_red_afterwards(red, tmp_path):
+    check = red(RED | {"envs/unit": f"touch {tmp_path}/report && grep -q BAD src/a.py\n"})
+    assert begin(check)
+    assert "it breaks tox -e unit" in check.review({"src/a.py": "A = 1\n"}, by_llm=True).rejection
+
+
+def test_the_trial_can_be_held_to_the_envs_that_will_run(red, tmp_path):
+    check = red(RED | {"envs/unit": f"touch {tmp_path}/report\n"})
+    known = {"lint": check.history.failure.log}
+    assert check.healer.confinement.begin(check.history.tree, known, ["lint"]) == ""
+    assert is_confined(check)
+
+
+def test_a_rules_fix_on_top_of_another_jobs_llm_code_is_verified_confined(red):
+    check = red(RED | {"src/b.py": "BAD\n"})
+    check.healer.stand_on(PriorFixes(FIX, FIX, by_llm=True))
+    check.history = check.healer.new_history()
+    check.attempt({"src/b.py": "B = 1\n"})
+    assert (check.result().by_llm, check.state.edits_need_confinement) == (False, True)

@@ -31,7 +31,7 @@ def test_the_gate_comes_before_any_run(red):
     check = red(TWO_FAULTS)
     verdict = reviewed(check, BOTH_FIXED | {"tox.ini": "[tox]\n# changed\n"}, by_llm=True)
     assert (
-        "decides what the checks check" in verdict.rejection and check.checked.first.check.runs == 1
+        "decides what the checks check" in verdict.rejection and check.state.first.check.runs == 1
     )
 
 

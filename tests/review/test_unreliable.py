@@ -86,3 +86,12 @@ def test_no_llm_is_asked_about_a_lint_failure_that_does_not_recur(world, model):
     world.seed({"tox.ini": world.tox_ini(lint_first=once)})
     ran = world.parrot("lint", env=model.variables("openai-chat"))
     assert (ran.outcome, model.requests) == ((0, "flaky"), [])
+
+
+def test_an_llm_is_asked_once_about_the_failure_that_a_broken_first_run_has_hidden(world, model):
+    once = f"sh -c 'test -e {world.folder}/seen || ! touch {world.folder}/seen'"
+    world.seed(charms.LOGIC_BUG | {"tox.ini": world.tox_ini(unit_first=once)})
+    model.script(give_up())
+    ran = world.parrot("unit", env=model.variables("openai-chat"))
+    assert ran.outcome == (1, "unhealed") and "test_pages" in model.requests[0].text
+    assert [each["rule"] for each in ran.report["attempts"]].count("unit_llm") == 1

@@ -11,8 +11,8 @@ import pytest
 from parrot._base.options import Collection, Deliver
 from parrot._delivery.hosts import Host
 from parrot._delivery.target import Target
+from parrot._pipeline.check_healer import CheckHealer
 from parrot._pipeline.copies import copy_for, require_the_faulty_files
-from parrot._pipeline.healer import Healer
 from parrot._pipeline.request import OneCheck, Request
 from parrot._pipeline.running import run_the_checks
 from parrot._report.result import Attempt, Fault
@@ -50,10 +50,10 @@ def scripted_environ(folder):
 class RedCheck:
     """A check whose first run has failed, in its private copy."""
 
-    def __init__(self, checked, copy, request, environ):
-        self._arguments = checked, copy, request, environ
-        self.checked, self.workspace, self.notes = checked, copy.workspace, checked.notes
-        self.healer = Healer(*self._arguments)
+    def __init__(self, state, copy, request, environ):
+        self._arguments = state, copy, request, environ
+        self.state, self.workspace, self.notes = state, copy.workspace, state.notes
+        self.healer = CheckHealer(*self._arguments)
         self.history = self.healer.new_history()
 
     @property
@@ -73,11 +73,11 @@ class RedCheck:
     def result(self, head=None):
         """End the recovery. With `head`, the fix is for a PR that has that commit."""
         if head:
-            self.checked.target = Target(Host("", "acme/charms", False, ""), head, "feature")
-            self.healer = Healer(*self._arguments)
+            self.state.target = Target(Host("", "acme/charms", False, ""), head, "feature")
+            self.healer = CheckHealer(*self._arguments)
         self.healer.conclude(self.history, Memory(), Fault.UNKNOWN)
-        self.checked.bring_up_to_date()
-        return self.checked.result
+        self.state.bring_up_to_date()
+        return self.state.result
 
 
 @pytest.fixture
@@ -93,10 +93,10 @@ def red(tmp_path):
         environ = scripted_environ(tmp_path)
         request = Request(OneCheck(Collection(collection), root), Deliver.PATCH, tmp_path / "out")
         batch = run_the_checks(request, environ, None, stack)
-        (checked,) = batch.checks
-        copy = stack.enter_context(copy_for([checked], batch))
-        require_the_faulty_files(checked, copy.workspace)
-        return RedCheck(checked, copy, request, environ)
+        (state,) = batch.checks
+        copy = stack.enter_context(copy_for([state], batch))
+        require_the_faulty_files(state, copy.workspace)
+        return RedCheck(state, copy, request, environ)
 
     with ExitStack() as stack:
         yield make

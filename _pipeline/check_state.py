@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class Checked:
+class CheckState:
     """A check, and what has come of it so far. Each stage of the pipeline fills in its part."""
 
     label: str
@@ -39,11 +39,13 @@ class Checked:
 
     edits: Fix = ()
     """What its fix, and those that it was made on, do to the charm's files as they were found."""
+    edits_need_confinement: bool = False
+    """True if an LLM may have written any of those edits, for this check or for another job."""
     check_edits: Fix = ()
     """The edits that a check which fixes files has already made in the checkout."""
     later_saves: tuple[str, ...] = ()
     """The files that changed during the first run, if the check passes without those changes."""
-    on_the_base: "Checked | None" = None
+    on_the_base: "CheckState | None" = None
     """The same check on the base branch, if that has the fault."""
     is_of_the_base: bool = False
     llm_has_given_up: bool = False

@@ -8,9 +8,9 @@ from parrot._base.errors import ParrotError
 from parrot._base.options import Collection, Deliver
 from parrot._delivery.pending_comment import PendingComment
 from parrot._pipeline.batch import Batch
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_healer import CheckHealer
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import healer_for, later_saves, require_the_faulty_files
-from parrot._pipeline.healer import Healer
 from parrot._pipeline.recall import fixes_on_the_branch, recall
 from parrot._report.output import BASE_FOLDER, OutputFolder
 from parrot._report.result import Fault, Outcome
@@ -32,13 +32,13 @@ _OTHERS = " with the other fixes"
 class _Postponed:
     """A linter's fix that tox has not seen yet."""
 
-    healer: Healer
+    healer: CheckHealer
     history: History
     trials: Sequence[Trial]
 
 
 @dataclass
-class CharmHealing:
+class CharmHealer:
     batch: Batch
     copy: PrivateCopy
     after_a_race: bool
@@ -46,8 +46,10 @@ class CharmHealing:
     _prior: PriorFixes = field(default_factory=PriorFixes)
     _prior_on_the_base: PriorFixes = field(default_factory=PriorFixes)
     _postponed: list[_Postponed] = field(default_factory=list)
+    _is_sound: bool = True
+    """False once a postponed fix has failed its confirmation."""
 
-    def heal(self, checks: Sequence[Checked]) -> None:
+    def heal(self, checks: Sequence[CheckState]) -> None:
         """Heal the checks, and leave what comes of each in it.
 
         A linter's fix that looks green waits for the last check's, so that each env runs once on
@@ -55,102 +57,104 @@ class CharmHealing:
         """
         notes_before = [list(each.notes.lines) for each in checks]
         self._heal_in_turn(checks, may_postpone=True)
-        is_confirmed = False
         with checks[0].notes.catching():
-            is_confirmed = all(self._confirm(each) for each in self._postponed)
-        if is_confirmed:
+            self._confirm_the_postponed()
+        if self._is_sound and not any(map(_is_unconfirmed, checks)):
             return
         say("the fixes do not pass together; healing each check with runs of its own")
-        for checked, lines in zip(checks, notes_before, strict=True):
-            checked.notes.lines[:] = lines
+        for state, lines in zip(checks, notes_before, strict=True):
+            state.notes.lines[:] = lines
             # This stands if the check's second healing ends in an error.
-            checked.result = replace(checked.result, outcome=Outcome.UNHEALED, verified=())
+            state.result = replace(state.result, outcome=Outcome.UNHEALED, verified=())
         self._prior, self._prior_on_the_base = PriorFixes(), PriorFixes()
+        self._postponed, self._is_sound = [], True
         self._heal_in_turn(checks, may_postpone=False)
 
-    def _heal_in_turn(self, checks: Sequence[Checked], *, may_postpone: bool) -> None:
-        for checked in checks:
+    def _heal_in_turn(self, checks: Sequence[CheckState], *, may_postpone: bool) -> None:
+        for state in checks:
+            if not self._is_sound:
+                break
             if not self.batch.is_one_check:
-                say(f"{checked.result.env} is red; healing it")
-            with checked.notes.catching():
-                self._heal_one(checked, may_postpone and checked is not checks[-1])
+                say(f"{state.result.env} is red; healing it")
+            with state.notes.catching():
+                self._heal_one(state, may_postpone and state is not checks[-1])
 
-    def _heal_one(self, checked: Checked, may_postpone: bool) -> None:
-        assert checked.failure
-        require_the_faulty_files(checked, self.copy.workspace)
+    def _heal_one(self, state: CheckState, may_postpone: bool) -> None:
+        assert state.failure
+        require_the_faulty_files(state, self.copy.workspace)
         if self.copy.workspace.origin != self.copy.workspace.as_found:
             self.copy.workspace.build_on(())
-        healer = healer_for(checked, self.copy, self.batch)
+        healer = healer_for(state, self.copy, self.batch)
         memory = self._recall(healer)
         if memory.veto:
-            checked.result = replace(
-                checked.result, left_alone=memory.veto, guidance=memory.guidance_digest
+            state.result = replace(
+                state.result, left_alone=memory.veto, guidance=memory.guidance_digest
             )
-            checked.notes.output.keep_patch(b"")
+            state.notes.output.keep_patch(b"")
             return
         early_comment = self._early_comment(healer)
         early_comment.post_if_slow()
         blame = self._blame(healer)
         fault = blame.fault
         if blame.on_the_base:
-            checked.on_the_base = self._heal_the_base(healer, blame, early_comment)
-            on_base = checked.on_the_base.result if checked.on_the_base else None
-            log = checked.failure.log
+            state.on_the_base = self._heal_the_base(healer, blame, early_comment)
+            on_base = state.on_the_base.result if state.on_the_base else None
+            log = state.failure.log
             if is_only_the_bases(log, blame.on_the_base.log, on_base, healer.reruns):
-                checked.result = replace(checked.result, fault=Fault.BASE)
-                checked.notes.output.keep_patch(b"")
+                state.result = replace(state.result, fault=Fault.BASE)
+                state.notes.output.keep_patch(b"")
                 return
             fault = Fault.BOTH
             memory = replace(memory, fixes=(*memory.fixes, *EarlierFix.of(on_base)))
         self._prior = self._recover(healer, self._prior, memory, fault, early_comment, may_postpone)
-        checked.later_saves = later_saves(checked, healer.reruns, self.batch)
+        state.later_saves = later_saves(state, healer.reruns, self.batch)
 
-    def _recall(self, healer: Healer) -> Memory:
+    def _recall(self, healer: CheckHealer) -> Memory:
         """Return what earlier runs know of the check, and what an earlier pass of this run does."""
-        checked, settings, workspace = healer.checked, healer.settings, healer.workspace
-        assert checked.failure
-        earlier, checked.result = checked.result, checked.showing(checked.failure)
+        state, settings, workspace = healer.state, healer.settings, healer.workspace
+        assert state.failure
+        earlier, state.result = state.result, state.showing(state.failure)
         memory = Memory()
         if healer.branch_state:
-            if checked.is_of_the_base:
-                files = workspace.repo.entries(checked.result.head, checked.first.charm_dir)
+            if state.is_of_the_base:
+                files = workspace.repo.entries(state.result.head, state.first.charm_dir)
             else:
                 files = workspace.repo.entries(workspace.as_found)
             llms = f"{settings.llm} {settings.llm_secondary} {healer.explores}"
             llms += "" if settings.agent == "builtin" else f" {settings.agent}"
             shas = {path: entry.sha for path, entry in files.items()}
             memory = recall(
-                checked.result, shas, llms, healer.branch_state, self.batch.request, checked.notes
+                state.result, shas, llms, healer.branch_state, self.batch.request, state.notes
             )
         if memory.has_been_asked and not memory.veto:
-            checked.notes.add(
+            state.notes.add(
                 "An LLM has already tried this failure, on the same code, and is not asked again. "
                 "For a new attempt, comment /parrot with your guidance, and rerun the job."
             )
         if memory.has_new_guidance and not memory.veto and settings.why_not(settings.llm):
-            checked.notes.add("There is no LLM to hear the guidance, so only the rules were tried.")
-        if checked.llm_has_given_up:
+            state.notes.add("There is no LLM to hear the guidance, so only the rules were tried.")
+        if state.llm_has_given_up:
             memory = replace(memory, has_been_asked=True, observations=(*earlier.observations,))
         return replace(memory, fixes=(*EarlierFix.of(earlier), *memory.fixes))
 
-    def _early_comment(self, healer: Healer) -> EarlyComment:
-        checked, comment = healer.checked, None
+    def _early_comment(self, healer: CheckHealer) -> EarlyComment:
+        state, comment = healer.state, None
         if healer.branch_state and self.batch.request.deliver.is_to_a_forge:
-            comment = PendingComment(healer.branch_state, checked.notes.redact)
-        return EarlyComment(comment, checked.result, checked.start.time_ns)
+            comment = PendingComment(healer.branch_state, state.notes.redact)
+        return EarlyComment(comment, state.result, state.start.time_ns)
 
-    def _blame(self, healer: Healer) -> Blame:
+    def _blame(self, healer: CheckHealer) -> Blame:
         """Find out whose fault a PR's failure is, unless it is the network's or a suite's."""
-        checked, failure, target = healer.checked, healer.checked.failure, healer.checked.target
+        state, failure, target = healer.state, healer.state.failure, healer.state.target
         is_a_pull_request = healer.branch_state and healer.remote and target and target.base
-        if not is_a_pull_request or checked.result.collection is Collection.ITEST:
+        if not is_a_pull_request or state.result.collection is Collection.ITEST:
             return Blame()
         assert failure and target and healer.remote
         try:
             site = healer.sites.at(healer.workspace.origin, failure)
-            if healer.rules.is_transient(failure) or fails_on_the_mirror(site, checked.notes):
+            if healer.rules.is_transient(failure) or fails_on_the_mirror(site, state.notes):
                 return Blame()
-            charm_dir = checked.first.charm_dir
+            charm_dir = state.first.charm_dir
             return whose_fault(failure.log, charm_dir, target, healer.remote, healer.reruns)
         except ParrotError as error:
             say(f"warning: could not tell whose fault this is: {error}")
@@ -158,10 +162,10 @@ class CharmHealing:
             return Blame()
 
     def _heal_the_base(
-        self, of_the_pull: Healer, blame: Blame, early_comment: EarlyComment
-    ) -> Checked | None:
+        self, of_the_pull: CheckHealer, blame: Blame, early_comment: EarlyComment
+    ) -> CheckState | None:
         """Heal the check on the base's tip, so that every PR with its fault comes to one fix PR."""
-        pull, notes = of_the_pull.checked, of_the_pull.notes
+        pull, notes = of_the_pull.state, of_the_pull.notes
         assert pull.target and of_the_pull.remote
         try:
             tip = None if pull.target.fork else of_the_pull.remote.tip(pull.target.base_branch)
@@ -169,7 +173,7 @@ class CharmHealing:
                 return None
             say("the base fails in the same way; healing it there")
             own_notes = Notes(OutputFolder(notes.output.path / BASE_FOLDER, {}), notes.redact)
-            base = Checked.of(pull.first, pull.label, pull.target.base_at(tip), own_notes)
+            base = CheckState.of(pull.first, pull.label, pull.target.base_at(tip), own_notes)
             base.failure, base.first_seconds = blame.on_the_base, pull.first_seconds
             base.is_of_the_base = True
             if pull.on_the_base:  # from an earlier pass, whose LLM is not paid again
@@ -192,7 +196,7 @@ class CharmHealing:
 
     def _recover(
         self,
-        healer: Healer,
+        healer: CheckHealer,
         prior: PriorFixes,
         memory: Memory,
         fault: Fault,
@@ -200,35 +204,49 @@ class CharmHealing:
         may_postpone: bool = False,
     ) -> PriorFixes:
         """Recover a check on top of the prior fixes, and return those for the next check."""
-        checked, batch = healer.checked, self.batch
-        assert checked.failure
+        state, batch = healer.state, self.batch
+        assert state.failure
         shares_a_branch = self.after_a_race or batch.request.deliver is Deliver.PR
         # A transient failure must stay flaky, and not be credited to another job's fix.
-        is_transient = healer.rules.is_transient(checked.failure)
+        is_transient = healer.rules.is_transient(state.failure)
         if prior == PriorFixes() and healer.branch_state and shares_a_branch and not is_transient:
             own_keys = [each.key for each in batch.checks]
             prior = fixes_on_the_branch(
                 healer.branch_state, own_keys, after_a_race=self.after_a_race
             )
         healer.stand_on(prior)
-        history, ending = healer.recover(memory, fault, early_comment, may_postpone=may_postpone)
-        result = checked.result
+        if state.is_of_the_base:
+            history, ending = healer.recover(memory, fault, early_comment)
+        else:
+            history, ending = healer.recover(
+                memory,
+                fault,
+                early_comment,
+                may_postpone=may_postpone,
+                confirm_prior_fixes=self._confirm_the_postponed,
+            )
+        result = state.result
         # The patch is saved before anything is sent, so that no failure to send can lose it.
-        checked.notes.output.keep_patch(to_patch(healer.workspace.repo, result.whole_fix))
-        checked.save()
+        state.notes.output.keep_patch(to_patch(healer.workspace.repo, result.whole_fix))
+        state.save()
         if history.success and history.success.is_postponed:
             self._postponed.append(_Postponed(healer, history, ending.postponed))
         if not batch.takes(result):
             return prior
         on_head = joined(healer.prior_fixes.on_head, result.fix)
-        by_llm = healer.prior_fixes.by_llm or result.needs_confinement
-        return PriorFixes(checked.edits, on_head, by_llm)
+        return PriorFixes(state.edits, on_head, state.edits_need_confinement)
+
+    def _confirm_the_postponed(self) -> bool:
+        """Have tox confirm the fixes that are waiting for it, and return whether all are sound."""
+        while self._postponed and self._is_sound:
+            self._is_sound = self._confirm(self._postponed.pop(0))
+        return self._is_sound
 
     def _confirm(self, postponed: _Postponed) -> bool:
         """Return whether a postponed fix passes its trials with all of the charm's fixes."""
         healer, workspace, whole = postponed.healer, self.copy.workspace, self._prior
-        checked, verdicts = healer.checked, []
-        if checked.result.outcome is not Outcome.HEALED:
+        state, verdicts = healer.state, []
+        if state.result.outcome is not Outcome.HEALED:
             return False
         workspace.build_on(whole.tested)
         tree = healer.tree_with(whole.on_head)
@@ -236,16 +254,20 @@ class CharmHealing:
             with_all = workspace.origin
             if isinstance(trial.without_fix, Commit):
                 with_all = Commit(workspace.repo.commit(tree, [trial.without_fix.sha], "The fixes"))
-            is_alone = checked.edits == whole.tested
+            is_alone = state.edits == whole.tested
             where = trial.where if is_alone else f"{trial.where.removesuffix(_OTHERS)}{_OTHERS}"
             trial = replace(trial, with_fix=with_all, where=where)
             verdicts.append(healer.verifier.verify_all(trial, postponed.history))
             if not verdicts[-1].is_green:
                 return False
-        checked.result = replace(
-            checked.result,
+        state.result = replace(
+            state.result,
             verified=[line for verdict in verdicts for line in verdict.verified],
             left_out=verdicts[0].left_out,
             verified_tree=tree,
         )
         return True
+
+
+def _is_unconfirmed(state: CheckState) -> bool:
+    return state.result.outcome is Outcome.HEALED and not state.result.verified

@@ -2,7 +2,7 @@
 
 import posixpath
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
@@ -25,7 +25,7 @@ from parrot._gate import Policy
 from parrot._gate.charm_settings import require_effective_settings, require_known_envs
 from parrot._learning.explore import RuleDrafts, ask_for_rule
 from parrot._learning.learn import archive_rejected, what_to_learn
-from parrot._pipeline.checked import Checked
+from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.request import Request
 from parrot._recovery import account
 from parrot._recovery.llm_turns import LLMTurns
@@ -57,23 +57,23 @@ _AGENTS = {"builtin": BuiltinAgent, "aider": AiderAgent}
 _LEAST_EXPERIMENT_SECONDS = 120
 
 
-class Healer:
+class CheckHealer:
     def __init__(
-        self, checked: Checked, copy: PrivateCopy, request: Request, environ: Mapping[str, str]
+        self, state: CheckState, copy: PrivateCopy, request: Request, environ: Mapping[str, str]
     ) -> None:
         """Raises SetupError if the settings, the user's or the charm's, are wrong."""
-        self.checked, self._copy, self._request = checked, copy, request
-        self.workspace, self.notes = copy.workspace, checked.notes
+        self.state, self._copy, self._request = state, copy, request
+        self.workspace, self.notes = copy.workspace, state.notes
         self.settings = parrot.settings(environ)
         self.library = parrot.library(environ)
         self.reruns = self._reruns()
         self.remote = self._remote()
-        policy, check = self._policy(), checked.first.check
+        policy, check = self._policy(), state.first.check
         self.confinement = Confinement(
             self.reruns, environ, policy.settings.cross_check, self.notes.add
         )
         change = ChangeUnderTest(
-            checked.start, self.workspace.repo, checked.target, self.remote, checked.is_of_the_base
+            state.start, self.workspace.repo, state.target, self.remote, state.is_of_the_base
         )
         folders = [path.resolve() for path in request.extra_index]
         self.sites = Sites(
@@ -88,12 +88,12 @@ class Healer:
         self._warn_of_settings(policy)
 
     def _reruns(self) -> Reruns:
-        checked, check = self.checked, self.checked.first.check
-        output = checked.failure.log.output if checked.failure else ""
+        state, check = self.state, self.state.first.check
+        output = state.failure.log.output if state.failure else ""
         seeds = Seeds.from_run(check.charm.path, check.env, output)
         # A rerun may take far longer than a first run that failed early, but not for ever.
         timeout = self.settings.check_timeout or max(
-            check.default_timeout, 10 * checked.first_seconds
+            check.default_timeout, 10 * state.first_seconds
         )
         return Reruns(
             check,
@@ -106,29 +106,29 @@ class Healer:
         )
 
     def _remote(self) -> Remote | None:
-        target, checkout = self.checked.target, Repo(self.checked.start.checkout.root)
+        target, checkout = self.state.target, Repo(self.state.start.checkout.root)
         return Remote(self.workspace.repo, target.host, checkout) if target else None
 
     def _policy(self) -> Policy:
         """Read the charm's settings, as the branch that is being healed has them."""
-        checked, workspace = self.checked, self.workspace
-        charm_dir = checked.first.charm_dir
+        state, workspace = self.state, self.workspace
+        charm_dir = state.first.charm_dir
 
         def read(name: str) -> bytes | None:
-            if checked.is_of_the_base and checked.target and self.remote:
-                tip = self.remote.fetch(checked.target.head)
+            if state.is_of_the_base and state.target and self.remote:
+                tip = self.remote.fetch(state.target.head)
                 return workspace.repo.read(tip, posixpath.normpath(f"{charm_dir}/{name}"))
             path = workspace.charm_path / name
             return path.read_bytes() if path.is_file() else None
 
-        return Policy.read(charm_dir, checked.first.check.charm.name, read, self.notes.redact)
+        return Policy.read(charm_dir, state.first.check.charm.name, read, self.notes.redact)
 
     def _warn_of_settings(self, policy: Policy) -> None:
-        if self.checked.is_of_the_base:  # the PR's own check has done so
+        if self.state.is_of_the_base:  # the PR's own check has done so
             return
         for problem in self.library.problems:
             self.notes.add(f"warning: skipped {problem}")
-        root = self.checked.start.checkout.root
+        root = self.state.start.checkout.root
         require_effective_settings(root / policy.charm_dir, root, self.library.rules)
         if policy.settings.cross_check:
             require_known_envs(policy.settings.cross_check, self.reruns.toolchain.envs)
@@ -137,8 +137,8 @@ class Healer:
 
     def _doubtful_files(self) -> list[str]:
         """Return the files in the copy that the failing run may have written."""
-        start, paths = self.checked.start, set[Path](self.workspace.doubtful_inputs)
-        if self.checked.first.start_is_late:
+        start, paths = self.state.start, set[Path](self.workspace.doubtful_inputs)
+        if self.state.first.start_is_late:
             paths.update(start.checkout.root / path for path in (*start.edited, *start.staged))
             paths.update(self.workspace.uncommitted_inputs)
         return sorted(str(path) for path in paths if path.suffix != ".charm")
@@ -146,11 +146,11 @@ class Healer:
     @cached_property
     def branch_state(self) -> BranchState | None:
         """What the forge holds for the target, unless the fix is for the checkout."""
-        target = self.checked.target
+        target = self.state.target
         if not target or not self.remote or self._request.deliver is Deliver.LOCAL:
             return None
         folder = Path(tempfile.mkdtemp(prefix="ledger-", dir=self.workspace.scratch), "repo")
-        shows_comments = not self.checked.is_of_the_base
+        shows_comments = not self.state.is_of_the_base
         signing = self._request.signing
         return BranchState(self.remote, target, folder, signing, comments=shows_comments)
 
@@ -167,7 +167,7 @@ class Healer:
     @cached_property
     def reviewer(self) -> Reviewer:
         """The reviewer of fixes that are made on top of the prior ones."""
-        default_timeout = max(_LEAST_EXPERIMENT_SECONDS, 5 * self.checked.first_seconds)
+        default_timeout = max(_LEAST_EXPERIMENT_SECONDS, 5 * self.state.first_seconds)
         return Reviewer(
             self.workspace,
             self.sites,
@@ -183,43 +183,60 @@ class Healer:
     @property
     def head(self) -> Head | None:
         """The commit that the fix is for, or None if it is for the files as they were tested."""
-        target = self.checked.target
+        target = self.state.target
         if not target or not self.remote or self._request.deliver is Deliver.LOCAL:
             return None
         return Head(target.head, self.remote, self.prior_fixes, self.reruns, self._copy.original)
 
     def stand_on(self, prior: PriorFixes) -> None:
         """Put the fixes for other checks into the copy, unless an LLM's cannot be confined."""
-        workspace, checked = self.workspace, self.checked
-        assert checked.failure
+        workspace, state = self.workspace, self.state
+        assert state.failure
         if prior.by_llm and not self.confinement.allows_llm_code(
-            workspace.as_found, checked.failure.log
+            workspace.as_found, state.failure.log
         ):
             prior = PriorFixes()
         edits = prior.tested
-        if checked.is_of_the_base and checked.target:  # the copy then gets the base's files
-            wanted = applied(workspace.repo, prior.on_head, checked.target.head)
-            charm_dir = checked.first.charm_dir
+        if state.is_of_the_base and state.target:  # the copy then gets the base's files
+            wanted = applied(workspace.repo, prior.on_head, state.target.head)
+            charm_dir = state.first.charm_dir
             edits = difference(workspace.repo, workspace.tree_as_tested(), wanted, charm_dir)
         self.prior_fixes = replace(prior, tested=workspace.build_on(edits))
 
     def new_history(self) -> History:
         """Return a history that begins with the check's failure, at the copy's origin."""
-        failure = self.checked.failure
+        failure = self.state.failure
         assert failure
         if self.rules.takes_check_edits:
             failure = replace(failure, rewritten=tuple(self.workspace.changed_since_start))
         return History.starting_at(self.workspace.origin, failure)
 
     def recover(
-        self, memory: Memory, fault: Fault, early_comment: EarlyComment, *, may_postpone: bool
+        self,
+        memory: Memory,
+        fault: Fault,
+        early_comment: EarlyComment,
+        *,
+        may_postpone: bool = False,
+        confirm_prior_fixes: Callable[[], bool] = lambda: True,
     ) -> tuple[History, Ending]:
-        """Run theow's loop on the check, and put what comes of that into its result."""
-        checked, agent, history = self.checked, self.agent, self.new_history()
+        """Run theow's loop on the check, and put what comes of that into its result.
+
+        `confirm_prior_fixes` is called before an LLM works on top of them, and may forbid that.
+        """
+        state, agent, history = self.state, self.agent, self.new_history()
         if memory.has_been_asked:
             agent.stand_down()
         briefer, is_for_a_worker = self._briefer(memory.guidance), self._request.orders is not None
-        llm = LLMTurns(agent, briefer, self.reviewer, early_comment, self.explores, is_for_a_worker)
+        llm = LLMTurns(
+            agent,
+            briefer,
+            self.reviewer,
+            early_comment,
+            self.explores,
+            is_for_a_worker,
+            confirm_prior_fixes,
+        )
         recovery = Recovery(
             history, self.reviewer, llm, memory, self.head, may_postpone=may_postpone
         )
@@ -229,23 +246,24 @@ class Healer:
         ending = self.conclude(history, memory, fault)
         has_given_up = was_fair and agent.transcript.requests and not agent.has_failed
         if not history.success and (has_given_up or memory.has_been_asked):
-            checked.result = replace(checked.result, gave_up_on=memory.question)
-            checked.llm_has_given_up = True
-        if not self.explores or checked.result.outcome is not Outcome.HEALED:
-            checked.to_learn = None
+            state.result = replace(state.result, gave_up_on=memory.question)
+            state.llm_has_given_up = True
+        if not self.explores or state.result.outcome is not Outcome.HEALED:
+            state.to_learn = None
         elif agent.transcript.requests:  # or else an earlier run, or pass, made the fix
-            checked.to_learn = what_to_learn(history, agent, llm.explorations, self.workspace)
+            state.to_learn = what_to_learn(history, agent, llm.explorations, self.workspace)
         rejected = archive_rejected(self.notes, llm.explorations, history.attempts)
-        checked.result = replace(checked.result, learned=list(rejected))
+        state.result = replace(state.result, learned=list(rejected))
         return history, ending
 
     def conclude(self, history: History, memory: Memory, fault: Fault) -> Ending:
         """Name the outcome of this history, and give the check its result and its edits."""
-        checked, found = self.checked, self.workspace.as_found
+        state, found = self.state, self.workspace.as_found
         ending = self._ending(history, fault)
-        checked.result = self._result(ending, history, memory, fault)
-        checked.edits = self.workspace.fix(found, history.tree)
-        checked.check_edits = self.workspace.fix(found, history.first_check_edits or found)
+        state.result = self._result(ending, history, memory, fault)
+        state.edits = self.workspace.fix(found, history.tree)
+        state.edits_need_confinement = self.prior_fixes.by_llm or state.result.needs_confinement
+        state.check_edits = self.workspace.fix(found, history.first_check_edits or found)
         return ending
 
     def _fails_in_the_copy(self) -> bool:
@@ -254,7 +272,7 @@ class Healer:
         why = "again, since the failing run may have left files behind"
         if not doubtful or self.reruns.failure_on(self.workspace.origin, why):
             return True
-        other_way = ", or parrot without --failed-log," if self.checked.first.start_is_late else ""
+        other_way = ", or parrot without --failed-log," if self.state.first.start_is_late else ""
         self.notes.add(
             "The check passes now, but perhaps only because of what the failing run wrote, "
             f"which may include {', '.join(doubtful[:5])}. "
@@ -292,7 +310,7 @@ class Healer:
 
     def _ending(self, history: History, fault: Fault) -> Ending:
         prior = self.prior_fixes
-        helping = self._in_the_charm(prior.on_head) if self.checked.is_of_the_base else prior.tested
+        helping = self._in_the_charm(prior.on_head) if self.state.is_of_the_base else prior.tested
         ending = ending_in_the_copy(history, self.reviewer, has_prior_fixes=bool(helping))
         for sentence in explanations(self.sites.latest(history), history):
             self.notes.add(sentence)
@@ -301,12 +319,12 @@ class Healer:
         return ending
 
     def _result(self, ending: Ending, history: History, memory: Memory, fault: Fault) -> Result:
-        check, notes, target = self.reruns.check, self.notes, self.checked.target
+        check, notes, target = self.reruns.check, self.notes, self.state.target
         is_healed, transcript = ending.outcome is Outcome.HEALED, self.agent.transcript
         is_on_the_head = self.head and not ending.is_private
         floor = self.prior_fixes.on_head if is_on_the_head else self.prior_fixes.tested
         shown = history.failure if ending.outcome is Outcome.PARTIAL else history.failures[0]
-        result = account.with_the_ending(self.checked.showing(shown), ending, history)
+        result = account.with_the_ending(self.state.showing(shown), ending, history)
         result = account.with_its_makers(result, floor, history, self.reviewer)
         result = account.with_the_cost(result, self.agent)
         if not history.success:
@@ -344,13 +362,13 @@ class Healer:
 
     def trial_of_commits(self, fix: Fix, floor: Fix, where: str) -> Trial:
         """Return the trial of a fix on the head, against the part of it that is in `floor`."""
-        repo, parent = self.workspace.repo, self.head.sha if self.head else self.checked.start.head
+        repo, parent = self.workspace.repo, self.head.sha if self.head else self.state.start.head
         trees = self.tree_with(floor), self.tree_with(fix)
         without, with_all = (Commit(repo.commit(tree, [parent], "The fixes")) for tree in trees)
         return Trial(difference(repo, *trees), with_all, without, floor, where)
 
     def _in_the_charm(self, fix: Fix) -> Fix:
-        return tuple(each for each in fix if is_within(each.path, self.checked.first.charm_dir))
+        return tuple(each for each in fix if is_within(each.path, self.state.first.charm_dir))
 
     def ask_for_the_rule_behind(self, diff: str, failure: Failure) -> RuleDrafts:
         """Ask an LLM for the general rule behind a fix, of a failure that the origin has."""
