@@ -49,8 +49,11 @@ class Confinement:
         `known` has the logs of those that fail on it unconfined. The copy is left with the tree.
         """
         if self._is_wanted and not self._obstacle and not self._toolchain.tox.sandbox:
+            runs_before = dict(self._reruns.known)
             if reason := kernel.why_unable() or self._try_out(tree, known, envs):
-                self._reruns.known.clear()  # which may hold runs that failed only when confined
+                # The trial's runs may have ended as they did only because they were confined.
+                self._reruns.known.clear()
+                self._reruns.known.update(runs_before)
                 self._obstacle = f"{reason}. {kernel.HOW_TO_DO_WITHOUT}"
             self._reruns.workspace.prepare(tree)
         return self._obstacle

@@ -1,7 +1,7 @@
 """Every tox run after the first. Each starts from a fresh state of the private copy."""
 
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from parrot._base import process
@@ -12,6 +12,7 @@ from parrot._checks.failure import Failure, Seeds
 from parrot._checks.log import Log, read_run
 from parrot._checks.scheduling import lanes
 from parrot._checks.toolchain import Toolchain
+from parrot._checks.tox import Tox
 from parrot._checks.tox_config import ToxEnv
 from parrot._workspace.workspace import Commit, Version, Workspace
 
@@ -43,6 +44,8 @@ class Reruns:
     """Takes a file's name in the output folder, and its text."""
     known: KnownRuns = field(default_factory=dict)
     """Shared by the checks of one charm, so that none repeats a run of another."""
+    first_failures: Mapping[str, Log] = field(default_factory=dict)
+    """The log of each of the charm's envs that has failed in the checkout."""
 
     def failure_on(self, version: Version, where: str) -> Failure | None:
         """Return how the check fails on this version of the files, or None if it passes.
@@ -68,10 +71,10 @@ class Reruns:
     def side_by_side(self, version: Version, envs: Sequence[str]) -> dict[str, Rerun]:
         """Run several of the charm's quick envs, at the same time where that is safe."""
         self.prepare(version, envs)
+        toxes = {env: self._tox_for(env) for env in envs}
 
         def in_turn(lane: Sequence[ToxEnv]) -> dict[str, process.Finished]:
-            tox = self.toolchain.tox
-            return {env.name: tox.run(env.name, timeout=self.timeout) for env in lane}
+            return {env.name: toxes[env.name].run(env.name, timeout=self.timeout) for env in lane}
 
         described = [self.toolchain.envs[env] for env in envs]
         runs = ChainMap(*process.side_by_side(in_turn, lanes(described)))
@@ -85,6 +88,19 @@ class Reruns:
     def seen(self, version: Version, env: str) -> Rerun | None:
         """Return the env's latest run on this version, if it has had one."""
         return self.known.get(self._key(version, env))
+
+    def standing_failure(self, env: str) -> Rerun | None:
+        """Return the env's failure in the checkout, if it has not passed on any files since."""
+        has_passed = any(run.passed for (_, name), run in self.known.items() if name == env)
+        log = self.first_failures.get(env)
+        return Rerun(False, log) if log and not has_passed else None
+
+    def _tox_for(self, env: str) -> Tox:
+        """Return the tox for another env. One that has failed runs with that run's seeds."""
+        if env not in self.first_failures:
+            return self.toolchain.tox
+        seeds = Seeds.from_run(self.check.charm.path, env, self.first_failures[env].output)
+        return self.toolchain.for_env(env).seeded_tox(seeds)
 
     def prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool = False) -> None:
         """Make the copy a fresh checkout of the version, with these envs ready to run."""

@@ -116,14 +116,17 @@ def _print_the_table(checks: Sequence[CheckState]) -> None:
     for each in checks:
         result = each.result
         outcome = Text(result.outcome, style=_STYLES.get(result.outcome, ""))
-        label, fix = (Text(inert(text)) for text in (each.label, _fix_of(result)))
+        label, fix = (Text(inert(text)) for text in (each.label, _fix_of(each)))
         table.add_row(label, Text(result.env), outcome, fix)
     console = Console()
     console.width = console.width if console.is_terminal else 160
     console.print(table)
 
 
-def _fix_of(result: Result) -> str:
+def _fix_of(state: CheckState) -> str:
+    result = state.result
+    if not result.is_green and not state.failure:
+        return "not checked; see below"
     if result.left_alone:
         return "left alone, as asked"
     if result.fault is Fault.BASE:

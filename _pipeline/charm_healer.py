@@ -15,7 +15,7 @@ from parrot._pipeline.recall import fixes_on_the_branch, recall
 from parrot._report.output import BASE_FOLDER, OutputFolder
 from parrot._report.result import Fault, Outcome
 from parrot._review.blame import Blame, is_only_the_bases, whose_fault
-from parrot._review.verifier import Trial
+from parrot._review.verifier import WITH_THE_OTHERS, Trial
 from parrot._state.early_comment import EarlyComment
 from parrot._state.history import History
 from parrot._state.memory import EarlierFix, Memory, PriorFixes
@@ -24,8 +24,6 @@ from parrot._state.private_copy import PrivateCopy
 from parrot._state.set_up import fails_on_the_mirror
 from parrot._workspace.change import joined, to_patch
 from parrot._workspace.workspace import Commit
-
-_OTHERS = " with the other fixes"
 
 
 @dataclass(frozen=True)
@@ -255,7 +253,9 @@ class CharmHealer:
             if isinstance(trial.without_fix, Commit):
                 with_all = Commit(workspace.repo.commit(tree, [trial.without_fix.sha], "The fixes"))
             is_alone = state.edits == whole.tested
-            where = trial.where if is_alone else f"{trial.where.removesuffix(_OTHERS)}{_OTHERS}"
+            where = trial.where
+            if not is_alone and not where.endswith(WITH_THE_OTHERS):
+                where += WITH_THE_OTHERS
             trial = replace(trial, with_fix=with_all, where=where)
             verdicts.append(healer.verifier.verify_all(trial, postponed.history))
             if not verdicts[-1].is_green:

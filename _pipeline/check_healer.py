@@ -103,6 +103,7 @@ class CheckHealer:
             self.notes.redact,
             self.notes.output.log,
             self._copy.known_runs,
+            {} if state.is_of_the_base else self._copy.first_failures,
         )
 
     def _remote(self) -> Remote | None:

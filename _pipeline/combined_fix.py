@@ -68,7 +68,7 @@ class _CombinedFix:
                 self._mark_as_healed_by_the_others(each)
             elif failure and result.outcome is Outcome.HEALED:
                 misfits[each.key] = failure.why
-            elif failure and batch.takes(result) and failure.log.diagnostics:
+            elif failure and not result.is_green and failure.log.diagnostics:
                 each.result = result.with_remaining(failure.log)
             elif failure and result.is_green:
                 why = f"it breaks {result.name}"

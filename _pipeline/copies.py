@@ -37,7 +37,8 @@ def copy_for(checks: Sequence[CheckState], batch: Batch) -> Iterator[PrivateCopy
     if isinstance(asked, OneCheck) and asked.failed_log:
         left_out.append(asked.failed_log.resolve())
     original = Original(checks[0].start, first.check.tox, batch.environ, left_out)
-    with private_copy(original, first.check) as copy:
+    failures = {each.result.env: each.failure.log for each in checks if each.failure}
+    with private_copy(original, first.check, failures) as copy:
         workspace = copy.workspace
         limit = f"{MAX_INPUT_BYTES // 2**30} GiB or {MAX_INPUT_FILES:,} files"
         for notes in (each.notes for each in checks):

@@ -56,10 +56,10 @@ def _of_a_charm(whole: Whole, batch: Batch, checks: list[CheckState]) -> dict[st
     with copy_for(checks, batch) as copy:
         healers = [healer_for(each, copy, batch) for each in checks]
         first, workspace = healers[0], copy.workspace
-        known = {each.result.env: each.failure.log for each in checks if each.failure}
         envs = [each.result.env for each in checks]
         to_confine = () if whole.is_on_the_fix_branch else envs
-        obstacle = whole.by_llm and first.confinement.begin(workspace.as_found, known, to_confine)
+        tree, known = workspace.as_found, copy.first_failures
+        obstacle = whole.by_llm and first.confinement.begin(tree, known, to_confine)
         if obstacle:
             raise ParrotError(f"they hold an LLM's code, and {obstacle}")
         where = " on the fix branch" if whole.is_on_the_fix_branch else " with the other fixes"

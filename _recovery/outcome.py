@@ -21,7 +21,7 @@ class Ending:
     fix: Fix = ()
     verified: tuple[str, ...] = ()
     remaining: Log = field(default_factory=Log)
-    """What the check still reports with a partial fix."""
+    """What the check still reports, with a partial fix or with the fixes for other checks."""
     left_out: tuple[str, ...] = ()
     """The envs that were not cross-checked, each with the reason."""
     is_private: bool = False
@@ -34,8 +34,9 @@ def ending_in_the_copy(history: History, reviewer: Reviewer, *, has_prior_fixes:
     """Return the outcome for the files as they were tested. A partial fix is cross-checked now."""
     workspace, success = reviewer.workspace, history.success
     if history.tree == workspace.origin:
-        if not success:
-            return Ending(Outcome.UNHEALED)
+        if not success:  # the fixes for other checks may have cured some of the first failure
+            remaining = history.failure.log if has_prior_fixes else Log()
+            return Ending(Outcome.UNHEALED, remaining=remaining)
         return Ending(Outcome.HEALED if has_prior_fixes else Outcome.FLAKY, (), success.verified)
     verdict = success or reviewer.review_the_partial_fix(history)
     fix = workspace.fix_to_commit(history.tree)

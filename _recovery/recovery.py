@@ -23,6 +23,7 @@ from parrot._review.head import Head
 from parrot._review.reliability import is_the_same_failure
 from parrot._review.reviewer import Reviewer
 from parrot._review.unrelated_edits import apply_match
+from parrot._review.verifier import WITH_THE_OTHERS
 from parrot._rules.library import Rule
 from parrot._state.active_rules import Match, actions_of
 from parrot._state.history import History, Verdict
@@ -268,7 +269,7 @@ class Recovery:
         say("trying the fixes that other checks already have")
         failure = self._failure_that_is_known()
         if not failure:
-            trial = replace(reviewer.trial_of(history.tree), where=" with the other fixes")
+            trial = replace(reviewer.trial_of(history.tree), where=WITH_THE_OTHERS)
             verdict = reviewer.verifier.verify(trial, history)
             history.success, failure = verdict if verdict.is_green else None, verdict.failure
         if failure:
@@ -328,5 +329,9 @@ class Recovery:
             if not verdict.is_worth_keeping and verdict.tree != history.tree:
                 self._refuted[verdict.tree] = verdict
         last = history.attempts[-1]
-        effect = "looks green" if verdict and verdict.is_postponed else last.result
+        effect = (
+            "done; tox will confirm it with the next fix"
+            if verdict and verdict.is_postponed
+            else last.result
+        )
         say(f"{last.rule}: {effect}" + (f" ({one_line(last.detail)})" if last.detail else ""))

@@ -12,7 +12,7 @@ from parrot._checks.log import read_run
 from parrot._checks.reruns import Rerun, Reruns
 from parrot._checks.tox_config import PROVISIONING_ENV
 from parrot._delivery.remote import Remote
-from parrot._review.verifier import Trial
+from parrot._review.verifier import WITH_THE_OTHERS, Trial
 from parrot._state.memory import PriorFixes
 from parrot._state.private_copy import Original
 from parrot._workspace.change import Fix, applied, moved_to
@@ -48,7 +48,7 @@ class Head:
         whole = {change.path: change.line_counts for change in fix}
         left_out += (change.path for change in moved if change.line_counts != whole[change.path])
         fixed = repo.commit(applied(repo, moved, floor), [floor], "The fix")
-        where = f" on {self.sha[:12]}" + (" with the other fixes" if prior.on_head else "")
+        where = f" on {self.sha[:12]}" + (WITH_THE_OTHERS if prior.on_head else "")
         return Trial(moved, Commit(fixed), Commit(floor), prior.on_head, where), left_out
 
     @contextmanager

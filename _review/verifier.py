@@ -1,7 +1,7 @@
 """Run the check on a fix, and then the charm's other quick envs, which the fix must not break."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from parrot._base.console import count, say
@@ -19,6 +19,7 @@ from parrot._state.sites import Sites
 from parrot._workspace.change import Fix, joined
 from parrot._workspace.workspace import Commit, Version
 
+WITH_THE_OTHERS = " with the other fixes"
 _TRANSIENT_TRIES = 3
 
 
@@ -89,9 +90,7 @@ class Verifier:
         """Return the log if the check passes, and otherwise its failure."""
         reruns, check = self.reruns, self.reruns.check
         seen = reruns.seen(trial.with_fix, check.env)
-        # Tests must first pass with the random seeds that they failed with.
-        needs_its_seeds = history.failure.log.tests and not isinstance(trial.with_fix, Commit)
-        if seen and seen.passed and trial.all_edits and not (needs_its_seeds or check.needs_tests):
+        if seen and seen.passed and trial.all_edits and not check.needs_tests:
             return seen.log
         # A network error is no verdict on new edits. With none, trying again is up to a rule.
         tries_left = 1 if trial.with_fix == history.tree else _TRANSIENT_TRIES
@@ -120,7 +119,7 @@ class Verifier:
         with_the_fix = f"the fix{trial.where}"
         after = self._seen_or_run(envs, trial.with_fix, with_the_fix)
         red = [env for env in envs if not after[env].passed]
-        before = self._seen_or_run(red, trial.without_fix, "the tree without the fix")
+        before = self._without_the_fix({env: after[env] for env in red}, trial.without_fix)
         for env in red:
             # Envs may share a port or a file, so a fix is blamed only for what it breaks alone.
             if len(envs) > 1 and _is_broken(before[env], after[env]):
@@ -137,7 +136,7 @@ class Verifier:
                 rejection = f"it breaks tox -e {env}: {details}"
                 return replace(verdict, rejection=rejection, refused_by="env")
             elif log.red_commands:
-                lines.append(still_red(env, trial.where))
+                lines.append(still_red(env, trial.where.removesuffix(WITH_THE_OTHERS)))
             else:
                 left_out[env] = "it cannot be set up here, with or without this fix"
         reasons = tuple(f"{env}: {reason}" for env, reason in left_out.items())
@@ -153,6 +152,19 @@ class Verifier:
         chosen = [env.name for env in quick if could_notice(site, env, fix)]
         blind = [env.name for env in quick if env.name not in chosen]
         return chosen, dict.fromkeys(blind, "it cannot tell the difference") | reasons
+
+    def _without_the_fix(self, red: Mapping[str, Rerun], version: Version) -> dict[str, Rerun]:
+        """Return how the envs that are red with a fix fare without it.
+
+        For one that has been red all along and is no worse now, its first run shows enough.
+        """
+        excused = {}
+        for env, after in red.items():
+            first = None if isinstance(version, Commit) else self.reruns.standing_failure(env)
+            if first and not _is_broken(first, after):
+                excused[env] = first
+        others = [env for env in red if env not in excused]
+        return excused | self._seen_or_run(others, version, "the tree without the fix")
 
     def _seen_or_run(self, envs: Sequence[str], version: Version, what: str) -> dict[str, Rerun]:
         seen = {env: rerun for env in envs if (rerun := self.reruns.seen(version, env))}

@@ -8,6 +8,7 @@ from pathlib import Path
 from parrot._checks.check import Check
 from parrot._checks.copy_sandbox import confined_to_the_copy
 from parrot._checks.env_folders import EnvFolders
+from parrot._checks.log import Log
 from parrot._checks.reruns import KnownRuns
 from parrot._checks.toolchain import Toolchain
 from parrot._checks.tox import Tox
@@ -51,11 +52,15 @@ class PrivateCopy:
     original: Original
     workspace: Workspace
     toolchain: Toolchain
+    first_failures: Mapping[str, Log]
+    """The log of each env that has failed in the checkout."""
     known_runs: KnownRuns = field(default_factory=dict)
 
 
 @contextmanager
-def private_copy(original: Original, check: Check) -> Iterator[PrivateCopy]:
+def private_copy(
+    original: Original, check: Check, first_failures: Mapping[str, Log]
+) -> Iterator[PrivateCopy]:
     """Make the copy, starting with the env of this check, and remove it when the block ends."""
     with scratch_folder(check.scratch_parent()) as scratch:
         workspace, tox, envs = original.copy_to(scratch)
@@ -66,6 +71,6 @@ def private_copy(original: Original, check: Check) -> Iterator[PrivateCopy]:
         toolchain = Toolchain(tox, envs, check.env, tools)
         try:
             with check.being_healed(workspace):
-                yield PrivateCopy(original, workspace, toolchain)
+                yield PrivateCopy(original, workspace, toolchain, first_failures)
         finally:
             toolchain.close()

@@ -159,8 +159,8 @@ def test_independent_envs_have_their_first_runs_side_by_side(laptop, mocker):
 def test_the_run_that_one_check_has_made_is_not_repeated_for_the_next(laptop):
     repository(laptop.root, charm("UGLY = 1\nWRONG = 2\n"))
     laptop.fix()
-    # Both at first, with each of the two fixes, and unit on the files without a fix.
-    assert (laptop.report["outcome"], laptop.report["tox_runs"]) == ("healed", 7)
+    # Both envs run at first, and then with each of the two fixes.
+    assert (laptop.report["outcome"], laptop.report["tox_runs"]) == ("healed", 6)
 
 
 def test_a_cancellation_during_delivery_leaves_the_whole_fix_and_its_report(laptop, mocker):
@@ -169,3 +169,26 @@ def test_a_cancellation_during_delivery_leaves_the_whole_fix_and_its_report(lapt
     with pytest.raises(Interrupted):
         laptop.fix(Deliver.PATCH)
     assert laptop.report["outcome"] == "healed" and "+OK" in (laptop.out / "fix.patch").read_text()
+
+
+def test_a_check_that_another_fix_heals_takes_that_fixs_run_of_it(laptop):
+    repository(laptop.root, charm("UGLY = 1\n") | {"envs/unit": reporting("UGLY")})
+    assert (laptop.fix(), laptop.report["outcome"], laptop.report["tox_runs"]) == (1, "healed", 4)
+
+
+def test_an_unhealed_check_shows_what_the_other_fixes_have_left(laptop):
+    repository(
+        laptop.root, charm("UGLY = 1\nTRICKY = 2\n") | {"envs/unit": reporting("UGLY", "TRICKY")}
+    )
+    laptop.fix()
+    lint, unit = laptop.summary.results
+    assert [each.line for each in unit.failing(5)[0]] == [2] and len(unit.diagnostics) == 2
+    assert lint.verified[-1] == "tox -e unit fails with or without this fix"
+
+
+def test_a_fix_may_not_undo_the_healing_of_an_earlier_check(laptop):
+    lint = reporting("UGLY", "OK = 2")  # which is what the rule for unit makes of its fault
+    repository(laptop.root, charm("UGLY = 1\nWRONG = 2\n") | {"envs/lint": lint})
+    laptop.fix()
+    assert [result.outcome for result in laptop.summary.results] == ["healed", "unhealed"]
+    assert laptop.read("src/a.py") == "OK = 1\nWRONG = 2\n"
