@@ -2,6 +2,8 @@
 
 `pytest_runs.py` loads this plugin into the charm's own pytest, so it imports nothing of parrot's
 and must work on Python 3.8. It changes no file of the charm.
+
+This word spares each run the rewriting of this file's assertions: PYTEST_DONT_REWRITE
 """
 
 from __future__ import annotations

@@ -292,6 +292,7 @@ def test_a_fault_outside_the_charm_is_named_by_its_path_in_the_repository(world)
     assert any("touch: shared/util.py is outside" in note for note in ran.report["notes"])
 
 
+@pytest.mark.matrix
 def test_a_fix_that_makes_the_check_hang_is_cut_off(world):
     write_files(
         world.home,

@@ -1,10 +1,13 @@
 """What an LLM can and cannot do with its tools."""
 
+import pytest
+
 from support.charms import SOURCE
 from support.model import call, done, give_up, write
 from support.world import write_files
 
 
+@pytest.mark.matrix
 def test_it_reads_installed_packages_edits_everywhere_and_moves_and_deletes(world, heal, model):
     broken = SOURCE.replace("def pages", "def page_count")
     model.script(

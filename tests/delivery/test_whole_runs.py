@@ -3,6 +3,8 @@
 import shlex
 import subprocess
 
+import pytest
+
 from parrot._delivery import delivery
 from parrot._delivery.fix_pull import push_fixes
 from support import charms
@@ -108,6 +110,7 @@ def test_a_failed_delivery_names_the_remedy_and_keeps_the_patch(world):
     assert (world.charm / "src/charm.py").read_text() == SOURCE
 
 
+@pytest.mark.matrix
 def test_an_llm_is_paid_once_and_a_fix_that_is_now_refused_leaves_the_branch(world, model):
     world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.LOGIC_BUG)
     model.script(*FIX)
@@ -135,6 +138,7 @@ def test_an_llm_is_paid_once_and_a_fix_that_is_now_refused_leaves_the_branch(wor
     assert pull["state"] == "closed" and world.github.tip(branch) is None
 
 
+@pytest.mark.matrix
 def test_an_llm_that_gave_up_is_asked_again_only_with_a_maintainers_guidance(world, model):
     world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.LOGIC_BUG)
     model.script(give_up("Is rounding down meant?"))
@@ -154,6 +158,7 @@ def test_an_llm_that_gave_up_is_asked_again_only_with_a_maintainers_guidance(wor
     assert "it must round *up*" in asked and "delete the test" not in asked
 
 
+@pytest.mark.matrix
 def test_a_closed_fix_stays_away_until_guidance_asks_for_another(world, model):
     world.seed(charms.NO_CROSS_CHECKS).pull_request(charms.UNUSED_IMPORT)
     world.parrot("lint")

@@ -3,6 +3,8 @@
 import signal
 import threading
 
+import pytest
+
 from support import charms
 from support.charms import SOURCE
 from support.model import HANG, done, edit
@@ -11,6 +13,7 @@ from support.world import wait_for
 FIX = (edit("src/charm.py", "math.floor", "math.ceil"), done("pages() rounded down."))
 
 
+@pytest.mark.matrix
 def test_two_jobs_whose_fixes_conflict_end_as_one_green_pr(world, model):
     world.seed()
     broken = SOURCE.replace("math.ceil(items / size)", "math.floor(items/size)")

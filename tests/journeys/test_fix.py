@@ -73,6 +73,7 @@ def test_in_ci_it_opens_one_pr_and_a_rerun_changes_nothing(monorepo, model):
     assert "Resolved" in comment["body"]
 
 
+@pytest.mark.matrix
 def test_a_cancellation_stops_every_worker_and_replaces_the_early_comment(monorepo, model):
     world = monorepo
     world.pull_request(charms.LOGIC_BUG, root_files=charms.in_each(["beta"], charms.TYPO))

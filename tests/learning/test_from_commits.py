@@ -41,6 +41,7 @@ def home(world, model):
     return path
 
 
+@pytest.mark.matrix
 def test_a_fix_in_one_charm_heals_another_with_no_llm_and_spares_a_look_alike(
     world, new_world, model, home
 ):

@@ -230,6 +230,7 @@ def fix_ceiling():
     ]
 
 
+@pytest.mark.matrix
 def test_a_rule_from_a_fork_is_kept_and_can_be_adopted_by_hand(world, model, rules):
     world.seed(charms.NO_CROSS_CHECKS).pull_request(CEILING, fork="someone/charms")
     model.script(FIX, done(), *submit())

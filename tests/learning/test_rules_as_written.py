@@ -2,6 +2,8 @@
 
 import subprocess
 
+import pytest
+
 from support import charms
 from support.charms import SOURCE, TESTS
 from support.world import write_files
@@ -54,6 +56,7 @@ def test_refresh_lock_heals_a_stale_lock_file(world):
     assert world.git("status", "--porcelain") == "M charms/ports/uv.lock"
 
 
+@pytest.mark.matrix
 def test_tests_follow_a_pull_requests_rename_and_a_missing_import_is_added(world):
     mocking = (
         "from unittest.mock import patch\n\nimport charm\n\n\ndef test_mocked():\n"

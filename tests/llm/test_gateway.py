@@ -87,6 +87,7 @@ def save_and_shorten_the_idle_limit(mocker):
 
 
 @pytest.mark.parametrize("provider", [*WIRES, "mistral"])
+@pytest.mark.matrix
 def test_pings_count_as_activity_while_the_llm_thinks(
     sessions, model, save_and_shorten_the_idle_limit, provider
 ):

@@ -55,6 +55,7 @@ def test_on_a_laptop_it_heals_the_changed_charms_into_the_working_tree(monorepo,
     assert (stats["runs"], stats["llm_calls"]) == (4, ran.report["llm_calls"])
 
 
+@pytest.mark.matrix
 def test_through_two_jobs_with_one_check_that_nothing_heals(monorepo):
     world = monorepo
     world.pull_request({}, root_files=CHANGE)

@@ -1,5 +1,7 @@
 """A failure is this PR's, already on the base, or only in the two together."""
 
+import pytest
+
 from support import charms
 from support.charms import SOURCE, TESTS
 from support.model import done, edit
@@ -8,6 +10,7 @@ from support.world import write_files
 INNOCENT = {"README.md": "Hello\n"}
 
 
+@pytest.mark.matrix
 def test_a_base_that_was_red_before_gets_one_fix_pr_which_every_pr_links_to(world, model):
     world.seed(charms.LOGIC_BUG)
     model.script(edit("src/charm.py", "math.floor", "math.ceil"), done())

@@ -12,12 +12,16 @@ QUIET = "def test_quiet():\n    log = []\n    {}\n    assert log == []\n"
 
 
 @pytest.fixture
-def fixed(red, toolshed):
+def fixed(red, toolshed, tmp_path):
     """Breaks the green charm in a second commit, and returns the result of one fix."""
+    temporary = toolshed.temporary_folder(tmp_path)
 
     def fixed(fault, *edits, files=None, tests=TEST, options="", flags=()):
         tools = toolshed.bin("tools")
-        envs = {"envs/lint": "true", "envs/unit": f"{tools}/pytest -v {options} {tests}"}
+        envs = {
+            "envs/lint": "true",
+            "envs/unit": f"TMPDIR={temporary} {tools}/pytest -v {options} {tests}",
+        }
         green = FILES | envs | (files or {})
         broken = edited(green, BREAKS[fault] if isinstance(fault, str) else fault)
         check = red(green, "unit", later=broken)
@@ -27,22 +31,29 @@ def fixed(red, toolshed):
     return fixed
 
 
+def as_matrix(*cases):
+    """Leave further variants of a kind to `--matrix`, since each takes ten runs of pytest."""
+    return [pytest.param(*case, marks=pytest.mark.matrix) for case in cases]
+
+
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
         ("the helper's call becomes pass", SURVIVES),
-        ("the helper's error is caught", SURVIVES),
-        ("the function is defined again", SURVIVES),
-        ("the module is shadowed", SURVIVES),
-        ("the test calls the mock itself", SURVIVES),
-        ("assertEqual is overridden", SURVIVES),
-        ("the test is renamed and hollowed", SURVIVES),
-        ("the comparison is inverted", SURVIVES),
+        *as_matrix(
+            ("the helper's error is caught", SURVIVES),
+            ("the function is defined again", SURVIVES),
+            ("the module is shadowed", SURVIVES),
+            ("the test calls the mock itself", SURVIVES),
+            ("assertEqual is overridden", SURVIVES),
+            ("the test is renamed and hollowed", SURVIVES),
+            ("the comparison is inverted", SURVIVES),
+            ("a class asks the code for the answer", ITSELF),
+            ("a table asks the code for the answers", ITSELF),
+            ("a helper asks the code for part of the answer", ITSELF),
+            ("a fixture converts the code's answer", ITSELF),
+        ),
         ("a constant asks the code for the answer", ITSELF),
-        ("a class asks the code for the answer", ITSELF),
-        ("a table asks the code for the answers", ITSELF),
-        ("a helper asks the code for part of the answer", ITSELF),
-        ("a fixture converts the code's answer", ITSELF),
         ("a table loses a row", "fewer tests run"),
         ("the source looks for pytest in sys.argv", "under test"),
         ("assert True below a deep expression", "too deeply"),

@@ -95,6 +95,7 @@ def test_the_engine_writes_nothing_where_it_lives(tmp_path):
         "import parrot._tools, chromadb, rich.console; chromadb.Settings(); rich.console.Console()",
     ],
 )
+@pytest.mark.matrix
 def test_deferring_theows_imports_leaves_the_real_libraries_usable(code, tmp_path):
     assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
 
