@@ -124,7 +124,7 @@ class Confinement:
         config = tox_config(self._reruns.workspace.charm_path)
         yield from re.findall(r"\w+", config.decode(errors="replace"))
         for env in self._toolchain.envs.values():
-            yield from env.variables
+            yield from (*env.variables, *env.masked)
 
     def _use(self, tox: Tox) -> None:
         if tox is not self._toolchain.tox:

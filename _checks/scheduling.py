@@ -59,7 +59,7 @@ def _steps(env: ToxEnv) -> Iterator[tuple[Command, Hashable]]:
 
 def _without_its_name(text: str, env: ToxEnv) -> str:
     """Return a setting or a command in a form that is the same in two equal envs."""
-    if re.search(r"(?m)=\*+$", text):  # tox has masked a secret, which may differ.
+    if re.search(r"(?m)=\*+$|\*@", text):  # tox has masked a secret, which may differ.
         return f"{text} {env.name}"
     text = text.replace(f"TOX_ENV_NAME={env.name}", "TOX_ENV_NAME=")
     return text.replace(str(env.folder), "{env_dir}")

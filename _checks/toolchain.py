@@ -17,7 +17,13 @@ from parrot._checks.env_folders import EnvFolders
 from parrot._checks.env_kinds import sort_envs
 from parrot._checks.failure import Seeds
 from parrot._checks.tox import Tox
-from parrot._checks.tox_config import PROVISIONING_ENV, ToxEnv, ask_for_config, read_config
+from parrot._checks.tox_config import (
+    PROVISIONING_ENV,
+    ToxEnv,
+    ask_for_config,
+    ask_for_masked,
+    read_config,
+)
 
 TOOL_TIMEOUT = 600.0
 
@@ -31,6 +37,8 @@ class _Shared:
     envs: dict[str, ToxEnv] | None = None
     installed: set[str] = field(default_factory=set)
     """The envs whose install commands have run since the files were last restored."""
+    unmasked: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The values of each env's masked variables, once a command has needed them."""
 
 
 class Toolchain:
@@ -79,7 +87,7 @@ class Toolchain:
     def use(self, tox: Tox) -> None:
         """Start everything through this tox from now on, in all toolchains of the copy."""
         self._wait()
-        self._shared.envs = None
+        self._shared.envs, self._shared.unmasked = None, {}
         self._shared.config = self._pool.submit(lambda: (tox, ask_for_config(tox)))
         self._wait()
 
@@ -237,7 +245,9 @@ class Toolchain:
         """Run a command of an installed env, with the variables that tox gives it and `extra`."""
         env, program = self.envs[command.env], list(command.program)
         seeds = self.seeds.variables(env.variables) if env.name == self.failing_env else {}
-        variables = {**env.variables, **seeds, **(extra or {})}
+        if env.name not in self._shared.unmasked:
+            self._shared.unmasked[env.name] = ask_for_masked(self.tox, env)
+        variables = {**env.variables, **self._shared.unmasked[env.name], **seeds, **(extra or {})}
         if _builds_a_throwaway_env(program):
             variables = self._with_a_kept_uv_env(env, program, variables)
             program.remove("--isolated")

@@ -1,12 +1,15 @@
 """Read a charm's tox envs from the output of `tox config`."""
 
 import configparser
+import json
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from parrot._base.charm import tox_config
 from parrot._base.errors import ParrotError
 from parrot._base.process import Finished
 from parrot._base.text import one_line
@@ -15,14 +18,15 @@ from parrot._checks.tox import Tox
 
 PROVISIONING_ENV = ".tox"
 """The env in which tox installs the plugins that a config requires."""
-# `install_command` is left out, since tox would look for each env's Python in order to print it.
 _SETTINGS = (
     *("runner", "base_python", "deps", "constraints", "dependency_groups", "only_groups", "extras"),
     *("package", "pip_pre", "uv_sync_flags", "no_default_groups", "uv_resolution"),
-    *("set_env", "pass_env", "disallow_pass_env"),
+    *("install_command", "system_site_packages", "uv_sync_locked"),
+    *("set_env", "pass_env", "disallow_pass_env", "allowlist_externals"),
     *("commands_pre", "commands_post", "depends", "ignore_outcome", "platform"),
 )
 _KEYS = ("commands", "change_dir", "env_dir", *_SETTINGS)
+_PRINT_VARIABLES = "import json, os; print('variables:', json.dumps(dict(os.environ)))"
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,12 @@ class ToxEnv:
     cwd: Path
     folder: Path
     variables: Mapping[str, str]
-    """The environment variables that tox gives the commands."""
+    """The environment variables that tox gives the commands, less those in `masked`."""
     pass_env: tuple[str, ...] = ()
     settings: Mapping[str, str] = field(default_factory=dict)
     """The other settings that decide what the commands do, as `tox config` prints them."""
+    masked: tuple[str, ...] = ()
+    """The variables whose values `tox config` hides, because they look like secrets."""
 
     @property
     def is_synced_by_tox(self) -> bool:
@@ -48,7 +54,20 @@ class ToxEnv:
 
 def ask_for_config(tox: Tox, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
     """Run `tox config` for the settings that `read_config` needs."""
-    return tox.ask("config", "-e", env, "-k", *_KEYS, posargs=posargs)
+    keys = list(_KEYS)
+    if b"install_command" not in tox_config(tox.charm_path):
+        keys.remove("install_command")  # tox looks for each env's Python to print the default.
+    return tox.ask("config", "-e", env, "-k", *keys, posargs=posargs)
+
+
+def ask_for_masked(tox: Tox, env: ToxEnv) -> dict[str, str]:
+    """Return the real values of an installed env's masked variables, or none if it cannot start."""
+    if not env.masked:
+        return {}
+    answer = tox.ask("exec", "-e", env.name, posargs=["python", "-I", "-c", _PRINT_VARIABLES])
+    printed = re.search(r"(?m)^variables: (.*)", answer.stdout.text())
+    real = json.loads(printed[1]) if printed else {}
+    return {name: real[name] for name in env.masked if name in real}
 
 
 def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
@@ -74,15 +93,19 @@ def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
         return tuple(filter(None, parsed))
 
     folder = Path(section.get("env_dir", ""))
+    variables = _variables(name, section, folder, tox)
+    # A whole value is masked, or the password in a URL.
+    masked = tuple(re.findall(r"(?m)^(\w+)=(?:\*+$|.*\*@)", section.get("set_env", "")))
     return ToxEnv(
         name,
         commands("commands_pre"),
         commands("commands"),
         cwd=tox.charm_path / section.get("change_dir", ""),
         folder=folder,
-        variables=_variables(name, section, folder, tox),
+        variables={key: value for key, value in variables.items() if key not in masked},
         pass_env=tuple(section.get("pass_env", "").split()),
         settings={key: section[key] for key in _SETTINGS if key in section},
+        masked=masked,
     )
 
 

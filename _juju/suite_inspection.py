@@ -14,7 +14,7 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import Collection
 from parrot._checks.commands import text_of
 from parrot._checks.tox import Tox, require_env
-from parrot._checks.tox_config import ToxEnv, ask_for_config, is_listed, read_config
+from parrot._checks.tox_config import ToxEnv, ask_for_config, ask_for_masked, is_listed, read_config
 from parrot._juju.suite import NO_SPREAD, Suite
 from parrot._python.syntax import FUNCTIONS, last_name, parse_or_empty
 
@@ -123,7 +123,8 @@ def _ask_pytest(tox: Tox, env: ToxEnv, argv: Sequence[str]) -> str:
     """Install the env, and return what the command prints, or nothing if it cannot run."""
     if not tox.install(env.name).ok:
         return ""
-    variables = {**env.variables, "PYTHONDONTWRITEBYTECODE": "1", "PY_COLORS": "0"}
+    variables = {**env.variables, **ask_for_masked(tox, env)}
+    variables |= {"PYTHONDONTWRITEBYTECODE": "1", "PY_COLORS": "0"}
 
     def output_of(argv: Sequence[str]) -> str:
         return tox.start(argv, cwd=env.cwd, env=variables, timeout=_TIMEOUT, label=argv[0]).text

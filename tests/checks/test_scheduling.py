@@ -35,6 +35,14 @@ deps = pyright
 commands =
     python generate.py
     pyright src
+[testenv:static-latest]
+deps = pyright
+install_command = pip install --upgrade {packages}
+commands = pyright src
+[testenv:static-external]
+deps = pyright
+allowlist_externals = pyright
+commands = pyright src
 [testenv:static-ignored]
 deps = pyright
 commands = - pyright src
@@ -138,6 +146,7 @@ def envs(tmp_path_factory, toolshed):
         ("all lint", {}),
         ("static-charm static-old static-strict static-elsewhere", {}),
         ("static-charm static-generated static-ignored", {}),
+        ("static-charm static-latest static-external", {}),
         ("unit scenario coverage-report", {}),
         ("lint style summary", {"lint": ["style"]}),
     ],

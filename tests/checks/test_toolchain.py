@@ -96,3 +96,24 @@ commands = uv run --isolated pytest tests/unit
     with toolchain_of("unit", {"tox.ini": ini, "pyproject.toml": project}) as toolchain:
         (packages,) = toolchain.package_folders
         assert packages.is_relative_to(toolchain.scratch) and (packages / "iniconfig").is_dir()
+
+
+def test_a_command_gets_the_real_values_of_variables_that_tox_config_masks(toolchain_of):
+    ini = """\
+[testenv:lint]
+skip_install = true
+allowlist_externals = sh
+set_env =
+    PYTHON_KEYRING_BACKEND = keyring.backends.null.Keyring
+    DATABASE = postgresql://tests:{env_name}@localhost/charm
+commands = sh -c 'echo "$PYTHON_KEYRING_BACKEND $DATABASE"'
+"""
+    with toolchain_of("lint", {"tox.ini": ini}) as toolchain:
+        assert toolchain.check_env.masked
+
+        finished = toolchain.run(toolchain.check_commands[0])
+
+    assert finished.text.split() == [
+        "keyring.backends.null.Keyring",
+        "postgresql://tests:lint@localhost/charm",
+    ]
