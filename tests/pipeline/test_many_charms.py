@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from parrot._pipeline.charm_healer import CharmHealer
 from support import charms
 from support.charms import SOURCE
 from support.model import done, edit, give_up
@@ -113,6 +114,17 @@ def test_a_rename_and_lint_faults_cost_two_runs_of_each_env(world):
     (lint,) = ran.folder.glob("checks/*lint*/report.json")
     assert json.loads(lint.read_text())["verified"][0] == "tox -e lint passes with the other fixes"
     assert world.tox(world.charm, "lint,unit") == 0
+
+
+@pytest.mark.matrix
+def test_a_postponed_fix_whose_confirmation_ends_in_an_error_gets_its_own_runs(world, mocker):
+    mocker.patch.object(CharmHealer, "_confirm", side_effect=OSError("No space left on device"))
+    renamed = SOURCE.replace("def pages", "def page_count").replace("asks the", "asks teh")
+    world.seed().commit({"src/charm.py": renamed})
+    ran = world.parrot("fix", "--all")
+    (lint,) = ran.folder.glob("checks/*lint*/report.json")
+    assert "healing each check with runs of its own" in ran.stderr
+    assert json.loads(lint.read_text())["verified"][0].startswith("tox -e lint passes")
 
 
 @pytest.mark.parametrize("has_an_llm", [False, True])
