@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from parrot._base.console import say
 from parrot._base.errors import SetupError
@@ -64,13 +64,6 @@ class OutputFolder:
                 f"cannot use the output folder {error.filename}: {error.strerror}; "
                 "give another with --output-dir"
             ) from None
-
-    @classmethod
-    def existing(cls, path: Path) -> Self:
-        """Open a folder that this run has already begun to fill, and clear nothing."""
-        folder = cls.__new__(cls)
-        folder.path, folder._cleared = path, []
-        return folder
 
     @property
     def contents(self) -> list[Path]:

@@ -102,6 +102,18 @@ def test_an_outdated_run_retracts_its_pending_comment_and_nothing_else(world, jo
     assert "| `lint` | fixed |" in comment["body"] and "no newer result yet" in comment["body"]
 
 
+@pytest.mark.parametrize("is_a_rerun", [True, False])
+def test_a_pending_check_keeps_its_earlier_fix_only_on_the_same_head(world, jobs, is_a_rerun):
+    jobs.send(LINT)
+    if not is_a_rerun:
+        world.synchronize({"README.md": "Hello\n"})
+    with jobs.branch_state() as state:
+        PendingComment(state, Redactor()).announce(unhealed(LINT))
+        entry = state.entries()[LINT.name.key]
+    assert entry.has_commit == bool(entry.in_the_pull.heading) == is_a_rerun
+    assert "on its way" in world.github.comments[0]["body"]
+
+
 def test_a_locked_conversation_is_named_with_the_address_of_the_fix(world, send):
     world.github.locked.add(1)
     with pytest.raises(DeliveryError, match="unlock it") as error:
