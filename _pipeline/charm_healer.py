@@ -14,8 +14,9 @@ from parrot._pipeline.copies import healer_for, later_saves, require_the_faulty_
 from parrot._pipeline.recall import fixes_on_the_branch, recall
 from parrot._report.output import BASE_FOLDER, OutputFolder
 from parrot._report.result import Fault, Outcome
+from parrot._report.statements import WITH_THE_OTHERS
 from parrot._review.blame import Blame, is_only_the_bases, whose_fault
-from parrot._review.verifier import WITH_THE_OTHERS, Trial
+from parrot._review.verifier import Trial
 from parrot._state.early_comment import EarlyComment
 from parrot._state.history import History
 from parrot._state.memory import EarlierFix, Memory, PriorFixes

@@ -13,6 +13,7 @@ from parrot._pipeline.batch import Batch
 from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import copy_for, healer_for
 from parrot._report.result import Outcome
+from parrot._report.statements import WITH_THE_OTHERS
 from parrot._state.history import History
 from parrot._workspace.change import Fix, difference
 
@@ -62,7 +63,7 @@ def _of_a_charm(whole: Whole, batch: Batch, checks: list[CheckState]) -> dict[st
         obstacle = whole.by_llm and first.confinement.begin(tree, known, to_confine)
         if obstacle:
             raise ParrotError(f"they hold an LLM's code, and {obstacle}")
-        where = " on the fix branch" if whole.is_on_the_fix_branch else " with the other fixes"
+        where = " on the fix branch" if whole.is_on_the_fix_branch else WITH_THE_OTHERS
         trial = first.trial_of_commits(whole.fix, whole.of_other_jobs, where)
         if len(checks) > 1:
             say(f"running {' and '.join(envs)} with all the fixes")

@@ -19,11 +19,11 @@ from parrot._recovery.llm_turns import LLMTurns
 from parrot._recovery.picker import RulePicker
 from parrot._recovery.rule_chain import Link, RuleChain
 from parrot._report.result import Attempt, Effect
+from parrot._report.statements import WITH_THE_OTHERS
 from parrot._review.head import Head
 from parrot._review.reliability import is_the_same_failure
 from parrot._review.reviewer import Reviewer
 from parrot._review.unrelated_edits import apply_match
-from parrot._review.verifier import WITH_THE_OTHERS
 from parrot._rules.library import Rule
 from parrot._state.active_rules import Match, actions_of
 from parrot._state.history import History, Verdict

@@ -13,6 +13,7 @@ from parrot._report.markup import Section
 from parrot._report.result import Result
 from parrot._workspace.change import Fix
 
+WITH_THE_OTHERS = " with the other fixes"
 _STILL_RED = re.compile(
     r"(?P<command>`?tox -e (?P<env>[\w.-]+)`?) fails.* with or without this fix"
 )

@@ -12,7 +12,8 @@ from parrot._checks.log import read_run
 from parrot._checks.reruns import Rerun, Reruns
 from parrot._checks.tox_config import PROVISIONING_ENV
 from parrot._delivery.remote import Remote
-from parrot._review.verifier import WITH_THE_OTHERS, Trial
+from parrot._report.statements import WITH_THE_OTHERS
+from parrot._review.verifier import Trial
 from parrot._state.memory import PriorFixes
 from parrot._state.private_copy import Original
 from parrot._workspace.change import Fix, applied, moved_to

@@ -11,7 +11,7 @@ from parrot._checks.env_kinds import sort_envs
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun, Reruns
-from parrot._report.statements import still_red
+from parrot._report.statements import WITH_THE_OTHERS, still_red
 from parrot._review.visibility import could_notice
 from parrot._state.active_rules import ActiveRules
 from parrot._state.history import History, Verdict
@@ -19,7 +19,6 @@ from parrot._state.sites import Sites
 from parrot._workspace.change import Fix, joined
 from parrot._workspace.workspace import Commit, Version
 
-WITH_THE_OTHERS = " with the other fixes"
 _TRANSIENT_TRIES = 3
 
 
