@@ -159,6 +159,10 @@ class CharmSettings(NamedTuple):
     disable_rules: tuple[str, ...] = ()
     cross_check: tuple[str, ...] | None = None
     """A fix must not break these envs. None leaves the choice to parrot."""
+    setup: tuple[str, ...] = ()
+    """These shell commands run in the charm's folder before its checks."""
+    rerun: bool = True
+    """False keeps parrot from rerunning the jobs of a PR that were only unlucky."""
     # Each of these names the option or the variable by which the integration suite is told one
     # thing. An empty string means that it is not told, and None leaves it to parrot to find out.
     model_option: str | None = None

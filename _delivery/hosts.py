@@ -23,6 +23,8 @@ NEEDS_A_USER = (
     "on this forge a job's own token cannot open a pull request; create a token for a user with "
     "write access, and give it as the action's `token` or as GITEA_TOKEN"
 )
+ACTIONS_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
+"""The address of the account as which a job's own token acts on GitHub."""
 _REMOTE_URL = re.compile(
     r"(?!file:)(?:(\w+)://)?(?:[^@/]+@)?([^/:]+(?::\d+(?=/))?)[:/](?:.*/)?([^/]+/[^/]+?)(?:\.git)?/?"
 )

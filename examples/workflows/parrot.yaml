@@ -1,5 +1,5 @@
-# `parrot init` writes this file, with your copy of parrot and the names of your workflows.
-# When CI fails, parrot heals every quick check of the changed charms, and opens one fix PR.
+# `parrot init` writes this file, with your copy of parrot, your workflows and their set-up.
+# When CI fails, parrot explains each failed job, heals the quick checks, and opens one fix PR.
 # The job that runs the charms' code cannot write, and the jobs that can write run none of it.
 name: Parrot
 
@@ -13,55 +13,74 @@ on:
 
 permissions: {}
 
-# If several workflows fail for one commit, the later runs wait, and reuse the first one's fix.
+# If a workflow fails twice for one commit, the later run waits, and reuses the first one's fix.
 concurrency: >-
-  parrot-${{ github.event.workflow_run.head_sha || github.run_id }}-${{ github.event.workflow_run.conclusion }}
+  parrot-${{ github.event.workflow_run.head_sha || github.run_id }}-${{ github.event.workflow_run.workflow_id }}
 
 jobs:
-  heal:
+  explain:
     if: >-
-      github.event.workflow_run.conclusion == 'failure'
-      && github.event.workflow_run.head_repository.full_name == github.repository
+      contains(fromJSON('["failure", "timed_out", "startup_failure"]'), github.event.workflow_run.conclusion)
       && !startsWith(github.event.workflow_run.head_branch, 'parrot-fix-')
     runs-on: ubuntu-24.04
     permissions:
-      contents: read
-      pull-requests: read # to find the PR, and to hear /parrot comments
-      # copilot-requests: write # for Copilot as the LLM; also remove PARROT_LLM below
+      actions: write # to read the logs, and to rerun jobs that were only unlucky
+      checks: read # to learn that a runner was lost
+      contents: write # to remember the run
+      pull-requests: write # to comment
     outputs:
-      ref: ${{ steps.tested.outputs.ref }}
+      ref: ${{ steps.explain.outputs.ref }}
     steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
-          ref: ${{ github.event.workflow_run.head_sha }}
           persist-credentials: false
       - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
         with:
           enable-cache: false
-      # For a pull request, CI tested that commit's merge with the base.
-      - id: tested
+      - id: explain
         uses: your-org/parrot@main
         with:
-          mode: locate
+          mode: explain
+          keep-green: true
+
+  heal:
+    needs: explain
+    if: ${{ !cancelled() && needs.explain.outputs.ref }}
+    runs-on: ubuntu-24.04
+    permissions:
+      actions: read # to read the logs
+      contents: read
+      pull-requests: read # to find the PR, and to hear /parrot comments
+      # copilot-requests: write # for Copilot as the LLM; also remove PARROT_LLM below
+    outputs:
+      outcome: ${{ steps.fix.outputs.outcome }}
+    steps:
       - uses: actions/checkout@11bd71901bbe5b1630ceea73d27597364c9af683 # v4.2.2
         with:
-          ref: ${{ steps.tested.outputs.ref }}
+          ref: ${{ needs.explain.outputs.ref }}
           persist-credentials: false
-      # Whatever your CI does before tox, such as fetching charm libraries, goes here.
-      - uses: your-org/parrot@main
+      - uses: astral-sh/setup-uv@d0cc045d04ccac9d8b7881df0226f9e82c39688e # v6.8.0
+        with:
+          enable-cache: false
+      # Whatever your CI installs before tox goes here.
+      - id: fix
+        uses: your-org/parrot@main
         with:
           mode: fix
           deliver: patch
           artifact-name: parrot-fix
+          keep-green: true
         env:
           PARROT_LLM: none # rules only; or provider/model, with that provider's key
 
-  # GitHub would re-aim the fix PR of a merged branch at the base, so this closes it.
+  # This closes the fix PR once CI passes without it, or its own PR is closed. It also notes flakes.
   close:
     if: >-
-      github.event.action == 'closed'
+      (github.event.workflow_run.conclusion == 'success'
+      && !startsWith(github.event.workflow_run.head_branch, 'parrot-fix-'))
+      || (github.event.action == 'closed'
       && github.event.pull_request.head.repo.full_name == github.repository
-      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-')
+      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-'))
     runs-on: ubuntu-24.04
     permissions:
       contents: write # to delete the fix branch
@@ -80,7 +99,7 @@ jobs:
 
   publish:
     needs: heal
-    if: ${{ !cancelled() && needs.heal.outputs.ref }}
+    if: ${{ !cancelled() && needs.heal.outputs.outcome }}
     runs-on: ubuntu-24.04
     permissions:
       contents: write # to push the fix branch
@@ -99,4 +118,5 @@ jobs:
       - uses: your-org/parrot@main
         with:
           mode: publish
+          keep-green: true
           output-dir: ${{ runner.temp }}/result

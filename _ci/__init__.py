@@ -1,0 +1,1 @@
+"""Read a failed CI run: its jobs, their logs and their causes."""
