@@ -138,6 +138,12 @@ def state_folder(environ: Mapping[str, str]) -> Path:
     return Path(environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "parrot")
 
 
+def cache_folder(environ: Mapping[str, str]) -> Path:
+    """Return the folder for the programs that parrot installs, which it can install again."""
+    home = Path(environ.get("HOME") or Path.home())
+    return Path(environ.get("XDG_CACHE_HOME") or home / ".cache", "parrot")
+
+
 def seconds(environ: Mapping[str, str], name: str, default: float) -> float:
     """Read a variable that holds a duration."""
     try:

@@ -63,6 +63,10 @@ class Tox(NamedTuple):
         sandbox = worker_sandbox(charm_path, sandbox_folder, environ)
         return cls(command, charm_path, sandbox.variables, sandbox=sandbox)
 
+    def through_uv(self) -> Self:
+        """Return this tox as uv brings it, with tox-uv if the config names its runner."""
+        return self._replace(command=_uvs_tox(self.charm_path, self.environ))
+
     def offline(self) -> Self:
         """Return this tox, taken from uv's cache. Its envs may still use the package index."""
         uv_words = {"uvx": 1, "uv": 3}.get(self.command[0])
@@ -158,7 +162,7 @@ class Tox(NamedTuple):
         if failure:
             return failure[1]
         wanted = re.search(r"(?m)^runner = uv-venv.*\nbase_python =\s+(.*)", config)
-        if not wanted or _which(wanted[1], self.environ):
+        if not wanted or which(wanted[1], self.environ):
             return None
         # tox-uv leaves the search to uv, which may download one, and only when it builds the env.
         built = self.ask("run", "-e", env, "--notest", "--skip-pkg-install", "--skip-uv-sync")
@@ -166,20 +170,25 @@ class Tox(NamedTuple):
 
 
 def _tox_command(charm_path: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
-    installed = _which("tox", environ)
-    if installed:
-        return (str(installed.absolute()),)
+    installed = which("tox", environ)
+    return (str(installed.absolute()),) if installed else _uvs_tox(charm_path, environ)
+
+
+def _uvs_tox(charm_path: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
     # tox-uv changes how every env is built, so it comes only when the config names its runner.
-    names_a_uv_runner = re.search(rb"(?m)^[^#;\n]*uv-venv-(lock-)?runner", tox_config(charm_path))
-    plugins = ("--with", "tox-uv") if names_a_uv_runner else ()
-    if _which("uvx", environ):
+    plugins = ("--with", "tox-uv") if names_a_uv_runner(charm_path) else ()
+    if which("uvx", environ):
         return "uvx", *plugins, "tox"
-    if _which("uv", environ):
+    if which("uv", environ):
         return "uv", "tool", "run", *plugins, "tox"
     raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
 
 
-def _which(program: str, environ: Mapping[str, str]) -> Path | None:
+def names_a_uv_runner(charm_path: Path) -> bool:
+    return bool(re.search(rb"(?m)^[^#;\n]*uv-venv-(lock-)?runner", tox_config(charm_path)))
+
+
+def which(program: str, environ: Mapping[str, str]) -> Path | None:
     """Find a program on PATH. Importing `shutil` would be a tenth of a green run's overhead."""
     places = (Path(folder, program) for folder in os.get_exec_path(environ))
     return next((path for path in places if os.access(path, os.X_OK) and path.is_file()), None)

@@ -1,0 +1,227 @@
+"""Say what a charm's checks need, whether this machine has it, and whether parrot provides it.
+
+The action's first step uses this, so it imports only the standard library.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import pairwise
+from pathlib import Path
+
+from parrot._base.charm import tox_config
+from parrot._base.settings import CharmSettings
+from parrot._checks.charm_libs import absent_libraries, listed_libraries
+from parrot._checks.commands import launched, text_of
+from parrot._checks.env_kinds import quick_checks
+from parrot._checks.pythons import find_python, minor_named, minor_of, minors_of_the_project
+from parrot._checks.tox import Tox, names_a_uv_runner, which
+from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
+
+_WELL_KNOWN_PROGRAMS = {
+    *("poetry", "uv", "uvx", "charmcraft", "just", "make", "terraform", "tflint", "shellcheck"),
+    *("promtool", "helm", "docker", "go", "node", "npm", "npx", "jq", "yq"),
+}
+"""In a script or a recipe, only these words are taken for programs that must be installed."""
+_LOCK_WRITER = re.compile(r"#.* by Poetry (\d+\.\d+\.\d+) ")
+_ASKING_TIMEOUT = 120.0
+INSTALL_IT = "install it before parrot runs, or with a command under `setup` in [tool.parrot]"
+
+
+class NeedKind(StrEnum):
+    PYTHON = "python"
+    POETRY = "poetry"
+    TOX_PLUGIN = "tox plug-in"
+    LIBRARIES = "charm libraries"
+    PROGRAM = "program"
+
+
+class Supply(StrEnum):
+    PRESENT = "present"
+    """This machine has it."""
+    PROVIDED = "provided"
+    """This machine lacks it, and parrot provides it once a check is red."""
+    MISSING = "missing"
+    """This machine lacks it, and only the user can provide it."""
+
+
+@dataclass(frozen=True)
+class Need:
+    kind: NeedKind
+    name: str
+    """What the user calls it, such as `Python 3.10` or `terraform`."""
+    supply: Supply
+    sentence: str
+    """Says what needs it and where it comes from, or else what the user must do."""
+    envs: tuple[str, ...] = ()
+    """The envs that need it. It is empty if any of them may."""
+    packages: tuple[str, ...] = ()
+    """The requirements that install a tool."""
+    minors: tuple[int, ...] = ()
+    """The minor versions of Python that would do, with the best first."""
+    is_envs_python: bool = False
+    """True if tox must be told to build the envs with this Python, as they do not name it."""
+
+
+def needs_of(tox: Tox, envs: Collection[str] = ()) -> list[Need]:
+    """Return what a charm's quick envs need, and what the other named `envs` do.
+
+    This runs no check and no `setup` command, but tox may install what its config `requires` into
+    its workdir. Raises ParrotError if tox cannot read its config.
+    """
+    needs = list(_tox_plugin(tox))
+    if not any(need.supply is Supply.MISSING for need in needs):
+        if any(need.supply is Supply.PROVIDED for need in needs):
+            tox = tox.through_uv()
+        known = read_config(ask_for_config(tox), tox)
+        quick, _ = quick_checks(known, CharmSettings.before_the_check(tox.charm_path).cross_check)
+        chosen = [env for name, env in known.items() if name in quick or name in envs]
+        needs += [*_pythons(tox, chosen), *_programs(tox, chosen)]
+    return [*needs, *_libraries(tox)]
+
+
+def lacks_tox_uv(tox: Tox) -> bool:
+    """Return whether the config names a runner of tox-uv's, which nothing brings for this tox."""
+    if not names_a_uv_runner(tox.charm_path) or "tox-uv" in tox.command:
+        return False
+    if re.search(rb"(?m)^requires *=.*(\n[ \t].*)*tox[-_]uv", tox_config(tox.charm_path)):
+        return False
+    return "tox-uv" not in tox.start([*tox.command, "--version"], timeout=_ASKING_TIMEOUT).text
+
+
+def _tox_plugin(tox: Tox) -> Iterator[Need]:
+    if names_a_uv_runner(tox.charm_path):
+        supply, source = _from_uv(tox, "runs a tox that has it", is_present=not lacks_tox_uv(tox))
+        sentence = f"The tox config needs the plug-in tox-uv, which {source}."
+        yield Need(NeedKind.TOX_PLUGIN, "tox-uv", supply, sentence)
+
+
+def _libraries(tox: Tox) -> Iterator[Need]:
+    absent = absent_libraries(tox.charm_path)
+    names = ", ".join(each.name for each in absent or listed_libraries(tox.charm_path))
+    if not names:
+        return
+    supply, ending = Supply.MISSING, "lib/ lacks; install charmcraft or uv, to fetch them"
+    if not absent:
+        supply, ending = Supply.PRESENT, "lib/ has"
+    elif which("charmcraft", tox.environ) or which("uv", tox.environ):
+        supply, ending = Supply.PROVIDED, "lib/ lacks; parrot fetches them from Charmhub"
+    yield Need(NeedKind.LIBRARIES, names, supply, f"charmcraft.yaml lists {names}, which {ending}.")
+
+
+def _pythons(tox: Tox, envs: Sequence[ToxEnv]) -> Iterator[Need]:
+    users: dict[tuple[tuple[int, ...], bool], list[str]] = {}
+    for env in envs:
+        minors, is_envs_python = _python_of(env, tox)
+        if minors:
+            users.setdefault((tuple(minors), is_envs_python), []).append(env.name)
+    for (minors, is_envs_python), names in users.items():
+        on_path = (m for m in minors if minor_of(f"python3.{m}", tox.environ) == m)
+        present = None if is_envs_python else next(on_path, None)
+        can_search = not present and which("uv", tox.environ)
+        found = find_python(list(minors), tox.environ) if can_search else None
+        how = f"uses {found.path}" if found else "has uv install it, unless uv may not download"
+        supply, source = _from_uv(tox, how, is_present=bool(present))
+        name = f"Python 3.{present or (found.minor if found else minors[0])}"
+        sentence = f"{_need(names)} {name}, which {source}."
+        yield Need(
+            NeedKind.PYTHON, name, supply, sentence, tuple(names), (), minors, is_envs_python
+        )
+
+
+def _python_of(env: ToxEnv, tox: Tox) -> tuple[list[int], bool]:
+    """Return the versions that an env asks for, and whether tox must be told to use one."""
+    bases = env.settings.get("base_python", "").split()
+    named = [minor for minor in map(minor_named, bases) if minor]
+    if named:
+        return named, False
+    allowed, programs = minors_of_the_project(tox.charm_path), _programs_called(env)
+    if allowed and bases and (env.is_synced_by_tox or "poetry" in programs):
+        has_a_suitable_one = minor_of(bases[0], tox.environ) in allowed
+        return ([], False) if has_a_suitable_one else (allowed, True)
+    if "uv" not in programs:
+        return [], False
+    pinned = minor_named(text_of(tox.charm_path / ".python-version"))
+    return [pinned] if pinned else allowed, False
+
+
+def _programs(tox: Tox, envs: Sequence[ToxEnv]) -> Iterator[Need]:
+    users: dict[str, list[ToxEnv]] = {}
+    for env in envs:
+        for program in _programs_called(env):
+            if not _installs(env, program, tox.charm_path):
+                users.setdefault(program, []).append(env)
+    for program, callers in users.items():
+        names = tuple(env.name for env in callers)
+        if program == "poetry":
+            yield _poetry(tox, callers)
+        elif all(which(program, env.variables) for env in callers):
+            sentence = f"{_need(names)} {program}, which is here."
+            yield Need(NeedKind.PROGRAM, program, Supply.PRESENT, sentence, names)
+        else:
+            sentence = f"{_need(names)} {program}, which is not on PATH; {INSTALL_IT}."
+            yield Need(NeedKind.PROGRAM, program, Supply.MISSING, sentence, names)
+
+
+def _poetry(tox: Tox, envs: Sequence[ToxEnv]) -> Need:
+    """Ask for the poetry that wrote the lock, unless the one on PATH can do the envs' work."""
+    writer = _LOCK_WRITER.match(text_of(tox.charm_path / "poetry.lock"))
+    exports = any("poetry export" in " ".join(argv) for env in envs for argv in _calls(env))
+    packages = [f"poetry=={writer[1]}" if writer else "poetry"]
+    packages += ["poetry-plugin-export"] if exports else []
+    is_present = False
+    if which("poetry", tox.environ):
+        about = tox.start(["poetry", "--version"], timeout=_ASKING_TIMEOUT).text
+        major = re.search(r"version (\d+)\.", about)
+        is_present = bool(major) and int(major[1]) >= int(writer[1].split(".")[0] if writer else 0)
+    if is_present and exports:
+        is_present = tox.start(["poetry", "help", "export"], timeout=_ASKING_TIMEOUT).ok
+    supply, source = _from_uv(tox, f"installs {' and '.join(packages)}", is_present=is_present)
+    names = tuple(env.name for env in envs)
+    what = "poetry with its export plug-in" if exports else "poetry"
+    sentence = f"{_need(names)} {what}, which {source}."
+    return Need(NeedKind.POETRY, "poetry", supply, sentence, names, tuple(packages))
+
+
+def _from_uv(tox: Tox, how: str, *, is_present: bool) -> tuple[Supply, str]:
+    """Return the supply of a thing that parrot gets through uv, and the end of its sentence."""
+    if is_present:
+        return Supply.PRESENT, "is here"
+    if which("uv", tox.environ):
+        return Supply.PROVIDED, f"tox would not find; parrot {how}"
+    return Supply.MISSING, "is not here; install it, or install uv so that parrot can provide it"
+
+
+def _need(envs: Sequence[str]) -> str:
+    return f"The env {envs[0]} needs" if len(envs) == 1 else f"The envs {', '.join(envs)} need"
+
+
+def _calls(env: ToxEnv) -> Iterator[list[str]]:
+    """Yield the commands whose failure fails the env, and those that they start."""
+    for command in (*env.commands_pre, *env.commands):
+        if command.can_fail:
+            yield from (argv for argv, _ in launched(command.argv, env.cwd))
+
+
+def _programs_called(env: ToxEnv) -> list[str]:
+    """Return the programs that an env calls by name, of those that may come from outside it."""
+    external = {*env.settings.get("allowlist_externals", "").split(), *_WELL_KNOWN_PROGRAMS}
+    called = (
+        word
+        for argv in _calls(env)
+        for before, word in pairwise(["", *argv])
+        if before in ("", "-exec", "xargs")
+    )
+    return list(dict.fromkeys(word for word in called if word in external and "/" not in word))
+
+
+def _installs(env: ToxEnv, program: str, charm_path: Path) -> bool:
+    """Return whether an env's own dependencies name the program's package."""
+    deps = env.settings.get("deps", "")
+    texts = [deps, *(text_of(charm_path / file) for file in re.findall(r"-r *(\S+)", deps))]
+    texts += ("\n".join(argv) for argv in _calls(env) if argv[0] != program and "install" in argv)
+    if env.settings.get("dependency_groups") or env.settings.get("extras") or env.is_synced_by_tox:
+        texts += re.findall(r'"([^"\n]+)"', text_of(charm_path / "pyproject.toml"))
+    package = re.compile(rf"(?mi)^{re.escape(program)}([-_](py|bin))?(?![\w.-])")
+    return any(map(package.search, texts))
