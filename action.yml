@@ -153,7 +153,7 @@ runs:
     # A forge that cannot take the upload must not turn a green check red.
     - name: Upload the output folder
       if: always() && steps.first.outputs.upload == 'true'
-      uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
       continue-on-error: true
       with:
         name: ${{ steps.first.outputs.artifact }}
