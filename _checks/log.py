@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
@@ -31,11 +31,12 @@ _HEAD, _NOTABLE, _TAIL = 12_000, 12_000, 40_000
 
 # Actions stamps each line of a saved log, and `gh run view --log` puts the job and step first.
 _ACTIONS_STAMP = re.compile(
-    r"\ufeff?(?:[^\t]*\t[^\t]*\t\ufeff?)?\d{4}-\d\d-\d\dT[\d:.]+Z ?(?:##\[(?:error|warning)\])?"
+    r"\ufeff?(?:[^\t]*+\t[^\t]*+\t\ufeff?)??(\d{4}-\d\d-\d\dT[\d:.]+Z) ?|\ufeff"
 )
-_TOX_COMMAND = re.compile(r"[\w.-]+: commands(_pre|_post)?\[(\d{1,9})\](?:.*?> (.*))?")
+_ACTIONS_MARKS = ("##[error]", "##[warning]")
+TOX_COMMAND = re.compile(r"[\w.-]+: commands(_pre|_post)?\[(\d{1,9})\](?:.*?> (.*))?")
 _TOX_IGNORES = ": command failed but is marked ignore outcome"
-_TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
+TOX_EXIT = re.compile(r"[\w.-]+: exit -?\d+ \([\d.]+ seconds\) (.+?)> (.*?)(?: pid=\d+)?$")
 _STUCK_UNIT = re.compile(r"hook failed|current='(?:blocked|error)'|\b(?:is|workload:) blocked\b")
 _WAIT_TIMEOUT = re.compile(r"TimeoutError|timed out (?:after|waiting)")
 # An env prints these if a program is missing, or if it installs in a command, as `uv run` does.
@@ -153,9 +154,18 @@ def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
     reader = _Reader(charm_path, redact)
     try:
         with path.open("rb") as stream:
-            text = reader.read(_unstamped(_lines(stream)))
+            text = reader.read(unmarked(line) for _, line in stamped_lines(stream))
     except OSError as error:
         raise SetupError(f"cannot read the log {path}: {error.strerror}") from None
+    return reader.log(text, text, text)
+
+
+def read_lines(
+    lines: Iterable[str], folder: Path | None, redact: Redactor, stderr: Iterable[str] = ()
+) -> Log:
+    """Read a part of a CI job's log. `stderr` has the lines that may be out of their place."""
+    reader = _Reader(folder, redact)
+    text = reader.read(lines) + reader.read_stderr(stderr)
     return reader.log(text, text, text)
 
 
@@ -190,14 +200,17 @@ class _Reader:
 
     def read_both(self, finished: Finished) -> Log:
         stdout = self.read(_lines(finished.stdout.rewound()))
-        # tox names its commands on stdout only, and what matters on stderr is from the failed ones.
-        self._findings.expect([failed.line for failed in self._failed])
-        stderr = self.read(_lines(finished.stderr.rewound()))
+        stderr = self.read_stderr(_lines(finished.stderr.rewound()))
         if finished.timed_out:
             stderr += f"parrot stopped the check after {finished.seconds:.0f} s\n"
         return self.log(stdout, stderr, stdout + stderr)
 
-    def read(self, lines: Iterator[str]) -> str:
+    def read_stderr(self, lines: Iterable[str]) -> str:
+        # tox names its commands on stdout only, and what matters on stderr is from the failed ones.
+        self._findings.expect([failed.line for failed in self._failed])
+        return self.read(lines)
+
+    def read(self, lines: Iterable[str]) -> str:
         """Parse the lines of one stream, and return a redacted excerpt of them."""
         excerpt = _Excerpt()
         for line in lines:
@@ -218,8 +231,8 @@ class _Reader:
 
     def _feed_tox_line(self, line: str) -> bool:
         """Note that tox starts a command or reports its failure. Return False for other lines."""
-        started = ": commands" in line and _TOX_COMMAND.match(line)
-        exited = ": exit " in line and _TOX_EXIT.match(line)
+        started = ": commands" in line and TOX_COMMAND.match(line)
+        exited = ": exit " in line and TOX_EXIT.match(line)
         if started:
             is_pre_or_post, index, command_line = started.groups("")
             self._started += 1
@@ -278,10 +291,16 @@ def _failed_checkers(
     return tuple(dict.fromkeys(names))
 
 
-def _unstamped(lines: Iterator[str]) -> Iterator[str]:
-    for line in lines:
+def stamped_lines(stream: IO[bytes]) -> Iterator[tuple[str, str]]:
+    """Yield the time and the text of each line of a saved log. The time may be empty."""
+    for line in _lines(stream):
         stamp = _ACTIONS_STAMP.match(line)
-        yield line[stamp.end() :] if stamp else line
+        yield (stamp[1] or "", line[stamp.end() :]) if stamp else ("", line)
+
+
+def unmarked(line: str) -> str:
+    """Return a line without the mark that Actions puts on an error or a warning."""
+    return line.partition("]")[2] if line.startswith(_ACTIONS_MARKS) else line
 
 
 def _lines(stream: IO[bytes]) -> Iterator[str]:

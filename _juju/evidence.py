@@ -41,7 +41,7 @@ def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
     own = status.apps_of(live.charm_name)
     units = sorted(status.units, key=lambda unit: unit.app not in own)
     in_error = next((unit for unit in units if unit.in_error), None)
-    traceback = _last_traceback(log, in_error)
+    traceback = last_traceback(log, in_error)
     if traceback:
         sections["Charm traceback"] = traceback
     elif log:
@@ -50,7 +50,7 @@ def collect_evidence(live: LiveModel, redact: Redactor) -> Evidence:
         _pod_evidence(live) if status.is_kubernetes else _machine_evidence(live, status)
     )
     sections |= hosts
-    cause = _error_of(in_error, traceback) if in_error else trouble or _first_inactive(units)
+    cause = error_of(in_error, traceback) if in_error else trouble or first_inactive(units)
     return Evidence(
         one_line(redact(cause), 500),
         {title: clip(redact(text), _SECTION_LIMIT) for title, text in sections.items() if text},
@@ -113,7 +113,7 @@ def _output(program: Callable[..., process.Finished], *args: str, only_stdout: b
     return finished.stdout.text() if only_stdout else finished.text
 
 
-def _last_traceback(log: str, unit: Unit | None) -> str:
+def last_traceback(log: str, unit: Unit | None) -> str:
     """Return the last traceback in a debug log, or the unit's last, since units' lines mix."""
     if unit:
         tag = f"unit-{unit.name.replace('/', '-')}: "
@@ -153,12 +153,13 @@ def _broken_containers(pods: str) -> Iterator[tuple[str, str, str, bool]]:
                 yield pod["metadata"]["name"], each["name"], reason, each.get("restartCount", 0) > 0
 
 
-def _error_of(unit: Unit, traceback: str) -> str:
+def error_of(unit: Unit, traceback: str) -> str:
+    """Describe a unit that is in error, with the exception that ends its traceback."""
     exception = f", after {traceback.splitlines()[-1]}" if traceback else ""
     return f"{unit.name} is in error: {unit.message}{exception}"
 
 
-def _first_inactive(units: list[Unit]) -> str:
+def first_inactive(units: list[Unit]) -> str:
     """Describe the first unit that is blocked, or else waiting, or else in maintenance."""
     for wanted in ("blocked", "waiting", "maintenance"):
         for unit in units:
