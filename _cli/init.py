@@ -1,8 +1,7 @@
-"""`parrot init`: write the two-job workflow for this repository."""
+"""`parrot init`: write the workflow that follows this repository's CI, with CI's own set-up."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -10,15 +9,23 @@ import click
 from parrot._base.charm import METADATA_FILES, Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.settings import PACKAGE
+from parrot._base.text import one_line
 from parrot._cli.setup_problems import branch_filters, renovate
-from parrot._cli.workflows import Workflow, read_workflows
 from parrot._pipeline.charms import find_charms
+from parrot._workflows.carrying import CHECKOUT, CiSetUp, gather_set_up
+from parrot._workflows.expansion import Leg
+from parrot._workflows.expressions import as_text
+from parrot._workflows.reading import FOLDERS, GITHUB, Workflow, action_of, read_workflows
+from parrot._workflows.watching import Checks, find_checks, jobs_to_imitate
+from parrot._workflows.writing import is_pinned, workflow_text
 from parrot._workspace.checkout import find_checkout
 
-_FILE = ".github/workflows/parrot.yaml"
-_TEMPLATE = PACKAGE / "examples/workflows/parrot.yaml"
-_ACTION = re.compile(r"[\w.-]+/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
+_FILE_NAME = "parrot.yaml"
+_ACTION = re.compile(r"(https?://[\w.:-]+/)?[\w.-]+/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
+_ON_GITEA = (
+    "On this forge parrot reads no jobs or logs. It runs the quick checks itself, beside your CI,",
+    "and heals those that fail.",
+)
 
 
 @click.command()
@@ -26,9 +33,16 @@ _ACTION = re.compile(r"[\w.-]+/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
     "--action",
     required=True,
     metavar="OWNER/REPO@REF",
-    help="Your copy of parrot, best at a commit.",
+    help="Your copy of parrot, best at a commit. On Gitea or Forgejo it may be a whole URL.",
 )
-def init(action: str) -> None:
+@click.option(
+    "--workflow",
+    "named",
+    multiple=True,
+    metavar="NAME",
+    help="Also watch this workflow, given by its name or its file. Can be repeated.",
+)
+def init(action: str, named: Sequence[str]) -> None:
     """Write the workflow that heals this repository's charms. Overwrites nothing.
 
     \b
@@ -48,17 +62,24 @@ def init(action: str) -> None:
         raise SetupError(
             f"{root} has no charm with a tox configuration, so there is nothing to heal"
         )
-    workflows = [each for each in read_workflows(root) if each.path != _FILE]
-    watched = _to_watch(workflows)
-    is_new = _create(root / _FILE, _workflow(action, watched, _to_name(root, charms)))
+    workflows = [each for each in read_workflows(root) if Path(each.path).name != _FILE_NAME]
+    watched, others = _to_watch(root, workflows, named)
+    folder = watched[0].workflow.folder
+    if folder == GITHUB and "://" in action:
+        raise SetupError("--action is a URL, which GitHub does not take; give OWNER/REPO@REF")
+    legs = [job.leg for job in jobs_to_imitate(watched)]
+    set_up, file = gather_set_up(root, legs), f"{folder}/{_FILE_NAME}"
+    is_new = _create(root, file, workflow_text(action, watched, set_up, _to_name(root, charms)))
+    to_do = [*_remaining_steps(action, file), *_remaining_set_up(set_up)]
     lines = [
         f"Found {count(len(charms), 'charm')}: {', '.join(charm.name for charm in charms)}.",
-        f"{'Wrote' if is_new else 'There is already the same'} {_FILE}. It runs when "
-        f"{' or '.join(each.name for each in watched)} fails.",
-        "If one of those checks no charm, take it off the file's `workflows:` list.",
+        f"{'Wrote' if is_new else 'There is already the same'} {file}.",
+        *(_what_it_follows(watched, others) if folder == GITHUB else _ON_GITEA),
+        "",
+        *_what_it_sets_up(set_up, legs),
         "",
         "Left for you to do:",
-        *(f"{number}. {step}" for number, step in enumerate(_remaining_steps(action), 1)),
+        *(f"{number}. {step}" for number, step in enumerate(to_do, 1)),
     ]
     doubles = (each.path for each in workflows if each.runs_parrot)
     pitfalls = [*branch_filters(watched), *renovate(root)]
@@ -68,23 +89,36 @@ def init(action: str) -> None:
     print(inert("\n".join(lines)))
 
 
-def _to_watch(workflows: Sequence[Workflow]) -> list[Workflow]:
-    """Return the workflows that check the charms for a pull request, or else for a push."""
-    on_github = [each for each in workflows if each.path.startswith(".github/")]
-    if workflows and not on_github:
-        raise SetupError(
-            "this repository's workflows are for Gitea or Forgejo, which lack the artifacts that "
-            "this workflow needs; start from examples/workflows/two-job.yaml, with a user's token "
-            "and artifact v3, as docs/how-to/set-up-ci.md shows"
-        )
-    for event in ("pull_request", "push"):
-        found = [w for w in on_github if event in w.triggers and w.checks_charms(on_github)]
-        if found:
-            return found
+def _to_watch(
+    root: Path, workflows: Sequence[Workflow], names: Sequence[str]
+) -> tuple[list[Checks], list[Checks]]:
+    """Return one forge's workflows that run checks or are named, and then its other ones."""
+    named = [each for name in names for each in _named(name, workflows)]
+    folders = sorted({each.folder for each in named}) or FOLDERS
+    if named and folders[1:]:
+        raise SetupError(f"--workflow names workflows in {' and '.join(folders)}; keep to one")
+    for folder in folders:
+        near = (each for each in workflows if each.folder == folder)
+        found = [find_checks(root, each, workflows, is_named=each in named) for each in near]
+        watched = [each for each in found if each.is_worth_watching or each.workflow in named]
+        if watched:
+            return watched, [each for each in found if each not in watched]
     raise SetupError(
-        "no workflow under .github/workflows runs the checks for a pull request or a push, so "
-        "there is none for parrot to follow; start from examples/workflows/two-job.yaml"
+        "no workflow runs the checks for a pull request or a push, so there is none for parrot "
+        "to follow; name one with --workflow, or start from examples/workflows/two-job.yaml"
     )
+
+
+def _named(name: str, workflows: Sequence[Workflow]) -> list[Workflow]:
+    path = name.removeprefix("./")
+    found = [w for w in workflows if name == w.name or path in (w.path, Path(w.path).name)]
+    if not found:
+        known = ", ".join(Path(each.path).name for each in workflows) or "none"
+        raise SetupError(f"--workflow is {name!r}, which no workflow is called; there are: {known}")
+    started = [each for each in found if each.triggers.keys() - {"workflow_call"}]
+    if not started:
+        raise SetupError(f"{found[0].path} has no runs of its own; name the workflow that calls it")
+    return started
 
 
 def _to_name(root: Path, charms: Sequence[Charm]) -> list[str]:
@@ -94,28 +128,9 @@ def _to_name(root: Path, charms: Sequence[Charm]) -> list[str]:
     return [each.path.relative_to(root).as_posix() for each in charms]
 
 
-def _workflow(action: str, watched: Sequence[Workflow], charm_paths: Sequence[str]) -> str:
-    text = _TEMPLATE.read_text(encoding="utf-8").partition("\n")[2]
-    if not _is_pinned(action):
-        action += " # zizmor: ignore[unpinned-uses]"
-    # A workflow's name is matched as a pattern.
-    names = dict.fromkeys(re.sub(r"[*?+\[\]!\\]", r"\\\g<0>", each.name) for each in watched)
-    text = text.replace("your-org/parrot@main", action)
-    text = text.replace('["CI"]', json.dumps(list(names), ensure_ascii=False))
-    if any("${{" in path for path in charm_paths):
-        raise SetupError("a charm's folder has `${{` in its name, which no workflow can hold")
-    if charm_paths:
-        text += f"          charm-path: {json.dumps('\n'.join(charm_paths), ensure_ascii=False)}\n"
-    return text
-
-
-def _is_pinned(action: str) -> bool:
-    return bool(re.search(r"@[0-9a-f]{40}$", action))
-
-
-def _create(path: Path, text: str) -> bool:
+def _create(root: Path, name: str, text: str) -> bool:
     """Create the file, or return False if it is already there with the same text."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    path = root / name
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
@@ -123,21 +138,80 @@ def _create(path: Path, text: str) -> bool:
         if path.is_file() and path.read_bytes() == text.encode():
             return False
         raise ParrotError(
-            f"{_FILE} exists, and was left as it is; rename or delete it to get a new one"
+            f"{name} exists, and was left as it is; rename or delete it to get a new one"
         ) from None
     return True
 
 
-def _remaining_steps(action: str) -> list[str]:
-    steps = [
-        f"Merge {_FILE} into the default branch. GitHub starts it only from there.",
-        'Under Settings > Actions > General, turn on "Allow GitHub Actions to create and approve '
-        'pull requests".',
-        f"If {action.partition('@')[0]} is private, share it under its own Settings > Actions > "
-        "General > Access.",
-        "For more than the rules can fix, turn on an LLM, as the comments in the file say. "
-        'Copilot also needs the policy "Allow use of Copilot CLI billed to the organization".',
-    ]
-    if not _is_pinned(action):
-        steps.append(f"Pin {action} to a commit, since two jobs that run it can write.")
-    return steps
+def _what_it_follows(watched: Sequence[Checks], others: Sequence[Checks]) -> Iterator[str]:
+    yield "When one of these workflows fails, parrot explains each failed job:"
+    for each in watched:
+        does = "it also heals the quick checks" if each.quick else "it finds nothing here to heal"
+        schedule = ", also for scheduled runs" if "schedule" in each.events else ""
+        yield f"- {each.workflow.name} ({Path(each.workflow.path).name}){schedule}; {does}"
+    for_changes = (each.workflow for each in others if {"pull_request", "push"} & {*each.events})
+    skipped = ", ".join(Path(each.path).name for each in for_changes)
+    if skipped:
+        yield f"No check was found in {skipped}. To watch one anyway, name it with --workflow."
+
+
+def _what_it_sets_up(set_up: CiSetUp, legs: Sequence[Leg]) -> Iterator[str]:
+    parts = [f"{key}: {as_text(value)}" for key, value in set_up.job.items()]
+    for options in set_up.options.values():
+        parts += (f"{name}: {value}" for name, value in options.items())
+    parts += (f"the variable {name}" for name in set_up.env)
+    parts += (step.get("uses") or step["run"].replace("\n", "; ") for step in set_up.steps)
+    yield "The heal job repeats this from CI's set-up:" if parts else "No set-up was found to copy."
+    yield from (f"- {one_line(part, 100)}" for part in parts)
+    if set_up.other_pythons:
+        yield (
+            f"CI also checks on Python {', '.join(set_up.other_pythons)}. A failure that only "
+            "happens there will not be healed."
+        )
+    for called in dict.fromkeys(leg.calls for leg in legs if leg.calls):
+        yield f"{called} is in another repository, so only its inputs were read."
+    yield "Parrot itself provides a charm's Python, poetry, tox-uv and `charm-libs`."
+
+
+def _remaining_set_up(set_up: CiSetUp) -> Iterator[str]:
+    for each in set_up.left_out:
+        yield f"Not copied: {each}. If the quick checks need it, add it to the heal job."
+    for uses in (step["uses"] for step in set_up.steps if "uses" in step):
+        if not is_pinned(uses) and action_of({"uses": uses}) != CHECKOUT:
+            yield f"Pin {uses}, which was copied from CI, to a commit."
+
+
+def _remaining_steps(action: str, file: str) -> Iterator[str]:
+    llm = "For more than the rules can fix, turn on an LLM, as the comments in the file say."
+    if file.startswith(GITHUB):
+        yield f"Merge {file} into the default branch. GitHub starts it only from there."
+        yield (
+            'Under Settings > Actions > General, turn on "Allow GitHub Actions to create and '
+            'approve pull requests".'
+        )
+        yield (
+            f"If {action.partition('@')[0]} is private, share it under its own Settings > Actions "
+            "> General > Access."
+        )
+        yield (
+            f'{llm} Copilot also needs the policy "Allow use of Copilot CLI billed to the '
+            'organization".'
+        )
+    else:
+        yield (
+            "Create a token for a user who administers this repository, and save it as the Actions "
+            "secret PARROT_TOKEN. A job's own token cannot open a pull request."
+        )
+        yield (
+            "Protect the branches that matter. This forge may ignore `permissions:`, and then the "
+            "heal job's own token can push, as that of every other job can."
+        )
+        yield "Check that the runner's image has Node, and that the runner takes `node24` actions."
+        if "://" not in action:
+            yield (
+                f"If {action.partition('@')[0]} is not where the forge looks for actions by "
+                "default, put its whole URL after each `uses:`."
+            )
+        yield llm
+    if not is_pinned(action):
+        yield f"Pin {action} to a commit, since jobs that run it can write."

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import click
@@ -18,11 +19,11 @@ from parrot._base.options import under_actions
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
+from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
 from parrot._checks.tox import NoSuchEnv, Tox
 from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._cli import setup_problems
 from parrot._cli.shared_options import charm_path_option
-from parrot._cli.workflows import read_workflows
 from parrot._delivery.forge import is_a_bot
 from parrot._delivery.hosts import NEEDS_A_USER, Host
 from parrot._delivery.remote import origin_url
@@ -33,6 +34,7 @@ from parrot._llm import aider
 from parrot._pipeline.charms import checks_of, find_charms
 from parrot._runner import parrot
 from parrot._sandbox import kernel
+from parrot._workflows.reading import read_workflows
 from parrot._workspace.checkout import find_checkout, record_start
 from parrot._workspace.repo import Repo
 
@@ -41,6 +43,10 @@ _USUAL_ENVS = ("lint", "static", "unit")
 
 class _Warning(Exception):
     """Raised by a probe if parrot would work, but do less. Each argument is a line to print."""
+
+
+class _Failure(Exception):
+    """Raised by a probe if parrot would not work. Each argument is a line to print."""
 
 
 @click.command()
@@ -53,6 +59,8 @@ def check(charm_path: Path) -> int:
             state, texts = "ok", [probe()]
         except _Warning as warnings:
             state, texts = "warn", warnings.args
+        except _Failure as failures:
+            state, texts, failed = "FAIL", failures.args, True
         except (ParrotError, OSError) as error:
             state, texts, failed = "FAIL", [str(error)], True
         for text in texts:
@@ -74,10 +82,12 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
             "forge": _forge_of_the_fleet,
             **queue,
         }
+    needs = cache(_needs_of)
     return {
         "tox": lambda: _tox(charm_path, os.environ),
         "git": lambda: _git(charm_path),
-        "charm": lambda: _charm(charm_path),
+        "charm": lambda: _charm(charm_path, needs),
+        "needs": lambda: _needs(charm_path, needs),
         "forge": lambda: _forge(charm_path),
         "ci": lambda: _ci(charm_path),
         "model": _llm,
@@ -103,24 +113,36 @@ def _git(charm_path: Path) -> str:
     return f"the repository is {checkout.root}"
 
 
-def _charm(charm_path: Path) -> str:
+def _monorepos_charms(charm_path: Path) -> list[Charm]:
+    """Return the charms below a repository's root that is not a charm itself, or else none."""
     path = charm_path.resolve()
     checkout = find_checkout(path)
-    if checkout and checkout.root == path:
-        charms = find_charms(path)
-        if charms and path not in (each.path for each in charms):
-            return _charms_of_a_monorepo(charms, path)
+    charms = find_charms(path) if checkout and checkout.root == path else []
+    return [] if path in (each.path for each in charms) else charms
+
+
+def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
+    charms = _monorepos_charms(charm_path)
+    if charms:
+        return _charms_of_a_monorepo(charms, charm_path.resolve())
     charm = Charm.at(charm_path)
+    checkout = find_checkout(charm.path)
     require_effective_settings(charm.path, checkout.root if checkout else charm.path)
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-        tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
+        tox = _tox_in(charm.path, Path(workdir))
         _require_cross_checks(tox)
         for env in (*_USUAL_ENVS, "integration"):
-            # `tox list` would leave out an env whose runner is missing.
-            with suppress(NoSuchEnv):
-                tox.require_start(env)
-                envs.append(env)
+            try:
+                tox.require_start(env)  # `tox list` would leave out an env whose runner is missing.
+            except NoSuchEnv:
+                continue
+            except ParrotError:
+                # The line for the needs says what becomes of a Python that tox cannot find.
+                lacking = (each for each in needs(charm.path) if each.supply is not Supply.PRESENT)
+                if not any(each.kind is NeedKind.PYTHON for each in lacking):
+                    raise
+            envs.append(env)
     if not envs:
         raise ParrotError(
             f"{charm.name} has no lint, static, unit or integration env; add one, or use --env"
@@ -132,6 +154,36 @@ def _charm(charm_path: Path) -> str:
             "or use --env where they go by other names"
         )
     return f"{charm.name} has the envs {', '.join(envs)}"
+
+
+def _tox_in(charm_path: Path, workdir: Path) -> Tox:
+    """Return the tox with which parrot would heal, which writes nothing into the charm."""
+    tox = Tox.find(charm_path, os.environ)._replace(workdir=workdir)
+    return tox.through_uv() if shutil.which("uv") and lacks_tox_uv(tox) else tox
+
+
+def _needs_of(charm_path: Path) -> list[Need]:
+    with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
+        return needs_of(Tox.find(charm_path, os.environ)._replace(workdir=Path(workdir)))
+
+
+def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
+    """Say what the quick checks need that this machine lacks, and whether parrot provides it."""
+    names, lacking, is_hopeless = [], [], False
+    try:
+        charms = _monorepos_charms(charm_path) or [Charm.at(charm_path)]
+        found = [(charm, need) for charm in charms for need in needs(charm.path)]
+    except ParrotError as error:
+        raise _Warning(f"what the checks need is not known: {error}") from None
+    for charm, need in found:
+        names.append(need.name)
+        if need.supply is not Supply.PRESENT:
+            lacking.append(f"{charm.name}: {need.sentence}" if charms[1:] else need.sentence)
+        # The charm's own `setup` commands may install it, and a check runs none of them.
+        is_hopeless |= need.supply is Supply.MISSING and not CharmSettings.of(charm.path).setup
+    if lacking:
+        raise (_Failure if is_hopeless else _Warning)(*lacking)
+    return f"this machine has {', '.join(dict.fromkeys(names)) or 'all that the checks name'}"
 
 
 def _require_cross_checks(tox: Tox) -> None:
@@ -147,7 +199,7 @@ def _charms_of_a_monorepo(charms: Sequence[Charm], root: Path) -> str:
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
             try:
                 require_effective_settings(charm.path, root)
-                tox = Tox.find(charm.path, os.environ)._replace(workdir=Path(workdir))
+                tox = _tox_in(charm.path, Path(workdir))
                 checks_of(tox)
                 _require_cross_checks(tox)
             except ParrotError as error:
@@ -216,7 +268,11 @@ def _ci(charm_path: Path) -> str:
     if not checkout:
         raise _Warning("there is no repository, and so no workflow")
     workflows = read_workflows(checkout.root)
-    found = list(setup_problems.in_the_files(checkout.root, workflows))
+    commands: list[str] = []
+    with suppress(ParrotError):  # which the line for the charm has explained
+        for charm in find_charms(checkout.root):
+            commands += CharmSettings.of(charm.path).setup
+    found = list(setup_problems.in_the_files(checkout.root, workflows, commands))
     with suppress(ParrotError):  # which the line for the forge has explained
         host, forge = _host(charm_path), None
         with suppress(ParrotError):

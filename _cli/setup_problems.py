@@ -1,26 +1,37 @@
 """Find what in a repository's set-up would keep a fix from arriving, and word the remedy."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from parrot._base.errors import ParrotError
-from parrot._cli.workflows import Job, Step, Workflow
 from parrot._delivery.forge import Forge
-from parrot._delivery.hosts import NEEDS_A_USER, Host
-from parrot._workspace.repo import EMAIL
+from parrot._delivery.hosts import ACTIONS_EMAIL, NEEDS_A_USER, Host
+from parrot._workflows.comparing import missing_set_up, unwatched
+from parrot._workflows.reading import GITHUB, Job, ParrotStep, Workflow, as_list, local_path
+from parrot._workflows.watching import Checks, find_checks
 
 _TO_DELIVER = ("contents", "pull-requests")
 _RENOVATE = ("renovate.json*", ".renovaterc*", ".github/renovate.json*", ".gitlab/renovate.json*")
 
 
-def in_the_files(root: Path, workflows: Sequence[Workflow]) -> Iterator[str]:
-    """Yield the problems that the repository's own files show."""
+def in_the_files(
+    root: Path, workflows: Sequence[Workflow], setup_commands: Sequence[str] = ()
+) -> Iterator[str]:
+    """Yield the problems that the repository's own files show.
+
+    `setup_commands` are those under `setup` in its charms' settings.
+    """
     yield from _missing_permissions(workflows)
-    yield from branch_filters(workflows)
+    yield from _missing_for_the_run(workflows)
+    checks = [find_checks(root, workflow, workflows) for workflow in workflows]
+    yield from unwatched(checks)
+    yield from missing_set_up(root, checks, setup_commands)
+    yield from branch_filters(checks)
     yield from renovate(root)
     for workflow, _, step in _parrot_steps(workflows):
-        if step.writes and not step.token and not workflow.path.startswith(".github/"):
+        if step.writes and not step.token and workflow.folder != GITHUB:
             yield f"{workflow.path}: {NEEDS_A_USER}"
     if any(root.glob(".github/dependabot.y*ml")):
         yield from _dependabot(workflows)
@@ -30,8 +41,10 @@ def on_the_forge(host: Host, forge: Forge | None, workflows: Sequence[Workflow])
     """Yield the problems that depend on the forge. `forge` is None if it does not answer."""
     steps = list(_parrot_steps(workflows))
     has_v4 = host.server == "https://github.com" or host.server.endswith(".ghe.com")
-    for path in dict.fromkeys(workflow.path for workflow, _, step in steps if step.publishes):
-        if not (has_v4 and path.startswith(".github/")) and not _uploads_with_v3(workflows):
+    for path in dict.fromkeys(
+        workflow.path for workflow, _, step in steps if step.mode == "publish"
+    ):
+        if not (has_v4 and path.startswith(GITHUB)) and not _uploads_with_v3(workflows):
             yield (
                 f"{path} publishes an artifact, and this forge does not take the action's upload "
                 "(artifact v4); set `output-dir`, and move that folder with upload-artifact@v3 "
@@ -43,7 +56,8 @@ def on_the_forge(host: Host, forge: Forge | None, workflows: Sequence[Workflow])
 
 
 def _uploads_with_v3(workflows: Sequence[Workflow]) -> bool:
-    return any("upload-artifact@v3" in str(workflow.data) for workflow in workflows)
+    """Return whether a step uploads by itself, with version 3 or with a pinned commit."""
+    return any(re.search(r"upload-artifact@(v3|[0-9a-f]{40})", str(w.data)) for w in workflows)
 
 
 def _unshared(forge: Forge, action: str) -> Iterator[str]:
@@ -61,7 +75,7 @@ def _unshared(forge: Forge, action: str) -> Iterator[str]:
         yield f"{action} is private, so a workflow can use it only once you {remedy}"
 
 
-def _parrot_steps(workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Job, Step]]:
+def _parrot_steps(workflows: Sequence[Workflow]) -> Iterator[tuple[Workflow, Job, ParrotStep]]:
     for workflow in workflows:
         yield from ((workflow, job, step) for job in workflow.jobs for step in job.parrot_steps)
 
@@ -70,21 +84,33 @@ def _missing_permissions(workflows: Sequence[Workflow]) -> Iterator[str]:
     """Yield the jobs that cannot deliver. A called workflow has no more rights than its caller."""
     for workflow in workflows:
         for job in workflow.jobs:
-            called = (each for each in workflows if f"./{each.path}" == job.calls)
+            called = (each for each in workflows if each.path == local_path(job.calls))
             below = [w for each in called for w in each.with_callees(workflows)]
             steps = [*job.parrot_steps, *(step for _, _, step in _parrot_steps(below))]
-            lacking = job.lacks(_TO_DELIVER)
-            if lacking and any(step.writes and not step.token for step in steps):
-                wanted = " and ".join(f"`{name}: write`" for name in lacking)
+            absent = job.lacks(_TO_DELIVER)
+            if absent and any(step.writes and not step.token for step in steps):
+                wanted = " and ".join(f"`{name}: write`" for name in absent)
                 whom = f"calls {job.calls}, and caps its permissions" if below else "runs parrot"
                 yield f"{workflow.path}: the job {job.name} {whom}; give it {wanted}"
 
 
-def branch_filters(workflows: Sequence[Workflow]) -> Iterator[str]:
-    for workflow in workflows:
-        branches = workflow.triggers.get("pull_request", {}).get("branches")
-        listed = [branches] if isinstance(branches, str) else branches
-        if listed and "**" not in listed and workflow.checks_charms(workflows):
+def _missing_for_the_run(workflows: Sequence[Workflow]) -> Iterator[str]:
+    """Yield the jobs that follow a CI run, and may not read it or rerun it."""
+    for workflow, job, step in _parrot_steps(workflows):
+        if "workflow_run" not in workflow.triggers or workflow.folder != GITHUB or step.token:
+            continue
+        start = f"{workflow.path}: the job {job.name}"
+        if step.mode in ("fix", "explain") and not job.may_read("actions"):
+            level = "write" if step.mode == "explain" else "read"
+            yield f"{start} cannot read the failed jobs or their logs; give it `actions: {level}`"
+        elif step.mode == "explain" and job.lacks(["actions"]):
+            yield f"{start} cannot rerun jobs that were only unlucky; give it `actions: write`"
+
+
+def branch_filters(checks: Sequence[Checks]) -> Iterator[str]:
+    for workflow in (each.workflow for each in checks if each.quick or each.workflow.runs_parrot):
+        listed = as_list(workflow.triggers.get("pull_request", {}).get("branches"))
+        if listed and "**" not in listed:
             yield (
                 f"{workflow.path} runs only for PRs into {', '.join(map(str, listed))}, so a "
                 "fix PR into another branch gets no CI until it is merged; remove `branches:` from "
@@ -97,7 +123,8 @@ def renovate(root: Path) -> Iterator[str]:
         if b"gitIgnoredAuthors" not in file.read_bytes():
             yield (
                 f"{file.relative_to(root)}: Renovate stops rebasing a branch once a fix is merged "
-                f'into it; to have it go on, and drop the fix, add "gitIgnoredAuthors": ["{EMAIL}"]'
+                "into it; to have it go on, and drop the fix, add "
+                f'"gitIgnoredAuthors": ["{ACTIONS_EMAIL}"]'
             )
 
 

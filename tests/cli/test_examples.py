@@ -5,7 +5,7 @@ import re
 import pytest
 
 from parrot._cli import setup_problems
-from parrot._cli.workflows import read_workflows
+from parrot._workflows.reading import read_workflows
 from support.toolshed import ROOT
 from support.world import write_files
 
@@ -15,7 +15,8 @@ RUN_NO_CHARM = ("actions/checkout@", "astral-sh/setup-uv@", "actions/download-ar
 
 @pytest.fixture(params=FILES, ids=lambda file: file.name)
 def workflow(request, tmp_path):
-    write_files(tmp_path, {".github/workflows/x.yaml": request.param.read_text()})
+    forge = "gitea" if request.param.stem == "gitea" else "github"
+    write_files(tmp_path, {f".{forge}/workflows/x.yaml": request.param.read_text()})
     (found,) = read_workflows(tmp_path)
     return found
 
@@ -23,7 +24,7 @@ def workflow(request, tmp_path):
 def runs_a_charm(step):
     if "run" in step:
         return bool(re.search(r"tox|pytest|parrot|charmcraft pack|\.ci/run", step["run"]))
-    is_harmless = step.get("with", {}).get("mode") in ("publish", "tidy", "locate")
+    is_harmless = step.get("with", {}).get("mode") in ("explain", "publish", "tidy", "locate")
     return not is_harmless and not step["uses"].startswith(RUN_NO_CHARM)
 
 
@@ -41,9 +42,9 @@ def test_a_job_that_runs_a_charms_code_cannot_write(workflow):
 
 
 def test_what_is_healed_is_published_and_its_fix_pr_is_closed_with_the_source(workflow, tmp_path):
-    modes = {step.inputs.get("mode", "heal") for job in workflow.jobs for step in job.parrot_steps}
+    modes = {step.mode for job in workflow.jobs for step in job.parrot_steps}
     if modes & {"heal", "fix"}:
         assert "publish" in modes
-        if "push" not in workflow.triggers:
+        if set(workflow.triggers) != {"push"}:
             assert "tidy" in modes and "closed" in workflow.triggers["pull_request"]["types"]
     assert list(setup_problems.in_the_files(tmp_path, [workflow])) == []

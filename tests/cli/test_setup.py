@@ -11,9 +11,9 @@ import yaml
 from parrot._base.errors import ParrotError, SetupError
 from parrot._cli import init as init_module
 from parrot._cli import setup_problems
-from parrot._cli.workflows import read_workflows
-from parrot._delivery.hosts import Host
+from parrot._delivery.hosts import ACTIONS_EMAIL, Host
 from parrot._report.workflow import run_url
+from parrot._workflows.reading import read_workflows
 from support.repos import repository
 from support.toolshed import require
 from support.world import write_files
@@ -21,6 +21,7 @@ from support.world import write_files
 PINNED = "acme/parrot@" + "0123456789" * 4
 CI = "name: C++ [CI]\non: [pull_request]\njobs:\n  a: {uses: ./.github/workflows/_charm.yml}\n"
 CALLED = "on: workflow_call\njobs:\n  a:\n    steps: [{run: tox -e lint}]\n"
+DOCS = ".github/workflows/d.yaml"
 FILE = Path(".github/workflows/parrot.yaml")
 
 
@@ -41,7 +42,7 @@ def root(tmp_path, monkeypatch):
         ".github/workflows/ci.yaml": "\ufeff" + CI.replace("\n", "\r\n"),
         ".github/workflows/_charm.yml": CALLED,
         ".github/workflows/labels.yaml": "on: pull_request\njobs: {a: {steps: [{run: echo}]}}\n",
-        ".github/workflows/d.yaml": "on: pull_request\njobs: {a: {uses: x/y/lint_docs.yaml@v1}}\n",
+        DOCS: "on: pull_request\njobs: {a: {uses: x/y/lint_docs.yaml@v1}}\n",
         "charmcraft.yaml": "type: bundle\n",
         "tox.ini": "[tox]\n",
     }
@@ -56,7 +57,7 @@ def test_init_writes_a_workflow_that_follows_the_checks_and_names_the_charms(roo
     init(action)
     said, workflow = capsys.readouterr().out, yaml.safe_load(FILE.read_text())
     assert "3 charms" in said and "Allow GitHub Actions to create" in said
-    assert workflow[True]["workflow_run"]["workflows"] == [r"C\+\+ \[CI\]"]
+    assert workflow[True]["workflow_run"]["workflows"] == [r"C\+\+ \[CI\]", DOCS]
     heal, publish = (workflow["jobs"][name] for name in ("heal", "publish"))
     assert "write" not in heal["permissions"].values() and heal["steps"][-1]["uses"] == action
     assert publish["steps"][-1]["with"]["charm-path"] == "charms/a\ncharms/b\ntools"
@@ -86,7 +87,8 @@ def test_init_overwrites_nothing(root):
     [
         ("acme/parrot", {}, "OWNER/REPO@REF"),
         ("acme/parrot@x\nrun: id", {}, "OWNER/REPO@REF"),
-        (PINNED, {".github/workflows/ci.yaml": "on: ["}, "none for parrot to follow"),
+        ("https://example.com/acme/parrot@main", {}, "GitHub does not take"),
+        (PINNED, {".github/workflows/ci.yaml": "on: [", DOCS: None}, "none for parrot to follow"),
         (PINNED, dict.fromkeys(["tox.ini", "charms/a/tox.ini", "charms/b/tox.ini"]), "no charm"),
     ],
 )
@@ -105,6 +107,10 @@ ON_PR, DEPENDABOT = "on: pull_request\n", {".github/dependabot.yml": ""}
 CAPPED = CI + "permissions: {contents: read}\n"
 GITHUB, GITEA = ".github/workflows/x.yaml", ".gitea/workflows/x.yaml"
 WITH_A_TOKEN = job("{uses: acme/parrot@main, with: {token: '${{ secrets.PAT }}'}}")
+AFTER_CI = "on: {workflow_run: {workflows: ['C\\+\\+ \\[CI\\]']}}\n"
+FIX = "{uses: acme/parrot@main, with: {mode: fix, deliver: patch}}"
+EXPLAIN = "{uses: acme/parrot@main, with: {mode: explain}}"
+MAY_DELIVER = "    permissions: {contents: write, pull-requests: write"
 READ_ONLY = job("{uses: acme/parrot@main, with: {deliver: patch}}")
 
 
@@ -116,7 +122,13 @@ READ_ONLY = job("{uses: acme/parrot@main, with: {deliver: patch}}")
         ({GITHUB: job(more="    permissions: {contents: write}\n")}, "`pull-requests: write`"),
         ({GITHUB: "on: {pull_request: {branches: [main]}}\n" + job()}, "gets no CI"),
         ({GITHUB: "on: {pull_request: {branches: ['**']}}\n" + job()}, None),
-        ({"renovate.json5": "{}"}, "gitIgnoredAuthors"),
+        ({"renovate.json5": "{}"}, f'"gitIgnoredAuthors": ["{ACTIONS_EMAIL}"]'),
+        ({GITHUB: AFTER_CI + job(FIX, "    permissions: {contents: read}\n")}, "`actions: read`"),
+        ({GITHUB: AFTER_CI + job(FIX, "    permissions: {actions: read}\n")}, None),
+        ({GITHUB: AFTER_CI + job(EXPLAIN, MAY_DELIVER + "}\n")}, "cannot read the failed jobs"),
+        ({GITHUB: AFTER_CI + job(EXPLAIN, MAY_DELIVER + ", actions: read}\n")}, "cannot rerun"),
+        ({GITHUB: AFTER_CI + job(EXPLAIN, "    permissions: {actions: write}\n")}, "`contents: w"),
+        ({GITHUB: "on: {workflow_run: {workflows: [Old]}}\n" + job(FIX)}, "does not watch it"),
         ({"renovate.json": '{"gitIgnoredAuthors": []}'}, None),
         (DEPENDABOT | {GITHUB: ON_PR + job()}, "read-only unless"),
         (DEPENDABOT | {GITHUB: ON_PR + WITH_A_TOKEN}, "Dependabot secret"),

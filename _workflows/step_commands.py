@@ -1,0 +1,182 @@
+"""Read the commands of a workflow's step: which of them check, install, deploy or publish."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from functools import cache
+from pathlib import Path
+
+from parrot._checks.checker import Role
+from parrot._checks.commands import launched, parse_command, text_of
+from parrot._workflows.reading import Data, action_of
+
+LINT, STATIC, UNIT, OTHER = "lint", "static", "unit", "other"
+QUICK = frozenset({LINT, STATIC, UNIT})
+"""The kinds of check that parrot heals. It explains a failure of any other."""
+
+# The first that matches one of a name's words gives its kind.
+_KINDS_OF_NAMES = {
+    OTHER: r"integration|itests?|e2e|func\w*|smoke|spread|interfaces?|load|build|pack|fmt|format"
+    r"|docs?|documentation|rtd|links?|linkcheck|spelling|woke|vale|markdown|md",
+    UNIT: r"unit\w*|scenario|py3?\d*|tests?|cover\w*",
+    STATIC: r"static|typ(es?|ing|echeck)|mypy|pyright|bandit",
+    LINT: r"lint\w*|pep8|flake8|ruff|style|checks?",
+}
+_PREPARES = re.compile(r"prereq|prepare|set-?up|install|fetch|\bdeps\b")
+_WRAPPER = re.compile(r"sudo|env|time|timeout|if|!|[({]|-.*|\d+[smh]?|\w+=.*")
+_LAUNCHER = re.compile(r"uvx?|pipx|poetry|pdm|python[\d.]*|xvfb-run|retry")
+_INSTALLS = re.compile(
+    r"((python[\d.]* -m |uv )?pipx?[\d.]*|uv (tool|python)|apt(-get)?|snap|npm|go|cargo)( -\S+)* "
+    r"(install|inject|update)\b|poetry self add\b|add-apt-repository|charmcraft fetch-libs?\b"
+)
+_OTHER_CHECKS = re.compile(
+    r"(terraform|tofu)( -\S+)* (fmt|validate|test)\b|\w+craft (pack|test|analy[sz]e)\b"
+    r"|(go|npm|cargo) (run )?(test|vet|lint)\b|(\S*lint|spread|promtool|vale|woke|zizmor)( |$)"
+)
+_QUICK_ACTION = re.compile(r"\b(unit|tox|quality)\b|^(lint|static)\b")
+_CHECKING_ACTION = re.compile(
+    r"lint|ruff|pre-commit|check-lib|license|eyes|woke|vale|lychee|\btest"
+)
+_NOT_FOR_THE_CODE = re.compile(r"title|semantic|commit-?lint|conventional")
+_DEPLOYS_OR_PUBLISHES = re.compile(
+    r"(juju|microk8s|k8s|lxd|lxc|kubectl|concierge|ssh|scp|rsync|twine|aws|gcloud|az|gh)( |$)"
+    r"|\w+craft (upload|release|promote|publish|register|login)|(git|docker|podman) (push|login)"
+    r"|helm (install|upgrade|push)|(terraform|tofu) (apply|destroy)|skopeo copy|\w+ publish\b"
+    r"|curl .*(-X ?P|--data|--upload-file|--form| -[dTF] )"
+    r"|((make|just|tox|bash|sh) .*)?\S*(deploy|publish|release|upload)"
+)
+_DOES_NOTHING_LASTING = re.compile(
+    r"(cd|pushd|popd|set|echo|printf|export|ls|pwd|cat|which|source|\.|true|fi|done|for|\[+)( |$)"
+    r"|\S+ (--version|-V)$|$"
+)
+
+
+def commands_of(step: Data, root: Path) -> Iterator[tuple[list[str], Path]]:
+    """Yield each command that a step runs, also through scripts, make and just, with its folder."""
+    folder = root / _for_the_shell(step.get("working-directory", "."))
+    script = _for_the_shell(step.get("run", ""))
+    return _commands(["bash", "-c", f"\n{script}"], folder, {script})
+
+
+def _for_the_shell(text: object) -> str:
+    text = re.sub(r"\$\{\{ *github.workspace *\}\}|\$\{?GITHUB_WORKSPACE\}?", ".", str(text))
+    return re.sub(r"(?s)\$\{\{.*?\}\}", "$UNKNOWN", text)
+
+
+def _commands(argv: list[str], folder: Path, seen: set[str]) -> Iterator[tuple[list[str], Path]]:
+    for words, cwd in list(launched(argv, folder))[1:]:
+        yield words, cwd
+        hidden = _hidden_script(words, cwd)
+        if hidden and hidden not in seen:
+            yield from _commands(["bash", "-c", f"\n{hidden}"], cwd, seen | {hidden})
+
+
+def _hidden_script(argv: Sequence[str], cwd: Path) -> str:
+    """Return a script that the command starts, in one of the ways that only workflows use."""
+    words = bare(argv)
+    if words[:1] in (["source"], ["."]):
+        return shlex.join(["bash", *words[1:]])
+    if words[:1] in (["sg"], ["su"]):
+        return words[-1]
+    if words and _WRAPPER.fullmatch(argv[0]):
+        may_start_more = re.search(r"/|^(bash|sh|make|just)$|\.sh$", _unwrapped(argv)[0])
+        return shlex.join(_unwrapped(argv)) if may_start_more else ""
+    is_a_file = "/" in argv[0] and not argv[0].startswith("/") and not argv[0].endswith(".sh")
+    if is_a_file and re.match(r"#!.*sh\b", text_of(cwd / argv[0])):
+        return shlex.join(["bash", *argv])
+    return ""
+
+
+def _unwrapped(argv: Sequence[str]) -> list[str]:
+    start = next((i for i, word in enumerate(argv) if not _WRAPPER.fullmatch(word)), len(argv))
+    return list(argv[start:])
+
+
+def bare(argv: Sequence[str]) -> list[str]:
+    """Return a command without `sudo` and its like, and without its program's folder."""
+    words = _unwrapped(argv)
+    return [words[0].lstrip("(").rpartition("/")[2], *words[1:]] if words else []
+
+
+def installs(argv: Sequence[str]) -> bool:
+    return bool(_INSTALLS.match(" ".join(bare(argv))))
+
+
+def deploys_or_publishes(argv: Sequence[str]) -> bool:
+    return bool(_DEPLOYS_OR_PUBLISHES.match(" ".join(bare(argv))))
+
+
+def does_nothing_lasting(argv: Sequence[str]) -> bool:
+    """Return True for a command such as `cd` or `echo`, unless it writes to a file."""
+    redirects = any(re.search(r"(?<!\d)>(?!=)", word) for word in argv)
+    is_for_the_run = re.search(r"GITHUB_(OUTPUT|STEP_SUMMARY)|/dev/null", argv[-1])
+    is_idle = _DOES_NOTHING_LASTING.match(" ".join(bare(argv)))
+    return bool(is_idle and (is_for_the_run or not redirects))
+
+
+def checks_in(step: Data, root: Path) -> set[str]:
+    """Return the kinds of check that a step runs."""
+    if "uses" in step:
+        return _checks_of_an_action(action_of(step))
+    kinds = {kind for argv, _ in commands_of(step, root) for kind in _checks_of(tuple(argv))}
+    is_for_the_docs = re.search(r"(^|/)docs?(/|$)", str(step.get("working-directory", "")))
+    return {OTHER} if kinds and is_for_the_docs else kinds
+
+
+def _checks_of_an_action(action: str) -> set[str]:
+    """Guess from its name, since an action in another repository cannot be read."""
+    name = action.rpartition("/")[2]
+    if re.search("setup|install", name) or _NOT_FOR_THE_CODE.search(action):
+        return set()
+    if _QUICK_ACTION.search(name) and kind_of_name(name) != OTHER:
+        return {kind_of_name(name) or LINT}
+    return {OTHER} if _CHECKING_ACTION.search(action) else set()
+
+
+def kind_of_name(name: str) -> str | None:
+    """Return the kind of check that an env, a make target or a job of this name runs."""
+    words = re.split(r"[\W_]+", name.lower())
+    kinds = (k for k, word in _KINDS_OF_NAMES.items() if any(re.fullmatch(word, w) for w in words))
+    return next(kinds, None)
+
+
+def preparing_envs(argv: Sequence[str]) -> list[str]:
+    """Return the envs of a tox command that only prepare for the others, as by installing."""
+    return [env for env in _tox_envs(argv) or () if _PREPARES.search(env)]
+
+
+def _tox_envs(argv: Sequence[str]) -> list[str] | None:
+    """Return the envs that a tox command names, or None if the command does not run any."""
+    words = bare(argv)
+    if not words or installs(argv) or (words[0] != "tox" and not _LAUNCHER.fullmatch(words[0])):
+        return None
+    found = re.search(r"(?:^| )tox(?:[@=]\S*)?( .*|$)", " ".join(words))
+    if not found or re.search(r"^ (list|l|config|c|devenv)\b| --(version|notest|help)", found[1]):
+        return None
+    options = found[1].partition(" -- ")[0]
+    named = re.findall(r" -(?:v*e|m|f) ?(\S+)", options)
+    return [env for each in named for env in each.split(",")]
+
+
+@cache  # Many steps may run one long script.
+def _checks_of(argv: tuple[str, ...]) -> set[str]:
+    words, envs = bare(argv), _tox_envs(argv)
+    if not words or installs(argv):
+        return set()
+    if envs == []:
+        return set(QUICK)
+    if envs:
+        checking = (env for env in envs if not _PREPARES.search(env))
+        kinds = {kind_of_name(env) or (UNIT if "$" in env else OTHER) for env in checking}
+        return set() if deploys_or_publishes(argv) and kinds == {OTHER} else kinds
+    if words[0] in ("make", "just"):
+        targets = (word for word in words[1:] if not re.search(r"^-|=", word))
+        return set(filter(None, (kind_of_name(t) for t in targets if not _PREPARES.search(t))))
+    command = parse_command("", shlex.join(words))
+    if command and command.runs_pytest:
+        return {OTHER if re.search("integration|functional|e2e", str(command)) else UNIT}
+    if command and command.role in (Role.LINT, Role.ANALYSIS):
+        return {LINT if command.role is Role.LINT else STATIC}
+    line = " ".join(words)
+    is_a_check = _OTHER_CHECKS.match(line) and not _NOT_FOR_THE_CODE.search(line)
+    return {OTHER} if is_a_check else set()
