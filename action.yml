@@ -26,7 +26,8 @@ inputs:
     description: >-
       heal runs one check. fix runs every quick check of the changed charms. publish delivers the
       output-dir of earlier patch runs. tidy withdraws a branch's fixes once all its checks pass,
-      or its PR is closed. locate finds what the run behind a workflow_run event tested.
+      or its PR is closed. explain comments on each failed job of the run behind a workflow_run
+      event, and reruns those that were only unlucky. locate finds what that run tested.
     default: heal
   deliver:
     description: pr, suggest, patch or local.
@@ -46,6 +47,11 @@ inputs:
   fail-on-flaky:
     description: Fail if only a retry passes.
     default: "false"
+  keep-green:
+    description: >-
+      Under workflow_run, fail only if parrot cannot do its own work. Your CI's run stays red, and
+      this one would show as a failure of the default branch.
+    default: "false"
   destroy-model:
     description: For itest, destroy parrot's Juju model at the end.
     default: "false"
@@ -60,7 +66,7 @@ inputs:
     default: "false"
   token:
     description: >-
-      For the forge. Give one that can write only to publish and tidy, which run none of the
+      For the forge. Give one that can write only to explain, publish and tidy, which run none of the
       charm's code. Copilot never gets it, and uses the job's own.
     default: ${{ github.token }}
 
@@ -72,8 +78,8 @@ outputs:
     description: The fix PR, if there is one.
     value: ${{ steps.parrot.outputs.pr-url }}
   ref:
-    description: For locate, what to check out.
-    value: ${{ steps.first.outputs.ref }}
+    description: For locate and explain, what to check out. explain leaves it empty if there is nothing to heal.
+    value: ${{ steps.parrot.outputs.ref || steps.first.outputs.ref }}
 
 runs:
   using: composite
@@ -95,6 +101,7 @@ runs:
         PARROT_INPUT_ENV: ${{ inputs.env }}
         PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        PARROT_INPUT_KEEP_GREEN: ${{ inputs.keep-green }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ inputs.output-dir }}
         PARROT_INPUT_PYTEST_ARGS: ${{ inputs.pytest-args }}
@@ -141,6 +148,7 @@ runs:
         PARROT_INPUT_EXTRA_INDEX: ${{ inputs.extra-index }}
         PARROT_INPUT_FAILED_LOG: ${{ inputs.failed-log }}
         PARROT_INPUT_FAIL_ON_FLAKY: ${{ inputs.fail-on-flaky }}
+        PARROT_INPUT_KEEP_GREEN: ${{ inputs.keep-green }}
         PARROT_INPUT_MODE: ${{ inputs.mode }}
         PARROT_INPUT_OUTPUT_DIR: ${{ steps.first.outputs.output-dir }}
         PARROT_INPUT_PYTEST_ARGS: ${{ inputs.pytest-args }}

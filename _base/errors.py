@@ -17,6 +17,10 @@ class Refused(ParrotError):
     """A guard refused a tool call or an action."""
 
 
+class Outdated(ParrotError):
+    """A newer commit, or the end of its pull request, has left this job with nothing to do."""
+
+
 class ParrotHealed(ParrotError):
     """A fix exists. CI stays red until a person merges it."""
 

@@ -11,12 +11,13 @@ import shlex
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from parrot._base.charm import slug
 from parrot._base.console import say
-from parrot._base.errors import SetupError
+from parrot._base.errors import Outdated, SetupError
 from parrot._base.options import Collection, Deliver, Signing
 from parrot._cli.failed_commit import require_the_failed_commit
 from parrot._cli.tidying import tidy_up
@@ -31,7 +32,18 @@ from parrot._report.workflow import append_to_workflow_file, set_outputs
 
 
 def main(step: str) -> None:
-    sys.exit(exit_code_of(_first if step == "first" else _second))
+    sys.exit(exit_code_of(lambda: _unless_outdated(_first if step == "first" else _second)))
+
+
+def _unless_outdated(step: Callable[[], int]) -> int:
+    """Run a step. With `keep-green`, a newer push or a closed PR is no failure of this job."""
+    try:
+        return step()
+    except Outdated as why:
+        if not _is_set("keep-green"):
+            raise
+        say(str(why))
+        return 0
 
 
 def _input(name: str) -> str:
@@ -69,7 +81,7 @@ def _path(name: str) -> Path | None:
 
 
 def _mode() -> str:
-    return _choice("mode", "heal", "fix", "publish", "tidy", "locate")
+    return _choice("mode", "heal", "fix", "publish", "tidy", "locate", "explain")
 
 
 def _form() -> Deliver:
@@ -108,12 +120,18 @@ def _request(checks: OneCheck | Charms) -> Request:
 def _first() -> int:
     """Run tox, and set the output `work` if there is something for the installed parrot to do."""
     mode, form = _mode(), _form()
+    follows_a_run = os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"
+    if _is_set("keep-green") and (mode == "heal" or not follows_a_run):
+        raise SetupError(
+            "the input keep-green would hide a failure here; it is for the modes explain, fix and "
+            "publish under workflow_run, where your own CI stays red"
+        )
     if mode == "locate":
         _output("ref", ref_to_check_out(os.environ))
         return 0
     check = _check() if mode == "heal" or _input("collection") else None
     _request(check or Charms())  # so that a wrong input is reported while the check is green too
-    if check and mode in ("fix", "tidy"):
+    if check and mode in ("fix", "tidy", "explain"):
         raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
     if mode in ("heal", "fix"):
         require_the_failed_commit(_paths("charm-path") or [Path()], form, os.environ)
@@ -131,7 +149,7 @@ def _first() -> int:
         is_green = mode == "tidy" or bool(check and _has_passed(folder))
     if not is_green:
         _output("work", "true")
-        if mode != "publish":
+        if mode in ("heal", "fix"):
             _output("upload", "true")
         return 0
     set_outputs(Outcome.PASSED)
@@ -162,7 +180,12 @@ def _passes(check: OneCheck, scratch: Path, folder: Path) -> bool:
 
 
 def _second() -> int:
-    """Heal or publish, now that parrot's dependencies are installed."""
+    """Explain, heal or publish, now that parrot's dependencies are installed."""
+    if _mode() == "explain":
+        from parrot._cli.explaining import explain_for_the_event
+
+        explain_for_the_event(lambda ref: _output("ref", ref))
+        return 0
     if _mode() == "publish":
         from parrot._cli.forge_commands import publish_for_the_event
 
@@ -174,12 +197,22 @@ def _second() -> int:
         if not folder.is_dir():
             raise SetupError(f"the input extra-index names {folder}, which is not a folder")
     if _mode() == "fix":
-        return green_path.run(_request(Charms(_paths("charm-path"), _is_set("all"))), os.environ)
+        return _fix(_request(Charms(_paths("charm-path"), _is_set("all"))))
     check, scratch, start = _check(), Path(_input("scratch")), None
     if not check.failed_log:  # so the first step ran tox
         check = check._replace(failed_log=scratch / "tox.log")
         start = pickle.loads((scratch / "start.pickle").read_bytes())
     return green_path.run(_request(check), os.environ, start)
+
+
+def _fix(request: Request) -> int:
+    from parrot._pipeline.pipeline import heal
+
+    summary = heal(request, os.environ)
+    if summary.problems or not _is_set("keep-green"):
+        return summary.close()
+    say(summary.last_line)
+    return 0
 
 
 def _has_passed(folder: Path) -> bool:

@@ -17,6 +17,7 @@ _COMMANDS = {
     "fix": ("heal_commands", "Heal every quick env of every changed charm."),
     "publish": ("forge_commands", "Deliver what `--deliver patch` runs wrote."),
     "tidy": ("forge_commands", "Withdraw a fix that is no longer needed."),
+    "flaky": ("flaky", "List the repository's unreliable tests."),
     "init": ("init", "Write the workflow that heals this repository's charms."),
     "check": ("readiness", "Say whether this machine and repository are ready."),
     "demo": ("demo", "Break a copy of the example charm and heal it."),

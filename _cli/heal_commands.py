@@ -104,9 +104,14 @@ itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite 
     "--charm-path", "charm_paths", type=PATH, multiple=True, help="This charm. Repeatable."
 )
 @click.option("--all", "every_charm", is_flag=True, help="Every charm of the repository.")
+@single_option(
+    "--run", metavar="URL", help="Explain this failed CI run, and heal what it failed in."
+)
 @_healing_options
-def fix(charm_paths: tuple[Path, ...], every_charm: bool, **given: Any) -> int:
+def fix(charm_paths: tuple[Path, ...], every_charm: bool, run: str | None, **given: Any) -> int:
     """Run every quick env of every changed charm, and heal them into one fix.
+
+    With --run, or under workflow_run, run only those that failed in that CI run.
 
     Exits 0 if all pass, 1 if any fails (also when there is a fix), and 2 on wrong set-up.
 
@@ -114,7 +119,10 @@ def fix(charm_paths: tuple[Path, ...], every_charm: bool, **given: Any) -> int:
     Examples, anywhere in the repository:
       parrot fix
       parrot fix --all --dry-run
+      parrot fix --run https://github.com/OWNER/REPO/actions/runs/ID
     """
+    if run == "":
+        raise click.UsageError("--run is empty; give the address of a failed run")
     if every_charm and charm_paths:
         raise click.UsageError("--all and --charm-path both choose the charms; give only one")
-    return _run(Charms(charm_paths, every_charm), **given)
+    return _run(Charms(charm_paths, every_charm, run or ""), **given)

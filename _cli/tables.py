@@ -1,4 +1,4 @@
-"""Print what `parrot rules` and `parrot queue` have found, as JSON or as a table."""
+"""Print what a command has found, as JSON or as a table."""
 
 import json
 import sys

@@ -13,10 +13,12 @@ from functools import cached_property
 from pathlib import Path
 
 from parrot._base.console import say
+from parrot._base.errors import Outdated
 from parrot._base.options import Signing
 from parrot._delivery import pages
 from parrot._delivery.comment import Comment, embedded_entries
 from parrot._delivery.feedback import Feedback, read_feedback
+from parrot._delivery.flakes import Flakes
 from parrot._delivery.forge import DeliveryError, Json
 from parrot._delivery.ledger import Entry, Ledger, State
 from parrot._delivery.pull_text import offer_marker, standing_offer, update_pull
@@ -32,7 +34,7 @@ from parrot._workspace.repo import Repo, borrowing_repo
 MOST_RACES = 60
 
 
-class HeadMoved(DeliveryError):
+class HeadMoved(DeliveryError, Outdated):
     """The source branch has a newer commit than the one that this job is for."""
 
 
@@ -67,6 +69,10 @@ class BranchState:
     @cached_property
     def ledger(self) -> Ledger:
         return Ledger(self.remote.beside(self._scratch, self.target.head), self.target)
+
+    @cached_property
+    def flakes(self) -> Flakes:
+        return Flakes(self.remote.beside(self._scratch.with_name("flakes"), self.target.head))
 
     @cached_property
     def source(self) -> int | None:
@@ -217,7 +223,8 @@ class BranchState:
                     update_pull(self.forge, pull, *self.describe(stack, entries))
         shown = [entry for entry in entries.values() if entry.place == self.place]
         if self.comment and shown and (create or copies):
-            text = pages.comment_text(shown, head, self.remote, url, fixed, fix)
+            base = self.target.base_branch
+            text = pages.comment_text(shown, head, self.remote, url, fixed, fix, base)
             unwritten = [entry for entry in shown if written.get(entry.name.key) != entry]
             self.comment.write(text, unwritten, copies)
 

@@ -99,6 +99,9 @@ def _shortened(entry: Entry, most_details: int | None) -> Entry:
     def cut(section: Section) -> Section:
         return replace(section, details=section.details[:most_details])
 
+    if entry.run and most_details is not None:
+        jobs = [replace(job, lines=job.lines[:most_details], tests=()) for job in entry.run.jobs]
+        return replace(entry, run=replace(entry.run, jobs=jobs))
     return replace(
         entry, in_the_comment=cut(entry.in_the_comment), in_the_pull=cut(entry.in_the_pull)
     )

@@ -71,6 +71,7 @@ class Delivery:
         close_retargeted_pulls(self._state)
         self._state.require_current_pr()
         is_skipped = self._apply_feedback()
+        self._note_flakes()
         problem = self._deliver_fixes(verify, all_or_nothing=all_or_nothing)
         try:
             self._link_to_the_base()
@@ -119,6 +120,16 @@ class Delivery:
                 say(f"{result.name} is left alone: {why}")
                 self._update(replace(result, left_alone=why))
         return bool(feedback.skipped_by)
+
+    def _note_flakes(self) -> None:
+        """Record the tests that passed on a retry, and say which failing ones have done so."""
+        flakes, target = self._state.flakes, self._state.target
+        retried = (each for each in self.results if each.outcome is Outcome.FLAKY)
+        if not target.fork:  # whose results anyone can forge
+            flakes.add((test for each in retried for test in each.failed_tests), target.head)
+        red = [result for result in self.results if not result.is_green]
+        for flake in flakes.among({test for result in red for test in result.failed_tests}):
+            self._note([result for result in red if flake.test in result.failed_tests], str(flake))
 
     def _deliver_fixes(
         self, verify: Verify | None, *, all_or_nothing: bool
@@ -187,9 +198,10 @@ class Delivery:
             raise DeliveryError(f"the pull request of {branch} has been merged or closed")
 
     def _obsolete_keys(self, pushed: Sequence[Result]) -> list[str]:
-        """Return the checks whose earlier commits must go. A crash says nothing about a commit."""
-        kept = {result.name.key for result in pushed}
-        return [key for key, each in self._results.items() if key not in kept and not each.crash]
+        """Return the checks whose earlier commits must go. Parrot's own trouble removes none."""
+        troubled = [each for each in self.results if each.crash or each.was_not_judged]
+        kept = {result.name.key for result in (*pushed, *troubled)}
+        return [key for key in self._results if key not in kept]
 
     def _link_to_the_base(self) -> None:
         """Link each fault of the base to its fix PR, which another run may have opened."""
@@ -243,6 +255,8 @@ class Delivery:
             earlier = known.get(result.name.key)
             if result.is_green and (not earlier or earlier.state is State.GREEN):
                 continue
+            if result.was_not_judged and self._has_a_fix(earlier):
+                continue
             entry = self._entry(result, earlier)
             if result.is_worth_remembering:
                 yield entry, result.fix
@@ -250,6 +264,11 @@ class Delivery:
                 yield entry, self._state.ledger.fix_of(result.name.key)
             else:
                 yield entry, ()
+
+    def _has_a_fix(self, entry: Entry | None) -> bool:
+        """Return whether an earlier job has left a fix for this very commit."""
+        is_current = entry and entry.head == self._state.target.head
+        return bool(entry and is_current and entry.state in (State.FIXED, State.OFFERED))
 
     def _entry(self, result: Result, earlier: Entry | None) -> Entry:
         state = self._state
@@ -284,7 +303,7 @@ class Delivery:
             yield Entry(UNKNOWN_CHECK, head, State.GREEN), ()
         for name, why in self._refused.items():
             earlier = known.get(name.key)
-            if earlier and earlier.head == head and earlier.state in (State.FIXED, State.OFFERED):
+            if self._has_a_fix(earlier):
                 continue
             entry = Entry(
                 name,
@@ -310,7 +329,7 @@ def tidy(branch_state: BranchState, names: Sequence[CheckName] | None, redact: R
         say("left everything as it is: this run was not for the newest commit")
     else:
         if names is None:
-            names = [entry.name for entry in branch_state.entries().values()]
+            names = [entry.name for entry in branch_state.entries().values() if not entry.run]
         results = [_passed(name, target.head) for name in names]
         Delivery(branch_state, results, Deliver.PR, redact).send()
 

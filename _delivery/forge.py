@@ -77,6 +77,10 @@ class Forge(ABC):
     def commit_comments(self, sha: str) -> tuple[str, str] | None:
         """Return the paths for listing and for editing a commit's comments, if it can have any."""
 
+    @abstractmethod
+    def author(self) -> tuple[str, str]:
+        """Return the name and the address under which the token's own account commits."""
+
     def call(self, method: str, path: str, body: Json | None = None) -> Any:
         """Make a request below the repository. A POST is not retried, as it may have landed."""
 
@@ -190,9 +194,7 @@ class Forge(ABC):
             time.sleep(wait)
             response = self.send(method, path, body)
         if not 200 <= response.status < 300:
-            raise DeliveryError(
-                _explain(method, path, response), response.status or _NO_USABLE_ANSWER
-            )
+            raise failure_of(method, path, response)
         try:
             answer = json.loads(response.body or "null", object_hook=_Answer)
         except (ValueError, RecursionError):
@@ -204,7 +206,8 @@ class Forge(ABC):
         # Only lists are asked for with a query, and Gitea writes an empty one as null.
         items = answer or [] if "?" in path else [answer]
         is_objects = isinstance(items, list) and all(isinstance(item, dict) for item in items)
-        if method != "DELETE" and not is_objects:
+        needs_no_body = method == "DELETE" or path.endswith("/rerun-failed-jobs")
+        if not needs_no_body and not is_objects:
             raise DeliveryError(
                 f"the forge answered {response.status} to {method} {path.partition('?')[0]} with "
                 "an empty or unexpected body; rerun the job",
@@ -255,8 +258,8 @@ def _rate_limit_wait(response: Response) -> float | None:
     return 60 if response.status == 429 or "rate limit" in response.body.lower() else None
 
 
-def _explain(method: str, path: str, response: Response) -> str:
-    """Return the message for a failed request: what the forge said, and the remedy."""
+def failure_of(method: str, path: str, response: Response) -> DeliveryError:
+    """Return the error for a failed request: what the forge said, and the remedy."""
     said = response.body
     with suppress(ValueError, KeyError, TypeError, AttributeError):
         error = json.loads(said)
@@ -272,6 +275,8 @@ def _explain(method: str, path: str, response: Response) -> str:
         remedy = "the conversation is locked, so unlock it and rerun the job"
     elif response.status == 401:
         remedy = "check that the token is valid"
+    elif response.status in (403, 404, 410) and "/actions/" in path:
+        remedy = "it may have expired, or the token lacks the permission `actions`"
     elif response.status in (403, 404):
         remedy = (
             "give the job `contents: write` and `pull-requests: write`; for fork and Dependabot "
@@ -280,6 +285,8 @@ def _explain(method: str, path: str, response: Response) -> str:
     else:
         remedy = "rerun the job"
     answer = f"answered {response.status}" if response.status else "did not answer"
-    return (
-        f"the forge {answer} to {method} {path.partition('?')[0]} ({one_line(said, 200)}); {remedy}"
+    request = f"{method} {path.partition('?')[0]}"
+    return DeliveryError(
+        f"the forge {answer} to {request} ({one_line(said, 200)}); {remedy}",
+        response.status or _NO_USABLE_ANSWER,
     )

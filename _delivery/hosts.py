@@ -8,16 +8,18 @@ import re
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import IO, Self
 from urllib.parse import quote, urlsplit
 
 from parrot._base import process
 from parrot._base.settings import seconds
-from parrot._delivery.forge import DeliveryError, Forge, Json, Response, is_a_bot
+from parrot._delivery.forge import DeliveryError, Forge, Json, Response, failure_of, is_a_bot
 from parrot._report.workflow import is_on_gitea, server_url
+from parrot._workspace.repo import EMAIL, NAME
 
 NEEDS_A_USER = (
     "on this forge a job's own token cannot open a pull request; create a token for a user with "
@@ -83,6 +85,10 @@ class Host:
         # The empty value drops the checkout's own header, since servers refuse two.
         return [(key, ""), (key, f"AUTHORIZATION: basic {basic}")]
 
+    def run_url(self, run_id: int) -> str:
+        """Return the address of a run's page on GitHub."""
+        return f"{self.server}/{self.repository}/actions/runs/{run_id}"
+
     def connect(self) -> Forge:
         """Return a client for the repository's REST API."""
         return Gitea(self) if self.is_gitea else GitHub(self)
@@ -101,15 +107,41 @@ class GitHub(Forge):
         }
         self._env |= {"NO_COLOR": "1", "GH_NO_UPDATE_NOTIFIER": "1", "GH_PROMPT_DISABLED": "1"}
         address = urlsplit(host.server)
+        self._domain = address.hostname
         if address.scheme == "https" and address.netloc != "github.com":
             self._env.setdefault("GH_HOST", address.netloc)
         if host.token:
             self._env |= {"GH_TOKEN": host.token, "GH_ENTERPRISE_TOKEN": host.token}
 
     def send(self, method: str, path: str, body: Json | None) -> Response:
+        return _response_of(self._gh(method, path, body))
+
+    @contextmanager
+    def job_log(self, job_id: int) -> Iterator[IO[bytes]]:
+        """Yield a job's log as a stream, which is on disk if it is large."""
+        path = f"repos/{self.repository}/actions/jobs/{job_id}/logs"
+
+        def download() -> process.Finished:
+            # Without this option gh drops a log that has colours, and an older gh does not know it.
+            finished = self._gh("GET", path, None, "--allow-escape-sequences")
+            if "unknown flag" in finished.stderr.text():
+                finished = self._gh("GET", path, None)
+            if finished.timed_out:
+                raise DeliveryError(f"it did not arrive within {_REQUEST_SECONDS} s")
+            if not finished.ok:
+                raise failure_of("GET", path, _response_of(finished))
+            return finished
+
+        finished = self.retrying(download)
+        stream = finished.stdout.rewound()
+        while stream.readline().strip():  # the headers
+            pass
+        yield stream
+
+    def _gh(self, method: str, path: str, body: Json | None, *options: str) -> process.Finished:
         if not shutil.which("gh"):
             raise DeliveryError("gh is not on PATH; install the GitHub CLI")
-        argv = ["gh", "api", "--include", "--method", method, path]
+        argv = ["gh", "api", "--include", "--method", method, path, *options]
         with tempfile.NamedTemporaryFile("w", prefix="parrot-", suffix=".json") as payload:
             if body is not None:  # from a file, since gh sends its stdin with no length
                 json.dump(body, payload)
@@ -117,14 +149,18 @@ class GitHub(Forge):
                 argv += ["--input", payload.name]
             finished = process.run(argv, env=self._env, timeout=_REQUEST_SECONDS, label="GitHub")
         if finished.code == _GH_IS_NOT_LOGGED_IN:
-            raise DeliveryError("there is no token; set GITHUB_TOKEN in the step's env")
-        head, _, text = finished.stdout.text().replace("\r\n", "\n").partition("\n\n")
-        status = re.match(r"HTTP/\S+ (\d+)", head)
-        if not status:
-            return Response(0, {}, finished.text)
-        fields = (line.partition(":") for line in head.splitlines()[1:])
-        headers = {name.lower(): value.strip() for name, _, value in fields}
-        return Response(int(status[1]), headers, text.strip())
+            raise DeliveryError("there is no token; set GITHUB_TOKEN, or run `gh auth login`")
+        return finished
+
+    def author(self) -> tuple[str, str]:
+        """Use the private address by which GitHub links a commit to an account."""
+        account = self.user
+        with suppress(DeliveryError):  # then it is taken for the job's own token
+            if not account and self._app_login != _ACTIONS_BOT:
+                account = self._request("GET", f"users/{quote(self._app_login)}", None)[0]
+        if not account:
+            return _ACTIONS_BOT, ACTIONS_EMAIL
+        return account["login"], f"{account['id']}+{account['login']}@users.noreply.{self._domain}"
 
     def is_red(self, sha: str) -> bool:
         """Also look at check runs, as which Actions reports. Other CI systems set statuses."""
@@ -157,6 +193,17 @@ class GitHub(Forge):
         query = {"query": "{viewer{login}}"}
         answer, _ = self.retrying(lambda: self._request("POST", "graphql", query))
         return f"{answer['data']['viewer']['login'].removesuffix('[bot]')}[bot]"
+
+
+def _response_of(finished: process.Finished) -> Response:
+    """Return the response that `gh api --include` has printed."""
+    head, _, text = finished.stdout.text().replace("\r\n", "\n").partition("\n\n")
+    status = re.match(r"HTTP/\S+ (\d+)", head)
+    if not status:
+        return Response(0, {}, finished.text)
+    fields = (line.partition(":") for line in head.splitlines()[1:])
+    headers = {name.lower(): value.strip() for name, _, value in fields}
+    return Response(int(status[1]), headers, text.strip())
 
 
 class Gitea(Forge):
@@ -202,6 +249,9 @@ class Gitea(Forge):
                 return Response(answer.status or 0, fields, answer.read().decode(errors="replace"))
         except (OSError, http.client.HTTPException) as error:
             return Response(0, {}, str(error))
+
+    def author(self) -> tuple[str, str]:
+        return self.user.get("login") or NAME, self.user.get("email") or EMAIL
 
     def merged_pull(self, sha: str) -> Json | None:
         return self.find(f"commits/{sha}/pull")

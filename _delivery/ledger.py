@@ -2,8 +2,8 @@
 
 Each check has a ref of its own, refs/parrot/<branch>/<check>, so no job overwrites another's. It
 points at a commit with no parent, whose message is an `Entry` as JSON and whose tree holds an
-LLM's fix. A green job of the action reads the ledger with nothing installed, so pydantic cannot be
-used here.
+LLM's fix. A workflow that has failed has such a ref too. A green job of the action reads the ledger
+with nothing installed, so pydantic cannot be used here.
 """
 
 import json
@@ -16,9 +16,11 @@ from enum import StrEnum
 from typing import Any, Self
 
 from parrot._base.redact import Redactor
+from parrot._delivery.ci_run import RunRecord
 from parrot._delivery.remote import PushRejected, Remote
 from parrot._delivery.target import Target
 from parrot._report import markdown
+from parrot._report.job_rows import JobRow
 from parrot._report.markup import Section
 from parrot._report.names import CheckName, digest, findings
 from parrot._report.result import Fault, Outcome, Result
@@ -63,7 +65,7 @@ class PriorAttempt:
 
 @dataclass(frozen=True)
 class Entry:
-    """The last result of one check, as the ledger stores it."""
+    """The last result of one check, or of one workflow, as the ledger stores it."""
 
     name: CheckName
     head: str
@@ -82,10 +84,14 @@ class Entry:
     rules: Sequence[str] = ()
     """The rules that made the fix which the fix PR describes."""
     by_llm: bool = False
+    run: RunRecord | None = None
+    """The workflow's run, in an entry that is not for a check."""
 
     def as_json(self) -> str:
         data = asdict(self)
         data["recollection"] = data.pop("prior_attempt")
+        if not self.run:
+            del data["run"]
         return json.dumps(data)
 
     @classmethod
@@ -101,6 +107,9 @@ class Entry:
                 "in_the_pull": _build(Section, data["in_the_pull"]),
                 "prior_attempt": _build(PriorAttempt, data["recollection"]),
             }
+            if data.get("run"):
+                jobs = [_build(JobRow, job) for job in data["run"]["jobs"]]
+                parts["run"] = _build(RunRecord, data["run"] | {"jobs": jobs})
             return _build(cls, data | parts)
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError):
             return None

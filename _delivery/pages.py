@@ -9,9 +9,9 @@ from parrot._base.errors import ParrotError
 from parrot._base.redact import Redactor
 from parrot._delivery.ledger import Entry, State, entry_for
 from parrot._delivery.remote import Remote
-from parrot._report import overview, patches, statements
+from parrot._report import job_rows, overview, patches, statements
 from parrot._report.markdown import merge_this
-from parrot._report.markup import Section, bullets, plain_code
+from parrot._report.markup import Section, bullets, code, plain_code
 from parrot._report.names import CheckName
 from parrot._report.result import Result
 from parrot._workspace.change import Fix, from_patch, to_patch
@@ -30,17 +30,24 @@ def comment_text(
     url: str = "",
     in_the_pull: Sequence[Entry] = (),
     fix: Fix = (),
+    base_branch: str = "",
 ) -> str:
     """Return the comment. `url` is the open fix PR, which holds `fix` and heals `in_the_pull`."""
     healed = {entry.name.key for entry in in_the_pull}
+    checks = [entry for entry in entries if not entry.run]
+    runs = sorted((e for e in entries if e.run and e.run.jobs), key=lambda entry: entry.name)
+    jobs = [job for entry in runs if entry.run and entry.head == head for job in entry.run.jobs]
     sections = {
         entry.name: _restated(_current_section(entry, head, url, healed), entry, in_the_pull, fix)
-        for entry in sorted(entries, key=lambda entry: (entry.state is State.GREEN, entry.name))
+        for entry in sorted(checks, key=lambda entry: (entry.state is State.GREEN, entry.name))
     }
-    red = [entry for entry in entries if entry.head == head and entry.state is not State.GREEN]
+    red = [entry for entry in checks if entry.head == head and entry.state is not State.GREEN]
     fixed = [entry for entry in red if entry.state is State.FIXED and entry.name.key in healed]
     if all(entry.state is State.GREEN for entry in entries):
         heading = "Resolved"
+    elif any(job.is_a_cause and not any(job.names(e.name) for e in red) for job in jobs):
+        heading = job_rows.heading(jobs)
+        heading += f"; parrot fixed {count(len(fixed), 'check')}" if fixed else ""
     elif len(red) == 1:
         heading = sections[red[0].name].heading
     else:
@@ -50,6 +57,8 @@ def comment_text(
     if offer:
         sections = overview.without_details(patches.shown_in, sections)
     opening = [merge_this(url, which) if fixed else "", offer]
+    opening += (_remark_on(entry, head) for entry in runs)
+    opening += job_rows.blocks(jobs, base_branch, are_open=not red)
     return overview.page(f"### {heading}", opening, sections)
 
 
@@ -88,6 +97,19 @@ def preview(result: Result) -> str:
     """Return the title and the body of the fix PR that a healed result would get."""
     entries = [entry_for(replace(result, pr_url="-"), None, b"", Redactor())]
     return f"{pull_title(entries)}\n\n{pull_body(entries)}"
+
+
+def _remark_on(entry: Entry, head: str) -> str:
+    """Return what there is to say of a failed run besides its jobs, if anything."""
+    assert entry.run
+    workflow = code(entry.name.charm, 100)
+    if entry.head != head:
+        return f"{workflow} failed at {entry.head[:7]}; there is no newer result yet."
+    if entry.run.was_rerun:
+        return f"Only an outage failed {workflow}, so parrot has rerun its failed jobs, once."
+    if entry.run.attempt > 1 and any(job.is_transient for job in entry.run.jobs):
+        return f"This was attempt {entry.run.attempt} of {workflow}, so parrot does not rerun it."
+    return ""
 
 
 def _heading_for_several(red: Sequence[Entry], fixed: int) -> str:

@@ -7,10 +7,12 @@ import time
 from collections.abc import Container, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from parrot._base.errors import ParrotError
 from parrot._base.settings import Settings
+from parrot._delivery.forge import Forge
 from parrot._delivery.hosts import Host
 from parrot._delivery.pull_text import open_or_update_pull
 from parrot._delivery.remote import PushRejected, Remote, origin_url
@@ -125,7 +127,7 @@ class _Publisher:
                 raise ParrotError(f"the rules repository already has {', '.join(taken)}")
             blobs = {path: File(FILE, text.encode()) for path, text in files.items()}
             tree = tree_with(self._repo, tip, blobs)
-            commit = self._repo.commit(tree, [tip], f"{_title(rule)}\n")
+            commit = self._as_the_token.commit(tree, [tip], f"{_title(rule)}\n")
             if self._by_pull_request or len(files) > 1:
                 return self._propose(rule, commit, files)
             try:
@@ -137,6 +139,17 @@ class _Publisher:
             else:
                 return Learned(rule.name, "pushed", f"to {self._branch} of the rules repository")
         raise ParrotError("the rules repository kept changing")
+
+    def _forge(self) -> Forge:
+        host = self._host.at(self._url)
+        return replace(host, token=self._token or host.token).connect()
+
+    @cached_property
+    def _as_the_token(self) -> Repo:
+        """The scratch repository, whose commits are by the token's account if a forge has one."""
+        with suppress(ParrotError):
+            return self._repo.acting_as(*self._forge().author(), ())
+        return self._repo
 
     def _rules_at(self, commit: str) -> list[RuleSpec]:
         """Return the valid rules in a commit of the rules repository."""
@@ -160,8 +173,7 @@ class _Publisher:
 
     def _propose(self, rule: Rule, commit: str, files: dict[str, str]) -> Learned:
         """Open a PR for a rule, from a branch that every job with the same rule shares."""
-        host = self._host.at(self._url)
-        forge = replace(host, token=self._token or host.token).connect()
+        forge = self._forge()
         branch = f"parrot-rule-{_fingerprint(rule.spec)}"
         if self._remote.tip(branch) is None:
             try:

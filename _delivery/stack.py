@@ -198,7 +198,9 @@ class Committer:
     def commit(self, hidden_refs: str) -> str:
         """Return the new tip. A temporary ref may be pushed below the prefix `hidden_refs`."""
         if not self._sign:
-            return self._commit_locally(self._stack.repo, NAME, EMAIL, sign=False)
+            name, email = self._forge.author()
+            repo = self._stack.repo.acting_as(name, email, ())
+            return self._commit_locally(repo, name, email, sign=False)
         if self._remote.checkout.maybe("config", "user.signingkey"):
             return self._sign_with_a_key()
         if not self._forge.signs_commits:

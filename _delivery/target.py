@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from parrot._base.charm import slug
-from parrot._base.errors import SetupError
+from parrot._base.errors import Outdated, SetupError
+from parrot._delivery.ci_run import CIRun
 from parrot._delivery.forge import DeliveryError, Json, head_repository
 from parrot._delivery.hosts import Host
 from parrot._delivery.remote import Remote, origin_url
@@ -20,6 +21,15 @@ from parrot._workspace.repo import Repo, empty_repo
 FIX_BRANCH = re.compile(r"parrot-fix-.*-[0-9a-f]{10}")
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
 _QUEUED_PR = re.compile(r"gh-readonly-queue/.*/pr-(\d+)-[0-9a-f]+$")
+_RUN_URL = re.compile(r"(https://[\w.:-]+/[\w.-]+/[\w.-]+)/actions/runs/(\d{1,18})(?:[/?#].*)?")
+
+
+class PullEnded(DeliveryError, Outdated):
+    """The pull request that a run was for has been closed or merged."""
+
+
+class PullMoved(SetupError, Outdated):
+    """The pull request that a run was for has a newer commit."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +54,8 @@ class Target:
     """The commit at which the branch stood before the push, if the event is one."""
     is_closed: bool = False
     """True if the PR had been closed or merged at the time of the event."""
+    run: CIRun | None = None
+    """The run of CI that parrot is answering, if it was started from one."""
 
     @property
     def is_fix_branch(self) -> bool:
@@ -92,6 +104,25 @@ def local_target(start: Start, environ: Mapping[str, str]) -> Target:
         host = host.at(origin_url(Repo(start.checkout.root)))
     pulls = host.connect().pulls(start.branch)
     return Target(host, start.head, start.branch, pulls[0]["number"] if pulls else None)
+
+
+def target_of_url(url: str, environ: Mapping[str, str]) -> Target:
+    """Return the target of the failed run at an address, which may be that of one of its jobs."""
+    found = _RUN_URL.fullmatch(url.strip())
+    if not found:
+        example = "https://github.com/OWNER/REPO/actions/runs/ID"
+        raise SetupError(f"--run is {url!r}; give the address of a run, such as {example}")
+    host = Host.from_environment(environ).at(found[1])
+    run = host.connect().find(f"actions/runs/{found[2]}")
+    if not run:
+        raise SetupError(f"{host.repository} has no run {found[2]} that this token can see")
+    if not CIRun.of(run).has_failed:
+        state = run.get("conclusion") or "it has not ended"
+        raise SetupError(f"that run has not failed ({state}), so there is nothing to start from")
+    try:
+        return _target_of_run(host, run)
+    except PullEnded:
+        return Target(host, run["head_sha"], run=CIRun.of(run))
 
 
 def target_of_pull(host: Host, pull: Json) -> Target:
@@ -174,10 +205,11 @@ def _target_of_run(host: Host, run: Json) -> Target:
     sha, name = run["head_sha"], run["head_branch"]
     pull = _pull_of_run(host, run)
     if pull:
-        return replace(target_of_pull(host, pull), head=sha)
+        return replace(target_of_pull(host, pull), head=sha, run=CIRun.of(run))
     # The event gives a tag's name as it does a branch's, and a repository can have both.
     is_a_tag = not name or host.connect().tagged_commit(name) == sha
-    return _target_of_ref(host, f"refs/{'tags' if is_a_tag else 'heads'}/{name}", sha)
+    target = _target_of_ref(host, f"refs/{'tags' if is_a_tag else 'heads'}/{name}", sha)
+    return replace(target, run=CIRun.of(run))
 
 
 def _pull_of_run(host: Host, run: Json) -> Json | None:
@@ -191,7 +223,7 @@ def _pull_of_run(host: Host, run: Json) -> Json | None:
     forge = host.connect()
     pulls = forge.pulls(run["head_branch"], repository=run["head_repository"]["full_name"])
     if not pulls:
-        raise DeliveryError("the pull request of that run is no longer open")
+        raise PullEnded("the pull request of that run is no longer open")
     # One branch can have a PR for each of several bases. A run is shown under its PR's title.
     pulls.sort(key=lambda pull: (pull.get("title") != run.get("display_title"), pull["number"]))
     return forge.call("GET", f"pulls/{pulls[0]['number']}")  # a listed PR lacks `commits`
@@ -207,7 +239,7 @@ def _require_worth_running(host: Host, run: Json) -> Json | None:
         )
     pull = _pull_of_run(host, run)
     if pull and pull["head"]["sha"] != run["head_sha"]:
-        raise SetupError(
+        raise PullMoved(
             f"nothing was run: pull request {pull['number']} has moved on from "
             f"{run['head_sha'][:12]}, and the run for the newer commit replaces this one"
         )

@@ -10,12 +10,14 @@ from parrot._base.options import Deliver, under_actions
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
 from parrot._delivery.forge import DeliveryError
-from parrot._delivery.target import Target, local_target, read_target
+from parrot._delivery.remote import origin_url
+from parrot._delivery.target import Target, local_target, read_target, target_of_url
 from parrot._pipeline.check_state import CheckState
+from parrot._pipeline.failed_run import FailedRun
 from parrot._pipeline.processes import Progress, cores, in_processes
-from parrot._pipeline.request import OneCheck, Request
+from parrot._pipeline.request import Charms, OneCheck, Request
 from parrot._report.output import OutputFolder
-from parrot._report.result import Outcome, Result
+from parrot._report.result import Outcome, Result, overall
 from parrot._state.notes import Notes
 from parrot._workspace.change import Fix
 from parrot._workspace.checkout import Start
@@ -35,18 +37,25 @@ class Batch:
         output = OutputFolder(request.output_dir, environ)
         self.notes = Notes(output, Redactor.from_environment(environ))
         """The notes on the run as a whole. A single check has these as its own."""
+        url = request.checks.run_url if isinstance(request.checks, Charms) else ""
+        self._named_run = target_of_url(url, environ) if url else None
         self.target = self._find_the_target() if start else None
         """The branch and commit that the fixes are for, if a forge is involved."""
+        self.target_of_the_run = self._named_run or self.target
+        """What the failed CI run was for, also if the fixes are only for the checkout."""
+        self.failed_run: FailedRun | None = None
         self.checks: list[CheckState] = []
         self.fix: Fix = ()
         """The fixes for all the checks, as one."""
         self.not_run: list[str] = []
-        """A note for each env that is named like a quick one, and deploys or packs."""
+        """A note for each env that is named like a quick one, and is not run or not healed."""
 
     def _find_the_target(self) -> Target | None:
         request, environ = self.request, self.environ
         if request.orders:
             return request.orders.target
+        if self._named_run and self.is_for_a_forge:
+            return self._on_origin(self._named_run)
         has_an_event = request.deliver.is_to_a_forge and "GITHUB_EVENT_PATH" in environ
         try:
             if under_actions(environ) or has_an_event:
@@ -57,6 +66,18 @@ class Batch:
             if request.deliver is not Deliver.LOCAL:
                 self.notes.fail(str(error))
         return None
+
+    def _on_origin(self, target: Target) -> Target:
+        """Return a target, once it is known that a push to `origin` would reach it."""
+        assert self.start
+        host = target.host
+        origin = host.at(origin_url(Repo(self.start.checkout.root)))
+        if origin.repository.lower() != host.repository.lower():
+            raise SetupError(
+                f"that run is of {host.repository}, and `origin` is {origin.repository}; "
+                "leave out --deliver to have the fix in this checkout"
+            )
+        return target
 
     @cached_property
     def repo(self) -> Repo:
@@ -75,6 +96,14 @@ class Batch:
     @property
     def results(self) -> list[Result]:
         return [each.result for each in self.checks]
+
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome of all the checks, and of any failed job that none of them stands for."""
+        outcomes = [result.outcome for result in self.results]
+        if self.failed_run and self.failed_run.has_other_failures:
+            outcomes.append(Outcome.UNHEALED)
+        return overall(outcomes)
 
     @property
     def on_the_base(self) -> list[CheckState]:

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 from parrot._base.console import count, inert, say
@@ -10,9 +11,9 @@ from parrot._base.text import one_line
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.processes import is_a_terminal
-from parrot._report import explain, markdown, overview, patches
+from parrot._report import explain, job_rows, markdown, overview, patches
 from parrot._report.markup import prose, titled
-from parrot._report.result import FORMAT, Fault, Outcome, Result, main_url, overall
+from parrot._report.result import FORMAT, Fault, Obstacle, Outcome, Result, main_url
 from parrot._report.workflow import append_to_workflow_file
 from parrot._workspace.change import is_within, to_patch
 
@@ -28,13 +29,14 @@ def save(batch: Batch) -> str:
         each.save()
         patch = each.notes.output.read_patch()
         sections[each.result.name] = markdown.for_the_comment(each.result, patch, redact)
-    results = batch.results
-    outcome, pr_url = overall(result.outcome for result in results), main_url(results)
+    results, run = batch.results, batch.failed_run
+    outcome, pr_url = batch.outcome, main_url(results)
     report = {
         "format": FORMAT,
         "outcome": outcome,
         "pr_url": pr_url,
         "checks": [_row(each) for each in batch.checks],
+        "jobs": list(map(asdict, run.rows if run else ())),
         "notes": [*batch.not_run, *batch.notes.lines],
         "crash": batch.notes.crash,
         **_cost(batch),
@@ -44,7 +46,8 @@ def save(batch: Batch) -> str:
     offered = [r for r in results if any(map(patches.is_offer, sections[r.name].details))]
     not_run = titled("Notes", prose(list(map(redact, batch.not_run))))
     lead = "\n\n".join(filter(None, (_offer(offered, batch), not_run)))
-    page = overview.report(outcome, sections, green, pr_url, lead)
+    jobs = job_rows.blocks(run.rows, run.base_branch, are_open=not results) if run else []
+    page = overview.report(outcome, sections, green, pr_url, lead, jobs)
     output.write("report.md", page)
     return page
 
@@ -125,6 +128,8 @@ def _print_the_table(checks: Sequence[CheckState]) -> None:
 
 def _fix_of(state: CheckState) -> str:
     result = state.result
+    if result.obstacle is Obstacle.NOT_REPRODUCED:
+        return "not reproduced; CI's findings are below"
     if not result.is_green and not state.failure:
         return "not checked; see below"
     if result.left_alone:

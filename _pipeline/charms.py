@@ -81,10 +81,15 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
     return next((root / each for each in (place, *place.parents) if tox_config(root / each)), None)
 
 
-def checks_of(tox: Tox, note: Callable[[str], None] = say) -> list[tuple[ToxEnv, Kind]]:
+def checks_of(
+    tox: Tox,
+    note: Callable[[str], None] = say,
+    choose: Callable[[Collection[str]], list[str]] = list,
+) -> list[tuple[ToxEnv, Kind]]:
     """Return the quick envs of a charm, each with its collection, in the order of their healing.
 
-    `note` is told of each env that is named like a quick one and is not run.
+    `note` is told of each env that is named like a quick one and is not run. `choose` picks
+    from the names of the quick envs.
     """
     envs = read_config(ask_for_config(tox), tox)
     kinds, left_out = quick_checks(envs, CharmSettings.before_the_check(tox.charm_path).cross_check)
@@ -94,7 +99,7 @@ def checks_of(tox: Tox, note: Callable[[str], None] = say) -> list[tuple[ToxEnv,
             f"it has no quick tox env, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
             "name its own under `cross-check` in [tool.parrot]"
         )
-    kept, stand_ins = without_duplicates([envs[name] for name in kinds])
+    kept, stand_ins = without_duplicates([envs[name] for name in choose(kinds)])
     for env, others in stand_ins.items():
         notes.append(f"tox -e {env} was not run: it only repeats {' and '.join(others)}")
     for line in notes:
@@ -127,7 +132,7 @@ def only_the_changed(
 def _last_seen_red(root: Path, branch_state: BranchState | None) -> set[Path]:
     with suppress(ParrotError):
         entries = branch_state.ledger.read().values() if branch_state else ()
-        red = (each.name for each in entries if each.state is not State.GREEN)
+        red = (each.name for each in entries if each.state is not State.GREEN and not each.run)
         return {root / name.charm_path for name in red if name.collection != Kind.ITEST}
     return set()
 

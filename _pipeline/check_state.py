@@ -10,6 +10,8 @@ from parrot._base.text import tail
 from parrot._checks.failure import Failure
 from parrot._checks.log import read_run, read_saved
 from parrot._checks.tox import require_env
+from parrot._ci.jobs import from_the_root
+from parrot._ci.reproduction import python_of
 from parrot._delivery.target import Target
 from parrot._pipeline.first_run import FirstRun
 from parrot._report import explain
@@ -20,6 +22,9 @@ from parrot._workspace.checkout import Start
 
 if TYPE_CHECKING:
     from parrot._learning.learn import Lesson, ProvenRule
+
+_HEADER_BYTES = 2**16
+_MOST_TESTS = 100
 
 
 @dataclass(eq=False)
@@ -35,6 +40,8 @@ class CheckState:
     failure: Failure | None = None
     """How it failed in its first run, if it did."""
     first_seconds: float = 0
+    python: str = ""
+    """The version of Python on which that run's tests ran, if it had any."""
     is_set_up_wrongly: bool = False
 
     edits: Fix = ()
@@ -72,6 +79,9 @@ class CheckState:
         self.first, self.failure = first._replace(finished=None), None
         self.llm_has_given_up = False
         self.first_seconds = finished.seconds if finished else 0
+        if finished:
+            header = finished.stdout.rewound().read(_HEADER_BYTES)
+            self.python = python_of(header.decode(errors="replace"))
         if first.is_green:
             return
         if finished:
@@ -90,6 +100,7 @@ class CheckState:
     def showing(self, failure: Failure) -> Result:
         """Return a result with what a red run shows, and with what LLMs have cost so far."""
         log, so_far = failure.log, self.result
+        tests = sorted(log.failed_tests)[:_MOST_TESTS]
         return replace(
             _bare_result(self.first, self.target),
             base_branch=self.target.base_branch if self.target else "",
@@ -100,6 +111,7 @@ class CheckState:
             outcome=Outcome.UNHEALED,
             diagnostics=log.diagnostics,
             more_diagnostics=log.unlisted,
+            failed_tests=[from_the_root(self.first.charm_dir, test) for test in tests],
             log=tail(log.output, 4000),
             cause=failure.evidence.cause,
             evidence=failure.evidence.sections,

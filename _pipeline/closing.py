@@ -13,7 +13,7 @@ from parrot._pipeline.batch import Batch
 from parrot._pipeline.check_state import CheckState
 from parrot._report import explain
 from parrot._report.output import BASE_FOLDER
-from parrot._report.result import Fault, Outcome, Result, main_url, overall
+from parrot._report.result import Fault, Outcome, Result, main_url
 from parrot._report.workflow import set_outputs
 from parrot._workspace.repo import Repo
 
@@ -22,16 +22,13 @@ from parrot._workspace.repo import Repo
 class Summary:
     """How a run ended."""
 
+    outcome: Outcome
     results: Sequence[Result]
     problems: Sequence[str]
     """The errors and crashes that cut any part of it short."""
     exit_code: int
     last_line: str
     """The outcome in words, with what the user should do next."""
-
-    @property
-    def outcome(self) -> Outcome:
-        return overall(result.outcome for result in self.results)
 
     def close(self) -> int:
         """Say the last line and return the exit code, or raise ParrotHealed to keep CI red."""
@@ -46,7 +43,7 @@ def report(batch: Batch) -> Summary:
     notes = batch.notes
     with notes.catching():
         _save_and_announce(batch)
-    outcome = overall(result.outcome for result in batch.results)
+    outcome = batch.outcome
     set_outputs(outcome, main_url(batch.results))
     all_notes = [notes, *(each.notes for each in batch.checks)]
     crashes = [each.crash for each in all_notes if each.crash]
@@ -57,7 +54,7 @@ def report(batch: Batch) -> Summary:
         annotate("error", problem, title="Parrot")
     last_line = _last_line(batch, outcome, has_crashed=bool(crashes))
     exit_code = _exit_code(batch, outcome, has_crashed=bool(crashes))
-    return Summary(batch.results, problems, exit_code, last_line)
+    return Summary(outcome, batch.results, problems, exit_code, last_line)
 
 
 def _save_and_announce(batch: Batch) -> None:
@@ -74,8 +71,7 @@ def _save_and_announce(batch: Batch) -> None:
         explain.announce(batch.results[0], page, output.path, batch.notes.redact)
         return
     batch_report.announce(batch, batch_report.save(batch))
-    has_all_passed = all(result.outcome is Outcome.PASSED for result in batch.results)
-    if has_all_passed and not batch.request.output_dir and not batch.notes.crash:
+    if batch.outcome is Outcome.PASSED and not batch.request.output_dir and not batch.notes.crash:
         shutil.rmtree(output.path, ignore_errors=True)
     elif not batch.request.orders:  # a worker stores the folder, and removes it
         say(f"reports and logs: {output.path}")
@@ -100,6 +96,10 @@ def _last_line(batch: Batch, outcome: Outcome, *, has_crashed: bool) -> str:
     if outcome is Outcome.HEALED:
         return f"healed: {steps or 'but the fix could not be saved'}"
     state = "the check is still red" if batch.is_one_check else "not every check is green"
+    if batch.failed_run and batch.failed_run.has_other_failures:
+        state = "not every failed job is one that parrot can heal"
+        if not batch.checks:
+            state = "no job failed in a check that parrot can heal; each is explained above"
     return f"{'crashed' if has_crashed else outcome}: {state}" + (f"; {steps}" if steps else "")
 
 

@@ -34,6 +34,8 @@ class Charms(NamedTuple):
 
     paths: tuple[Path, ...] = ()
     every_charm: bool = False
+    run_url: str = ""
+    """The failed CI run to start from. Under `workflow_run` that is the event's."""
 
 
 class WorkerOrders(NamedTuple):

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from parrot._base import process
@@ -19,9 +20,11 @@ from parrot._checks.tox_config import ToxEnv
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.charms import charms_at, checks_of, only_the_changed
 from parrot._pipeline.check_state import CheckState
+from parrot._pipeline.failed_run import Suspicion
 from parrot._pipeline.first_run import FirstRun, first_run
 from parrot._pipeline.processes import Progress
-from parrot._pipeline.request import Charms, OneCheck, Request
+from parrot._pipeline.reproduce import compare_with_ci, read_the_failed_run, require_the_runs_commit
+from parrot._pipeline.request import OneCheck, Request
 from parrot._report.names import digest
 from parrot._report.output import CHECKS_FOLDER, OutputFolder
 from parrot._report.result import Outcome
@@ -43,17 +46,38 @@ def run_the_checks(
     charms, checkout = charms_at(asked.paths)
     batch = Batch(request, environ, _start_of(checkout, checkout.root, environ), stack)
     assert batch.start
-    if asked == Charms():
-        charms = only_the_changed(charms, batch.start, batch.branch_state)
-    batch.checks = _QuickEnvs(batch, charms, checkout).run()
+    start = batch.start
+
+    @cache
+    def likely() -> list[Charm]:
+        is_chosen = asked.paths or asked.every_charm
+        return charms if is_chosen else only_the_changed(charms, start, batch.branch_state)
+
+    batch.failed_run = read_the_failed_run(batch)
+    if not batch.failed_run:
+        batch.checks = _QuickEnvs(batch, likely(), checkout, {}).run()
+        return batch
+    suspicions = batch.failed_run.suspicions(charms, likely, checkout.root)
+    if suspicions:
+        require_the_runs_commit(batch)
+        batch.checks = _QuickEnvs(batch, list(suspicions), checkout, suspicions).run()
+        compare_with_ci(batch, suspicions)
     return batch
 
 
 class _QuickEnvs:
-    """Runs every quick env of some charms, as many at once as there are cores."""
+    """Runs the quick envs of some charms, as many at once as there are cores."""
 
-    def __init__(self, batch: Batch, charms: Sequence[Charm], checkout: Checkout) -> None:
+    def __init__(
+        self,
+        batch: Batch,
+        charms: Sequence[Charm],
+        checkout: Checkout,
+        suspicions: Mapping[Charm, Suspicion],
+    ) -> None:
+        """Of a charm that has a suspicion, only the envs that may have failed in CI are run."""
         self._batch, self._charms, self._checkout = batch, charms, checkout
+        self._suspicions = suspicions
         uses = Counter(charm.name for charm in charms)
         self._labels = {
             charm: str(charm.path.relative_to(checkout.root))
@@ -88,7 +112,8 @@ class _QuickEnvs:
             with self._cores:
                 self._progress.update(label, "looking for its quick envs")
                 tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
-                envs = checks_of(tox, not_run.append)
+                suspicion = self._suspicions.get(charm)
+                envs = checks_of(tox, not_run.append, suspicion.envs_to_run if suspicion else list)
         except (ParrotError, OSError) as error:  # which is reported as the failure of its lint
             state = self._checked(Check(charm, Collection.LINT, tox), start)
             state.give_up(error)

@@ -14,6 +14,8 @@ from parrot._base.errors import ParrotError, Refused
 from parrot._base.options import Deliver, Signing
 from parrot._base.redact import Redactor
 from parrot._base.settings import Settings
+from parrot._ci.answer import answer_the_run, holding_back_no_fix
+from parrot._ci.recording import record_pass
 from parrot._delivery.branch_state import BranchState, scratch_branch_state
 from parrot._delivery.delivery import Delivery, tidy
 from parrot._delivery.rule_publishing import publish_rule
@@ -72,6 +74,7 @@ def publish(
         return Publication()
     with scratch_branch_state(checkout, target, signing) as branch:
         remote = branch.remote
+        _follow_the_run(branch, redact)
         base = (remote.tip(target.base_branch) or target.base) if target.pr else target.head
         validator = ArtifactValidator(remote, target, remote.fetch(base), charm_paths, redact)
         artifacts, refusals = validator.validate_all(folders)
@@ -86,10 +89,22 @@ def publish(
             results = _deliver(branch, artifacts, form, settings, redact, refused)
             if not all(result.is_green for result in results):
                 say(f"delivered {_where(results, branch)}")
+        elif any(result.outcome is Outcome.FLAKY for result in results) and branch.is_current():
+            Delivery(branch, results, form, redact).send()  # which records the flaky tests
         elif results or not refusals:
             tidy(branch, [result.name for result in results], redact)
     outcomes = [result.outcome for result in results] + [Outcome.UNHEALED] * len(refused)
     return Publication(results, reasons, overall(outcomes) if outcomes else None)
+
+
+def _follow_the_run(branch: BranchState, redact: Redactor) -> None:
+    """Under `workflow_run`, explain the jobs that failed, or take back what was said of them."""
+    run = branch.target.run
+    with holding_back_no_fix(redact):
+        if run and run.has_failed:
+            answer_the_run(branch, redact)
+        elif run and run.has_passed:
+            record_pass(branch, redact)
 
 
 def _where(results: Sequence[Result], branch: BranchState) -> str:

@@ -28,7 +28,7 @@ from parrot._report.markup import (
 )
 from parrot._report.names import CheckName
 from parrot._report.patches import MAX_PATCH, offer
-from parrot._report.result import Fault, Outcome, Result
+from parrot._report.result import Fault, Obstacle, Outcome, Result
 from parrot._report.workflow import run_url
 from parrot._workspace.change import Change, with_moves_joined
 
@@ -85,6 +85,8 @@ def for_the_comment(result: Result, patch: bytes, redact: Redactor) -> Section:
     if result.patch_is_private or redact.secrets_in(patch.decode(errors="replace")):
         patch = b""
     is_delivered = result.is_delivered
+    if result.was_not_judged and result.fault is not Fault.PR:
+        result = replace(result, fault=Fault.UNKNOWN)  # what the runner lacks, the base lacks too
     # That a failure is the PR's own is what its author expects, and so does not lead.
     own_fault, lead = _fault(result), "" if is_delivered else _cause(result)
     if result.fault in _BLAME:
@@ -149,6 +151,10 @@ def _verdict(result: Result) -> tuple[str, str]:
     subject = _subject(result)
     if result.left_alone:
         return f"Parrot left {subject} alone, as asked", "left alone, as asked"
+    if result.was_not_judged and result.obstacle is Obstacle.NOT_REPRODUCED:
+        return f"Parrot could not reproduce the failure of {subject}", "not reproduced"
+    if result.was_not_judged:
+        return f"Parrot could not set up {subject}", "could not be set up"
     if result.fault is Fault.BASE:
         return f"{subject} already fails on {code(result.base_branch)}", "not this PR's fault"
     if result.outcome is Outcome.HEALED and (result.pr_url or result.is_applied):
@@ -176,9 +182,10 @@ def _full_details(result: Result, patch: bytes) -> list[str]:
     shows_the_log = result.diagnostics and not result.files
     return [
         prose([result.left_alone]) if result.left_alone else "",
+        _obstacle(result),
         _last_words(result),
         failure,
-        titled("Notes", prose(result.notes)),
+        titled("Notes", prose([note for note in result.notes if note != result.obstacle_reason])),
         _changes(result),
         *_verification(result),
         _how_to_apply(result, patch),
@@ -209,6 +216,15 @@ def _fault(result: Result) -> str:
             + ("" if result.outcome is Outcome.HEALED else update)
         ),
     }[result.fault]
+
+
+def _obstacle(result: Result) -> str:
+    reason = prose([result.obstacle_reason] if result.obstacle_reason else [])
+    if result.obstacle is Obstacle.NOT_REPRODUCED:
+        return (
+            f"So parrot has tried no fix, and cannot say where the failure comes from.\n\n{reason}"
+        )
+    return reason
 
 
 def _cause(result: Result) -> str:
@@ -274,7 +290,8 @@ def _last_words(result: Result) -> str:
 
 def _what_failed(result: Result) -> str:
     found = lines_of(result.diagnostics, result.more_diagnostics)
-    return titled("What failed", found or (block(result.log) if result.log else ""))
+    heading = "What CI reported" if result.obstacle is Obstacle.NOT_REPRODUCED else "What failed"
+    return titled(heading, found or (block(result.log) if result.log else ""))
 
 
 def _how_to_apply(result: Result, patch: bytes) -> str:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from parrot._base.console import inert
 from parrot._base.text import clip, fenced, longest_backtick_run, one_line
-from parrot._report.names import CheckName
 
 MAX_ITEMS = 15
 _ZERO_WIDTH_SPACE = "\u200b"
@@ -64,6 +63,11 @@ def plain_code(text: str) -> str:
     return code(_plain(text))
 
 
+def cell_code(text: str, limit: int = 400) -> str:
+    """Return text as inline code for a table's cell, with a look-alike for each `|`."""
+    return code(text.replace("|", "\u2502"), limit)
+
+
 def _plain(text: str) -> str:
     return re.sub(r"[^\w /.-]", "", text)[:100]
 
@@ -83,9 +87,10 @@ def fold(summary: str, body: str) -> str:
     return f"<details><summary>{_plain(summary)}</summary>\n\n{body}\n\n</details>"
 
 
-def fold_of_a_check(name: CheckName, body: str, *, is_open: bool) -> str:
+def fold_of(name: str, body: str, *, is_open: bool) -> str:
+    """Return the fold with the details of a check or a job."""
     tag = "<details open>" if is_open else "<details>"
-    return f"{tag}<summary><code>{_plain(str(name))}</code></summary>\n\n{body}\n\n</details>"
+    return f"{tag}<summary><code>{_plain(name)}</code></summary>\n\n{body}\n\n</details>"
 
 
 def _capped(items: Iterable[str], unlisted: int = 0) -> list[str]:

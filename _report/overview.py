@@ -11,7 +11,7 @@ from itertools import filterfalse
 
 from parrot._base.console import count
 from parrot._report import patches
-from parrot._report.markup import Section, fitting, fold_of_a_check, plain_code
+from parrot._report.markup import Section, fitting, fold_of, plain_code
 from parrot._report.names import CheckName
 
 type Sections = Mapping[CheckName, Section]
@@ -22,14 +22,19 @@ _ROOM_FOR_THE_FOLD_TAGS = 300
 
 
 def report(
-    outcome: str, sections: Sections, green: Collection[CheckName], url: str | None, offer: str
+    outcome: str,
+    sections: Sections,
+    green: Collection[CheckName],
+    url: str | None,
+    offer: str,
+    jobs: Sequence[str] = (),
 ) -> str:
     """Return the page of one `parrot fix`, on which `offer` replaces each check's own patch."""
     sections = without_details(patches.is_offer, sections)
     red = {name: section for name, section in sections.items() if name not in green}
     rows = {name: Section(status=each.status) for name, each in sections.items() if name in green}
     link = f"See [the fix]({url})." if url else ""
-    return page(f"### Parrot: {outcome}", [link, offer], red | rows)
+    return page(f"### Parrot: {outcome}", [link, offer, *jobs], red | rows)
 
 
 def page(heading: str, opening: Sequence[str], sections: Sections) -> str:
@@ -66,6 +71,8 @@ def without_details(is_unwanted: Callable[[str], object], sections: Sections) ->
 def _table(sections: Sections) -> str:
     folders = {(name.charm, name.charm_path) for name in sections}
     uses = Counter(charm for charm, _ in folders)
+    if not sections:
+        return ""
     rows = ["| charm | check | result |", "|---|---|---|"]
     for name, section in sections.items():
         charm = name.charm if uses[name.charm] == 1 else name.charm_path
@@ -84,7 +91,7 @@ def _folds(sections: Sections, room: int) -> list[str]:
         blocks = ["" if is_alone else section.lead, *section.details]
         kept = fitting(blocks, share - len(section.cost) - _ROOM_FOR_THE_FOLD_TAGS)
         body = "\n\n".join(filter(None, [*kept, section.cost]))
-        text = fold_of_a_check(name, body, is_open=is_alone)
+        text = fold_of(str(name), body, is_open=is_alone)
         folds[name] = text if len(text) <= room else ""
         room -= len(folds[name])
     return [folds[name] for name in sections]

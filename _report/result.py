@@ -68,6 +68,8 @@ class Obstacle(StrEnum):
     """The env could not be started or installed."""
     LLM = "llm"
     """An LLM was asked, and could not answer."""
+    NOT_REPRODUCED = "not reproduced"
+    """Parrot's run did not fail as CI's did. The result shows what CI reported."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ class _FailureFields:
     diagnostics: Sequence[Diagnostic] = ()
     more_diagnostics: int = 0
     """The number of further diagnostics that the log had."""
+    failed_tests: Sequence[str] = ()
+    """The ids of the first tests that failed, from the repository's root."""
     log: str = ""
     cause: str = ""
     evidence: Mapping[str, str] = field(default_factory=dict)
@@ -243,6 +247,12 @@ class Result(
     @property
     def is_green(self) -> bool:
         return self.outcome in (Outcome.PASSED, Outcome.FLAKY)
+
+    @property
+    def was_not_judged(self) -> bool:
+        """True if parrot could not run the check as CI does, which says nothing about the code."""
+        could_not_run = self.obstacle in (Obstacle.SET_UP, Obstacle.NOT_REPRODUCED)
+        return could_not_run and self.outcome is Outcome.UNHEALED
 
     @property
     def whole_fix(self) -> Fix:

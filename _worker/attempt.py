@@ -50,7 +50,7 @@ class Attempts:
                 output = self._stored_output(claim, clone, log)
                 output = output or self._heal(claim, clone, folder / "healer", log)
                 ending = ending_of(output)
-                if self.deliver is Deliver.PATCH or not _is_worth_sending(output, ending):
+                if self.deliver is Deliver.PATCH or not _is_worth_sending(output, ending, claim):
                     return ending
                 output.write_to(folder / "own/output")
                 return self._deliver(claim, clone, folder / "own/output", ending, log)
@@ -146,11 +146,14 @@ def _undelivered(ending: Ending, why: object, *, may_retry: bool) -> Ending:
     )
 
 
-def _is_worth_sending(output: HealingOutput, ending: Ending) -> bool:
-    """Return False if all that a PR's author would hear of is the worker's own trouble."""
+def _is_worth_sending(output: HealingOutput, ending: Ending, claim: Claim) -> bool:
+    """Return False for trouble of the worker's own, unless a check could not be set up at last."""
     if output.totals.crash:
         return False
-    return ending.status is not Status.INFRA_FAILED or bool(ending.is_undelivered)
+    if ending.status is not Status.INFRA_FAILED or ending.is_undelivered:
+        return True
+    is_the_last = not ending.may_retry or claim.attempt >= claims.MAX_ATTEMPTS
+    return is_the_last and any(result.was_not_judged for result in output.red)
 
 
 @contextmanager

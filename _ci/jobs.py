@@ -1,0 +1,203 @@
+"""Ask the forge which jobs of a run failed, and read their logs."""
+
+import posixpath
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import batched, islice
+
+from parrot._base import process
+from parrot._base.console import say
+from parrot._base.redact import Redactor
+from parrot._base.text import one_line
+from parrot._checks.log import Log
+from parrot._ci.causes import Cause, Kind, cause_of
+from parrot._ci.job_log import FailedEnv, JobLog, read_job_log
+from parrot._delivery.ci_run import CIRun
+from parrot._delivery.forge import DeliveryError, Json
+from parrot._delivery.hosts import GitHub, Host
+
+FAILED = ("failure", "timed_out")
+_MOST_JOBS, _MOST_LOGS, _LOGS_AT_ONCE, _MOST_ANNOTATIONS = 1000, 60, 6, 20
+_TIME_TO_CANCEL = timedelta(minutes=6)
+"""A runner gets five minutes to stop a job that its matrix has cancelled."""
+_DEPLOYING = re.compile(r"integration|itest|e2e|functional|spread|bundle")
+_FOLLOWER = Cause(Kind.ANOTHER_JOB, "it was cancelled when another job failed")
+
+
+@dataclass(frozen=True)
+class FailedJob:
+    name: str
+    url: str
+    cause: Cause
+    step: str = ""
+    log: JobLog | None = None
+
+    @property
+    def is_a_cause(self) -> bool:
+        return self.cause.kind is not Kind.ANOTHER_JOB
+
+    @property
+    def quick_envs(self) -> list[FailedEnv]:
+        """The tox envs that failed, without those that plainly deploy."""
+        envs = self.log.failed_envs if self.log and self.is_a_cause else ()
+        return [
+            env
+            for env in envs
+            if not _DEPLOYING.search(env.name) or (env.log.diagnostics and not env.log.tests)
+        ]
+
+    @property
+    def may_hide_a_check(self) -> bool:
+        """True if a quick check may have failed outside tox, or the log could not be read."""
+        if not self.log:
+            return self.cause.kind is Kind.UNKNOWN and not _DEPLOYING.search(self.name.lower())
+        return self.is_a_cause and not self.log.failed_envs and is_of_a_quick_check(self.log.log)
+
+    @property
+    def failed_tests(self) -> list[str]:
+        """The ids of the tests that failed, from the repository's root."""
+        return [
+            from_the_root(folder, test)
+            for folder, log in self._logs
+            for test in sorted(log.failed_tests)
+        ]
+
+    @property
+    def passed_tests(self) -> set[str]:
+        return {
+            from_the_root(folder, test)
+            for folder, log in self._logs
+            if log.tests and not log.unlisted
+            for test in log.tests.ran - log.failed_tests
+        }
+
+    @property
+    def _logs(self) -> list[tuple[str, Log]]:
+        """The output of each env that failed, or else of the step, with its folder."""
+        if not self.log:
+            return []
+        return [(env.folder or ".", env.log) for env in self.log.failed_envs] or [
+            (".", self.log.log)
+        ]
+
+
+@dataclass(frozen=True)
+class Jobs:
+    """The jobs of a run that has failed."""
+
+    failed: Sequence[FailedJob]
+    passed: frozenset[str] = frozenset()
+    """The names of the jobs that passed."""
+
+
+def from_the_root(folder: str, test: str) -> str:
+    """Return the id of a test that was run in a folder, as it is from the repository's root."""
+    return posixpath.normpath(posixpath.join(folder, test))
+
+
+def is_of_a_quick_check(log: Log) -> bool:
+    """Return whether a log has the findings of a checker, or of tests that deploy nothing."""
+    return bool(log.diagnostics) and not any(map(_DEPLOYING.search, log.failed_tests))
+
+
+def read_jobs(host: Host, run: CIRun, redact: Redactor) -> Jobs | None:
+    """Return the run's jobs, or None on another forge and for a token that may not read them."""
+    forge = host.connect()
+    if not isinstance(forge, GitHub) or not run.id:
+        return None
+    try:
+        return _Reader(forge, host.run_url(run.id), redact).read(run)
+    except DeliveryError as error:
+        why = "the job needs `actions: read`" if error.status in (403, 404) else error
+        say(redact(f"warning: the jobs of the failed run were not read: {why}"))
+        return None
+
+
+def list_jobs(forge: GitHub, run_id: int, attempt: int | None = None) -> list[Json]:
+    """Return the jobs of one attempt of a run, by default of the latest."""
+    latest = forge.pages(f"actions/runs/{run_id}/jobs", "jobs", filter="latest")
+    jobs = list(islice(latest, _MOST_JOBS))
+    if attempt and any(job.get("run_attempt", attempt) > attempt for job in jobs):
+        earlier = forge.pages(f"actions/runs/{run_id}/attempts/{attempt}/jobs", "jobs")
+        return list(islice(earlier, _MOST_JOBS))
+    return jobs
+
+
+class _Reader:
+    def __init__(self, forge: GitHub, run_url: str, redact: Redactor) -> None:
+        self._forge, self._run_url, self._redact = forge, run_url, redact
+
+    def read(self, run: CIRun) -> Jobs:
+        listed = list_jobs(self._forge, run.id, run.attempt)
+        red = [job for job in listed if job["conclusion"] in FAILED]
+        cancelled = [job for job in listed if job["conclusion"] == "cancelled"]
+        followers = [job for job in cancelled if any(_ended_soon_after(job, each) for each in red)]
+        red += (job for job in cancelled if job not in followers)
+        failed: list[FailedJob] = []
+        for some in batched(red[:_MOST_LOGS], _LOGS_AT_ONCE):
+            failed += process.side_by_side(self._with_its_log, some)
+        unread = Cause(Kind.UNKNOWN, f"parrot reads the logs of {_MOST_LOGS} jobs at most")
+        failed += (self._without_a_log(job, unread) for job in red[_MOST_LOGS:])
+        if not any(job.is_a_cause for job in failed):  # so none of them can have followed another
+            failed = [replace(job, cause=replace(job.cause, kind=Kind.UNKNOWN)) for job in failed]
+        failed += (self._without_a_log(job, _FOLLOWER) for job in followers)
+        if not failed:
+            why = "no job failed, so the workflow's file may be invalid; see the run's page"
+            failed.append(FailedJob(run.workflow, self._run_url, Cause(Kind.SET_UP, why)))
+        passed = (self._name(job) for job in listed if job["conclusion"] == "success")
+        return Jobs(failed, frozenset(passed))
+
+    def _name(self, named: Json) -> str:
+        return one_line(self._redact(str(named["name"])), 200)
+
+    def _without_a_log(self, job: Json, cause: Cause) -> FailedJob:
+        step = _failed_step(job)
+        url = f"{self._run_url}/job/{int(job['id'])}"
+        return FailedJob(self._name(job), url, cause, self._name(step) if step else "")
+
+    def _with_its_log(self, job: Json) -> FailedJob:
+        step, log, between = _failed_step(job), None, None
+        if step and step.get("started_at") and step.get("completed_at"):
+            between = step["started_at"], step["completed_at"]
+        try:
+            with self._forge.job_log(int(job["id"])) as stream:
+                log = read_job_log(stream, self._redact, between)
+        except DeliveryError as error:
+            if error.status in (401, 403):
+                raise
+            say(self._redact(f"warning: the log of {self._name(job)} was not read: {error}"))
+        # Only the forge knows why a job ended with no step failing, as on a lost runner.
+        has_failed_by_itself = log and step and step["conclusion"] == "failure"
+        cause = cause_of(log, () if has_failed_by_itself else self._annotations(job))
+        return replace(self._without_a_log(job, cause), log=log)
+
+    def _annotations(self, job: Json) -> list[str]:
+        """Return the forge's own remarks on a job. A token without `checks: read` gets none."""
+        with suppress(DeliveryError):
+            listed = self._forge.pages(f"check-runs/{int(job['id'])}/annotations")
+            errors = (each for each in listed if each.get("annotation_level") == "failure")
+            return [self._redact(each["message"]) for each in islice(errors, _MOST_ANNOTATIONS)]
+        return []
+
+
+def _failed_step(job: Json) -> Json | None:
+    """Return the first step that failed, or else the one during which the job ended."""
+    steps = job.get("steps") or ()
+    failed = [step for step in steps if step.get("conclusion") in FAILED]
+    cut_short = [
+        step
+        for step in steps
+        if step.get("conclusion") == "cancelled" or step.get("status") == "in_progress"
+    ]
+    return next(iter(failed or cut_short), None)
+
+
+def _ended_soon_after(job: Json, other: Json) -> bool:
+    """Return whether a cancelled job ended as one does that its matrix stops for another's sake."""
+    if not job.get("completed_at") or not other.get("completed_at"):
+        return True
+    ended, failed = (datetime.fromisoformat(each["completed_at"]) for each in (job, other))
+    return timedelta() <= ended - failed <= _TIME_TO_CANCEL

@@ -1,0 +1,51 @@
+"""Rerun the failed jobs of a pull request's run, once, if an outage is all that went wrong."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.settings import CharmSettings
+from parrot._delivery.branch_state import BranchState
+from parrot._delivery.forge import DeliveryError
+from parrot._report.job_rows import JobRow
+
+
+def rerun_if_unlucky(state: BranchState, rows: Sequence[JobRow]) -> bool:
+    """Return whether the jobs were started again. `rows` must come from the forge's own logs."""
+    run, causes = state.target.run, [row for row in rows if row.is_a_cause]
+    if not run or not causes or not all(row.is_transient for row in causes):
+        return False
+    try:
+        why = _why_not(state)
+        if not why:
+            state.forge.call("POST", f"actions/runs/{run.id}/rerun-failed-jobs")
+    except ParrotError as error:
+        is_forbidden = isinstance(error, DeliveryError) and error.status == 403
+        why = "the job needs `actions: write`" if is_forbidden else str(error)
+    say(f"the failed jobs are not rerun: {why}" if why else "rerunning the failed jobs, once")
+    return not why
+
+
+def _why_not(state: BranchState) -> str:
+    target = state.target
+    assert target.run
+    now = state.forge.call("GET", f"actions/runs/{target.run.id}")
+    if now["event"] != "pull_request" or not target.pr:
+        return "the run is not for a pull request"
+    if now["run_attempt"] > 1 or now["status"] != "completed":
+        return "they have been rerun already"
+    base = state.remote.tip(target.base_branch) or target.base
+    if not all(_allows_a_rerun(state, commit) for commit in (base, target.head)):
+        return "[tool.parrot] has rerun = false"
+    return ""
+
+
+def _allows_a_rerun(state: BranchState, commit: str) -> bool:
+    """Return False if any charm says no, since the jobs of a run can only be rerun together."""
+    repo = state.remote.repo
+    files = repo.entries(state.remote.fetch(commit))
+    paths = (path for path in files if PurePosixPath(path).name == "pyproject.toml")
+    texts = {path: repo.read(commit, path) or b"" for path in paths}
+    tables = (CharmSettings.parse(text, path) for path, text in texts.items() if b"parrot" in text)
+    return all(settings.rerun for settings in tables)

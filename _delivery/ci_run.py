@@ -1,0 +1,69 @@
+"""A run of one of the repository's own workflows, and what the ledger keeps of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from parrot._delivery.forge import Json
+from parrot._report.job_rows import JobRow
+from parrot._report.names import CheckName
+
+
+@dataclass(frozen=True)
+class CIRun:
+    """One attempt of a workflow run, which has ended."""
+
+    id: int
+    attempt: int
+    workflow: str
+    """The workflow's name."""
+    path: str
+    """The workflow's file."""
+    event: str
+    conclusion: str
+
+    @classmethod
+    def of(cls, data: Json) -> Self:
+        """Read a run as the API and the `workflow_run` event give it."""
+        path = str(data.get("path") or data.get("name") or "")
+        return cls(
+            id=int(data.get("id") or 0),
+            attempt=int(data.get("run_attempt") or 1),
+            workflow=str(data.get("name") or path),
+            path=path,
+            event=data["event"],
+            conclusion=str(data.get("conclusion") or ""),
+        )
+
+    @property
+    def has_passed(self) -> bool:
+        return self.conclusion == "success"
+
+    @property
+    def has_failed(self) -> bool:
+        return self.conclusion in ("failure", "timed_out", "startup_failure")
+
+    @property
+    def name(self) -> CheckName:
+        """The name of its entry in the ledger, which the workflow's next such run replaces."""
+        return CheckName(".", self.workflow, "workflow", f"{self.path} on {self.event}")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What parrot has found out about a run, and has done about it."""
+
+    id: int
+    attempt: int
+    jobs: Sequence[JobRow] = ()
+    """The jobs that failed. There are none if the run passed, or if they could not be read."""
+    was_rerun: bool = False
+
+    def may_have_failed_in(self, check: CheckName) -> bool:
+        return not self.jobs or any(job.may_hide_a_check or job.names(check) for job in self.jobs)
+
+    @property
+    def is_worth_healing(self) -> bool:
+        """True if a quick check may be among what failed."""
+        has_a_check = not self.jobs or any(job.envs or job.may_hide_a_check for job in self.jobs)
+        return has_a_check and not self.was_rerun

@@ -1,0 +1,102 @@
+"""The failed CI run that `parrot fix` starts from: which checks to run, and how CI failed them."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from parrot._base.charm import Charm
+from parrot._checks.log import Log
+from parrot._ci.causes import Kind
+from parrot._ci.job_log import FailedEnv
+from parrot._ci.jobs import FailedJob, Jobs, is_of_a_quick_check
+from parrot._report.job_rows import JobRow
+
+
+@dataclass(frozen=True)
+class InCI:
+    """How one job failed in one check."""
+
+    job: FailedJob
+    log: Log
+
+    @property
+    def is_transient(self) -> bool:
+        return self.job.cause.kind is Kind.OUTAGE
+
+
+@dataclass
+class Suspicion:
+    """What the failed jobs say about one charm."""
+
+    envs: dict[str, list[InCI]] = field(default_factory=dict)
+    """The failures of each tox env that a log names."""
+    outside_tox: list[InCI] = field(default_factory=list)
+    """The findings that a job reported with no tox env, which may be of any of the charm's."""
+    unread: list[FailedJob] = field(default_factory=list)
+    """The jobs whose logs could not be read."""
+
+    def loose_ends(self, quick_envs: Collection[str]) -> list[InCI]:
+        """Return the findings that belong to none of these envs by name."""
+        others = (each for env, seen in self.envs.items() if env not in quick_envs for each in seen)
+        return [*self.outside_tox, *(each for each in others if is_of_a_quick_check(each.log))]
+
+    def envs_to_run(self, quick_envs: Collection[str]) -> list[str]:
+        """Return the quick envs that failed, or all of them if that cannot be told."""
+        is_a_guess = self.unread or self.loose_ends(quick_envs)
+        return [env for env in quick_envs if is_a_guess or env in self.envs]
+
+
+@dataclass
+class FailedRun:
+    jobs: Jobs
+    rows: Sequence[JobRow]
+    base_branch: str
+    reproduced: set[str] = field(default_factory=set)
+    """The addresses of the jobs that parrot's own checks stand for."""
+
+    @property
+    def has_other_failures(self) -> bool:
+        """True if CI would still be red with every one of parrot's checks healed."""
+        return any(job.is_a_cause and job.url not in self.reproduced for job in self.jobs.failed)
+
+    def suspicions(
+        self, charms: Sequence[Charm], likely: Callable[[], Sequence[Charm]], root: Path
+    ) -> Mapping[Charm, Suspicion]:
+        """Return the charms in which a job failed. A log that names none points to the `likely`."""
+        folders = {charm: charm.path.relative_to(root).as_posix() for charm in charms}
+        found: dict[Charm, Suspicion] = {}
+        for job in self.jobs.failed:
+            is_unplaced = job.may_hide_a_check or any(env.folder is None for env in job.quick_envs)
+            unplaced = (_named_by(job, folders) or likely()) if is_unplaced else ()
+            for env in job.quick_envs:
+                for charm in unplaced if env.folder is None else _holding(env, folders):
+                    failures = found.setdefault(charm, Suspicion()).envs.setdefault(env.name, [])
+                    failures.append(InCI(job, env.log))
+            for charm in unplaced if job.may_hide_a_check else ():
+                suspicion = found.setdefault(charm, Suspicion())
+                if job.log:
+                    suspicion.outside_tox.append(InCI(job, job.log.log))
+                else:
+                    suspicion.unread.append(job)
+        return {charm: found[charm] for charm in charms if charm in found}
+
+
+def _holding(env: FailedEnv, folders: Mapping[Charm, str]) -> list[Charm]:
+    """Return the innermost charm that holds the env's folder, if any does."""
+    around = [
+        charm
+        for charm, folder in folders.items()
+        if folder == "." or f"{env.folder}/".startswith(f"{folder}/")
+    ]
+    return sorted(around, key=lambda charm: len(charm.path.parts))[-1:]
+
+
+def _named_by(job: FailedJob, folders: Mapping[Charm, str]) -> list[Charm]:
+    """Return the charms that the job's name or command mentions, as a matrix's job does."""
+    words = set(re.findall(r"[\w.-]+", f"{job.name} {job.log.command if job.log else ''}"))
+    return [charm for charm, folder in folders.items() if folder != "." and _names(charm) & words]
+
+
+def _names(charm: Charm) -> set[str]:
+    return {charm.name, charm.path.name}

@@ -1,0 +1,115 @@
+"""Start from the CI run that failed, and hold each of parrot's first runs against it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from parrot._base.charm import Charm
+from parrot._base.errors import SetupError
+from parrot._base.options import under_actions
+from parrot._checks.failure import Failure
+from parrot._ci.answer import answer_the_run, explain_the_run, holding_back_no_fix
+from parrot._ci.reproduction import difference, python_of, shares_a_finding
+from parrot._delivery.branch_state import scratch_branch_state
+from parrot._pipeline.batch import Batch, by_charm
+from parrot._pipeline.check_state import CheckState
+from parrot._pipeline.failed_run import FailedRun, InCI, Suspicion
+from parrot._report.result import Obstacle
+from parrot._workspace.repo import Repo
+
+_HOW_TO_MATCH_CI = (
+    "If CI prepares something before this check, list those commands under `setup` in "
+    "[tool.parrot], or add the steps to parrot's job."
+)
+
+
+def read_the_failed_run(batch: Batch) -> FailedRun | None:
+    """Read and explain the run's failed jobs. Return None if there is no run, or it is unread."""
+    target, redact = batch.target_of_the_run, batch.notes.redact
+    if not target or not target.run or not target.run.has_failed or not batch.start:
+        return None
+    with scratch_branch_state(batch.start.checkout, target, batch.request.signing) as state:
+        explanation = explain_the_run(state, redact)
+        if batch.is_for_a_forge and not target.is_fix_branch:
+            with holding_back_no_fix(redact):
+                answer_the_run(state, redact, explanation)
+    jobs, rows = explanation
+    return FailedRun(jobs, rows, target.base_branch) if jobs else None
+
+
+def require_the_runs_commit(batch: Batch) -> None:
+    """Raise SetupError unless the checkout is at the run's commit, or at a merge of it."""
+    start, target = batch.start, batch.target_of_the_run
+    assert start and target
+    parents = Repo(start.checkout.root).commit_text(start.head).parents
+    if start.head != target.head and not (target.head in parents and len(parents) > 1):
+        raise SetupError(
+            f"nothing was run: that run tested {target.head[:12]}, and this checkout is at "
+            f"{start.head[:12]}; check that commit out, or run `parrot fix` without --run"
+        )
+
+
+def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None:
+    """Leave as red only the checks that fail as they did in CI, so that no other is healed."""
+    assert batch.failed_run
+    for checks in by_charm(batch.checks):
+        suspicion = suspicions[checks[0].first.check.charm]
+        loose_ends = suspicion.loose_ends([each.result.env for each in checks])
+        for state in checks:
+            if state.result.env in suspicion.envs:
+                _compare(state, suspicion.envs[state.result.env], batch)
+            elif state.failure and suspicion.unread:  # so there is nothing to compare it with
+                batch.failed_run.reproduced.update(job.url for job in suspicion.unread)
+            elif state.failure:
+                _keep_if_reported(state, loose_ends, batch)
+
+
+def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
+    """Compare a check with the jobs that failed in it, as several of a matrix can."""
+    assert batch.failed_run
+    here = state.failure.log if state.failure else None
+    if state.result.is_green and all(each.is_transient for each in failures):
+        return
+    alike = [each for each in failures if here and not difference(each.log, here)]
+    batch.failed_run.reproduced.update(each.job.url for each in alike)
+    if alike:
+        return
+    in_ci = next((each for each in failures if not each.is_transient), failures[0])
+    could_not_run = "" if here else state.result.obstacle_reason
+    sentences = [could_not_run or difference(in_ci.log, here)]
+    if not could_not_run:
+        sentences += _what_differs(state, in_ci, batch)
+    reason = state.notes.redact(" ".join(sentences))
+    state.notes.add(reason)
+    state.failure = None
+    state.result = replace(
+        state.showing(Failure(in_ci.log)), obstacle=Obstacle.NOT_REPRODUCED, obstacle_reason=reason
+    )
+
+
+def _keep_if_reported(state: CheckState, loose_ends: Sequence[InCI], batch: Batch) -> None:
+    """Drop a red check that parrot only guessed at, unless a job has one of its findings."""
+    assert state.failure and batch.failed_run
+    alike = [each for each in loose_ends if shares_a_finding(each.log, state.failure.log)]
+    batch.failed_run.reproduced.update(each.job.url for each in alike)
+    if not alike:
+        batch.checks.remove(state)
+        batch.not_run.append(
+            f"{state.label}: tox -e {state.result.env} fails in parrot's run, and is left alone: "
+            "no job of CI failed in that way"
+        )
+
+
+def _what_differs(state: CheckState, in_ci: InCI, batch: Batch) -> Iterator[str]:
+    """Yield a sentence for each thing that parrot's run lacks, or has and CI's did not."""
+    target, start = batch.target_of_the_run, state.start
+    assert target
+    theirs = python_of(in_ci.log.output)
+    if theirs and state.python and theirs != state.python:
+        yield f"CI used Python {theirs}, and parrot {state.python}."
+    if not under_actions(batch.environ) and (start.edited or start.staged):
+        yield "The checkout has uncommitted changes, which CI did not test."
+    if target.pr and start.head == target.head:
+        yield f"CI tested the merge with {target.base_branch}, and parrot this branch alone."
+    if in_ci.log.failed_tests and not state.failure:
+        yield "A test may also be flaky."
+    yield _HOW_TO_MATCH_CI
