@@ -44,9 +44,11 @@ def answer_the_run(
     state.require_current_pr()
     known = earlier_record(state)
     if known and known.jobs:
+        if state.comment and not state.comment.copies():  # that job could not post it
+            state.show(create=_is_wanted(state))
         return known
     jobs, rows = explanation or explain_the_run(state, redact)
-    is_wanted = bool(rows) and not state.feedback(state.fix_pulls("open", "closed")).skipped_by
+    is_wanted = bool(rows) and _is_wanted(state)
     record = RunRecord(run.id, run.attempt, rows, is_wanted and rerun_if_unlucky(state, rows))
     record_run(state, record, _passes(jobs), redact, may_comment=is_wanted)
     return record
@@ -61,6 +63,10 @@ def holding_back_no_fix(redact: Redactor) -> Iterator[None]:
         pass  # which delivery reports
     except ParrotError as error:
         say(redact(f"warning: the comment may lack the run's jobs: {error}"))
+
+
+def _is_wanted(state: BranchState) -> bool:
+    return not state.feedback(state.fix_pulls("open", "closed")).skipped_by
 
 
 def _passes(jobs: Jobs | None) -> Passes:

@@ -54,7 +54,8 @@ class FailedJob:
         """True if a quick check may have failed outside tox, or the log could not be read."""
         if not self.log:
             return self.cause.kind is Kind.UNKNOWN and not _DEPLOYING.search(self.name.lower())
-        return self.is_a_cause and not self.log.failed_envs and is_of_a_quick_check(self.log.log)
+        has_findings = self.cause.kind is Kind.FINDINGS or is_of_a_quick_check(self.log.log)
+        return self.is_a_cause and has_findings and not self.log.failed_envs
 
     @property
     def failed_tests(self) -> list[str]:

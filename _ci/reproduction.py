@@ -33,8 +33,9 @@ def difference(in_ci: Log, here: Log | None) -> str:
 
 def shares_a_finding(in_ci: Log, here: Log) -> bool:
     """Return whether two runs, perhaps of different commands and in different folders, agree."""
-    ours = _findings(here)
-    return any(each.endswith(own) for each in _findings(in_ci) for own in ours)
+    ours, places = _findings(here), (f"{e.path}:{e.line}:" for e in here.diagnostics if e.line)
+    has_one = any(each.endswith(own) for each in _findings(in_ci) for own in ours)
+    return has_one or any(place in in_ci.output for place in places)
 
 
 def python_of(output: str) -> str:

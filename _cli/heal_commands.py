@@ -104,9 +104,7 @@ itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite 
     "--charm-path", "charm_paths", type=PATH, multiple=True, help="This charm. Repeatable."
 )
 @click.option("--all", "every_charm", is_flag=True, help="Every charm of the repository.")
-@single_option(
-    "--run", metavar="URL", help="Explain this failed CI run, and heal what it failed in."
-)
+@single_option("--run", metavar="URL", help="Explain this failed CI run, and heal its checks.")
 @_healing_options
 def fix(charm_paths: tuple[Path, ...], every_charm: bool, run: str | None, **given: Any) -> int:
     """Run every quick env of every changed charm, and heal them into one fix.

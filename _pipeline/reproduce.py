@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from parrot._base.charm import Charm
-from parrot._base.errors import SetupError
+from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import under_actions
 from parrot._checks.failure import Failure
+from parrot._checks.needs import Supply, needs_of
 from parrot._ci.answer import answer_the_run, explain_the_run, holding_back_no_fix
 from parrot._ci.reproduction import difference, python_of, shares_a_finding
 from parrot._delivery.branch_state import scratch_branch_state
@@ -103,6 +104,7 @@ def _what_differs(state: CheckState, in_ci: InCI, batch: Batch) -> Iterator[str]
     """Yield a sentence for each thing that parrot's run lacks, or has and CI's did not."""
     target, start = batch.target_of_the_run, state.start
     assert target
+    yield from _missing(state)
     theirs = python_of(in_ci.log.output)
     if theirs and state.python and theirs != state.python:
         yield f"CI used Python {theirs}, and parrot {state.python}."
@@ -113,3 +115,14 @@ def _what_differs(state: CheckState, in_ci: InCI, batch: Batch) -> Iterator[str]
     if in_ci.log.failed_tests and not state.failure:
         yield "A test may also be flaky."
     yield _HOW_TO_MATCH_CI
+
+
+def _missing(state: CheckState) -> list[str]:
+    """Return a sentence for each thing that the check plainly needs, and this machine lacks."""
+    env = state.result.env
+    try:
+        needs = needs_of(state.first.check.tox, [env])
+    except ParrotError:
+        return []
+    missing = (need for need in needs if need.supply is Supply.MISSING)
+    return [need.sentence for need in missing if env in need.envs or not need.envs]

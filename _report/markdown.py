@@ -221,9 +221,7 @@ def _fault(result: Result) -> str:
 def _obstacle(result: Result) -> str:
     reason = prose([result.obstacle_reason] if result.obstacle_reason else [])
     if result.obstacle is Obstacle.NOT_REPRODUCED:
-        return (
-            f"So parrot has tried no fix, and cannot say where the failure comes from.\n\n{reason}"
-        )
+        return f"Parrot has tried no fix, and cannot say where the failure comes from.\n\n{reason}"
     return reason
 
 

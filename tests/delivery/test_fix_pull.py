@@ -20,7 +20,7 @@ from support.deliveries import (
     healed,
     passed,
 )
-from support.github import MAINTAINER
+from support.github import BOT, MAINTAINER
 from support.toolshed import require
 from support.world import write_files
 
@@ -150,12 +150,24 @@ def test_github_signs_for_a_bot_and_the_signature_survives_a_rebuild(world, send
         send(LINT, signing=Signing(signature=True))
 
 
+@pytest.mark.parametrize(
+    "user", [BOT, {"login": "healer[bot]", "type": "Bot", "id": 7}, MAINTAINER]
+)
+def test_a_commit_is_by_the_tokens_own_account(world, send, user):
+    world.github.user = user
+    send(LINT)
+    login, branch = user["login"], world.fix_pull()["head"]["ref"]
+    account = f"{login} <{user['id']}+{login}@users.noreply.github.com>"
+    shown = world.github.git("log", "-1", "--format=%an <%ae>%n%cn <%ce>", branch)
+    assert shown.splitlines() == [account, account]
+
+
 @pytest.mark.matrix
 def test_a_configured_key_signs_and_a_sign_off_names_the_author(world, send):
     send(LINT, signing=Signing(sign_off=True))
     branch, key = world.fix_pull()["head"]["ref"], world.folder / "key"
     assert world.github.git("log", "-1", "--format=%B", branch).endswith(
-        "Signed-off-by: parrot <parrot@parrot.invalid>"
+        "Signed-off-by: github-actions[bot] <41898282+github-actions[bot]@users.noreply.github.com>"
     )
     subprocess.run([require("ssh-keygen"), "-q", "-t", "ed25519", "-N", "", "-f", key], check=True)
     world.git("config", "gpg.format", "ssh")

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.actions import Job
 from support.github import TOKEN
 
 pytestmark = pytest.mark.matrix
@@ -29,6 +30,8 @@ def gh_api(world, method, path, token, body):
         ("PATCH", "repos/acme/charms/issues/comments/1", TOKEN, {"body": "é\n"}, 0),
         ("DELETE", "repos/acme/charms/issues/comments/2", TOKEN, None, 0),
         ("POST", "graphql", TOKEN, {"query": "{viewer{login}}"}, 0),
+        ("GET", "repos/acme/charms/actions/jobs/1/logs", TOKEN, None, 0),
+        ("GET", "repos/acme/charms/actions/jobs/2/logs", TOKEN, None, 1),
         ("GET", "repos/acme/other", TOKEN, None, 1),
         ("GET", "repos/acme/charms", "wrong", None, 1),
         ("GET", "repos/acme/charms", "", None, 4),
@@ -39,5 +42,6 @@ def test_the_stand_in_answers_as_the_real_gh(new_world, method, path, token, bod
     for world in (new_world(), new_world().use_real_gh()):
         world.github.add_comment(1, "first")
         world.github.add_comment(1, "second")
+        world.github.actions.add([Job("plain", log=b"a\n", id=1), Job("red", log=b"\x1b[m", id=2)])
         answers.append(gh_api(world, method, path, token, body))
     assert answers[0] == answers[1] and answers[0][0] == code

@@ -11,7 +11,8 @@ import sys
 
 
 def main():
-    match sys.argv[1:]:
+    allows_escapes = sys.argv[-1] == "--allow-escape-sequences"
+    match sys.argv[1 : len(sys.argv) - allows_escapes]:
         case ["api", "--include", "--method", method, path]:
             body = b""
         case ["api", "--include", "--method", method, path, "--input", name]:
@@ -31,6 +32,12 @@ def main():
     answer = exchange(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
     if not answer:
         sys.exit(f'{method.title()} "{path}": EOF')
+    if answer.split()[1] == b"302":
+        address = answer.partition(b"\nLocation: https://")[2].split()[0]
+        answer = exchange(b"GET /%b HTTP/1.0\r\n\r\n" % address.partition(b"/")[2])
+    if b"\x1b" in answer and not allows_escapes:
+        sys.stdout.buffer.write(answer.partition(b"\r\n\r\n")[0] + b"\r\n\r\n")
+        sys.exit("the response contains terminal escape sequences")
     sys.stdout.buffer.write(answer)
     status = int(answer.split()[1])
     if status >= 300:

@@ -13,10 +13,13 @@ from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from support.actions import Actions
+
 TOKEN = "ghs_" + "t0" * 18
 BOT = {"login": "github-actions[bot]", "type": "Bot", "id": 41898282}
 MAINTAINER = {"login": "maintainer", "type": "User", "id": 4}
 STRANGER = {"login": "someone", "type": "User", "id": 5}
+_LISTED_IN = {"check-runs": "check_runs", "jobs": "jobs", "runs": "workflow_runs"}
 _BOT_EMAIL = "41898282+github-actions[bot]@users.noreply.github.com"
 
 
@@ -38,6 +41,7 @@ class FakeGitHub:
         self.check_runs = {}
         """The conclusions, by commit."""
         self.other_repositories = {}
+        self.actions = Actions()
         self.user = BOT
         """Whose token it is."""
         self.lock = threading.Lock()
@@ -136,6 +140,8 @@ class FakeGitHub:
             return {"data": {"viewer": {"login": self.user["login"]}}}
         if path == "/user" and self.user["type"] != "Bot":
             return self.user
+        if unquote(path) == f"/users/{self.user['login']}":
+            return self.user
         if path.startswith("/repos/") and not path.startswith(f"/repos/{self.repository}"):
             if found := self.other_repositories.get(path.removeprefix("/repos/")):
                 return found
@@ -203,11 +209,46 @@ class FakeGitHub:
             case ("", "DELETE", "issues", "comments", number) | ("", "DELETE", "comments", number):
                 self.comments.remove(self._comment(number))
                 return None
+            case ("", _, "actions", *parts):
+                return self._serve_actions(method, parts, query)
+            case ("", "GET", "check-runs", number, "annotations"):
+                texts = self.actions.job(number).annotations
+                return [{"annotation_level": "failure", "message": each} for each in texts]
             case ("", "POST", "git", "commits"):
                 return self._commit(**body)
             case ("", "PATCH", "git", "refs", *name):
                 return self._update_ref("/".join(["refs", *name]), **body)
         self.unexpected.append(f"{method} {path}")
+        raise Reply(404, "Not Found")
+
+    def _serve_actions(self, method, parts, query):
+        actions = self.actions
+        if actions.permission not in ("write", "read" if method == "GET" else "write"):
+            raise Reply(403, "Resource not accessible by integration")
+        if parts[0] == "runs" and parts[1:] and int(parts[1]) not in actions.runs:
+            raise Reply(404, "Not Found")
+        match (method, *parts):
+            case ("GET", "runs"):
+                wanted = query["branch"], query["status"]
+                runs = reversed(actions.runs.values())
+                return [run for run in runs if (run["head_branch"], run["status"]) == wanted]
+            case ("GET", "runs", number):
+                return actions.runs[int(number)]
+            case ("GET", "runs", number, "jobs") if query["filter"] == "latest":
+                return actions.jobs(number)
+            case ("GET", "runs", number, "attempts", attempt, "jobs"):
+                return actions.jobs(number, attempt)
+            case ("GET", "jobs", number, "logs"):
+                if actions.job(number).log is None:
+                    raise Reply(404, "Not Found")
+                raise Reply(302, "Found", {"Location": f"https://logs.example.com/logs/{number}"})
+            case ("POST", "runs", number, "rerun-failed-jobs"):
+                run = actions.runs[int(number)]
+                if run["status"] != "completed":
+                    raise Reply(403, "This workflow is already running")
+                run.update(status="queued", conclusion=None, run_attempt=run["run_attempt"] + 1)
+                return None
+        self.unexpected.append(f"{method} actions/{'/'.join(parts)}")
         raise Reply(404, "Not Found")
 
     def _object(self, name):
@@ -302,6 +343,10 @@ class _Handler(BaseHTTPRequestHandler):
         query = dict(parse_qsl(url.query))
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
         github.requests.append((self.command, url.path))
+        if url.path.startswith("/logs/"):  # on another host, which must not get the token
+            assert "Authorization" not in self.headers
+            log = github.actions.job(url.path.removeprefix("/logs/")).log
+            return self._send(200, {}, log, "text/plain")
         status, headers = 201 if self.command == "POST" else 200, {}
         try:
             for intercept in list(github.interceptors):
@@ -319,17 +364,20 @@ class _Handler(BaseHTTPRequestHandler):
                         f'<https://api.github.com{url.path}?page={page + 1}>; rel="next"'
                     )
                 total, result = len(result), result[size * (page - 1) : size * page]
-                if url.path.endswith("/check-runs"):
-                    result = {"total_count": total, "check_runs": result}
+                if field := _LISTED_IN.get(url.path.rpartition("/")[2]):
+                    result = {"total_count": total, field: result}
         except Reply as reply:
             status, headers, result = reply.status, reply.headers, {"message": reply.message}
             result |= {"errors": reply.errors} if reply.errors else {}
         data = b"" if result is None else json.dumps(result).encode()
+        return self._send(status, headers, data, "application/json")
+
+    def _send(self, status, headers, data, kind):
         with suppress(OSError):
             self.send_response(status if data or status == 201 else 204)
             for name, value in {
                 **headers,
-                "Content-Type": "application/json",
+                "Content-Type": kind,
                 "Content-Length": len(data),
             }.items():
                 self.send_header(name, str(value))

@@ -206,6 +206,13 @@ class World:
         self.env["GITHUB_SHA"] = main
         return self
 
+    def after_ci(self, *jobs, checkout=None, **fields):
+        """End a run of CI for the PR with these jobs, and start a job that follows it."""
+        head = self.pull["head"]
+        run = {"event": "pull_request", "head_sha": head["sha"], "head_branch": head["ref"]}
+        run |= {"head_repository": head["repo"]} | fields
+        return self.workflow_run(checkout, **self.github.actions.add(list(jobs), **run))
+
     def next_job(self):
         """Another job of the same run, or a rerun, in a checkout of its own."""
         payload = json.loads((self.folder / "event.json").read_text())
