@@ -59,7 +59,8 @@ def run_the_checks(
         return batch
     suspicions = batch.failed_run.suspicions(charms, likely, checkout.root)
     if suspicions:
-        require_the_runs_commit(batch)
+        if asked.run_url:  # a workflow's own event has been held against the checkout already
+            require_the_runs_commit(batch)
         batch.checks = _QuickEnvs(batch, list(suspicions), checkout, suspicions).run()
         compare_with_ci(batch, suspicions)
     return batch

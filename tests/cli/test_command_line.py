@@ -53,7 +53,7 @@ def test_wrong_usage_exits_2_with_one_line(world):
 def test_every_command_in_the_help_has_help_of_its_own(world):
     listed = world.parrot("--help").stdout.partition("Commands:\n")[2]
     names = [line.split()[0] for line in listed.splitlines() if not line.startswith("   ")]
-    assert len(names) == 13 and "integration" not in names
+    assert len(names) == 14 and "integration" not in names
     for name in names:
         assert world.parrot(name, "--help").stdout.startswith(f"Usage: parrot {name} ")
 

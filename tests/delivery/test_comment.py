@@ -11,7 +11,7 @@ from parrot._delivery.comment import MARKER
 from parrot._delivery.delivery import Delivery
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.pending_comment import PendingComment
-from parrot._report.result import Learned
+from parrot._report.result import Fault, Learned, Obstacle
 from support.deliveries import LINT, UNIT, Jobs, before_each_push, unhealed
 from support.github import MAINTAINER, Reply
 
@@ -135,3 +135,13 @@ def test_a_forks_token_that_cannot_write_is_pointed_to_publish(world):
     with pytest.raises(DeliveryError, match=r"from a fork.*`parrot publish`"):
         Jobs(world).send(LINT)
     assert world.github.fix_pulls == []
+
+
+def test_a_check_that_could_not_be_set_up_blames_nobody_and_withdraws_no_fix(world, send):
+    not_set_up = {"obstacle": Obstacle.SET_UP, "obstacle_reason": "terraform is not on PATH"}
+    send(LINT)
+    send(*(replace(unhealed(each), fault=Fault.BASE, **not_set_up) for each in (LINT, UNIT)))
+    body = world.github.comments[0]["body"]
+    assert "| `unit` | could not be set up |" in body and "terraform is not on PATH" in body
+    assert "on the base" not in body
+    assert "| `lint` | fixed |" in body and world.fix_pull()["state"] == "open"

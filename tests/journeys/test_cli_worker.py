@@ -213,3 +213,21 @@ def test_on_github_people_are_heard_and_a_fix_is_paid_for_once_whatever_interrup
     world.parrot("worker", "--once", *AS_MYSELF)
     assert rows(url, "status") == [("already_fixed",)]
     assert "queued report 2" in world.parrot(*again).stdout
+
+
+def test_the_pr_is_told_once_the_last_attempt_could_not_set_its_check_up(fleet, mocker):
+    world, github = fleet, fleet.github
+    world.seed({"tox.ini": only(world, "lint", "ruff check")["tox.ini"] + "commands_pre = false\n"})
+    own_variables = dict(world.env)
+    world.pull_request({"README.md": "x\n"})
+    world.git("config", "--global", f"url.{world.origin}.insteadOf", ON_GITHUB)
+    world.env = own_variables | {"GITHUB_TOKEN": TOKEN, "PARROT_ALLOWED_REPOS": "github.com/acme"}
+    world.parrot("queue", "add", ON_GITHUB, "--pr", 1)
+    for module in ("claims", "worker"):
+        mocker.patch(f"parrot._worker.{module}.MAX_ATTEMPTS", 1)
+
+    world.parrot("worker", "--once", "--deliver", "pr", *AS_MYSELF)
+
+    (comment,) = github.comments
+    assert "Parrot could not set up lint" in comment["body"] and "`main`" not in comment["body"]
+    assert shown(world, 1)["status"] == "infra_failed"
