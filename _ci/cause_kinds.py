@@ -23,7 +23,7 @@ _VOLATILE = re.compile(
     | (?<=[a-z0-9])[/-]\d{1,3}\b(?![.\w]) | \b(?:machine|pid)[\ =]\d+   # a unit or a pod
     | /tmp/[^\s'"]+ | \btmp\w{8}\b | \.tox/[\w.-]+ | (?<=/python)3\.\d+
     | \b(?:amd64|arm64|s390x|ppc64el|x86_64|aarch64)\b | (?<=ubuntu[@-])\d\d\.\d\d
-    | \ \(and\ \d+\ more\ tests?\)$
+    | \[\S*\](?=\ fails:) | \bgithub-pr-\w+ | \ \(and\ \d+\ more\ tests?\)$
     """,
     re.VERBOSE,
 )
@@ -61,4 +61,6 @@ class Cause:
     @property
     def signature(self) -> str:
         """A text that is equal for two jobs that failed for one cause."""
-        return f"{self.kind} {_VOLATILE.sub('', self.summary)}"
+        stable = _VOLATILE.sub("", self.summary)
+        # Where a long summary was cut depends on the length of its volatile parts.
+        return f"{self.kind} {stable[:150] if stable.endswith('...') else stable}"

@@ -50,6 +50,8 @@ class JobLog:
     """The step's last lines that the runner marked as errors."""
     afterwards: tuple[str, ...] = field(default=(), repr=False)
     """The output of the later steps, which often dump the state of a Juju model."""
+    has_checked_out: bool = False
+    """False for a job with no code to work on, such as one that only gathers others' results."""
 
 
 def read_job_log(
@@ -68,6 +70,7 @@ def read_job_log(
         lines=_redacted(step.output, root, redact),
         errors=_redacted(step.errors, root, redact),
         afterwards=_redacted(afterwards, root, redact),
+        has_checked_out=bool(job.checkouts),
     )
 
 

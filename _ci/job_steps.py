@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from parrot._checks.log import unmarked
+from parrot._ci.tox_output import without_verbosity
 
 # A long step is cut to this many characters from its start, from tox's own lines and from its end.
 _HEAD, _FROM_TOX, _TAIL = 500_000, 100_000, 2_000_000
@@ -27,6 +28,13 @@ _GATHERS_EVIDENCE = re.compile(
     r"|kubectl (?:\S+ ){0,4}(?:describe|logs|get|delete)|dump|journalctl|(?:snap|docker) logs"
     r"|inspection-report|sosreport|charmcraft/log"
 )
+ONLY_EXITS = re.compile(r"(?:echo .*\n)*+(?:exit 1|false)")
+READS_A_RESULT = re.compile(
+    r"""alls-green|\b(?:failure|cancelled|skipped)['"]? (?:==?|!=) """
+    r"""|(?i:result)\w{0,40}(?:=|": )['"]?(?:failure|cancelled)\b"""
+    r"""|(?i:result)\w{0,40}\}?['"]? (?:==?|!=) ['"]?(?:success|failure)"""
+)
+"""A regex for a script that looks at how another step or job ended."""
 _RED_CHECK = re.compile(r" *[\w.-]+: FAIL |=+ \d+ (?:failed|error)")
 
 
@@ -83,6 +91,11 @@ class Step:
         """Whether the step failed. A script can print errors and still pass."""
         return any(not self.is_script or _ENDS_A_STEP.match(error) for error in self.errors)
 
+    @property
+    def only_passes_on(self) -> bool:
+        """Whether the step has no work of its own, and fails because something else did."""
+        return bool(ONLY_EXITS.fullmatch(self.command) or READS_A_RESULT.search(self.command))
+
     def add(self, time: str, line: str) -> None:
         if time:
             self.began, self.ended = self.began or time, time
@@ -92,6 +105,10 @@ class Step:
             elif line.startswith(("##[debug]", "##[endgroup]", "##[start-action", "##[end-action")):
                 return
             line = line.partition("]")[2]
+        if line.endswith("]"):
+            line = without_verbosity(line)
+        if ": exit 0 (" in line:
+            return  # Only `tox -v` prints this, and a reader takes any exit for a failure.
         if "FAIL" in line or line.startswith("="):
             self.has_red_check |= bool(_RED_CHECK.match(line))
         self.output.add(line)
@@ -141,14 +158,19 @@ def failed_step(
     """Return the step that failed the job, and the output of the steps after it."""
     window = _window(between)
     best, best_rank, afterwards = Step(), (), BoundedLines()
+    last_failed = None
     for step in steps:
         rank = _rank(step, window)
         # Of equals, the last is the one: the job went on after the others.
         if rank >= best_rank:
             best, best_rank, afterwards = step, rank, BoundedLines()
+            if last_failed and step.only_passes_on:
+                best = last_failed
         elif not step.is_closing:
             for line in step.output:
                 afterwards.add(line)
+        if step.has_failed:
+            last_failed = step
     return best, afterwards
 
 

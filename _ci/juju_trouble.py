@@ -15,7 +15,8 @@ _APP = r"[a-z][a-z0-9-]{0,80}"
 _UNIT = rf"(?P<name>{_APP}/\d{{1,6}})"
 _STATUS = r"(?P<status>active|blocked|waiting|maintenance|error|unknown|terminated)"
 _AGENT = r"(?P<agent>idle|executing|allocating|error|failed|lost|rebooting)"
-_COLUMNS = r"(?: +(?:\d[\d.:/,a-f-]*(?:lxd/\d+)?|[\d,/-]+(?i:tcp|udp)\S*)(?= |$)){0,4}"
+_COLUMNS = r"(?: +(?:\d+(?=  | \d|$)|\d+(?:[.:/,-]\w+)++(?= |$))){0,4}"
+"""A regex for a unit's machine, address and ports in the table of `juju status`."""
 _STATES = tuple(
     map(
         re.compile,
@@ -43,6 +44,7 @@ _FIELD = re.compile(
 _LOG_ENTRY = re.compile(rf"(?<![\w-])unit-(?P<app>{_APP})-(?P<number>\d+): [\d: -]+ [A-Z]+ ")
 _HOOK_IN_LOG = re.compile(r'hook ("[\w-]+") (?:\(via [^)]*\) )?failed')
 _HOOK_FAILED = re.compile(r'hook failed: \\?"[\w-]+\\?"')
+_UNCAUGHT = "Uncaught exception while in charm code"
 _PULL = re.compile(r"ImagePullBackOff|ErrImagePull|(?:Failed to pull|Back-off pulling) image")
 _IMAGE = re.compile(r'image \\?"([^"\\ ]+)')
 _WHY_NOT_PULLED = re.compile(
@@ -50,7 +52,7 @@ _WHY_NOT_PULLED = re.compile(
 )
 _HOST_TROUBLE = re.compile(
     r"CrashLoopBackOff|OOMKilled|crash loop backoff|\d+/\d+ nodes are available: .*"
-    r"|provisioning error\b.*|^\d+ +down +.*"
+    r"|provisioning error\b.*|^\d+ +down +.*|\bEvicted\b|agent lost, see"
 )
 
 
@@ -91,7 +93,7 @@ class _Model:
                 groups = found.groupdict()
                 status = "error" if groups.get("agent") == "error" else groups.get("status")
                 self._note(found["name"], status, groups.get("message"), line)
-        if "hook " in line:
+        if "hook " in line or _UNCAUGHT in line:
             self._read_hook(line)
         if _PULL.search(line):
             self.pulls.append(line)
@@ -107,8 +109,10 @@ class _Model:
 
     def _read_hook(self, line: str) -> None:
         entry, hook = _LOG_ENTRY.search(line), _HOOK_IN_LOG.search(line)
-        if hook:
-            name = f"{entry['app']}/{entry['number']}" if entry else "a unit"
+        name = f"{entry['app']}/{entry['number']}" if entry else "a unit"
+        if _UNCAUGHT in line:
+            self.failed_hooks.setdefault(name, _State(name, "error", "a hook failed", line))
+        elif hook:
             self.failed_hooks[name] = _State(name, "error", f"hook failed: {hook[1]}", line)
         elif status := _HOOK_FAILED.search(line):
             self.failed_hooks.setdefault("a unit", _State("a unit", "error", status[0], line))
@@ -139,7 +143,9 @@ def trouble_in(
     """
     at_failure, whole = _Model(exception), _Model(output)
     errors = at_failure.having("error") or whole.having("error")
-    if not errors and not was_waiting:
+    # In a debug log with nothing after it, the last error is the charm's own.
+    is_the_charms = bool(whole.failed_hooks) and exception[0] in _debug_log(output)
+    if not errors and not was_waiting and not is_the_charms:
         return None
     if errors and not any(_PULL.search(each.message) for each in errors):
         hook = _unit_in_error(errors[0], whole, output)
@@ -183,12 +189,14 @@ def _with_message(state: _State, model: _Model) -> _State:
 
 def _unit_in_error(state: _State, model: _Model, output: Sequence[str]) -> Cause:
     state = _with_message(state, model)
-    traceback = last_traceback(_debug_log(output), state.unit if "/" in state.name else None)
+    log = _debug_log(output)
+    names_units = "/" in state.name and _LOG_ENTRY.search(log)  # A pod's own log does not.
+    traceback = last_traceback(log, state.unit if names_units else None)
     summary = error_of(state.unit, traceback).replace(": , after", ", after").removesuffix(": ")
-    frames = traceback.splitlines()
+    frames, status = traceback.splitlines(), error_of(state.unit, "")
     own = [index for index, line in enumerate(frames) if re.search(r'File ".*src/', line)]
     place = frames[own[-1] : own[-1] + 2] if own else frames[-3:-1]
-    return Cause.brief(Kind.DEPLOYMENT, summary, [state.line or summary, *place, *frames[-1:]])
+    return Cause.brief(Kind.DEPLOYMENT, summary, [state.line or status, *place, *frames[-1:]])
 
 
 def _debug_log(output: Sequence[str]) -> str:
@@ -198,23 +206,26 @@ def _debug_log(output: Sequence[str]) -> str:
         entry = "unit-" in line and _LOG_ENTRY.search(line)
         if entry:
             kept.append(line[entry.start() :])
-        elif is_inside:
+        elif is_inside or _UNCAUGHT in line:
             kept.append(line)
         goes_on = not line or line.startswith((" ", "Traceback (", "During handling", "The above"))
-        is_inside = bool(entry) or (is_inside and (goes_on or kept[-2].startswith(" ")))
+        # The exception itself is the first line below the frames that is not indented.
+        is_inside = bool(entry or _UNCAUGHT in line) or (
+            is_inside and (goes_on or kept[-2].startswith(" "))
+        )
     return "\n".join(kept)
 
 
 def _failed_pull(lines: Sequence[str]) -> Cause:
-    named = [line for line in lines if _IMAGE.search(line)] or lines
-    line = next((each for each in reversed(named) if "Back-off pulling" not in each), named[-1])
+    """Return the cause of a failed pull, by the last line that gives the registry's answer."""
+    lines = lines[-50:]
+    lasting = [line for line in lines if _WHY_NOT_PULLED.search(line)]
+    transient = [line for line in lines if is_transient(line)]
+    line = (lasting or transient or list(filter(_IMAGE.search, lines)) or lines)[-1]
     image, why = _IMAGE.search(line), _WHY_NOT_PULLED.search(line)
-    summary = f"the image {image[1]} cannot be pulled" if image else "an image cannot be pulled"
-    if not why and is_transient(line):
-        return Cause.brief(
-            Kind.OUTAGE,
-            f"{summary}: {line.rpartition(image[0] if image else '\n')[2].lstrip('\\": ')}",
-            [line],
-        )
-    reason = why[0] if why else "ImagePullBackOff"
-    return Cause.brief(Kind.DEPLOYMENT, f"{summary}: {reason}", [line, *lines[-2:]])
+    reason = why[0] if why else "the registry is busy or down" if transient else "ImagePullBackOff"
+    summary = f"{f'the image {image[1]}' if image else 'an image'} cannot be pulled: {reason}"
+    # Kubernetes tries again, so one failed attempt is not yet why the job failed.
+    has_given_up = any("BackOff" in each or "Back-off" in each for each in lines)
+    kind = Kind.OUTAGE if transient and not lasting and has_given_up else Kind.DEPLOYMENT
+    return Cause.brief(kind, summary, [line, *lines[-2:]])

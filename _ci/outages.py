@@ -8,39 +8,52 @@ from parrot._checks.log import Log
 from parrot._ci.complaints import Complaint
 from parrot._rules.schema import RuleSpec, parse_rule
 
-# The rule also retries these, since a local retry is cheap and is judged by its result.
-_WAIT = re.compile(
-    r"(?i)(?<!connect)(?<!read)TimeoutError:(?! (?:\[Errno|the read|the handshake))"
-    r"|timed out waiting for (?:the condition|model)|(?:UPGRADE|INSTALLATION) FAILED"
-)
+# The rule matches some of these too, since a retry of one check costs little.
 _LASTING = re.compile(
-    r"(?i)^(?:AssertionError|assert )|hook failed|pebble|localhost:8080|Mock"
-    r"|manifest unknown|certificate (?:verify failed|has expired)"
+    r"""(?xi)
+      ^(?:AssertionError|assert\ ) | hook\ failed | pebble\. | (?-i:Mock\b) | manifest\ unknown
+    | certificate\ (?:verify\ failed|has\ expired) | ^\W*(?:warn|debug)
+    # A wait that timed out, unlike a request that did.
+    | (?<!connect)(?<!read)TimeoutError:(?!\ (?:\[Errno|the\ read|the\ handshake|_ssl))
+    | timed\ out\ waiting\ for\ (?:the\ condition|model) | (?:UPGRADE|INSTALLATION)\ FAILED
+    """
 )
-_REQUEST = re.compile(r"(?i)https?://|dial tcp|rpc error|snap|juju|lxd|Client\.Timeout")
-# In a test, a connection that fails is most often one to the charm's own workload.
+_REQUEST = re.compile(r"(?i)https?://|dial tcp|rpc error|Client\.Timeout")
+_NEARBY_HOST = re.compile(
+    r"(?:://|host='|dial tcp |[Cc]onnect(?:ion)? to |ECONN\w+ |\(')"
+    r"(?:localhost|127\.|10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|\[::1\])"
+    r"|^ConnectionRefusedError|\.svc\b|\.local\b"
+)
 _INFRASTRUCTURE = re.compile(
-    r"(?i)charmhub|snapcraft|snap store|pypi|pythonhosted|github(?:usercontent)?\.com|ghcr\.io"
-    r"|docker\.(?:io|com)|launchpad|ubuntu\.com|canonical\.com|jujucharms|toomanyrequests"
-    r"|\b17070\b|connection is shut down|connect to API|etcdserver|database is locked"
-    r"|websockets\.exceptions|\bjuju\.errors\.|\bLXD\b|change in progress|charmcraft|rockcraft"
+    r"""(?xi)
+      charmhub | jujucharms | snapcraft\.io | snap\ store | \bsnap\ " | /v2/snaps | launchpad
+    | pypi\.org | pythonhosted | github(?:usercontent)?\.com | ghcr\.io | docker\.(?:io|com)
+    | (?:ubuntu|canonical)\.com | toomanyrequests | \bLXD\b | (?:charm|rock)craft
+    # The Juju controller, and Kubernetes' API server.
+    | \b17070\b | connection\ is\ shut\ down | connect\ to\ API | api\ connection
+    | websockets\.exceptions | \bjuju\.errors\. | etcdserver | :1?6443\b | \bERROR\ cannot[ ]
+    """
 )
-_OF_THE_WORKLOAD = re.compile(r"TaskError|'(?:ssh|exec|run)'|juju (?:ssh|exec|run)\b")
+_RUNS_IN_A_UNIT = re.compile(r"TaskError|'(?:ssh|exec|run)'|juju (?:ssh|exec|run)\b")
+_CONTROLLER_DROPPED = re.compile(r"ERROR connection is shut down|\b17070\b")
 
 
 def is_outage(complaint: Complaint, log: Log, *, in_a_test: bool) -> bool:
-    """Return whether the command failed for a transient reason, and for nothing else."""
-    text = " ".join(complaint.lines[:20])
+    """Return whether the error is transient, and is what ended its command or its test."""
+    text = " ".join(complaint.lines[:2] + complaint.lines[2:][-20:])
+    if not complaint.is_last_word or _LASTING.search(text):
+        return False
     if text.endswith("(from versions: none)"):
         # pip says only in an earlier warning that it could not reach the index.
         text += "".join(f" {line}" for line in log.error_lines if line.startswith("WARNING"))
-    if not complaint.is_last_word or _LASTING.search(text):
+    # What a test or a nearby address fails to reach is most often the charm's own workload.
+    if (in_a_test or _NEARBY_HOST.search(text)) and not _INFRASTRUCTURE.search(text):
         return False
-    if in_a_test and (not _INFRASTRUCTURE.search(text) or _OF_THE_WORKLOAD.search(text)):
+    if _RUNS_IN_A_UNIT.search(text) and not _CONTROLLER_DROPPED.search(text):
         return False
     if not _REQUEST.search(text):
         text = text.replace("context deadline exceeded", "")  # Any wait in Go ends so.
-    return not _WAIT.search(text) and is_transient(text)
+    return is_transient(text)
 
 
 def is_transient(text: str) -> bool:

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from parrot._checks.error_lines import ErrorLines
 from parrot._checks.log import TOX_COMMAND, TOX_EXIT
 
 _MAX_ENVS = 200
+_MAX_STRAYS = 1000
 _PROGRESS = re.compile(
     r"(?P<name>[\w.-]+): (?:"
     r"(?P<verdict>OK \u2714|FAIL \u2716|SKIP \u26a0) in "
@@ -19,6 +22,7 @@ _SUMMARY_OF_TOX_3 = re.compile(
     r"(?:ERROR: )?  (?P<name>[\w.-]+): (?P<verdict>commands (?:succeeded|failed)$"
     r"|could not install deps|InterpreterNotFound|InvocationError)"
 )
+_VERBOSE = re.compile(r"([\w.-]+: )\d+ [DIWEC] (.*) \[[\w/]+\.py:\d+\]")
 _PASSED = ("OK", "commands succeeded")
 _STARTS_TOX = re.compile(r"(?:^|[ /])tox(?: |$)")
 
@@ -39,6 +43,12 @@ class EnvOutput:
     """True if its command failed because another tox, which that command started, did."""
 
 
+def without_verbosity(line: str) -> str:
+    """Return a line of `tox -vv` as tox prints it without that option."""
+    verbose = _VERBOSE.fullmatch(line)
+    return verbose[1] + verbose[2] if verbose else line
+
+
 def passed_env(line: str) -> str | None:
     """Return the env's name, if this is a line of tox's summary that says that one passed."""
     summary = (": OK (" in line or line.endswith("succeeded")) and _summary(line)
@@ -57,6 +67,11 @@ def _summary(line: str) -> re.Match[str] | None:
     return _SUMMARY.match(line) or _SUMMARY_OF_TOX_3.match(line)
 
 
+def _is_silent(env: EnvOutput) -> bool:
+    """Return whether nothing stands between the start of an env's failed command and its exit."""
+    return any(_PROGRESS.match(a) and TOX_EXIT.match(b) for a, b in pairwise(env.lines))
+
+
 class _Splitter:
     """A parser that gives each line to the env that tox last named."""
 
@@ -66,6 +81,8 @@ class _Splitter:
         self._current: EnvOutput | None = None
         self._unclaimed: list[str] = []
         """The lines since tox last named an env."""
+        self._strays: list[str] = []
+        """The lines that were printed while no command ran."""
         self._is_parallel = False
         self._follows_failed_tox = False
         self._callers: set[str] = set()
@@ -88,17 +105,19 @@ class _Splitter:
         for env in self._running.values():
             # The log ends before tox's summary.
             env.has_failed |= env.has_exited
-        return [env for env in self._envs if env.has_failed and not env.only_passes_on]
+        failed = [env for env in self._envs if env.has_failed and not env.only_passes_on]
+        if self._is_parallel:
+            # `tox -p` buffers its stdout, so an env's stderr can be anywhere between the others'.
+            for env in filter(_is_silent, failed):
+                env.stderr = env.stderr or self._strays[-_MAX_STRAYS:]
+                if not any(map(TOX_COMMAND.match, env.lines)):  # An installer has no findings.
+                    env.stderr = list(filter(ErrorLines().feed, env.stderr))
+        return failed
 
     def _read_progress(self, progress: re.Match[str], line: str) -> None:
         name, verdict = progress["name"], progress["verdict"] or ""
-        is_new = name not in self._running
         env, exited = self._env(name), TOX_EXIT.match(line)
-        if is_new and verdict and self._current is not None:
-            self._is_parallel = True
-        if is_new and self._is_parallel and not verdict and self._current:
-            # The last env of `tox -p` has no verdict above it, so its stderr may come first.
-            env.stderr += self._unclaimed if self._current.has_exited else []
+        self._is_parallel |= bool(verdict) and self._current not in (env, None)
         # With -q, and in an excerpt, an env is first named when it ends.
         self._claim(self._current or (env if exited or verdict else None))
         self._current = env
@@ -129,7 +148,7 @@ class _Splitter:
             self._claim(self._current or env)
         env.has_failed = has_failed
         del self._running[name]
-        self._current, self._is_parallel = None, False
+        self._current = None
         self._follows_failed_tox |= has_failed
         self._callers = {name, *self._running} if env.lines else set(self._running)
 
@@ -141,7 +160,9 @@ class _Splitter:
 
     def _claim(self, env: EnvOutput | None) -> None:
         """Give the unclaimed lines to an env, or drop them."""
+        has_just_exited = env and env.lines and TOX_EXIT.match(env.lines[-1])
         if env:
-            has_just_exited = env.lines and TOX_EXIT.match(env.lines[-1])
             (env.stderr if has_just_exited else env.lines).extend(self._unclaimed)
+        if has_just_exited or not env or (env.lines and env.lines[-1].endswith(" seconds")):
+            self._strays += self._unclaimed
         self._unclaimed = []

@@ -23,6 +23,21 @@ when:
       | temporarily[ ]unavailable | database[ ]is[ ]locked
       | unable[ ]to[ ]connect[ ]to[ ](the[ ])?(API|server)
       | request[ ]failed[ ]after[ ]\d+[ ]retries
+      | no[ ]route[ ]to[ ]host | network[ ]is[ ]unreachable | server[ ]misbehaving
+      | secondary[ ]rate[ ]limit | pull[ ]rate[ ]limit
+      | (returned[ ]error:|HTTP[ ](response|status):|indicate[ ]success:|server[ ]error[ ]\()
+        [ ]?(429|50[0234])\b
+      # python-libjuju and the Juju controller
+      | websockets\.exceptions\.ConnectionClosed | api[ ]connection[ ]broken
+      | connect[ ]call[ ]failed[ ]\(\S+[ ]17070\)
+      # curl, git and apt
+      | curl:[ ]\((7|18|28|52|56|92)\)
+      | (failed[ ]to|unable[ ]to|could[ ]not)[ ]connect[ ]to[ ]\S+(:\d|:http|[ ]port[ ]\d)
+      | RPC[ ]failed;[ ]curl | remote[ ]end[ ]hung[ ]up | GnuTLS[ ]recv[ ]error
+      | temporary[ ]failure[ ]resolving | mirror[ ]sync[ ]in[ ]progress | hash[ ]sum[ ]mismatch
+      | could[ ]not[ ]get[ ]lock[ ]/var/
+      # Node.js, in which most actions are written
+      | \b(ECONNRESET|ETIMEDOUT|EAI_AGAIN)\b | socket[ ](hang[ ]up|disconnected) | request[ ]timeout:
       # uv
       | due[ ]to[ ]network[ ]timeout | error[ ]reading[ ]a[ ]body[ ]from[ ]connection
       | connection[ ]closed[ ]before[ ]message[ ]completed
@@ -39,6 +54,7 @@ when:
       | websocket:[ ]close[ ]1006 | \b(Get|Post|Put)[ ]\\*"http\S+[ ](unexpected[ ])?EOF\b
       | timed[ ]out[ ]waiting[ ]for[ ](networking|instance|environment)[ ]to[ ]be[ ]ready
       | failed[ ]to[ ]wait[ ]for[ ]snap[ ]refreshes
+      | maximum[ ]retries[ ]exceeded[ ]trying[ ]to[ ]reach[ ]the[ ]store
       # snapd
       | unable[ ]to[ ]contact[ ]snap[ ]store | \(unexpected[ ]EOF\)
       | (unexpected[ ]HTTP[ ](status|response)[ ]code|store[ ]server[ ]returned[ ]status)
