@@ -148,7 +148,7 @@ def _what_to_know(result: Result) -> list[str]:
         lines += (one_line(str(each), 200) for each in found)
         if more:
             lines.append(f"and {more} more")
-        if not found:
+        if not found and not result.obstacle_reason:
             lines += result.log.splitlines()[-_SHOWN:]
         lines += (f"the LLM found: {one_line(text, 600)}" for text in result.observations)
     return [*lines, *filter(None, [result.left_alone, result.crash])]

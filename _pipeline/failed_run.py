@@ -52,13 +52,13 @@ class FailedRun:
     jobs: Jobs
     rows: Sequence[JobRow]
     base_branch: str
-    reproduced: set[str] = field(default_factory=set)
+    covered: set[str] = field(default_factory=set)
     """The addresses of the jobs that parrot's own checks stand for."""
 
     @property
     def has_other_failures(self) -> bool:
         """True if CI would still be red with every one of parrot's checks healed."""
-        return any(job.is_a_cause and job.url not in self.reproduced for job in self.jobs.failed)
+        return any(job.is_a_cause and job.url not in self.covered for job in self.jobs.failed)
 
     def suspicions(
         self, charms: Sequence[Charm], likely: Callable[[], Sequence[Charm]], root: Path

@@ -9,6 +9,7 @@ from parrot._base.options import under_actions
 from parrot._checks.failure import Failure
 from parrot._checks.needs import Supply, needs_of
 from parrot._ci.answer import answer_the_run, explain_the_run, holding_back_no_fix
+from parrot._ci.causes import Kind
 from parrot._ci.reproduction import difference, python_of, shares_a_finding
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._pipeline.batch import Batch, by_charm
@@ -59,7 +60,7 @@ def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None
             if state.result.env in suspicion.envs:
                 _compare(state, suspicion.envs[state.result.env], batch)
             elif state.failure and suspicion.unread:  # so there is nothing to compare it with
-                batch.failed_run.reproduced.update(job.url for job in suspicion.unread)
+                batch.failed_run.covered.update(job.url for job in suspicion.unread)
             elif state.failure:
                 _keep_if_reported(state, loose_ends, batch)
 
@@ -71,11 +72,11 @@ def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
     if state.result.is_green and all(each.is_transient for each in failures):
         return
     alike = [each for each in failures if here and not difference(each.log, here)]
-    batch.failed_run.reproduced.update(each.job.url for each in alike)
-    if alike:
-        return
+    batch.failed_run.covered.update(each.job.url for each in alike or failures)
     in_ci = next((each for each in failures if not each.is_transient), failures[0])
     could_not_run = "" if here else state.result.obstacle_reason
+    if alike or (could_not_run and in_ci.job.cause.kind is Kind.SET_UP):
+        return
     sentences = [could_not_run or difference(in_ci.log, here)]
     if not could_not_run:
         sentences += _what_differs(state, in_ci, batch)
@@ -91,7 +92,7 @@ def _keep_if_reported(state: CheckState, loose_ends: Sequence[InCI], batch: Batc
     """Drop a red check that parrot only guessed at, unless a job has one of its findings."""
     assert state.failure and batch.failed_run
     alike = [each for each in loose_ends if shares_a_finding(each.log, state.failure.log)]
-    batch.failed_run.reproduced.update(each.job.url for each in alike)
+    batch.failed_run.covered.update(each.job.url for each in alike)
     if not alike:
         batch.checks.remove(state)
         batch.not_run.append(
