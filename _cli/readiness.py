@@ -63,7 +63,7 @@ def check(charm_path: Path) -> int:
             state, texts, failed = "FAIL", failures.args, True
         except (ParrotError, OSError) as error:
             state, texts, failed = "FAIL", [str(error)], True
-        for text in texts:
+        for text in filter(None, texts):
             print(f"{state:<5} {name:<6} {inert(one_line(redact(text), 1000))}", flush=True)
     return int(failed)
 
@@ -183,7 +183,7 @@ def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
         is_hopeless |= need.supply is Supply.MISSING and not CharmSettings.of(charm.path).setup
     if lacking:
         raise (_Failure if is_hopeless else _Warning)(*lacking)
-    return f"this machine has {', '.join(dict.fromkeys(names)) or 'all that the checks name'}"
+    return f"this machine has {', '.join(dict.fromkeys(names))}" if names else ""
 
 
 def _require_cross_checks(tox: Tox) -> None:

@@ -56,8 +56,13 @@ def on_the_forge(host: Host, forge: Forge | None, workflows: Sequence[Workflow])
 
 
 def _uploads_with_v3(workflows: Sequence[Workflow]) -> bool:
-    """Return whether a step uploads by itself, with version 3 or with a pinned commit."""
-    return any(re.search(r"upload-artifact@(v3|[0-9a-f]{40})", str(w.data)) for w in workflows)
+    """Return True for v3, and for a pinned upload beside a healing step with `output-dir`."""
+    text = " ".join(str(workflow.data) for workflow in workflows)
+    healing = (step for _, _, step in _parrot_steps(workflows) if step.mode in ("heal", "fix"))
+    is_pinned = bool(re.search(r"upload-artifact@[0-9a-f]{40}", text))
+    return "upload-artifact@v3" in text or (
+        is_pinned and any("output-dir" in step.inputs for step in healing)
+    )
 
 
 def _unshared(forge: Forge, action: str) -> Iterator[str]:

@@ -24,7 +24,7 @@ _OPTIONS = {
     SETUP_PYTHON: ("python-version", "python-version-file", "allow-prereleases"),
     SETUP_UV: ("python-version", "version", "version-file"),
 }
-_SAME_IN_EVERY_JOB = ("github.workspace", "runner.temp")
+_SAME_IN_EVERY_JOB = ("github.repository", "github.workspace", "runner.temp")
 _SECRET = re.compile(r"(?i)\bsecrets\b|\b(github|gitea|forgejo)\.token\b")
 _NOT_FOR_THE_CHECKS = re.compile(r"(PARROT|GITHUB|GITEA|FORGEJO|RUNNER|ACTIONS)_.*|TOXENV")
 _NEEDLESS_ACTION = re.compile(r"cache|upload-artifact|harden-runner")
@@ -305,7 +305,7 @@ def _is_the_same(step: Data, other: Data) -> bool:
 
 def _without_repeats(step: Data, earlier: Sequence[Data]) -> list[Data]:
     """Return the step without what earlier ones install, if installing is all that it does."""
-    lines = as_text(step.get("run")).splitlines()
+    lines = re.findall(r"(?m)^[^#\n].*", as_text(step.get("run")))
     if not lines or not all(step_commands.installs(line.split()) for line in lines):
         return [step]
     place = ("working-directory", "env")

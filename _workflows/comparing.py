@@ -100,7 +100,7 @@ def _lacking_of(part: Data, steps: Sequence[Data], heal: Leg, root: Path) -> Ite
             yield f"`uses: {part['uses']}`"
     else:
         names = {*heal.env, *(name for step in steps for name in as_mapping(step.get("env")))}
-        yield from (f"the variable {name}" for name in part["env"] if name not in names)
+        yield from (f"the variable {name}" for name in part.get("env", ()) if name not in names)
 
 
 def _lacking_commands(step: Data, steps: Sequence[Data], root: Path) -> Iterator[str]:

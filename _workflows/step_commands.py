@@ -171,7 +171,9 @@ def _checks_of(argv: tuple[str, ...]) -> set[str]:
         return set() if deploys_or_publishes(argv) and kinds == {OTHER} else kinds
     if words[0] in ("make", "just"):
         targets = (word for word in words[1:] if not re.search(r"^-|=", word))
-        return set(filter(None, (kind_of_name(t) for t in targets if not _PREPARES.search(t))))
+        # A word in the middle says little, as in `copy-test-libs`.
+        ends = (re.sub(r"-.*-", "-", each) for each in targets if not _PREPARES.search(each))
+        return set(filter(None, map(kind_of_name, ends)))
     command = parse_command("", shlex.join(words))
     if command and command.runs_pytest:
         return {OTHER if re.search("integration|functional|e2e", str(command)) else UNIT}

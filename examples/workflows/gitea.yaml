@@ -37,7 +37,6 @@ jobs:
         with:
           mode: fix
           deliver: patch
-          keep-green: true
           output-dir: ${{ runner.temp }}/result
         env:
           PARROT_LLM: none # rules only; or provider/model, with that provider's key
@@ -93,6 +92,5 @@ jobs:
       - uses: your-org/parrot@main
         with:
           mode: publish
-          keep-green: true
           token: ${{ secrets.PARROT_TOKEN }}
           output-dir: ${{ runner.temp }}/result

@@ -75,8 +75,7 @@ jobs:
   close:
     needs: [checks]
     if: >-
-      !cancelled()
-      && (github.event.action == 'closed' || !contains(needs.*.result, 'failure'))
+      (success() || github.event.action == 'closed')
       && github.event.pull_request.head.repo.full_name == github.repository
       && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-')
     runs-on: ubuntu-24.04

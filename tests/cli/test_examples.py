@@ -47,4 +47,8 @@ def test_what_is_healed_is_published_and_its_fix_pr_is_closed_with_the_source(wo
         assert "publish" in modes
         if set(workflow.triggers) != {"push"}:
             assert "tidy" in modes and "closed" in workflow.triggers["pull_request"]["types"]
+        for job in workflow.jobs:
+            if job.data.get("if") == "failure()":  # No result is published once the checks pass.
+                (close,) = (j.data for j in workflow.jobs if j.name == "close")
+                assert close["needs"] == job.data["needs"] and "success() ||" in close["if"]
     assert list(setup_problems.in_the_files(tmp_path, [workflow])) == []

@@ -164,3 +164,18 @@ def test_a_runs_link_on_gitea_takes_its_number():
     variables = {"GITHUB_REPOSITORY": "a/b", "GITHUB_RUN_ID": "900", "GITHUB_RUN_NUMBER": "3"}
     assert run_url(variables).endswith("/runs/900")
     assert run_url(variables | {"GITEA_ACTIONS": "true"}).endswith("/runs/3")
+
+
+@pytest.mark.parametrize(
+    ("command", "settings", "code", "line"),
+    [
+        ("poetry check", "", 0, "warn  needs  The env lint needs poetry, which"),
+        ("absent-linter src", "", 1, "FAIL  needs  The env lint needs absent-linter, which is not"),
+        ("absent-linter src", 'setup = ["./get.sh"]', 0, "warn  needs  The env lint needs absent"),
+    ],
+)
+def test_check_names_what_this_machine_lacks(world, command, settings, code, line):
+    ini = f"[testenv:lint]\nallowlist_externals = absent-linter\ncommands = {command}\n"
+    world.seed({"tox.ini": ini, "pyproject.toml": f"[tool.parrot]\n{settings}\n"})
+    ran = world.parrot("check", "--charm-path", world.charm_dir)
+    assert (ran.code, line in ran.stdout) == (code, True), ran.stdout

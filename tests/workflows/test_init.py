@@ -124,7 +124,7 @@ def test_every_workflow_with_checks_is_watched_and_the_output_says_what_for(run_
         "slow": workflow("sudo snap install juju", "tox -e integration", on=weekly, name="Slow"),
         "title": workflow(uses="a/b/.github/workflows/lint-pr-title.yaml@v1", name="Title"),
         "tag": workflow(TOX, on={"push": {"tags": ["v*"]}}, name="Tag"),
-        "hello": workflow("pip install tox\necho tox", name="Hello"),
+        "hello": workflow("pip install tox\necho tox\nmake copy-test-libs", name="Hello"),
     }
     written = run_init({f".github/workflows/{name}.yml": text for name, text in files.items()})
     assert (written.watched, written.commands) == (["CI", "Slow"], [])
@@ -235,6 +235,14 @@ def test_a_workflow_in_another_repository_is_imitated_from_its_inputs(run_init):
     assert written.heal["runs-on"] == "ubuntu-22.04"
     assert written.inputs("setup-uv")["python-version"] == "3.12"
     assert "a/b/.github/workflows/test.yaml is in another repository" in written.said
+
+
+def test_actions_in_another_repository_are_judged_by_their_names(run_init):
+    prepare, unit = ({"uses": f"a/b/actions/{name}@v1"} for name in ("setup-all", "unit-test"))
+    job = {"runs-on": "ubuntu-24.04", "steps": [prepare, {"run": "charmcraft fetch-libs"}, unit]}
+    written = run_init({CI: yaml.safe_dump({"on": "push", "jobs": {"quality": job}})})
+    assert written.commands == ["charmcraft fetch-libs"]
+    assert "seems to rely on another action's checkout" in written.said
 
 
 def test_a_scan_of_the_default_branch_adds_nothing_to_a_pull_requests_set_up(run_init):
