@@ -13,6 +13,10 @@ class SetupError(ParrotError):
     exit_code = 2
 
 
+class Lacking(SetupError):
+    """A check cannot run for want of something that parrot could not provide."""
+
+
 class Refused(ParrotError):
     """A guard refused a tool call or an action."""
 

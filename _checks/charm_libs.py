@@ -1,15 +1,37 @@
-"""Find the libraries that a charm lists under `charm-libs`, and does not have in lib/."""
+"""Fetch the libraries that a charm lists under `charm-libs`, and does not have in lib/."""
 
+import json
 import re
+import tempfile
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from parrot._base import process
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._base.text import one_line
 from parrot._checks.commands import text_of
+from parrot._checks.tox import Tox, which
+from parrot._workspace.checkout import Saved, find_checkout, read_file
+from parrot._workspace.inputs import record_inputs
 
 _LIST = re.compile(r"(?m)^charm-libs *:(.*(?:\n(?:[-\s#\]].*)?$)*)")
 _FIELD = re.compile(r"""\b(lib|version)["']? *: *["']?([\w.-]+)""")
 _NAME = re.compile(r"[a-z][a-z0-9_-]*\.[a-z][a-z0-9_]*")
 _VERSION = re.compile(r"[0-9]{1,9}(\.[0-9]{1,9})?")
+_PROJECT = {
+    "name": "libraries",
+    "type": "charm",
+    "summary": "Only fetches libraries.",
+    "description": "Only fetches libraries.",
+    "base": "ubuntu@24.04",
+    "platforms": {"amd64": None},
+    "parts": {"charm": {"plugin": "nil"}},
+}
+_WRITE = 'mkdir -p "${1%/*}" && cat >"$1.$$.pyc" && mv "$1.$$.pyc" "$1"'
+"""Writes a whole file at once. The draft's suffix keeps it from being taken for a saved file."""
+_FETCH_TIMEOUT = 300.0
 
 
 class Library(NamedTuple):
@@ -43,3 +65,52 @@ def listed_libraries(charm_path: Path) -> list[Library]:
 
 def absent_libraries(charm_path: Path) -> list[Library]:
     return [each for each in listed_libraries(charm_path) if not (charm_path / each.path).exists()]
+
+
+def fetch_libraries(libraries: Sequence[Library], tox: Tox) -> None:
+    """Put the libraries into lib/, as inputs. Raise ParrotError if they cannot all be had."""
+    if not libraries:
+        return
+    say(f"fetching {', '.join(each.name for each in libraries)} into lib/")
+    files, checkout = _download(libraries, tox.parrots_environ), find_checkout(tox.charm_path)
+    if checkout:
+        folder = tox.charm_path.relative_to(checkout.root)
+        inputs = {(folder / path).as_posix(): file for path, file in files.items()}
+        record_inputs(checkout, inputs, tox.parrots_environ)
+    for path, file in files.items():
+        # In a worker this is confined, as the charm's code may be putting a symlink in the way.
+        written = tox.start(["sh", "-c", _WRITE, "sh", path], stdin=file.data)
+        if not written.ok:
+            raise ParrotError(one_line(written.text))
+
+
+def _download(libraries: Sequence[Library], environ: Mapping[str, str]) -> dict[str, Saved]:
+    """Have charmcraft fetch the libraries for a project that lists only them.
+
+    In the charm's own folder it would also replace the libraries that are there.
+    """
+    command = (
+        ["charmcraft"] if which("charmcraft", environ) else ["uv", "tool", "run", "charmcraft"]
+    )
+    with tempfile.TemporaryDirectory(prefix="parrot-libraries-") as name:
+        folder, listed = Path(name), [{"lib": e.name, "version": e.version} for e in libraries]
+        project = json.dumps(_PROJECT | {"charm-libs": listed})  # which is YAML too
+        (folder / "charmcraft.yaml").write_text(project, encoding="utf-8")
+        finished = process.run(
+            [*command, "fetch-libs"],
+            cwd=folder,
+            # By default it waits for minutes on a Charmhub that cannot be reached.
+            env={"CRAFT_STORE_RETRIES": "2", **environ, "XDG_STATE_HOME": str(folder / "state")},
+            timeout=_FETCH_TIMEOUT,
+            label="charmcraft fetch-libs",
+        )
+        files = {each.path: read_file(folder / each.path) for each in libraries}
+    if not finished.ok or not all(files.values()):
+        raise ParrotError(f"`charmcraft fetch-libs` says: {_complaint(finished.text)}")
+    return {path: file for path, file in files.items() if file}
+
+
+def _complaint(output: str) -> str:
+    """Return the last words of charmcraft's output, without its warnings and its log's path."""
+    noise = r"(?m)^(WARNING|Retrying|Getting library|Full execution log|Installed|.*Warning:).*"
+    return one_line(re.sub(noise, "", output).strip()[-400:], 400) or "nothing"

@@ -3,23 +3,28 @@
 A green run uses this, so it imports only the standard library.
 """
 
+import os
 import re
+import time
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from parrot._base.charm import Charm
-from parrot._base.errors import SetupError
+from parrot._base.console import say
+from parrot._base.errors import Lacking
 from parrot._base.options import Collection
 from parrot._base.process import Finished
 from parrot._base.text import one_line
-from parrot._checks.tox import Tox, missing_python
+from parrot._checks.tox import Tox
 
 if TYPE_CHECKING:
     from parrot._base.redact import Redactor
     from parrot._checks.failure import Failure
     from parrot._checks.log import Log
     from parrot._workspace.change import Fix
+    from parrot._workspace.checkout import Start
     from parrot._workspace.workspace import Workspace
 
 _SHORT_LOG = 2**18
@@ -38,32 +43,75 @@ class Check:
         self.charm, self.collection, self.tox = charm, collection, tox
         self.env = env or collection.tox_env
         self.runs = 0
+        self.was_provided_for = False
+        """True once its tox has a program that parrot has provided."""
 
-    def first(self, *, echo: bool = True) -> Finished:
+    def first(self, *, echo: bool = True, start: "Start | None" = None) -> Finished:
         """Run the check in the checkout, as the user would have without parrot.
 
-        Raise SetupError if it is red because tox could not start the env.
+        If it is red for want of something, provide that and run it again. Raise SetupError if it
+        cannot be provided, or if tox cannot start the env.
         """
+        began_ns = time.time_ns()
+        finished = self._run_with_the_files_it_asks_for(echo)
+        if not finished.ok:
+            finished = self.provide_for(_ending(finished), began_ns, start, echo=echo) or finished
+        if not finished.ok:
+            output = _ending(finished)
+            if len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
+                self.tox.require_start(self.env)
+        return finished
+
+    def provide_ahead(self) -> None:
+        """Provide the tools that the config plainly needs, where no red run can ask for them."""
+        from parrot._checks import providing
+
+        self.tox = providing.with_its_plugins(self.tox)
+        if providing.may_lack_a_tool(self.tox):
+            self.tox = providing.provide_tools(self.tox, [self.env]).tox
+
+    def provide_for(
+        self, output: str, began_ns: int, start: "Start | None", *, echo: bool
+    ) -> Finished | None:
+        """Provide what the charm lacks after a red run, and return a new run if that may help.
+
+        Raise Lacking if the check is red for want of something that could not be provided.
+        """
+        from parrot._checks import lacks, providing  # A green run ends before this.
+
+        provided = providing.provide(self.tox, self.env, output, began_ns, start)
+        self.was_provided_for |= provided.tox != self.tox
+        self.tox, again = provided.tox, None
+        if provided.is_worth_a_rerun:
+            say(f"running tox -e {self.env} again, now that it has what it lacked")
+            # tox-uv refuses to finish an env that it began without its Python.
+            anew = ("--recreate", "--no-recreate-provision") if provided.has_a_new_python else ()
+            self.tox = self.tox._replace(options=anew)
+            again = self._run_with_the_files_it_asks_for(echo)
+            self.tox, output = provided.tox, "" if again.ok else _ending(again)
+            if self.was_provided_for:
+                again.stderr.rewound().seek(0, os.SEEK_END)
+                again.stderr.write(providing.HAS_PROVIDED.encode())
+        self.require_python(output, provided.problems)
+        sentences = lacks.what_is_lacking(output, self.charm.path)
+        if sentences:
+            raise Lacking(" ".join([*sentences, *provided.problems]))
+        return again
+
+    def require_python(self, output: str, problems: Sequence[str] = ()) -> None:
+        """Raise Lacking if a red run ended for want of a Python. `problems` may say why."""
+        from parrot._checks.lacks import python_complaint
+
+        complaint = python_complaint(output)
+        if complaint:
+            cause = f"tox cannot start the env {self.env} ({one_line(complaint)})"
+            raise Lacking(" ".join([f"{cause}; install the Python that it asks for.", *problems]))
+
+    def _run_with_the_files_it_asks_for(self, echo: bool) -> Finished:
         finished, sandbox = self.run_in_checkout(echo=echo), self.tox.sandbox
         while sandbox and not finished.ok and sandbox.allow_denied_files(finished.text):
             finished = self.run_in_checkout(echo=echo)
-        if finished.ok:
-            return finished
-        output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
-        self.require_python(output)
-        if len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
-            self.tox.require_start(self.env)
         return finished
-
-    def require_python(self, output: str) -> None:
-        """Raise SetupError if a red run ended for want of a Python, in tox or in a command."""
-        complaint = missing_python(output)
-        tests_have_run = r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?"
-        if complaint and not re.search(tests_have_run, output):
-            raise SetupError(
-                f"tox cannot start the env {self.env} ({one_line(complaint)}); "
-                "install the Python that the env asks for"
-            )
 
     def run_in_checkout(self, *, echo: bool) -> Finished:
         return self.run(self.tox, echo=echo)
@@ -122,3 +170,7 @@ class Check:
 
     def destroy(self) -> None:
         """Remove what the runs have left outside the files."""
+
+
+def _ending(finished: Finished) -> str:
+    return finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)

@@ -15,7 +15,14 @@ from parrot._base.settings import CharmSettings
 from parrot._checks.charm_libs import absent_libraries, listed_libraries
 from parrot._checks.commands import launched, text_of
 from parrot._checks.env_kinds import quick_checks
-from parrot._checks.pythons import find_python, minor_named, minor_of, minors_of_the_project
+from parrot._checks.lacks import INSTALL_IT
+from parrot._checks.pythons import (
+    find_python,
+    minor_named,
+    minor_of,
+    minors_of_the_project,
+    uv_has_a_build,
+)
 from parrot._checks.tox import Tox, names_a_uv_runner, which
 from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
 
@@ -26,7 +33,6 @@ _WELL_KNOWN_PROGRAMS = {
 """In a script or a recipe, only these words are taken for programs that must be installed."""
 _LOCK_WRITER = re.compile(r"#.* by Poetry (\d+\.\d+\.\d+) ")
 _ASKING_TIMEOUT = 120.0
-INSTALL_IT = "install it before parrot runs, or with a command under `setup` in [tool.parrot]"
 
 
 class NeedKind(StrEnum):
@@ -117,17 +123,29 @@ def _pythons(tox: Tox, envs: Sequence[ToxEnv]) -> Iterator[Need]:
         if minors:
             users.setdefault((tuple(minors), is_envs_python), []).append(env.name)
     for (minors, is_envs_python), names in users.items():
-        on_path = (m for m in minors if minor_of(f"python3.{m}", tox.environ) == m)
-        present = None if is_envs_python else next(on_path, None)
-        can_search = not present and which("uv", tox.environ)
-        found = find_python(list(minors), tox.environ) if can_search else None
-        how = f"uses {found.path}" if found else "has uv install it, unless uv may not download"
-        supply, source = _from_uv(tox, how, is_present=bool(present))
-        name = f"Python 3.{present or (found.minor if found else minors[0])}"
+        minor, supply, source = _supply_of_python(tox, minors, is_envs_python=is_envs_python)
+        name = f"Python 3.{minor}"
         sentence = f"{_need(names)} {name}, which {source}."
         yield Need(
             NeedKind.PYTHON, name, supply, sentence, tuple(names), (), minors, is_envs_python
         )
+
+
+def _supply_of_python(
+    tox: Tox, minors: Sequence[int], *, is_envs_python: bool
+) -> tuple[int, Supply, str]:
+    """Return the version that would be used, its supply, and the end of its sentence."""
+    for minor in () if is_envs_python else minors:
+        if minor_of(f"python3.{minor}", tox) == minor:
+            return minor, Supply.PRESENT, "is here"
+    if which("uv", tox.environ):
+        found = find_python(minors, tox.parrots_environ)
+        if found:
+            return found.minor, *_from_uv(tox, f"uses {found.path}", is_present=False)
+        if not uv_has_a_build(minors[0], tox.parrots_environ):
+            return minors[0], Supply.MISSING, "uv has no build of; install the Python yourself"
+    how = "has uv install it, unless uv may not download"
+    return minors[0], *_from_uv(tox, how, is_present=False)
 
 
 def _python_of(env: ToxEnv, tox: Tox) -> tuple[list[int], bool]:
@@ -138,7 +156,7 @@ def _python_of(env: ToxEnv, tox: Tox) -> tuple[list[int], bool]:
         return named, False
     allowed, programs = minors_of_the_project(tox.charm_path), _programs_called(env)
     if allowed and bases and (env.is_synced_by_tox or "poetry" in programs):
-        has_a_suitable_one = minor_of(bases[0], tox.environ) in allowed
+        has_a_suitable_one = minor_of(bases[0], tox) in allowed
         return ([], False) if has_a_suitable_one else (allowed, True)
     if "uv" not in programs:
         return [], False
@@ -152,6 +170,7 @@ def _programs(tox: Tox, envs: Sequence[ToxEnv]) -> Iterator[Need]:
         for program in _programs_called(env):
             if not _installs(env, program, tox.charm_path):
                 users.setdefault(program, []).append(env)
+    has_setup = bool(CharmSettings.before_the_check(tox.charm_path).setup)
     for program, callers in users.items():
         names = tuple(env.name for env in callers)
         if program == "poetry":
@@ -160,7 +179,8 @@ def _programs(tox: Tox, envs: Sequence[ToxEnv]) -> Iterator[Need]:
             sentence = f"{_need(names)} {program}, which is here."
             yield Need(NeedKind.PROGRAM, program, Supply.PRESENT, sentence, names)
         else:
-            sentence = f"{_need(names)} {program}, which is not on PATH; {INSTALL_IT}."
+            remedy = "`setup` must install it" if has_setup else INSTALL_IT
+            sentence = f"{_need(names)} {program}, which is not on PATH; {remedy}."
             yield Need(NeedKind.PROGRAM, program, Supply.MISSING, sentence, names)
 
 

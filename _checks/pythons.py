@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.settings import cache_folder
 from parrot._base.text import one_line
 from parrot._checks.commands import text_of
+from parrot._checks.tox import Tox
 
 _MINORS = range(8, 20)
 """Python 3.8 is the oldest that a charm runs on, and that uv installs."""
@@ -32,11 +33,11 @@ def minor_named(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def minor_of(program: str, environ: Mapping[str, str]) -> int | None:
+def minor_of(program: str, tox: Tox) -> int | None:
     """Return a Python's minor version, or None if it does not start, as a pyenv shim may not."""
     with suppress(ParrotError, ValueError):
         argv = [program, "-I", "-c", "import sys; print(sys.version_info.minor)"]
-        return int(process.run(argv, cwd=Path("/"), env=environ, timeout=60).stdout.text())
+        return int(tox.start(argv, timeout=60).stdout.text())
     return None
 
 
@@ -74,7 +75,7 @@ def _clause_allows(clause: tuple[str, ...], candidate: int) -> bool:
     return is_the_same
 
 
-def find_python(minors: list[int], environ: Mapping[str, str]) -> Python | None:
+def find_python(minors: Sequence[int], environ: Mapping[str, str]) -> Python | None:
     """Return the first of these versions that the machine has, whether it is on PATH or not."""
     pyenv = Path(environ.get("PYENV_ROOT") or Path(environ.get("HOME", "/"), ".pyenv"))
     folders = [*_install_folder(environ).glob("*/bin"), *pyenv.glob("versions/3.*/bin")]
@@ -87,6 +88,13 @@ def find_python(minors: list[int], environ: Mapping[str, str]) -> Python | None:
         if found.ok:
             return Python(minor, Path(found.stdout.text().strip()).resolve())
     return None
+
+
+def uv_has_a_build(minor: int, environ: Mapping[str, str]) -> bool:
+    """Return whether uv knows where to download a Python. One too old to say is taken to."""
+    argv = ["uv", "python", "list", "--offline", "--only-downloads", f"3.{minor}"]
+    listed = process.run(argv, cwd=Path("/"), env=environ, timeout=60)
+    return not listed.ok or bool(listed.stdout.text().strip())
 
 
 def install_python(minor: int, environ: Mapping[str, str]) -> Python:
@@ -104,7 +112,7 @@ def install_python(minor: int, environ: Mapping[str, str]) -> Python:
     )
     found = find_python([minor], environ)
     if not found:
-        raise ParrotError(f"uv cannot install it: {one_line(installed.text)}")
+        raise ParrotError(f"uv cannot install it ({one_line(installed.text)})")
     return found
 
 

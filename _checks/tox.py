@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from parrot._base import process
 from parrot._base.charm import tox_config
 from parrot._base.console import say
-from parrot._base.errors import SetupError
+from parrot._base.errors import Lacking, SetupError
 from parrot._base.text import one_line
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _NO_PYTHON = (
     r"(?m)(?:^|^\S*error\S*: |^\S*: [^\n\"'|]*?)("
     r"could not find python interpreter.*|No interpreter found for .*"
     r"|The (?:requested interpreter|Python request from \S+) resolved to .* incompatible .*"
+    r"|Current Python version .* is not allowed by the project.*"
     r"|Poetry was unable to find a compatible version|failed to find interpreter for .*)"
 )
 _ASKING_TIMEOUT = 600.0
@@ -56,12 +57,32 @@ class Tox(NamedTuple):
         A worker gives `sandbox_folder` to confine all of the charm's code, with its home there.
         """
         command = _tox_command(charm_path, environ)
-        if not sandbox_folder:
-            return cls(command, charm_path, process.without_credentials(environ))
-        from parrot._sandbox.sandbox import worker_sandbox
+        tox = cls(command, charm_path, process.without_credentials(environ))
+        if sandbox_folder:
+            from parrot._sandbox.sandbox import worker_sandbox
 
-        sandbox = worker_sandbox(charm_path, sandbox_folder, environ)
-        return cls(command, charm_path, sandbox.variables, sandbox=sandbox)
+            sandbox = worker_sandbox(charm_path, sandbox_folder, environ)
+            tox = cls(command, charm_path, sandbox.variables, sandbox=sandbox)
+        if may_have_setup(charm_path) and tox.environ.get("HOME"):
+            # A `setup` command such as `uv tool install` puts its program there.
+            return tox._on_path(Path(tox.environ["HOME"], ".local/bin"))
+        return tox
+
+    @property
+    def parrots_environ(self) -> Mapping[str, str]:
+        """The variables for what parrot runs unconfined. The charm can write a sandbox's home."""
+        return process.without_credentials(self.sandbox.environ) if self.sandbox else self.environ
+
+    def with_programs_in(self, folder: Path, *, ahead: bool = False) -> Self:
+        """Return this tox with one more folder on PATH, by default after the others."""
+        if self.sandbox:
+            self.sandbox.allow_programs_in(folder)
+        return self._on_path(folder, ahead=ahead)
+
+    def _on_path(self, folder: Path, *, ahead: bool = False) -> Self:
+        others = os.get_exec_path(self.environ)
+        folders = [str(folder), *others] if ahead else [*others, str(folder)]
+        return self._replace(environ={**self.environ, "PATH": ":".join(dict.fromkeys(folders))})
 
     def through_uv(self) -> Self:
         """Return this tox as uv brings it, with tox-uv if the config names its runner."""
@@ -147,12 +168,12 @@ class Tox(NamedTuple):
         errors = [line for line in lines if re.search(r"(?i)error|not available", line)]
         cause = no_python or (errors or lines)[-1]
         if "uv-venv" in cause:
-            remedy = "add tox-uv to that tox, or take it off PATH so that uv can bring both"
+            kind, remedy = Lacking, "add tox-uv to that tox, or install uv, which brings both"
         elif no_python:
-            remedy = "install the Python that the env asks for"
+            kind, remedy = Lacking, "install the Python that the env asks for"
         else:
-            remedy = "repair that tox or the charm's tox config"
-        raise SetupError(
+            kind, remedy = SetupError, "repair that tox or the charm's tox config"
+        raise kind(
             f"`{' '.join(self.command)}` cannot start the env {env} ({one_line(cause)}); {remedy}"
         )
 
@@ -182,6 +203,14 @@ def _uvs_tox(charm_path: Path, environ: Mapping[str, str]) -> tuple[str, ...]:
     if which("uv", environ):
         return "uv", "tool", "run", *plugins, "tox"
     raise SetupError("neither uv nor tox is on PATH; install uv (pip install uv) or tox")
+
+
+def may_have_setup(charm_path: Path) -> bool:
+    """Return False if the charm plainly has no `setup`. Loading a TOML parser would take longer."""
+    with suppress(OSError):
+        text = (charm_path / "pyproject.toml").read_bytes()
+        return b"parrot" in text and bool(re.search(rb"""\bsetup["']?\s*=""", text))
+    return False
 
 
 def names_a_uv_runner(charm_path: Path) -> bool:

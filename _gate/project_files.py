@@ -95,7 +95,7 @@ def _order_matters(key: str, items: list[str]) -> bool:
         return len({item.partition(":")[0] for item in items}) > 1
     if key == "addopts":  # a word that is no option belongs to the one before it
         return not all(item.startswith("-") for item in items)
-    return key.startswith("commands")
+    return key == "setup" or key.startswith("commands")
 
 
 def _checker_pins(value: Any, where: str = "") -> set[object]:

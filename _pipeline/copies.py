@@ -16,8 +16,8 @@ from parrot._pipeline.request import OneCheck
 from parrot._report.output import is_output
 from parrot._report.result import Fault, Outcome
 from parrot._state.private_copy import Original, PrivateCopy, private_copy
-from parrot._workspace.checkout import written_since
 from parrot._workspace.copier import MAX_INPUT_BYTES, MAX_INPUT_FILES
+from parrot._workspace.inputs import saves_since, with_inputs
 from parrot._workspace.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ def copy_for(checks: Sequence[CheckState], batch: Batch) -> Iterator[PrivateCopy
     left_out = [path for output in dict.fromkeys(outputs) for path in output.contents]
     if isinstance(asked, OneCheck) and asked.failed_log:
         left_out.append(asked.failed_log.resolve())
-    original = Original(checks[0].start, first.check.tox, batch.environ, left_out)
+    toxes = (each.first.check.tox for each in checks if each.first.check.was_provided_for)
+    start = with_inputs(checks[0].start, batch.environ)
+    original = Original(start, next(toxes, first.check.tox), batch.environ, left_out)
     failures = {each.result.env: each.failure.log for each in checks if each.failure}
     with private_copy(original, first.check, failures) as copy:
         workspace = copy.workspace
@@ -81,7 +83,7 @@ def later_saves(state: CheckState, reruns: Reruns, batch: Batch) -> tuple[str, .
         return ()
     changed = set(workspace.changed_since_start)
     if result.collection is not Collection.ITEST:
-        changed.update(written_since(state.start, batch.environ))
+        changed.update(saves_since(state.start, batch.environ))
     elif under_actions(batch.environ):  # a suite packs there, and nobody else saves on a runner
         return ()
     root = state.start.checkout.root

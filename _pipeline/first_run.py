@@ -5,19 +5,24 @@ That is all that a green run does, so this imports only the standard library.
 
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from time import monotonic
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from time import monotonic, time_ns
 from typing import NamedTuple
 
 from parrot._base.charm import Charm
 from parrot._base.console import say
-from parrot._base.errors import Interrupted, ParrotError
+from parrot._base.errors import Interrupted, Lacking, ParrotError
 from parrot._base.options import Collection, env_name
-from parrot._base.process import Finished
+from parrot._base.process import Finished, Spool
 from parrot._checks.check import Check
-from parrot._checks.tox import Tox, tox_lock
+from parrot._checks.tox import Tox, may_have_setup, tox_lock
 from parrot._pipeline.request import OneCheck
 from parrot._workspace.checkout import Checkout, Start, find_checkout, record_start
+
+_LACKING = "parrot could not set the check up: "
+"""Starts the log that the action's first step hands on, when a check lacks something."""
+_LONGEST_ENDING = 2**19
 
 
 class FirstRun(NamedTuple):
@@ -34,6 +39,8 @@ class FirstRun(NamedTuple):
     finished: Finished | None = None
     """What tox printed, or None if it ran before parrot did."""
     is_green: bool = False
+    lack: Lacking | None = None
+    """What kept a single check from running."""
 
     @property
     def charm_dir(self) -> str:
@@ -43,8 +50,14 @@ class FirstRun(NamedTuple):
 
     def after_running(self, *, echo: bool) -> "FirstRun":
         """Run the check in the checkout. With `echo`, its output is passed through."""
-        finished = self.check.first(echo=echo)
+        finished = self.check.first(echo=echo, start=self.start)
         return self._replace(finished=finished, is_green=self.check.is_green(finished))
+
+    def lacking(self, error: Lacking) -> "FirstRun":
+        """Return the run of a check that could not be set up, with the error as its output."""
+        output = Spool()
+        output.write(f"{_LACKING}{error}\n".encode(errors="replace"))
+        return self._replace(lack=error, finished=Finished(2, output, Spool(), 0, timed_out=False))
 
 
 @contextmanager
@@ -55,24 +68,56 @@ def first_run(
 
     With `asked.failed_log`, nothing is run, and `start` may say how the checkout stood before.
     """
-    with ExitStack() as turn:
+    with ExitStack() as turn, ExitStack() as opened:
+        lack = None if start else _set_up(asked.charm_path, environ)
         # Suites are meant to run side by side, and can take hours.
         if not asked.failed_log and asked.collection is not Collection.ITEST:
             env = env_name(asked.env, asked.collection)
             turn.enter_context(tox_lock(asked.charm_path, env))
         first = before_the_run(asked, environ, start)
-        check = first.check
-        if first.start_is_late:
-            check.tox.require_start(check.env)
-        with check.opened(has_run=asked.failed_log is not None):
-            try:
-                if not asked.failed_log:
-                    first = first.after_running(echo=True)
-                turn.close()
-                yield first
-            finally:
-                if asked.destroy_model:
-                    destroy_model(check)
+        try:
+            first = first.lacking(lack) if lack else _open_and_run(first, asked, opened)
+        except Lacking as error:
+            first = first.lacking(error)
+        turn.close()
+        yield first
+
+
+def _set_up(charm_path: Path, environ: Mapping[str, str]) -> Lacking | None:
+    if not may_have_setup(charm_path):
+        return None
+    from parrot._checks.setup_commands import run_setups  # which other charms need not load
+
+    charm = Charm.at(charm_path)
+    with tox_lock(charm.path):
+        return run_setups([charm], environ).get(charm)
+
+
+def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack) -> FirstRun:
+    check, output = first.check, _ending_of(asked.failed_log) if asked.failed_log else ""
+    if output.startswith(_LACKING):
+        raise Lacking(output.removeprefix(_LACKING).strip())
+    if asked.collection is Collection.ITEST or first.start_is_late:
+        check.provide_ahead()
+    if first.start_is_late:
+        check.tox.require_start(check.env)
+    opened.enter_context(check.opened(has_run=asked.failed_log is not None))
+    if asked.destroy_model:
+        opened.callback(destroy_model, check)
+    if not asked.failed_log:
+        return first.after_running(echo=True)
+    again = check.provide_for(output, time_ns(), first.start, echo=True)
+    return first._replace(finished=again, is_green=bool(again and check.is_green(again)))
+
+
+def _ending_of(log: Path) -> str:
+    """Return the last part of a saved log. Its reader reports one that cannot be read."""
+    with suppress(OSError):
+        if log.is_file():  # A pipe can be read only once.
+            with log.open("rb") as file:
+                file.seek(max(0, log.stat().st_size - _LONGEST_ENDING))
+                return file.read().decode(errors="replace")
+    return ""
 
 
 def before_the_run(

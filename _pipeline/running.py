@@ -14,7 +14,9 @@ from parrot._base.charm import Charm, slug
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import Collection
 from parrot._checks.check import Check
+from parrot._checks.providing import with_its_plugins
 from parrot._checks.scheduling import lanes
+from parrot._checks.setup_commands import run_setups
 from parrot._checks.tox import Tox, tox_lock
 from parrot._checks.tox_config import ToxEnv
 from parrot._pipeline.batch import Batch
@@ -30,6 +32,7 @@ from parrot._report.output import CHECKS_FOLDER, OutputFolder
 from parrot._report.result import Outcome
 from parrot._state.notes import Notes
 from parrot._workspace.checkout import Checkout, Start, record_start
+from parrot._workspace.inputs import with_inputs
 
 
 def run_the_checks(
@@ -41,12 +44,15 @@ def run_the_checks(
         first = first or stack.enter_context(first_run(asked, environ))
         batch = Batch(request, environ, first.start, stack)
         batch.checks = [CheckState.of(first, first.check.charm.name, batch.target, batch.notes)]
-        batch.checks[0].read(first, asked.failed_log)
+        if first.lack:
+            batch.checks[0].give_up(first.lack)
+        else:
+            batch.checks[0].read(first, asked.failed_log)
         return batch
     charms, checkout = charms_at(asked.paths)
     batch = Batch(request, environ, _start_of(checkout, checkout.root, environ), stack)
     assert batch.start
-    start = batch.start
+    start = with_inputs(batch.start, environ)
 
     @cache
     def likely() -> list[Charm]:
@@ -93,8 +99,11 @@ class _QuickEnvs:
         with ExitStack() as turns:
             for charm in sorted(self._charms, key=lambda each: each.path):
                 turns.enter_context(tox_lock(charm.path))
-            # Every start is recorded before any tox runs.
-            environ = self._batch.environ
+            # Every charm is set up, and then every start is recorded, before any tox runs.
+            environ, orders = self._batch.environ, self._batch.request.orders
+            self._failed_setups = run_setups(
+                self._charms, environ, orders and orders.sandbox_folder
+            )
             starts = {each: _start_of(self._checkout, each.path, environ) for each in self._charms}
             with self._progress:
                 if self._batch.at_once == 1:
@@ -110,10 +119,12 @@ class _QuickEnvs:
         not_run: list[str] = []
         tox = Tox((), charm.path, {})
         try:
+            if charm in self._failed_setups:
+                raise self._failed_setups[charm]
             with self._cores:
                 self._progress.update(label, "looking for its quick envs")
                 tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
-                suspicion = self._suspicions.get(charm)
+                tox, suspicion = with_its_plugins(tox), self._suspicions.get(charm)
                 envs = checks_of(tox, not_run.append, suspicion.envs_to_run if suspicion else list)
         except (ParrotError, OSError) as error:  # which is reported as the failure of its lint
             state = self._checked(Check(charm, Collection.LINT, tox), start)

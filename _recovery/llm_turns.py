@@ -40,7 +40,7 @@ class LLMTurns:
         """Return whether there is an LLM to ask, and whether an edit could mend the failure."""
         site, log = self.reviewer.sites.latest(history), history.failure.log
         faults = set_up_faults(log, site.path, self.reviewer.sites.confinement)
-        if self._is_barred or (self.is_for_a_worker and (log.is_setup_failure or faults)):
+        if self._is_barred or faults or (self.is_for_a_worker and log.is_setup_failure):
             return False
         return not fails_on_the_mirror(site, self.reviewer.notes) and self.agent.is_available()
 

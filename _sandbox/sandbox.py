@@ -67,7 +67,8 @@ class Sandbox:
         """
         if not folder.exists():
             make_home(folder, environ)
-        self.folder, self._environ = folder, environ
+        self.folder, self.environ, self._checkout = folder, environ, area.checkout
+        self._provided: list[Path] = []
         self.variables = moved_to_home(folder, variables, environ)
         self.abi = kernel.landlock_abi()
         self._shared = SharedFiles(folder.with_suffix(".shared"), only_new=not area.is_trusted)
@@ -83,7 +84,13 @@ class Sandbox:
 
     def moved_to(self, area: Area, program_folders: Iterable[Path]) -> "Sandbox":
         """Return a sandbox with the same home, for other files."""
-        return Sandbox(area, self.folder, self._environ, self.variables, program_folders)
+        folders = [*program_folders, *self._provided]
+        return Sandbox(area, self.folder, self.environ, self.variables, folders)
+
+    def allow_programs_in(self, folder: Path) -> None:
+        """Let confined code run the programs that parrot has put in a folder."""
+        self._provided.append(folder)
+        self._readable += readable_paths(self.environ, self.variables, [folder], self._checkout)
 
     def run(
         self,
@@ -130,7 +137,7 @@ class Sandbox:
         """Copy the user's uv cache into the home, for packages that cannot be downloaded."""
         if not shutil.which("uv"):
             return
-        cache = process.run(["uv", "cache", "dir"], env=self._environ).stdout.text().strip()
+        cache = process.run(["uv", "cache", "dir"], env=self.environ).stdout.text().strip()
         size = process.run(["du", "-sk", "--", cache]).stdout.text().partition("\t")[0]
         if not size.isdigit() or int(size) > _LARGEST_CACHE_KIB:
             return

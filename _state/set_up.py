@@ -1,50 +1,21 @@
 """Recognise the failures that come from how the runner is set up, and from no commit."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
-
-import yaml
 
 from parrot._checks.checker import STALE_LOCK
 from parrot._checks.confinement import DENIED, Confinement
+from parrot._checks.lacks import what_is_lacking
 from parrot._checks.log import Log
 from parrot._gate.site import Site
 from parrot._state.notes import Notes
 from parrot.actions._locks import MIRROR_ADVICE, uses_a_mirror
 
-_NOT_FOUND = re.compile(r"(?:No module named|Import|for module named) ['\"](charms\b[\w.]*)['\"]")
-
 
 def set_up_faults(log: Log, charm_path: Path, confinement: Confinement) -> list[str]:
-    """Return a sentence for each thing that the check was denied, or that nobody fetched for it."""
-    faults = [f"{DENIED}: {line}" for line in confinement.denials(log)[:3]]
-    libraries = unfetched_libraries(charm_path, log.output)
-    if libraries:
-        faults.append(
-            f"charmcraft.yaml lists {', '.join(libraries[:5])}, which lib/ lacks. "
-            "Run `charmcraft fetch-libs` before the check."
-        )
-    return faults
-
-
-def unfetched_libraries(charm_path: Path, output: str) -> list[str]:
-    """Return the libraries that a check failed to import, of those left to `fetch-libs`."""
-    modules = _NOT_FOUND.findall(output)
-    if not modules:
-        return []
-    listed: list[str] = []
-    with suppress(OSError, yaml.YAMLError, LookupError, TypeError):
-        metadata = yaml.safe_load((charm_path / "charmcraft.yaml").read_bytes())
-        listed = [str(each["lib"]) for each in metadata["charm-libs"]]
-    missed = []
-    for name in listed:
-        charm, _, library = name.replace("-", "_").partition(".")
-        files = (charm_path / "lib/charms" / charm).glob("v*/*.py")
-        is_there = any(path.stem == library for path in files)
-        if not is_there and any(each.split(".")[1:2] in ([], [charm]) for each in modules):
-            missed.append(name)
-    return missed
+    """Return a sentence for each thing that the check was denied, or that it lacks."""
+    denials = [f"{DENIED}: {line}" for line in confinement.denials(log)[:3]]
+    return [*denials, *what_is_lacking(log.output, charm_path)]
 
 
 def fails_on_the_mirror(site: Site, notes: Notes) -> bool:

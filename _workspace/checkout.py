@@ -106,6 +106,8 @@ class Start(NamedTuple):
     """These `others` did not fit, so only timestamps can tell which of their files are new."""
     sparse: list[str]
     """A sparse checkout leaves out these tracked files."""
+    inputs: frozenset[str] = frozenset()
+    """The charm's set-up wrote these files, and not the user. `with_inputs` fills this in."""
 
 
 def checkout_at(folder: Path) -> Checkout | None:

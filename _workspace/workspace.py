@@ -104,7 +104,7 @@ class Workspace:
         self._nested = tuple(f"{path}/" for path in _relative(copier.checkouts, root))
         others = set(_relative(copier.uncommitted, root)).difference(start.edited)
         listed = self._git.names("ls-files", "-z", "-o", "--exclude-standard") if others else []
-        self._untracked = {path for path in listed if not path.endswith("/")}
+        self._untracked = {path for path in listed if not path.endswith("/")} - start.inputs
         self._ignored = others - self._untracked
         self.uncommitted_inputs, self.too_large = copier.uncommitted, copier.too_large
         self.doubtful_inputs, self.left_out_as_new = copier.doubtful, copier.newer
@@ -137,6 +137,13 @@ class Workspace:
         """This snapshot holds the charm as it was before the first run."""
         copied = copier.files_in(root, relative_to=root)
         self._uncommitted_entries = self.repo.store_files(self.uncommitted & copied)
+        edited_inputs = start.inputs.intersection(start.edited)
+        entries = dict.fromkeys(edited_inputs) | self.repo.store_files(edited_inputs & copied)
+        self._set_up_edits: Fix = ()
+        """What the charm's set-up has done to tracked files."""
+        if entries:
+            as_set_up = self.repo.tree(start.head, entries)
+            self._set_up_edits = load_fix(self.repo, self.repo.differences(start.head, as_set_up))
         self.seconds_to_copy = time.monotonic() - began
 
     # What the copy holds
@@ -149,7 +156,11 @@ class Workspace:
     @property
     def uncommitted(self) -> set[str]:
         """Return the paths in which the user's work differs from HEAD."""
-        return {*self.start.staged, *self.start.edited, *self._untracked}
+        return {
+            *self.start.staged,
+            *(self.start.edited.keys() - self.start.inputs),
+            *self._untracked,
+        }
 
     @property
     def git_folders(self) -> list[Path]:
@@ -157,7 +168,7 @@ class Workspace:
 
     def is_input(self, path: str) -> bool:
         """Return whether a file is only there to be read, since no commit would hold it."""
-        return path in self._ignored or path.startswith(self._nested)
+        return path in self._ignored or path in self.start.inputs or path.startswith(self._nested)
 
     def is_ignored(self, path: str) -> bool:
         """Return whether a file at this path would be left out of a fix."""
@@ -290,6 +301,11 @@ class Workspace:
         borrow_objects(self.root / ".git", owner.scratch / "checkpoints")
         self._git.config = owner.repo.config
         self._git("checkout", "--quiet", "--force", "--no-recurse-submodules", "--detach", commit)
+        # They are merged in, as whole files would carry this branch's changes to the base.
+        edits, _ = rebased(owner.repo, self._set_up_edits, commit)
+        if edits:
+            self._git("read-tree", "--reset", "-u", applied(owner.repo, edits, commit))
+            self._git("reset", "--quiet")
 
 
 def _relative(paths: Collection[Path], root: Path) -> list[str]:

@@ -61,12 +61,11 @@ def lint_check(folder, toolshed, ini, tox_name="tox"):
 @pytest.mark.parametrize(
     ("tox_name", "ini", "cause"),
     [
-        ("tox", UV_RUNNER, "add tox-uv to that tox"),
         ("tox", "[testenv:lint]\ncommands = true\n[[\n", "parsing errors"),
         ("tox", NO_SUCH_PYTHON, "install the Python"),
         pytest.param("tox-uv", NO_SUCH_PYTHON, "install the Python", marks=pytest.mark.matrix),
     ],
-    ids=["no plugin", "broken config", "no Python", "no Python for tox-uv"],
+    ids=["broken config", "no Python", "no Python for tox-uv"],
 )
 def test_a_tox_that_cannot_start_is_a_set_up_error(tmp_path, toolshed, tox_name, ini, cause):
     check = lint_check(tmp_path, toolshed, ini, tox_name)
@@ -76,6 +75,13 @@ def test_a_tox_that_cannot_start_is_a_set_up_error(tmp_path, toolshed, tox_name,
     for _ in range(2 if tox_name == "tox-uv" else 1):
         with pytest.raises(SetupError, match=f"cannot start the env lint.*{cause}"):
             check.first(echo=False)
+
+
+def test_without_uv_a_tox_that_lacks_the_plugin_is_a_set_up_error(tmp_path, toolshed, mocker):
+    toolshed.bin("tox")
+    mocker.patch.dict(os.environ, PATH=str(tmp_path))
+    with pytest.raises(SetupError, match="add tox-uv to that tox"):
+        lint_check(tmp_path, toolshed, UV_RUNNER).first(echo=False)
 
 
 def test_an_env_that_the_config_lacks_is_named(tmp_path, toolshed):
@@ -89,14 +95,14 @@ def test_a_dependency_that_cannot_be_installed_is_the_checks_own_failure(tmp_pat
 
 
 def test_every_command_reports_a_tox_that_cannot_start_and_asks_no_llm(world, model):
-    world.seed({"tox.ini": UV_RUNNER})
+    world.seed({"tox.ini": NO_SUCH_PYTHON})
     write_files(world.folder, {"earlier.log": "lint: FAIL\n"})
     for flags in ([], ["--failed-log", world.folder / "earlier.log"]):
         ran = world.parrot("lint", *flags, env=model.variables("openai-chat"))
         assert ran.code == 2 and "cannot start the env lint" in ran.stderr
     assert model.requests == []
     checked = world.parrot("check", "--charm-path", world.charm_dir)
-    assert checked.code == 1 and "add tox-uv to that tox" in checked.stdout
+    assert checked.code == 1 and "install the Python" in checked.stdout
 
 
 @pytest.mark.matrix

@@ -1,14 +1,15 @@
 """Telling a check that could not be set up from one that found a fault."""
 
-import os
+import re
 import sys
 
 import pytest
 
-from parrot._base.errors import SetupError
 from parrot._base.redact import Redactor
+from parrot._checks.lacks import unfetched_libraries
 from parrot._checks.log import read_saved
-from parrot._state.set_up import unfetched_libraries
+from support.laptop import charm
+from support.repos import repository
 from support.world import write_files
 
 RUN = "lint: commands[0]> uv run ruff check src\n{}\nlint: exit 1 (0.1 seconds) /c> uv run ruff check src pid=1\n"
@@ -44,11 +45,13 @@ def test_only_a_library_that_is_listed_absent_and_missed_is_unfetched_libraries(
 @pytest.mark.parametrize(
     ("python", "said"), [("3.99", "No interpreter found"), (sys.executable, "is incompatible")]
 )
-def test_a_python_that_uv_cannot_find_is_an_error_at_once(red, mocker, python, said):
-    mocker.patch.dict(os.environ, {"UV_PYTHON_DOWNLOADS": "never", "UV_OFFLINE": "1"})
+def test_a_python_that_uv_cannot_find_is_an_error_at_once(laptop, python, said):
+    laptop.environ.update({"UV_PYTHON_DOWNLOADS": "never", "UV_OFFLINE": "1"})
     project = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.99"\n'
-    with pytest.raises(SetupError, match=f"{said}.*install the Python"):
-        red({"envs/lint": f"uv run --python {python} ruff check\n", "pyproject.toml": project})
+    files = {"envs/lint": f"uv run --python {python} ruff check\n", "pyproject.toml": project}
+    repository(laptop.root, charm("") | files)
+    assert (laptop.lint(), laptop.report["obstacle"]) == (2, "set-up")
+    assert re.search(f"{said}.*install the Python", laptop.report["obstacle_reason"])
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ def clean_environment():
     env["PATH"] = os.pathsep.join(_without_tox(folder) for folder in folders)
     return env | {
         "UV_PYTHON": sys._base_executable,
+        "CHARMCRAFT_STORE_API_URL": "http://127.0.0.1:9",  # never the real Charmhub
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }

@@ -1,0 +1,77 @@
+"""Recognise in a red run's output that it failed for want of something, and word the remedy."""
+
+import re
+from pathlib import Path
+
+from parrot._checks.charm_libs import absent_libraries
+from parrot._checks.tox import missing_python
+
+INSTALL_IT = "install it before parrot runs, or with a command under `setup` in [tool.parrot]"
+_TESTS_HAVE_RUN = re.compile(r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?")
+_FAILED_COMMAND = re.compile(r"(?m)^[\w.-]+: exit -?\d+ \([\d.]+ seconds\) .+?> (\S+)(.*)")
+_LAUNCHER = re.compile(r"(ba|da)?sh|.*\.sh|make|just|find|xargs|env")
+_NO_PROGRAM = re.compile(
+    r"(?m)Exception running subprocess \[Errno 2\] No such file or directory: '([\w.+-]+)'"
+    r"|^\S+: (?:(?:line )?\d+: )?([\w.+-]+): (?:command )?not found$"
+    r"|^(?:find|xargs|env|make(?:\[\d+\])?): \W?([\w+-]+)\W?: No such file or directory$"
+)
+_NO_LIBRARY = re.compile(r"(?:module named|[Ii]mport|imported module) ['\"`](charms\b[\w.]*)['\"`]")
+_UNSUITABLE_TOOL = re.compile(
+    r"runner '?uv-venv.* is not available|has no usable \.tox-info\.json"
+    r"|command \W?export\W? does not exist|This project requires Poetry"
+    r"|The Poetry configuration is invalid|lock file is not compatible"
+)
+
+
+def python_complaint(output: str) -> str | None:
+    """Return the words with which a run ended for want of a Python, in tox or in a command."""
+    return None if _TESTS_HAVE_RUN.search(output) else missing_python(output)
+
+
+def missing_program(output: str) -> str | None:
+    """Return the program whose absence failed the last command. A script's path is no program."""
+    path, arguments = [("", ""), *_FAILED_COMMAND.findall(output)][-1]
+    failed = Path(path).name
+    if _LAUNCHER.fullmatch(failed) and _TESTS_HAVE_RUN.search(output):
+        return None  # A test may have printed such words.
+    for program in ("".join(groups) for groups in _NO_PROGRAM.findall(output)):
+        if failed == "find" and f"-exec {program}" not in arguments:
+            continue  # It says the same of a folder.
+        if program == failed or _LAUNCHER.fullmatch(failed):
+            return program
+    return None
+
+
+def unfetched_libraries(charm_path: Path, output: str) -> list[str]:
+    """Return the libraries under `charm-libs` that lib/ lacks, and that a run failed to import."""
+    modules = set(_NO_LIBRARY.findall(output))
+    return [
+        library.name
+        for library in (absent_libraries(charm_path) if modules else ())
+        if any(f"{library.module}.".startswith(f"{module}.") for module in modules)
+    ]
+
+
+def lacks_a_tool(output: str) -> bool:
+    """Return whether a run shows that a Python, a program or a plug-in is absent or too old."""
+    return bool(
+        python_complaint(output) or missing_program(output) or _UNSUITABLE_TOOL.search(output)
+    )
+
+
+def names_a_library(output: str) -> bool:
+    return bool(_NO_LIBRARY.search(output))
+
+
+def what_is_lacking(output: str, charm_path: Path) -> list[str]:
+    """Return a sentence for a program that a run could not start, and for unfetched libraries."""
+    sentences = []
+    program, libraries = missing_program(output), unfetched_libraries(charm_path, output)
+    if program:
+        sentences.append(f"The check calls {program}, which is not on PATH; {INSTALL_IT}.")
+    if libraries:
+        sentences.append(
+            f"charmcraft.yaml lists {', '.join(libraries[:5])}, which lib/ lacks; see that "
+            "`charmcraft fetch-libs` works on this machine, or commit the libraries."
+        )
+    return sentences
