@@ -12,7 +12,7 @@ _SECTION = re.compile(r"_+ (?:ERROR (?:collecting|at \w+ of) )?(\S.*?) _+$")
 _EXCEPTION = re.compile(
     r"(?:E +)?((?:[\w.]*(?:Error|Exception|Failed)\b(?::.*|$))|(?<= )assert .*)"
 )
-_TEST = r"(?P<path>[^\s:][^:]*\.py)(?:::(?P<test>\S+?(?:\[.*?\])?))?(?: - (?P<short>.*))?$"
+_TEST = r"(?P<path>[^\s:][^:]*\.py)(?:::(?P<test>[^\s\[]+(?:\[.*?\])?))?(?: - (?P<short>.*))?$"
 _VERDICT = re.compile(rf"(?P<verdict>FAILED|ERROR) {_TEST}")
 # A subtest is labelled `[message]`, `(key=value)` or both. pytest 9 puts the label after the
 # verdict, and the pytest-subtests plugin before it.

@@ -24,7 +24,10 @@ _WAITS = re.compile(
     r"(?i)Timeout|timed out|WaitError|Juju(?:Unit|App|Agent|Machine)Error|UnitError"
     r"|\b(?:active|blocked|waiting)\b|hook failed|ImagePull|pull image"
 )
-_OF_A_TEST = re.compile(r'E {3}|AssertionError|  File ".*\btest_\w+\.py"|\S*test_\w+\.py:\d+: ')
+_OF_A_TEST = re.compile(
+    r'AssertionError|--- FAIL: | +File ".*\btest_\w+\.py"|\S*test_\w+\.py:\d+: '
+)
+_OF_A_TOOL = re.compile(r"(?:site|dist)-packages/|PEP 517")
 _STOPPED = re.compile(r": (?:exit|FAIL code) (?:-\d+|13[07]|143) \(")
 _COMPILES = re.compile(r"Failed building wheel|Failed to build|Failed to run the build")
 
@@ -95,7 +98,7 @@ def _echoed_command(output: Sequence[str]) -> str:
 
 def _kind_by_setting(command: str, output: Sequence[str], log: Log, *, has_crashed: bool) -> Kind:
     """Return the likely kind of an error, outside any test, whose words are not known."""
-    is_in_a_tool = has_crashed and any("site-packages/" in line for line in output[-40:])
+    is_in_a_tool = has_crashed and any(map(_OF_A_TOOL.search, output[-40:]))
     if is_in_a_tool or (log.failed_command and not log.reached_commands):
         return Kind.SET_UP
     kind = kind_of_command(command)
@@ -130,7 +133,7 @@ def _cause_of_error(
     """Return the cause of a failure for which no checker or test runner has a report."""
     test = first_seen_failing(output)
     in_a_test = bool(test) or any(map(_OF_A_TEST.match, output[-400:]))
-    has_crashed = complaint.is_last_word and bool(EXCEPTION.match(complaint.lines[0]))
+    has_crashed = not complaint.is_guess and bool(EXCEPTION.match(complaint.lines[0]))
     kind = (
         Kind.TESTS if in_a_test else _kind_by_setting(command, output, log, has_crashed=has_crashed)
     )
@@ -145,7 +148,7 @@ def _cause_of_error(
     )
     if is_transient and not trouble:
         return Cause.brief(Kind.OUTAGE, complaint.headline, complaint.shown)
-    known = known_error(complaint, output, in_a_test=in_a_test)
+    known = known_error(complaint, in_a_test=in_a_test)
     summary = complaint.headline
     if test:
         summary = f"{test} fails" if complaint.is_guess else f"{test} fails: {summary}"
@@ -170,7 +173,7 @@ def _cause_of_tests(tests: Sequence[Complaint], output: Sequence[str], log: Log)
     if trouble and trouble.kind is Kind.OUTAGE and not all(_WAITS.search(t.text) for t in real):
         trouble = replace(trouble, kind=Kind.DEPLOYMENT)
     packing = failed_packing(last_complaint(first.lines) or first, "", first.lines)
-    cause = full_disk(first.lines) or packing or trouble or known_error(first, (), in_a_test=True)
+    cause = full_disk(first.lines) or packing or trouble or known_error(first, in_a_test=True)
     if cause:
         return cause
     others = [f"{test.test}: {test.headline}" for test in tests if test is not first]

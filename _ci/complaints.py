@@ -13,7 +13,7 @@ _MAX_DETAILS = 14
 
 _MARGIN = re.compile(
     r"""(?x)(?:
-        \d{4}[-/]\d\d[-/]\d\d[T\ ][\d:.,]+Z?(?:\ |$) | \[(?:INFO|DEBUG)\]\ (?:\|\ )?
+        (?:\d{4}[-/]\d\d[-/]\d\d[T\ ])?\d\d:\d\d:[\d.,]+Z?(?:\ |$) | \[(?:INFO|DEBUG)\]\ (?:\|\ )?
       | (?:Detailed\ information:)?\ {0,4}::(?:\ |$) | E(?:\ {3}|$) | \#\d+\ [\d.]+[ ]
       | [\u2502\u2577\u2575]\ ? | std(?:out|err):[ ] | INTERNALERROR>[ ]
     )*+"""
@@ -35,7 +35,7 @@ _ERROR = re.compile(
     | [\d:.TZ-]{5,40}\s(?:ERROR|FATAL)\s\S | .{0,80}\blevel=(?i:error|fatal)\b
     | Bad\ \S+\.yaml | (?:Parts\ processing|\w+\ internal|Store\ operation)\ \w+:
     | (?:Configuration|Extension|Theme)\ error | toomanyrequests: | \S+:\ No\ module\ named
-    | .{0,300}version\ solving\ failed
+    | .{0,300}version\ solving\ failed | python[\w .-]{0,40}:\ error:
     """
 )
 _WORRY = re.compile(
@@ -71,11 +71,15 @@ _NOISE = re.compile(
     | \ {0,2}[\w.-]+:\ (?:exit\ -?\d|FAIL\ |OK\ |SKIP\ |commands|freeze>|install_\w+>|venv>)
     | \ *evaluation\ failed | _+\ summary\ _+ | npm\ (?:error|ERR!)\ A\ complete\ log
     | Full\ execution\ log | For\ more\ information | Recommended\ resolution
+    | \W*(?:See\ above\ for\ output|\[\d+\ lines\ of\ output) | Note:\ This\ error\ originates
     | Traceback\ \(most | During\ handling\ of | The\ above\ exception
     | (?:Successful|Aborted)\ tasks: | (?:Error:\ )?The\ runner\ has\ received\ a\ shutdown
     """
 )
 _CAUSE = re.compile(r" *(?:cause:|Caused by:|[\u251c\u2570]\u2500+[\u25b6>]|[*\u00d7-] |Details?:)")
+_RAN_ANOTHER = re.compile(
+    r"did not run successfully|Failed (?:building|to build)|generating package"
+)
 _TERRAFORM_PLACE = re.compile(r" *(?:on \S+ line \d|with \S+,$|\d+: )")
 _RECOVERY = re.compile(
     r"(?i)\W*(?:retrying|trying again|attempt \d|waiting \d+ seconds before|success)"
@@ -140,6 +144,9 @@ def last_complaint(output: Sequence[str], marked: Sequence[str] = ()) -> Complai
     lines = [without_margin(line) for line in output[-_SEARCHED:]]
     errors = list(_errors_in(lines, marked))
     telling = [each for each in errors if not PASSES_ON.search(lines[each.start])]
+    nested = _nested_error(lines)
+    if nested and not telling:
+        return Complaint((nested,), is_last_word=False)
     if not telling:
         return _guess(lines, [lines[each.start].strip() for each in errors])
     last = telling.pop()
@@ -155,16 +162,18 @@ def last_complaint(output: Sequence[str], marked: Sequence[str] = ()) -> Complai
     if worries_again and (has_recovered or len(after) > _MAX_DETAILS):
         return _guess(lines[last.stop :], ())
     is_last_word = len(after) < _LONGEST_GAP and not has_recovered and not worries_again
-    return Complaint(tuple(said_in(lines[last.start : last.stop])), tuple(before), "", is_last_word)
+    said = said_in(lines[last.start : last.stop])
+    if nested and _RAN_ANOTHER.search(said[0]):
+        said = [said[0], f"cause: {nested}"]
+    return Complaint(tuple(said), tuple(before), is_last_word=is_last_word)
 
 
-def nested_error(output: Sequence[str]) -> str:
-    """Return the last error of a build that an installer ran, and whose output it indented."""
-    lines = (without_margin(line) for line in output[-_SEARCHED:])
-    indented = [line.strip() for line in lines if line.startswith("    ")]
+def _nested_error(lines: Sequence[str]) -> str:
+    """Return the last error of a program that another ran, and whose output that one indented."""
+    indented = [line.strip() for line in lines[-100:] if line.startswith("    ")]
     errors = (line for line in indented if is_error(line) or ": fatal error: " in line)
     telling = [line for line in errors if not PASSES_ON.search(line) and not _NOISE.match(line)]
-    return telling[-1] if telling else ""
+    return next((line for line in reversed(telling) if not _RAN_ANOTHER.search(line)), "")
 
 
 def _errors_in(lines: Sequence[str], marked: Sequence[str]) -> list[range]:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.log import Log
 from parrot._checks.tracebacks import own_frame
 from parrot._ci.complaints import (
@@ -16,6 +17,7 @@ from parrot._ci.complaints import (
 )
 
 _MAX_TESTS = 500
+_NO_MESSAGE = "the log has no message"
 _HEADING = re.compile(r"={3,}+ (.+) ={3,}$")
 _TITLE = re.compile(r"_++ (?:ERROR (?:collecting|at (?P<phase>\w+) of) )?(?P<name>[^_ ].*) _+$")
 _UNITTEST_TITLE = re.compile(r"(?:FAIL|ERROR): (?P<name>\w+) \([\w.]+\)(?P<phase>)$")
@@ -39,17 +41,26 @@ class _Report:
 
 def failed_tests(lines: Sequence[str], log: Log) -> list[Complaint]:
     """Return the exception of each failed test. Those of a teardown come last."""
-    reports = sorted(_reports_in(lines), key=lambda report: report.is_teardown)
-    if reports:
-        return list(map(_complaint_in, reports))
-    found = []
-    for each in log.diagnostics:
-        if each.tool == "pytest":  # There is only the summary, with a line for each test.
-            test, _, message = each.message.partition(": ")
-            if EXCEPTION.match(each.message):
-                test, message = each.path, each.message
-            found.append(Complaint((message or "no message",), (str(each),), test))
-    return found
+    reports = _reports_in(lines)
+    summarised = [_as_complaint(each) for each in log.diagnostics if each.tool == "pytest"]
+    marked = [line for line in lines[-_MAX_TESTS:] if line.startswith("E   ")]
+    if not reports and marked and len(summarised) < 2:  # An excerpt can lack the report's title.
+        reports = [_Report(summarised[0].test if summarised else "a test", False, [marked])]
+    # An option such as `--tb=no`, or a cut in a long log, leaves a test only its summary.
+    reported = {report.name.replace("::", ".") for report in reports}
+    unreported = [each for each in summarised if each.test.replace("::", ".") not in reported]
+    return [
+        *(_complaint_in(report) for report in reports if not report.is_teardown),
+        *(unreported if len(summarised) > len(reports) else ()),
+        *(_complaint_in(report) for report in reports if report.is_teardown),
+    ]
+
+
+def _as_complaint(failure: Diagnostic) -> Complaint:
+    test, _, message = failure.message.partition(": ")
+    if EXCEPTION.match(failure.message):  # A file could not be collected.
+        test, message = failure.path, failure.message
+    return Complaint((message or _NO_MESSAGE,), (), test)
 
 
 def first_seen_failing(lines: Sequence[str]) -> str:
@@ -113,7 +124,7 @@ def _message_in(traceback: Sequence[str]) -> list[str]:
             if line.startswith("assert ") or EXCEPTION.match(line)
         )
         message = traceback[next(starts, 0) :]
-    said = said_in([without_margin(line).strip() for line in message]) or ["no message"]
+    said = said_in([without_margin(line).strip() for line in message]) or [_NO_MESSAGE]
     if said[0].startswith('File "'):  # A syntax error shows its place first.
         said.insert(0, said.pop())
     return said

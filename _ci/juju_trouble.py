@@ -51,7 +51,7 @@ _WHY_NOT_PULLED = re.compile(
     r"(?i)not found|manifest unknown|access denied|unauthorized|forbidden|no match for platform"
 )
 _HOST_TROUBLE = re.compile(
-    r"CrashLoopBackOff|OOMKilled|crash loop backoff|\d+/\d+ nodes are available: .*"
+    r"CrashLoopBackOff|OOMKilled|crash loop backoff|\b\d+/\d+ nodes are available: .*"
     r"|provisioning error\b.*|^\d+ +down +.*|\bEvicted\b|agent lost, see"
 )
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from parrot._ci.cause_kinds import Cause, Kind
-from parrot._ci.complaints import Complaint, nested_error, without_margin
+from parrot._ci.complaints import Complaint, without_margin
 
 
 class _Known(NamedTuple):
@@ -17,15 +17,6 @@ class _Known(NamedTuple):
     """True if it means the same when a test raises it."""
 
 
-_NOT_INSTALLED = _Known(
-    Kind.SET_UP,
-    "a dependency cannot be installed",
-    r"Failed (?:building wheel|to build|to download|to prepare dist)|metadata-generation-failed"
-    r"|(?:Getting requirements|Building wheel|Preparing metadata|setup\.py) .*did not run"
-    r"|Could not (?:install|build wheels|open requirements)|failed-wheel-build|^E: "
-    r"|DO NOT MATCH THE HASHES|not found in known hashes|Distribution not found"
-    r"|not supporting PEP 517|npm (?:error|ERR!) code E|externally-managed-environment",
-)
 _ERRORS = (
     _Known(
         Kind.SET_UP,
@@ -55,12 +46,20 @@ _ERRORS = (
         r"|terraform|helm|skopeo|uv|poetry|tox)[\w-]*'",
         in_tests=True,
     ),
-    _NOT_INSTALLED,
+    _Known(
+        Kind.SET_UP,
+        "a dependency cannot be installed",
+        r"Failed (?:building wheel|to build|to download|to prepare dist)|metadata-generation-failed"
+        r"|did not run successfully|while generating package metadata"
+        r"|Could not (?:install|build wheels|open requirements)|failed-wheel-build|^E: "
+        r"|DO NOT MATCH THE HASHES|not found in known hashes|Distribution not found"
+        r"|not supporting PEP 517|npm (?:error|ERR!) code E|externally-managed-environment",
+    ),
     _Known(
         Kind.SET_UP,
         "Juju cannot be set up",
         r"(?i)failed to bootstrap|concierge failed|No controllers registered|unknown cloud"
-        r"|Failed to configure machine|no current controller",
+        r"|Failed to configure machine|no current controller|juju server-version",
         in_tests=True,
     ),
     _Known(
@@ -110,7 +109,7 @@ _PACKING = re.compile(
     r"Failed to (?:run the build script|build charm|pack|pull source|stage|copy '|install the app)"
     r"|Parts processing error|(?:charm|rock|snap)craft internal error|craft_(?:parts|providers)\."
     r"|Bad (?:charm|rock|snap)craft\.yaml|Full execution log: .*craft|failed to solve: "
-    r"|Failed to (?:execute|run) \w+craft in instance|Command .{0,40}craft\W{1,4}pack"
+    r"|Failed to (?:execute|run) \w+craft in instance|Command .{0,40}craft\W{1,4}pack|/root/parts/"
 )
 _PACKS = re.compile(r"(?:craft|craftcache|craftlocal|ccc) pack\b|docker (?:buildx )?build\b")
 _USES_THE_STORE = re.compile(r"craft (?:upload|release|fetch-libs?|publish-lib|login|promote)")
@@ -123,24 +122,20 @@ def failed_packing(complaint: Complaint, command: str, output: Sequence[str]) ->
     if not _PACKS.search(command) and (uses_the_store or not signs):
         return None
     part = [line for line in signs if "for part" in line][:1]
-    reason = _with_nested_error(complaint.headline, output)
+    reason = complaint.headline
     if part and complaint.is_guess:
         reason = part[0].partition(" (full")[0]
     return Cause.brief(Kind.BUILD, f"packing failed: {reason}", [*complaint.shown[:6], *part])
 
 
-def known_error(complaint: Complaint, output: Sequence[str], *, in_a_test: bool) -> Cause | None:
+def known_error(complaint: Complaint, *, in_a_test: bool) -> Cause | None:
     """Return the cause, if the error or one that led up to it is of a known kind."""
     for line in (complaint.text[:4000], *([] if in_a_test else reversed(complaint.before[-5:]))):
         for known in _ERRORS:
             if (known.in_tests or not in_a_test) and re.search(known.pattern, line):
                 words = line if line in complaint.before else complaint.headline
                 summary = ": ".join(filter(None, (known.summary, words)))
-                shown = complaint.shown
-                if known is _NOT_INSTALLED:
-                    summary = _with_nested_error(summary, output)
-                    shown = (nested_error(output), *shown)
-                return Cause.brief(known.kind, summary, shown)
+                return Cause.brief(known.kind, summary, complaint.shown)
     return None
 
 
@@ -148,11 +143,3 @@ def kind_of_command(command: str) -> Kind:
     """Return the kind of failure that a command has when its error is not a known one."""
     kinds = (kind for kind, pattern in _KINDS_OF_COMMAND if re.search(pattern, command))
     return next(kinds, Kind.UNKNOWN)
-
-
-def _with_nested_error(summary: str, output: Sequence[str]) -> str:
-    """Add to an installer's error that of the build which it ran."""
-    nested = nested_error(output)
-    return (
-        summary if nested in summary else f"{summary.split(': Call to ')[0].rstrip('.')}: {nested}"
-    )

@@ -43,6 +43,7 @@ _TOOLS = (
     ),
     _Tool("Sphinx", r"", r"\.(?:md|rst|py)(?::[^:]{0,80}){0,2}: (?:WARNING|ERROR|CRITICAL): "),
     _Tool("Sphinx", r"warnings? treated as error|build finished with problems", r"^WARNING: "),
+    _Tool("Sphinx", r"Warning, treated as error", r"\.(?:md|rst):"),
     _Tool("markdownlint", r"", r":\d+:? (?:error )?MD\d{3}[/:]"),
     _Tool(
         "terraform fmt",

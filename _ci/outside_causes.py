@@ -18,7 +18,7 @@ _ENDINGS = (
         "a step ran out of time: {}",
         re.compile(
             r"The action .{0,300}has timed out.*"
-            r"|kill-timeout reached|Timeout of \d+ms hit|exit code 124\b"
+            r"|kill-timeout reached|Timeout of \d+ms hit|completed with exit code 124\b"
         ),
     ),
     (
@@ -38,7 +38,7 @@ _ENDINGS = (
     (
         Kind.SET_UP,
         "the command was killed, probably for lack of memory",
-        re.compile(r"exit code 137\b|: exit (?:-9|137) \("),
+        re.compile(r"completed with exit code 137\b|: exit (?:-9|137) \("),
     ),
 )
 _NO_ARTIFACT = re.compile(

@@ -21,7 +21,7 @@ when:
       | too[ ]?many[ ]?requests | rate[ ]limit[ ](exceeded|reached)
       | bad[ ]gateway | service[ ]unavailable | gateway[ ]time-?out
       | temporarily[ ]unavailable | database[ ]is[ ]locked
-      | unable[ ]to[ ]connect[ ]to[ ](the[ ])?(API|server)
+      | unable[ ]to[ ]connect[ ]to[ ](the[ ])?(API|server|any[ ]endpoint)
       | request[ ]failed[ ]after[ ]\d+[ ]retries
       | no[ ]route[ ]to[ ]host | network[ ]is[ ]unreachable | server[ ]misbehaving
       | secondary[ ]rate[ ]limit | pull[ ]rate[ ]limit

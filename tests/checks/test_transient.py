@@ -517,6 +517,8 @@ def test_a_lasting_failure_or_a_recovery_is_not(is_retried, name):
         ),
         ("E   TimeoutError: wait timed out after 180s\nE   StatusInfo(current='blocked')", False),
         ("ops.pebble.ConnectionError: Cannot connect to Pebble", False),
+        ("ops.pebble.ConnectionError: Could not connect to Pebble: socket not found", False),
+        ("E   websockets.exceptions.ConnectionClosedError: no close frame received", True),
         ("tests/test_a.py::test_connection_refused FAILED", False),
         ('>       raise TimeoutError("connection refused")', False),
         ("E   AssertionError: assert 'connection refused' == 'ok'", False),

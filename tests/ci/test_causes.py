@@ -92,6 +92,7 @@ def test_a_bare_exit_in_a_job_with_code_is_not_another_jobs_failure():
         step("juju wait-for model", "ERROR timed out waiting for model: context deadline exceeded"),
         step("python smoke.py", "ConnectionRefusedError: [Errno 111] Connection refused"),
         step("python wait.py", "TimeoutError: not ready after 60s"),
+        suite(DROPPED).replace("===== 1 failed", "FAILED tests/test_b.py::test_b\n===== 2 failed"),
         suite("AssertionError: expected no 503 Service Unavailable from charmhub"),
         suite("ops.pebble.ConnectionError: Could not connect to Pebble: connection refused"),
         suite(WAIT) + step("kubectl get events", PULL.format("i/o timeout").splitlines()[0]),

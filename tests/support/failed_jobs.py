@@ -360,6 +360,14 @@ TESTS = {
         "==== ERRORS ====\n____ ERROR collecting tests/unit/test_a.py ____\ntests/unit/test_a.py:3: in <module>\n    from ops import Otter\nE   ImportError: cannot import name 'Otter' from 'ops'",
         "cannot import name 'Otter'",
     ),
+    "an excerpt with no title": (
+        ">       assert depth() == 4\nE       assert 3 == 4",
+        "a test fails: assert 3 == 4",
+    ),
+    "stestr": (
+        'Captured traceback:\n~~~~\n    Traceback (most recent call last):\n      File "unit_tests/test_a.py", line 3, in test_b\n    AssertionError: no call\n\nTotals\n - Failed: 1',
+        "AssertionError: no call",
+    ),
     "unittest": (
         'FAIL: test_swim (unit_tests.test_a.TestA)\n------\nTraceback (most recent call last):\n  File "unit_tests/test_a.py", line 4, in test_swim\n    self.assertEqual(1, 2)\nAssertionError: 1 != 2\n\n------\nRan 9 tests in 0.1s\n\nFAILED (failures=1)',
         "test_swim fails: AssertionError: 1 != 2",
@@ -576,6 +584,13 @@ OUTAGES = {
             "##[error]fatal: unable to access 'https://example.com/a/': The requested URL returned error: 500\nThe process '/usr/bin/git' failed with exit code 128\nWaiting 11 seconds before trying again\n##[error]fatal: unable to access 'https://example.com/a/': The requested URL returned error: 500\n##[error]The process '/usr/bin/git' failed with exit code 128",
         ),
         "returned error: 500",
+    ),
+    "a clone that pip runs": (
+        step(
+            "pip install fins",
+            "  × git clone https://example.com/fins did not run successfully.\n  │ exit code: 128\n  ╰─> [1 lines of output]\n      fatal: unable to access 'https://example.com/fins/': Could not resolve host: example.com\n      [end of output]\nerror: subprocess-exited-with-error\n\n× git clone https://example.com/fins did not run successfully.\n│ exit code: 128\n╰─> See above for output.",
+        ),
+        "Could not resolve host",
     ),
     "a mirror": (
         step(
