@@ -17,14 +17,18 @@ _PROGRESS = re.compile(
     r"|exit -?\d+ \(|(?:failed|skipped) (?:with|because) |recreate env because |internal error"
     r")"
 )
-_SUMMARY = re.compile(r" {0,2}(?P<name>[\w.-]+): (?P<verdict>OK|SKIP|FAIL code -?\d+) \(\d")
+_SUMMARY = re.compile(
+    r" {0,2}(?P<name>[\w.-]+): (?P<verdict>OK|SKIP|(?:IGNORED )?FAIL code -?\d+) \(\d"
+)
 _SUMMARY_OF_TOX_3 = re.compile(
     r"(?:ERROR: )?  (?P<name>[\w.-]+): (?P<verdict>commands (?:succeeded|failed)$"
     r"|could not install deps|InterpreterNotFound|InvocationError)"
 )
 _VERBOSE = re.compile(r"([\w.-]+: )\d+ [DIWEC] (.*) \[[\w/]+\.py:\d+\]")
 _PASSED = ("OK", "commands succeeded")
-_STARTS_TOX = re.compile(r"(?:^|[ /])tox(?: |$)")
+_STARTS_TOX = re.compile(
+    r"^(?:\S*/)?tox(?: |$)|(?:^uvx| run| -m) tox(?: |$)|[ /]tox (?:-[a-z]|run)"
+)
 
 
 @dataclass(eq=False)
@@ -142,7 +146,7 @@ class _Splitter:
         env.only_passes_on = self._follows_failed_tox and bool(is_caller)
 
     def _read_summary(self, name: str, verdict: str) -> None:
-        has_failed = verdict not in (*_PASSED, "SKIP")
+        has_failed = not verdict.startswith((*_PASSED, "SKIP", "IGNORED"))
         env = self._env(name)
         if self._current or has_failed:
             self._claim(self._current or env)

@@ -101,6 +101,15 @@ def test_an_envs_folder_is_given_from_the_repositorys_root(checkouts, where, fol
     assert (env.folder, env.log.diagnostics[0].path) == (folder, "src/a.py")
 
 
+def test_an_env_whose_outcome_is_ignored_has_not_failed():
+    assert not read(LINT.replace("FAIL code", "IGNORED FAIL code")).failed_envs
+
+
+def test_a_folder_called_tox_is_not_taken_for_another_tox():
+    [env] = read(LINT.replace("ruff check src", "ruff check src docs/tox")).failed_envs
+    assert env.log.red_commands == (0,)
+
+
 def test_the_end_of_tox_3_is_read():
     log = read(f"{pytest_run('assert 1')}  pep8: commands succeeded\nERROR:   py3: commands failed")
     assert (log.passed_envs, log.failed_envs[0].name) == (("pep8",), "py3")
