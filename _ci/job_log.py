@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from parrot._base.redact import Redactor
 from parrot._base.text import head
@@ -52,6 +52,11 @@ class JobLog:
     """The output of the later steps, which often dump the state of a Juju model."""
     has_checked_out: bool = False
     """False for a job with no code to work on, such as one that only gathers others' results."""
+
+    def without_its_text(self) -> Self:
+        """Return a copy that is small enough to keep for every job of a run."""
+        envs = tuple(replace(env, lines=()) for env in self.failed_envs)
+        return replace(self, failed_envs=envs, lines=(), afterwards=())
 
 
 def read_job_log(

@@ -173,7 +173,7 @@ class _Reader:
         # Only the forge knows why a job ended with no step failing, as on a lost runner.
         has_failed_by_itself = log and step and step["conclusion"] == "failure"
         cause = cause_of(log, () if has_failed_by_itself else self._annotations(job))
-        return replace(self._without_a_log(job, cause), log=log)
+        return replace(self._without_a_log(job, cause), log=log and log.without_its_text())
 
     def _annotations(self, job: Json) -> list[str]:
         """Return the forge's own remarks on a job. A token without `checks: read` gets none."""
