@@ -52,7 +52,18 @@ def test_the_index_links_to_every_page():
 
 def test_every_page_that_the_source_names_exists():
     pattern = r"docs/[a-z/-]+\.md(#[a-z-]+)?"
-    argv = ["git", "grep", "-hoE", pattern, "--", ".", ":!tests", ":!docs", ":!*.md"]
+    argv = [
+        "git",
+        "grep",
+        "-hoE",
+        pattern,
+        "--",
+        ".",
+        ":!tests",
+        ":!docs",
+        ":!*.md",
+        ":!benchmarks/job_logs",
+    ]
     named = subprocess.check_output(argv, cwd=ROOT, text=True).split()
     assert named and [link for link in named if not resolves(link, ROOT / "README.md")] == []
 
