@@ -31,6 +31,8 @@ _PROJECT = {
 }
 _WRITE = 'mkdir -p "${1%/*}" && cat >"$1.$$.pyc" && mv "$1.$$.pyc" "$1"'
 """Writes a whole file at once. The draft's suffix keeps it from being taken for a saved file."""
+_SETTINGS = {"CRAFT_STORE_RETRIES": "2", "PYTHONWARNINGS": "ignore"}
+"""By default, charmcraft waits for minutes on a Charmhub that cannot be reached."""
 _FETCH_TIMEOUT = 300.0
 
 
@@ -74,8 +76,10 @@ def fetch_libraries(libraries: Sequence[Library], tox: Tox) -> None:
     say(f"fetching {', '.join(each.name for each in libraries)} into lib/")
     files, checkout = _download(libraries, tox.parrots_environ), find_checkout(tox.charm_path)
     if checkout:
-        folder = tox.charm_path.relative_to(checkout.root)
-        inputs = {(folder / path).as_posix(): file for path, file in files.items()}
+        # lib/ may be a symlink to a folder that several charms share.
+        real = {(tox.charm_path / path).resolve(): file for path, file in files.items()}
+        inside = (path for path in real if path.is_relative_to(checkout.root))
+        inputs = {path.relative_to(checkout.root).as_posix(): real[path] for path in inside}
         record_inputs(checkout, inputs, tox.parrots_environ)
     for path, file in files.items():
         # In a worker this is confined, as the charm's code may be putting a symlink in the way.
@@ -99,8 +103,7 @@ def _download(libraries: Sequence[Library], environ: Mapping[str, str]) -> dict[
         finished = process.run(
             [*command, "fetch-libs"],
             cwd=folder,
-            # By default it waits for minutes on a Charmhub that cannot be reached.
-            env={"CRAFT_STORE_RETRIES": "2", **environ, "XDG_STATE_HOME": str(folder / "state")},
+            env={**_SETTINGS, **environ, "XDG_STATE_HOME": str(folder / "state")},
             timeout=_FETCH_TIMEOUT,
             label="charmcraft fetch-libs",
         )
@@ -112,5 +115,5 @@ def _download(libraries: Sequence[Library], environ: Mapping[str, str]) -> dict[
 
 def _complaint(output: str) -> str:
     """Return the last words of charmcraft's output, without its warnings and its log's path."""
-    noise = r"(?m)^(WARNING|Retrying|Getting library|Full execution log|Installed|.*Warning:).*"
-    return one_line(re.sub(noise, "", output).strip()[-400:], 400) or "nothing"
+    noise = r"(?m)^(WARNING|Retrying|Getting library|Full execution log|Installed|Download).*"
+    return one_line(re.sub(noise, "", output).strip()[-400:], 400).rstrip(".") or "nothing"

@@ -62,6 +62,15 @@ def test_a_fetched_library_serves_every_run_and_is_in_no_fix(laptop, fetches, ig
     assert laptop.read("lib/charms/own/v0/edited.py") == "mine\n"
 
 
+def test_a_library_goes_into_a_folder_that_lib_links_to(laptop, fetches):
+    files = {"charmcraft.yaml": LISTED, "envs/lint": IMPORTS_IT + reporting("UGLY")}
+    write_files(laptop.root, {"shared/README.md": ""})
+    (laptop.root / "lib").symlink_to("shared")
+    repository(laptop.root, charm("UGLY\n") | files)
+    assert laptop.lint() == 1
+    assert [each["path"] for each in laptop.report["files"]] == ["src/a.py"]
+
+
 def test_a_green_check_is_given_nothing(laptop, fetches):
     repository(laptop.root, charm("OK\n") | {"charmcraft.yaml": LISTED})
     assert laptop.lint() == laptop.fix() == 0
@@ -189,9 +198,10 @@ def test_a_provided_python_and_plugin_serve_an_llms_confined_runs(world, model):
 @confined
 def test_a_worker_confines_setup_and_has_the_real_charmcraft_fetch_the_libraries(world):
     outside = world.folder / "outside"
-    setup = f'[tool.parrot]\nsetup = ["touch made.txt", "! touch {outside}"]\n'
+    install = "touch made.txt; mkdir -p ~/.local/bin; cp /bin/true ~/.local/bin/spellcheck"
+    setup = f'[tool.parrot]\nsetup = ["{install}", "! touch {outside}"]\n'
     imports = f"{sys._base_executable} -c 'import lib.charms.loki_k8s.v1.push; open(\"made.txt\")'"
-    ini = f"{world.one_command_ini('ruff check src', first=imports)}allowlist_externals = *\n"
+    ini = f"{world.one_command_ini('ruff check src', first=imports)}    spellcheck\nallowlist_externals = *\n"
     files = {"tox.ini": ini, "pyproject.toml": setup, "charmcraft.yaml": LISTED}
     with_a_cache_of_its_own(world.seed(files | charms.UNUSED_IMPORT).confine())
     with closing(FakeCharmhub()) as charmhub:

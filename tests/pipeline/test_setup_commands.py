@@ -8,6 +8,7 @@ import pytest
 from parrot._base.options import Deliver
 from parrot._workspace.inputs import with_inputs
 from parrot._workspace.workspace import Commit
+from support import charms
 from support.laptop import charm, reporting
 from support.repos import commit, copy_of, git, repository, start_of
 from support.world import write_files
@@ -135,3 +136,21 @@ def test_a_fix_may_not_edit_setup(red, commands):
     check.attempt({"pyproject.toml": with_setup("", commands)["./pyproject.toml"]})
     (attempt,) = check.history.attempts
     assert attempt.result == "rejected" and "changes the settings of parrot" in attempt.detail
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("fault", ["pr", "base"])
+def test_the_runs_on_the_base_and_the_head_have_the_inputs_and_no_commit_does(world, fault):
+    files = with_setup("", WRITES)
+    files = {name: files[f"./{name}"] for name in ("pyproject.toml", ".gitignore", "version.txt")}
+    ini = world.one_command_ini("ruff check src", first="sh ready.sh") + "allowlist_externals = *\n"
+    world.seed(files | {"tox.ini": ini, "ready.sh": NEEDS_THEM})
+    if fault == "base":
+        world.commit(charms.UNUSED_IMPORT)
+    own = charms.UNUSED_IMPORT if fault == "pr" else {"src/new.py": ""}
+    world.pull_request(own, base_files={"src/other.py": ""})
+
+    ran = world.parrot("lint")
+
+    assert (ran.outcome, ran.report["fault"]) == ((1, "healed"), fault)
+    assert world.changed_by(world.fix_pull()) == ["src/charm.py"]
