@@ -166,7 +166,7 @@ def _changed_paths(start: Start, branch_state: BranchState | None) -> set[str] |
     except ParrotError:
         return None
     untracked = checkout.names("ls-files", "-z", "--others", "--exclude-standard")
-    return {*committed, *start.staged, *start.edited, *untracked}
+    return {*committed, *start.staged} | ({*start.edited, *untracked} - start.inputs)
 
 
 def _base(start: Start, branch_state: BranchState | None) -> str:

@@ -96,6 +96,8 @@ def _last_line(batch: Batch, outcome: Outcome, *, has_crashed: bool) -> str:
     if outcome is Outcome.HEALED:
         return f"healed: {steps or 'but the fix could not be saved'}"
     state = "the check is still red" if batch.is_one_check else "not every check is green"
+    if batch.is_one_check and batch.checks[0].is_set_up_wrongly:
+        state = "the check could not be set up"
     if batch.failed_run and batch.failed_run.has_other_failures:
         state = "not every failed job is one that parrot can heal"
         if not batch.checks:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from parrot._base import options
 from parrot._base.charm import Charm
 from parrot._checks.log import Log
 from parrot._ci.causes import Kind
@@ -35,6 +36,14 @@ class Suspicion:
     """The findings that a job reported with no tox env, which may be of any of the charm's."""
     unread: list[FailedJob] = field(default_factory=list)
     """The jobs whose logs could not be read."""
+
+    @property
+    def usual_check(self) -> options.Collection:
+        """The first of lint, static and unit that has failed, or else lint."""
+        return next(
+            (each for each in options.Collection if each.value in self.envs),
+            options.Collection.LINT,
+        )
 
     def loose_ends(self, quick_envs: Collection[str]) -> list[InCI]:
         """Return the findings that belong to none of these envs by name."""

@@ -23,6 +23,7 @@ def rehearsal(
 ) -> Iterator[CheckHealer]:
     """Open a private copy for the check, with no forge involved and nothing run yet."""
     first, request = before_the_run(asked, environ), Request(asked, Deliver.LOCAL, output_dir)
+    first.check.provide_ahead()
     with ExitStack() as stack:
         batch = Batch(request, environ, None, stack)
         state = CheckState.of(first, first.check.charm.name, None, batch.notes)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from parrot._base.charm import Charm
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import under_actions
+from parrot._checks.charm_libs import absent_libraries
 from parrot._checks.failure import Failure
 from parrot._checks.needs import Supply, needs_of
 from parrot._ci.answer import answer_the_run, explain_the_run, holding_back_no_fix
@@ -16,6 +17,7 @@ from parrot._pipeline.batch import Batch, by_charm
 from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.failed_run import FailedRun, InCI, Suspicion
 from parrot._report.result import Obstacle
+from parrot._workspace.inputs import with_inputs
 from parrot._workspace.repo import Repo
 
 _HOW_TO_MATCH_CI = (
@@ -106,10 +108,14 @@ def _what_differs(state: CheckState, in_ci: InCI, batch: Batch) -> Iterator[str]
     target, start = batch.target_of_the_run, state.start
     assert target
     yield from _missing(state)
+    absent = absent_libraries(state.first.check.charm.path)
+    if absent:
+        yield f"Parrot's run lacked the libraries {', '.join(each.name for each in absent[:5])}."
     theirs = python_of(in_ci.log.output)
     if theirs and state.python and theirs != state.python:
         yield f"CI used Python {theirs}, and parrot {state.python}."
-    if not under_actions(batch.environ) and (start.edited or start.staged):
+    edited = start.edited.keys() - with_inputs(start, batch.environ).inputs
+    if not under_actions(batch.environ) and (edited or start.staged):
         yield "The checkout has uncommitted changes, which CI did not test."
     if target.pr and start.head == target.head:
         yield f"CI tested the merge with {target.base_branch}, and parrot this branch alone."

@@ -117,17 +117,18 @@ class _QuickEnvs:
     def _of_a_charm(self, charm: Charm, start: Start) -> list[CheckState]:
         batch, label, orders = self._batch, self._labels[charm], self._batch.request.orders
         not_run: list[str] = []
-        tox = Tox((), charm.path, {})
+        tox, suspicion = Tox((), charm.path, {}), self._suspicions.get(charm)
         try:
             if charm in self._failed_setups:
                 raise self._failed_setups[charm]
             with self._cores:
                 self._progress.update(label, "looking for its quick envs")
                 tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
-                tox, suspicion = with_its_plugins(tox), self._suspicions.get(charm)
+                tox = with_its_plugins(tox)
                 envs = checks_of(tox, not_run.append, suspicion.envs_to_run if suspicion else list)
-        except (ParrotError, OSError) as error:  # which is reported as the failure of its lint
-            state = self._checked(Check(charm, Collection.LINT, tox), start)
+        except (ParrotError, OSError) as error:  # which is reported under one of its usual checks
+            collection = suspicion.usual_check if suspicion else Collection.LINT
+            state = self._checked(Check(charm, collection, tox), start)
             state.give_up(error)
             return [state]
         for note in not_run:

@@ -148,3 +148,11 @@ def test_a_wrong_run_or_checkout_is_named(on_a_laptop):
 def test_keep_green_is_refused_where_it_would_hide_a_failure(ci):
     run = InProcessActionRun(ci, {"mode": "fix", "keep-green": "true"})
     assert run.code == 2 and "would hide a failure" in run.log
+
+
+def test_a_set_up_that_fails_here_is_named_beside_cis_own_findings(ci):
+    ci.synchronize({"pyproject.toml": '[tool.parrot]\nsetup = ["exit 3"]\n'})
+    ran = fix(ci, red("unit", "src/a.py:7:1: X002 only on the runner"))
+    page = (ran.folder / "report.md").read_text()
+    assert (ran.code, checks(ran)) == (2, [("ports", "unit", "unhealed")])
+    assert "not reproduced" in page and "`exit 3` exited 3" in page and "What CI reported" in page

@@ -2,10 +2,13 @@
 
 import json
 import re
+from contextlib import chdir
 
 import pytest
 
 from parrot._base.options import Deliver
+from parrot._pipeline.pipeline import heal
+from parrot._pipeline.request import Charms, Request
 from parrot._workspace.inputs import with_inputs
 from parrot._workspace.workspace import Commit
 from support import charms
@@ -69,6 +72,15 @@ def test_an_input_is_not_the_users_work_until_the_user_edits_it(laptop, tmp_path
     write_files(laptop.root, {"version.txt": "mine\n"})
     git(laptop.root, "add", "made.txt")
     assert users_work("second") == {"notes.txt", "version.txt", "made.txt"}
+
+
+def test_the_inputs_of_an_earlier_run_do_not_make_a_charm_count_as_changed(laptop):
+    repository(laptop.root, with_setup("OK\n", WRITES))
+    git(laptop.root, "checkout", "-b", "work")
+    assert laptop.lint() == 0
+    with chdir(laptop.root):
+        summary = heal(Request(Charms(), Deliver.PATCH, laptop.out), laptop.environ)
+    assert summary.last_line == "there was nothing to check"
 
 
 def test_another_commit_gets_the_edits_of_setup_and_none_of_this_branch(laptop, tmp_path):
