@@ -27,7 +27,8 @@ inputs:
       heal runs one check. fix runs every quick check of the changed charms. publish delivers the
       output-dir of earlier patch runs. tidy withdraws a branch's fixes once all its checks pass,
       or its PR is closed. explain comments on each failed job of the run behind a workflow_run
-      event, and reruns those that were only unlucky. locate finds what that run tested.
+      event and reruns those that were only unlucky, or tidies up after the jobs that passed.
+      locate finds what that run tested.
     default: heal
   deliver:
     description: pr, suggest, patch or local.

@@ -85,6 +85,19 @@ def quick_checks(
     return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1]))), left_out
 
 
+def is_named_to_deploy(name: str) -> bool:
+    """Return whether the name of an env or a job has a word such as `integration`."""
+    words = re.findall(r"[a-z0-9]+", name.lower())
+    return any(re.fullmatch(_OTHER_WORDS[_DEPLOYS], word) for word in words)
+
+
+def is_in_a_deploying_folder(test: str) -> bool:
+    """Return whether a test's id has a folder such as `integration`, and none such as `unit`."""
+    folders = test.partition("::")[0].split("/")[:-1]
+    is_quick = any(map(_QUICK_FOLDER.fullmatch, folders))
+    return not is_quick and any(map(_DEPLOYING_FOLDER.fullmatch, folders))
+
+
 def _words(env_name: str) -> list[str]:
     return re.split(r"[-_.]", env_name)
 

@@ -45,7 +45,10 @@ class Provided(NamedTuple):
 
 
 def provide(tox: Tox, env: str, output: str, began_ns: int, start: Start | None) -> Provided:
-    """Provide what the charm lacks, after a red run of the env that began at that time."""
+    """Provide what the charm lacks, after a red run of the env that began at that time.
+
+    `start` is how the checkout stood before that run, if that is known.
+    """
     provided, has_lacked_a_tool = Provided(tox), lacks_a_tool(output)
     # The charm's other envs count too, as they will verify a fix.
     if has_lacked_a_tool or HAS_PROVIDED in output or may_lack_a_tool(tox):
@@ -59,7 +62,7 @@ def provide(tox: Tox, env: str, output: str, began_ns: int, start: Start | None)
     is_worth_a_rerun = has_lacked_a_tool and provided.tox != tox
     if not is_worth_a_rerun and _has_a_library_newer_than(began_ns, tox.charm_path):
         # A check that fixes files would pass a second time, and hide its failure.
-        has_written = start and saves_since(start, tox.parrots_environ)
+        has_written = not start or saves_since(start, tox.parrots_environ)
         is_worth_a_rerun = names_a_library(output) or not has_written
     return provided._replace(problems=tuple(problems), is_worth_a_rerun=is_worth_a_rerun)
 

@@ -11,10 +11,10 @@ from parrot._base.console import say
 from parrot._base.errors import Outdated, ParrotError
 from parrot._base.redact import Redactor
 from parrot._ci.jobs import Jobs, read_jobs
-from parrot._ci.recording import Passes, earlier_record, record_run
+from parrot._ci.recording import Passes, earlier_record, record_failure
 from parrot._ci.rows import describe
 from parrot._ci.unlucky import rerun_if_unlucky
-from parrot._delivery.branch_state import BranchState
+from parrot._delivery.branch_state import BranchState, HeadMoved
 from parrot._delivery.ci_run import RunRecord
 from parrot._report.job_rows import JobRow, plain_lines
 
@@ -50,7 +50,7 @@ def answer_the_run(
     jobs, rows = explanation or explain_the_run(state, redact)
     is_wanted = bool(rows) and _is_wanted(state)
     record = RunRecord(run.id, run.attempt, rows, is_wanted and rerun_if_unlucky(state, rows))
-    record_run(state, record, _passes(jobs), redact, may_comment=is_wanted)
+    record_failure(state, record, _passes(jobs), redact, may_comment=is_wanted)
     return record
 
 
@@ -59,8 +59,10 @@ def holding_back_no_fix(redact: Redactor) -> Iterator[None]:
     """Only warn of an error in answering a run, so that healing and delivery go on."""
     try:
         yield
-    except Outdated:
+    except HeadMoved:
         pass  # which delivery reports
+    except Outdated:  # a later run of the same commit has its own answer
+        raise
     except ParrotError as error:
         say(redact(f"warning: the comment may lack the run's jobs: {error}"))
 
@@ -73,7 +75,8 @@ def _passes(jobs: Jobs | None) -> Passes:
     if not jobs:
         return Passes()
     return Passes(
-        jobs.passed - {job.name for job in jobs.failed},  # a name need not be unique
+        jobs.passed,
+        {job.name for job in jobs.failed},
         {job.name: job.log.passed_envs for job in jobs.failed if job.log},
         {job.name: job.passed_tests for job in jobs.failed},
     )

@@ -1,29 +1,26 @@
 """Ask the forge which jobs of a run failed, and read their logs."""
 
 import posixpath
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import batched, islice
+from itertools import batched
 
 from parrot._base import process
 from parrot._base.console import say
 from parrot._base.redact import Redactor
-from parrot._base.text import one_line
+from parrot._checks.env_kinds import is_in_a_deploying_folder, is_named_to_deploy
 from parrot._checks.log import Log
 from parrot._ci.causes import Cause, Kind, cause_of
 from parrot._ci.job_log import FailedEnv, JobLog, read_job_log
-from parrot._delivery.ci_run import CIRun
+from parrot._delivery.ci_run import CIRun, job_name
 from parrot._delivery.forge import DeliveryError, Json
 from parrot._delivery.hosts import GitHub, Host
 
 FAILED = ("failure", "timed_out")
-_MOST_JOBS, _MOST_LOGS, _LOGS_AT_ONCE, _MOST_ANNOTATIONS = 1000, 60, 6, 20
+_MOST_LOGS, _LOGS_AT_ONCE = 60, 6
 _TIME_TO_CANCEL = timedelta(minutes=6)
 """A runner gets five minutes to stop a job that its matrix has cancelled."""
-_DEPLOYING = re.compile(r"integration|itest|e2e|functional|spread|bundle")
 _FOLLOWER = Cause(Kind.ANOTHER_JOB, "it was cancelled when another job failed")
 
 
@@ -46,14 +43,14 @@ class FailedJob:
         return [
             env
             for env in envs
-            if not _DEPLOYING.search(env.name) or (env.log.diagnostics and not env.log.tests)
+            if not is_named_to_deploy(env.name) or (env.log.diagnostics and not env.log.tests)
         ]
 
     @property
     def may_hide_a_check(self) -> bool:
         """True if a quick check may have failed outside tox, or the log could not be read."""
         if not self.log:
-            return self.cause.kind is Kind.UNKNOWN and not _DEPLOYING.search(self.name.lower())
+            return self.cause.kind is Kind.UNKNOWN and not is_named_to_deploy(self.name)
         has_findings = self.cause.kind is Kind.FINDINGS or is_of_a_quick_check(self.log.log)
         return self.is_a_cause and has_findings and not self.log.failed_envs
 
@@ -101,7 +98,7 @@ def from_the_root(folder: str, test: str) -> str:
 
 def is_of_a_quick_check(log: Log) -> bool:
     """Return whether a log has the findings of a checker, or of tests that deploy nothing."""
-    return bool(log.diagnostics) and not any(map(_DEPLOYING.search, log.failed_tests))
+    return bool(log.diagnostics) and not any(map(is_in_a_deploying_folder, log.failed_tests))
 
 
 def read_jobs(host: Host, run: CIRun, redact: Redactor) -> Jobs | None:
@@ -117,22 +114,12 @@ def read_jobs(host: Host, run: CIRun, redact: Redactor) -> Jobs | None:
         return None
 
 
-def list_jobs(forge: GitHub, run_id: int, attempt: int | None = None) -> list[Json]:
-    """Return the jobs of one attempt of a run, by default of the latest."""
-    latest = forge.pages(f"actions/runs/{run_id}/jobs", "jobs", filter="latest")
-    jobs = list(islice(latest, _MOST_JOBS))
-    if attempt and any(job.get("run_attempt", attempt) > attempt for job in jobs):
-        earlier = forge.pages(f"actions/runs/{run_id}/attempts/{attempt}/jobs", "jobs")
-        return list(islice(earlier, _MOST_JOBS))
-    return jobs
-
-
 class _Reader:
     def __init__(self, forge: GitHub, run_url: str, redact: Redactor) -> None:
         self._forge, self._run_url, self._redact = forge, run_url, redact
 
     def read(self, run: CIRun) -> Jobs:
-        listed = list_jobs(self._forge, run.id, run.attempt)
+        listed = self._forge.jobs(run.id, run.attempt)
         red = [job for job in listed if job["conclusion"] in FAILED]
         cancelled = [job for job in listed if job["conclusion"] == "cancelled"]
         followers = [job for job in cancelled if any(_ended_soon_after(job, each) for each in red)]
@@ -148,11 +135,11 @@ class _Reader:
         if not failed:
             why = "no job failed, so the workflow's file may be invalid; see the run's page"
             failed.append(FailedJob(run.workflow, self._run_url, Cause(Kind.SET_UP, why)))
-        passed = (self._name(job) for job in listed if job["conclusion"] == "success")
-        return Jobs(failed, frozenset(passed))
+        others = {self._name(job) for job in listed if job["conclusion"] != "success"}
+        return Jobs(failed, frozenset(map(self._name, listed)) - others)
 
     def _name(self, named: Json) -> str:
-        return one_line(self._redact(str(named["name"])), 200)
+        return job_name(named, self._redact)
 
     def _without_a_log(self, job: Json, cause: Cause) -> FailedJob:
         step = _failed_step(job)
@@ -172,16 +159,9 @@ class _Reader:
             say(self._redact(f"warning: the log of {self._name(job)} was not read: {error}"))
         # Only the forge knows why a job ended with no step failing, as on a lost runner.
         has_failed_by_itself = log and step and step["conclusion"] == "failure"
-        cause = cause_of(log, () if has_failed_by_itself else self._annotations(job))
+        remarks = [] if has_failed_by_itself else self._forge.annotations(int(job["id"]))
+        cause = cause_of(log, list(map(self._redact, remarks)))
         return replace(self._without_a_log(job, cause), log=log and log.without_its_text())
-
-    def _annotations(self, job: Json) -> list[str]:
-        """Return the forge's own remarks on a job. A token without `checks: read` gets none."""
-        with suppress(DeliveryError):
-            listed = self._forge.pages(f"check-runs/{int(job['id'])}/annotations")
-            errors = (each for each in listed if each.get("annotation_level") == "failure")
-            return [self._redact(each["message"]) for each in islice(errors, _MOST_ANNOTATIONS)]
-        return []
 
 
 def _failed_step(job: Json) -> Json | None:

@@ -1,115 +1,163 @@
-"""Put a run into the ledger, and draw the conclusions from its workflow's previous failure.
+"""Put a run into the ledger, and draw the conclusions from what has failed before.
 
-A test that failed then and passes now, on the same commit, is a flake. A check that failed then and
-passes now needs its fix no longer. The action does this for a green run with nothing installed, so
-only the standard library may be imported.
+A test that failed then and passes now, on the same commit, is a flake. A check needs its fix no
+longer once the jobs that failed in it pass. The action does this for a green run with nothing
+installed, so only the standard library may be imported.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
+from parrot._base.errors import Outdated
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState
-from parrot._delivery.ci_run import CIRun, RunRecord
+from parrot._delivery.ci_run import CIRun, RunRecord, is_the_same_job, job_name
 from parrot._delivery.delivery import tidy
 from parrot._delivery.forge import DeliveryError
+from parrot._delivery.hosts import GitHub
 from parrot._delivery.ledger import Entry, State
 from parrot._report.job_rows import JobRow
-from parrot._report.names import CheckName
 
 
 @dataclass(frozen=True)
 class Passes:
-    """What passed in a run that failed."""
+    """What passed in a run, by the names of its jobs."""
 
     jobs: Collection[str] = ()
+    others: Collection[str] = ()
+    """The jobs that failed, were cancelled or were skipped."""
     envs: Mapping[str, Collection[str]] = field(default_factory=dict)
-    """The tox envs that passed, by the name of a job that failed."""
+    """The tox envs that passed within each job that failed."""
     tests: Mapping[str, Collection[str]] = field(default_factory=dict)
-
-    def has_test(self, job: JobRow, test: str) -> bool:
-        return job.name in self.jobs or test in self.tests.get(job.name, ())
-
-    def has_check(self, job: JobRow, check: CheckName) -> bool:
-        return job.name in self.jobs or check.check in self.envs.get(job.name, ())
 
 
 def earlier_record(state: BranchState) -> RunRecord | None:
-    """Return the record of the target's run, or of a later one, if a job has left it."""
+    """Return the record of the target's run, if it has one. Raise Outdated if a later run has."""
     run = state.target.run
     assert run
     entry = state.entries().get(run.name.key)
     if not entry or not entry.run or entry.head != state.target.head:
         return None
-    return entry.run if (entry.run.id, entry.run.attempt) >= (run.id, run.attempt) else None
+    if (entry.run.id, entry.run.attempt) > (run.id, run.attempt):
+        raise Outdated(f"a later run of {run.workflow} has replaced this one")
+    return entry.run if (entry.run.id, entry.run.attempt) == (run.id, run.attempt) else None
 
 
-def record_run(
+def record_failure(
     state: BranchState, record: RunRecord, passes: Passes, redact: Redactor, *, may_comment: bool
 ) -> None:
     """Record a run that has failed, and show its jobs in the comment."""
-    target, entries, known = state.target, state.entries(), earlier_record(state)
-    assert target.run
-    if known and (known.id, known.attempt) > (record.id, record.attempt):
-        return
-    before = _failed_before(target.run, entries)
-    if _is_a_retry(state, target.run, entries):
-        flaky = [test for job in before for test in job.tests if passes.has_test(job, test)]
-        state.flakes.add(flaky, target.head)
-    entry = Entry(target.run.name, target.head, State.RED, place=state.place, run=record)
-    state.record([(entry, ())])
-    mended = [
-        check
-        for check in _unclaimed(entries | {entry.name.key: entry})
-        if any(job.names(check) and passes.has_check(job, check) for job in before)
-    ]
-    if mended:
-        tidy(state, mended, redact)
-    if record.jobs or before:
-        state.show(create=may_comment and bool(record.jobs))
-    if not entries:
+    is_a_new_branch = not state.entries()
+    _Recorder(state, passes).record(record, redact)
+    state.show(create=may_comment and bool(record.jobs))
+    if is_a_new_branch:
         with suppress(DeliveryError):  # the next new branch that fails tries again
             state.ledger.prune_other_branches()
 
 
 def record_pass(state: BranchState, redact: Redactor) -> None:
-    """Record a run that has passed, and withdraw each fix that no other failed run may need."""
-    target, entries = state.target, state.entries()
-    run = target.run
+    """Record a run that has passed, unless parrot knows of nothing that is red."""
+    run = state.target.run
     assert run
-    earlier = entries.get(run.name.key)
-    if not earlier or earlier.state is State.GREEN:
+    is_all_green = all(entry.state is State.GREEN for entry in state.entries().values())
+    # The job for an earlier attempt may be yet to come, and must then find this one.
+    if (is_all_green and run.attempt == 1) or earlier_record(state):
         return
-    if _is_a_retry(state, run, entries):
-        flaky = [test for job in _failed_before(run, entries) for test in job.tests]
-        state.flakes.add(flaky, target.head)
-    if earlier.head != target.head and not state.is_current():
-        return
-    record = RunRecord(run.id, run.attempt)
-    entry = Entry(run.name, target.head, State.GREEN, place=earlier.place, run=record)
-    state.record([(entry, ())])
-    tidy(state, _unclaimed(entries | {run.name.key: entry}), redact)
-    state.show(create=False)
+    earlier = state.entries().get(run.name.key)
+    if (earlier and earlier.head == state.target.head) or state.is_current():
+        _Recorder(state, _passes_of(state, run, redact)).record(
+            RunRecord(run.id, run.attempt), redact
+        )
+        state.show(create=False)
 
 
-def _failed_before(run: CIRun, entries: Mapping[str, Entry]) -> list[JobRow]:
-    earlier = entries.get(run.name.key)
-    return list(earlier.run.jobs) if earlier and earlier.run else []
+def _passes_of(state: BranchState, run: CIRun, redact: Redactor) -> Passes:
+    """Return which jobs of a green run passed, or none if the forge will not say."""
+    with suppress(DeliveryError):
+        if isinstance(state.forge, GitHub):
+            jobs = state.forge.jobs(run.id, run.attempt)
+            others = {job_name(job, redact) for job in jobs if job["conclusion"] != "success"}
+            return Passes({job_name(job, redact) for job in jobs} - others, others)
+    return Passes()
 
 
-def _is_a_retry(state: BranchState, run: CIRun, entries: Mapping[str, Entry]) -> bool:
-    """Return whether the workflow's previous failure was on the very same code."""
-    earlier = entries.get(run.name.key)
-    if not earlier or not earlier.run or earlier.head != state.target.head:
-        return False
-    # A new run for a PR tests a new merge with the base.
-    return earlier.run.id == run.id or not state.target.pr
+class _Recorder:
+    """Compares one run with the ledger as it was before."""
 
+    def __init__(self, state: BranchState, passes: Passes) -> None:
+        assert state.target.run
+        self._state, self._run, self._passes = state, state.target.run, passes
+        self._entries = state.entries()
+        self._earlier = self._entries.get(self._run.name.key)
 
-def _unclaimed(entries: Mapping[str, Entry]) -> list[CheckName]:
-    """Return the checks that are not green, and in which no run that is still red has failed."""
-    red = [entry for entry in entries.values() if entry.state is not State.GREEN]
-    runs = [entry.run for entry in red if entry.run]
-    checks = (entry.name for entry in red if not entry.run)
-    return [check for check in checks if not any(run.may_have_failed_in(check) for run in runs)]
+    def record(self, record: RunRecord, redact: Redactor) -> None:
+        state, run = self._state, self._run
+        if not state.target.fork:  # whose logs anyone can write
+            state.flakes.add(self._flaky_tests(), state.target.head)
+        colour = State.GREEN if run.has_passed else State.RED
+        own = Entry(run.name, state.target.head, colour, place=state.place, run=record)
+        state.record([(entry, ()) for entry in (*self._superseded(), own)])
+        red = (entry for entry in self._entries.values() if entry.state is not State.GREEN)
+        mended = [entry.name for entry in red if not entry.run and self._is_mended(entry)]
+        if mended:
+            tidy(state, mended, redact)
+
+    @property
+    def _failed_before(self) -> Sequence[JobRow]:
+        return self._earlier.run.jobs if self._earlier and self._earlier.run else ()
+
+    def _flaky_tests(self) -> list[str]:
+        """Return the tests that pass now, if the workflow's last failure was on the same code."""
+        earlier, target = self._earlier, self._state.target
+        if not earlier or not earlier.run or earlier.head != target.head:
+            return []
+        if target.pr and earlier.run.id != self._run.id:  # which tested another merge
+            return []
+        return [
+            test
+            for job in self._failed_before
+            for test in job.tests
+            if self._has_passed(job.name) or test in self._passes.tests.get(job.name, ())
+        ]
+
+    def _superseded(self) -> list[Entry]:
+        """Return, as green, this workflow's runs of older commits for other events."""
+        own, head = self._run.name, self._state.target.head
+        return [
+            Entry(entry.name, head, State.GREEN, run=replace(entry.run, jobs=()))
+            for entry in self._entries.values()
+            if entry.run and entry.state is not State.GREEN and entry.head != head
+            if entry.name != own and entry.name.charm_path == own.charm_path
+        ]
+
+    def _has_passed(self, job: str) -> bool:
+        """Return whether a job of this workflow passed. A green PR may no longer have the job."""
+        passes = self._passes
+        is_gone = job not in passes.others and (bool(self._state.source) or not passes.jobs)
+        return job in passes.jobs or (self._run.has_passed and is_gone)
+
+    def _is_mended(self, check: Entry) -> bool:
+        """Return whether this run shows that CI no longer fails in a check."""
+        run, name = self._run, check.name
+        if not check.failed_in:
+            jobs = [job.name for job in self._failed_before if job.names(name)]
+            if not jobs:
+                return run.has_passed and self._unread_failures() == [run.name.key]
+        elif check.failed_in.path != run.path:  # as for the base, which may call the same jobs
+            return not self._state.source and all(
+                any(is_the_same_job(job, other) for other in self._passes.jobs)
+                for job in check.failed_in.jobs
+            )
+        elif self._state.source and run.event not in (check.failed_in.event, "pull_request"):
+            return False  # it has not tested the merge
+        else:
+            jobs = check.failed_in.jobs
+        return all(
+            self._has_passed(job) or name.check in self._passes.envs.get(job, ()) for job in jobs
+        )
+
+    def _unread_failures(self) -> list[str]:
+        """Return the keys of the red runs whose jobs are not known. Any check may be theirs."""
+        red = (entry for entry in self._entries.values() if entry.state is not State.GREEN)
+        return [entry.name.key for entry in red if entry.run and not entry.run.jobs]

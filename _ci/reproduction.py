@@ -20,9 +20,9 @@ def difference(in_ci: Log, here: Log | None) -> str:
     if here.is_setup_failure and not in_ci.is_setup_failure:
         return f"In parrot's run it could not be set up: {_first_error(here)}"
     theirs, ours = _findings(in_ci), _findings(here)
-    if not theirs or not ours:  # a tool can report in another form under Actions
-        if _place(in_ci) == _place(here):
-            return ""
+    if not theirs and _place(in_ci) == _place(here):  # Actions can rewrite what a tool reports
+        return ""
+    if not theirs or not ours:
         return f"In parrot's run it fails at another point: {_first_error(here)}"
     if _is_cut_short(in_ci) or _is_cut_short(here):
         return "" if theirs & ours else f"Parrot's run reports {_listed(ours)} instead."

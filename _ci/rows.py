@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from parrot._base.text import one_line
 from parrot._ci.causes import Kind
-from parrot._ci.jobs import FAILED, FailedJob, Jobs, list_jobs
+from parrot._ci.jobs import FAILED, FailedJob, Jobs
+from parrot._delivery.ci_run import is_the_same_job
 from parrot._delivery.flakes import Flake, Flakes
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.hosts import GitHub
@@ -63,10 +64,10 @@ def _on_the_base(target: Target, names: Collection[str]) -> dict[str, _OnTheBase
         return {}
     with suppress(DeliveryError):
         for run_id in _latest_runs_of_the_base(forge, target):
-            ended = [j for j in list_jobs(forge, run_id) if j["conclusion"] in (*FAILED, "success")]
+            ended = [j for j in forge.jobs(run_id) if j["conclusion"] in (*FAILED, "success")]
             for name in set(names) - found.keys():
                 same = [job for job in ended if job["name"] == name]
-                same = same or [job for job in ended if _is_the_same_job(job["name"], name)]
+                same = same or [job for job in ended if is_the_same_job(job["name"], name)]
                 if len(same) == 1:
                     url = f"{target.host.run_url(run_id)}/job/{int(same[0]['id'])}"
                     found[name] = _OnTheBase(same[0]["conclusion"] in FAILED, url)
@@ -87,11 +88,3 @@ def _latest_runs_of_the_base(forge: GitHub, target: Target) -> list[int]:
             newest.setdefault(run.get("path") or run["name"], int(run["id"]))
     own = target.run.path
     return [newest[path] for path in sorted(newest, key=lambda path: path != own)][:_MOST_RUNS_READ]
-
-
-def _is_the_same_job(name: str, other: str) -> bool:
-    """Return whether two workflows call one job. Each caller puts its own name before the job's."""
-    if name.endswith(f" / {other}") or other.endswith(f" / {name}"):
-        return True
-    called = name.partition(" / ")[2]
-    return bool(called) and called == other.partition(" / ")[2]

@@ -20,8 +20,8 @@ from parrot._base.console import say
 from parrot._base.errors import Outdated, SetupError
 from parrot._base.options import Collection, Deliver, Signing
 from parrot._cli.failed_commit import require_the_failed_commit
-from parrot._cli.tidying import tidy_up
-from parrot._delivery.target import ref_to_check_out
+from parrot._cli.tidying import tidy_after_a_run, tidy_up
+from parrot._delivery.target import read_target, ref_to_check_out
 from parrot._pipeline import green_path
 from parrot._pipeline.exit_codes import exit_code_of
 from parrot._pipeline.first_run import destroy_model, first_run
@@ -133,6 +133,8 @@ def _first() -> int:
     _request(check or Charms())  # so that a wrong input is reported while the check is green too
     if check and mode in ("fix", "tidy", "explain"):
         raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
+    if mode == "explain" and not _follow_the_run():
+        return 0
     if mode in ("heal", "fix"):
         require_the_failed_commit(_paths("charm-path") or [Path()], form, os.environ)
     scratch = Path(tempfile.mkdtemp(prefix="parrot-", dir=os.environ.get("RUNNER_TEMP")))
@@ -159,6 +161,18 @@ def _first() -> int:
         except Exception as error:  # not even a bug may turn a green check red
             say(f"warning: could not tidy up after earlier runs: {error}")
     return 0
+
+
+def _follow_the_run() -> bool:
+    """Tidy up after a run of CI that passed, and return True for one that must be explained."""
+    target = read_target(os.environ)
+    if not target.run:
+        raise SetupError("the mode explain needs a workflow_run event")
+    if target.is_fix_branch:
+        return False
+    if target.run.has_passed:
+        tidy_after_a_run(target)
+    return target.run.has_failed
 
 
 def _passes(check: OneCheck, scratch: Path, folder: Path) -> bool:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from parrot._base.errors import SetupError
+from parrot._base.errors import Outdated, SetupError
 from parrot._base.options import Signing
 from parrot._base.redact import Redactor
 from parrot._ci.answer import answer_the_run
@@ -18,14 +18,16 @@ from parrot._workspace.checkout import find_checkout
 def explain_for_the_event(set_ref: Callable[[str], None]) -> None:
     """Comment on the run's failed jobs. `set_ref` gets what to check out, or "" to heal nothing."""
     checkout, target = find_checkout(Path.cwd()), read_target(os.environ)
-    if not checkout or not target.run or not target.run.has_failed:
-        raise SetupError("the mode explain needs a checkout, and a workflow_run event that failed")
-    if target.is_fix_branch:
-        return
+    if not checkout:
+        raise SetupError("the mode explain needs a checkout of the repository")
     # This stands if the comment cannot be written, which must not hold back a fix.
     set_ref("" if target.fork else ref_to_check_out(os.environ))
-    with scratch_branch_state(checkout, target, Signing()) as state:
-        record = answer_the_run(state, Redactor.from_environment(os.environ))
+    try:
+        with scratch_branch_state(checkout, target, Signing()) as state:
+            record = answer_the_run(state, Redactor.from_environment(os.environ))
+    except Outdated:
+        set_ref("")
+        raise
     if not record.is_worth_healing:
         set_ref("")
     blocks = job_rows.blocks(record.jobs, target.base_branch, are_open=True)

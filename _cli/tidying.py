@@ -11,9 +11,9 @@ from parrot._base.errors import SetupError
 from parrot._base.options import Collection, Signing, env_name, under_actions, variant
 from parrot._base.redact import Redactor
 from parrot._ci.recording import record_pass
-from parrot._delivery.branch_state import BranchState, scratch_branch_state
+from parrot._delivery.branch_state import scratch_branch_state
 from parrot._delivery.delivery import tidy
-from parrot._delivery.target import read_target
+from parrot._delivery.target import Target, read_target
 from parrot._juju.suite import Suite
 from parrot._pipeline.request import OneCheck
 from parrot._report.names import CheckName
@@ -34,13 +34,13 @@ def tidy_up(passed: OneCheck | None) -> None:
         check = variant(collection, suite, env_name(passed.env, collection))
         names = [CheckName(charm_dir, charm.name, collection.value, check)]
     with scratch_branch_state(checkout, read_target(os.environ), Signing()) as branch_state:
-        redact, run = Redactor.from_environment(os.environ), branch_state.target.run
-        # Where parrot follows several workflows, one that passes does not speak for the others.
-        if run and run.has_passed and not passed and _follows_workflows(branch_state):
-            record_pass(branch_state, redact)
-        else:
-            tidy(branch_state, names, redact)
+        tidy(branch_state, names, Redactor.from_environment(os.environ))
 
 
-def _follows_workflows(branch_state: BranchState) -> bool:
-    return any(entry.run for entry in branch_state.entries().values())
+def tidy_after_a_run(target: Target) -> None:
+    """Tidy up after the run behind a `workflow_run` event, for just the jobs that it passed."""
+    checkout = find_checkout(Path.cwd())
+    if not checkout:
+        raise SetupError("the mode explain needs a checkout of the repository")
+    with scratch_branch_state(checkout, target, Signing()) as branch_state:
+        record_pass(branch_state, Redactor.from_environment(os.environ))

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+from parrot._base.redact import Redactor
+from parrot._base.text import one_line
 from parrot._delivery.forge import Json
 from parrot._report.job_rows import JobRow
 from parrot._report.names import CheckName
@@ -46,7 +48,7 @@ class CIRun:
     @property
     def name(self) -> CheckName:
         """The name of its entry in the ledger, which the workflow's next such run replaces."""
-        return CheckName(".", self.workflow, "workflow", f"{self.path} on {self.event}")
+        return CheckName(self.path, self.workflow, "workflow", self.event)
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,31 @@ class RunRecord:
     """The jobs that failed. There are none if the run passed, or if they could not be read."""
     was_rerun: bool = False
 
-    def may_have_failed_in(self, check: CheckName) -> bool:
-        return not self.jobs or any(job.may_hide_a_check or job.names(check) for job in self.jobs)
-
     @property
     def is_worth_healing(self) -> bool:
         """True if a quick check may be among what failed."""
         has_a_check = not self.jobs or any(job.envs or job.may_hide_a_check for job in self.jobs)
         return has_a_check and not self.was_rerun
+
+
+@dataclass(frozen=True)
+class FailedIn:
+    """The jobs of CI that failed in one check, and whose passing will show that it is mended."""
+
+    path: str
+    """Their workflow's file."""
+    event: str
+    jobs: Sequence[str]
+
+
+def job_name(job: Json, redact: Redactor) -> str:
+    """Return the name of a job, or of a step, as parrot shows and stores it."""
+    return one_line(redact(str(job["name"])), 200)
+
+
+def is_the_same_job(name: str, other: str) -> bool:
+    """Return whether two workflows call one job. Each caller puts its own name before the job's."""
+    if name.endswith(f" / {other}") or other.endswith(f" / {name}"):
+        return True
+    called = name.partition(" / ")[2]
+    return bool(called) and called == other.partition(" / ")[2]

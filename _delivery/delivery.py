@@ -4,7 +4,7 @@ A green job of the action runs `tidy` with nothing installed, so this module and
 imports use only the standard library.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from parrot._base.console import say
 from parrot._base.options import Collection, Deliver
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState, HeadMoved
+from parrot._delivery.ci_run import FailedIn
 from parrot._delivery.feedback import veto
 from parrot._delivery.fix_pull import (
     DoesNotFit,
@@ -32,6 +33,7 @@ from parrot._report.names import CheckName
 from parrot._report.result import Fault, Outcome, Result, main_url
 from parrot._workspace.change import Fix, to_patch
 
+_MOST_JOBS = 100
 UNKNOWN_CHECK = CheckName(".", "unknown charm", "lint", "unknown check")
 """The comment's name for refused results that do not say which check they are for."""
 
@@ -274,10 +276,15 @@ class Delivery:
         state = self._state
         shows_a_patch = not result.left_alone and not result.is_delivered
         patch = to_patch(state.remote.repo, result.whole_fix) if shows_a_patch else b""
+        run, failed_in = state.target.run, earlier.failed_in if earlier else None
+        if run and result.ci_jobs:
+            jobs = [name[:200] for name in result.ci_jobs[:_MOST_JOBS]]
+            failed_in = FailedIn(run.path, run.event, jobs)
         return replace(
             entry_for(result, earlier, patch, self._redact),
             head=state.target.head,
             place=state.place or (earlier.place if earlier else ""),
+            failed_in=None if result.is_green else failed_in,
             has_commit=result.name.key in self._keys_with_a_commit,
         )
 
@@ -289,6 +296,7 @@ class Delivery:
             Entry(entry.name, head, State.GREEN, place=entry.place, in_the_comment=section)
             for entry in known.values()
             if entry.state is not State.GREEN
+            and not entry.run
             and entry.head != head
             and entry.name.charm_path != "."
             and not remote.repo.entries(remote.fetch(head), entry.name.charm_path)
@@ -329,9 +337,24 @@ def tidy(branch_state: BranchState, names: Sequence[CheckName] | None, redact: R
         say("left everything as it is: this run was not for the newest commit")
     else:
         if names is None:
-            names = [entry.name for entry in branch_state.entries().values() if not entry.run]
+            entries = branch_state.entries().values()
+            names = [entry.name for entry in entries if not entry.run]
+            _clear_runs(branch_state, entries)
         results = [_passed(name, target.head) for name in names]
         Delivery(branch_state, results, Deliver.PR, redact).send()
+
+
+def _clear_runs(branch_state: BranchState, entries: Iterable[Entry]) -> None:
+    """Take the failed jobs out of the comment."""
+    head = branch_state.target.head
+    green = [
+        Entry(entry.name, head, State.GREEN, place=entry.place, run=replace(entry.run, jobs=()))
+        for entry in entries
+        if entry.run and entry.state is not State.GREEN
+    ]
+    if green:
+        branch_state.record([(entry, ()) for entry in green])
+        branch_state.show(create=False)
 
 
 def _passed(name: CheckName, head: str) -> Result:

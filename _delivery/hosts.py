@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import IO, Self
 from urllib.parse import quote, urlsplit
 
@@ -35,6 +36,7 @@ _ACTIONS_BOT = "github-actions[bot]"
 _GH_IS_NOT_LOGGED_IN = 4
 _CORRUPTS_GH_OUTPUT = ("CLICOLOR_FORCE", "GH_FORCE_TTY", "GH_DEBUG")
 _MOST_EDIT_CONFLICTS = 20
+_MOST_JOBS, _MOST_ANNOTATIONS = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,33 @@ class GitHub(Forge):
 
     def send(self, method: str, path: str, body: Json | None) -> Response:
         return _response_of(self._gh(method, path, body))
+
+    def jobs(self, run_id: int, attempt: int | None = None) -> list[Json]:
+        """Return the jobs of one attempt of a run, by default of the latest."""
+        latest = self.pages(f"actions/runs/{run_id}/jobs", "jobs", filter="latest")
+        jobs = list(islice(latest, _MOST_JOBS))
+        if attempt and any(job.get("run_attempt", attempt) > attempt for job in jobs):
+            earlier = self.pages(f"actions/runs/{run_id}/attempts/{attempt}/jobs", "jobs")
+            return list(islice(earlier, _MOST_JOBS))
+        return jobs
+
+    def annotations(self, job_id: int) -> list[str]:
+        """Return the errors that GitHub shows for a job. Without `checks: read` there are none."""
+        with suppress(DeliveryError):
+            listed = self.pages(f"check-runs/{job_id}/annotations")
+            errors = (each for each in listed if each.get("annotation_level") == "failure")
+            return [each["message"] for each in islice(errors, _MOST_ANNOTATIONS)]
+        return []
+
+    def ran_out_of_time(self, run_id: int, attempt: int) -> bool:
+        """Return whether a cancelled run is so because a job of it reached its time limit."""
+        with suppress(DeliveryError):
+            cancelled = [j for j in self.jobs(run_id, attempt) if j["conclusion"] == "cancelled"]
+            # A job that is stopped for another's sake ends after that one.
+            cancelled.sort(key=lambda job: job.get("completed_at") or "")
+            remarks = (text for job in cancelled[:3] for text in self.annotations(job["id"]))
+            return any("exceeded the maximum execution time" in text for text in remarks)
+        return False
 
     @contextmanager
     def job_log(self, job_id: int) -> Iterator[IO[bytes]]:

@@ -16,7 +16,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from parrot._base.redact import Redactor
-from parrot._delivery.ci_run import RunRecord
+from parrot._delivery.ci_run import FailedIn, RunRecord
 from parrot._delivery.remote import PushRejected, Remote
 from parrot._delivery.target import Target
 from parrot._report import markdown
@@ -84,15 +84,14 @@ class Entry:
     rules: Sequence[str] = ()
     """The rules that made the fix which the fix PR describes."""
     by_llm: bool = False
+    failed_in: FailedIn | None = None
     run: RunRecord | None = None
     """The workflow's run, in an entry that is not for a check."""
 
     def as_json(self) -> str:
         data = asdict(self)
         data["recollection"] = data.pop("prior_attempt")
-        if not self.run:
-            del data["run"]
-        return json.dumps(data)
+        return json.dumps({name: value for name, value in data.items() if value is not None})
 
     @classmethod
     def from_json(cls, text: str) -> Self | None:
@@ -107,6 +106,8 @@ class Entry:
                 "in_the_pull": _build(Section, data["in_the_pull"]),
                 "prior_attempt": _build(PriorAttempt, data["recollection"]),
             }
+            if data.get("failed_in"):
+                parts["failed_in"] = _build(FailedIn, data["failed_in"])
             if data.get("run"):
                 jobs = [_build(JobRow, job) for job in data["run"]["jobs"]]
                 parts["run"] = _build(RunRecord, data["run"] | {"jobs": jobs})

@@ -43,7 +43,7 @@ def comment_text(
     }
     red = [entry for entry in checks if entry.head == head and entry.state is not State.GREEN]
     fixed = [entry for entry in red if entry.state is State.FIXED and entry.name.key in healed]
-    if all(entry.state is State.GREEN for entry in entries):
+    if all(entry.state is State.GREEN for entry in (*checks, *runs)):
         heading = "Resolved"
     elif any(job.is_a_cause and not any(job.names(e.name) for e in red) for job in jobs):
         heading = job_rows.heading(jobs)
@@ -106,7 +106,10 @@ def _remark_on(entry: Entry, head: str) -> str:
     if entry.head != head:
         return f"{workflow} failed at {entry.head[:7]}; there is no newer result yet."
     if entry.run.was_rerun:
-        return f"Only an outage failed {workflow}, so parrot has rerun its failed jobs, once."
+        return (
+            f"Only an outage failed {workflow}, so parrot has rerun its failed jobs, once. "
+            "The PR's checks show how that went."
+        )
     if entry.run.attempt > 1 and any(job.is_transient for job in entry.run.jobs):
         return f"This was attempt {entry.run.attempt} of {workflow}, so parrot does not rerun it."
     return ""

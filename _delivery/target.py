@@ -12,7 +12,7 @@ from parrot._base.charm import slug
 from parrot._base.errors import Outdated, SetupError
 from parrot._delivery.ci_run import CIRun
 from parrot._delivery.forge import DeliveryError, Json, head_repository
-from parrot._delivery.hosts import Host
+from parrot._delivery.hosts import GitHub, Host
 from parrot._delivery.remote import Remote, origin_url
 from parrot._report.names import digest
 from parrot._workspace.checkout import Checkout, Start
@@ -67,7 +67,7 @@ class Target:
 
     def base_at(self, tip: str) -> "Target":
         """Return the target for the branch that this PR is to be merged into."""
-        return Target(self.host, tip, self.base_branch)
+        return Target(self.host, tip, self.base_branch, run=self.run)
 
 
 def fix_branch_of(branch: str) -> str:
@@ -116,13 +116,13 @@ def target_of_url(url: str, environ: Mapping[str, str]) -> Target:
     run = host.connect().find(f"actions/runs/{found[2]}")
     if not run:
         raise SetupError(f"{host.repository} has no run {found[2]} that this token can see")
-    if not CIRun.of(run).has_failed:
+    if not _read_run(host, run).has_failed:
         state = run.get("conclusion") or "it has not ended"
         raise SetupError(f"that run has not failed ({state}), so there is nothing to start from")
     try:
         return _target_of_run(host, run)
     except PullEnded:
-        return Target(host, run["head_sha"], run=CIRun.of(run))
+        return Target(host, run["head_sha"], run=_read_run(host, run))
 
 
 def target_of_pull(host: Host, pull: Json) -> Target:
@@ -205,11 +205,20 @@ def _target_of_run(host: Host, run: Json) -> Target:
     sha, name = run["head_sha"], run["head_branch"]
     pull = _pull_of_run(host, run)
     if pull:
-        return replace(target_of_pull(host, pull), head=sha, run=CIRun.of(run))
+        return replace(target_of_pull(host, pull), head=sha, run=_read_run(host, run))
     # The event gives a tag's name as it does a branch's, and a repository can have both.
     is_a_tag = not name or host.connect().tagged_commit(name) == sha
     target = _target_of_ref(host, f"refs/{'tags' if is_a_tag else 'heads'}/{name}", sha)
-    return replace(target, run=CIRun.of(run))
+    return replace(target, run=_read_run(host, run))
+
+
+def _read_run(host: Host, data: Json) -> CIRun:
+    """Return a run. GitHub calls one cancelled if a job ran out of time, which is a failure."""
+    run, forge = CIRun.of(data), host.connect()
+    is_cancelled = run.conclusion == "cancelled"
+    if is_cancelled and isinstance(forge, GitHub) and forge.ran_out_of_time(run.id, run.attempt):
+        return replace(run, conclusion="timed_out")
+    return run
 
 
 def _pull_of_run(host: Host, run: Json) -> Json | None:

@@ -101,9 +101,14 @@ class Batch:
     def outcome(self) -> Outcome:
         """The outcome of all the checks, and of any failed job that none of them stands for."""
         outcomes = [result.outcome for result in self.results]
-        if self.failed_run and self.failed_run.has_other_failures:
-            outcomes.append(Outcome.UNHEALED)
-        return overall(outcomes)
+        return overall([*outcomes, Outcome.UNHEALED] if self.has_other_failures else outcomes)
+
+    @property
+    def has_other_failures(self) -> bool:
+        """True if CI would still be red with every one of these checks healed."""
+        covered = {name for each in self.checks for name in each.ci_jobs}
+        failed = self.failed_run.jobs.failed if self.failed_run else ()
+        return any(job.is_a_cause and job.name not in covered for job in failed)
 
     @property
     def on_the_base(self) -> list[CheckState]:

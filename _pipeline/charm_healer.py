@@ -174,7 +174,7 @@ class CharmHealer:
             own_notes = Notes(OutputFolder(notes.output.path / BASE_FOLDER, {}), notes.redact)
             base = CheckState.of(pull.first, pull.label, pull.target.base_at(tip), own_notes)
             base.failure, base.first_seconds = blame.on_the_base, pull.first_seconds
-            base.is_of_the_base = True
+            base.is_of_the_base, base.ci_jobs = True, pull.ci_jobs
             if pull.on_the_base:  # from an earlier pass, whose LLM is not paid again
                 base.result = pull.on_the_base.result
                 base.llm_has_given_up = pull.on_the_base.llm_has_given_up

@@ -42,6 +42,8 @@ class CheckState:
     first_seconds: float = 0
     python: str = ""
     """The version of Python on which that run's tests ran, if it had any."""
+    ci_jobs: tuple[str, ...] = ()
+    """The names of the failed jobs of CI that this check stands for."""
     is_set_up_wrongly: bool = False
 
     edits: Fix = ()
@@ -143,6 +145,7 @@ class CheckState:
         seconds = time.monotonic() - self.first.began
         self.result = replace(
             self.result.with_notes(*self.notes.lines),
+            ci_jobs=self.ci_jobs,
             crash=self.notes.crash,
             tox_runs=self.first.check.runs,
             seconds=round(self.first_seconds if self.first.is_green else seconds, 2),

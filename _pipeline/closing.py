@@ -98,7 +98,7 @@ def _last_line(batch: Batch, outcome: Outcome, *, has_crashed: bool) -> str:
     state = "the check is still red" if batch.is_one_check else "not every check is green"
     if batch.is_one_check and batch.checks[0].is_set_up_wrongly:
         state = "the check could not be set up"
-    if batch.failed_run and batch.failed_run.has_other_failures:
+    if batch.has_other_failures:
         state = "not every failed job is one that parrot can heal"
         if not batch.checks:
             state = "no job failed in a check that parrot can heal; each is explained above"

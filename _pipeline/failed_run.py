@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from parrot._base import options
 from parrot._base.charm import Charm
 from parrot._checks.log import Log
 from parrot._ci.causes import Kind
@@ -38,12 +37,9 @@ class Suspicion:
     """The jobs whose logs could not be read."""
 
     @property
-    def usual_check(self) -> options.Collection:
-        """The first of lint, static and unit that has failed, or else lint."""
-        return next(
-            (each for each in options.Collection if each.value in self.envs),
-            options.Collection.LINT,
-        )
+    def jobs(self) -> list[FailedJob]:
+        failures = [*(each for seen in self.envs.values() for each in seen), *self.outside_tox]
+        return [*(each.job for each in failures), *self.unread]
 
     def loose_ends(self, quick_envs: Collection[str]) -> list[InCI]:
         """Return the findings that belong to none of these envs by name."""
@@ -61,13 +57,6 @@ class FailedRun:
     jobs: Jobs
     rows: Sequence[JobRow]
     base_branch: str
-    covered: set[str] = field(default_factory=set)
-    """The addresses of the jobs that parrot's own checks stand for."""
-
-    @property
-    def has_other_failures(self) -> bool:
-        """True if CI would still be red with every one of parrot's checks healed."""
-        return any(job.is_a_cause and job.url not in self.covered for job in self.jobs.failed)
 
     def suspicions(
         self, charms: Sequence[Charm], likely: Callable[[], Sequence[Charm]], root: Path

@@ -106,7 +106,8 @@ def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack) -> FirstR
         opened.callback(destroy_model, check)
     if not asked.failed_log:
         return first.after_running(echo=True)
-    again = check.provide_for(output, time_ns(), first.start, echo=True)
+    start = None if first.start_is_late else first.start
+    again = check.provide_for(output, time_ns(), start, echo=True)
     return first._replace(finished=again, is_green=bool(again and check.is_green(again)))
 
 

@@ -54,7 +54,6 @@ def require_the_runs_commit(batch: Batch) -> None:
 
 def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None:
     """Leave as red only the checks that fail as they did in CI, so that no other is healed."""
-    assert batch.failed_run
     for checks in by_charm(batch.checks):
         suspicion = suspicions[checks[0].first.check.charm]
         loose_ends = suspicion.loose_ends([each.result.env for each in checks])
@@ -62,19 +61,20 @@ def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None
             if state.result.env in suspicion.envs:
                 _compare(state, suspicion.envs[state.result.env], batch)
             elif state.failure and suspicion.unread:  # so there is nothing to compare it with
-                batch.failed_run.covered.update(job.url for job in suspicion.unread)
+                state.ci_jobs = tuple(job.name for job in suspicion.unread)
             elif state.failure:
                 _keep_if_reported(state, loose_ends, batch)
+            elif not state.result.is_green:  # it could not be run
+                state.ci_jobs = tuple(job.name for job in suspicion.jobs)
 
 
 def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
     """Compare a check with the jobs that failed in it, as several of a matrix can."""
-    assert batch.failed_run
     here = state.failure.log if state.failure else None
     if state.result.is_green and all(each.is_transient for each in failures):
         return
     alike = [each for each in failures if here and not difference(each.log, here)]
-    batch.failed_run.covered.update(each.job.url for each in alike or failures)
+    state.ci_jobs = tuple(each.job.name for each in alike or failures)
     in_ci = next((each for each in failures if not each.is_transient), failures[0])
     could_not_run = "" if here else state.result.obstacle_reason
     if alike or (could_not_run and in_ci.job.cause.kind is Kind.SET_UP):
@@ -92,9 +92,9 @@ def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
 
 def _keep_if_reported(state: CheckState, loose_ends: Sequence[InCI], batch: Batch) -> None:
     """Drop a red check that parrot only guessed at, unless a job has one of its findings."""
-    assert state.failure and batch.failed_run
+    assert state.failure
     alike = [each for each in loose_ends if shares_a_finding(each.log, state.failure.log)]
-    batch.failed_run.covered.update(each.job.url for each in alike)
+    state.ci_jobs = tuple(each.job.name for each in alike)
     if not alike:
         batch.checks.remove(state)
         batch.not_run.append(

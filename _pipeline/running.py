@@ -4,7 +4,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from parrot._base import process
 from parrot._base.charm import Charm, slug
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.options import Collection
+from parrot._base.options import Collection, env_name
 from parrot._checks.check import Check
 from parrot._checks.providing import with_its_plugins
 from parrot._checks.scheduling import lanes
@@ -126,9 +126,8 @@ class _QuickEnvs:
                 tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
                 tox = with_its_plugins(tox)
                 envs = checks_of(tox, not_run.append, suspicion.envs_to_run if suspicion else list)
-        except (ParrotError, OSError) as error:  # which is reported under one of its usual checks
-            collection = suspicion.usual_check if suspicion else Collection.LINT
-            state = self._checked(Check(charm, collection, tox), start)
+        except (ParrotError, OSError) as error:
+            state = self._checked(_stand_in(charm, tox, suspicion), start)
             state.give_up(error)
             return [state]
         for note in not_run:
@@ -161,6 +160,15 @@ class _QuickEnvs:
                 state.read(state.first.after_running(echo=False))
             except (ParrotError, OSError) as error:
                 state.give_up(error)
+
+
+def _stand_in(charm: Charm, tox: Tox, suspicion: Suspicion | None) -> Check:
+    """Return the check under which to report that none of a charm's could be started."""
+    env = next(iter(suspicion.envs), "lint") if suspicion else "lint"
+    collection = Collection(env) if env in ("static", "unit") else Collection.LINT
+    with suppress(SetupError):
+        return Check(charm, collection, tox, env_name(env, collection))
+    return Check(charm, collection, tox)
 
 
 def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[CheckState]:

@@ -127,6 +127,8 @@ class _FailureFields:
     diagnostics: Sequence[Diagnostic] = ()
     more_diagnostics: int = 0
     """The number of further diagnostics that the log had."""
+    ci_jobs: Sequence[str] = ()
+    """The names of the jobs of CI that failed in this check."""
     failed_tests: Sequence[str] = ()
     """The ids of the first tests that failed, from the repository's root."""
     log: str = ""

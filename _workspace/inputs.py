@@ -98,6 +98,9 @@ def _record_what_was_written(before: Start, charm_path: Path, environ: Mapping[s
             written[path] = file
         elif _digest(file) != _digest(earlier[path]):
             _keep_the_users_version(path, earlier[path], checkout, environ)
+    tracked = [path for path in written if path in after.edited]
+    if tracked:
+        say(f"{', '.join(tracked[:10])} changed while `setup` ran, which no fix will include")
     if written:
         record_inputs(checkout, written, environ)
 

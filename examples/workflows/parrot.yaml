@@ -15,19 +15,22 @@ permissions: {}
 
 # If a workflow fails twice for one commit, the later run waits, and reuses the first one's fix.
 concurrency: >-
-  parrot-${{ github.event.workflow_run.head_sha || github.run_id }}-${{ github.event.workflow_run.workflow_id }}
+  parrot-${{ github.event.workflow_run.head_sha || github.run_id }}-${{
+  github.event.workflow_run.workflow_id }}-${{ github.event.workflow_run.conclusion }}
 
 jobs:
+  # After a run that passed, this installs nothing. It closes a needless fix PR, and notes flakes.
   explain:
     if: >-
-      contains(fromJSON('["failure", "timed_out", "startup_failure"]'), github.event.workflow_run.conclusion)
+      github.event_name == 'workflow_run'
+      && github.event.workflow_run.conclusion != 'skipped'
       && !startsWith(github.event.workflow_run.head_branch, 'parrot-fix-')
     runs-on: ubuntu-24.04
     permissions:
       actions: write # to read the logs, and to rerun jobs that were only unlucky
-      checks: read # to learn that a runner was lost
-      contents: write # to remember the run
-      pull-requests: write # to comment
+      checks: read # to learn that a runner was lost, or that a job ran out of time
+      contents: write # to remember the run, and to delete a fix branch
+      pull-requests: write # to comment, and to close a fix PR
     outputs:
       ref: ${{ steps.explain.outputs.ref }}
     steps:
@@ -49,6 +52,7 @@ jobs:
     runs-on: ubuntu-24.04
     permissions:
       actions: read # to read the logs
+      checks: read
       contents: read
       pull-requests: read # to find the PR, and to hear /parrot comments
       # copilot-requests: write # for Copilot as the LLM; also remove PARROT_LLM below
@@ -73,14 +77,12 @@ jobs:
         env:
           PARROT_LLM: none # rules only; or provider/model, with that provider's key
 
-  # This closes the fix PR once CI passes without it, or its own PR is closed. It also notes flakes.
+  # GitHub would re-aim the fix PR of a merged branch at the base, so this closes it.
   close:
     if: >-
-      (github.event.workflow_run.conclusion == 'success'
-      && !startsWith(github.event.workflow_run.head_branch, 'parrot-fix-'))
-      || (github.event.action == 'closed'
+      github.event.action == 'closed'
       && github.event.pull_request.head.repo.full_name == github.repository
-      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-'))
+      && !startsWith(github.event.pull_request.head.ref, 'parrot-fix-')
     runs-on: ubuntu-24.04
     permissions:
       contents: write # to delete the fix branch

@@ -1,13 +1,18 @@
-"""The action's modes explain and tidy, which follow each run of CI and run no charm's code."""
+"""The action's mode explain, which follows each run of CI and runs no charm's code."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from parrot._base.options import Deliver
+from parrot._base.redact import Redactor
+from parrot._delivery.delivery import Delivery
+from parrot._workspace.change import Change, File
 from support.actions import Job, failed, tox_output
 from support.deliveries import FILES, LINT, UNIT, Jobs
 from support.github import MAINTAINER, Reply
-from support.runner import InProcessActionRun
+from support.runner import ActionRun, InProcessActionRun
 
 MERGE = "refs/pull/1/merge"
 RATE_LIMIT = "ERROR toomanyrequests: You have reached your pull rate limit"
@@ -49,10 +54,8 @@ def explain(world):
 
     def explain(*jobs, **fields):
         world.after_ci(*jobs, **fields)
-        has_passed = all(job.conclusion == "success" for job in jobs)
-        inputs = {"mode": "tidy"} if has_passed else {"mode": "explain", "keep-green": "true"}
-        run = InProcessActionRun(world, inputs)
-        assert run.code == 0 and "could not tidy" not in run.log
+        run = InProcessActionRun(world, {"mode": "explain", "keep-green": "true"})
+        assert run.code == 0
         return run
 
     return explain
@@ -190,9 +193,9 @@ def test_a_test_that_a_push_has_mended_is_no_flake(world, explain):
 
 
 def test_a_fix_pr_closes_once_its_check_is_mended_by_hand_and_not_before(world, explain):
-    explain(red_lint(), red_docs())
     explain(red_docs(), name="Docs")
-    Jobs(world).send(LINT)
+    explain(red_lint(), red_docs())
+    Jobs(world).send(replace(LINT, ci_jobs=["lint"]))
     assert "parrot fixed 1 check" in comment(world)
 
     world.synchronize({"README.md": "Hello\n"})
@@ -200,15 +203,23 @@ def test_a_fix_pr_closes_once_its_check_is_mended_by_hand_and_not_before(world, 
     explain(Job("title"), name="Title")
     assert world.fix_pull()["state"] == "open" and "`CI` failed at" in comment(world)
 
+    explain(Job("lint", "skipped"), conclusion="success")
+    assert world.fix_pull()["state"] == "open" and "Resolved" not in comment(world)
+
     explain(Job("lint"), red_docs())
     assert world.fix_pull()["state"] == "closed" and len(rows(world)) == 1
 
 
-def test_a_fix_for_a_check_that_no_log_named_goes_when_its_workflow_passes(world, explain):
-    explain(Job("checks", "failure", step="Check"))
+@pytest.mark.parametrize("mode", ["explain", "tidy"])
+def test_a_fix_from_a_run_that_was_not_read_goes_when_its_workflow_passes(world, explain, mode):
+    world.github.actions.permission = "none"
+    explain(red_unit())
     Jobs(world).send(UNIT)
     world.synchronize({"b.py": "b = 1\n"})
-    explain(Job("checks"))
+    explain(Job("docs"), name="Docs")
+    assert world.fix_pull()["state"] == "open"
+    green = ActionRun(world.after_ci(Job("unit")), {"mode": mode})  # with nothing installed
+    assert (green.code, green.ran) == (0, ["Run tox"])
     assert world.fix_pull()["state"] == "closed" and "### Resolved" in comment(world)
 
 
@@ -228,3 +239,44 @@ def test_a_run_with_very_many_failed_jobs_fits_the_comment(world, explain, mocke
     explain(*(unlucky(f"build {number} {'x' * 150}") for number in range(250)))
     assert "250 jobs failed" in comment(world) and "and 236 more" in comment(world)
     assert world.github.actions.reruns == []  # since not every cause is known
+
+
+def test_the_bases_fix_goes_only_when_the_same_job_passes_there(world, explain):
+    explain(red_lint("tests / lint"))
+    with Jobs(world).branch_state() as state:
+        tip = state.remote.fetch(world.github.tip("main"))
+        fix = (Change("charms/ports/new.py", None, File("100644", b"a = 1\n")),)
+        result = replace(LINT, head=tip, fix=fix, ci_jobs=["tests / lint"])
+        Delivery(state.for_the_base(tip), [result], Deliver.PR, Redactor()).send()
+    on_main = {"event": "push", "head_branch": "main", "head_sha": tip}
+
+    explain(Job("lint docs"), name="Docs", **on_main)
+    explain(Job("tests / unit"), **on_main)
+    assert world.fix_pull()["state"] == "open"
+    explain(Job("release / lint"), name="Release", **on_main)
+    assert world.fix_pull()["state"] == "closed"
+
+
+def test_an_older_run_replaces_no_newer_one_and_a_newer_commit_ends_any_event(world, explain):
+    explain(red_docs(), id=510)
+    explain(Job("docs"), id=505)
+    assert len(rows(world)) == 1
+    explain(red_lint(), event="merge_group")
+    world.synchronize({"a.py": "a = 2\n"})
+    explain(Job("lint"), Job("docs"), id=520)
+    assert "### Resolved" in comment(world)
+
+
+def test_a_cancelled_run_is_answered_only_if_a_job_ran_out_of_time(world, explain):
+    explain(Job("itest", "cancelled", annotations=["Canceled by a person"]), conclusion="cancelled")
+    assert world.github.comments == []
+    limit = "The job has exceeded the maximum execution time of 2h0m0s"
+    explain(Job("itest", "cancelled", step="Test", annotations=[limit]), conclusion="cancelled")
+    assert "the time limit" in rows(world)[0] and world.github.actions.reruns == []
+
+
+def test_a_forks_log_records_no_flake(world, explain):
+    world.pull["head"]["repo"] = {"full_name": "someone/charms"}
+    explain(red_unit())
+    explain(Job("unit"), id=501)
+    assert flaky(world) == [] and "### Resolved" in comment(world)

@@ -27,6 +27,7 @@ NO_INSTALL = Log(reached_commands=False, error_lines=("error: no wheel for this 
         (lint(), lint("F401"), ""),
         (NO_INSTALL, NO_INSTALL, ""),
         (unit("t::a", "t::b", complete=False), unit("t::b", "t::c", complete=False), ""),
+        (unit("t::a"), Log(error_lines=("error: no option --cov",)), "another point: error: no"),
         (lint("F401"), None, "It passes"),
         (lint("F401"), NO_INSTALL, "could not be set up: error: no wheel"),
         (NO_INSTALL, lint("F401"), "fails at another point: src/a.py:1: F401"),

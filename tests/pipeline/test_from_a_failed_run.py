@@ -63,6 +63,11 @@ def test_only_what_failed_is_healed_and_the_run_on_the_default_branch_stays_gree
     assert "### Parrot fixed lint for `ports`" in comment["body"] and "/job/" in comment["body"]
     assert "`other`" not in comment["body"]
 
+    ci.github.actions.permission = "read"
+    ci.synchronize({"src/a.py": "OK\n"})
+    assert InProcessActionRun(ci.after_ci(Job(red().name)), {"mode": "explain"}).code == 0
+    assert ci.fix_pull()["state"] == "closed" and "### Resolved" in comment["body"]
+
 
 def test_a_job_that_is_no_quick_check_is_explained_and_keeps_the_outcome_red(ci):
     alone = fix(ci, DOCS)
@@ -96,6 +101,8 @@ def test_findings_outside_tox_are_matched_with_the_env_that_has_them(ci):
     ci.synchronize({})
     ran = fix(ci, failed("check (ports)", "make lint", UGLY))
     assert checks(ran) == [("ports", "lint", "healed")]
+    (report,) = ran.folder.glob("checks/*lint*/report.json")
+    assert json.loads(report.read_text())["ci_jobs"] == ["check (ports)"]
     assert "tox -e unit fails in parrot's run, and is left alone" in ran.report["notes"][0]
 
 
@@ -156,3 +163,11 @@ def test_a_set_up_that_fails_here_is_named_beside_cis_own_findings(ci):
     page = (ran.folder / "report.md").read_text()
     assert (ran.code, checks(ran)) == (2, [("ports", "unit", "unhealed")])
     assert "not reproduced" in page and "`exit 3` exited 3" in page and "What CI reported" in page
+
+
+def test_nothing_is_published_once_a_rerun_has_passed(ci):
+    ran, first = fix(ci, red()), dict(ci.github.actions.runs[501])
+    InProcessActionRun(ci.after_ci(Job(red().name), id=501), {"mode": "explain"})
+    inputs = {"mode": "publish", "keep-green": "true", "output-dir": str(ran.folder)}
+    run = InProcessActionRun(ci.workflow_run(**first), inputs)
+    assert (run.code, ci.github.writes) == (0, []) and "has replaced this one" in run.log

@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from parrot._base.options import Deliver
+from parrot._base.options import Collection, Deliver
 from parrot._base.redact import Redactor
+from parrot._pipeline.pipeline import heal
+from parrot._pipeline.request import OneCheck, Request
 from parrot._sandbox import kernel
 from parrot._worker.clone import Clone
 from parrot._worker.fleet import Fleet
@@ -92,6 +94,19 @@ def test_a_fetch_does_not_turn_a_check_that_fixes_files_green(laptop, fetches):
     fixing = "grep -q UGLY src/a.py || exit 0; sed -i s/UGLY/OK/ src/a.py; exit 1\n"
     repository(laptop.root, charm("UGLY\n") | {"charmcraft.yaml": LISTED, "envs/lint": fixing})
     assert laptop.lint() == 1 and fetches.exists()
+
+
+def test_nor_does_it_when_tox_ran_before_parrot(laptop, fetches, tmp_path):
+    repository(laptop.root, charm("UGLY\n") | {"charmcraft.yaml": LISTED})
+    write_files(laptop.root, {"src/a.py": "OK\n"})  # as that run left it
+    log = tmp_path / "lint.log"
+    log.write_text(
+        "lint: commands[0]> sh envs/lint\nlint: exit 1 (0.01 seconds) /a> sh envs/lint\n"
+    )
+    request = Request(
+        OneCheck(Collection.LINT, laptop.root, failed_log=log), Deliver.PATCH, laptop.out
+    )
+    assert heal(request, laptop.environ).exit_code == 1 and fetches.exists()
 
 
 @pytest.mark.parametrize(

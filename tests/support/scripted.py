@@ -24,6 +24,7 @@ _TOX = """\
 #!/bin/sh
 case "$1 $2 $3" in
 "config -e ALL") for env in envs/*; do printf '[testenv:%s]\\nenv_dir = %s\\ncommands = sh %s\\n' "${env#envs/}" "$PWD/.tox/${env#envs/}" "$env"; done ;;
+"config -e "*) [ -e "envs/$3" ] ;;
 "-e "*) echo "$2: commands[0]> sh envs/$2"
         sh "envs/$2" || { echo "$2: exit 1 (0.01 seconds) $PWD> sh envs/$2"; exit 1; } ;;
 *) echo "unexpected arguments: $*"; exit 64 ;;
