@@ -19,7 +19,7 @@ from parrot._python.syntax import parse_or_empty
 _DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"
 _UNKNOWN = "it is not a known kind of quick check"
 _USUAL_CHECKS = ("lint", "static", "unit", "scenario", "pep8", "py3")
-_FORMAT_ENVS = ("fmt", "format", "reformat")
+FORMAT_ENVS = ("fmt", "format", "reformat")
 _QUICK_WORD = re.compile(r"lint|static|unit(tests?)?|scenario|pep8|py3|typ(es?|ing|echeck)")
 _OTHER_WORDS = {
     _DEPLOYS: r"integration|itest|e2e|func\w*|smoke|bundle|deploy|spread|interfaces?",
@@ -115,7 +115,7 @@ def _collection_of(env: ToxEnv) -> Kind:
 
 def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
     """Return the format env's commands, without those that lock, deploy or correct spelling."""
-    env = next((envs[name] for name in _FORMAT_ENVS if name in envs), None)
+    env = next((envs[name] for name in FORMAT_ENVS if name in envs), None)
     if not env:
         return []
     return [
@@ -138,7 +138,7 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     words = _words(env.name)
     rewrites_files = any(command.rewrites_files for command in checks)
     # The name counts too, since a setting such as ruff's `fix = true` can make a tool fix files.
-    if env.name in _FORMAT_ENVS or {"fix", "autofix"} & set(words) or rewrites_files:
+    if env.name in FORMAT_ENVS or {"fix", "autofix"} & set(words) or rewrites_files:
         return _FORMATS
     if re.fullmatch(r"py3\d+", env.name):
         return "it is for one of several Pythons" if {"unit", "py3"} & envs.keys() else None

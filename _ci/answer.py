@@ -49,7 +49,8 @@ def answer_the_run(
         return known
     jobs, rows = explanation or explain_the_run(state, redact)
     is_wanted = bool(rows) and _is_wanted(state)
-    record = RunRecord(run.id, run.attempt, rows, is_wanted and rerun_if_unlucky(state, rows))
+    was_rerun = is_wanted and rerun_if_unlucky(state, jobs.failed if jobs else ())
+    record = RunRecord(run.id, run.attempt, rows, was_rerun)
     record_failure(state, record, _passes(jobs), redact, may_comment=is_wanted)
     return record
 

@@ -9,6 +9,7 @@ from itertools import batched
 from parrot._base import process
 from parrot._base.console import say
 from parrot._base.redact import Redactor
+from parrot._base.text import one_line
 from parrot._checks.env_kinds import is_in_a_deploying_folder, is_named_to_deploy
 from parrot._checks.log import Log
 from parrot._ci.causes import Cause, Kind, cause_of
@@ -31,6 +32,8 @@ class FailedJob:
     cause: Cause
     step: str = ""
     log: JobLog | None = None
+    steps_begun: tuple[str, ...] = ()
+    """The names of the steps up to the one that failed, all of which a rerun would repeat."""
 
     @property
     def is_a_cause(self) -> bool:
@@ -129,8 +132,11 @@ class _Reader:
             failed += process.side_by_side(self._with_its_log, some)
         unread = Cause(Kind.UNKNOWN, f"parrot reads the logs of {_MOST_LOGS} jobs at most")
         failed += (self._without_a_log(job, unread) for job in red[_MOST_LOGS:])
-        if not any(job.is_a_cause for job in failed):  # so none of them can have followed another
-            failed = [replace(job, cause=replace(job.cause, kind=Kind.UNKNOWN)) for job in failed]
+        causes = [data for data, job in zip(red, failed, strict=True) if job.is_a_cause]
+        failed = [
+            job if job.is_a_cause or _may_have_followed(data, causes) else _by_itself(job)
+            for data, job in zip(red, failed, strict=True)
+        ]
         failed += (self._without_a_log(job, _FOLLOWER) for job in followers)
         if not failed:
             why = "no job failed, so the workflow's file may be invalid; see the run's page"
@@ -144,7 +150,11 @@ class _Reader:
     def _without_a_log(self, job: Json, cause: Cause) -> FailedJob:
         step = _failed_step(job)
         url = f"{self._run_url}/job/{int(job['id'])}"
-        return FailedJob(self._name(job), url, cause, self._name(step) if step else "")
+        steps: list[Json] = job.get("steps") or []
+        begun = steps[: steps.index(step) + 1] if step else steps
+        names = tuple(self._name(each) for each in begun if each.get("conclusion") != "skipped")
+        name = self._name(step) if step else ""
+        return FailedJob(self._name(job), url, cause, name, steps_begun=names)
 
     def _with_its_log(self, job: Json) -> FailedJob:
         step, log, between = _failed_step(job), None, None
@@ -174,6 +184,20 @@ def _failed_step(job: Json) -> Json | None:
         if step.get("conclusion") == "cancelled" or step.get("status") == "in_progress"
     ]
     return next(iter(failed or cut_short), None)
+
+
+def _may_have_followed(job: Json, causes: Sequence[Json]) -> bool:
+    """Return whether a job could have failed for another's sake. A gate starts after that one."""
+    if job["conclusion"] == "cancelled" or not job.get("started_at"):
+        return bool(causes)
+    return any((each.get("completed_at") or "") <= job["started_at"] for each in causes)
+
+
+def _by_itself(job: FailedJob) -> FailedJob:
+    """Return a job that only looked like a gate, or like one that lacks another's artifact."""
+    command = one_line(job.log.command, 100) if job.log else "the job"
+    summary = job.cause.lines[-1] if job.cause.lines else f"{command} failed, and no log says why"
+    return replace(job, cause=replace(job.cause, kind=Kind.UNKNOWN, summary=summary))
 
 
 def _ended_soon_after(job: Json, other: Json) -> bool:

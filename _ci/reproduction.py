@@ -1,6 +1,7 @@
 """Compare parrot's own run of a check with the failure that CI had."""
 
 import re
+from collections.abc import Sequence
 
 from parrot._base.text import one_line
 from parrot._checks.commands import parse_command
@@ -10,10 +11,11 @@ _PYTHON = re.compile(r"(?m)^platform \S+ -- Python (\d+\.\d+)")
 _MOST_NAMED = 3
 
 
-def difference(in_ci: Log, here: Log | None) -> str:
+def difference(in_ci: Log, here: Log | None, also_in_ci: Sequence[Log] = ()) -> str:
     """Return how parrot's run differs from CI's, or an empty string if it failed in the same way.
 
-    `here` is None if parrot's run passed.
+    `here` is None if parrot's run passed. `also_in_ci` are other jobs' runs of the same env, each
+    of which may have checked only a part of the charm.
     """
     if here is None:
         return "It passes in parrot's run."
@@ -25,10 +27,22 @@ def difference(in_ci: Log, here: Log | None) -> str:
     if not theirs or not ours:
         return f"In parrot's run it fails at another point: {_first_error(here)}"
     if _is_cut_short(in_ci) or _is_cut_short(here):
-        return "" if theirs & ours else f"Parrot's run reports {_listed(ours)} instead."
-    if ours - theirs:
-        return f"Parrot's run reports {_listed(ours - theirs)}, which CI did not."
-    return f"Parrot's run does not report {_listed(theirs - ours)}." if theirs - ours else ""
+        only_ours, only_theirs = set[str]() if theirs & ours else ours, set[str]()
+    else:
+        only_ours, only_theirs = ours.difference(theirs, *map(_findings, also_in_ci)), theirs - ours
+    if only_ours:
+        extra = f"Parrot's run reports {_listed(only_ours)}, which CI did not"
+        return f"{extra}. Its first error is: {_first_error(here)}"
+    return f"Parrot's run does not report {_listed(only_theirs)}." if only_theirs else ""
+
+
+def is_hidden_by_formatting(in_ci: Log, here: Log) -> bool:
+    """Return whether parrot's run may only have stopped at what CI's format env had mended."""
+    if here.tests or here.is_setup_failure or not here.diagnostics:
+        return False
+    if here.commands_passed == in_ci.commands_passed:
+        return _findings(in_ci) <= _findings(here)
+    return here.commands_passed < in_ci.commands_passed
 
 
 def shares_a_finding(in_ci: Log, here: Log) -> bool:

@@ -35,15 +35,19 @@ def describe(jobs: Jobs, target: Target, flakes: Flakes) -> list[JobRow]:
 
 def _row(job: FailedJob, on_the_base: _OnTheBase, flaky: Sequence[Flake]) -> JobRow:
     cause, tests = job.cause, job.failed_tests
+    # A finding's path is relative to its charm, and two charms can have the same one.
+    folders = [env.folder for env in job.quick_envs if env.folder not in (None, ".")]
+    place = f"in {folders[0]}, " if folders and cause.kind in (Kind.FINDINGS, Kind.TESTS) else ""
     # Jobs whose cause is not known have not been shown to share one.
-    signature = digest(cause.signature, job.name if cause.kind is Kind.UNKNOWN and job.log else "")
+    is_apart = cause.kind is Kind.UNKNOWN and job.log
+    signature = digest(cause.signature, job.name if is_apart else place)
     return JobRow(
         job.name,
         job.url,
         job.step,
         command=one_line(job.log.command) if job.log else "",
         kind=cause.kind.value,
-        cause=one_line(cause.summary),
+        cause=one_line(place + cause.summary),
         lines=[line[:400] for line in cause.lines[:_MOST_LINES]],
         signature=signature if job.is_a_cause else "",
         is_a_cause=job.is_a_cause,
@@ -60,14 +64,15 @@ def _row(job: FailedJob, on_the_base: _OnTheBase, flaky: Sequence[Flake]) -> Job
 def _on_the_base(target: Target, names: Collection[str]) -> dict[str, _OnTheBase]:
     """Return how each of these jobs last ended on the PR's base, as far as the forge says."""
     forge, found = target.host.connect(), {}
-    if not target.pr or not isinstance(forge, GitHub):
+    if not target.pr or not target.run or not isinstance(forge, GitHub):
         return {}
     with suppress(DeliveryError):
-        for run_id in _latest_runs_of_the_base(forge, target):
+        for path, run_id in _latest_runs_of_the_base(forge, target):
             ended = [j for j in forge.jobs(run_id) if j["conclusion"] in (*FAILED, "success")]
             for name in set(names) - found.keys():
                 same = [job for job in ended if job["name"] == name]
-                same = same or [job for job in ended if is_the_same_job(job["name"], name)]
+                if path != target.run.path:
+                    same = [job for job in ended if is_the_same_job(job["name"], name)]
                 if len(same) == 1:
                     url = f"{target.host.run_url(run_id)}/job/{int(same[0]['id'])}"
                     found[name] = _OnTheBase(same[0]["conclusion"] in FAILED, url)
@@ -76,8 +81,8 @@ def _on_the_base(target: Target, names: Collection[str]) -> dict[str, _OnTheBase
     return found
 
 
-def _latest_runs_of_the_base(forge: GitHub, target: Target) -> list[int]:
-    """Return the newest run of each workflow on the base, beginning with the one that failed."""
+def _latest_runs_of_the_base(forge: GitHub, target: Target) -> list[tuple[str, int]]:
+    """Return each workflow's file and newest run on the base, starting with the failed one."""
     assert target.run
     listed = forge.pages(
         "actions/runs", "workflow_runs", branch=target.base_branch, status="completed"
@@ -87,4 +92,4 @@ def _latest_runs_of_the_base(forge: GitHub, target: Target) -> list[int]:
         if run["event"] in _EVENTS_OF_A_BRANCH and run["conclusion"] in (*FAILED, "success"):
             newest.setdefault(run.get("path") or run["name"], int(run["id"]))
     own = target.run.path
-    return [newest[path] for path in sorted(newest, key=lambda path: path != own)][:_MOST_RUNS_READ]
+    return sorted(newest.items(), key=lambda item: item[0] != own)[:_MOST_RUNS_READ]

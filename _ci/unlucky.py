@@ -1,23 +1,32 @@
 """Rerun the failed jobs of a pull request's run, once, if an outage is all that went wrong."""
 
+import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.settings import CharmSettings
+from parrot._ci.causes import Kind
+from parrot._ci.jobs import FailedJob
 from parrot._delivery.branch_state import BranchState
 from parrot._delivery.forge import DeliveryError
-from parrot._report.job_rows import JobRow
+
+_NAMES_A_RELEASE = re.compile(r"(?i)(?<![\w/-])(release|publish|promote)\b|\bto charmhub")
+_RELEASES = re.compile(
+    r"craft (upload|release|promote|publish)|(upload|release|promote)-charm|release-libraries"
+    r"|(terraform|tofu)\b.{0,80} apply|(docker|podman) push|twine upload|uv publish|gh release"
+)
+_DEPLOYS, _TESTS = re.compile(r"(?i)deploy"), re.compile(r"(?i)test|integration|e2e|spread")
 
 
-def rerun_if_unlucky(state: BranchState, rows: Sequence[JobRow]) -> bool:
-    """Return whether the jobs were started again. `rows` must come from the forge's own logs."""
-    run, causes = state.target.run, [row for row in rows if row.is_a_cause]
-    if not run or not causes or not all(row.is_transient for row in causes):
+def rerun_if_unlucky(state: BranchState, jobs: Sequence[FailedJob]) -> bool:
+    """Return whether the jobs were started again. They must come from the forge's own logs."""
+    run, causes = state.target.run, [job for job in jobs if job.is_a_cause]
+    if not run or not causes or not all(job.cause.kind is Kind.OUTAGE for job in causes):
         return False
     try:
-        why = _why_not(state)
+        why = _why_not(state, jobs)
         if not why:
             state.forge.call("POST", f"actions/runs/{run.id}/rerun-failed-jobs")
     except ParrotError as error:
@@ -27,9 +36,11 @@ def rerun_if_unlucky(state: BranchState, rows: Sequence[JobRow]) -> bool:
     return not why
 
 
-def _why_not(state: BranchState) -> str:
+def _why_not(state: BranchState, jobs: Sequence[FailedJob]) -> str:
     target = state.target
     assert target.run
+    for job in filter(_may_release, jobs):
+        return f"{job.name} may release or deploy something, which must not happen twice"
     now = state.forge.call("GET", f"actions/runs/{target.run.id}")
     if now["event"] != "pull_request" or not target.pr:
         return "the run is not for a pull request"
@@ -39,6 +50,14 @@ def _why_not(state: BranchState) -> str:
     if not all(_allows_a_rerun(state, commit) for commit in (base, target.head)):
         return "[tool.parrot] has rerun = false"
     return ""
+
+
+def _may_release(job: FailedJob) -> bool:
+    """Return whether a job may change anything beyond its runner. A test's deployment does not."""
+    names, command = (job.name, *job.steps_begun), job.log.command if job.log else ""
+    is_named_so = any(map(_NAMES_A_RELEASE.search, names))
+    deploys = _DEPLOYS.search(job.name) and not _TESTS.search(job.name)
+    return is_named_so or bool(deploys) or any(map(_RELEASES.search, (*names, command)))
 
 
 def _allows_a_rerun(state: BranchState, commit: str) -> bool:

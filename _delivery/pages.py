@@ -46,7 +46,7 @@ def comment_text(
     if all(entry.state is State.GREEN for entry in (*checks, *runs)):
         heading = "Resolved"
     elif any(job.is_a_cause and not any(job.names(e.name) for e in red) for job in jobs):
-        heading = job_rows.heading(jobs)
+        heading = f"{count(len(jobs), 'job')} failed"
         heading += f"; parrot fixed {count(len(fixed), 'check')}" if fixed else ""
     elif len(red) == 1:
         heading = sections[red[0].name].heading
@@ -111,7 +111,10 @@ def _remark_on(entry: Entry, head: str) -> str:
             "The PR's checks show how that went."
         )
     if entry.run.attempt > 1 and any(job.is_transient for job in entry.run.jobs):
-        return f"This was attempt {entry.run.attempt} of {workflow}, so parrot does not rerun it."
+        return (
+            f"This was attempt {entry.run.attempt} of {workflow}, so parrot does not rerun it. "
+            "An error that keeps coming back may be no outage."
+        )
     return ""
 
 

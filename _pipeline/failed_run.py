@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from parrot._base.charm import Charm
+from parrot._checks.env_kinds import FORMAT_ENVS
 from parrot._checks.log import Log
 from parrot._ci.causes import Kind
 from parrot._ci.job_log import FailedEnv
@@ -23,6 +24,11 @@ class InCI:
     @property
     def is_transient(self) -> bool:
         return self.job.cause.kind is Kind.OUTAGE
+
+    @property
+    def formats_first(self) -> bool:
+        """True if the job has also run the charm's format env, as a bare `tox` can."""
+        return bool(self.job.log and set(FORMAT_ENVS) & set(self.job.log.passed_envs))
 
 
 @dataclass

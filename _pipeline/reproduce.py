@@ -11,7 +11,7 @@ from parrot._checks.failure import Failure
 from parrot._checks.needs import Supply, needs_of
 from parrot._ci.answer import answer_the_run, explain_the_run, holding_back_no_fix
 from parrot._ci.causes import Kind
-from parrot._ci.reproduction import difference, python_of, shares_a_finding
+from parrot._ci.reproduction import difference, is_hidden_by_formatting, python_of, shares_a_finding
 from parrot._delivery.branch_state import scratch_branch_state
 from parrot._pipeline.batch import Batch, by_charm
 from parrot._pipeline.check_state import CheckState
@@ -73,13 +73,21 @@ def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
     here = state.failure.log if state.failure else None
     if state.result.is_green and all(each.is_transient for each in failures):
         return
-    alike = [each for each in failures if here and not difference(each.log, here)]
+    logs = [each.log for each in failures]
+    alike = [each for each in failures if here and not difference(each.log, here, logs)]
+    if here and not alike:
+        alike = [e for e in failures if e.formats_first and is_hidden_by_formatting(e.log, here)]
+        if alike:
+            state.notes.add(
+                "CI formats the code before this check, and parrot does not. "
+                "So the check may also report what that formatting hides in CI."
+            )
     state.ci_jobs = tuple(each.job.name for each in alike or failures)
     in_ci = next((each for each in failures if not each.is_transient), failures[0])
     could_not_run = "" if here else state.result.obstacle_reason
     if alike or (could_not_run and in_ci.job.cause.kind is Kind.SET_UP):
         return
-    sentences = [could_not_run or difference(in_ci.log, here)]
+    sentences = [could_not_run or difference(in_ci.log, here, logs)]
     if not could_not_run:
         sentences += _what_differs(state, in_ci, batch)
     reason = state.notes.redact(" ".join(sentences))

@@ -58,13 +58,6 @@ def by_cause(rows: Iterable[JobRow]) -> list[list[JobRow]]:
     return list(groups.values())
 
 
-def heading(rows: Sequence[JobRow]) -> str:
-    """Return how many jobs failed, and for how many causes if that is fewer."""
-    causes = len(by_cause(row for row in rows if row.is_a_cause))
-    why = f", with {count(causes, 'cause')}" if causes < len(rows) else ""
-    return f"{count(len(rows), 'job')} failed{why}"
-
-
 def blocks(rows: Sequence[JobRow], base_branch: str, *, are_open: bool) -> list[str]:
     """Return the table of the jobs, and a fold with the lines of each cause."""
     groups = by_cause(rows)

@@ -212,7 +212,7 @@ def _set_up_in(step: Data, root: Path) -> Iterator[Data]:
     start = _before_the_check(step, root)
     unnamed = {key: value for key, value in step.items() if key != "name"}
     if start:
-        yield unnamed | {"run": start}
+        yield unnamed | {"run": "\n".join([start, *_lines_that_pass_on(start)])}
     # What a script or a recipe installs is taken out of it, since running it would run the check.
     done = list(commands_of(unnamed | {"run": start}, root))
     for argv, cwd in commands_of(step, root):
@@ -224,6 +224,17 @@ def _set_up_in(step: Data, root: Path) -> Iterator[Data]:
             folder = posixpath.relpath(cwd, root)
             part = unnamed | {"run": line, "working-directory": folder}
             yield part | {"unknown": True} if re.search("[$`]", line + folder) else part
+
+
+def _lines_that_pass_on(script: str) -> Iterator[str]:
+    """Yield commands that give later steps the variables which a script sets for its own check."""
+    plain = _assignments({"run": script})  # The whole job gets these.
+    names = [name for name in re.findall(r"(?m)^\s*export (\w+)=", script) if name not in plain]
+    if re.search(r"(?m)^\s*(source|\.) ", script):  # as of a virtualenv
+        names.append("PATH")
+    for name in dict.fromkeys(names):
+        if not _NOT_FOR_THE_CHECKS.fullmatch(name):
+            yield f'echo "{name}=${name}" >>"$GITHUB_ENV"'
 
 
 def _before_the_check(step: Data, root: Path) -> str:

@@ -82,7 +82,7 @@ def test_every_failed_job_has_a_row_and_those_with_one_cause_share_it(world, exp
     run = explain(Job("unit"), *lint, red_docs(), Job("lint (3.14)", "cancelled"), gate)
 
     linting, docs, followers = rows(world)
-    assert "### 5 jobs failed, with 2 causes" in comment(world)
+    assert "### 5 jobs failed" in comment(world)
     assert all(f"/actions/runs/502/job/{job.id})" in linting for job in lint)
     assert "`Lint`" in linting and "F401" in linting and "[green]" in linting
     assert "not in any toctree" in docs and "[red too]" in docs
@@ -144,6 +144,35 @@ def test_what_is_never_rerun(world, explain, case):
         world.github.interceptors.append(lambda *_: actions.runs[501].update(run_attempt=2))
     explain(*jobs, **fields)
     assert actions.reruns == [] and "has rerun" not in comment(world)
+
+
+@pytest.mark.parametrize(
+    ("job", "is_rerun"),
+    [
+        (unlucky("integration (test_deploy.py)"), True),
+        (failed("tools", "curl -f https://example.com/releases/a", RATE_LIMIT), True),
+        (unlucky("Deploy to staging"), False),
+        (failed("edge", "charmcraft upload a.charm", RATE_LIMIT), False),
+        (failed("edge", "make", RATE_LIMIT, step="Publish the libraries"), False),
+        (failed("gate", "exit 1", ""), True),
+        (replace(failed("validate", "exit 1", ""), started="2026-01-01T10:00:00Z"), False),
+    ],
+    ids=["test", "download", "deployment", "upload", "step", "gate", "no gate"],
+)
+def test_a_release_and_a_job_that_failed_by_itself_are_not_rerun(world, explain, job, is_rerun):
+    if "exit 1" in job.log.decode():
+        job.log = b"\n".join(job.log.splitlines()[3:])  # such a job checks nothing out
+    explain(unlucky(), job)
+    assert bool(world.github.actions.reruns) == is_rerun
+
+
+def test_a_namesake_in_another_workflow_or_charm_is_not_the_same(world, explain):
+    world.github.actions.add([red_docs("lint")], event="push", head_branch="main", name="Docs")
+    other = red_lint("lint too")
+    other.log = other.log.replace(b"charms/ports", b"charms/other")
+    explain(red_lint(), other)
+    ports, others = rows(world)
+    assert "in charms/ports, " in ports and "in charms/other, " in others and "no run" in ports
 
 
 def test_without_the_permission_nothing_is_said_and_healing_goes_on(world, explain):

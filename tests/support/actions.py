@@ -41,6 +41,7 @@ class Job:
     step: str = ""
     annotations: tuple = ()
     ended: str = "2026-01-01T10:00:09Z"
+    started: str = "2026-01-01T10:00:09Z"
     id: int = field(default_factory=itertools.count(9001).__next__)
 
     def as_data(self, attempt):
@@ -51,7 +52,11 @@ class Job:
                 {"name": self.step, "status": "completed", "conclusion": self.conclusion} | times
             )
         own = {"id": self.id, "name": self.name, "conclusion": self.conclusion, "steps": steps}
-        return own | {"run_attempt": attempt, "completed_at": self.ended}
+        return own | {
+            "run_attempt": attempt,
+            "started_at": self.started,
+            "completed_at": self.ended,
+        }
 
 
 def failed(name, command, output, step="Run it"):

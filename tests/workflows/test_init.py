@@ -302,3 +302,13 @@ def test_the_linters_accept_what_is_carried_over(run_init, files):
     subprocess.run([require("actionlint"), path], check=True)
     zizmor = require(str(Path(sys.executable).with_name("zizmor")))
     subprocess.run([zizmor, "--offline", "--strict-collection", path], check=True)
+
+
+def test_what_a_script_sets_for_its_own_check_reaches_parrots_step(run_init, tmp_path):
+    script = "export DIR=$PWD/schemas\nsource ./activate\n./generate.sh\ntox -e unit"
+    (command,) = run_init({CI: workflow(script), "activate": "PATH=/venv/bin:$PATH\n"}).commands
+    write_files(tmp_path, {"generate.sh": ""})
+    (tmp_path / "generate.sh").chmod(0o755)
+    variables = {"GITHUB_ENV": "passed", "PATH": "/usr/bin:/bin"}
+    subprocess.run(["bash", "-ec", command], env=variables, check=True)
+    assert Path("passed").read_text() == f"DIR={tmp_path}/schemas\nPATH=/venv/bin:/usr/bin:/bin\n"
