@@ -90,7 +90,7 @@ def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
     sentences = [could_not_run or difference(in_ci.log, here, logs)]
     if not could_not_run:
         sentences += _what_differs(state, in_ci, batch)
-    reason = state.notes.redact(" ".join(sentences))
+    reason = state.notes.redact("\n".join(sentences))
     state.notes.add(reason)
     state.failure = None
     state.result = replace(

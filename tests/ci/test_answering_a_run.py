@@ -309,3 +309,12 @@ def test_a_forks_log_records_no_flake(world, explain):
     explain(red_unit())
     explain(Job("unit"), id=501)
     assert flaky(world) == [] and "### Resolved" in comment(world)
+
+
+def test_a_fix_goes_when_its_env_passes_in_a_job_that_still_fails(world, explain):
+    explain(red_lint("tests"))
+    Jobs(world).send(replace(LINT, ci_jobs=["tests"]))
+    world.synchronize({"a.py": "a = 1\n"})
+    output = tox_output("docs", "make html", "Error: no such page") + "  lint: OK (0.40 seconds)\n"
+    explain(failed("tests", "tox -e lint,docs", output))
+    assert world.fix_pull()["state"] == "closed" and "no such page" in rows(world)[0]

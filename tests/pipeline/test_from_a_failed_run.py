@@ -171,3 +171,9 @@ def test_nothing_is_published_once_a_rerun_has_passed(ci):
     inputs = {"mode": "publish", "keep-green": "true", "output-dir": str(ran.folder)}
     run = InProcessActionRun(ci.workflow_run(**first), inputs)
     assert (run.code, ci.github.writes) == (0, []) and "has replaced this one" in run.log
+
+
+def test_a_finding_that_cis_format_env_had_mended_is_no_difference(ci):
+    ci.synchronize({"src/b.py": "UGLY\n"})
+    output = tox_output("lint", "sh envs/lint", UGLY) + "  fmt: OK (0.40 seconds)\n"
+    assert fix(ci, failed("tests", "tox", output)).outcome == (1, "healed")
