@@ -42,7 +42,7 @@ def answer_the_run(
     run = state.target.run
     assert run
     state.require_current_pr()
-    known = earlier_record(state)
+    known = earlier_record(state, state.entries())
     if known and known.jobs:
         if state.comment and not state.comment.copies():  # that job could not post it
             state.show(create=_is_wanted(state))

@@ -14,7 +14,7 @@ from parrot._checks.env_kinds import is_in_a_deploying_folder, is_named_to_deplo
 from parrot._checks.log import Log
 from parrot._ci.causes import Cause, Kind, cause_of
 from parrot._ci.job_log import FailedEnv, JobLog, read_job_log
-from parrot._delivery.ci_run import CIRun, job_name
+from parrot._delivery.ci_run import CIRun, job_name, passed_and_others
 from parrot._delivery.forge import DeliveryError, Json
 from parrot._delivery.hosts import GitHub, Host
 
@@ -141,8 +141,8 @@ class _Reader:
         if not failed:
             why = "no job failed, so the workflow's file may be invalid; see the run's page"
             failed.append(FailedJob(run.workflow, self._run_url, Cause(Kind.SET_UP, why)))
-        others = {self._name(job) for job in listed if job["conclusion"] != "success"}
-        return Jobs(failed, frozenset(map(self._name, listed)) - others)
+        passed, _ = passed_and_others(listed, self._redact)
+        return Jobs(failed, frozenset(passed))
 
     def _name(self, named: Json) -> str:
         return job_name(named, self._redact)

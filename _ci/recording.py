@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from parrot._base.errors import Outdated
 from parrot._base.redact import Redactor
 from parrot._delivery.branch_state import BranchState
-from parrot._delivery.ci_run import CIRun, RunRecord, is_the_same_job, job_name
+from parrot._delivery.ci_run import CIRun, RunRecord, is_the_same_job, passed_and_others
 from parrot._delivery.delivery import tidy
 from parrot._delivery.forge import DeliveryError
 from parrot._delivery.hosts import GitHub
@@ -32,11 +32,11 @@ class Passes:
     tests: Mapping[str, Collection[str]] = field(default_factory=dict)
 
 
-def earlier_record(state: BranchState) -> RunRecord | None:
+def earlier_record(state: BranchState, entries: Mapping[str, Entry]) -> RunRecord | None:
     """Return the record of the target's run, if it has one. Raise Outdated if a later run has."""
     run = state.target.run
     assert run
-    entry = state.entries().get(run.name.key)
+    entry = entries.get(run.name.key)
     if not entry or not entry.run or entry.head != state.target.head:
         return None
     if (entry.run.id, entry.run.attempt) > (run.id, run.attempt):
@@ -48,27 +48,26 @@ def record_failure(
     state: BranchState, record: RunRecord, passes: Passes, redact: Redactor, *, may_comment: bool
 ) -> None:
     """Record a run that has failed, and show its jobs in the comment."""
-    is_a_new_branch = not state.entries()
-    _Recorder(state, passes).record(record, redact)
+    entries = state.entries()
+    _Recorder(state, entries, passes).record(record, redact)
     state.show(create=may_comment and bool(record.jobs))
-    if is_a_new_branch:
+    if not entries:
         with suppress(DeliveryError):  # the next new branch that fails tries again
             state.ledger.prune_other_branches()
 
 
 def record_pass(state: BranchState, redact: Redactor) -> None:
     """Record a run that has passed, unless parrot knows of nothing that is red."""
-    run = state.target.run
+    run, entries = state.target.run, state.entries()
     assert run
-    is_all_green = all(entry.state is State.GREEN for entry in state.entries().values())
+    is_all_green = all(entry.state is State.GREEN for entry in entries.values())
     # The job for an earlier attempt may be yet to come, and must then find this one.
-    if (is_all_green and run.attempt == 1) or earlier_record(state):
+    if (is_all_green and run.attempt == 1) or earlier_record(state, entries):
         return
-    earlier = state.entries().get(run.name.key)
+    earlier = entries.get(run.name.key)
     if (earlier and earlier.head == state.target.head) or state.is_current():
-        _Recorder(state, _passes_of(state, run, redact)).record(
-            RunRecord(run.id, run.attempt), redact
-        )
+        recorder = _Recorder(state, entries, _passes_of(state, run, redact))
+        recorder.record(RunRecord(run.id, run.attempt), redact)
         state.show(create=False)
 
 
@@ -76,19 +75,17 @@ def _passes_of(state: BranchState, run: CIRun, redact: Redactor) -> Passes:
     """Return which jobs of a green run passed, or none if the forge will not say."""
     with suppress(DeliveryError):
         if isinstance(state.forge, GitHub):
-            jobs = state.forge.jobs(run.id, run.attempt)
-            others = {job_name(job, redact) for job in jobs if job["conclusion"] != "success"}
-            return Passes({job_name(job, redact) for job in jobs} - others, others)
+            return Passes(*passed_and_others(state.forge.jobs(run.id, run.attempt), redact))
     return Passes()
 
 
 class _Recorder:
     """Compares one run with the ledger as it was before."""
 
-    def __init__(self, state: BranchState, passes: Passes) -> None:
+    def __init__(self, state: BranchState, entries: Mapping[str, Entry], passes: Passes) -> None:
         assert state.target.run
         self._state, self._run, self._passes = state, state.target.run, passes
-        self._entries = state.entries()
+        self._entries = entries
         self._earlier = self._entries.get(self._run.name.key)
 
     def record(self, record: RunRecord, redact: Redactor) -> None:

@@ -83,6 +83,12 @@ def job_name(job: Json, redact: Redactor) -> str:
     return one_line(redact(str(job["name"])), 200)
 
 
+def passed_and_others(jobs: Sequence[Json], redact: Redactor) -> tuple[set[str], set[str]]:
+    """Return the names of the jobs that passed, and of the rest. A name need not be unique."""
+    others = {job_name(job, redact) for job in jobs if job["conclusion"] != "success"}
+    return {job_name(job, redact) for job in jobs} - others, others
+
+
 def is_the_same_job(name: str, other: str) -> bool:
     """Return whether two workflows call one job. Each caller puts its own name before the job's."""
     if name.endswith(f" / {other}") or other.endswith(f" / {name}"):

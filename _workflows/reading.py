@@ -13,7 +13,7 @@ from parrot._base.console import say
 from parrot._base.text import one_line
 
 GITHUB, FORGEJO, GITEA = FOLDERS = (".github/workflows", ".forgejo/workflows", ".gitea/workflows")
-_PARROT_COMMAND = re.compile(r"\bparrot (lint|static|unit|itest|integration|fix|publish|explain)\b")
+_PARROT_COMMAND = re.compile(r"\bparrot (lint|static|unit|itest|integration|fix|publish)\b")
 
 type Data = Mapping[str, Any]
 
@@ -62,7 +62,7 @@ class ParrotStep:
         """The action's mode, or the one that corresponds to the command."""
         command = _PARROT_COMMAND.search(str(self.data.get("run", "")))
         if command:
-            return command[1] if command[1] in ("fix", "publish", "explain") else "heal"
+            return command[1] if command[1] in ("fix", "publish") else "heal"
         return str(self.inputs.get("mode", "heal"))
 
     @property
