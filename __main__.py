@@ -16,7 +16,7 @@ from parrot._pipeline.exit_codes import exit_code_of
 from parrot._pipeline.green_path import run
 from parrot._pipeline.request import OneCheck, Request
 
-_EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env"}
+_EVERYDAY_OPTIONS = {"--charm-path", "--output-dir", "--deliver", "--env", "--command"}
 
 
 def _everyday_request(argv: list[str]) -> Request | None:
@@ -30,7 +30,8 @@ def _everyday_request(argv: list[str]) -> Request | None:
     deliver = given.get("--deliver", Deliver.default(os.environ))
     if name not in ("lint", "static", "unit") or not is_plain or deliver not in list(Deliver):
         return None
-    check = OneCheck(Collection(name), Path(given.get("--charm-path", ".")), given.get("--env", ""))
+    folder, env = Path(given.get("--charm-path", ".")), given.get("--env", "")
+    check = OneCheck(Collection(name), folder, env, command=given.get("--command"))
     output_dir = Path(given["--output-dir"]) if "--output-dir" in given else None
     return Request(check, Deliver(deliver), output_dir)
 

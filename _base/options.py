@@ -6,6 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from parrot._base.errors import SetupError
+from parrot._base.text import one_line
+
+CHECK_NAME = r"\w[\w.-]{0,99}"
 
 
 class Collection(StrEnum):
@@ -21,13 +24,28 @@ class Collection(StrEnum):
         return "integration" if self is Collection.ITEST else self.value
 
 
+class CommandCheck(NamedTuple):
+    """A shell line that runs in a charm's folder, and is red if it exits with an error."""
+
+    name: str
+    command: str
+    collection: Collection = Collection.LINT
+    is_named: bool = True
+    """False if parrot has found it by itself, and no person has asked for it."""
+
+
+def title_of(env: str, command: str) -> str:
+    """Return the words by which the user is told of a check. A tox env has no `command`."""
+    return f"`{one_line(command, 100).replace('`', "'")}`" if command else f"tox -e {env}"
+
+
 def env_name(given: str, collection: Collection) -> str:
-    """Return the one tox env that a run is for: the given one, or the collection's own."""
+    """Return the name of the check that a run is for: the given one, or the collection's own."""
     if not given:
         return collection.tox_env
     if collection is Collection.ITEST and given != collection.tox_env:
         raise SetupError("itest always runs the env integration; leave out the env")
-    if not re.fullmatch(r"\w[\w.-]{0,99}", given) or given == "ALL":
+    if not re.fullmatch(CHECK_NAME, given) or given == "ALL":
         raise SetupError(f"{given!r} is not the name of one tox env; run parrot once for each")
     return given
 

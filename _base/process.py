@@ -296,3 +296,9 @@ def _stop(children: list[subprocess.Popen[bytes]]) -> None:
 def _signal_group(child: subprocess.Popen[bytes], signum: int) -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(child.pid, signum)
+
+
+def which(program: str, environ: Mapping[str, str]) -> Path | None:
+    """Find a program on PATH. Importing `shutil` would be a tenth of a green run's overhead."""
+    places = (Path(folder, program) for folder in os.get_exec_path(environ))
+    return next((path for path in places if os.access(path, os.X_OK) and path.is_file()), None)

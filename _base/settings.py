@@ -8,14 +8,17 @@ import difflib
 import re
 import tomllib
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self
 
 from parrot._base import options
 from parrot._base.console import say
 from parrot._base.errors import SetupError
+from parrot._base.folder_files import Read, reader
+from parrot._base.options import CommandCheck
 
 PACKAGE = Path(__file__).resolve().parents[1]
+_QUICK_COLLECTIONS = ("lint", "static", "unit")
 COPILOT_TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 _ENABLED_BY = {
     "copilot": (*reversed(COPILOT_TOKENS), "COPILOT_PROVIDER_BASE_URL"),
@@ -156,7 +159,7 @@ def seconds(environ: Mapping[str, str], name: str, default: float) -> float:
 
 
 class CharmSettings(NamedTuple):
-    """The optional `[tool.parrot]` table of a charm's pyproject.toml."""
+    """The optional `[tool.parrot]` table of a charm's pyproject.toml, or its parrot.toml."""
 
     max_files: int = 20
     max_lines: int = 600
@@ -167,6 +170,7 @@ class CharmSettings(NamedTuple):
     """A fix must not break these envs. None leaves the choice to parrot."""
     setup: tuple[str, ...] = ()
     """These shell commands run in the charm's folder before its checks."""
+    checks: tuple[CommandCheck, ...] = ()
     rerun: bool = True
     """False keeps parrot from rerunning the jobs of a PR that were only unlucky."""
     # Each of these names the option or the variable by which the integration suite is told one
@@ -177,8 +181,21 @@ class CharmSettings(NamedTuple):
 
     @classmethod
     def of(cls, charm_path: Path) -> Self:
-        path = charm_path / "pyproject.toml"
-        return cls.parse(path.read_bytes(), str(path)) if path.is_file() else cls()
+        return cls.read(reader(charm_path), charm_path)
+
+    @classmethod
+    def read(cls, read: Read, folder: PurePath) -> Self:
+        """Return the settings in a folder's files. `folder` only names them in an error."""
+        own = read("parrot.toml")
+        project = cls.parse(read("pyproject.toml") or b"", str(folder / "pyproject.toml"))
+        if not own:
+            return project
+        if project != cls():
+            raise SetupError(
+                f"{folder / 'parrot.toml'} and [tool.parrot] in pyproject.toml both hold settings; "
+                "keep one of them"
+            )
+        return cls.parse(own, str(folder / "parrot.toml"))
 
     @classmethod
     def before_the_check(cls, charm_path: Path) -> Self:
@@ -195,9 +212,12 @@ class CharmSettings(NamedTuple):
     @classmethod
     def parse(cls, data: bytes, source: str) -> Self:
         try:
-            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("parrot", {})
+            document = tomllib.loads(data.decode("utf-8-sig"))
+            table = document.get("tool", {}).get("parrot", {})
         except (ValueError, AttributeError) as error:
             raise SetupError(f"cannot read [tool.parrot] in {source}: {error}") from None
+        if source.endswith("parrot.toml") and document != {"tool": {"parrot": table}}:
+            table = document  # There the keys may stand without [tool.parrot].
         if not isinstance(table, dict):
             raise SetupError(f"{source}: tool.parrot is not a table; head it with [tool.parrot]")
         defaults = {name.replace("_", "-"): value for name, value in cls._field_defaults.items()}
@@ -210,10 +230,34 @@ class CharmSettings(NamedTuple):
                 raise SetupError(f"{source}: [tool.parrot] has no key {written!r}; {hint}")
             if key != written and key in table:
                 raise SetupError(f"{source}: [tool.parrot] has both {key} and {written}; keep one")
-            if expected := _mismatch(key, value, defaults[key]):
+            if key == "checks":
+                value = _checks(value, source)
+            elif expected := _mismatch(key, value, defaults[key]):
                 raise SetupError(f"{source}: [tool.parrot] {key} is {value!r}; use {expected}")
             values[key.replace("-", "_")] = tuple(value) if isinstance(value, list) else value
         return cls(**values)
+
+
+def _checks(tables: object, source: str) -> tuple[CommandCheck, ...]:
+    """Return the checks under `[tool.parrot.checks]`."""
+    if not isinstance(tables, dict) or not all(isinstance(each, dict) for each in tables.values()):
+        raise SetupError(f"{source}: give each check a table, headed [tool.parrot.checks.NAME]")
+    checks = []
+    for name, table in tables.items():
+        where = f"{source}: [tool.parrot.checks.{name}]"
+        command, collection = table.get("command"), table.get("collection")
+        if not re.fullmatch(options.CHECK_NAME, name):
+            raise SetupError(f"{where} needs a name of letters, digits, dots, - and _")
+        for key in sorted(table.keys() - {"command", "collection"}):
+            raise SetupError(f"{where} has no key {key!r}; use command and collection")
+        if not isinstance(command, str) or not command.strip() or "\0" in command:
+            raise SetupError(f'{where} needs a command, as one string: command = "just lint"')
+        if collection is None:
+            collection = name if name in _QUICK_COLLECTIONS else "lint"
+        if collection not in _QUICK_COLLECTIONS:
+            raise SetupError(f"{where} collection is {collection!r}; use lint, static or unit")
+        checks.append(CommandCheck(name, command.strip(), options.Collection(collection)))
+    return tuple(checks)
 
 
 def _mismatch(key: str, value: object, default: object) -> str | None:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 from parrot._base import process
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
+from parrot._base.process import which
 from parrot._base.text import one_line
 from parrot._checks.commands import text_of
-from parrot._checks.tox import Tox, which
+from parrot._checks.executor import Executor
 from parrot._workspace.checkout import Saved, find_checkout, read_file
 from parrot._workspace.inputs import record_inputs
 
@@ -69,21 +70,24 @@ def absent_libraries(charm_path: Path) -> list[Library]:
     return [each for each in listed_libraries(charm_path) if not (charm_path / each.path).exists()]
 
 
-def fetch_libraries(libraries: Sequence[Library], tox: Tox) -> None:
+def fetch_libraries(libraries: Sequence[Library], executor: Executor) -> None:
     """Put the libraries into lib/, as inputs. Raise ParrotError if they cannot all be had."""
     if not libraries:
         return
     say(f"fetching {', '.join(each.name for each in libraries)} into lib/")
-    files, checkout = _download(libraries, tox.parrots_environ), find_checkout(tox.charm_path)
+    files, checkout = (
+        _download(libraries, executor.parrots_environ),
+        find_checkout(executor.charm_path),
+    )
     if checkout:
         # lib/ may be a symlink to a folder that several charms share.
-        real = {(tox.charm_path / path).resolve(): file for path, file in files.items()}
+        real = {(executor.charm_path / path).resolve(): file for path, file in files.items()}
         inside = (path for path in real if path.is_relative_to(checkout.root))
         inputs = {path.relative_to(checkout.root).as_posix(): real[path] for path in inside}
-        record_inputs(checkout, inputs, tox.parrots_environ)
+        record_inputs(checkout, inputs, executor.parrots_environ)
     for path, file in files.items():
         # In a worker this is confined, as the charm's code may be putting a symlink in the way.
-        written = tox.start(["sh", "-c", _WRITE, "sh", path], stdin=file.data)
+        written = executor.start(["sh", "-c", _WRITE, "sh", path], stdin=file.data)
         if not written.ok:
             raise ParrotError(one_line(written.text))
 

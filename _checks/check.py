@@ -1,4 +1,4 @@
-"""Run one check, which is one tox env of one charm.
+"""Run one check, which is a tox env or a command of one charm.
 
 A green run uses this, so it imports only the standard library.
 """
@@ -17,7 +17,7 @@ from parrot._base.errors import Lacking
 from parrot._base.options import Collection
 from parrot._base.process import Finished
 from parrot._base.text import one_line
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 
 if TYPE_CHECKING:
     from parrot._base.redact import Redactor
@@ -39,12 +39,23 @@ class Check:
     needs_tests = False
     """Whether a run in which no test passed is red, whatever tox says."""
 
-    def __init__(self, charm: Charm, collection: Collection, tox: Tox, env: str = "") -> None:
-        self.charm, self.collection, self.tox = charm, collection, tox
+    def __init__(
+        self, charm: Charm, collection: Collection, executor: Executor, env: str = ""
+    ) -> None:
+        self.charm, self.collection, self.executor = charm, collection, executor
         self.env = env or collection.tox_env
         self.runs = 0
         self.was_provided_for = False
         """True once its tox has a program that parrot has provided."""
+
+    @property
+    def command(self) -> str:
+        """The check's shell line, or an empty string if it is a tox env."""
+        return self.executor.command_of(self.env)
+
+    @property
+    def title(self) -> str:
+        return self.executor.title(self.env)
 
     def first(self, *, echo: bool = True, start: "Start | None" = None) -> Finished:
         """Run the check in the checkout, as the user would have without parrot.
@@ -59,16 +70,16 @@ class Check:
         if not finished.ok:
             output = _ending(finished)
             if len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
-                self.tox.require_start(self.env)
+                self.executor.require_start(self.env)
         return finished
 
     def provide_ahead(self) -> None:
         """Provide the tools that the config plainly needs, where no red run can ask for them."""
         from parrot._checks import providing
 
-        self.tox = providing.with_its_plugins(self.tox)
-        if providing.may_lack_a_tool(self.tox):
-            self.tox = providing.provide_tools(self.tox, [self.env]).tox
+        self.executor = providing.with_its_plugins(self.executor)
+        if providing.may_lack_a_tool(self.executor):
+            self.executor = providing.provide_tools(self.executor, [self.env]).executor
 
     def provide_for(
         self, output: str, began_ns: int, start: "Start | None", *, echo: bool
@@ -79,16 +90,16 @@ class Check:
         """
         from parrot._checks import lacks, providing  # A green run ends before this.
 
-        provided = providing.provide(self.tox, self.env, output, began_ns, start)
-        self.was_provided_for |= provided.tox != self.tox
-        self.tox, again = provided.tox, None
+        provided = providing.provide(self.executor, self.env, output, began_ns, start)
+        self.was_provided_for |= provided.executor != self.executor
+        self.executor, again = provided.executor, None
         if provided.is_worth_a_rerun:
-            say(f"running tox -e {self.env} again, now that it has what it lacked")
+            say(f"running {self.title} again, now that it has what it lacked")
             # tox-uv refuses to finish an env that it began without its Python.
             anew = ("--recreate", "--no-recreate-provision") if provided.has_a_new_python else ()
-            self.tox = self.tox._replace(options=anew)
+            self.executor = self.executor._replace(options=anew)
             again = self._run_with_the_files_it_asks_for(echo)
-            self.tox, output = provided.tox, "" if again.ok else _ending(again)
+            self.executor, output = provided.executor, "" if again.ok else _ending(again)
             if self.was_provided_for:
                 again.stderr.rewound().seek(0, os.SEEK_END)
                 again.stderr.write(providing.HAS_PROVIDED.encode())
@@ -108,18 +119,20 @@ class Check:
             raise Lacking(" ".join([f"{cause}; install the Python that it asks for.", *problems]))
 
     def _run_with_the_files_it_asks_for(self, echo: bool) -> Finished:
-        finished, sandbox = self.run_in_checkout(echo=echo), self.tox.sandbox
+        finished, sandbox = self.run_in_checkout(echo=echo), self.executor.sandbox
         while sandbox and not finished.ok and sandbox.allow_denied_files(finished.text):
             finished = self.run_in_checkout(echo=echo)
         return finished
 
     def run_in_checkout(self, *, echo: bool) -> Finished:
-        return self.run(self.tox, echo=echo)
+        return self.run(self.executor, echo=echo)
 
-    def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
+    def run(
+        self, executor: Executor, *, timeout: float | None = None, echo: bool = False
+    ) -> Finished:
         """Run the check once with this tox, which may be that of a private copy."""
         self.runs += 1
-        return tox.run(self.env, timeout=timeout, echo=echo)
+        return executor.run(self.env, timeout=timeout, echo=echo)
 
     def is_green(self, finished: Finished) -> bool:
         return finished.ok

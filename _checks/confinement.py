@@ -12,9 +12,9 @@ from parrot._base.text import one_line
 from parrot._checks.compare import kinds
 from parrot._checks.copy_sandbox import area_of, private_files, program_folders
 from parrot._checks.env_kinds import sort_envs
+from parrot._checks.executor import Executor
 from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun, Reruns
-from parrot._checks.tox import Tox
 from parrot._sandbox import kernel
 from parrot._sandbox.environment import without_secrets
 from parrot._sandbox.sandbox import Sandbox, permission_errors
@@ -48,7 +48,7 @@ class Confinement:
         The envs, by default all the quick ones, run on the tree, which must hold no LLM's edit.
         `known` has the logs of those that fail on it unconfined. The copy is left with the tree.
         """
-        if self._is_wanted and not self._obstacle and not self._toolchain.tox.sandbox:
+        if self._is_wanted and not self._obstacle and not self._toolchain.executor.sandbox:
             runs_before = dict(self._reruns.known)
             if reason := kernel.why_unable() or self._try_out(tree, known, envs):
                 # The trial's runs may have ended as they did only because they were confined.
@@ -67,7 +67,7 @@ class Confinement:
 
     def denials(self, log: Log) -> list[str]:
         """Return what a worker's sandbox denied. It has no unconfined run to compare with."""
-        sandbox = self._reruns.check.tox.sandbox
+        sandbox = self._reruns.check.executor.sandbox
         return sandbox.denials(log.output) if sandbox else []
 
     def _try_out(self, tree: Tree, known: Mapping[str, Log], envs: Sequence[str]) -> str:
@@ -76,7 +76,7 @@ class Confinement:
         quick, _ = sort_envs(toolchain.envs, self._cross_check)
         envs = envs or list(dict.fromkeys([check.env, *(env.name for env in quick)]))
         self._reruns.prepare(tree, envs)
-        plain, confined = toolchain.tox, self._confined_tox()
+        plain, confined = toolchain.executor, self._confined_executor()
         assert confined.sandbox
         say(f"running {' and '.join(envs)} confined, to see that it makes no difference")
         self._obstacle = "confinement could not be tried out"  # which stands if this ends early
@@ -95,7 +95,7 @@ class Confinement:
         return ""
 
     def _unexpected_runs(
-        self, confined: Tox, tree: Tree, envs: Sequence[str], expected: Mapping[str, Rerun]
+        self, confined: Executor, tree: Tree, envs: Sequence[str], expected: Mapping[str, Rerun]
     ) -> dict[str, Rerun]:
         """Run the envs confined, and again for as long as they can be lent what they lack."""
         assert confined.sandbox
@@ -107,18 +107,18 @@ class Confinement:
                 return runs
             envs = list(runs)
 
-    def _confined_tox(self) -> Tox:
-        tox, workspace = self._toolchain.tox, self._reruns.workspace
+    def _confined_executor(self) -> Executor:
+        executor, workspace = self._toolchain.executor, self._reruns.workspace
         sandbox = Sandbox(
             replace(area_of(workspace, self._toolchain.scratch), is_trusted=True),
             workspace.scratch / "sandbox",
             self._environ,
-            without_secrets(tox.environ, set(self._variables_asked_for())),
+            without_secrets(executor.environ, set(self._variables_asked_for())),
             program_folders(workspace),
         )
         # The toolchain's own command may rely on the user's cache.
-        command = self._reruns.check.tox.command
-        return tox._replace(command=command, environ=sandbox.variables, sandbox=sandbox)
+        tox = self._reruns.check.executor.tox
+        return executor._replace(tox=tox, environ=sandbox.variables, sandbox=sandbox)
 
     def _variables_asked_for(self) -> Iterator[str]:
         config = tox_config(self._reruns.workspace.charm_path)
@@ -126,16 +126,16 @@ class Confinement:
         for env in self._toolchain.envs.values():
             yield from (*env.variables, *env.masked)
 
-    def _use(self, tox: Tox) -> None:
-        if tox is not self._toolchain.tox:
-            if tox.sandbox:
-                tox.sandbox.guard.unshare_files()
-            self._toolchain.use(tox)
+    def _use(self, executor: Executor) -> None:
+        if executor is not self._toolchain.executor:
+            if executor.sandbox:
+                executor.sandbox.guard.unshare_files()
+            self._toolchain.use(executor)
 
-    def _runs(self, tox: Tox, tree: Tree, envs: Sequence[str]) -> dict[str, Rerun]:
+    def _runs(self, executor: Executor, tree: Tree, envs: Sequence[str]) -> dict[str, Rerun]:
         if not envs:
             return {}
-        self._use(tox)
+        self._use(executor)
         try:
             known = self._toolchain.envs
         except ParrotError as error:  # tox cannot even start
@@ -147,14 +147,14 @@ class Confinement:
             runs[self._reruns.check.env] = self._reruns.of_the_check(tree)
         return {env: runs.get(env, Rerun(False, Log())) for env in envs}
 
-    def _difference(self, env: str, outside: Rerun, inside: Rerun, confined: Tox) -> str:
+    def _difference(self, env: str, outside: Rerun, inside: Rerun, confined: Executor) -> str:
         usual = permission_errors(outside.log.output)
         denied = [line for line in permission_errors(inside.log.output) if line not in usual]
         start = f"`tox -e {env}` behaves differently when confined"
         if denied:
             return f"{start}, where it is denied this: {denied[0]}"
         asked_for = sorted(
-            set(self._variables_asked_for()).intersection(self._toolchain.tox.environ)
+            set(self._variables_asked_for()).intersection(self._toolchain.executor.environ)
         )
         lacks = [name for name in asked_for if name not in confined.environ]
         lacks += (path.name for path in private_files(self._reruns.workspace))

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 from parrot._sandbox.readable import programs_named_in
 from parrot._sandbox.sandbox import Area, Sandbox
 from parrot._workspace.workspace import Workspace
@@ -14,10 +14,12 @@ _HOLDS_LOGINS = re.compile(
 )
 
 
-def confined_to_the_copy(tox: Tox, workspace: Workspace, tools: Path, first: Sandbox) -> Tox:
+def confined_to_the_copy(
+    executor: Executor, workspace: Workspace, tools: Path, first: Sandbox
+) -> Executor:
     """Return the copy's tox in a worker, with the home and caches of the first run's sandbox."""
     sandbox = first.moved_to(area_of(workspace, tools), program_folders(workspace))
-    return tox._replace(sandbox=sandbox)
+    return executor._replace(sandbox=sandbox)
 
 
 def area_of(workspace: Workspace, tools: Path) -> Area:

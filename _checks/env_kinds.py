@@ -12,7 +12,7 @@ from parrot._base.options import Collection as Kind
 from parrot._checks.checker import Role
 from parrot._checks.commands import Command, launched, option_values, text_of
 from parrot._checks.pytest_selection import Selection
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._python.imports import top_level_imports
 from parrot._python.syntax import parse_or_empty
 
@@ -43,8 +43,8 @@ _TEST_RUNNER = re.compile(r"py\.?test|unittest|stestr|nosetests")
 
 
 def sort_envs(
-    envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
-) -> tuple[list[ToxEnv], dict[str, str]]:
+    envs: Mapping[str, Env], chosen: Collection[str] | None
+) -> tuple[list[Env], dict[str, str]]:
     """Return the quick envs, and for each of the others the reason why it is not quick.
 
     `chosen` is the charm's own list of quick envs, if it has one.
@@ -63,7 +63,7 @@ def sort_envs(
 
 
 def quick_checks(
-    envs: Mapping[str, ToxEnv], chosen: Collection[str] | None
+    envs: Mapping[str, Env], chosen: Collection[str] | None
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """Return the quick envs' collections, and why any env that is named like one is left out.
 
@@ -102,7 +102,9 @@ def _words(env_name: str) -> list[str]:
     return re.split(r"[-_.]", env_name)
 
 
-def _collection_of(env: ToxEnv) -> Kind:
+def _collection_of(env: Env) -> Kind:
+    if env.check:
+        return env.check.collection
     words, roles = set(_words(env.name)), {each.role for each in env.commands}
     if env.name in ("lint", "static", "unit"):
         return Kind(env.name)
@@ -113,7 +115,7 @@ def _collection_of(env: ToxEnv) -> Kind:
     return Kind.STATIC if is_named_static or only_analyses else Kind.LINT
 
 
-def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
+def format_commands(envs: Mapping[str, Env]) -> list[Command]:
     """Return the format env's commands, without those that lock, deploy or correct spelling."""
     env = next((envs[name] for name in FORMAT_ENVS if name in envs), None)
     if not env:
@@ -126,14 +128,16 @@ def format_commands(envs: Mapping[str, ToxEnv]) -> list[Command]:
     ]
 
 
-def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
+def _why_not_quick(env: Env, envs: Mapping[str, Env]) -> str | None:
     """Return why an env is no quick check, or None. Its commands count for more than its name."""
+    if env.check and env.check.is_named:
+        return None
     checks = [command for command in env.commands if not command.installs]
     for command in (*env.commands_pre, *checks):
         reason = _why_slow(env, command)
         if reason:
             return reason
-    if env.name in _USUAL_CHECKS:  # Such an env is a check even if it fixes files.
+    if env.check or env.name in _USUAL_CHECKS:  # Such an env is a check even if it fixes files.
         return None
     words = _words(env.name)
     rewrites_files = any(command.rewrites_files for command in checks)
@@ -153,7 +157,7 @@ def _why_not_quick(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> str | None:
     return None if runs_unit_tests or any(map(_QUICK_WORD.fullmatch, words)) else _UNKNOWN
 
 
-def _why_slow(env: ToxEnv, command: Command) -> str | None:
+def _why_slow(env: Env, command: Command) -> str | None:
     """Return a reason if the command, or one that it starts, deploys or packs."""
     for argv, cwd in launched(command.argv, env.cwd):
         for reason, expression in _OTHER_COMMANDS.items():

@@ -135,9 +135,12 @@ def _as_fact(found: Diagnostic) -> str:
     return f"{found.tool} {found.code} {found.path}{mark}"
 
 
-def read_run(finished: Finished, charm_path: Path, redact: Redactor) -> Log:
-    """Read the output of a tox run."""
-    return _Reader(charm_path, redact).read_both(finished)
+def read_run(finished: Finished, charm_path: Path, redact: Redactor, command: str = "") -> Log:
+    """Read the output of a run of tox, or of a check that is this `command`."""
+    reader = _Reader(charm_path, redact)
+    if command:
+        reader.expect_command(command, has_failed=not finished.ok)
+    return reader.read_both(finished)
 
 
 def read_command(
@@ -149,9 +152,11 @@ def read_command(
     return reader.read_both(finished)
 
 
-def read_saved(path: Path, charm_path: Path | None, redact: Redactor) -> Log:
+def read_saved(path: Path, charm_path: Path | None, redact: Redactor, command: str = "") -> Log:
     """Read a saved log. Its streams are mixed, so the whole stands for each of them."""
     reader = _Reader(charm_path, redact)
+    if command:
+        reader.expect_command(command, has_failed=True)
     try:
         with path.open("rb") as stream:
             text = reader.read(unmarked(line) for _, line in stamped_lines(stream))
@@ -192,6 +197,12 @@ class _Reader:
         self._place: int | None = None
         self._failed: list[_FailedCommand] = []
         self._frames: dict[tuple[str, int], None] = {}
+
+    def expect_command(self, line: str, *, has_failed: bool) -> None:
+        """Take the whole output for that of one command, which prints none of tox's lines."""
+        self._started, self._reached_commands = 1, True
+        if has_failed:
+            self.expect_failed(_FailedCommand(0, 0, line))
 
     def expect_failed(self, failed: _FailedCommand) -> None:
         self._reached_commands = True

@@ -18,13 +18,14 @@ from parrot._base import process
 from parrot._base.charm import slug, tox_config
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
+from parrot._base.process import which
 from parrot._base.settings import cache_folder
 from parrot._base.text import one_line
 from parrot._checks.charm_libs import absent_libraries, fetch_libraries, listed_libraries
+from parrot._checks.executor import Executor
 from parrot._checks.lacks import lacks_a_tool, names_a_library
 from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
 from parrot._checks.pythons import find_python, install_python, minor_of
-from parrot._checks.tox import Tox, which
 from parrot._workspace.checkout import Start
 from parrot._workspace.inputs import saves_since
 
@@ -36,7 +37,7 @@ _NAMED_PYTHON = re.compile(rb"(?m)^[^#;\n]*base_?python\b.*?3\.?(\d+)")
 
 
 class Provided(NamedTuple):
-    tox: Tox
+    executor: Executor
     """The tox for all later runs."""
     problems: tuple[str, ...] = ()
     """Why each thing that parrot tried to provide could not be had."""
@@ -44,87 +45,89 @@ class Provided(NamedTuple):
     is_worth_a_rerun: bool = False
 
 
-def provide(tox: Tox, env: str, output: str, began_ns: int, start: Start | None) -> Provided:
+def provide(
+    executor: Executor, env: str, output: str, began_ns: int, start: Start | None
+) -> Provided:
     """Provide what the charm lacks, after a red run of the env that began at that time.
 
     `start` is how the checkout stood before that run, if that is known.
     """
-    provided, has_lacked_a_tool = Provided(tox), lacks_a_tool(output)
+    provided, has_lacked_a_tool = Provided(executor), lacks_a_tool(output)
     # The charm's other envs count too, as they will verify a fix.
-    if has_lacked_a_tool or HAS_PROVIDED in output or may_lack_a_tool(tox):
-        provided = provide_tools(tox, [env])
+    if has_lacked_a_tool or HAS_PROVIDED in output or may_lack_a_tool(executor):
+        provided = provide_tools(executor, [env])
     problems = list(provided.problems)
     try:
-        fetch_libraries(absent_libraries(tox.charm_path), tox)
+        fetch_libraries(absent_libraries(executor.charm_path), executor)
     except (ParrotError, OSError) as error:
         problems.append(f"The charm's libraries could not be fetched: {error}.")
         say(f"warning: {problems[-1]}")
-    is_worth_a_rerun = has_lacked_a_tool and provided.tox != tox
-    if not is_worth_a_rerun and _has_a_library_newer_than(began_ns, tox.charm_path):
+    is_worth_a_rerun = has_lacked_a_tool and provided.executor != executor
+    if not is_worth_a_rerun and _has_a_library_newer_than(began_ns, executor.charm_path):
         # A check that fixes files would pass a second time, and hide its failure.
-        has_written = not start or saves_since(start, tox.parrots_environ)
+        has_written = not start or saves_since(start, executor.parrots_environ)
         is_worth_a_rerun = names_a_library(output) or not has_written
     return provided._replace(problems=tuple(problems), is_worth_a_rerun=is_worth_a_rerun)
 
 
-def with_its_plugins(tox: Tox) -> Tox:
+def with_its_plugins(executor: Executor) -> Executor:
     """Return a tox that can read the charm's config, which is uv's if the user's lacks tox-uv."""
-    if which("uv", tox.environ) and lacks_tox_uv(tox):
-        say(f"{tox.command[0]} lacks the plug-in tox-uv, so uv brings a tox that has it")
-        return tox.through_uv()
-    return tox
+    if which("uv", executor.environ) and lacks_tox_uv(executor):
+        say(f"{executor.tox[0]} lacks the plug-in tox-uv, so uv brings a tox that has it")
+        return executor.through_uv()
+    return executor
 
 
-def may_lack_a_tool(tox: Tox) -> bool:
+def may_lack_a_tool(executor: Executor) -> bool:
     """Return whether the config names a tool that is not here. Asking tox would cost far more."""
-    config = tox_config(tox.charm_path)
-    if re.search(rb"\bpoetry\b", config) and not which("poetry", tox.environ):
+    config = tox_config(executor.charm_path)
+    if re.search(rb"\bpoetry\b", config) and not which("poetry", executor.environ):
         return True
     minors = set(map(int, _NAMED_PYTHON.findall(config)))
-    return any(minor_of(f"python3.{minor}", tox) != minor for minor in minors)
+    return any(minor_of(f"python3.{minor}", executor) != minor for minor in minors)
 
 
-def provide_tools(tox: Tox, envs: Sequence[str] = ()) -> Provided:
+def provide_tools(executor: Executor, envs: Sequence[str] = ()) -> Provided:
     """Provide the programs for the quick envs, and for these others."""
-    tox, needs, problems = with_its_plugins(tox), [], []
+    executor, needs, problems = with_its_plugins(executor), [], []
     with suppress(ParrotError):  # the run itself reports a config that tox cannot read
-        needs = [need for need in needs_of(tox, envs) if need.supply is Supply.PROVIDED]
+        needs = [need for need in needs_of(executor, envs) if need.supply is Supply.PROVIDED]
     has_a_new_python = False
     for need in needs:
         try:
             if need.kind is NeedKind.PYTHON:
-                tox, has_a_new_python = _with_python(tox, need), True
+                executor, has_a_new_python = _with_python(executor, need), True
             elif need.kind is NeedKind.POETRY:
-                tox = _with_poetry(tox, need)
+                executor = _with_poetry(executor, need)
         except (ParrotError, OSError) as error:
             problems.append(f"{need.name} could not be provided: {error}.")
             say(f"warning: {problems[-1]}")
-    return Provided(tox, tuple(problems), has_a_new_python)
+    return Provided(executor, tuple(problems), has_a_new_python)
 
 
-def _with_python(tox: Tox, need: Need) -> Tox:
-    environ = tox.parrots_environ
+def _with_python(executor: Executor, need: Need) -> Executor:
+    environ = executor.parrots_environ
     python = find_python(need.minors, environ) or install_python(need.minors[0], environ)
     say(f"providing Python 3.{python.minor} for {', '.join(need.envs)}, from {python.path}")
-    tox = tox.with_programs_in(python.path.parent)
+    executor = executor.with_programs_in(python.path.parent)
     if not need.is_envs_python:
-        return tox
+        return executor
     # Each kind of config has its own name for an env's table.
     tables = ("testenv:", "env.", "tool.tox.env.")
     overrides = [f"{table}{env}.base_python={python.path}" for env in need.envs for table in tables]
-    overrides = filter(None, [tox.environ.get("TOX_OVERRIDE"), *overrides])
-    return tox._replace(environ={**tox.environ, "TOX_OVERRIDE": ";".join(overrides)})
+    overrides = filter(None, [executor.environ.get("TOX_OVERRIDE"), *overrides])
+    return executor._replace(environ={**executor.environ, "TOX_OVERRIDE": ";".join(overrides)})
 
 
-def _with_poetry(tox: Tox, need: Need) -> Tox:
+def _with_poetry(executor: Executor, need: Need) -> Executor:
     poetry, *plugins = need.packages
     say(f"providing {' and '.join(need.packages)} for {', '.join(need.envs)}")
-    folder = cache_folder(tox.parrots_environ) / "tools" / slug(" ".join(need.packages))
+    folder = cache_folder(executor.parrots_environ) / "tools" / slug(" ".join(need.packages))
     installed = process.run(
         ["uv", "tool", "install", "--quiet", poetry, *(f"--with={each}" for each in plugins)],
         cwd=Path("/"),
         env={
-            **tox.parrots_environ,
+            **executor.parrots_environ,
             "UV_TOOL_DIR": str(folder / "envs"),
             "UV_TOOL_BIN_DIR": str(folder / "bin"),
         },
@@ -133,7 +136,7 @@ def _with_poetry(tox: Tox, need: Need) -> Tox:
     )
     if not installed.ok:
         raise ParrotError(f"uv cannot install {poetry} ({one_line(installed.text)})")
-    return tox.with_programs_in(folder / "bin", ahead=True)
+    return executor.with_programs_in(folder / "bin", ahead=True)
 
 
 def _has_a_library_newer_than(time_ns: int, charm_path: Path) -> bool:

@@ -16,7 +16,7 @@ from parrot._checks.commands import Command
 from parrot._checks.failure import Seeds
 from parrot._checks.log import Log, read_command
 from parrot._checks.reruns import Reruns
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._workspace.files import remove
 from parrot._workspace.workspace import Version
 
@@ -102,7 +102,7 @@ def _install_plugin(
     (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
 
 
-def _plugin_variables(folder: Path, env: ToxEnv) -> dict[str, str]:
+def _plugin_variables(folder: Path, env: Env) -> dict[str, str]:
     """Return the variables with which the env's pytest loads the plugin in this folder."""
     path = [env.variables.get("PYTHONPATH"), str(folder)]
     plugins = [env.variables.get("PYTEST_PLUGINS"), _MODULE]

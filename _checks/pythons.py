@@ -13,7 +13,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.settings import cache_folder
 from parrot._base.text import one_line
 from parrot._checks.commands import text_of
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 
 _MINORS = range(8, 20)
 """Python 3.8 is the oldest that a charm runs on, and that uv installs."""
@@ -33,11 +33,11 @@ def minor_named(name: str) -> int | None:
     return int(found[1]) if found else None
 
 
-def minor_of(program: str, tox: Tox) -> int | None:
+def minor_of(program: str, executor: Executor) -> int | None:
     """Return a Python's minor version, or None if it does not start, as a pyenv shim may not."""
     with suppress(ParrotError, ValueError):
         argv = [program, "-I", "-c", "import sys; print(sys.version_info.minor)"]
-        return int(tox.start(argv, timeout=60).stdout.text())
+        return int(executor.start(argv, timeout=60).stdout.text())
     return None
 
 

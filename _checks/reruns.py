@@ -8,12 +8,12 @@ from parrot._base import process
 from parrot._base.console import say
 from parrot._base.redact import Redactor
 from parrot._checks.check import Check
+from parrot._checks.executor import Executor
 from parrot._checks.failure import Failure, Seeds
 from parrot._checks.log import Log, read_run
 from parrot._checks.scheduling import lanes
 from parrot._checks.toolchain import Toolchain
-from parrot._checks.tox import Tox
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._workspace.workspace import Commit, Version, Workspace
 
 
@@ -54,7 +54,7 @@ class Reruns:
         `where` ends the line that tells the user. Afterwards the copy holds what it held before.
         """
         before = self.workspace.snapshot()
-        say(f"running tox -e {self.check.env} {where}")
+        say(f"running {self.check.title} {where}")
         rerun = self.of_the_check(version)
         self.workspace.prepare(before)
         return None if rerun.passed else self.check.failure(rerun.log, self.redact)
@@ -64,21 +64,23 @@ class Reruns:
     ) -> Rerun:
         """Run the check, by default with the random seeds of the run that failed."""
         self.prepare(version, [self.check.env], reinstall=reinstall)
-        tox = self.toolchain.seeded_tox(seeds or self.toolchain.seeds)
-        finished = self.check.run(tox, timeout=self.timeout)
-        return self._remember(version, self.check.env, self._read(finished))
+        executor = self.toolchain.seeded(seeds or self.toolchain.seeds)
+        finished = self.check.run(executor, timeout=self.timeout)
+        return self._remember(version, self.check.env, self._read(self.check.env, finished))
 
     def side_by_side(self, version: Version, envs: Sequence[str]) -> dict[str, Rerun]:
         """Run several of the charm's quick envs, at the same time where that is safe."""
         self.prepare(version, envs)
-        toxes = {env: self._tox_for(env) for env in envs}
+        executors = {env: self._executor_for(env) for env in envs}
 
-        def in_turn(lane: Sequence[ToxEnv]) -> dict[str, process.Finished]:
-            return {env.name: toxes[env.name].run(env.name, timeout=self.timeout) for env in lane}
+        def in_turn(lane: Sequence[Env]) -> dict[str, process.Finished]:
+            return {
+                env.name: executors[env.name].run(env.name, timeout=self.timeout) for env in lane
+            }
 
         described = [self.toolchain.envs[env] for env in envs]
         runs = ChainMap(*process.side_by_side(in_turn, lanes(described)))
-        return {env: self.add(version, env, self._read(runs[env])) for env in envs}
+        return {env: self.add(version, env, self._read(env, runs[env])) for env in envs}
 
     def add(self, version: Version, env: str, rerun: Rerun) -> Rerun:
         """Count and remember a run that the check did not start itself."""
@@ -95,20 +97,22 @@ class Reruns:
         log = self.first_failures.get(env)
         return Rerun(False, log) if log and not has_passed else None
 
-    def _tox_for(self, env: str) -> Tox:
+    def _executor_for(self, env: str) -> Executor:
         """Return the tox for another env. One that has failed runs with that run's seeds."""
         if env not in self.first_failures:
-            return self.toolchain.tox
+            return self.toolchain.executor
         seeds = Seeds.from_run(self.check.charm.path, env, self.first_failures[env].output)
-        return self.toolchain.for_env(env).seeded_tox(seeds)
+        return self.toolchain.for_env(env).seeded(seeds)
 
     def prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool = False) -> None:
         """Make the copy a fresh checkout of the version, with these envs ready to run."""
         self.workspace.prepare(version)
         self.toolchain.prepare(envs, reinstall=reinstall)
 
-    def _read(self, finished: process.Finished) -> Rerun:
-        return Rerun(finished.ok, read_run(finished, self.workspace.charm_path, self.redact))
+    def _read(self, env: str, finished: process.Finished) -> Rerun:
+        command = self.check.executor.command_of(env)
+        log = read_run(finished, self.workspace.charm_path, self.redact, command)
+        return Rerun(finished.ok, log)
 
     def _remember(self, version: Version, env: str, rerun: Rerun) -> Rerun:
         self.save_log(f"logs/tox-{self.check.runs}-{env}.log", rerun.log.output)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 
 from parrot._checks.checker import Role
 from parrot._checks.commands import Command, launched, parse_command, text_of
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 
 _USUAL_NAMES = ("lint", "static", "unit")
 _TOX = re.compile(r"(^|[ /])tox( |$)")
@@ -22,7 +22,7 @@ _RUFF_SETTINGS_FILES = ("pyproject.toml", "ruff.toml", ".ruff.toml")
 _UV_PROJECT_COMMAND = re.compile(r"\buv (run|sync)\b(?!.* --(isolated|active|no-project)\b)")
 
 
-def without_duplicates(envs: Sequence[ToxEnv]) -> tuple[list[ToxEnv], dict[str, list[str]]]:
+def without_duplicates(envs: Sequence[Env]) -> tuple[list[Env], dict[str, list[str]]]:
     """Return the envs that must run, and for each other env the names of those that stand for it.
 
     An env is dropped if the kept ones run all of its commands, with the same dependencies, settings
@@ -47,7 +47,7 @@ def without_duplicates(envs: Sequence[ToxEnv]) -> tuple[list[ToxEnv], dict[str, 
     return list(kept.values()), stand_ins
 
 
-def _steps(env: ToxEnv) -> Iterator[tuple[Command, Hashable]]:
+def _steps(env: Env) -> Iterator[tuple[Command, Hashable]]:
     """Yield each command with a key that is equal for two commands that do the same work."""
     context = [f"{key}={_without_its_name(text, env)}" for key, text in env.settings.items()]
     for command in env.commands:
@@ -57,7 +57,7 @@ def _steps(env: ToxEnv) -> Iterator[tuple[Command, Hashable]]:
             context.append(line)  # Later commands may read what this one leaves behind.
 
 
-def _without_its_name(text: str, env: ToxEnv) -> str:
+def _without_its_name(text: str, env: Env) -> str:
     """Return a setting or a command in a form that is the same in two equal envs."""
     if re.search(r"(?m)=\*+$|\*@", text):  # tox has masked a secret, which may differ.
         return f"{text} {env.name}"
@@ -65,7 +65,7 @@ def _without_its_name(text: str, env: ToxEnv) -> str:
     return text.replace(str(env.folder), "{env_dir}")
 
 
-def _steps_with_nested_tox(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> set[Hashable]:
+def _steps_with_nested_tox(env: Env, envs: Mapping[str, Env]) -> set[Hashable]:
     """Return the keys of an env's commands, with those of `other` in place of `tox -e other`."""
     others = {name: other for name, other in envs.items() if name != env.name}
     steps: set[Hashable] = set()
@@ -79,17 +79,17 @@ def _steps_with_nested_tox(env: ToxEnv, envs: Mapping[str, ToxEnv]) -> set[Hasha
     return steps
 
 
-def _runs_unchanged(called: ToxEnv, caller: ToxEnv) -> bool:
+def _runs_unchanged(called: Env, caller: Env) -> bool:
     """Return whether an env does the same when another env's command starts it."""
 
-    def assignments(env: ToxEnv) -> set[str]:
+    def assignments(env: Env) -> set[str]:
         return set(_without_its_name(env.settings.get("set_env", ""), env).splitlines())
 
     changes_no_variable = assignments(caller) <= assignments(called)
     return changes_no_variable and caller.cwd == called.cwd and not caller.commands_pre
 
 
-def lanes(envs: Sequence[ToxEnv]) -> list[list[ToxEnv]]:
+def lanes(envs: Sequence[Env]) -> list[list[Env]]:
     """Sort envs into lanes that may run at the same time in one folder. A lane runs in its order.
 
     The envs must come from `tox config` in that folder. That call has built tox's provisioning env,
@@ -109,7 +109,7 @@ def lanes(envs: Sequence[ToxEnv]) -> list[list[ToxEnv]]:
     return [[env for env in ordered if env.name in lane] for lane in distinct]
 
 
-def _dependencies_first(envs: Sequence[ToxEnv]) -> list[ToxEnv]:
+def _dependencies_first(envs: Sequence[Env]) -> list[Env]:
     """Return the envs in the given order, except that each follows those whose output it reads."""
     pending, ordered = list(envs), []
     while pending:
@@ -119,7 +119,7 @@ def _dependencies_first(envs: Sequence[ToxEnv]) -> list[ToxEnv]:
     return ordered
 
 
-def _depends_on(env: ToxEnv, other: ToxEnv) -> bool:
+def _depends_on(env: Env, other: Env) -> bool:
     """Return whether an env names the other in `depends`, or reports the coverage it measures."""
     if env.name == other.name:
         return False
@@ -129,7 +129,7 @@ def _depends_on(env: ToxEnv, other: ToxEnv) -> bool:
     return only_reports and _uses_coverage(other) and _runs_tests(other)
 
 
-def _must_run_alone(env: ToxEnv) -> bool:
+def _must_run_alone(env: Env) -> bool:
     """Return whether an env may rewrite files that any other reads, or may run any other.
 
     A tox that tox starts inherits its work folder, in which `lint` is every charm's `lint`.
@@ -145,7 +145,7 @@ def _must_run_alone(env: ToxEnv) -> bool:
     return False
 
 
-def _resources(env: ToxEnv) -> set[str]:
+def _resources(env: Env) -> set[str]:
     """Return names for the files and folders that an env writes and another may write too."""
     resources = {str(env.folder)}
     if _runs_tests(env):
@@ -164,26 +164,26 @@ def _resources(env: ToxEnv) -> set[str]:
     return resources
 
 
-def _uses_coverage(env: ToxEnv) -> bool:
+def _uses_coverage(env: Env) -> bool:
     """Return whether an env starts coverage, by a command or through pytest's `addopts`."""
     if any(map(_COVERAGE.search, _lines(env))):
         return True
     return _runs_tests(env) and _has_setting(env, _PYTEST_SETTINGS_FILES, r"(?s)addopts.*--cov")
 
 
-def _runs_tests(env: ToxEnv) -> bool:
+def _runs_tests(env: Env) -> bool:
     return any(re.search(r"\b(pytest|unittest|stestr|coverage run)\b", x) for x in _lines(env))
 
 
-def _has_setting(env: ToxEnv, files: Sequence[str], pattern: str) -> bool:
+def _has_setting(env: Env, files: Sequence[str], pattern: str) -> bool:
     return any(re.search(pattern, text_of(env.cwd / name), re.MULTILINE) for name in files)
 
 
-def _commands(env: ToxEnv) -> list[Command]:
+def _commands(env: Env) -> list[Command]:
     """Return all that an env runs, with what its commands start through a shell, make or just."""
     return list(filter(None, (parse_command(env.name, line) for line in _lines(env))))
 
 
-def _lines(env: ToxEnv) -> list[str]:
+def _lines(env: Env) -> list[str]:
     commands = (*env.commands_pre, *env.commands)
     return [shlex.join(argv) for each in commands for argv, _ in launched(each.argv, env.cwd)]

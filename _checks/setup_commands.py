@@ -10,11 +10,12 @@ from pathlib import Path
 from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Lacking, ParrotError, SetupError
+from parrot._base.folder_files import may_have_setting
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings, seconds
 from parrot._base.text import one_line
+from parrot._checks.executor import Executor
 from parrot._checks.providing import provide_tools
-from parrot._checks.tox import Tox, may_have_setup, which
 from parrot._workspace.inputs import writing_inputs
 
 _DEFAULT_TIMEOUT = 1800.0
@@ -26,29 +27,29 @@ def run_setups(
 ) -> dict[Charm, Lacking]:
     """Set each charm up, and return the errors. What the commands write is an input."""
     redact, errors = Redactor.from_environment(environ), {}
-    for charm in (each for each in charms if may_have_setup(each.path)):
+    for charm in (each for each in charms if may_have_setting(each.path, "setup")):
         commands = CharmSettings.before_the_check(charm.path).setup
         if not commands:
             continue
         try:
             timeout = seconds(environ, "PARROT_CHECK_TIMEOUT", 0) or _DEFAULT_TIMEOUT
-            tox = Tox.find(charm.path, environ, sandbox_folder)
+            executor = Executor.find(charm.path, environ, sandbox_folder)
             if any(map(_CALLS_POETRY.search, commands)):
-                tox = provide_tools(tox).tox
+                executor = provide_tools(executor).executor
             with writing_inputs(charm.path, environ):
-                _run_in_turn(commands, tox, timeout, redact)
+                _run_in_turn(commands, executor, timeout, redact)
         except (ParrotError, OSError) as error:
             errors[charm] = Lacking(redact(str(error)))
     return errors
 
 
-def _run_in_turn(commands: Sequence[str], tox: Tox, timeout: float, redact: Redactor) -> None:
-    # A workflow's `run:` steps, from which such commands come, get the same shell.
-    shell = "bash" if which("bash", tox.environ) else "sh"
+def _run_in_turn(
+    commands: Sequence[str], executor: Executor, timeout: float, redact: Redactor
+) -> None:
     for command in commands:
         shown = one_line(redact(command), 200)
         say(f"setting up: {shown}")
-        finished = tox.start([shell, "-e", "-c", command], timeout=timeout, label="setup")
+        finished = executor.start(executor.in_a_shell(command), timeout=timeout, label="setup")
         if finished.timed_out:
             raise SetupError(
                 f"the setup command `{shown}` ran over {timeout:g} s; make it quicker, or raise "
@@ -56,7 +57,7 @@ def _run_in_turn(commands: Sequence[str], tox: Tox, timeout: float, redact: Reda
             )
         if not finished.ok:
             ending = one_line("\n".join(redact(finished.text).splitlines()[-5:])[-400:], 400)
-            how = "confined, and " if tox.sandbox else ""
+            how = "confined, and " if executor.sandbox else ""
             raise SetupError(
                 f"the setup command `{shown}` exited {finished.code} ({ending or 'no output'}); "
                 f"mend it in the charm's [tool.parrot]; it runs {how}"

@@ -15,14 +15,15 @@ from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command
 from parrot._checks.env_folders import EnvFolders
 from parrot._checks.env_kinds import sort_envs
+from parrot._checks.executor import Executor
 from parrot._checks.failure import Seeds
-from parrot._checks.tox import Tox
+from parrot._checks.log import Log
 from parrot._checks.tox_config import (
     PROVISIONING_ENV,
-    ToxEnv,
+    Env,
     ask_for_config,
     ask_for_masked,
-    read_config,
+    envs_of,
 )
 
 TOOL_TIMEOUT = 600.0
@@ -32,9 +33,9 @@ TOOL_TIMEOUT = 600.0
 class _Shared:
     """The state that the toolchains of all checks in one private copy have in common."""
 
-    config: Future[tuple[Tox, process.Finished]]
+    config: Future[tuple[Executor, process.Finished | None]]
     """The tox that was asked for its config, and its answer."""
-    envs: dict[str, ToxEnv] | None = None
+    envs: dict[str, Env] | None = None
     installed: set[str] = field(default_factory=set)
     """The envs whose install commands have run since the files were last restored."""
     unmasked: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -46,7 +47,7 @@ class Toolchain:
 
     def __init__(
         self,
-        tox: Tox,
+        executor: Executor,
         envs: EnvFolders,
         failing_env: str,
         scratch: Path,
@@ -59,21 +60,23 @@ class Toolchain:
         # Asking tox and copying an env take about as long as loading the engine, so they overlap.
         self._pool = ThreadPoolExecutor(2)
         self._first_env = self._pool.submit(envs.copy_from_checkout, failing_env)
-        if tox.sandbox:  # Parrot works on no file while confined code could swap it.
+        if executor.sandbox:  # Parrot works on no file while confined code could swap it.
             self._first_env.result()
-        self._shared = _Shared(self._pool.submit(self._first_config, tox))
-        if tox.sandbox:
+        self._shared = _Shared(self._pool.submit(self._first_config, executor))
+        if executor.sandbox:
             self._wait()
 
-    def _first_config(self, tox: Tox) -> tuple[Tox, process.Finished]:
+    def _first_config(self, executor: Executor) -> tuple[Executor, process.Finished | None]:
         """Ask for the config, with a tox from uv's cache if that works."""
+        if not executor.tox:
+            return executor, None
         self._folders.copy_from_checkout(PROVISIONING_ENV)
-        cached = tox.offline()
-        if cached != tox:
+        cached = executor.offline()
+        if cached != executor:
             answer = ask_for_config(cached)
             if "[testenv:" in answer.text:  # tox has started, even if it finds fault with an env.
                 return cached, answer
-        return tox, ask_for_config(tox)
+        return executor, ask_for_config(executor)
 
     def for_env(self, failing_env: str, seeds: Seeds | None = None) -> Self:
         """Return the toolchain of another check, which shares this one's tox, config and envs.
@@ -84,11 +87,13 @@ class Toolchain:
         other.failing_env, other.seeds, other._package_folders = failing_env, seeds or Seeds(), []
         return other
 
-    def use(self, tox: Tox) -> None:
+    def use(self, executor: Executor) -> None:
         """Start everything through this tox from now on, in all toolchains of the copy."""
         self._wait()
         self._shared.envs, self._shared.unmasked = None, {}
-        self._shared.config = self._pool.submit(lambda: (tox, ask_for_config(tox)))
+        self._shared.config = self._pool.submit(
+            lambda: (executor, ask_for_config(executor) if executor.tox else None)
+        )
         self._wait()
 
     def close(self) -> None:
@@ -102,25 +107,34 @@ class Toolchain:
         self._shared.config.result()
 
     @property
-    def tox(self) -> Tox:
-        tox, _ = self._shared.config.result()
-        return tox
+    def executor(self) -> Executor:
+        executor, _ = self._shared.config.result()
+        return executor
 
     @property
-    def envs(self) -> dict[str, ToxEnv]:
+    def envs(self) -> dict[str, Env]:
         if self._shared.envs is None:
-            tox, answer = self._shared.config.result()
-            self._shared.envs = read_config(answer, tox)
+            executor, answer = self._shared.config.result()
+            self._shared.envs = envs_of(executor, answer)
         return self._shared.envs
 
     @property
-    def check_env(self) -> ToxEnv | None:
+    def check_env(self) -> Env | None:
         """The env that failed, or None if tox does not list it."""
         return self.envs.get(self.failing_env)
 
     @property
     def check_commands(self) -> tuple[Command, ...]:
         return self.check_env.commands if self.check_env else ()
+
+    def red_calls(self, log: Log) -> list[Command]:
+        """Return the check's calls that have failed in this log."""
+        calls = enumerate(self.check_env.calls if self.check_env else ())
+        return [call for place, call in calls if place in log.red_commands]
+
+    def folders_of_the_check(self) -> list[Path]:
+        """Return the folders from which the check's calls name files."""
+        return [self.check_env.cwd] if self.check_env else []
 
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
         """Get envs ready for a run that nothing from an earlier run may help."""
@@ -133,10 +147,10 @@ class Toolchain:
         self._folders.remove_run_output()
         self._shared.installed.clear()
 
-    def seeded_tox(self, seeds: Seeds) -> Tox:
+    def seeded(self, seeds: Seeds) -> Executor:
         """Return a tox that runs the failing env with these seeds."""
         self._wait()
-        options, environ = list(seeds.tox_options), self.tox.environ
+        options, environ = list(seeds.tox_options), self.executor.environ
         if seeds.of_plugins and self.check_env:
             env = self.check_env
             environ = {**environ, **seeds.variables(env.variables)}
@@ -144,9 +158,9 @@ class Toolchain:
             passed = ",".join([*env.pass_env, "PYTEST_ADDOPTS"])
             for table in ("testenv:", "env.", "tool.tox.env."):
                 options += ["--override", f"{table}{env.name}.pass_env={passed}"]
-        return self.tox._replace(options=tuple(options), environ=environ)
+        return self.executor._replace(options=tuple(options), environ=environ)
 
-    def searched_envs(self, first: str | None = None) -> list[ToxEnv]:
+    def searched_envs(self, first: str | None = None) -> list[Env]:
         """Return where to look for a tool: the failing env unless it deploys, then quick ones."""
         if first is None and self.failing_env != "integration":
             first = self.failing_env
@@ -157,9 +171,9 @@ class Toolchain:
     def commands(self, tool: str, prefer: str | None = None) -> list[Command]:
         """Return the calls of a checker, from the first env that has any."""
         for env in self.searched_envs(prefer):
-            found = [command for command in env.commands if command.calls(tool)]
+            found = [command for command in env.calls if command.calls(tool)]
             if not found and BY_NAME[tool].name == "pytest":
-                found = [_without_coverage(each) for each in env.commands if each.runs_pytest][:1]
+                found = [_without_coverage(each) for each in env.calls if each.runs_pytest][:1]
             if found:
                 return found
         return []
@@ -168,9 +182,7 @@ class Toolchain:
         """Return the calls of a checker, or raise Refused if there are none."""
         found = self.commands(tool, prefer)
         if not found:
-            raise Refused(
-                f"no tox env of this charm calls {tool} directly, so parrot cannot run it"
-            )
+            raise Refused(f"parrot sees no check of this charm call {tool}, and so cannot run it")
         return found
 
     @property
@@ -193,32 +205,32 @@ class Toolchain:
 
     def update_check_env(self) -> None:
         """Install the dependencies that the files now ask for."""
-        if self.check_env:
-            self.tox.install(self.check_env.name)
+        if self.check_env and not self.check_env.check:
+            self.executor.install(self.check_env.name)
             self._run_install_commands(self.check_env)
 
-    def create(self, env: ToxEnv) -> bool:
+    def create(self, env: Env) -> bool:
         """Put the env's folder and its `deps` in place. Return True if tox had to build it."""
         self._wait()
         self._folders.copy_from_checkout(env.name)
-        is_new = not (env.folder / "bin").is_dir()
+        is_new = not env.check and not (env.folder / "bin").is_dir()
         if is_new:
-            self.tox.install(env.name)
+            self.executor.install(env.name)
         return is_new
 
     def install(self, command: Command) -> None:
         """Do what tox would have done before it came to this command, unless that is done."""
         env = self.envs[command.env]
-        if env.name in self._shared.installed:
+        if env.check or env.name in self._shared.installed:
             return
         if self.create(env):
             self._run_install_commands(env)
         elif not (env.folder / "bin" / Path(command.program[-1]).name).exists():
             if env.is_synced_by_tox:  # A stale lock has left it empty.
-                self.tox.install(env.name)
+                self.executor.install(env.name)
             self._run_install_commands(env)
 
-    def _run_install_commands(self, env: ToxEnv) -> None:
+    def _run_install_commands(self, env: Env) -> None:
         self._shared.installed.add(env.name)
         for command in (*env.commands_pre, *(each for each in env.commands if each.installs)):
             self.start(command, command.args)
@@ -246,16 +258,18 @@ class Toolchain:
         env, program = self.envs[command.env], list(command.program)
         seeds = self.seeds.variables(env.variables) if env.name == self.failing_env else {}
         if env.name not in self._shared.unmasked:
-            self._shared.unmasked[env.name] = ask_for_masked(self.tox, env)
+            self._shared.unmasked[env.name] = ask_for_masked(self.executor, env)
         variables = {**env.variables, **self._shared.unmasked[env.name], **seeds, **(extra or {})}
         if _builds_a_throwaway_env(program):
             variables = self._with_a_kept_uv_env(env, program, variables)
             program.remove("--isolated")
         argv, label = [*program, *args], Path(program[-1]).name
-        return self.tox.start(argv, cwd=cwd or env.cwd, env=variables, timeout=timeout, label=label)
+        return self.executor.start(
+            argv, cwd=cwd or env.cwd, env=variables, timeout=timeout, label=label
+        )
 
     def _with_a_kept_uv_env(
-        self, env: ToxEnv, program: Sequence[str], variables: Mapping[str, str]
+        self, env: Env, program: Sequence[str], variables: Mapping[str, str]
     ) -> dict[str, str]:
         """Return variables with which `uv run` keeps the env that `--isolated` would throw away.
 
@@ -264,11 +278,11 @@ class Toolchain:
         digest = hashlib.sha256(repr((env.name, program[:-1])).encode()).hexdigest()[:10]
         kept = self.scratch / f"uv-{digest}"
         changed = {**variables, "UV_PROJECT_ENVIRONMENT": str(kept)}
-        del changed["VIRTUAL_ENV"]  # uv would only warn that it ignores this.
+        changed.pop("VIRTUAL_ENV", None)  # uv would only warn that it ignores this.
         if not kept.exists() and not variables.get("UV_PYTHON"):
             # A throwaway env gets the Python of tox's env, which uv passes over for a kept one.
             find = [program[0], "python", "find"]
-            found = self.tox.start(find, cwd=env.cwd, env=variables, timeout=TOOL_TIMEOUT)
+            found = self.executor.start(find, cwd=env.cwd, env=variables, timeout=TOOL_TIMEOUT)
             if found.ok:
                 changed["UV_PYTHON"] = found.stdout.text().strip()
         return changed

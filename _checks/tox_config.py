@@ -11,10 +11,11 @@ from pathlib import Path
 
 from parrot._base.charm import tox_config
 from parrot._base.errors import ParrotError
+from parrot._base.options import CommandCheck
 from parrot._base.process import Finished
 from parrot._base.text import one_line
 from parrot._checks.commands import Command, parse_command
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 
 PROVISIONING_ENV = ".tox"
 """The env in which tox installs the plugins that a config requires."""
@@ -30,8 +31,8 @@ _PRINT_VARIABLES = "import json, os; print('variables:', json.dumps(dict(os.envi
 
 
 @dataclass(frozen=True)
-class ToxEnv:
-    """One env of a charm, with all of tox's substitutions made."""
+class Env:
+    """One check of a charm: a tox env with all substitutions made, or a command."""
 
     name: str
     commands_pre: tuple[Command, ...]
@@ -45,6 +46,15 @@ class ToxEnv:
     """The other settings that decide what the commands do, as `tox config` prints them."""
     masked: tuple[str, ...] = ()
     """The variables whose values `tox config` hides, because they look like secrets."""
+    check: CommandCheck | None = None
+    """What a check that is not tox's was made from. Its one command is a shell with that line."""
+
+    @property
+    def calls(self) -> tuple[Command, ...]:
+        """The simple commands that `commands` start."""
+        if not self.check:
+            return self.commands
+        return tuple(filter(None, [parse_command(self.name, self.check.command)]))
 
     @property
     def is_synced_by_tox(self) -> bool:
@@ -52,25 +62,40 @@ class ToxEnv:
         return self.variables.get("UV_PROJECT_ENVIRONMENT") == str(self.folder)
 
 
-def ask_for_config(tox: Tox, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
+def envs_of(executor: Executor, answer: Finished | None = None) -> dict[str, Env]:
+    """Return all of a charm's checks by their names. `answer` is tox's, if it has been asked."""
+    envs = {}
+    if executor.tox or (tox_config(executor.charm_path) and not executor.command_checks):
+        envs = read_config(answer or ask_for_config(executor), executor)
+    for name, check in executor.command_checks.items():
+        shell, *args = executor.in_a_shell(check.command)
+        commands = (Command(name, (shell,), tuple(args)),)
+        folder = (executor.workdir or executor.charm_path / ".tox") / name
+        envs[name] = Env(
+            name, (), commands, executor.charm_path, folder, executor.environ, check=check
+        )
+    return envs
+
+
+def ask_for_config(executor: Executor, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:
     """Run `tox config` for the settings that `read_config` needs."""
     keys = list(_KEYS)
-    if b"install_command" not in tox_config(tox.charm_path):
+    if b"install_command" not in tox_config(executor.charm_path):
         keys.remove("install_command")  # tox looks for each env's Python to print the default.
-    return tox.ask("config", "-e", env, "-k", *keys, posargs=posargs)
+    return executor.ask("config", "-e", env, "-k", *keys, posargs=posargs)
 
 
-def ask_for_masked(tox: Tox, env: ToxEnv) -> dict[str, str]:
+def ask_for_masked(executor: Executor, env: Env) -> dict[str, str]:
     """Return the real values of an installed env's masked variables, or none if it cannot start."""
     if not env.masked:
         return {}
-    answer = tox.ask("exec", "-e", env.name, posargs=["python", "-I", "-c", _PRINT_VARIABLES])
+    answer = executor.ask("exec", "-e", env.name, posargs=["python", "-I", "-c", _PRINT_VARIABLES])
     printed = re.search(r"(?m)^variables: (.*)", answer.stdout.text())
     real = json.loads(printed[1]) if printed else {}
     return {name: real[name] for name in env.masked if name in real}
 
 
-def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
+def read_config(answer: Finished, executor: Executor) -> dict[str, Env]:
     """Return the envs in tox's answer by their names, or raise ParrotError if it has none."""
     text = answer.stdout.text()
     parser = configparser.ConfigParser(interpolation=None, strict=False)
@@ -79,7 +104,7 @@ def read_config(answer: Finished, tox: Tox) -> dict[str, ToxEnv]:
     except (ValueError, configparser.Error):
         raise ParrotError(f"`tox config` failed: {one_line(answer.text)}") from None
     names = [name.removeprefix("testenv:") for name in parser if name.startswith("testenv:")]
-    return {name: _read_env(name, parser[f"testenv:{name}"], tox) for name in names}
+    return {name: _read_env(name, parser[f"testenv:{name}"], executor) for name in names}
 
 
 def is_listed(variable: str, patterns: Sequence[str]) -> bool:
@@ -87,20 +112,20 @@ def is_listed(variable: str, patterns: Sequence[str]) -> bool:
     return any(fnmatchcase(variable.upper(), pattern.upper()) for pattern in patterns)
 
 
-def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
+def _read_env(name: str, section: Mapping[str, str], executor: Executor) -> Env:
     def commands(key: str) -> tuple[Command, ...]:
         parsed = (parse_command(name, line) for line in section.get(key, "").splitlines())
         return tuple(filter(None, parsed))
 
     folder = Path(section.get("env_dir", ""))
-    variables = _variables(name, section, folder, tox)
+    variables = _variables(name, section, folder, executor)
     # A whole value is masked, or the password in a URL.
     masked = tuple(re.findall(r"(?m)^(\w+)=(?:\*+$|.*\*@)", section.get("set_env", "")))
-    return ToxEnv(
+    return Env(
         name,
         commands("commands_pre"),
         commands("commands"),
-        cwd=tox.charm_path / section.get("change_dir", ""),
+        cwd=executor.charm_path / section.get("change_dir", ""),
         folder=folder,
         variables={key: value for key, value in variables.items() if key not in masked},
         pass_env=tuple(section.get("pass_env", "").split()),
@@ -109,7 +134,9 @@ def _read_env(name: str, section: Mapping[str, str], tox: Tox) -> ToxEnv:
     )
 
 
-def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) -> dict[str, str]:
+def _variables(
+    name: str, section: Mapping[str, str], folder: Path, executor: Executor
+) -> dict[str, str]:
     """Work out the variables that tox gives an env's commands.
 
     Asking tox would cost another start of it, so a test compares these with what tox really gives.
@@ -118,20 +145,23 @@ def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) ->
     passed, barred = (section.get(key, "").split() for key in ("pass_env", "disallow_pass_env"))
     variables = {
         variable: value
-        for variable, value in tox.environ.items()
+        for variable, value in executor.environ.items()
         if is_listed(variable, passed) and not is_listed(variable, barred)
     }
     settings = (line.partition("=") for line in section.get("set_env", "").splitlines())
     variables |= {variable: value for variable, equals, value in settings if equals}
     runner = section.get("runner", "")
-    folders = [folder / "bin", *(_bundled_uv_folder(tox) if runner.startswith("uv-venv") else ())]
-    inherited = (variables.get("PATH") or tox.environ.get("PATH", "")).split(os.pathsep)
+    folders = [
+        folder / "bin",
+        *(_bundled_uv_folder(executor) if runner.startswith("uv-venv") else ()),
+    ]
+    inherited = (variables.get("PATH") or executor.environ.get("PATH", "")).split(os.pathsep)
     variables |= {
         "PATH": os.pathsep.join(dict.fromkeys([*map(str, folders), *inherited])),
         "VIRTUAL_ENV": str(folder),
         "TOX_ENV_NAME": name,
         "TOX_ENV_DIR": str(folder),
-        "TOX_WORK_DIR": str(tox.workdir),
+        "TOX_WORK_DIR": str(executor.workdir),
     }
     if runner.startswith("uv-venv"):
         variables.pop("UV_PYTHON", None)
@@ -140,8 +170,8 @@ def _variables(name: str, section: Mapping[str, str], folder: Path, tox: Tox) ->
     return variables
 
 
-def _bundled_uv_folder(tox: Tox) -> list[Path]:
+def _bundled_uv_folder(executor: Executor) -> list[Path]:
     """Return the folder of the uv that tox-uv brings, which is beside the tox that loads it."""
-    provisioned = (tox.workdir or tox.charm_path / ".tox") / PROVISIONING_ENV / "bin"
-    folders = (provisioned, Path(tox.command[0]).resolve().parent)
+    provisioned = (executor.workdir or executor.charm_path / ".tox") / PROVISIONING_ENV / "bin"
+    folders = (provisioned, Path(executor.tox[0]).resolve().parent)
     return [folder for folder in folders if (folder / "uv").is_file()][:1]

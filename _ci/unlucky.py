@@ -64,7 +64,9 @@ def _allows_a_rerun(state: BranchState, commit: str) -> bool:
     """Return False if any charm says no, since the jobs of a run can only be rerun together."""
     repo = state.remote.repo
     files = repo.entries(state.remote.fetch(commit))
-    paths = (path for path in files if PurePosixPath(path).name == "pyproject.toml")
+    paths = (
+        path for path in files if PurePosixPath(path).name in ("pyproject.toml", "parrot.toml")
+    )
     texts = {path: repo.read(commit, path) or b"" for path in paths}
-    tables = (CharmSettings.parse(text, path) for path, text in texts.items() if b"parrot" in text)
+    tables = (CharmSettings.parse(text, path) for path, text in texts.items() if b"rerun" in text)
     return all(settings.rerun for settings in tables)

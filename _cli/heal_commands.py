@@ -17,6 +17,7 @@ from parrot._cli.shared_options import (
     Decorator,
     charm_path_option,
     combined,
+    command_option,
     env_option,
     signing_options,
     single_option,
@@ -93,9 +94,10 @@ _itest_options = combined(
     click.option("--destroy-model", is_flag=True, help="Destroy parrot's Juju model at the end."),
     click.argument("pytest_args", nargs=-1, metavar="[-- PYTEST ARGS]", callback=_after_dashes),
 )
-lint = _check_command(Collection.LINT, env_option)
-static = _check_command(Collection.STATIC, env_option)
-unit = _check_command(Collection.UNIT, env_option)
+_which_check = combined(env_option, command_option)
+lint = _check_command(Collection.LINT, _which_check)
+static = _check_command(Collection.STATIC, _which_check)
+unit = _check_command(Collection.UNIT, _which_check)
 itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite test_deploy.py")
 
 

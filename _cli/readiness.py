@@ -19,8 +19,9 @@ from parrot._base.options import under_actions
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
+from parrot._checks.executor import Executor
 from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
-from parrot._checks.tox import NoSuchEnv, Tox
+from parrot._checks.tox import NoSuchEnv
 from parrot._checks.tox_config import ask_for_config, read_config
 from parrot._cli import setup_problems
 from parrot._cli.shared_options import charm_path_option
@@ -100,11 +101,13 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
 
 
 def _tox(charm_path: Path, environ: Mapping[str, str]) -> str:
-    tox = Tox.find(charm_path.resolve(), environ)
-    version = process.run([*tox.command, "--version"], env=tox.environ, timeout=300, label="tox")
+    executor = Executor.find(charm_path.resolve(), environ)
+    version = process.run(
+        [*executor.tox, "--version"], env=executor.environ, timeout=300, label="tox"
+    )
     if not version.ok:
-        raise ParrotError(f"`{' '.join(tox.command)}` cannot start: {version.text}")
-    return f"runs as `{' '.join(tox.command)}`"
+        raise ParrotError(f"`{' '.join(executor.tox)}` cannot start: {version.text}")
+    return f"runs as `{' '.join(executor.tox)}`"
 
 
 def _git(charm_path: Path) -> str:
@@ -130,11 +133,13 @@ def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
     require_effective_settings(charm.path, checkout.root if checkout else charm.path)
     envs = []
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-        tox = _tox_in(charm.path, Path(workdir))
-        _require_cross_checks(tox)
+        executor = _tox_in(charm.path, Path(workdir))
+        _require_cross_checks(executor)
         for env in (*_USUAL_ENVS, "integration"):
             try:
-                tox.require_start(env)  # `tox list` would leave out an env whose runner is missing.
+                executor.require_start(
+                    env
+                )  # `tox list` would leave out an env whose runner is missing.
             except NoSuchEnv:
                 continue
             except ParrotError:
@@ -156,15 +161,15 @@ def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
     return f"{charm.name} has the envs {', '.join(envs)}"
 
 
-def _tox_in(charm_path: Path, workdir: Path) -> Tox:
+def _tox_in(charm_path: Path, workdir: Path) -> Executor:
     """Return the tox with which parrot would heal, which writes nothing into the charm."""
-    tox = Tox.find(charm_path, os.environ)._replace(workdir=workdir)
-    return tox.through_uv() if shutil.which("uv") and lacks_tox_uv(tox) else tox
+    executor = Executor.find(charm_path, os.environ)._replace(workdir=workdir)
+    return executor.through_uv() if shutil.which("uv") and lacks_tox_uv(executor) else executor
 
 
 def _needs_of(charm_path: Path) -> list[Need]:
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-        return needs_of(Tox.find(charm_path, os.environ)._replace(workdir=Path(workdir)))
+        return needs_of(Executor.find(charm_path, os.environ)._replace(workdir=Path(workdir)))
 
 
 def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
@@ -186,10 +191,10 @@ def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
     return f"this machine has {', '.join(dict.fromkeys(names))}" if names else ""
 
 
-def _require_cross_checks(tox: Tox) -> None:
-    named = CharmSettings.of(tox.charm_path).cross_check
+def _require_cross_checks(executor: Executor) -> None:
+    named = CharmSettings.of(executor.charm_path).cross_check
     if named:
-        require_known_envs(named, read_config(ask_for_config(tox), tox))
+        require_known_envs(named, read_config(ask_for_config(executor), executor))
 
 
 def _charms_of_a_monorepo(charms: Sequence[Charm], root: Path) -> str:
@@ -199,9 +204,9 @@ def _charms_of_a_monorepo(charms: Sequence[Charm], root: Path) -> str:
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
             try:
                 require_effective_settings(charm.path, root)
-                tox = _tox_in(charm.path, Path(workdir))
-                checks_of(tox)
-                _require_cross_checks(tox)
+                executor = _tox_in(charm.path, Path(workdir))
+                checks_of(executor)
+                _require_cross_checks(executor)
             except ParrotError as error:
                 problems.append(f"{charm.name}: {error}")
     if problems:

@@ -42,7 +42,8 @@ def _only_value(_context: click.Context, option: click.Parameter, values: tuple[
 charm_path_option = single_option(
     "--charm-path", ".", type=PATH, help="The charm's folder. [default: .]"
 )
-env_option = single_option("--env", "", help="The tox env, where its name is not the collection's.")
+env_option = single_option("--env", "", help="The check's name, where it is not the collection's.")
+command_option = single_option("--command", metavar="CMD", help="The check, as a shell line.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 signing_options = combined(
     click.option("--sign-commits", is_flag=True, help="Sign the commits of the fix PR."),

@@ -85,6 +85,8 @@ def _tables_in(folder: Path) -> Iterator[tuple[Path, str]]:
         text = path.read_text("utf-8-sig", errors="replace")
         if path.name in _INI_FILES:
             yield from ((path, f"[{name}]") for name in _INI_SECTION.findall(text))
+        elif path.name == "parrot.toml":
+            continue
         elif "parrot" in path.name:
             yield path, "settings"
         else:

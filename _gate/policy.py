@@ -6,13 +6,18 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Self
 
-from parrot._base.errors import Refused
+from parrot._base.charm import METADATA_FILES, charm_name
+from parrot._base.command_checks import found_checks
+from parrot._base.errors import Refused, SetupError
+from parrot._base.folder_files import Read
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._checks.checkers import CHECKERS, PINNED_NAMES
+from parrot._checks.defining_files import defining_files
 
 _CONFIG_FILES = ("tox.ini", "tox.toml", "pyproject.toml", "setup.cfg", ".codespellrc", "ruff.toml")
 _TEST_FOLDER = re.compile(r"(unit_?)?tests?|test_?data|__snapshots__")
@@ -21,9 +26,10 @@ _FILE_SETTING = re.compile(
     r"""(?:[\s"']-[IxDcp]|\b(?:ignore-words|exclude-file|dictionary|extend|config(?:-file)?|rcfile))"""
     r"""[ =,"'\[]+(?:\{tox_?(?:inidir|root)\}/)?([\w./-]+)"""
 )
-_CI_FOLDERS = {".github", ".gitea", ".forgejo"}
+_DEFAULTS = CharmSettings()
+_CI_FOLDERS = {".github", ".gitea", ".forgejo", ".parrot"}
 _GENERAL_SETTINGS = (
-    r"tox\.(ini|toml)|toxfile\.py|\.python-version|\.git(ignore|attributes|modules)"
+    r"(tox|parrot)\.toml|tox\.ini|toxfile\.py|\.python-version|\.git(ignore|attributes|modules)"
     # Python runs these at start-up, before any check.
     r"|(site|user)customize\.py|.*\.pth"
 )
@@ -47,23 +53,36 @@ class Policy:
     settings: CharmSettings = field(default_factory=CharmSettings)
     redact: Redactor = field(default_factory=Redactor)
     settings_files: frozenset[str] = frozenset()
-    """The files that configure a check under a name of the charm's own choosing."""
+    """The files that define or configure a check, under a name of the charm's own choosing."""
+    of_another_folder: Callable[[str], "Policy | None"] = lambda _folder: None
+    """Returns the policy of a folder of the repository, if it is a charm or has settings."""
 
     @classmethod
     def read(
-        cls, charm_dir: str, charm_name: str, read: Callable[[str], bytes | None], redact: Redactor
+        cls, charm_dir: str, name: str, read: Read, redact: Redactor, command: str = ""
     ) -> Self:
-        """Build the policy from the charm's files before any fix. `read` takes a file's name."""
-        files = {name: read(name) or b"" for name in _CONFIG_FILES}
-        source = str(PurePosixPath(charm_dir, "pyproject.toml"))
-        named = _FILE_SETTING.findall(b"\n".join(files.values()).decode(errors="replace"))
-        return cls(
-            charm_dir,
-            charm_name,
-            CharmSettings.parse(files["pyproject.toml"], source),
-            redact,
-            frozenset(str(PurePosixPath(name)) for name in named) - {"pyproject.toml", "setup.cfg"},
-        )
+        """Build the policy from the charm's files before any fix.
+
+        `read` takes a path from the charm's folder. `command` is the check's, if it is not tox's.
+        """
+        settings = CharmSettings.read(read, PurePosixPath(charm_dir))
+        checks = (*found_checks(read).values(), *settings.checks)
+        lines = [*filter(None, [command]), *settings.setup, *(each.command for each in checks)]
+        texts = [(read(file) or b"").decode(errors="replace") for file in _CONFIG_FILES]
+        named = {str(PurePosixPath(f)) for f in _FILE_SETTING.findall("\n".join([*texts, *lines]))}
+        files = frozenset(named | defining_files(read, lines)) - {"pyproject.toml", "setup.cfg"}
+
+        @cache
+        def of_another_folder(folder: str) -> Policy | None:
+            def read_there(file: str) -> bytes | None:
+                return read(posixpath.relpath(f"/{folder}/{file}", f"/{charm_dir}"))
+
+            metadata = list(filter(None, map(read_there, METADATA_FILES)))
+            if not metadata and CharmSettings.read(read_there, PurePosixPath(folder)) == _DEFAULTS:
+                return None
+            return Policy.read(folder, charm_name(metadata, ""), read_there, redact)
+
+        return cls(charm_dir, name, settings, redact, files, of_another_folder)
 
     def in_charm(self, path: str) -> str:
         """Turn a path from the repository's root into one from the charm's folder."""
@@ -113,10 +132,24 @@ def path_refusal(path: str, policy: Policy) -> str | None:
         return f"{path} is CI configuration or private"
     if lowered.suffix == ".charm":
         return f"{path} is a packed charm"
+    # A check of the root may edit a charm's files, and the root's settings cover every charm.
+    others = (str(folder) for folder in full.parents if str(folder) != policy.charm_dir)
+    try:
+        around = [policy, *filter(None, map(policy.of_another_folder, others))]
+    except SetupError as error:
+        return f"{path} may be protected by settings that parrot cannot read ({error})"
     library = re.search(r"(?:^|/)lib/charms/([^/]+)/", str(lowered))
-    if library and library[1] != policy.charm_name.replace("-", "_"):
+    if library and library[1] not in (each.charm_name.replace("-", "_") for each in around):
         return f"{path} is another charm's vendored library"
-    if _SETTINGS_FILE.fullmatch(lowered.name) or inner in policy.settings_files:
+    if _SETTINGS_FILE.fullmatch(lowered.name):
+        return f"{path} decides what the checks check"
+    return next(filter(None, (_refusal_by(each, path) for each in around)), None)
+
+
+def _refusal_by(policy: Policy, path: str) -> str | None:
+    """Return why the checks or the settings of one folder keep every fix from a path in it."""
+    inner = policy.in_charm(path)
+    if inner in policy.settings_files:
         return f"{path} decides what the checks check"
     if _CHECKER_MODULE.match(inner):
         return f"{path} would be imported in place of a checker"

@@ -68,8 +68,7 @@ class Site:
     @property
     def red_commands(self) -> list[Command]:
         """The check's commands that failed."""
-        commands = enumerate(self.toolchain.check_commands)
-        return [command for place, command in commands if place in self.log.red_commands]
+        return self.toolchain.red_calls(self.log)
 
     def in_repository(self, path: str) -> str:
         """Turn a path from the charm's folder into one from the repository's root."""
@@ -81,9 +80,9 @@ class Site:
         if Path(reported).is_relative_to(checkout):  # as the first run names a file elsewhere
             in_the_copy = self.workspace.root / Path(reported).relative_to(checkout)
             return os.path.relpath(in_the_copy, self.path)
-        env = self.toolchain.check_env
-        if env and (env.cwd / reported).is_file():
-            return os.path.relpath(env.cwd / reported, self.path)
+        for folder in self.toolchain.folders_of_the_check():
+            if (folder / reported).is_file():
+                return os.path.relpath(folder / reported, self.path)
         return reported
 
     @cached_property
@@ -121,7 +120,7 @@ class Site:
 
     def run(self, argv: Sequence[str]) -> process.Finished:
         """Run a program in the charm's folder, with no shell and no credentials."""
-        return self.toolchain.tox.start(argv, timeout=TOOL_TIMEOUT, label=argv[0])
+        return self.toolchain.executor.start(argv, timeout=TOOL_TIMEOUT, label=argv[0])
 
     def snapshot(self) -> Tree:
         """Return a git tree of the files as they are now."""

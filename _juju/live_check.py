@@ -19,9 +19,9 @@ from parrot._base.process import Finished
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._checks.check import Check
+from parrot._checks.executor import Executor
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log, read_run
-from parrot._checks.tox import Tox
 from parrot._juju.evidence import NOT_COLLECTED, collect_evidence, not_collected
 from parrot._juju.invocation import Invocation, build_among
 from parrot._juju.juju_cli import snap_readable_build, snap_readable_folder
@@ -46,15 +46,17 @@ class LiveCheck(Check):
     staging: "Staging"
     """Set while the check is being healed."""
 
-    def __init__(self, charm: Charm, suite_name: str, tox: Tox, extra: Sequence[str] = ()) -> None:
-        super().__init__(charm, Collection.ITEST, tox)
+    def __init__(
+        self, charm: Charm, suite_name: str, executor: Executor, extra: Sequence[str] = ()
+    ) -> None:
+        super().__init__(charm, Collection.ITEST, executor)
         self._suite, self._extra = Suite.find(charm, suite_name), tuple(extra)
         if not shutil.which("juju"):
             raise SetupError("juju is not on PATH; install it and bootstrap a controller")
         self.suite = self._suite.file
         self._stated = CharmSettings.before_the_check(charm.path)
         given = build_among(extra, charm.name, self._stated)
-        self.ci_build = _ci_build(charm, given, tox.environ)
+        self.ci_build = _ci_build(charm, given, executor.environ)
         """The packed charm that CI has built, and would publish."""
         self._given_build = self.ci_build
         self.commands: list[str] = []
@@ -70,9 +72,11 @@ class LiveCheck(Check):
     def opened(self, *, has_run: bool) -> Iterator[None]:
         with ExitStack() as stack:
             if self.ci_build:
-                environ = self.tox.environ
+                environ = self.executor.environ
                 self.ci_build = stack.enter_context(snap_readable_build(self.ci_build, environ))
-                self.tox = self.tox._replace(environ={**environ, "CHARM_PATH": str(self.ci_build)})
+                self.executor = self.executor._replace(
+                    environ={**environ, "CHARM_PATH": str(self.ci_build)}
+                )
             info = self._inspect_suite(has_run)
             invocation = Invocation(self._suite, info, self._stated, self._extra)
             if self._extra and not info.takes_posargs:
@@ -82,7 +86,7 @@ class LiveCheck(Check):
                 )
             if has_spread(self.charm.path):
                 say(f"{NO_SPREAD}: it runs tox -e {self.env}, with no set-up from spread.yaml")
-            self.runner = SuiteRunner(ModelAllocator(invocation, self.tox.environ))
+            self.runner = SuiteRunner(ModelAllocator(invocation, self.executor.environ))
             self._has_run = has_run
             try:
                 yield
@@ -91,16 +95,16 @@ class LiveCheck(Check):
 
     def _inspect_suite(self, has_run: bool) -> SuiteInfo:
         if not has_run:
-            return inspect_suite(self.tox, self._suite)
+            return inspect_suite(self.executor, self._suite)
         # The checkout's env is left as that run left it, with the logs that hold its seeds.
         with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-            return inspect_suite(self.tox._replace(workdir=Path(workdir)), self._suite)
+            return inspect_suite(self.executor._replace(workdir=Path(workdir)), self._suite)
 
     @override
     def run_in_checkout(self, *, echo: bool) -> Finished:
-        finished = self.runner.first(self._start(self.tox, None, echo), self.ci_build)
+        finished = self.runner.first(self._start(self.executor, None, echo), self.ci_build)
         if not finished.ok:
-            self.runner.recreate_the_failure(self._start(self.tox, None, False), self.ci_build)
+            self.runner.recreate_the_failure(self._start(self.executor, None, False), self.ci_build)
         if not self.is_green(finished):
             finished.stderr.rewound().seek(0, os.SEEK_END)
             finished.stderr.write(self.runner.allocator.handover_line.encode())
@@ -108,10 +112,12 @@ class LiveCheck(Check):
         return finished
 
     @override
-    def run(self, tox: Tox, *, timeout: float | None = None, echo: bool = False) -> Finished:
-        start, allocator = self._start(tox, timeout, echo), self.runner.allocator
+    def run(
+        self, executor: Executor, *, timeout: float | None = None, echo: bool = False
+    ) -> Finished:
+        start, allocator = self._start(executor, timeout, echo), self.runner.allocator
         # A fix to the suite may have made it depend on an option.
-        allocator.invocation = allocator.invocation.as_written_in(tox.charm_path)
+        allocator.invocation = allocator.invocation.as_written_in(executor.charm_path)
 
         def staged(posargs: list[str], variables: dict[str, str]) -> Finished:
             self.staging.before_a_run()
@@ -131,10 +137,10 @@ class LiveCheck(Check):
         finally:
             self._is_trying_out = False
 
-    def _start(self, tox: Tox, timeout: float | None, echo: bool) -> Start:
+    def _start(self, executor: Executor, timeout: float | None, echo: bool) -> Start:
         def start(posargs: list[str], variables: dict[str, str]) -> Finished:
             self.runs += 1
-            return tox.run(self.env, posargs, variables=variables, timeout=timeout, echo=echo)
+            return executor.run(self.env, posargs, variables=variables, timeout=timeout, echo=echo)
 
         return start
 
@@ -162,7 +168,7 @@ class LiveCheck(Check):
 
     @override
     def scratch_parent(self) -> Path:
-        return snap_readable_folder(self.tox.environ)
+        return snap_readable_folder(self.executor.environ)
 
     @override
     @contextmanager

@@ -13,8 +13,9 @@ from pathlib import Path
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import Collection
 from parrot._checks.commands import text_of
-from parrot._checks.tox import Tox, require_env
-from parrot._checks.tox_config import ToxEnv, ask_for_config, ask_for_masked, is_listed, read_config
+from parrot._checks.executor import Executor
+from parrot._checks.tox import require_env
+from parrot._checks.tox_config import Env, ask_for_config, ask_for_masked, is_listed, read_config
 from parrot._juju.suite import NO_SPREAD, Suite
 from parrot._python.syntax import FUNCTIONS, last_name, parse_or_empty
 
@@ -62,8 +63,8 @@ class SuiteInfo:
         return is_listed(variable, self.pass_env)
 
 
-def inspect_suite(tox: Tox, suite: Suite) -> SuiteInfo:
-    return replace(_ask_the_env(tox, suite), sources=sources_of(tox.charm_path, suite))
+def inspect_suite(executor: Executor, suite: Suite) -> SuiteInfo:
+    return replace(_ask_the_env(executor, suite), sources=sources_of(executor.charm_path, suite))
 
 
 def sources_of(charm_path: Path, suite: Suite) -> tuple[str, ...]:
@@ -81,14 +82,14 @@ def sources_of(charm_path: Path, suite: Suite) -> tuple[str, ...]:
     return own, *(text_of(path) for path in others)
 
 
-def _ask_the_env(tox: Tox, suite: Suite) -> SuiteInfo:
+def _ask_the_env(executor: Executor, suite: Suite) -> SuiteInfo:
     """Return the options that the env's pytest lists, or a guess if it cannot be asked."""
-    config = ask_for_config(tox, _ENV, [_POSARGS])
-    require_env(config.text, _ENV, tox.charm_path)
+    config = ask_for_config(executor, _ENV, [_POSARGS])
+    require_env(config.text, _ENV, executor.charm_path)
     try:
-        env = read_config(config, tox)[_ENV]
+        env = read_config(config, executor)[_ENV]
     except (ParrotError, KeyError):  # The run itself will say what is wrong with tox.
-        return SuiteInfo(_guess_options(tox.charm_path, suite))
+        return SuiteInfo(_guess_options(executor.charm_path, suite))
     calls = [command for command in env.commands if command.runs_pytest]
     if not calls and any(_SPREAD.search(str(command)) for command in env.commands):
         raise SetupError(
@@ -98,18 +99,18 @@ def _ask_the_env(tox: Tox, suite: Suite) -> SuiteInfo:
     call = next((command for command in calls if _POSARGS in command.args), None)
     if not call and not any(_POSARGS in str(command) for command in env.commands):
         return SuiteInfo(frozenset(), takes_posargs=False, pass_env=env.pass_env)
-    path = tox.charm_path / suite.path
+    path = executor.charm_path / suite.path
     args = tuple(arg for arg in call.args if arg != _POSARGS) if call else ()
     needs_the_path = bool(call) and not _leads_to(path, args, env.cwd)
     # Behind make or a script, the pytest that the env has installed is the likeliest one.
     program = call.program if call else (str(env.folder / "bin/pytest"),)
     argv = [*program, *args, *([str(path)] if needs_the_path or not call else []), "--help"]
-    answer = _ask_pytest(tox, env, argv)
+    answer = _ask_pytest(executor, env, argv)
     options = frozenset(re.findall(r"--[\w-]+", " ".join(_IN_THE_HELP.findall(answer))))
     if not options:
-        options = _guess_options(tox.charm_path, suite)
+        options = _guess_options(executor.charm_path, suite)
     elif "could not load initial conftests" in answer:  # A fix may repair them.
-        options |= _conftest_options(tox.charm_path, suite)
+        options |= _conftest_options(executor.charm_path, suite)
     return SuiteInfo(options, args, needs_the_path=needs_the_path, pass_env=env.pass_env)
 
 
@@ -119,15 +120,17 @@ def _leads_to(path: Path, args: Sequence[str], cwd: Path) -> bool:
     return any(path.resolve().is_relative_to((cwd / arg).resolve()) for arg in given)
 
 
-def _ask_pytest(tox: Tox, env: ToxEnv, argv: Sequence[str]) -> str:
+def _ask_pytest(executor: Executor, env: Env, argv: Sequence[str]) -> str:
     """Install the env, and return what the command prints, or nothing if it cannot run."""
-    if not tox.install(env.name).ok:
+    if not executor.install(env.name).ok:
         return ""
-    variables = {**env.variables, **ask_for_masked(tox, env)}
+    variables = {**env.variables, **ask_for_masked(executor, env)}
     variables |= {"PYTHONDONTWRITEBYTECODE": "1", "PY_COLORS": "0"}
 
     def output_of(argv: Sequence[str]) -> str:
-        return tox.start(argv, cwd=env.cwd, env=variables, timeout=_TIMEOUT, label=argv[0]).text
+        return executor.start(
+            argv, cwd=env.cwd, env=variables, timeout=_TIMEOUT, label=argv[0]
+        ).text
 
     try:
         for command in (*env.commands_pre, *env.commands):

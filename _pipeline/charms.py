@@ -14,9 +14,9 @@ from parrot._base.options import Collection as Kind
 from parrot._base.settings import CharmSettings
 from parrot._checks.checkers import CHECKERS, LOCK_FILES
 from parrot._checks.env_kinds import quick_checks
+from parrot._checks.executor import Executor
 from parrot._checks.scheduling import without_duplicates
-from parrot._checks.tox import Tox
-from parrot._checks.tox_config import ToxEnv, ask_for_config, read_config
+from parrot._checks.tox_config import Env, envs_of
 from parrot._delivery.branch_state import BranchState
 from parrot._delivery.ledger import State
 from parrot._state.change_under_test import base_of_the_change, default_branch_refs
@@ -82,17 +82,19 @@ def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
 
 
 def checks_of(
-    tox: Tox,
+    executor: Executor,
     note: Callable[[str], None] = say,
     choose: Callable[[Collection[str]], list[str]] = list,
-) -> list[tuple[ToxEnv, Kind]]:
+) -> list[tuple[Env, Kind]]:
     """Return the quick envs of a charm, each with its collection, in the order of their healing.
 
     `note` is told of each env that is named like a quick one and is not run. `choose` picks
     from the names of the quick envs.
     """
-    envs = read_config(ask_for_config(tox), tox)
-    kinds, left_out = quick_checks(envs, CharmSettings.before_the_check(tox.charm_path).cross_check)
+    envs = envs_of(executor)
+    kinds, left_out = quick_checks(
+        envs, CharmSettings.before_the_check(executor.charm_path).cross_check
+    )
     notes = [f"tox -e {env} was not run: {reason}" for env, reason in left_out.items()]
     if not kinds:
         raise SetupError(

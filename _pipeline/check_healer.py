@@ -122,7 +122,8 @@ class CheckHealer:
             path = workspace.charm_path / name
             return path.read_bytes() if path.is_file() else None
 
-        return Policy.read(charm_dir, state.first.check.charm.name, read, self.notes.redact)
+        check = state.first.check
+        return Policy.read(charm_dir, check.charm.name, read, self.notes.redact, check.command)
 
     def _warn_of_settings(self, policy: Policy) -> None:
         if self.state.is_of_the_base:  # the PR's own check has done so

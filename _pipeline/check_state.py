@@ -87,10 +87,10 @@ class CheckState:
         if first.is_green:
             return
         if finished:
-            log = read_run(finished, check.charm.path, redact)
+            log = read_run(finished, check.charm.path, redact, check.command)
         else:
             assert failed_log
-            log = read_saved(failed_log, check.charm.path, redact)
+            log = read_saved(failed_log, check.charm.path, redact, check.command)
             require_env(log.output, check.env, check.charm.path)
             check.require_python(log.output)
         if finished and finished.ok:
@@ -166,5 +166,6 @@ def _bare_result(first: FirstRun, target: Target | None) -> Result:
         charm_path=first.charm_dir,
         suite=check.suite,
         env=check.env,
+        command=check.command,
         head=target.head if target else "",
     )

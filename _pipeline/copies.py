@@ -36,9 +36,9 @@ def copy_for(checks: Sequence[CheckState], batch: Batch) -> Iterator[PrivateCopy
     left_out = [path for output in dict.fromkeys(outputs) for path in output.contents]
     if isinstance(asked, OneCheck) and asked.failed_log:
         left_out.append(asked.failed_log.resolve())
-    toxes = (each.first.check.tox for each in checks if each.first.check.was_provided_for)
+    executors = (each.first.check.executor for each in checks if each.first.check.was_provided_for)
     start = with_inputs(checks[0].start, batch.environ)
-    original = Original(start, next(toxes, first.check.tox), batch.environ, left_out)
+    original = Original(start, next(executors, first.check.executor), batch.environ, left_out)
     failures = {each.result.env: each.failure.log for each in checks if each.failure}
     with private_copy(original, first.check, failures) as copy:
         workspace = copy.workspace

@@ -11,12 +11,15 @@ from time import monotonic, time_ns
 from typing import NamedTuple
 
 from parrot._base.charm import Charm
+from parrot._base.command_checks import check_for, checks_in
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, Lacking, ParrotError
+from parrot._base.folder_files import may_have_setting
 from parrot._base.options import Collection, env_name
 from parrot._base.process import Finished, Spool
 from parrot._checks.check import Check
-from parrot._checks.tox import Tox, may_have_setup, tox_lock
+from parrot._checks.check_lock import check_lock
+from parrot._checks.executor import Executor
 from parrot._pipeline.request import OneCheck
 from parrot._workspace.checkout import Checkout, Start, find_checkout, record_start
 
@@ -69,11 +72,11 @@ def first_run(
     With `asked.failed_log`, nothing is run, and `start` may say how the checkout stood before.
     """
     with ExitStack() as turn, ExitStack() as opened:
-        lack = None if start else _set_up(asked.charm_path, environ)
+        charm, env = _charm_and_name(asked)
+        lack = None if start else _set_up(charm, environ)
         # Suites are meant to run side by side, and can take hours.
         if not asked.failed_log and asked.collection is not Collection.ITEST:
-            env = env_name(asked.env, asked.collection)
-            turn.enter_context(tox_lock(asked.charm_path, env))
+            turn.enter_context(check_lock(charm.path, env))
         first = before_the_run(asked, environ, start)
         try:
             first = first.lacking(lack) if lack else _open_and_run(first, asked, opened)
@@ -83,13 +86,12 @@ def first_run(
         yield first
 
 
-def _set_up(charm_path: Path, environ: Mapping[str, str]) -> Lacking | None:
-    if not may_have_setup(charm_path):
+def _set_up(charm: Charm, environ: Mapping[str, str]) -> Lacking | None:
+    if not may_have_setting(charm.path, "setup"):
         return None
     from parrot._checks.setup_commands import run_setups  # which other charms need not load
 
-    charm = Charm.at(charm_path)
-    with tox_lock(charm.path):
+    with check_lock(charm.path):
         return run_setups([charm], environ).get(charm)
 
 
@@ -100,7 +102,7 @@ def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack) -> FirstR
     if asked.collection is Collection.ITEST or first.start_is_late:
         check.provide_ahead()
     if first.start_is_late:
-        check.tox.require_start(check.env)
+        check.executor.require_start(check.env)
     opened.enter_context(check.opened(has_run=asked.failed_log is not None))
     if asked.destroy_model:
         opened.callback(destroy_model, check)
@@ -136,15 +138,26 @@ def before_the_run(
         return first._replace(obstacle=error)
 
 
-def _check_for(asked: OneCheck, environ: Mapping[str, str]) -> Check:
+def _charm_and_name(asked: OneCheck) -> tuple[Charm, str]:
     env = env_name(asked.env, asked.collection)
-    charm = Charm.at(asked.charm_path)
-    tox = Tox.find(charm.path, environ)
+    charm = Charm.at(asked.charm_path, needs_checks=asked.command is None)
+    if asked.command is not None and not asked.env:
+        env = check_for(asked.command, asked.collection, checks_in(charm.path)).name
+    return charm, env
+
+
+def _check_for(asked: OneCheck, environ: Mapping[str, str]) -> Check:
+    charm, env = _charm_and_name(asked)
+    executor = Executor.find(charm.path, environ)
+    if asked.command is not None:
+        check = check_for(asked.command, asked.collection, {})
+        executor = executor.with_check(check._replace(name=env))
+    executor.require_check(env)
     if asked.collection is Collection.ITEST:
         from parrot._juju.live_check import LiveCheck  # which the other checks need not load
 
-        return LiveCheck(charm, asked.suite, tox, asked.pytest_args)
-    return Check(charm, asked.collection, tox, env)
+        return LiveCheck(charm, asked.suite, executor, asked.pytest_args)
+    return Check(charm, asked.collection, executor, env)
 
 
 def destroy_model(check: Check) -> None:

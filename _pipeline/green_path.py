@@ -70,6 +70,7 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
         "charm_path": first.charm_dir,
         "suite": check.suite,
         "env": check.env,
+        "command": check.command,
         "tox_runs": check.runs,
         "seconds": round(time.monotonic() - first.began, 2),
         **dict.fromkeys(("llm_calls", "tokens", "cached_tokens"), 0),

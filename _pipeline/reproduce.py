@@ -136,7 +136,7 @@ def _missing(state: CheckState) -> list[str]:
     """Return a sentence for each thing that the check plainly needs, and this machine lacks."""
     env = state.result.env
     try:
-        needs = needs_of(state.first.check.tox, [env])
+        needs = needs_of(state.first.check.executor, [env])
     except ParrotError:
         return []
     missing = (need for need in needs if need.supply is Supply.MISSING)

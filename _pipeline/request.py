@@ -16,17 +16,19 @@ if TYPE_CHECKING:
 
 
 class OneCheck(NamedTuple):
-    """A single tox env of a single charm, as `parrot lint` names it."""
+    """A single check of a single charm, as `parrot lint` names it."""
 
     collection: Collection
     charm_path: Path
     env: str = ""
-    """The tox env, where it is not the collection's own."""
+    """The name of the tox env or the configured check, where it is not the collection's own."""
     failed_log: Path | None = None
     """What tox printed, if it has run and failed already."""
     suite: str = ""
     pytest_args: tuple[str, ...] = ()
     destroy_model: bool = False
+    command: str | None = None
+    """The shell line of a check that the charm need not have under any name."""
 
 
 class Charms(NamedTuple):

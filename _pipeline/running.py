@@ -14,11 +14,12 @@ from parrot._base.charm import Charm, slug
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.options import Collection, env_name
 from parrot._checks.check import Check
+from parrot._checks.check_lock import check_lock
+from parrot._checks.executor import Executor
 from parrot._checks.providing import with_its_plugins
 from parrot._checks.scheduling import lanes
 from parrot._checks.setup_commands import run_setups
-from parrot._checks.tox import Tox, tox_lock
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.charms import charms_at, checks_of, only_the_changed
 from parrot._pipeline.check_state import CheckState
@@ -98,7 +99,7 @@ class _QuickEnvs:
     def run(self) -> list[CheckState]:
         with ExitStack() as turns:
             for charm in sorted(self._charms, key=lambda each: each.path):
-                turns.enter_context(tox_lock(charm.path))
+                turns.enter_context(check_lock(charm.path))
             # Every charm is set up, and then every start is recorded, before any tox runs.
             environ, orders = self._batch.environ, self._batch.request.orders
             self._failed_setups = run_setups(
@@ -117,27 +118,31 @@ class _QuickEnvs:
     def _of_a_charm(self, charm: Charm, start: Start) -> list[CheckState]:
         batch, label, orders = self._batch, self._labels[charm], self._batch.request.orders
         not_run: list[str] = []
-        tox, suspicion = Tox((), charm.path, {}), self._suspicions.get(charm)
+        executor, suspicion = Executor((), charm.path, {}), self._suspicions.get(charm)
         try:
             if charm in self._failed_setups:
                 raise self._failed_setups[charm]
             with self._cores:
                 self._progress.update(label, "looking for its quick envs")
-                tox = Tox.find(charm.path, batch.environ, orders and orders.sandbox_folder)
-                tox = with_its_plugins(tox)
-                envs = checks_of(tox, not_run.append, suspicion.envs_to_run if suspicion else list)
+                executor = Executor.find(
+                    charm.path, batch.environ, orders and orders.sandbox_folder
+                )
+                executor = with_its_plugins(executor)
+                envs = checks_of(
+                    executor, not_run.append, suspicion.envs_to_run if suspicion else list
+                )
         except (ParrotError, OSError) as error:
-            state = self._checked(_stand_in(charm, tox, suspicion), start)
+            state = self._checked(_stand_in(charm, executor, suspicion), start)
             state.give_up(error)
             return [state]
         for note in not_run:
             batch.not_run.append(f"{label}: {note}")
         checks = {
-            env.name: self._checked(Check(charm, collection, tox, env.name), start)
+            env.name: self._checked(Check(charm, collection, executor, env.name), start)
             for env, collection in envs
         }
 
-        def in_turn(lane: Sequence[ToxEnv]) -> None:
+        def in_turn(lane: Sequence[Env]) -> None:
             for env in lane:
                 self._run_one(checks[env.name])
 
@@ -162,13 +167,13 @@ class _QuickEnvs:
                 state.give_up(error)
 
 
-def _stand_in(charm: Charm, tox: Tox, suspicion: Suspicion | None) -> Check:
+def _stand_in(charm: Charm, executor: Executor, suspicion: Suspicion | None) -> Check:
     """Return the check under which to report that none of a charm's could be started."""
     env = next(iter(suspicion.envs), "lint") if suspicion else "lint"
     collection = Collection(env) if env in ("static", "unit") else Collection.LINT
     with suppress(SetupError):
-        return Check(charm, collection, tox, env_name(env, collection))
-    return Check(charm, collection, tox)
+        return Check(charm, collection, executor, env_name(env, collection))
+    return Check(charm, collection, executor)
 
 
 def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[CheckState]:
@@ -190,7 +195,7 @@ def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[CheckState]:
             notes.add(f"{news}, so its pass without that change proves nothing. Run parrot again.")
             continue
         notes.add(f"{news}, so it is checked again.")
-        with notes.catching(), tox_lock(check.charm.path, check.env):
+        with notes.catching(), check_lock(check.charm.path, check.env):
             start = record_start(state.first.checkout, check.charm.path, batch.environ)
             first = state.first._replace(start=start).after_running(echo=batch.is_one_check)
             if first.is_green:

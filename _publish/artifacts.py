@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from parrot._base.charm import METADATA_FILES, charm_name
 from parrot._base.console import say
 from parrot._base.errors import Refused
+from parrot._base.folder_files import Read
 from parrot._base.options import Collection
 from parrot._base.redact import Redactor
 from parrot._checks.checkers import LOCK_FILES
@@ -230,11 +232,12 @@ class ArtifactValidator:
         return UNKNOWN_CHECK
 
     def _policy(self, result: Result) -> Policy:
-        name, folder = self._charm_name(result.charm_path), PurePosixPath(result.charm_path)
-        read = self.remote.repo.read
-        return Policy.read(
-            str(folder), name, lambda file: read(self.base, str(folder / file)), self.redact
-        )
+        folder = result.charm_path
+        name, read = self._charm_name(folder), self._on_the_base(folder)
+        return Policy.read(folder, name, read, self.redact, result.command)
+
+    def _on_the_base(self, folder: str) -> Read:
+        return lambda file: self.remote.repo.read(self.base, posixpath.normpath(f"{folder}/{file}"))
 
     def _charm_name(self, charm_path: str) -> str:
         folder = PurePosixPath(charm_path)

@@ -116,7 +116,9 @@ class _CheckFields:
     charm_path: str = "."
     suite: str = ""
     env: str = ""
-    """The tox env, or an empty string for the collection's own."""
+    """The check's name, or an empty string for the collection's own."""
+    command: str = ""
+    """The shell line of a check that is not a tox env."""
     head: str = ""
 
 

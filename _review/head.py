@@ -78,7 +78,7 @@ class Head:
         return (
             # Tests and unknown commands may use a port or a file that both copies would share.
             all(each.installs or each.role in _ONLY_READ for each in toolchain.check_commands)
-            and not toolchain.tox.sandbox  # which would not cover the second copy
+            and not toolchain.executor.sandbox  # which would not cover the second copy
             and workspace.seconds_to_copy < _SLOWEST_COPY_SECONDS
             and not (workspace.scratch / "head").exists()
         )
@@ -91,14 +91,15 @@ class Head:
         assert isinstance(commit, Commit)
         folder = reruns.workspace.scratch / "head"
         folder.mkdir()
-        workspace, tox, envs = self.original.copy_to(folder, reruns.workspace.scratch)
+        workspace, executor, envs = self.original.copy_to(folder, reruns.workspace.scratch)
         workspace.prepare(commit, lender=reruns.workspace)
         envs.copy_from_checkout(PROVISIONING_ENV)
         envs.copy_from_checkout(reruns.check.env)
         envs.remove_run_output()
-        tox = tox._replace(command=reruns.toolchain.tox.command)
-        finished = tox.run(reruns.check.env, timeout=reruns.timeout)
+        executor = executor._replace(tox=reruns.toolchain.executor.tox)
+        finished = executor.run(reruns.check.env, timeout=reruns.timeout)
         if not finished.ok:
             return None
         reruns.redact.rename(workspace.top, workspace.original_top)
-        return commit, Rerun(True, read_run(finished, workspace.charm_path, reruns.redact))
+        log = read_run(finished, workspace.charm_path, reruns.redact, reruns.check.command)
+        return commit, Rerun(True, log)

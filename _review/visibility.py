@@ -5,7 +5,7 @@ import re
 from pathlib import PurePosixPath
 
 from parrot._checks.checker import Role
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._gate.behaviour import is_cosmetic
 from parrot._gate.site import Site
 from parrot._python.syntax import parse_python
@@ -21,7 +21,7 @@ _PYTEST_PLUGINS = r"doctest|pytest[-_](ruff|black|flake8|isort|pylint|pydocstyle
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
-def could_notice(site: Site, env: ToxEnv, fix: Fix) -> bool:
+def could_notice(site: Site, env: Env, fix: Fix) -> bool:
     """Return False only for layout, comments and prose, in an env whose tools see none of them."""
     commands = [each for each in (*env.commands_pre, *env.commands) if not each.installs]
     roles = {command.role for command in commands}

@@ -33,7 +33,7 @@ def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: 
     for step in rule.spec.then:
         params = _filled_params(step, values)
         if step.action in scripts:
-            scripts[step.action].run(params, site.toolchain.tox)
+            scripts[step.action].run(params, site.toolchain.executor)
         else:
             _call(step.action, bound(step.action, registries.steps[step.action], site), params)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from parrot._base.errors import Refused
 from parrot._base.text import tail
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 from parrot._rules.schema import MAX_RULE_BYTES, RuleError
 
 _HOST = Path(__file__).with_name("script_host.py")
@@ -30,13 +30,13 @@ class Script:
     source: str
     summary: str
 
-    def run(self, params: Mapping[str, Any], tox: Tox) -> None:
+    def run(self, params: Mapping[str, Any], executor: Executor) -> None:
         """Run the action in the charm's folder, confined as the charm's tox is."""
         request = {"source": self.source, "name": self.name, "params": params}
-        passed = {name: tox.environ[name] for name in _PASSED if name in tox.environ}
-        parent = tox.sandbox.folder if tox.sandbox else None
+        passed = {name: executor.environ[name] for name in _PASSED if name in executor.environ}
+        parent = executor.sandbox.folder if executor.sandbox else None
         with tempfile.TemporaryDirectory(prefix="parrot-action-", dir=parent) as home:
-            finished = tox.start(
+            finished = executor.start(
                 [sys.executable, "-I", "-B", "-c", _HOST.read_text(encoding="utf-8")],
                 env={"HOME": home} | passed,
                 stdin=json.dumps(request, default=str).encode(),

@@ -8,10 +8,10 @@ from pathlib import Path
 from parrot._checks.check import Check
 from parrot._checks.copy_sandbox import confined_to_the_copy
 from parrot._checks.env_folders import EnvFolders
+from parrot._checks.executor import Executor
 from parrot._checks.log import Log
 from parrot._checks.reruns import KnownRuns
 from parrot._checks.toolchain import Toolchain
-from parrot._checks.tox import Tox
 from parrot._workspace.checkout import Start
 from parrot._workspace.workspace import Workspace, scratch_folder
 
@@ -21,15 +21,15 @@ class Original:
     """What a private copy is made from."""
 
     start: Start
-    tox: Tox
+    executor: Executor
     """The tox of the first run, which knows the charm's folder."""
     environ: Mapping[str, str]
     left_out: Sequence[Path]
     """Parrot's own files, which may lie in the checkout."""
 
-    def copy_to(self, folder: Path, *also_left_out: Path) -> tuple[Workspace, Tox, EnvFolders]:
+    def copy_to(self, folder: Path, *also_left_out: Path) -> tuple[Workspace, Executor, EnvFolders]:
         """Copy the checkout, and return the copy with the tox and the envs that belong to it."""
-        charm_path = self.tox.charm_path
+        charm_path = self.executor.charm_path
         workspace = Workspace(
             self.start,
             charm_path,
@@ -37,12 +37,14 @@ class Original:
             self.environ,
             [*self.left_out, *also_left_out],
             # Code that is confined from the start must not choose what parrot copies in for it.
-            with_siblings=not self.tox.sandbox,
+            with_siblings=not self.executor.sandbox,
         )
-        workdir, environ = workspace.charm_path / ".tox", workspace.variables(self.tox.environ)
-        tox = self.tox._replace(charm_path=workspace.charm_path, environ=environ, workdir=workdir)
+        workdir, environ = workspace.charm_path / ".tox", workspace.variables(self.executor.environ)
+        executor = self.executor._replace(
+            charm_path=workspace.charm_path, environ=environ, workdir=workdir
+        )
         envs = EnvFolders(charm_path / ".tox", workdir, workspace.moves, self.start.time_ns)
-        return workspace, tox, envs
+        return workspace, executor, envs
 
 
 @dataclass(frozen=True)
@@ -63,12 +65,12 @@ def private_copy(
 ) -> Iterator[PrivateCopy]:
     """Make the copy, starting with the env of this check, and remove it when the block ends."""
     with scratch_folder(check.scratch_parent()) as scratch:
-        workspace, tox, envs = original.copy_to(scratch)
+        workspace, executor, envs = original.copy_to(scratch)
         tools = scratch / "tools"
         tools.mkdir()
-        if original.tox.sandbox:
-            tox = confined_to_the_copy(tox, workspace, tools, original.tox.sandbox)
-        toolchain = Toolchain(tox, envs, check.env, tools)
+        if original.executor.sandbox:
+            executor = confined_to_the_copy(executor, workspace, tools, original.executor.sandbox)
+        toolchain = Toolchain(executor, envs, check.env, tools)
         try:
             with check.being_healed(workspace):
                 yield PrivateCopy(original, workspace, toolchain, first_failures)

@@ -33,8 +33,8 @@ _NEVER_FOR_HEALING = re.compile(
 )
 _PROBE = """
 import os, pathlib
-from parrot._checks.tox import Tox
-Tox.find(pathlib.Path(), os.environ)
+from parrot._checks.tox import NO_TOX, tox_command
+assert tox_command(pathlib.Path(), os.environ), NO_TOX
 os.listdir(os.environ.get("PARROT_HOME") or ".")
 """
 

@@ -11,7 +11,7 @@ from parrot._base.text import one_line
 from parrot._checks.checker import Checker
 from parrot._checks.checkers import BY_NAME, CHECKERS
 from parrot._checks.commands import Command
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._gate.project_files import has_foreign_address, locked_versions, undeclared_indexes
 from parrot._gate.site import Site
 from parrot._workspace.checkpoints import Tree
@@ -103,7 +103,7 @@ def _lock(
         raise Refused(f"{checker.name} lock failed: {one_line(finished.text)}")
 
 
-def _python_of(env: ToxEnv) -> list[str]:
+def _python_of(env: Env) -> list[str]:
     """Return the option that gives uv the check's Python, unless the check leaves that to uv."""
     for command in (*env.commands_pre, *env.commands):
         if Path(command.program[0]).name == "uv":

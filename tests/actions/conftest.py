@@ -9,9 +9,9 @@ import pytest
 from parrot import Site
 from parrot._base.redact import Redactor
 from parrot._checks.env_folders import EnvFolders
+from parrot._checks.executor import Executor
 from parrot._checks.log import read_saved
 from parrot._checks.toolchain import Toolchain
-from parrot._checks.tox import Tox
 from parrot._gate import Policy
 from support.repos import commit, copy_of, git, repository, start_of
 
@@ -49,9 +49,11 @@ def new_site(tmp_path, toolshed):
             commit(root, later)
         workspace = copy_of(start_of(root), tmp_path / "scratch")
         workdir = workspace.charm_path / ".tox"
-        tox = Tox((str(toolshed.bin("tox") / "tox"),), workspace.charm_path, os.environ, workdir)
+        executor = Executor(
+            (str(toolshed.bin("tox") / "tox"),), workspace.charm_path, os.environ, workdir
+        )
         envs = EnvFolders(root / ".tox", workdir, workspace.moves, workspace.start.time_ns)
-        toolchain = Toolchain(tox, envs, "lint", workspace.scratch)
+        toolchain = Toolchain(executor, envs, "lint", workspace.scratch)
         stack.callback(toolchain.close)
         (tmp_path / "lint.log").write_text(log)
         return Site(

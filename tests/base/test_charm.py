@@ -8,9 +8,9 @@ from support.world import write_files
 @pytest.mark.parametrize(
     ("files", "advice"),
     [
-        ({"justfile": ""}, "`commands = just lint`"),
+        ({"justfile": ""}, "with --command"),
         ({"charms/a/tox.ini": "[tox]"}, "such as .*/charms/a$"),
-        ({"charmcraft.yaml": ""}, "parrot runs only tox envs, so add one"),
+        ({"charmcraft.yaml": ""}, "with --command"),
     ],
 )
 def test_a_folder_with_no_tox_is_told_what_to_do(tmp_path, files, advice):

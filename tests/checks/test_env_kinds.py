@@ -8,7 +8,7 @@ import pytest
 
 from parrot._checks.commands import parse_command
 from parrot._checks.env_kinds import sort_envs
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from support.world import write_files
 
 UNIT, LIVE = "tests/unit/test_a.py", "tests/integration/test_b.py"
@@ -31,7 +31,7 @@ def toml(settings):
 def reason_for(charm, line, files, change_dir=""):
     write_files(charm, CHARM | files)
     command = parse_command("unit", line.format(root=charm))
-    env = ToxEnv("unit", (), (command,), charm / change_dir, charm / ".tox/unit", {})
+    env = Env("unit", (), (command,), charm / change_dir, charm / ".tox/unit", {})
     return sort_envs({"unit": env}, None)[1].get("unit")
 
 

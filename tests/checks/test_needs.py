@@ -8,10 +8,10 @@ import pytest
 
 from parrot._base.errors import ParrotError
 from parrot._checks.charm_libs import listed_libraries
+from parrot._checks.executor import Executor
 from parrot._checks.lacks import missing_program
 from parrot._checks.needs import needs_of
 from parrot._checks.pythons import find_python, install_python, minors_of_the_project
-from parrot._checks.tox import Tox
 from support.world import write_files
 
 MINOR = sys.version_info.minor
@@ -57,8 +57,8 @@ def needs(tmp_path, toolshed):
             (folder / name).write_text(f"#!/bin/sh\n{script}\n")
             (folder / name).chmod(0o755)
         environ = dict(os.environ, PATH=str(folder), HOME=str(tmp_path))
-        tox = Tox((str(toolshed.bin("tox") / "tox"),), tmp_path / "charm", environ)
-        return {need.name: need for need in needs_of(tox)}
+        executor = Executor((str(toolshed.bin("tox") / "tox"),), tmp_path / "charm", environ)
+        return {need.name: need for need in needs_of(executor)}
 
     return of
 

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
+from parrot._checks.executor import Executor
 from parrot._checks.scheduling import lanes, without_duplicates
-from parrot._checks.tox import Tox
 from parrot._checks.tox_config import ask_for_config, read_config
 from support.world import write_files
 
@@ -127,8 +127,8 @@ def envs(tmp_path_factory, toolshed):
     settings = '[tool.ruff]\nfix = true\n[tool.pytest.ini_options]\naddopts = "--cov"\n'
     files = {"Makefile": "test:\n\tpytest --cov=src\n", "sub/pyproject.toml": settings}
     write_files(folder, files | {"tox.ini": INI})
-    tox = Tox((str(toolshed.bin("tox") / "tox"),), folder, os.environ, folder / ".tox")
-    return read_config(ask_for_config(tox), tox)
+    executor = Executor((str(toolshed.bin("tox") / "tox"),), folder, os.environ, folder / ".tox")
+    return read_config(ask_for_config(executor), executor)
 
 
 @pytest.mark.parametrize(

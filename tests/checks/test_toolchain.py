@@ -8,9 +8,9 @@ import pytest
 
 from parrot._base.errors import Refused
 from parrot._checks.env_folders import EnvFolders
+from parrot._checks.executor import Executor
 from parrot._checks.failure import Seeds
 from parrot._checks.toolchain import Toolchain
-from parrot._checks.tox import Tox
 from support.world import write_files
 
 INI = """\
@@ -43,9 +43,9 @@ def toolchain_of(tmp_path, toolshed):
         write_files(charm, files)
         scratch.mkdir()
         environ = dict(os.environ, VIRTUALENV_PIP="none", WHO="first")
-        tox = Tox((str(toolshed.bin("tox") / "tox"),), charm, environ, charm / ".tox")
+        executor = Executor((str(toolshed.bin("tox") / "tox"),), charm, environ, charm / ".tox")
         folders = EnvFolders(tmp_path / "checkout/.tox", charm / ".tox", {}, 0)
-        with closing(Toolchain(tox, folders, env, scratch)) as toolchain:
+        with closing(Toolchain(executor, folders, env, scratch)) as toolchain:
             yield toolchain
 
     return toolchain_of
@@ -56,7 +56,7 @@ def test_a_tool_is_looked_for_in_the_quick_envs_and_pytest_also_under_coverage(t
         assert [str(each) for each in toolchain.require("ruff")] == ["ruff check src"]
         assert [str(each) for each in toolchain.require("pytest")] == ["pytest tests/unit"]
         assert [str(each) for each in toolchain.require("mypy", "integration")] == ["mypy tests"]
-        with pytest.raises(Refused, match="calls mypy directly"):
+        with pytest.raises(Refused, match="call mypy"):
             toolchain.require("mypy")
 
 
@@ -67,15 +67,15 @@ def test_the_toolchains_of_one_copy_share_tox_and_its_envs_and_keep_their_own_se
         assert unit.envs is lint.envs
         assert unit.run(echo).text == "first 7 --randomly-seed=8"
         assert "--randomly-seed" not in lint.run(echo).text
-        assert "first 7 --randomly-seed=8" in unit.seeded_tox(unit.seeds).run("unit").text
+        assert "first 7 --randomly-seed=8" in unit.seeded(unit.seeds).run("unit").text
 
         lint.install(ruff)
         unit.install(ruff)
-        assert (lint.tox.charm_path / "installs").read_text() == "\n"
+        assert (lint.executor.charm_path / "installs").read_text() == "\n"
 
-        lint.use(lint.tox._replace(environ={**lint.tox.environ, "WHO": "second"}))
+        lint.use(lint.executor._replace(environ={**lint.executor.environ, "WHO": "second"}))
         assert unit.run(echo).text.startswith("second")
-    assert list(lint.tox.workdir.glob("*")) == []
+    assert list(lint.executor.workdir.glob("*")) == []
 
 
 def test_an_isolated_uv_run_keeps_its_env_and_gets_the_python_of_toxs(toolchain_of, tmp_path):

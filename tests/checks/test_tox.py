@@ -10,7 +10,9 @@ from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.options import Collection
 from parrot._checks.check import Check
-from parrot._checks.tox import NoSuchEnv, Tox, tox_lock
+from parrot._checks.check_lock import check_lock
+from parrot._checks.executor import Executor
+from parrot._checks.tox import NoSuchEnv
 from support import charms
 from support.world import wait_for, write_files
 
@@ -41,21 +43,22 @@ def test_uv_brings_a_tox_with_the_needed_plugin_if_there_is_none(tmp_path, progr
     write_files(tmp_path, {"tox.ini": ini} | {f"bin/{name}": "" for name in programs.split()})
     for program in (tmp_path / "bin").iterdir():
         program.chmod(0o755)
-    tox = Tox.find(tmp_path, {"PATH": str(tmp_path / "bin")})
-    assert " ".join(tox.command) == command.format(bin=tmp_path / "bin")
-    assert ("--offline" in tox.offline().command) == ("tox" not in programs)
+    executor = Executor.find(tmp_path, {"PATH": str(tmp_path / "bin")})
+    assert " ".join(executor.tox) == command.format(bin=tmp_path / "bin")
+    assert ("--offline" in executor.offline().tox) == ("tox" not in programs)
 
 
 def test_without_uv_or_tox_the_remedy_is_named(tmp_path):
+    write_files(tmp_path, {"tox.ini": "[tox]"})
     with pytest.raises(SetupError, match="install uv"):
-        Tox.find(tmp_path, {"PATH": str(tmp_path)})
+        Executor.find(tmp_path, {"PATH": str(tmp_path)}).run("lint")
 
 
 def lint_check(folder, toolshed, ini, tox_name="tox"):
     write_files(folder, {"tox.ini": ini})
     environ = dict(os.environ, VIRTUALENV_PIP="none")
-    tox = Tox((str(toolshed.bin(tox_name) / "tox"),), folder, environ)
-    return Check(Charm.at(folder), Collection.LINT, tox)
+    executor = Executor((str(toolshed.bin(tox_name) / "tox"),), folder, environ)
+    return Check(Charm.at(folder), Collection.LINT, executor)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +73,7 @@ def lint_check(folder, toolshed, ini, tox_name="tox"):
 def test_a_tox_that_cannot_start_is_a_set_up_error(tmp_path, toolshed, tox_name, ini, cause):
     check = lint_check(tmp_path, toolshed, ini, tox_name)
     with pytest.raises(SetupError, match=cause):
-        check.tox.require_start("lint")
+        check.executor.require_start("lint")
     # With tox-uv, the first run leaves a half-made env, and tox then complains only of that.
     for _ in range(2 if tox_name == "tox-uv" else 1):
         with pytest.raises(SetupError, match=f"cannot start the env lint.*{cause}"):
@@ -134,14 +137,14 @@ def test_a_stale_lock_that_leaves_the_env_empty_is_healed(world):
 )
 def test_a_parrot_waits_for_another_that_runs_the_same_env(tmp_path, mocker, first, second, waits):
     events = []
-    mocker.patch("parrot._checks.tox.say", lambda _: events.append("waits"))
+    mocker.patch("parrot._checks.check_lock.say", lambda _: events.append("waits"))
 
     def other():
-        with tox_lock(tmp_path, second):
+        with check_lock(tmp_path, second):
             events.append("runs")
 
     thread = threading.Thread(target=other)
-    with tox_lock(tmp_path, first):
+    with check_lock(tmp_path, first):
         thread.start()
         wait_for(lambda: events)
         events.append("ends")

@@ -7,14 +7,14 @@ from dataclasses import replace
 import pytest
 
 from parrot._checks.env_kinds import format_commands, quick_checks, sort_envs
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 from parrot._checks.tox_config import ask_for_config, read_config
 from support.world import write_files
 
 
 def tox_in(folder, toolshed, name, **variables):
     command = (str(toolshed.bin(name) / "tox"),)
-    return Tox(command, folder, dict(os.environ) | variables, folder / ".tox")
+    return Executor(command, folder, dict(os.environ) | variables, folder / ".tox")
 
 
 @pytest.mark.parametrize(
@@ -43,12 +43,12 @@ commands = python ../dump.py
     dump = "import json, os\njson.dump([os.getcwd(), dict(os.environ)], open('../seen', 'w'))\n"
     project = '[project]\nname = "a"\nversion = "1"\n'
     write_files(tmp_path, {"tox.ini": ini, "dump.py": dump, "src/a": "", "pyproject.toml": project})
-    tox = tox_in(tmp_path, toolshed, tox_name, PROBE_A="a", PROBE_HIDDEN="h", UNLISTED="u")
-    assert "UV_PYTHON" in tox.environ
+    executor = tox_in(tmp_path, toolshed, tox_name, PROBE_A="a", PROBE_HIDDEN="h", UNLISTED="u")
+    assert "UV_PYTHON" in executor.environ
 
-    env = read_config(ask_for_config(tox), tox)["lint"]
+    env = read_config(ask_for_config(executor), executor)["lint"]
 
-    assert (finished := tox.run("lint")).ok, finished.text
+    assert (finished := executor.run("lint")).ok, finished.text
     cwd, seen = json.loads((tmp_path / "seen").read_text())
     seen.pop("LC_CTYPE", None)  # which Python sets for itself
     assert (str(env.cwd), set(env.variables.items()) ^ set(seen.items())) == (cwd, set())
@@ -90,8 +90,8 @@ ENVS = {
 def test_only_quick_envs_are_cross_checked(tmp_path, toolshed):
     ini = "".join(f"[testenv:{name}]\ncommands = {line}\n" for name, (line, _) in ENVS.items())
     write_files(tmp_path, {"tox.ini": ini + "[testenv:empty]\n", "tests/integration/test_a.py": ""})
-    tox = tox_in(tmp_path, toolshed, "tox")
-    envs = read_config(ask_for_config(tox), tox)
+    executor = tox_in(tmp_path, toolshed, "tox")
+    envs = read_config(ask_for_config(executor), executor)
 
     quick, others = sort_envs(envs, None)
 

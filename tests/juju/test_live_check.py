@@ -6,7 +6,7 @@ import pytest
 
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 from parrot._juju.live_check import LiveCheck
 from support.cloud import CONFTEST, MODEL, TEST, Cloud, in_the_last_env
 
@@ -16,8 +16,8 @@ NO_POSARGS = in_the_last_env(" {posargs}", "")
 def is_green(world, *pytest_args):
     """Run the suite once and destroy its Juju model, as `parrot itest --destroy-model` does."""
     os.environ.update(world.env)
-    tox = Tox.find(world.charm, world.env)
-    check = LiveCheck(Charm.at(world.charm), "test_deploy.py", tox, pytest_args)
+    executor = Executor.find(world.charm, world.env)
+    check = LiveCheck(Charm.at(world.charm), "test_deploy.py", executor, pytest_args)
     with check.opened(has_run=False):
         finished = check.first(echo=False)
         check.destroy()

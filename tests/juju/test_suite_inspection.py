@@ -5,7 +5,7 @@ import pytest
 from parrot._base.charm import Charm
 from parrot._base.errors import SetupError
 from parrot._base.settings import CharmSettings
-from parrot._checks.tox import Tox
+from parrot._checks.executor import Executor
 from parrot._juju.invocation import Invocation, ModelOptions
 from parrot._juju.suite import Suite
 from parrot._juju.suite_inspection import (
@@ -76,7 +76,7 @@ def test_an_option_that_could_change_what_is_tested_is_held_back(tmp_path, test,
 
 
 def inspected(world):
-    return inspect_suite(Tox.find(world.charm, world.env), suite_in(world.charm))
+    return inspect_suite(Executor.find(world.charm, world.env), suite_in(world.charm))
 
 
 def test_only_the_commands_that_install_are_run_to_ask_pytest(world):

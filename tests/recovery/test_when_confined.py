@@ -48,7 +48,7 @@ def begin(check):
 
 
 def is_confined(check):
-    return check.healer.reruns.toolchain.tox.sandbox is not None
+    return check.healer.reruns.toolchain.executor.sandbox is not None
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_once_it_has_begun_every_way_to_start_a_program_is_confined(red, tmp_pat
     for finished in (
         site.run(["touch", str(outside)]),
         toolchain.run(toolchain.envs["unit"].commands[0]),
-        toolchain.tox.run("unit"),
+        toolchain.executor.run("unit"),
     ):
         assert "Permission denied" in finished.text
     assert not outside.exists()

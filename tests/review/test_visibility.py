@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from parrot._checks.commands import parse_command
-from parrot._checks.tox_config import ToxEnv
+from parrot._checks.tox_config import Env
 from parrot._review.visibility import could_notice
 from parrot._workspace.change import Change, File
 
@@ -45,4 +45,4 @@ def test_which_envs_could_notice_a_fix(red, commands, edit, test, is_noticed):
     parsed = tuple(parse_command("other", line) for line in commands.splitlines())
     path, old, new = edit
     fix = (Change(path, File("100644", old.encode()), File("100644", new.encode())),)
-    assert could_notice(site, ToxEnv("other", (), parsed, Path(), Path(), {}), fix) == is_noticed
+    assert could_notice(site, Env("other", (), parsed, Path(), Path(), {}), fix) == is_noticed

@@ -1,0 +1,85 @@
+"""Find a folder's checks that are not tox envs: those in its settings, its recipes and its hooks.
+
+A green run uses this, so it imports only the standard library, and compiles no regex on import.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from parrot._base.errors import SetupError
+from parrot._base.folder_files import Read, may_have_setting, reader, tox_config_in
+from parrot._base.options import Collection, CommandCheck
+
+JUSTFILES = ("justfile", "Justfile", ".justfile")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_MOST_INCLUDES = 20
+
+
+def checks_in(folder: Path) -> dict[str, CommandCheck]:
+    """Return a folder's command checks by their names."""
+    read = reader(folder)
+    return found_checks(read) | {each.name: each for each in configured_checks(folder)}
+
+
+def configured_checks(folder: Path) -> tuple[CommandCheck, ...]:
+    """Return the checks that a folder's settings list."""
+    if not may_have_setting(folder, "checks"):
+        return ()
+    from parrot._base.settings import CharmSettings  # which other charms need not load
+
+    return CharmSettings.before_the_check(folder).checks
+
+
+def found_checks(read: Read) -> dict[str, CommandCheck]:
+    """Return the usual recipes and the hooks of a folder, unless it has a tox configuration."""
+    if tox_config_in(read):
+        return {}
+    found = {}
+    for program, files, recipe, include in (
+        ("make", MAKEFILES, r"(?m)^(?:[\w.-]+ +)*{}(?: +[\w.-]+)* *:(?!:?=)", r"-?include +(\S+)"),
+        # A recipe that needs an argument cannot be run by its name alone.
+        (
+            "just",
+            JUSTFILES,
+            r"(?m)^(?:alias +{0} *:=|@?{0}(?: +(?:\*\$?\w+|\S+=(?:'.*?'|\".*?\"|\S+?)))* *:(?!=))",
+            r"import\?? +['\"](.+?)['\"]",
+        ),
+    ):
+        text = "\n".join(_with_includes(read, files, include))
+        for kind in (Collection.LINT, Collection.STATIC, Collection.UNIT):
+            if text and re.search(recipe.format(kind), text):
+                found[kind.value] = CommandCheck(kind.value, f"{program} {kind}", kind, False)
+    if read(".pre-commit-config.yaml"):
+        name = "pre-commit" if "lint" in found else "lint"
+        found[name] = CommandCheck(name, "pre-commit run --all-files", is_named=False)
+    return found
+
+
+def _with_includes(read: Read, names: tuple[str, ...], include: str) -> Iterator[str]:
+    """Yield the text of the first of these files that exists, and of those that it includes."""
+    wanted = [name for name in names if read(name)][:1]
+    for name in wanted:
+        text = (read(name) or b"").decode("utf-8-sig", errors="replace")
+        yield text
+        if len(wanted) < _MOST_INCLUDES:
+            included = re.findall(f"(?m)^{include}", text)
+            wanted += (posixpath.join(posixpath.dirname(name), each) for each in included)
+
+
+def check_for(
+    command: str, collection: Collection, known: Mapping[str, CommandCheck]
+) -> CommandCheck:
+    """Return the check for `--command`. If the folder has it already, it keeps its name."""
+    if not command.strip():
+        raise SetupError("the command is empty; give the one that runs the check")
+    for each in known.values():
+        if each.command.split() == command.split() and each.collection is collection:
+            return each._replace(is_named=True)
+    import zlib  # which a tox env need not load
+
+    # Each command has a row and a commit of its own, so no two may share a name.
+    words = "-".join(re.findall(r"[a-z0-9]+", command.lower()))[:30].strip("-") or "command"
+    digest = zlib.crc32(command.strip().encode(errors="replace"))
+    return CommandCheck(f"{words}-{digest:08x}"[:-3], command.strip(), collection)
