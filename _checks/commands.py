@@ -1,30 +1,30 @@
-"""Read a command of a tox env: which checker it calls, and which other commands it starts."""
+"""Describe one command of a check, and find which checker it calls."""
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path, PurePosixPath
 
 from parrot._checks.checker import Checker, Role
 from parrot._checks.checkers import BY_NAME
 
-_LAUNCHER = re.compile(r"uvx?|poetry|pdm|hatch|pipx|python[\d.]*|env")
+UNKNOWN = "\ufffc"
+"""Stands in a word, a folder or a variable for text that only running the check would tell."""
+FOUND_FILES = "{}"
+"""Stands among the arguments for the files that find or xargs adds."""
+_LAUNCHER = re.compile(r"npx|uvx?|poetry|pdm|hatch|pipx|python[\d.]*|env")
 _OPTIONS_WITH_A_PACKAGE = {
     *("--with", "-w", "--from", "--spec", "--package", "--extra"),
     *("--group", "--only-group", "--no-group"),
 }
 _INSTALLS = re.compile(
     r"(poetry|pdm|uv|pip[\d.]*|python[\d.]* -m pip) (pip )?(install|sync|export)\b"
+    r"|(python[\d.]* -m|uv) (venv|virtualenv)\b|virtualenv |uv tool install|npm (ci|install)\b"
 )
 _LOCKS = re.compile(r"(poetry|pdm|uv) (lock|update|pip compile)\b|pip-compile")
-_RECIPE_FILES = {"make": ("GNUmakefile", "Makefile", "makefile"), "just": ("justfile", "Justfile")}
-_SHELLS = ("sh", "bash", "dash")
-_ASSIGNMENT = re.compile(r"""(?m)^(?:export )?(\w+) *[:?]?= *["']?([^"'\n]*)""")
-_VARIABLE = re.compile(r"\$[({]?(\w+)[)}]?|\{\{ *(\w+) *\}\}")
-_MAX_DEPTH = 4
+_STEERS_TOOLS = re.compile(r"PATH|PYTHON|UV_|POETRY|VIRTUAL|NODE|NPM|TF_|OPTS|CONFIG")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,18 @@ class Command:
     checker: Checker | None = None
     can_fail: bool = True
     """False if tox ignores its exit code, or wants it to fail."""
+    place: int = field(default=0, compare=False)
+    """For a call, the index of the env's command that starts it."""
+    cwd: Path | None = None
+    """The folder that a recipe or a script runs it in, or None for the env's own."""
+    variables: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """The variables that a recipe or a script gives it, on top of the env's."""
+    unquoted: frozenset[str] = frozenset()
+    """The words that a shell has yet to expand, such as `*.sh` and `$(git ls-files)`."""
+    feed: tuple[str, str] | None = None
+    """The shell text before and after it, where find or xargs gives it FOUND_FILES."""
+    is_conditional: bool = False
+    """True if the check may pass over it, as it does over a branch of an `if`."""
 
     def __str__(self) -> str:
         return shlex.join(self.argv)
@@ -47,6 +59,27 @@ class Command:
     @property
     def argv(self) -> list[str]:
         return [*self.program, *self.args]
+
+    @property
+    def is_known(self) -> bool:
+        """Whether parrot can run it just as the check does."""
+        own = self.checker.name.upper() if self.checker else "PATH"
+        steering = (v for k, v in self.variables.items() if _STEERS_TOOLS.search(k) or own in k)
+        return UNKNOWN not in "".join((*self.argv, str(self.cwd), *steering))
+
+    def as_shell(self, words: Sequence[str]) -> str:
+        """Return words of this command as shell text."""
+        return " ".join(word if word in self.unquoted else shlex.quote(word) for word in words)
+
+    def startable(self, argv: Sequence[str]) -> list[str]:
+        """Return what to start for these words, which is a shell if any need expanding."""
+        if self.feed and FOUND_FILES in argv:
+            before, after = self.feed
+            line = self.as_shell([word for word in argv if word != FOUND_FILES])
+            # With no files, xargs would start a fixer on the whole folder.
+            before = re.sub(r"\| xargs\b", "| xargs -r", before)
+            return ["bash", "-c", f"{before} {line} {after} || exit 1"]
+        return list(argv) if self.unquoted.isdisjoint(argv) else ["bash", "-c", self.as_shell(argv)]
 
     def calls(self, checker_name: str) -> bool:
         return self.checker is BY_NAME[checker_name]
@@ -104,17 +137,20 @@ def parse_command(env: str, line: str) -> Command | None:
         argv = tuple(shlex.split(bare))
     except ValueError:
         return None
-    if not argv:
-        return None
-    unknown = Command(env, argv[:1], argv[1:], can_fail=can_fail)
-    if unknown.installs:
-        return unknown
+    return with_its_checker(Command(env, argv[:1], argv[1:], can_fail=can_fail)) if argv else None
+
+
+def with_its_checker(command: Command) -> Command:
+    """Return the command split after the name of its checker, or as it is if it calls none."""
+    argv = tuple(command.argv)
+    if command.installs:
+        return command
     for index in _possible_checker_positions(argv):
         checker, args = BY_NAME.get(_program_name(argv[index])), argv[index + 1 :]
         is_launching = "run" in args[:3] and bool(_LAUNCHER.fullmatch(_program_name(argv[index])))
         if checker and not is_launching and checker.is_check(args):
-            return Command(env, argv[: index + 1], args, checker, can_fail)
-    return unknown
+            return replace(command, program=argv[: index + 1], args=args, checker=checker)
+    return command
 
 
 def option_values(args: Sequence[str], *options: str) -> list[str]:
@@ -146,78 +182,9 @@ def _program_name(word: str) -> str:
     return re.split("[@=]", PurePosixPath(word).name)[0]
 
 
-def launched(argv: Sequence[str], cwd: Path, depth: int = 0) -> Iterator[tuple[list[str], Path]]:
-    """Yield a command and those that it starts through a shell, a script, make or just.
-
-    Each comes with the folder that it runs in.
-    """
-    yield list(argv), cwd
-    if depth < _MAX_DEPTH:
-        for inner in _commands_in(_script_of(argv, cwd)):
-            if inner[0] == "cd":
-                cwd = cwd / inner[-1] if (cwd / inner[-1]).is_dir() else cwd
-            else:
-                yield from launched(inner, cwd, depth + 1)
-
-
 def text_of(path: Path) -> str:
     """Return a file's text, or an empty string if it cannot be read."""
     try:
         return path.read_text(encoding="utf-8", errors="replace")
     except (OSError, ValueError):
         return ""
-
-
-def _script_of(argv: Sequence[str], cwd: Path) -> str:
-    """Return the shell script or the recipes that a command runs, or an empty string."""
-    first = 0
-    if "run" in argv[1:2]:  # as in `uv run --frozen make test`
-        first = next((i for i, word in enumerate(argv[2:], 2) if word[:1] != "-"), 0)
-    program, args = argv[first], argv[first + 1 :]
-    name, operands = Path(program).name, [arg for arg in args if arg[:1] != "-"]
-    if name in _RECIPE_FILES:
-        text = "".join(text_of(cwd / file) for file in _RECIPE_FILES[name])
-        return _expanded(_recipes(text, operands), text)
-    if name in _SHELLS and any(re.fullmatch(r"-[a-z]*c", arg) for arg in args):
-        return "\n".join(operands)
-    if name in _SHELLS and operands:
-        program, args = operands[0], args[args.index(operands[0]) + 1 :]
-    elif not name.endswith(".sh"):
-        return ""
-    text = text_of(cwd / program)
-    return re.sub(r'"?\$\{?[@*]\}?"?', lambda _: shlex.join(args), _expanded(text, text))
-
-
-def _recipes(text: str, targets: Sequence[str]) -> str:
-    """Return the lines of these make or just targets, and of all that they depend on."""
-    rule = r"(?m)^([\w-]+)[^:=\n]*:(?!=)(.*)\n((?:[ \t]+.*\n?)*)"
-    rules = {name: (needs.split(), body) for name, needs, body in re.findall(rule, text)}
-    wanted, bodies = list(targets or list(rules)[:1]), []
-    while wanted:
-        needs, body = rules.pop(wanted.pop(), ([], ""))
-        wanted += needs
-        bodies.append(re.sub(r"(?m)^\s+[@-]*", "", body))
-    return "\n".join(bodies)
-
-
-def _expanded(script: str, definitions: str) -> str:
-    """Return the script with the values of the variables that `definitions` assigns."""
-    values = dict(_ASSIGNMENT.findall(definitions))
-    script = _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), script)
-    # A variable that starts a path, and whose value is not known, is likely the charm's folder.
-    return re.sub(r"\$[({]?\w+[)}]?(?=/)", ".", script)
-
-
-def _commands_in(script: str) -> Iterator[list[str]]:
-    """Yield the words of each simple command in a shell script."""
-    for line in script.replace("\\\n", " ").splitlines():
-        words = shlex.shlex(line, posix=True, punctuation_chars=";&|")
-        words.whitespace_split = True
-        with suppress(ValueError):  # A quote may span lines.
-            commands: list[list[str]] = [[]]
-            for word in words:
-                if word and not word.strip(";&|"):
-                    commands.append([])
-                elif commands[-1] or not re.fullmatch(r"exec|then|else|do|\w+=.*", word):
-                    commands[-1].append(word)
-            yield from filter(None, commands)

@@ -10,7 +10,8 @@ from pathlib import Path
 from parrot._base.charm import tox_config
 from parrot._base.options import Collection as Kind
 from parrot._checks.checker import Role
-from parrot._checks.commands import Command, launched, option_values, text_of
+from parrot._checks.calls import launched
+from parrot._checks.commands import Command, option_values, text_of
 from parrot._checks.pytest_selection import Selection
 from parrot._checks.tox_config import Env
 from parrot._python.imports import top_level_imports

@@ -6,7 +6,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 from parrot._checks.checker import Role
-from parrot._checks.commands import Command, launched, parse_command, text_of
+from parrot._checks.calls import launched
+from parrot._checks.commands import Command, parse_command, text_of
 from parrot._checks.tox_config import Env
 
 _USUAL_NAMES = ("lint", "static", "unit")

@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 
 from parrot._checks.checker import Role
-from parrot._checks.commands import launched, parse_command, text_of
+from parrot._checks.calls import launched
+from parrot._checks.commands import parse_command, text_of
 from parrot._workflows.reading import Data, action_of
 
 LINT, STATIC, UNIT, OTHER = "lint", "static", "unit", "other"

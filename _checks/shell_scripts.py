@@ -1,0 +1,457 @@
+"""Read a shell script, without running it, for the simple commands that it would start."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ast_grep_py import SgNode, SgRoot
+
+from parrot._checks.commands import FOUND_FILES, UNKNOWN, Command
+
+_EXPANSION = re.compile(r"\$\{?(?P<name>\w+|[@*#])(?:\[[@*0]\])?(?::?-(?P<default>[^$`]*?))?\}?")
+_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
+_LISTS_FILES = re.compile(
+    r"(find|git (ls-files|diff)|ls|e?grep|sort|uniq|tr|cut|echo|cd|shfmt -f)\b(?!.* -(exec|delete))"
+)
+_XARGS = re.compile(r"xargs(?: -[0rt]+| -[nPLdI] ?\S+| --(?:null|no-run-if-empty|max-\S+))* (?!-)")
+_ASKS = re.compile(r"test |\[|command -v|which |type |hash ")
+_DOES_NOTHING = {"echo", "printf", "true", "false", ":", "test", "trap", "shift", "wait"}
+_MOST_NESTED = 8
+
+
+@dataclass(frozen=True)
+class Script:
+    """A script or a line of a recipe, with what it starts from."""
+
+    text: str
+    cwd: Path
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """The variables that it gets on top of its caller's."""
+    args: Sequence[str] = ("sh",)
+    """Its arguments, from `$0` on."""
+    options: str = ""
+    """The options of its shell, such as `-eo pipefail`."""
+    can_fail: bool = True
+    is_conditional: bool = False
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """The files and variables that scripts and recipes are read against."""
+
+    read: Callable[[Path], str | None]
+    """Returns a file's text, or None if there is no such file."""
+    environ: Mapping[str, str] | None = None
+    """All the variables that are set, or None if they are not known."""
+    root: Path | None = None
+    """The repository's root, if it is known."""
+
+    def variable(self, name: str) -> str | None:
+        """Return a variable's value, which may be UNKNOWN, or None if it is not set."""
+        return UNKNOWN if self.environ is None else self.environ.get(name)
+
+
+def commands_in(script: Script, around: Surroundings) -> Iterator[Command]:
+    """Yield a script's simple commands in order. What only a run could tell is UNKNOWN in them."""
+    shell = _Shell(around, script.cwd, list(script.args), dict(script.variables))
+    shell.exported = set(script.variables)
+    shell.set_options(script.options)
+    return shell.run(script.text, _Flow(script.can_fail, script.is_conditional))
+
+
+def output_of(command: str, cwd: Path, around: Surroundings) -> str:
+    """Return what a command prints, or shell text that stands for it anywhere, or UNKNOWN."""
+    word = _parse(f": $({command})").find(kind="command_substitution")
+    return _Shell(around, cwd, ["sh"], {}).value(word) if word else UNKNOWN
+
+
+@dataclass(frozen=True)
+class _Flow:
+    """How a statement is reached, and whether its failure counts."""
+
+    can_fail: bool
+    is_conditional: bool
+
+    def counting(self, counts: bool) -> "_Flow":
+        return replace(self, can_fail=self.can_fail and counts)
+
+    @property
+    def perhaps(self) -> "_Flow":
+        return replace(self, is_conditional=True)
+
+
+@dataclass
+class _Shell:
+    """The state of a shell, as far as reading can follow it."""
+
+    around: Surroundings
+    cwd: Path
+    args: list[str]
+    variables: dict[str, str]
+    exported: set[str] = field(default_factory=set)
+    functions: dict[str, SgNode] = field(default_factory=dict)
+    stops_at_a_failure: bool = False
+    has_pipefail: bool = False
+    is_lost: bool = False
+    """True after something, such as `eval`, that may change what any later command means."""
+    has_exited: bool = False
+    earlier_folders: tuple[Path, ...] = ()
+    depth: int = 0
+
+    def set_options(self, options: str) -> None:
+        for sign in re.findall(r"(?:^| )([-+])(?:[a-z]*e|o errexit)", options):
+            self.stops_at_a_failure = sign == "-"
+        self.has_pipefail |= "pipefail" in options
+
+    def run(self, text: str, flow: _Flow) -> Iterator[Command]:
+        root = _parse(text)
+        self.is_lost |= bool(root.find(kind="ERROR"))
+        return self._statement(root, flow)
+
+    def _subshell(self) -> "_Shell":
+        return replace(self, variables=dict(self.variables), exported=set(self.exported))
+
+    def _statement(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
+        parts = _parts(node)
+        match node.kind():
+            case "command":
+                yield from self._command(node, flow)
+            case "variable_assignment":
+                yield from self._substitutions(node, flow)
+                self._assign(node)
+            case "declaration_command" | "unset_command":
+                yield from self._substitutions(node, flow)
+                self._declare(node)
+            case "list":
+                yield from self._list(parts[0], parts[-1], node.children()[1].text(), flow)
+            case "pipeline":
+                yield from self._pipeline(parts, flow)
+            case "redirected_statement":
+                reads = any(re.match("0?<", each.text()) for each in parts[1:])
+                found = self._statement(parts[0], flow)
+                yield from map(_with_unknown_input, found) if reads else found
+            case "subshell":
+                yield from self._subshell()._sequence(parts, flow)
+            case "function_definition":
+                self.functions[parts[0].text()] = parts[-1]
+            case "if_statement" | "elif_clause":
+                yield from self._if(node, [], flow)
+            case "for_statement":
+                yield from self._for(parts[0].text(), parts[1:-1], parts[-1], flow)
+            case "while_statement" | "c_style_for_statement" | "case_statement" | "case_item":
+                yield from self._perhaps(parts, flow)
+            case "test_command":
+                yield from self._substitutions(node, flow)
+            case _:
+                yield from self._sequence(parts, flow)
+
+    def _sequence(self, nodes: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
+        for node, following in zip(nodes, [*nodes[1:], None], strict=False):
+            counts = self.stops_at_a_failure or not following or "$?" in following.text()
+            if not self.has_exited:
+                yield from self._statement(node, flow.counting(counts))
+
+    def _perhaps(self, nodes: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
+        """Read statements that may not run. What they would change is unknown afterwards."""
+        branch = self._subshell()
+        yield from branch._sequence(nodes, flow.perhaps)
+        for name, value in branch.variables.items():
+            if value != self._lookup(name):
+                # A virtualenv that is activated only if it exists does no harm if it does not.
+                is_activated = name in ("PATH", "VIRTUAL_ENV") and "VIRTUAL_ENV" in branch.variables
+                self.variables[name] = value if is_activated else UNKNOWN
+        self.exported |= branch.exported
+        self.is_lost |= branch.is_lost or branch.cwd != self.cwd
+        if branch.args != self.args:
+            self.args = [self.args[0], UNKNOWN]
+
+    def _list(self, left: SgNode, right: SgNode, operator: str, flow: _Flow) -> Iterator[Command]:
+        holds = self._holds(left)
+        is_excused = operator == "||" and not re.search(r"\b(exit|return|false)\b|=", right.text())
+        yield from self._statement(left, flow.counting(not is_excused))
+        if holds is None and (operator == "||" or _ASKS.match(left.text())):
+            yield from self._perhaps([right], flow)
+        elif holds is None or holds == (operator == "&&"):
+            yield from self._statement(right, flow)
+
+    def _if(self, node: SgNode, later: list[SgNode], flow: _Flow) -> Iterator[Command]:
+        """Read an `if`, or an `elif` that has the `later` clauses after it."""
+        condition, *rest = _parts(node)
+        body = [each for each in rest if each.kind() not in ("elif_clause", "else_clause")]
+        later, holds = [*rest[len(body) :], *later], self._holds(condition)
+        yield from self._statement(condition, flow.counting("exit" in node.text()))
+        if holds is None:
+            for branch in (body, *([clause] for clause in later)):
+                yield from self._perhaps(branch, flow)
+        elif holds:
+            yield from self._sequence(body, flow)
+        elif later and later[0].kind() == "elif_clause":
+            yield from self._if(later[0], later[1:], flow)
+        else:
+            yield from self._sequence(later, flow)
+
+    def _holds(self, test: SgNode) -> bool | None:
+        """Return the result of a test that compares known strings, or None for anything else."""
+        if test.kind() != "test_command":
+            return None
+        source = self._source(test)
+        if UNKNOWN in source or re.search(r"[$*]", source):
+            return None
+        match _split(source)[1:-1]:
+            case ["-n" | "-z" as operator, text]:
+                return bool(text) == (operator == "-n")
+            case [left, "=" | "==" | "!=" as operator, right]:
+                return (left == right) == (operator != "!=")
+            case _:
+                return None
+
+    def _for(
+        self, name: str, values: Sequence[SgNode], body: SgNode, flow: _Flow
+    ) -> Iterator[Command]:
+        words, unquoted = self._words(values)
+        for value in [UNKNOWN] if unquoted or not values else words:
+            self.variables[name] = value
+            yield from self._statement(body, flow)
+
+    def _pipeline(self, stages: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
+        for index, stage in enumerate(stages):
+            counts = self.has_pipefail or index == len(stages) - 1
+            for command in self._subshell()._statement(stage, flow.counting(counts)):
+                xargs = _XARGS.match(" ".join(command.argv))
+                if index and xargs:
+                    yield self._fed(command, len(xargs[0].split()), stages[:index])
+                else:
+                    yield _with_unknown_input(command) if index else command
+
+    def _fed(self, xargs: Command, start: int, stages: Sequence[SgNode]) -> Command:
+        """Return the command that xargs starts, which is its words from `start` on."""
+        own, words = xargs.argv[:start], xargs.argv[start:]
+        ending = words.pop() if words[-1] == FOUND_FILES and len(words) > 1 else ""
+        listing = " | ".join(map(self._source, stages))
+        is_plain = not any(word.startswith("-I") for word in own) or ending
+        is_known = is_plain and all(map(_lists_files, stages)) and "{}" not in "".join(words)
+        args = (*words[1:], FOUND_FILES if is_known and UNKNOWN not in listing else UNKNOWN)
+        feed = (f"{listing} | {shlex.join(own)}", ending)
+        return replace(xargs, program=(words[0],), args=args, feed=feed)
+
+    def _substitutions(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
+        """Yield the commands in each `$(...)` of a statement."""
+        for part in _parts(node):
+            if part.kind() == "command_substitution":
+                yield from self._subshell()._sequence(_parts(part), flow.perhaps)
+            else:
+                yield from self._substitutions(part, flow)
+
+    def _command(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
+        yield from self._substitutions(node, flow)
+        own, parts = self._subshell(), _parts(node)
+        assignments = [each for each in parts if each.kind() == "variable_assignment"]
+        own.exported.update([own._assign(each) for each in assignments])
+        words, unquoted = self._words(parts[len(assignments) :])
+        if words[:1] in (["exec"], ["time"], ["command"]) and words[1:2] != ["-v"]:
+            del words[0]
+        if not words:
+            return
+        name, *args = words
+        if name in self.functions or name in (".", "source"):
+            yield from self._within(name, [UNKNOWN] if unquoted and name != "." else args, flow)
+        elif not self._builtin(name, [UNKNOWN] if unquoted else args):
+            variables = {each: own._lookup(each) or "" for each in sorted(own.exported)}
+            yield Command(
+                "",
+                (name,),
+                (*args, UNKNOWN) if self.is_lost else tuple(args),
+                can_fail=flow.can_fail,
+                cwd=self.cwd,
+                variables={k: UNKNOWN if "$(" in v else v for k, v in variables.items()},
+                unquoted=unquoted,
+                is_conditional=flow.is_conditional,
+            )
+
+    def _within(self, name: str, args: list[str], flow: _Flow) -> Iterator[Command]:
+        """Read a function or a sourced file, which both run in this very shell."""
+        path, outer_args = _joined(self.cwd, args[0] if args else UNKNOWN), self.args
+        self.depth += 1
+        if self.depth > _MOST_NESTED:
+            self.functions.clear()
+            self.is_lost = True
+        elif name in self.functions:
+            self.args = [outer_args[0], *args]
+            yield from self._statement(self.functions[name], flow)
+        elif path.match("bin/activate"):
+            self.variables["PATH"] = f"{path.parent}{os.pathsep}{self._lookup('PATH') or ''}"
+            self.variables["VIRTUAL_ENV"] = str(path.parent.parent)
+            self.exported |= {"PATH", "VIRTUAL_ENV"}
+        else:
+            text = self.around.read(path)
+            self.is_lost |= text is None
+            yield from self.run(text or "", flow)
+        self.depth, self.args = self.depth - 1, outer_args
+
+    def _builtin(self, name: str, args: list[str]) -> bool:
+        """Follow one of the shell's own commands. Return False for any other."""
+        if name in ("cd", "pushd", "popd"):
+            folder = args[-1] if args and args[-1] != "-" else UNKNOWN
+            stack = (*self.earlier_folders, self.cwd)
+            if name == "popd" and self.earlier_folders:
+                folder, stack = str(stack[-2]), stack[:-2]
+            self.earlier_folders = self.earlier_folders if name == "cd" else stack
+            self.cwd = _joined(self.cwd, folder)
+        elif name == "set" and "--" not in args:
+            self.set_options(" ".join(args))
+        elif name in ("read", "mapfile", "readarray", "getopts"):
+            self.variables |= dict.fromkeys(args, UNKNOWN)
+        elif name in ("eval", "shopt", "alias", "set"):
+            self.is_lost = True
+        elif name in ("exit", "return", "break", "continue"):
+            self.has_exited = name == "exit"
+        elif name == "shift":
+            self.args[1:] = [UNKNOWN] if args or UNKNOWN in self.args else self.args[2:]
+        else:
+            return name in _DOES_NOTHING
+        return True
+
+    def _declare(self, node: SgNode) -> None:
+        keyword = node.children()[0].text()
+        for part in _parts(node):
+            name = self._assign(part) if part.kind() == "variable_assignment" else part.text()
+            if keyword == "unset":
+                self.variables[name] = UNKNOWN if self.around.variable(name) else ""
+                self.exported.discard(name)
+            if keyword == "export" or (keyword == "unset" and self.variables[name]):
+                self.exported.add(name)
+
+    def _assign(self, node: SgNode) -> str:
+        """Follow an assignment, and return the variable's name."""
+        target, *given = _parts(node)
+        name, value = target.text(), self.value(given[0]) if given else ""
+        if node.children()[1].text() == "+=" or "[" in name:
+            name, value = name.partition("[")[0], UNKNOWN
+        self.variables[name] = value
+        if name == "PATH" or name in (self.around.environ or {}):
+            self.exported.add(name)
+        return name
+
+    def value(self, node: SgNode) -> str:
+        """Return the text that a variable holds once this word is assigned to it."""
+        if node.kind() == "array":
+            words, _ = self._words(_parts(node))
+            return UNKNOWN if re.search(r"\s", "".join(words)) else " ".join(words)
+        source = self._source(node, quoted=True)
+        listing = re.fullmatch(r'(?s)"?\$\((.*)\)"?', source)
+        if listing:
+            return f"$(cd {shlex.quote(str(self.cwd))} && {listing[1]})"
+        is_literal = "$(" not in source and not source.startswith("~")
+        inner = source if node.kind() in ("string", "raw_string") else self._source(node)
+        return " ".join(_split(inner)) if is_literal else UNKNOWN
+
+    def _lookup(self, name: str) -> str | None:
+        if name in ("@", "*"):
+            return " ".join(self.args[1:])
+        if name.isdecimal() or name == "BASH_SOURCE":
+            return next(iter(self.args[int(name) if name.isdecimal() else 0 :]), None)
+        if name in ("#", "RANDOM", "OLDPWD", "OPTARG", "OSTYPE"):
+            return UNKNOWN
+        if name == "PWD":
+            return str(self.cwd)
+        return self.variables.get(name, self.around.variable(name))
+
+    def _words(self, nodes: Sequence[SgNode]) -> tuple[list[str], frozenset[str]]:
+        """Return the words of a command, and those of them that a shell has yet to expand."""
+        words, unquoted = list[str](), set[str]()
+        for source in map(self._source, nodes):
+            is_listing = "$(" in re.sub(r"\\.|^'[^']*'$", "", source)
+            for word in [source] if is_listing else re.findall(rf"(?s)(?:{_QUOTED}|\S)+", source):
+                if is_listing or re.search(r"[*?[]|^~|\{.*,.*\}", re.sub(_QUOTED, "", word)):
+                    unquoted.add(word)
+                    words.append(word)
+                else:
+                    words += _split(word)
+        return words, frozenset(unquoted)
+
+    def _source(self, node: SgNode, *, quoted: bool = False) -> str:
+        """Return a node's text with the values of its variables in their places."""
+        text, kind = node.text(), node.kind()
+        if text in ('"$@"', '"${@}"'):
+            return shlex.join(self.args[1:])
+        if kind == "string" and re.fullmatch(r'"\$\{\w+\[@\]\}"', text):
+            return self._source(_parts(node)[0])
+        if kind in ("simple_expansion", "expansion"):
+            found = _EXPANSION.fullmatch(text.strip())
+            value = (self._lookup(found["name"]) or found["default"] or "") if found else UNKNOWN
+            is_odd = found and found["default"] and re.search("['\"]", found["default"])
+            margin = text[: text.index("$")]
+            return margin + _escaped(UNKNOWN if is_odd else value, quoted=quoted)
+        if kind == "command_substitution":
+            return text[: len(text) - len(text.lstrip())] + self._output(node, quoted=quoted)
+        if kind in ("arithmetic_expansion", "process_substitution", "ansi_c_string"):
+            return UNKNOWN
+        done = ""
+        for child in node.children():
+            before, _, text = text.partition(child.text()) if child.text() else ("", "", text)
+            done += before + self._source(child, quoted=quoted or kind == "string")
+        return done + text
+
+    def _output(self, node: SgNode, *, quoted: bool) -> str:
+        """Return the folder that a `$(...)` prints, or its text if it only lists files."""
+        inner = "; ".join(self._source(each) for each in _parts(node))
+        match [word for word in _split(re.sub(r"[\d&]?> ?\S+", "", inner)) if word != "--"]:
+            case ["pwd"]:
+                folder = self.cwd
+            case ["dirname", path]:
+                folder = UNKNOWN if UNKNOWN in path else Path(path).parent
+            case ["cd", path, "&&", "pwd", *_] | ["realpath", path] | ["readlink", "-f", path]:
+                folder = _joined(self.cwd, path)
+            case ["git", "rev-parse", "--show-toplevel"]:
+                folder = self.around.root or UNKNOWN
+            case _:
+                return f"$({inner})" if _lists_files(node) else UNKNOWN
+        return _escaped(str(folder), quoted=quoted)
+
+
+def _parse(text: str) -> SgNode:
+    text = re.sub(r"(\\\n\s*)+$", "", text)  # The parser wants a word after a continued line.
+    return SgRoot(text.encode(errors="replace").decode(), "bash").root()
+
+
+def _parts(node: SgNode) -> list[SgNode]:
+    return [each for each in node.children() if each.is_named() and each.kind() != "comment"]
+
+
+def _split(source: str) -> list[str]:
+    with suppress(ValueError):
+        # shlex keeps these backslashes in double quotes, where a shell drops them.
+        plain = re.sub(_QUOTED, _without_needless_escapes, source, flags=re.DOTALL)
+        return shlex.split(plain)
+    return [UNKNOWN]
+
+
+def _without_needless_escapes(quoted: re.Match[str]) -> str:
+    if not quoted[0].startswith('"'):
+        return "" if quoted[0] == "\\\n" else quoted[0]
+    return re.sub(r"(\\\\)|\\([$`])|\\\n", r"\1\2", quoted[0])
+
+
+def _escaped(value: str, *, quoted: bool) -> str:
+    """Return shell text for a variable's value. Outside quotes it is still split and globbed."""
+    if value.startswith("$(cd "):
+        return value
+    return re.sub(r'(["$`\\])' if quoted else r"""(["'$`\\;&|<>(){}#~])""", r"\\\1", value)
+
+
+def _lists_files(node: SgNode) -> bool:
+    """Return whether a node's commands only list files, so that they are safe to run again."""
+    return all(_LISTS_FILES.match(each.text()) for each in node.find_all(kind="command"))
+
+
+def _joined(folder: Path, path: str) -> Path:
+    is_unknown = UNKNOWN in path or (UNKNOWN in str(folder) and not path.startswith("/"))
+    return folder / UNKNOWN if is_unknown else Path(os.path.normpath(folder / path))
+
+
+def _with_unknown_input(command: Command) -> Command:
+    return replace(command, args=(*command.args, UNKNOWN))
