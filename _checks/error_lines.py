@@ -2,6 +2,8 @@
 
 import re
 
+from parrot._checks.broken_links import is_a_bad_link, is_only_unreachable
+
 _MAX_LINES = 100
 _MAX_LENGTH = 2000
 
@@ -15,6 +17,10 @@ _START = re.compile(
         (?:
             (?P<pip_gave_up>[ ]*ERROR:[ ]Could[ ]not[ ]find[ ]a[ ]version[ ]that[ ]satisfies
                 [ ]the[ ]requirement[ ](?P<wanted>[\w.-]+))
+          # Terraform and Vale say why a download failed in a paragraph below.
+          | (?P<paragraph>(?:\u2502[ ])?Error:[ ](?:Failed[ ]to[ ](?:query|install|download|resolve)
+                [ ](?:available|provider|module)|Error[ ]accessing[ ]remote[ ]module)
+              | E100[ ]\[\w+\][ ]Runtime[ ]error)
           | (?P<headline>error:[ ]|[ ]*\u00d7[ ])(?=\S)
           | (?P<cause>[ ]*(?:Caused[ ]by:|cause:|[\u251c\u2570]\u2500\u25b6)[ ]?)
           | [ ]*[\u00d7\u251c\u2570]
@@ -28,6 +34,9 @@ _START = re.compile(
           | charmcraft[ ]internal[ ]error:[ ]
           | Timed[ ]out[ ]waiting[ ]for[ ]\w+[ ]to[ ]be[ ]ready\.
           | Failed[ ]to[ ]wait[ ]for[ ]snap[ ]refreshes
+          | Issue[ ]encountered[ ]while[ ]processing[ ]your[ ]request:[ ]
+          | Maximum[ ]retries[ ]exceeded[ ]trying[ ]to[ ]reach[ ]the[ ]store
+          | Failed[ ]to[ ]install[ ]a[ ]plugin;[ ]  # tflint
         ))
       | (?P<snap_task>-[ ](?:Download|Fetch[ ]and[ ]check|Ensure[ ]prerequisites)[ ])
       | (?P<poetry>(?:[ ]{2}|[ ]{4}\|[ ])?(?:
@@ -60,15 +69,26 @@ class ErrorLines:
         """The column at which a continuation would start, or 0 if the tool does not wrap."""
         self._in_warning = False
         self._last_tries: dict[str, str] = {}
+        self._gaps_left = 0
+        """The number of blank lines, from here on, at the last of which a paragraph ends."""
+        self._unreachable_link = ""
+        self._has_a_dead_link = False
 
     @property
     def lines(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(filter(None, (*self._found, self._latest))))[:_MAX_LINES]
+        link = "" if self._has_a_dead_link else self._unreachable_link
+        return tuple(dict.fromkeys(filter(None, (*self._found, self._latest, link))))[:_MAX_LINES]
 
     def feed(self, line: str) -> bool:
         """Parse the next line, and return whether it is an error or a part of one."""
         previous, self._previous = self._previous, line
         if self._margin and self._continues(line):
+            return True
+        if self._gaps_left and self._is_in_the_paragraph(line):
+            return True
+        if is_a_bad_link(line):
+            self._has_a_dead_link |= not is_only_unreachable(line)
+            self._unreachable_link = f"A link is unreachable for now: {line.strip()}"
             return True
         if self._in_warning and not line.startswith(" "):
             self._in_warning = False
@@ -96,6 +116,8 @@ class ErrorLines:
             case "headline" | "cause":
                 self._in_warning = False
                 self._margin = start.end()
+            case "paragraph":
+                self._gaps_left, line = 2, line.removeprefix("\u2502")
             case "craft":
                 line = _ESCAPED_WRAP.sub(" ", line)
         self._add(line)
@@ -119,6 +141,16 @@ class ErrorLines:
             return True
         self._margin = 0
         return False
+
+    def _is_in_the_paragraph(self, line: str) -> bool:
+        """Join the line to the latest error, if it is in the paragraph that explains that error."""
+        text = line.lstrip("\u2502\u2575 ")
+        self._gaps_left -= not text
+        if ": exit " in line or len(self._latest) > _MAX_LENGTH:
+            self._gaps_left = 0
+        elif text:
+            self._latest += f" {text}"
+        return bool(self._gaps_left)
 
     def _follows_snap_failure(self, previous: str) -> bool:
         """Return whether the previous line heads snap's list of failed tasks, or is in it."""

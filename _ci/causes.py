@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from parrot._base.redact import Redactor
 from parrot._base.text import head, one_line
+from parrot._checks.broken_links import is_a_bad_link, is_only_unreachable
 from parrot._checks.log import TOX_COMMAND, TOX_EXIT, Log
 from parrot._ci.cause_kinds import Cause, Kind
 from parrot._ci.complaints import EXCEPTION, Complaint, last_complaint
@@ -83,6 +84,11 @@ def _cause_in(output: Sequence[str], log: Log, job: JobLog) -> Cause:
     output = _of_the_failed_command(output)
     if log.diagnostics and not any(map(_COMPILES.search, output)):
         return _findings(log, command)
+    links = list(filter(is_a_bad_link, output))
+    if links and all(map(is_only_unreachable, links)):
+        others = [line for line in output if not is_a_bad_link(line)]
+        if not other_findings(command, others, of_any_tool=False):
+            return Cause.brief(Kind.OUTAGE, f"a link could not be reached: {links[0]}", links)
     complaint = last_complaint(output, job.errors)
     if not complaint:
         what = f"`{one_line(command, 100)}`" if command else "the job"

@@ -55,6 +55,12 @@ when:
       | timed[ ]out[ ]waiting[ ]for[ ](networking|instance|environment)[ ]to[ ]be[ ]ready
       | failed[ ]to[ ]wait[ ]for[ ]snap[ ]refreshes
       | maximum[ ]retries[ ]exceeded[ ]trying[ ]to[ ]reach[ ]the[ ]store
+      # Charmhub, Terraform's registry and link checkers
+      | processing[ ]your[ ]request:[ ]\[(429|50[0234])\]
+      | request[ ]failed[ ]after[ ]\d+[ ]attempts | 500[ ]Internal[ ]Server[ ]Error[ ]returned[ ]from
+      | bad[ ]response[ ]code:[ ](429|50[0234])\b
+      | lookup[ ]registry\.(terraform\.io|opentofu\.org)\b.{0,40}no[ ]such[ ]host
+      | a[ ]link[ ]is[ ]unreachable[ ]for[ ]now:
       # snapd
       | unable[ ]to[ ]contact[ ]snap[ ]store | \(unexpected[ ]EOF\)
       | (unexpected[ ]HTTP[ ](status|response)[ ]code|store[ ]server[ ]returned[ ]status)

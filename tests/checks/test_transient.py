@@ -345,8 +345,46 @@ error: cannot install "openstack": cannot query the store for
     "snap seeding": "error: too early for operation, device not yet seeded or device model not acknowledged",
     # Read: snapd's tests of its store client. The prefix is snap's.
     "snap 500": "error: cannot get snap access permission from store: store server returned status 500",
+    # Read: the forms of Terraform, craft-store, Sphinx and lychee.
+    "terraform's registry stalls": """\
+\u2577
+\u2502 Error: Failed to query available provider packages
+\u2502
+\u2502 Could not retrieve the list of available versions for provider juju/juju: could not
+\u2502 connect to example.com: net/http: request canceled while waiting for connection (Client.Timeout
+\u2502 exceeded while awaiting headers)
+\u2575
+""",
+    "terraform's download fails": """\
+Error: Failed to install provider
+
+Error while installing juju/juju v1.0.0: the request failed after 2
+attempts, please try again later
+""",
+    "charmhub 500": "Issue encountered while processing your request: [500] Internal Server Error.",
+    "charmhub is away": "Maximum retries exceeded trying to reach the store.",
+    "sphinx timeout": "(index: line    4) timeout   https://example.com/a - Read timed out.",
+    "sphinx 503": "index.md:4: [broken] https://example.com/a: 503 Server Error: Busy for url: a",
+    "lychee 429": "     [429] https://example.com/a | Rejected status code: Too Many Requests",
+    "lychee timeout": "[TIMEOUT] https://example.com/a | Timeout",
 }
 NOT_TRANSIENT = {
+    "a dead link beside a busy one": """\
+[429] https://example.com/a | Too Many Requests
+[404] https://example.com/b | Not Found
+""",
+    "a dead link about timeouts": (
+        "(timeout: line 4) broken    https://example.com/timeout - 404 Client Error: Not Found"
+    ),
+    "a provider's version that does not exist": """\
+Error: Failed to query available provider packages
+
+Could not retrieve the list of available versions for provider juju/juju: no
+available releases match the given constraints 99.0.0
+
+The next command says: connection refused
+""",
+    "charmhub 404": "Issue encountered while processing your request: [404] Not Found.",
     # Run: uv 0.13.15; the recovery with -v.
     "uv 404": """\
 error: Failed to download `demo==1.0`

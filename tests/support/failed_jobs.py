@@ -521,6 +521,20 @@ SET_UPS = {
     ),
 }
 OUTAGES = {
+    "links that are only busy": (
+        action(
+            "lycheeverse/lychee-action@v2",
+            f"### Errors in README.md\n* [429] <https://example.com/busy> | Too Many Requests\n{EXIT}",
+        ),
+        "example.com/busy",
+    ),
+    "Terraform's registry": (
+        step(
+            "terraform init",
+            "╷\n│ Error: Failed to query available provider packages\n│\n│ Could not retrieve the list of available versions for provider juju/juju: the request failed\n│ after 2 attempts, please try again later: 502 Bad\n│ Gateway returned from https://example.com/v1\n╵",
+        ),
+        "provider packages",
+    ),
     "the controller, by jubilant": (suite(DROPPED, DROPPED), "ERROR connection is shut down"),
     "the controller, by libjuju": (
         suite("websockets.exceptions.ConnectionClosedError: no close frame received or sent"),
