@@ -5,6 +5,8 @@
 
 from parrot.actions._findings import codespell_fix, fix_findings, format_findings
 from parrot.actions._fixers import format_code, ruff_fix, run_fixers, run_format_env
+from parrot.actions._headers import fix_headers
+from parrot.actions._ignores import remove_unused_ignores
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
 from parrot.actions._names import add_missing_imports, follow_renames, rename_keyword, rename_symbol
@@ -23,11 +25,13 @@ __all__ = [
     "codespell_fix",
     "define_jubilant_helpers",
     "fix_findings",
+    "fix_headers",
     "follow_renames",
     "format_code",
     "format_findings",
     "keep_check_edits",
     "refresh_lock",
+    "remove_unused_ignores",
     "rename_jubilant_markers",
     "rename_keyword",
     "rename_symbol",

@@ -11,6 +11,7 @@ from parrot._base.redact import Redactor
 from parrot._checks.checkers import CHECKERS
 from parrot._checks.commands import parse_command
 from parrot._checks.log import read_saved
+from support import fake_license_eye
 from support.world import write_files
 
 PROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.12"\n'
@@ -65,6 +66,11 @@ CASES = [
         "",
         ("pyproject-fmt", "packed/pyproject.toml", 1, "unformatted"),
     ),
+    (
+        "license-eye header check",
+        "git init -q; echo 'header: {license: {content: Ours}, paths: [src]}' > .licenserc.yaml",
+        ("license-eye", "src/a.py", None, "license-header"),
+    ),
     ("pre-commit run --all-files", "git init -q; git add .", ("pre-commit", "", None, "flake8")),
     (
         "uv lock --check --offline",
@@ -90,6 +96,7 @@ CASES = [
 def shell(tmp_path, toolshed):
     write_files(tmp_path, FILES)
     folders = [toolshed.bin(name) for name in ("tools", "linters", "poetry", "basedpyright")]
+    folders.append(fake_license_eye.install(tmp_path / ".home").parent)
 
     def run(command):
         script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"

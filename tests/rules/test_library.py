@@ -88,7 +88,8 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
         *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
-        *("formatter_fix", "mend_findings", "ruff_layout", "libpatch_bump", "mine"),
+        *("formatter_fix", "mend_findings", "licence_header", "ruff_layout", "unused_ignore"),
+        *("libpatch_bump", "mine"),
         *(
             "follow_rename",
             "missing_import",
