@@ -54,6 +54,8 @@ class Site:
     """The warnings for the reviewer that `flag` has collected."""
     left: dict[Edit, str] = field(default_factory=dict)
     """The fixers' edits that were undone because they are not harmless, each with the reason."""
+    unwritten: dict[str, str] = field(default_factory=dict)
+    """The files that an action would have edited if a fix might, each with the refusal."""
     wants_rerun: bool = False
     """True if the check should run again even though no file has changed."""
 

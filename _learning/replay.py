@@ -20,6 +20,8 @@ class Replay:
     verdict: Verdict
     diff: str = ""
     flags: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    """Why each of the rule's other edits was left out."""
 
     @property
     def result(self) -> str:
@@ -43,9 +45,8 @@ def replay(match: Match, history: History, reviewer: Reviewer) -> Replay:
         if tree == history.tree and not site.wants_rerun:
             return Replay(Verdict(tree, CHANGES_NOTHING))
         verdict = reviewer.review(tree, history, by_llm=match.rule.is_learned)
-        return Replay(
-            verdict, redact(diff_of(workspace, history.tree, verdict.tree)), (*site.flags,)
-        )
+        diff = redact(diff_of(workspace, history.tree, verdict.tree))
+        return Replay(verdict, diff, (*site.flags,), (*map(redact, site.unwritten.values()),))
     finally:
         workspace.prepare(found)
 

@@ -39,9 +39,10 @@ from parrot._review.refused_edits import explanations
 from parrot._review.reliability import Reliability
 from parrot._review.reviewer import Reviewer
 from parrot._review.verifier import Trial, Verifier
+from parrot._rules.library import Library
 from parrot._rules.search import Index
 from parrot._runner import MARKED, parrot
-from parrot._state.active_rules import ActiveRules
+from parrot._state.active_rules import ActiveRules, add_the_bases_rules
 from parrot._state.change_under_test import ChangeUnderTest
 from parrot._state.early_comment import EarlyComment
 from parrot._state.history import History
@@ -59,13 +60,21 @@ _LEAST_EXPERIMENT_SECONDS = 120
 
 class CheckHealer:
     def __init__(
-        self, state: CheckState, copy: PrivateCopy, request: Request, environ: Mapping[str, str]
+        self,
+        state: CheckState,
+        copy: PrivateCopy,
+        request: Request,
+        environ: Mapping[str, str],
+        library: Library | None = None,
     ) -> None:
-        """Raises SetupError if the settings, the user's or the charm's, are wrong."""
+        """Raises SetupError if the settings, the user's or the charm's, are wrong.
+
+        `library` has the rules to try out, in place of those that a heal would load.
+        """
         self.state, self._copy, self._request = state, copy, request
         self.workspace, self.notes = copy.workspace, state.notes
         self.settings = parrot.settings(environ)
-        self.library = parrot.library(environ)
+        self.library = library or parrot.library(environ)
         self.reruns = self._reruns()
         self.remote = self._remote()
         policy, check = self._policy(), state.first.check
@@ -75,6 +84,9 @@ class CheckHealer:
         change = ChangeUnderTest(
             state.start, self.workspace.repo, state.target, self.remote, state.is_of_the_base
         )
+        if not library:
+            for note in add_the_bases_rules(self.library, change, check.charm.path):
+                self.notes.add(note)
         folders = [path.resolve() for path in request.extra_index]
         self.sites = Sites(
             self.reruns, policy, change, self.confinement, folders, self.settings.backoff

@@ -9,9 +9,10 @@ from parrot._checks.failure import Failure, Seeds
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.check_healer import CheckHealer
 from parrot._pipeline.check_state import CheckState
-from parrot._pipeline.copies import copy_for, healer_for
+from parrot._pipeline.copies import copy_for
 from parrot._pipeline.first_run import before_the_run
 from parrot._pipeline.request import OneCheck, Request
+from parrot._rules.library import Library
 from parrot._state.history import History
 
 QUICK = (Collection.LINT, Collection.STATIC, Collection.UNIT)
@@ -19,7 +20,10 @@ QUICK = (Collection.LINT, Collection.STATIC, Collection.UNIT)
 
 @contextmanager
 def rehearsal(
-    asked: OneCheck, output_dir: Path | None, environ: Mapping[str, str]
+    asked: OneCheck,
+    output_dir: Path | None,
+    environ: Mapping[str, str],
+    library: Library | None = None,
 ) -> Iterator[CheckHealer]:
     """Open a private copy for the check, with no forge involved and nothing run yet."""
     first, request = before_the_run(asked, environ), Request(asked, Deliver.LOCAL, output_dir)
@@ -28,7 +32,7 @@ def rehearsal(
         batch = Batch(request, environ, None, stack)
         state = CheckState.of(first, first.check.charm.name, None, batch.notes)
         with copy_for([state], batch) as copy:
-            yield healer_for(state, copy, batch)
+            yield CheckHealer(state, copy, request, environ, library)
 
 
 def starting_from(healer: CheckHealer, failure: Failure) -> History:

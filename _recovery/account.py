@@ -141,10 +141,6 @@ def _flags(
 
 
 def _origins(names: Sequence[str], rules: ActiveRules) -> dict[str, str]:
-    """Return where each of the learned rules among these came from."""
+    """Return where each of these rules came from, if it is learned or the repository's own."""
     known = (rules.library.rules[name] for name in names if name in rules.library.rules)
-    return {
-        rule.name: str(rule.spec.origin or "its file does not say where it came from")
-        for rule in known
-        if rule.is_learned
-    }
+    return {rule.name: rule.provenance for rule in known if rule.provenance}

@@ -239,11 +239,13 @@ def _verification(result: Result) -> tuple[str, str]:
 
 
 def _rules(result: Result, most: int) -> str:
-    names = (
-        plain_code(name) + (" (learned)" if name in result.rule_origins else "")
-        for name in result.rules[:most]
-    )
+    kinds = {name: f" ({_kind_of_rule(origin)})" for name, origin in result.rule_origins.items()}
+    names = (plain_code(name) + kinds.get(name, "") for name in result.rules[:most])
     return ", ".join(names) or "parrot"
+
+
+def _kind_of_rule(origin: str) -> str:
+    return "repository" if origin.startswith(".parrot/") else "learned"
 
 
 def _command(result: Result) -> str:
@@ -305,7 +307,7 @@ def _changes(result: Result) -> str:
         return ""
     files = bullets(f"{code(file.path)} +{file.added} -{file.removed}" for file in result.files)
     origins = (
-        f"\n\n{code(name)} is a learned rule: {code(origin)}."
+        f"\n\n{code(name)} is a {_kind_of_rule(origin)} rule: {code(origin)}."
         for name, origin in list(result.rule_origins.items())[:MAX_ITEMS]
     )
     return f"**What changed,** by {_rules(result, MAX_ITEMS)}\n\n{files}{''.join(origins)}"

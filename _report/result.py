@@ -159,7 +159,7 @@ class _FixFields:
     files: Sequence[ChangedFile] = ()
     rules: Sequence[str] = ()
     rule_origins: Mapping[str, str] = field(default_factory=dict)
-    """Where each of the `rules` that is a learned one came from."""
+    """Where each of the `rules` came from that is learned, or is the repository's own."""
     by_llm: bool = False
     """True if an LLM wrote any of the fix, in this run or an earlier one."""
     by_python_action: bool = False

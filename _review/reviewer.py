@@ -200,6 +200,8 @@ class Reviewer:
         # Behind make or a shell, the next tool's failure looks no further on than the last one's.
         if look_ahead.is_opaque(log) and kinds(log) - kinds(red.failure.log):
             return True
+        if not log.diagnostics and self.rules.has_lost_a_match(history.failure, red.failure):
+            return True
         before = look_ahead.with_hidden_failures(history.tree, history.failure).log
         return look_ahead.has_mended_a_fault(before, look_ahead.what_is_left(red.tree, before))
 

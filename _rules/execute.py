@@ -1,5 +1,6 @@
 """Carry out a deterministic rule's actions."""
 
+import posixpath
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +9,7 @@ import regex
 
 from parrot._base.errors import Refused
 from parrot._gate.llm_commands import split
+from parrot._gate.policy import Policy, path_refusal
 from parrot._gate.site import Site
 from parrot._python.transforms import transformed
 from parrot._rules.library import PLACEHOLDER, Rule
@@ -28,7 +30,27 @@ def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: 
     # Where nothing can be confined, a Python action that a person wrote still runs.
     if obstacle and rule.is_learned:
         raise Refused(f"an LLM wrote its Python action, and {obstacle}")
-    values = {"workspace": str(site.path), "charm": site.name, **captures}
+    for captured in rule.spec.rounds(site.log.facts(), captures):
+        values = {"workspace": str(site.path), "charm": site.name, **captured}
+        _run_the_steps(site, rule, values, registries)
+        # No action looks into a hidden folder such as .github/, so only the glob can tell.
+        site.unwritten |= refused_globs(rule, values, site.policy)
+    if site.unwritten and not rule.is_shipped and site.snapshot() == site.checkpoint:
+        raise Refused(f"its edit is refused: {next(iter(site.unwritten.values()))}")
+
+
+def refused_globs(rule: Rule, values: Mapping[str, str], policy: Policy) -> dict[str, str]:
+    """Return the rule's globs that plainly name what no fix may edit, each with the reason."""
+    globs = (fill(str(step.params.get("glob", "")), values) for step in rule.spec.then)
+    paths = (posixpath.normpath(f"{policy.charm_dir}/{glob}") for glob in globs if glob)
+    # A wildcard in a library's folder may well stand for the charm's own library.
+    refusals = {path: path_refusal(path, policy) for path in paths if "/charms/*" not in path}
+    return {policy.in_charm(path): refusal for path, refusal in refusals.items() if refusal}
+
+
+def _run_the_steps(
+    site: Site, rule: Rule, values: Mapping[str, str], registries: Registries
+) -> None:
     scripts = {script.name: script for script in rule.scripts}
     for step in rule.spec.then:
         params = _filled_params(step, values)
@@ -80,7 +102,8 @@ def _quoted_for(action: str, param: str, values: Mapping[str, str]) -> Mapping[s
     if (action, param) == ("replace_text", "replacement"):
         return {name: value.replace("\\", "\\\\") for name, value in values.items()}
     if param == "glob":
-        return {name: re.sub(r"[*?[]", r"[\g<0>]", value) for name, value in values.items()}
+        paths = {name: value.removeprefix("./") for name, value in values.items()}
+        return {name: re.sub(r"[*?[]", r"[\g<0>]", path) for name, path in paths.items()}
     return values
 
 

@@ -1,8 +1,8 @@
-"""Load the shipped rules and those of PARROT_HOME. A bad file is reported and skipped."""
+"""Load the shipped rules, PARROT_HOME's and a repository's. A bad file is reported and skipped."""
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -11,6 +11,7 @@ from parrot._base.patterns import compile_pattern, require_a_sane_size
 from parrot._base.settings import PACKAGE
 from parrot._python.imports import Import
 from parrot._rules.registries import Function, Registries, parameters, typed_params
+from parrot._rules.repository_rules import FOLDER, RuleFiles
 from parrot._rules.schema import (
     MAX_RULE_BYTES,
     LLMSpec,
@@ -44,6 +45,8 @@ class Rule:
     prompt: str = ""
     scripts: tuple[Script, ...] = ()
     """The Python actions that the rule calls."""
+    kept_in: str = ""
+    """For a repository's own rule, where it was read: a branch and commit, or the checkout."""
 
     @property
     def name(self) -> str:
@@ -53,6 +56,16 @@ class Rule:
     def is_learned(self) -> bool:
         """True if an LLM wrote the rule."""
         return self.spec.origin is not None or "learned" in self.spec.tags
+
+    @property
+    def provenance(self) -> str:
+        """Where a repository's rule or a learned one came from. A report tells its reader that."""
+        if self.kept_in:
+            learned = f", {self.spec.origin}" if self.spec.origin else ""
+            return f"{self.path} on {self.kept_in}{learned}"
+        if self.is_learned:
+            return str(self.spec.origin or "its file does not say where it came from")
+        return ""
 
     @property
     def is_shipped(self) -> bool:
@@ -93,6 +106,28 @@ class Library:
                 else:
                     library._try(_report_misplaced, path)
         return library
+
+    def add_from_repository(self, files: RuleFiles, kept_in: str) -> None:
+        """Add a repository's own rules. `kept_in` says where the files were read."""
+        for path, data in files.items():
+            if data is not None and (path.name.startswith(".") or path.suffix == ".md"):
+                continue
+            if path.name.endswith(_BACKUP_ENDINGS):
+                continue
+            try:
+                rule = self.repository_rule(path, data, kept_in)
+                self.rules[rule.name] = rule
+            except RuleError as error:
+                self.problems.append(f"{path}:{error.line}: {error.reason}")
+
+    def is_home_of(self, root: Path) -> bool:
+        """Return whether PARROT_HOME is this repository's `.parrot`, and so has its rules."""
+        return self.home == (root / FOLDER.parent).resolve()
+
+    def taken_by(self, name: str) -> Rule | None:
+        """Return the rule that has this name, or one that a reader would take for it."""
+        alike = (each for each in self.rules if _plain_name(each) == _plain_name(name))
+        return next((self.rules[each] for each in alike), None)
 
     def active(self, collection: Collection, off: tuple[str, ...] = ()) -> list[Rule]:
         """Return the enabled rules of a collection, in the order in which they are tried."""
@@ -139,11 +174,30 @@ class Library:
     def read_rule(self, path: Path, extra: tuple[Script, ...] = ()) -> Rule:
         """Read a rule file, which may also call the `extra` Python actions. Raises RuleError."""
         data = read_bounded(path)
-        spec = parse_rule(data)
-        if spec.name != RULE_FILE.sub(r"\1", path.name):
-            reason = f"the rule is named {spec.name}, so call its file {spec.name}.rule.yaml"
+        return self.link(_parse_file(path, data), data, path, extra)
+
+    def repository_rule(self, path: Path, data: bytes | None, kept_in: str) -> Rule:
+        """Parse a rule that may use only the built-in actions, and only a name that is free."""
+        if data is None:
+            raise RuleError("it is a link, or cannot be read; keep the rule in a plain file")
+        if path.parent != FOLDER or not RULE_FILE.fullmatch(path.name):
+            raise RuleError(f"only a file such as {FOLDER}/NAME.rule.yaml is loaded")
+        spec = _parse_file(path, data)
+        other = self.taken_by(spec.name)
+        if other:
+            owner = f"the shipped rule {other.name}" if other.is_shipped else other.path
+            reason = f"its name is taken by {owner}; choose another"
             raise RuleError(reason, line_of(data, ("name",)))
-        return self.link(spec, data, path, extra)
+        if spec.llm_config:
+            reason = "a repository's rule may not have llm_config; keep it in PARROT_HOME"
+            raise RuleError(reason, line_of(data, ("llm_config",)))
+        built_in = self.registries.actions
+        for index, step in enumerate(spec.then):
+            if step.action not in built_in:
+                reason = f"a repository's rule may use only {', '.join(sorted(built_in))}"
+                raise RuleError(f"{step.action}: {reason}", line_of(data, ("then", index)))
+        # With no Python actions at hand, each name means the built-in action.
+        return replace(replace(self, scripts={}).link(spec, data, path, ()), kept_in=kept_in)
 
     def link(
         self, spec: RuleSpec, data: bytes, path: Path | None, extra: tuple[Script, ...]
@@ -193,6 +247,18 @@ class Library:
                 return read_bounded(path).decode("utf-8-sig", errors="replace")
         reason = f"the prompt {name} is not a file under prompts/"
         raise RuleError(reason, line_of(data, ("llm_config",)))
+
+
+def _parse_file(path: Path, data: bytes) -> RuleSpec:
+    spec = parse_rule(data)
+    if spec.name != RULE_FILE.sub(r"\1", path.name):
+        reason = f"the rule is named {spec.name}, so call its file {spec.name}.rule.yaml"
+        raise RuleError(reason, line_of(data, ("name",)))
+    return spec
+
+
+def _plain_name(name: str) -> str:
+    return name.lower().replace("-", "_")
 
 
 def _possible_rule_files(root: Path) -> list[Path]:

@@ -1,8 +1,9 @@
-"""Parse rule files. The format is theow's, plus `priority`, `tries` and `origin`."""
+"""Parse rule files. The format is theow's, plus `priority`, `tries`, `each` and `origin`."""
 
 import difflib
 import functools
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 import regex
@@ -17,6 +18,7 @@ MAX_RULE_BYTES = 64 * 2**10
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,79}$"
 RUN_FACTS = ("collection", "charm", "digest", "rewritten", "format_env")
 REGEX_SECONDS = 1.0
+_MOST_ROUNDS = 200
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -45,6 +47,8 @@ class Condition(_Strict):
     equals: str | None = None
     contains: str | None = None
     regex: str | None = None
+    each: bool = False
+    """True if the rule's steps run once for each match of the regex, with its captures."""
     examples: list[str] = []
 
     @field_validator("fact")
@@ -64,6 +68,10 @@ class Condition(_Strict):
     def _one_test(self) -> Self:
         if sum(test is not None for test in (self.equals, self.contains, self.regex)) > 1:
             raise ValueError("give only one of equals, contains and regex")
+        if self.each and self.fact in (*RUN_FACTS, "evidence"):
+            raise ValueError(f"`each` is for what the log says, and not for {self.fact}")
+        if self.each and not (self.regex and compiled(self.regex).groupindex):
+            raise ValueError("`each` needs a regex with a named group, such as (?P<path>\\S+)")
         return self
 
     def match(self, value: str) -> dict[str, str] | None:
@@ -142,6 +150,8 @@ class RuleSpec(_Strict):
     def _complete(self) -> Self:
         if bool(self.then) == bool(self.llm_config):
             raise ValueError("give either `then` or `llm_config`")
+        if sum(condition.each for condition in self.when) > 1:
+            raise ValueError("only one condition may have `each`")
         return self
 
     @property
@@ -158,6 +168,18 @@ class RuleSpec(_Strict):
                 return condition
             captures |= found
         return captures
+
+    def rounds(self, facts: Mapping[str, str], captures: Mapping[str, str]) -> list[dict[str, str]]:
+        """Return the captures for each run of the steps, given those of the rule's match."""
+        rounds = [dict(captures)]
+        for condition in filter(lambda condition: condition.each, self.when):
+            pattern, value = compiled(condition.regex or ""), facts.get(condition.fact, "")
+            with suppress(TimeoutError, MemoryError):  # the matches so far are still good
+                for found in pattern.finditer(value, timeout=REGEX_SECONDS):
+                    another = {**captures, **found.groupdict(default="")}
+                    if another not in rounds and len(rounds) < _MOST_ROUNDS:
+                        rounds.append(another)
+        return rounds
 
     def to_yaml(self) -> str:
         data = self.model_dump(exclude_defaults=True)

@@ -1,9 +1,13 @@
 """The rules that serve one check, and matching them against its failures."""
 
+import re
+from collections import Counter
 from collections.abc import Collection as Names
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
+from parrot._base.errors import ParrotError
 from parrot._base.options import Collection
 from parrot._checks.check import Check
 from parrot._checks.checker import Role
@@ -12,7 +16,9 @@ from parrot._checks.env_kinds import format_commands
 from parrot._checks.failure import Failure
 from parrot._checks.log import Log
 from parrot._checks.toolchain import Toolchain
-from parrot._rules.library import Library, Rule
+from parrot._rules.library import RULE_FILE, Library, Rule
+from parrot._rules.repository_rules import FOLDER, RuleFiles, files_in_checkout, files_in_commit
+from parrot._state.change_under_test import ChangeUnderTest
 from parrot._state.notes import Notes
 
 
@@ -26,6 +32,42 @@ class Match:
 
 def actions_of(rule: Rule) -> set[str]:
     return {step.action for step in rule.spec.then}
+
+
+def add_the_bases_rules(library: Library, change: ChangeUnderTest, charm_path: Path) -> list[str]:
+    """Add the repository's own rules to the library, as the base branch has them.
+
+    Returns a note for each rule in the checkout that is therefore not used as it stands there.
+    """
+    root = change.start.checkout.root
+    if library.is_home_of(root):
+        return []
+    # The checkout is no part of healing a pull request's base.
+    in_checkout, notes = {} if change.is_the_base else files_in_checkout(root), []
+    if charm_path != root and (charm_path / FOLDER).is_dir():
+        misplaced = charm_path.relative_to(root) / FOLDER
+        notes.append(f"The rules in {misplaced} are not used. Move them to the root's {FOLDER}.")
+    try:
+        branch, commit = change.newest_base()
+        on_base = files_in_commit(change.repo, commit)
+    except ParrotError as error:
+        note = f"The rules in {FOLDER} are not used, since the base cannot be read: {error}"
+        return [*notes, note] if in_checkout else notes
+    library.add_from_repository(on_base, f"{branch} at {commit[:12]}")
+    return [*notes, *_unmerged(in_checkout, on_base, branch)]
+
+
+def _unmerged(in_checkout: RuleFiles, on_base: RuleFiles, branch: str) -> Iterator[str]:
+    for path, data in in_checkout.items():
+        if not RULE_FILE.fullmatch(path.name):
+            continue
+        if path not in on_base:
+            yield (
+                f"{path} is not used, because it is not on {branch} yet. "
+                "Try it with `parrot rules test`."
+            )
+        elif (data or b"").splitlines() != (on_base[path] or b"").splitlines():
+            yield f"{path} is used as {branch} has it, and not as it is in this checkout."
 
 
 class ActiveRules:
@@ -89,6 +131,23 @@ class ActiveRules:
         """Return whether a rule would answer the failure with nothing but a retry."""
         retries = [rule for rule in self.all if actions_of(rule) == {"retry"}]
         return any(self.matches(failure, retries))
+
+    def has_lost_a_match(self, before: Failure, after: Failure) -> bool:
+        """Return whether a message that a person's rule is about has gone from the log.
+
+        That is the only sign of progress in a check whose findings parrot cannot count.
+        """
+        own = [rule for rule in self.deterministic if not rule.is_shipped and not rule.is_learned]
+        return bool(self._messages(before, own) - self._messages(after, own))
+
+    def _messages(self, failure: Failure, rules: list[Rule]) -> Counter[tuple[str, str]]:
+        """Count what each rule matches, without the numbers, which move when a file is edited."""
+        facts = self.facts(failure)
+        return Counter(
+            (match.rule.name, re.sub(r"\d+", "", " ".join(captures.values())))
+            for match in self.matches(failure, rules)
+            for captures in match.rule.spec.rounds(facts, match.captures)
+        )
 
     def _format_env_for(self, log: Log) -> str:
         """Return the charm's format env, if it may help and has a tool that the check lacks."""

@@ -52,6 +52,31 @@ class ChangeUnderTest:
                 tips.append(self.remote.fetch(commit))
         return tips
 
+    def newest_base(self) -> tuple[str, str]:
+        """Return a name for the branch that this work is for, and its newest commit.
+
+        Raises ParrotError if that is a pull request's base, and cannot be fetched.
+        """
+        target, remote = self.target, self.remote
+        if target and self.is_the_base:
+            return target.branch, target.head
+        if target and target.base and remote:
+            with suppress(DeliveryError):
+                tip = remote.tip(target.base_branch) or target.base
+                return target.base_branch, remote.fetch(tip)
+            return target.base_branch, remote.fetch(base_of_the_change(self.start, target))
+        if remote:  # CI's checkout of a push has no other branch
+            with suppress(DeliveryError, KeyError):
+                return "the default branch", remote.fetch(remote.refs("HEAD")["HEAD"])
+        refs = default_branch_refs(self.start)
+        if not refs:
+            return self.start.branch or "HEAD", self.start.head
+        # The local branch stands, unless it is only behind origin's.
+        name = refs[0].removeprefix("refs/heads/").removeprefix("refs/remotes/origin/")
+        tips = [self.start.refs[ref] for ref in _refs_of(self.start, name)]
+        is_behind = self.repo.maybe("merge-base", "--is-ancestor", tips[0], tips[-1]) is not None
+        return name, tips[-1] if is_behind else tips[0]
+
     def earlier_commits(self) -> list[str]:
         """Return where the change began, and its latest commits, in which to look for renames."""
         start, target = self.start, None if self.is_the_base else self.target

@@ -5,6 +5,7 @@ from typing import Literal
 
 from parrot._base.errors import Refused
 from parrot._gate.site import Site
+from parrot._python.hunks import lines_after_edit
 from parrot._python.imports import imports_of
 from parrot._python.source import Source
 from parrot._python.syntax import PYTHON_SUFFIXES
@@ -31,6 +32,12 @@ def lines_to_edit(site: Site, path: str, text: str, only: Only) -> Collection[in
     return {each for line in lines for each in source.statement_at(line)} if source else lines
 
 
+def line_now(site: Site, path: str, text: str, line: int) -> Collection[int]:
+    """Return where a line that the log names is, now that the file has this text."""
+    old = site.read_at(site.checkpoint, path)
+    return {line} if old.count("\n") == text.count("\n") else lines_after_edit(old, text, [line])
+
+
 def edit_files(
     site: Site, paths: Iterable[str], edit: Callable[[str, str], str], flag: str = ""
 ) -> list[str]:
@@ -46,11 +53,17 @@ def edit_files(
             if not site.may_write(path):
                 continue
             raise Refused(f"cannot edit {path}: {error}") from None
-        if new != text and site.may_write(path):
-            site.write(path, new)
-            changed.append(path)
-            if path.endswith(PYTHON_SUFFIXES) and set(imports_of(text)) != set(imports_of(new)):
-                has_other_imports = True
+        if new == text:
+            continue
+        try:
+            site.writable(path)
+        except Refused as refusal:
+            site.unwritten[path] = str(refusal)
+            continue
+        site.write(path, new)
+        changed.append(path)
+        if path.endswith(PYTHON_SUFFIXES) and set(imports_of(text)) != set(imports_of(new)):
+            has_other_imports = True
     if has_other_imports:
         sort_imports(site, changed)
     if changed:

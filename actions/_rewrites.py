@@ -13,7 +13,14 @@ from parrot._python.import_edits import with_imports, without_orphans
 from parrot._python.imports import Import
 from parrot._python.syntax import PYTHON_SUFFIXES
 from parrot._python.transforms import Transform, transformed
-from parrot.actions._editing import Only, edit_files, files_to_edit, lines_to_edit, python_files
+from parrot.actions._editing import (
+    Only,
+    edit_files,
+    files_to_edit,
+    line_now,
+    lines_to_edit,
+    python_files,
+)
 from parrot.actions._fixers import format_code
 
 if TYPE_CHECKING:
@@ -36,8 +43,12 @@ def replace_text(
     transform: dict[str | int, Transform] | None = None,
     unless: str = "",
     flag: str = "",
+    line: int | None = None,
 ) -> None:
-    r"""Replace a regex in the files that match the glob. The replacement may use \1 or \g<name>."""
+    r"""Replace a regex in the files that match the glob. The replacement may use \1 or \g<name>.
+
+    With `line`, only the matches on the line of that number are replaced.
+    """
 
     def rewritten(text: str, lines: Collection[int] | None) -> str:
         def new_text(match: regex.Match[str]) -> str:
@@ -51,7 +62,7 @@ def replace_text(
     try:
         expression = compile_pattern(pattern, regex.MULTILINE)
         if not _is_anywhere(site, glob, unless):
-            _rewrite(site, files_to_edit(site, glob, only), rewritten, only, imports, flag)
+            _rewrite(site, files_to_edit(site, glob, only), rewritten, only, imports, flag, line)
     except (PatternError, regex.error, IndexError, TimeoutError, MemoryError) as error:
         raise Refused(f"replace_text cannot use {pattern!r}: {error}") from None
 
@@ -166,6 +177,7 @@ def _rewrite(
     only: Only,
     imports: str | Sequence[str],
     flag: str,
+    line: int | None = None,
 ) -> None:
     try:
         needed = Import.parse(imports)
@@ -173,7 +185,10 @@ def _rewrite(
         raise Refused(str(error)) from None
 
     def edit(path: str, text: str) -> str:
-        new = rewritten(text, lines_to_edit(site, path, text, only))
+        if line is None:
+            new = rewritten(text, lines_to_edit(site, path, text, only))
+        else:
+            new = rewritten(text, line_now(site, path, text, line))
         if new != text and needed and path.endswith(PYTHON_SUFFIXES):
             return without_orphans(text, with_imports(new, needed))
         return new

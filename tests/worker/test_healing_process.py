@@ -1,5 +1,6 @@
 """The healing process, started for a clone with no queue."""
 
+import json
 import os
 import pwd
 
@@ -37,6 +38,21 @@ def test_a_red_branch_is_healed_into_a_patch_and_the_log_names_no_work_folder(wo
     assert (ending.status, ending.failure) == ("resolved", "lint: X imported but unused")
     assert b"-import os" in output.files["fix.patch"]
     assert "ruff_autofix" in log.text and "parrot-worker-0" not in log.text
+
+
+def test_a_branch_is_healed_by_the_repositorys_own_rule(world):
+    world.seed({"tox.ini": world.one_command_ini("ruff check src")})
+    step = {
+        "action": "replace_text",
+        "params": {"glob": "a.py", "pattern": "b", "replacement": "1"},
+    }
+    rule = {"name": "ours", "description": "x", "collection": "lint", "priority": 1}
+    rule |= {"when": [{"fact": "output", "contains": "F821"}], "then": [step]}
+    world.commit(
+        {"src/a.py": "A = b\n"},
+        root_files={".parrot/rules/ours.rule.yaml": json.dumps(rule)},
+    )
+    assert b"+A = 1" in heal(world).files["fix.patch"]
 
 
 def test_a_charm_that_is_not_there_is_a_wrong_report(world):
