@@ -21,7 +21,7 @@ _COMMANDS = {
     "init": ("init", "Write the workflow that heals this repository's charms."),
     "check": ("readiness", "Say whether this machine and repository are ready."),
     "demo": ("demo", "Break a copy of the example charm and heal it."),
-    "rules": ("rule_commands", "Curate the shipped rules and those in PARROT_HOME."),
+    "rules": ("rule_commands", "Curate the shipped rules, the repository's and PARROT_HOME's."),
     "queue": ("queue_commands", "Add, read and retry failure reports."),
     "worker": ("worker_command", "Heal the reports in the queue, one at a time."),
 }

@@ -1,37 +1,48 @@
 """`parrot rules test`: show which rules match a saved log, or what they would do to a charm."""
 
 import os
-import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
+from parrot._base.charm import METADATA_FILES, Charm, charm_name
+from parrot._base.command_checks import checks_in
 from parrot._base.console import inert
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.folder_files import reader, tox_config_in
 from parrot._base.options import Collection
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
-from parrot._checks.log import Log, read_saved
+from parrot._checks.failure import Failure
+from parrot._checks.log import read_saved
 from parrot._cli.rule_lookup import find_rule, load_library, read_rule_file
+from parrot._cli.saved_log import SavedLog, read_saved_log
 from parrot._cli.shared_options import (
     COLLECTION,
     FILE,
     PATH,
+    command_option,
     env_option,
     json_option,
     single_option,
 )
+from parrot._cli.shown_facts import bounded, conditions_as_text, facts_as_text
 from parrot._cli.tables import print_json, print_table
+from parrot._gate import Policy
 from parrot._learning.replay import replay
 from parrot._pipeline.check_healer import CheckHealer
 from parrot._pipeline.rehearsal import QUICK, rehearsal, starting_from
 from parrot._pipeline.request import OneCheck
+from parrot._rules.execute import refused_globs
 from parrot._rules.library import Library, Rule
 from parrot._state.active_rules import Match
 from parrot._state.history import History
+
+type _Row = dict[str, Any]
 
 
 @click.command()
@@ -40,6 +51,7 @@ from parrot._state.history import History
 @single_option("--rule", help="Only this one: a name, or a rule file.")
 @click.option("--collection", type=COLLECTION, help="[default: the log's, or the first to fail]")
 @env_option
+@command_option
 @json_option
 def test(
     path: Path | None,
@@ -47,6 +59,7 @@ def test(
     rule: str | None,
     collection: str | None,
     env: str,
+    command: str | None,
     as_json: bool,
 ) -> int:
     """Say which rules match a saved log, or show what they do to a charm. Changes nothing.
@@ -55,81 +68,98 @@ def test(
     Examples:
       parrot rules test unit.log
       parrot rules test --charm-path charms/my-charm --rule draft.rule.yaml
+      parrot rules test --command "just lint" --rule product_names
     """
-    if not (path or charm_path or rule):
+    names_a_check = bool(charm_path or env or command is not None)
+    if not (path or rule or names_a_check):
         raise click.UsageError("give a saved log, or a charm with --charm-path")
-    library, chosen = load_library(), None
+    folder = charm_path or Path()
+    library, chosen = load_library(folder), None
     if rule:
         is_a_file = Path(rule).is_file()
         chosen = read_rule_file(library, Path(rule)) if is_a_file else find_rule(library, rule)
-    if path:
-        log = _saved_log(path)
-        collection = collection or _collection_of(log)
-        if not charm_path:
-            _test_on_a_log(path, log, library, chosen, collection, as_json)
-            return 0
+    saved = read_saved_log(path, folder) if path else None
+    collection = collection or (saved.collection if saved else None)
+    if saved and not charm_path and command is None:
+        _test_on_a_log(saved, library, chosen, collection, as_json)
+        return 0
     if chosen and chosen.spec.llm_config:
         raise SetupError(f"{chosen.name} asks an LLM; run the check with --dry-run to see its diff")
+    if chosen:
+        library = replace(library, rules=library.rules | {chosen.name: chosen})
     collections = _collections_to_try(library, chosen, collection)
-    return _test_on_a_charm(charm_path or Path(), chosen, path, collections, env, as_json)
+    checks = _checks_to_try(OneCheck(collections[0], folder, env, command=command), collections)
+    return _test_on_a_charm(list(checks), library, chosen, saved, as_json)
 
 
-def _saved_log(path: Path) -> Log:
-    log = read_saved(path, None, Redactor())
-    # tox names the charm's folder, which a real run takes out of the paths.
-    place = re.search(r"(?m)^\S+: exit \S+ \(.*?\) (.+?)> ", log.output)
-    return read_saved(path, Path(place[1]), Redactor()) if place else log
-
-
-def _collection_of(log: Log) -> str | None:
-    env = re.search(r"(?m)^(lint|static|unit|integration): ", log.output)
-    return env[1].replace("integration", "itest") if env else None
-
-
-def _match(rule: Rule, facts: Mapping[str, str]) -> tuple[dict[str, str], str]:
-    """Return the rule's captures, and the reason if it does not match."""
+def _row(rule: Rule, facts: Mapping[str, str], why_not: str = "") -> _Row:
+    """Return whether the rule matches, with its captures or the reason, and the facts it names."""
     try:
-        found = rule.spec.match(facts)
+        found = {} if why_not else rule.spec.match(facts)
     except TimeoutError:
-        return {}, "its regex takes too long"
-    if isinstance(found, dict):
-        return found, ""
-    return {}, f"not true: {one_line(str(found), 160)}"
+        found, why_not = {}, "its regex takes too long"
+    if not isinstance(found, dict):
+        found, why_not = {}, f"not true: {one_line(str(found), 160)}"
+    named = bounded({each.fact: facts.get(each.fact, "") for each in rule.spec.when})
+    row = {"name": rule.name, "matches": not why_not, "why": why_not}
+    return row | {"captures": found, "facts": named, "refused": []}
+
+
+def _print_facts(facts: Mapping[str, str], chosen: Rule | None) -> None:
+    blocks = [facts_as_text(facts), *([conditions_as_text(chosen, facts)] if chosen else [])]
+    print(inert("\n\n".join(blocks)), end="\n\n")
 
 
 def _test_on_a_log(
-    path: Path,
-    log: Log,
-    library: Library,
-    chosen: Rule | None,
-    collection: str | None,
-    as_json: bool,
+    saved: SavedLog, library: Library, chosen: Rule | None, collection: str | None, as_json: bool
 ) -> None:
     """Print a row for each rule, and raise an error if none of them is about this failure."""
     rules = [chosen] if chosen else sorted(library.rules.values(), key=lambda r: r.spec.order)
-    rows = [_row_for_a_log(library, rule, log, collection) for rule in rules]
+    facts, policy = saved.log.facts() | {"digest": saved.log.digest}, _policy_here()
+    rows = [_row_for_a_log(library, rule, facts, collection, policy) for rule in rules]
     matching = [rule for rule, row in zip(rules, rows, strict=True) if row["matches"]]
     rows.sort(key=lambda row: not row["matches"])
     if as_json:
         print_json(rows)
     else:
+        assumed = collection or (library.collections_of(chosen.spec)[0] if chosen else "")
+        _print_facts(facts | {"collection": assumed}, chosen)
         print_table(rows, ["name", "matches", "why", "captures"])
+        for row in rows:
+            for refusal in row["refused"]:
+                print(inert(f"An edit of {row['name']} would be refused: {refusal}"))
     if chosen and not matching:
-        raise ParrotError(f"{chosen.name} does not match {path}")
+        raise ParrotError(f"{chosen.name} does not match {saved.path}")
     if not chosen and all(map(_is_a_catch_all, matching)):
         but = ", except those that take every failure of their check" if matching else ""
-        raise ParrotError(f"no rule matches {path}{but}")
+        raise ParrotError(
+            f"no rule matches {saved.path}{but}; `parrot rules new --log FILE` starts one"
+        )
 
 
-def _row_for_a_log(library: Library, rule: Rule, log: Log, wanted: str | None) -> dict[str, Any]:
+def _policy_here() -> Policy:
+    """Return what the gate would know of the current folder, which may be no charm's."""
+    read = reader(Path())
+    name = charm_name(list(filter(None, map(read, METADATA_FILES))), "")
+    try:
+        return Policy.read(".", name, read, Redactor())
+    except SetupError:  # wrong settings do not keep a rule from being matched against a log
+        return Policy(".", name)
+
+
+def _row_for_a_log(
+    library: Library, rule: Rule, facts: Mapping[str, str], wanted: str | None, policy: Policy
+) -> _Row:
     served = [each for each in library.collections_of(rule.spec) if wanted in (None, each)]
     if not served:
-        captures, why = {}, f"it is not for {wanted}"
-    elif rule.name in library.disabled:
-        captures, why = {}, "it is disabled"
-    else:
-        captures, why = _match(rule, log.facts() | {"collection": served[0], "digest": log.digest})
-    return {"name": rule.name, "matches": not why, "why": why, "captures": captures}
+        return _row(rule, facts, f"it is not for {wanted}")
+    why_not = "it is disabled" if rule.name in library.disabled else ""
+    row = _row(rule, {**facts, "collection": served[0]}, why_not)
+    if row["matches"] and not rule.is_shipped:
+        rounds = rule.spec.rounds(facts, row["captures"])
+        refusals = (why for each in rounds for why in refused_globs(rule, each, policy).values())
+        row["refused"] = list(dict.fromkeys(refusals))
+    return row
 
 
 def _is_a_catch_all(rule: Rule) -> bool:
@@ -149,42 +179,66 @@ def _collections_to_try(
     return collections
 
 
+def _checks_to_try(asked: OneCheck, collections: Sequence[Collection]) -> Iterator[OneCheck]:
+    """Yield the check that was named, or else the charm's checks of these collections."""
+    if asked.command is not None:
+        yield asked
+        return
+    folder = Charm.at(asked.charm_path).path
+    commands = checks_in(folder)
+    if asked.env in commands:
+        own = commands[asked.env].collection
+        if own not in collections:
+            raise SetupError(f"{asked.env} is a {own} check, not one of {', '.join(collections)}")
+        yield asked._replace(collection=own)
+    elif asked.env:
+        yield asked
+    else:
+        for each in collections if tox_config_in(reader(folder)) else ():
+            yield asked._replace(collection=each)
+        for check in commands.values():
+            if check.collection in collections:
+                yield asked._replace(collection=check.collection, env=check.name)
+
+
 def _test_on_a_charm(
-    charm_path: Path,
+    checks: Sequence[OneCheck],
+    library: Library,
     chosen: Rule | None,
-    log: Path | None,
-    collections: Sequence[Collection],
-    env: str,
+    saved: SavedLog | None,
     as_json: bool,
 ) -> int:
     """Try the rules on the first of the checks that fails, and return 0 if one of them heals it."""
     ran = []
-    for each in collections:
+    for asked in checks:
         with (
             tempfile.TemporaryDirectory(prefix="parrot-") as output,
-            rehearsal(OneCheck(each, charm_path, env), Path(output), os.environ) as healer,
+            rehearsal(asked, Path(output), os.environ, library) as healer,
         ):
-            name = healer.reruns.check.env
-            if name in ran or not healer.reruns.toolchain.check_commands:
+            title = healer.reruns.check.title
+            if title in ran or not healer.reruns.toolchain.check_commands:
                 continue
-            ran.append(name)
-            history = _failing_history(healer, log)
+            ran.append(title)
+            history = _failing_history(healer, saved)
             if history:
-                rules = [chosen] if chosen else healer.rules.deterministic
-                rows = [_row_for_a_charm(healer, history, rule) for rule in rules]
-                _print_diffs([row for row in rows if chosen or row["matches"]], name, as_json)
-                return 0 if any(row["heals"] for row in rows) else 1
+                return _try_the_rules(healer, history, chosen, as_json)
     if not ran:
-        names = env or " or ".join(each.tox_env for each in collections)
-        raise SetupError(f"the charm has no tox env called {names}; name one with --env")
-    raise ParrotError(f"tox -e {','.join(ran)} passes, so there is no failure to try a rule on")
+        names = " or ".join(each.env or each.collection.tox_env for each in checks)
+        lacking = f"called {names}" if names else "of that collection"
+        raise SetupError(f"the charm has no check {lacking}; name one with --env or --command")
+    verb = "passes" if len(ran) == 1 else "pass"
+    raise ParrotError(f"{', '.join(ran)} {verb}, so there is no failure to try a rule on")
 
 
-def _failing_history(healer: CheckHealer, log: Path | None) -> History | None:
+def _failing_history(healer: CheckHealer, saved: SavedLog | None) -> History | None:
     """Return the history that starts at the check's failure, or None if the check passes."""
-    check, redact, origin = healer.reruns.check, healer.notes.redact, healer.workspace.origin
-    if log:
-        failure = check.failure(read_saved(log, check.charm.path, redact), redact)
+    origin, command = healer.workspace.origin, healer.reruns.check.command
+    if saved and command:  # unlike tox, a command does not name itself in its output
+        output = healer.workspace.scratch / "saved.log"
+        output.write_text(saved.log.output, encoding="utf-8")
+        failure = Failure(read_saved(output, None, healer.notes.redact, command))
+    elif saved:
+        failure = Failure(saved.log)
     else:
         failure = healer.reruns.failure_on(origin, "on a copy of the charm")
     if not failure:
@@ -192,27 +246,43 @@ def _failing_history(healer: CheckHealer, log: Path | None) -> History | None:
     return starting_from(healer, healer.look_ahead.with_hidden_failures(origin, failure))
 
 
-def _row_for_a_charm(healer: CheckHealer, history: History, rule: Rule) -> dict[str, Any]:
-    captures, why_not = _match(rule, healer.rules.facts(history.failure))
-    row = {"name": rule.name, "matches": not why_not, "captures": captures}
-    if why_not:
-        result = f"it does not match; {why_not}"
+def _try_the_rules(
+    healer: CheckHealer, history: History, chosen: Rule | None, as_json: bool
+) -> int:
+    facts = healer.rules.facts(history.failure)
+    rules = [chosen] if chosen else healer.rules.deterministic
+    rows = [_row_for_a_charm(healer, history, rule, facts) for rule in rules]
+    rows = [row for row in rows if chosen or row["matches"]]
+    if as_json:
+        print_json(rows)
+    else:
+        _print_facts(facts, chosen)
+        _print_diffs(rows, healer.reruns.check.title)
+    return 0 if any(row["heals"] for row in rows) else 1
+
+
+def _row_for_a_charm(
+    healer: CheckHealer, history: History, rule: Rule, facts: Mapping[str, str]
+) -> _Row:
+    row = _row(rule, facts)
+    if not row["matches"]:
+        result = f"it does not match; {row['why']}"
         return row | {"diff": "", "flags": [], "heals": False, "result": result}
-    replayed = replay(Match(rule, captures), history, healer.reviewer)
+    replayed = replay(Match(rule, row["captures"]), history, healer.reviewer)
     return row | {
         "diff": replayed.diff,
         "flags": list(replayed.flags),
+        "refused": list(replayed.refused),
         "heals": replayed.verdict.is_green,
         "result": replayed.result,
     }
 
 
-def _print_diffs(rows: Sequence[dict[str, Any]], env: str, as_json: bool) -> None:
-    if as_json:
-        print_json(rows)
-        return
+def _print_diffs(rows: Sequence[_Row], check: str) -> None:
     for row in rows:
-        lines = [f"# {row['name']}: {row['result']}", *(f"# look at: {e}" for e in row["flags"])]
+        lines = [f"# {row['name']}: {row['result']}"]
+        lines += (f"# look at: {flag}" for flag in row["flags"])
+        lines += (f"# refused: {refusal}" for refusal in row["refused"])
         print(inert("\n".join([*lines, row["diff"]])))
     if not rows:
-        print(f"tox -e {env} fails, and no rule matches that needs no LLM")
+        print(inert(f"{check} fails, and no rule matches that needs no LLM"))

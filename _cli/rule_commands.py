@@ -1,4 +1,4 @@
-"""`parrot rules`: list, check, search, promote, disable and enable rules."""
+"""`parrot rules`: start, list, check, search, promote, disable and enable rules."""
 
 import os
 import re
@@ -12,8 +12,17 @@ from parrot._base.errors import ParrotError, SetupError
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._cli.learn_from_commit import learn
+from parrot._cli.new_rule import new
 from parrot._cli.preview import test
-from parrot._cli.rule_lookup import ephemeral_rules, find_rule, load_library, named, read_rule_file
+from parrot._cli.rule_lookup import (
+    ephemeral_rules,
+    file_of,
+    find_rule,
+    load_library,
+    named,
+    read_rule_file,
+    rules_at,
+)
 from parrot._cli.rule_stats import stats
 from parrot._cli.shared_options import FOLDER, json_option
 from parrot._cli.tables import print_json, print_table
@@ -26,12 +35,13 @@ from parrot._runner import parrot
 _SHOWS_THE_FAILURE = re.compile(r"\{(briefing|output|stdout|stderr)\}")
 
 
-@click.group(commands=[test, learn, stats])
+@click.group(commands=[new, test, learn, stats])
 def rules() -> None:
-    """Curate the shipped rules and those in PARROT_HOME.
+    """Curate the shipped rules, the repository's and PARROT_HOME's.
 
     \b
     Examples:
+      parrot rules new --log lint.log
       parrot rules test lint.log
       parrot rules search "the network timed out"
       parrot rules disable ruff_unsafe_fix --reason "too eager"
@@ -63,17 +73,16 @@ def show(name: str, as_json: bool) -> None:
         print_json(summary | {"rule": rule.spec.model_dump(exclude_none=True)})
         return
     reason = library.disabled.get(name)
-    print(f"# file: {rule.path}\n# origin: {summary['origin']}")
+    print(f"# file: {file_of(rule)}\n# origin: {summary['origin']}")
     print(f"# state: {summary['state']}" + (f" ({one_line(inert(reason))})" if reason else ""))
-    assert rule.path
-    print(inert(read_bounded(rule.path).decode("utf-8-sig", "replace")), end="")
+    print(inert(read_bounded(file_of(rule)).decode("utf-8-sig", "replace")), end="")
 
 
 @rules.command()
 @json_option
 def check(as_json: bool) -> int:
     """Check schema, examples, actions, prompts and conflicts. Exits 1 on a problem."""
-    library = parrot.library(os.environ)
+    library = rules_at(Path())
     problems = list(library.problems)
     active = [rule for name, rule in library.rules.items() if name not in library.disabled]
     active.sort(key=lambda rule: rule.spec.order)
@@ -180,7 +189,11 @@ def enable(name: str, as_json: bool) -> None:
 
 def _marker(library: Library, name: str) -> Path:
     """Return the file whose presence disables a rule."""
-    return library.home / "rules" / f"{named(library, name).name}.disabled"
+    if named(library, name).kept_in and name not in library.disabled:
+        raise SetupError(
+            f"{name} is this repository's own; `disable-rules` under [tool.parrot] turns it off"
+        )
+    return library.home / "rules" / f"{name}.disabled"
 
 
 def _summary(library: Library, rule: Rule) -> dict[str, str]:
@@ -188,6 +201,8 @@ def _summary(library: Library, rule: Rule) -> dict[str, str]:
     origin = "shipped" if rule.is_shipped else "written"
     if spec.origin:
         origin = f"learned {spec.origin.date} from {spec.origin.model}"
+    if rule.kept_in:
+        origin = "repository"
     state = "disabled" if rule.name in library.disabled else "active"
     if rule is not library.rules.get(rule.name):
         state = "ephemeral"
@@ -198,7 +213,7 @@ def _summary(library: Library, rule: Rule) -> dict[str, str]:
         "kind": "llm" if spec.llm_config else "deterministic",
         "state": state,
         "origin": origin,
-        "path": str(rule.path),
+        "path": str(file_of(rule)),
     }
 
 

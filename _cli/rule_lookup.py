@@ -2,19 +2,40 @@
 
 import difflib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 from parrot._base.console import say
 from parrot._base.errors import ParrotError, SetupError
 from parrot._rules.library import Library, Rule, read_bounded
+from parrot._rules.repository_rules import FOLDER, files_in_checkout
 from parrot._rules.schema import RuleError
 from parrot._rules.scripts import scripts_in
 from parrot._runner import parrot
+from parrot._workspace.checkout import find_checkout
+
+IN_THE_CHECKOUT = "the checkout"
 
 
-def load_library() -> Library:
-    """Load the rules, with a warning for each file that is skipped."""
-    library = parrot.library(os.environ)
+def rules_at(folder: Path) -> Library:
+    """Load the rules, with those of the folder's repository as they stand in its checkout."""
+    library, checkout = parrot.library(os.environ), find_checkout(folder.resolve())
+    if checkout and not library.is_home_of(checkout.root):
+        files = files_in_checkout(checkout.root)
+        library.add_from_repository(files, IN_THE_CHECKOUT)
+    return library
+
+
+def file_of(rule: Rule) -> Path:
+    """Return a rule's file. The path of a repository's rule starts at the checkout's root."""
+    assert rule.path
+    checkout = find_checkout(Path.cwd())
+    return checkout.root / rule.path if checkout and rule.kept_in else rule.path
+
+
+def load_library(folder: Path = Path()) -> Library:
+    """Load the rules for a folder, with a warning for each file that is skipped."""
+    library = rules_at(folder)
     for problem in library.problems:
         say(f"warning: skipped {problem}")
     return library
@@ -46,8 +67,22 @@ def ephemeral_rules(library: Library) -> list[Rule]:
     return found
 
 
+def _repository_rule(library: Library, path: Path) -> Rule:
+    """Read a file under `.parrot/rules/` with the limits that a heal puts on it."""
+    others = {name: rule for name, rule in library.rules.items() if not rule.kept_in}
+    try:
+        return replace(library, rules=others).repository_rule(
+            FOLDER / path.name, read_bounded(path), IN_THE_CHECKOUT
+        )
+    except RuleError as error:
+        raise ParrotError(f"{FOLDER / path.name}:{error.line}: {error.reason}") from None
+
+
 def read_rule_file(library: Library, path: Path) -> Rule:
     """Read a rule, with any Python actions that lie beside it as they do in an output folder."""
+    whole = path.absolute()
+    if whole.parent.match(str(FOLDER)) and not library.is_home_of(whole.parents[2]):
+        return _repository_rule(library, whole)
     try:
         beside = sorted(path.resolve().parent.parent.glob("actions/*.py"))
         scripts = tuple(script for file in beside for script in scripts_in(read_bounded(file)))
