@@ -10,6 +10,7 @@ from parrot._base.redact import Redactor
 from parrot._checks.check import Check
 from parrot._checks.executor import Executor
 from parrot._checks.failure import Failure, Seeds
+from parrot._checks.git_questions import sees_staged_files
 from parrot._checks.log import Log, read_run
 from parrot._checks.scheduling import lanes
 from parrot._checks.toolchain import Toolchain
@@ -108,6 +109,10 @@ class Reruns:
         """Make the copy a fresh checkout of the version, with these envs ready to run."""
         self.workspace.prepare(version)
         self.toolchain.prepare(envs, reinstall=reinstall)
+        # Only for such a check, since `pre-commit run` looks at staged files and no others.
+        has_a_fix = not isinstance(version, Commit) and version != self.workspace.as_found
+        if has_a_fix and any(sees_staged_files(self.toolchain.envs.get(env)) for env in envs):
+            self.workspace.commit_the_fix()
 
     def _read(self, env: str, finished: process.Finished) -> Rerun:
         command = self.check.executor.command_of(env)

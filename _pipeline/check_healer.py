@@ -32,6 +32,7 @@ from parrot._recovery.llm_turns import LLMTurns
 from parrot._recovery.outcome import Ending, ending_in_the_copy, ending_on_the_head
 from parrot._recovery.recovery import Recovery
 from parrot._report.result import Fault, Outcome, Result
+from parrot._review.check_edits import written_by_the_first_run
 from parrot._review.experiments import Experiments
 from parrot._review.head import Head
 from parrot._review.look_ahead import LookAhead
@@ -73,8 +74,8 @@ class CheckHealer:
         """
         self.state, self._copy, self._request = state, copy, request
         self.workspace, self.notes = copy.workspace, state.notes
-        self.settings = parrot.settings(environ)
         self.library = library or parrot.library(environ)
+        self.environ, self.settings = environ, parrot.settings(environ)
         self.reruns = self._reruns()
         self.remote = self._remote()
         policy, check = self._policy(), state.first.check
@@ -222,7 +223,8 @@ class CheckHealer:
         failure = self.state.failure
         assert failure
         if self.rules.takes_check_edits:
-            failure = replace(failure, rewritten=tuple(self.workspace.changed_since_start))
+            rewritten = written_by_the_first_run(self.reruns, self.environ)
+            failure = replace(failure, rewritten=rewritten)
         return History.starting_at(self.workspace.origin, failure)
 
     def recover(

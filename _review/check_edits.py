@@ -1,35 +1,113 @@
-"""The edits that a check makes itself, as pre-commit does, and which of them a fix may have."""
+"""The edits that a check makes itself, as a hook or a generator does, and which a fix may have."""
 
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from parrot._base.console import say
+from parrot._base.errors import ParrotError
+from parrot._checks.git_questions import compares_with_git
+from parrot._checks.reruns import Reruns
 from parrot._gate.policy import path_refusal
 from parrot._gate.project_files import has_foreign_address
 from parrot._gate.site import Site
+from parrot._python.hunks import hunks
 from parrot._review.refused_edits import without_refused
 from parrot._state.history import History
 from parrot._state.notes import Notes
+from parrot._workspace.change import Change, File, tree_with
 from parrot._workspace.checkpoints import Tree
+from parrot._workspace.inputs import saves_since
 from parrot.actions._harmless import keep_harmless_edits
 
 
+def written_by_the_first_run(reruns: Reruns, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """Return the files that changed in the checkout, and the new ones if the check minds those."""
+    paths = list(reruns.workspace.changed_since_start)
+    with suppress(ParrotError):  # tox could not be asked what the check runs
+        if compares_with_git(reruns.toolchain.check_env):
+            paths += saves_since(reruns.workspace.start, environ)
+    return tuple(dict.fromkeys(paths))
+
+
 def as_rewritten(site: Site, notes: Notes) -> Tree:
-    """Return the site's checkpoint with what the last run did to its files, but no new file."""
+    """Return the site's checkpoint with what the last run did to its files.
+
+    New and deleted files count only if the check asks git what has changed.
+    """
     workspace, tree = site.workspace, site.checkpoint
-    after = workspace.snapshot()
-    paths = set()
+    after, changes = workspace.snapshot(), []
     for change in workspace.fix(tree, after):
-        if change.before and change.after:
-            if refusal := path_refusal(change.path, site.policy):
-                notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
-            elif not has_foreign_address(workspace, change):
-                paths.add(change.path)
-    # `uv run` rewrites a lock file in passing, so that counts only when nothing else changed.
-    wanted = {path for path in paths if not path.endswith(".lock")} or paths
-    return workspace.mixed(tree, after, wanted.__contains__)
+        is_an_edit = bool(change.before and change.after)
+        if not is_an_edit and (
+            "\0" in change.new or not compares_with_git(site.toolchain.check_env)
+        ):
+            continue
+        if refusal := path_refusal(change.path, site.policy):
+            notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
+        elif not has_foreign_address(workspace, change):
+            changes.append(change)
+    wanted = _not_in_passing(changes, site.log.output) or changes
+    return workspace.mixed(tree, after, {change.path for change in wanted}.__contains__)
 
 
-def acceptable_part(site: Site, history: History, rewritten: Tree) -> Tree:
-    """Return the site's checkpoint with the check's edits that are harmless and not refused."""
-    tree = site.checkpoint
-    site.workspace.restore(without_refused(site.workspace, history, tree, rewritten)[0])
-    kept = keep_harmless_edits(site, tree, lambda _change: True, may_respell=True)
-    history.left |= site.left
+def _not_in_passing(changes: Sequence[Change], output: str) -> list[Change]:
+    """Leave out what a tool may write in passing: a lock, or a new file that nothing names."""
+    text = "\n".join([output, *(change.new for change in changes if change.before)])
+    return [
+        change
+        for change in changes
+        if not change.path.endswith(".lock")
+        and (change.before or PurePosixPath(change.path).stem in text)
+    ]
+
+
+def acceptable_part(
+    site: Site, history: History, rewritten: Tree, reruns: Reruns, notes: Notes
+) -> Tree:
+    """Return the site's checkpoint with the check's edits that are harmless or are generated."""
+    workspace, tree = site.workspace, site.checkpoint
+    offered, _ = without_refused(workspace, history, tree, rewritten)
+    workspace.restore(offered)
+    kept = keep_harmless_edits(
+        site, tree, lambda change: bool(change.before and change.after), may_respell=True
+    )
+    undone = {change.path for change in workspace.fix(kept, offered)}
+    doubtful = [change for change in workspace.fix(tree, offered) if change.path in undone]
+    generated = _generated(site, doubtful, reruns) if doubtful else []
+    if generated:
+        notes.add(
+            f"The check generates {', '.join(generated[:10])}, so its version is taken whole."
+        )
+    history.left |= {edit: why for edit, why in site.left.items() if edit.path not in generated}
+    kept = workspace.mixed(kept, offered, generated.__contains__)
+    workspace.restore(kept)
     return kept
+
+
+def _generated(site: Site, changes: Sequence[Change], reruns: Reruns) -> list[str]:
+    """Return the paths of those changes that a generator made, and not a fixer.
+
+    The check runs again, with a comment at each place that it changed. A fixer keeps such a
+    comment, while a generator writes the same bytes as before, whatever it finds there.
+    """
+    say("finding out whether the check generates the files that it rewrites")
+    marked = {change.path: _with_comments(change) for change in changes}
+    reruns.of_the_check(tree_with(site.workspace.repo, site.checkpoint, marked))
+    again = {change.path: change.after for change in site.changes_since(site.checkpoint)}
+    return [each.path for each in changes if again.get(each.path, each.before) == each.after]
+
+
+def _with_comments(change: Change) -> File | None:
+    """Return the file as it was, with a comment before each run of lines that has changed."""
+    if not change.before or not change.after:
+        return change.before
+    comment = b"<!-- parrot -->" if change.path.endswith(".md") else b"# parrot"
+    lines = change.before.data.split(b"\n")
+    for hunk in reversed(list(hunks(change.old, change.new))):
+        row = min(hunk.old.start, len(lines)) - 1
+        lines.insert(row, lines[row].removesuffix(lines[row].lstrip()) + comment)
+    if change.is_python:  # A fixer may drop a comment with the code around it, but not this one.
+        lines[-1] += comment + b"\n"
+    return replace(change.before, data=b"\n".join(lines))

@@ -153,7 +153,7 @@ class Reviewer:
             if tree != verdict.tree:
                 if verdict.tree == self.workspace.origin:
                     history.first_check_edits = tree
-                tree = acceptable_part(site, history, tree)
+                tree = acceptable_part(site, history, tree, self.sites.reruns, self.notes)
             elif conflict := hooks_in_conflict(failure.log):
                 self.notes.add(conflict)
                 break

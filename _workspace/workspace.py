@@ -244,6 +244,12 @@ class Workspace:
             self.restore(version)
             self._stage(version)
 
+    def commit_the_fix(self) -> None:
+        """Commit what `prepare` has staged, on no branch. The next `prepare` undoes this."""
+        git = self._git
+        commit = git.commit(git("write-tree", "--missing-ok"), [self.start.head], "Fix")
+        git("update-ref", "--no-deref", "HEAD", commit)
+
     def pack_history(self) -> None:
         """Copy the borrowed objects in, so that git works in a container that sees only the copy.
 

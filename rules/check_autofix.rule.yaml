@@ -1,7 +1,8 @@
 name: check_autofix
 description: >
-  The check rewrote files and failed for having done so, as pre-commit does. Let it make those
-  edits again in the private copy, and keep them.
+  The check rewrote files and failed for having done so, as pre-commit does, or a generator
+  before `git diff --exit-code`. Let it make those edits again in the private copy, and keep
+  them.
 collection: all
 tags: [autofix]
 priority: 5
