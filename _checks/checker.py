@@ -1,7 +1,7 @@
 """Define the terms in which each file in checkers/ describes one tool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 type Args = Sequence[str]
@@ -14,6 +14,8 @@ HUNK = rf"@@ -{LINE}"
 UNFORMATTED = "unformatted"
 """The code of a formatter's complaint. It counts once for each file."""
 STALE_LOCK = "stale-lock"
+WARNING = "warning"
+"""The code of a finding that fails the check only if the tool is told to be strict."""
 
 
 class Role(Enum):
@@ -53,6 +55,11 @@ def unformatted(line: str, *, after: str = "") -> Pattern:
     return Pattern(line, after, code=UNFORMATTED, message="File would be reformatted")
 
 
+def listed_as_unformatted(path: str) -> Pattern:
+    """Return the pattern for a formatter that prints no more than the file's path."""
+    return replace(unformatted(f"{path}$"), is_ambiguous=True)
+
+
 @dataclass(frozen=True)
 class LLMUse:
     """The arguments that an LLM may pass to a tool.
@@ -87,6 +94,8 @@ class Checker:
     role: Role
     aliases: tuple[str, ...] = ()
     """Other names of its program, its module or its package."""
+    is_python: bool = True
+    """False if it is no Python package, so that a folder such as `terraform` cannot replace it."""
     checks_spelling: bool = False
     """True if its findings are about words, which no formatter or other fixer changes."""
     is_check: Callable[[Args], bool] = lambda _args: True
@@ -95,6 +104,8 @@ class Checker:
 
     fixing: Callable[[Args], Args] | None = None
     """Turns the arguments of a check into those that fix what it reports."""
+    generates: bool = False
+    """True if its fix writes a file's content anew from other files, and not just its layout."""
     formats: Callable[[Args], bool] = lambda _args: False
     """Says whether a call with these arguments formats Python, and so should follow any edit."""
     fixed_by_ruff: Mapping[str, str] = field(default_factory=dict)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from parrot._checks.diagnostics import DiagnosticParser
 from parrot._ci.cause_kinds import Cause, Kind
 from parrot._ci.complaints import without_margin
 
@@ -44,14 +45,6 @@ _TOOLS = (
     _Tool("Sphinx", r"", r"\.(?:md|rst|py)(?::[^:]{0,80}){0,2}: (?:WARNING|ERROR|CRITICAL): "),
     _Tool("Sphinx", r"warnings? treated as error|build finished with problems", r"^WARNING: "),
     _Tool("Sphinx", r"Warning, treated as error", r"\.(?:md|rst):"),
-    _Tool("markdownlint", r"", r":\d+:? (?:error )?MD\d{3}[/:]"),
-    _Tool(
-        "terraform fmt",
-        r"(?:terraform|tofu) (?:\S+ )?fmt|Terraform exited with code 3|\+\+\+ new/",
-        r"^[\w./-]+\.(?:tf|tfvars|hcl)$",
-    ),
-    _Tool("TFLint", r"tflint|issue\(s\) found", r"(?:Warning|Error|Notice)(?::| -) .*\(\w+_\w+\)$"),
-    _Tool("ShellCheck", r"", r"\bSC\d{4}(?: \(\w+\))?[:\]]"),
     _Tool(
         "the vulnerability scan",
         r"(?i)trivy|pip-audit|vulnerabilit",
@@ -76,14 +69,21 @@ _TOOLS = (
 _ANY_LINTER = _Tool(
     "a checker",
     r"",
-    rf"^{_FILE}:\d+(?::\d+)?:? +(?!\w+Warning: |in )\S+ \S|^ +\d+:\d+ +\[?error\]? +\S"
-    r"|^\d+:\d+ \[[\w-]+\] |^\[warn\] \S+$",
+    rf"^{_FILE}:\d+(?::\d+)?:? +(?!\w+Warning: |in )\S+ \S|^ +\d+:\d+ +\[?error\]? +\S",
 )
 
 
 def other_findings(command: str, output: Sequence[str], *, of_any_tool: bool) -> Cause | None:
     """Return the findings of a known tool, or with `of_any_tool` whatever has a finding's form."""
     lines = [without_margin(line) for line in output[-_SEARCHED:]]
+    # A formatter's bare list of files means something only once the step's command is known.
+    parser = DiagnosticParser()
+    parser.expect([command])
+    for line in lines:
+        parser.feed(line)
+    if parser.found:
+        summary = f"{parser.found[0].tool} reports {parser.found[0]}"
+        return Cause.brief(Kind.FINDINGS, summary, list(map(str, parser.found)))
     text = "\n".join([command, *lines])
     for tool in (*_TOOLS, *([_ANY_LINTER] if of_any_tool else [])):
         found = re.search(tool.sign, text) and list(filter(re.compile(tool.finding).search, lines))

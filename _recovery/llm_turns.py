@@ -8,6 +8,7 @@ from parrot._agents.agent import Agent, Task, Work
 from parrot._agents.briefing import Briefer
 from parrot._base.console import say
 from parrot._learning.explore import RuleDrafts, ask_for_rule
+from parrot._recovery.remedies import is_all_in_ci_files
 from parrot._report.result import Attempt
 from parrot._review.reviewer import Reviewer
 from parrot._rules.execute import fill
@@ -41,6 +42,8 @@ class LLMTurns:
         site, log = self.reviewer.sites.latest(history), history.failure.log
         faults = set_up_faults(log, site.path, self.reviewer.sites.confinement)
         if self._is_barred or faults or (self.is_for_a_worker and log.is_setup_failure):
+            return False
+        if is_all_in_ci_files(history.failure):
             return False
         return not fails_on_the_mirror(site, self.reviewer.notes) and self.agent.is_available()
 

@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from parrot._base.errors import Refused
+from parrot._checks.checker import WARNING, Role
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.env_kinds import format_commands
+from parrot._checks.failure import Failure
 from parrot._gate.policy import path_refusal
 from parrot._gate.site import Site
 from parrot._gate.spelling import reported_typos
@@ -24,6 +26,17 @@ def remedies(site: Site) -> list[str]:
     return [*_files_out_of_reach(site), *_spelling(site), *_hidden_fixers(site)]
 
 
+def is_all_in_ci_files(failure: Failure) -> bool:
+    """Return whether the failure lies wholly under `.github/`, where no edit could be kept."""
+    found = [
+        each for each in failure.log.diagnostics if BY_NAME[each.tool].role is not Role.WRAPPER
+    ]
+    errors = [each for each in found if each.code != WARNING] or found
+    paths = [each.path for each in errors] or failure.rewritten
+    is_all_known = bool(paths) and not failure.log.unlisted
+    return is_all_known and all(".github" in path.split("/") for path in paths)
+
+
 def _files_out_of_reach(site: Site) -> Iterator[str]:
     reported = dict.fromkeys(each.path for each in site.log.diagnostics if each.path)
     paths = (posixpath.normpath(site.in_repository(site.located(path))) for path in reported)
@@ -32,7 +45,9 @@ def _files_out_of_reach(site: Site) -> Iterator[str]:
 
 
 def _hidden_fixers(site: Site) -> Iterator[str]:
-    tools = [name for name in site.log.checkers if BY_NAME[name].fixing]
+    # No fixer mends a plain error, such as a file that does not parse.
+    reporters = dict.fromkeys(each.tool for each in site.log.diagnostics if each.code != "error")
+    tools = [name for name in reporters if BY_NAME[name].fixing]
     hidden = [name for name in tools if not site.toolchain.commands(name)]
     if hidden and not format_commands(site.toolchain.envs):
         yield (

@@ -26,6 +26,7 @@ from parrot._workspace.checkpoints import Tree
 _FIXERS = {
     *("ruff_fix", "format_code", "codespell_fix", "refresh_lock", "run_fixers", "fix_findings"),
     *("format_findings", "run_format_env", "bump_libpatch", "retry", "keep_check_edits"),
+    *("mend_layout", "fix_scripts"),
 }
 _MOST_RUNS, _MOST_SECONDS = 8, 300
 _MOST_NAMED = 8

@@ -7,11 +7,13 @@ from parrot.actions._findings import codespell_fix, fix_findings, format_finding
 from parrot.actions._fixers import format_code, ruff_fix, run_fixers, run_format_env
 from parrot.actions._headers import fix_headers
 from parrot.actions._ignores import remove_unused_ignores
+from parrot.actions._layout import mend_layout
 from parrot.actions._libraries import bump_libpatch
 from parrot.actions._locks import refresh_lock
 from parrot.actions._names import add_missing_imports, follow_renames, rename_keyword, rename_symbol
 from parrot.actions._reruns import keep_check_edits, retry
 from parrot.actions._rewrites import replace_text, rewrite_code
+from parrot.actions._scripts import fix_scripts
 from parrot.actions._upgrades import (
     define_jubilant_helpers,
     rename_jubilant_markers,
@@ -26,10 +28,12 @@ __all__ = [
     "define_jubilant_helpers",
     "fix_findings",
     "fix_headers",
+    "fix_scripts",
     "follow_renames",
     "format_code",
     "format_findings",
     "keep_check_edits",
+    "mend_layout",
     "refresh_lock",
     "remove_unused_ignores",
     "rename_jubilant_markers",

@@ -1,7 +1,8 @@
 """The actions that run the charm's own fixers and formatters, as its tox envs call them."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from parrot._base.errors import Refused
@@ -10,7 +11,9 @@ from parrot._base.text import one_line
 from parrot._checks.checker import Args
 from parrot._checks.checkers.ruff import with_options
 from parrot._checks.commands import Command
+from parrot._checks.diagnostics import Diagnostic
 from parrot._checks.env_kinds import format_commands
+from parrot._gate.policy import path_refusal
 from parrot._gate.site import Site
 from parrot._python.syntax import PYTHON_SUFFIXES
 from parrot._workspace.checkpoints import Tree
@@ -26,7 +29,21 @@ def run_fixers(site: Site, skip: Sequence[str] = ()) -> None:
         for command in site.red_commands
         if command.checker and command.checker.fixing and command.checker.name not in skip
     ]
-    _fix(site, chosen)
+    generators = [each for each in chosen if each.checker and each.checker.generates]
+    _fix(site, [each for each in chosen if each not in generators])
+    for command in generators:
+        with site.keeping(lambda change: not path_refusal(change.path, site.policy)):
+            site.toolchain.run(command, _fixing_args(command))
+
+
+def findings_by_file(
+    site: Site, is_wanted: Callable[[Diagnostic], object]
+) -> dict[str, list[Diagnostic]]:
+    """Return the wanted findings in each file that a fix may touch."""
+    by_file = defaultdict(list)
+    for found in filter(is_wanted, site.log.diagnostics):
+        by_file[site.located(found.path)].append(found)
+    return {path: reported for path, reported in by_file.items() if site.may_write(path)}
 
 
 def ruff_fix(site: Site, codes: str | list[str] = "", unsafe: bool = False) -> None:

@@ -1,10 +1,11 @@
-"""Undo those of a tool's edits that could change what the program does."""
+"""Undo those of a tool's edits that could change what a program, a page or data means."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from itertools import count
 
 from parrot._gate.behaviour import oldest_python, why_not_harmless
+from parrot._gate.meaning import why_not_the_same
 from parrot._gate.site import Site
 from parrot._gate.spelling import respelled_names
 from parrot._workspace.change import Change, File, tree_with
@@ -30,7 +31,9 @@ def keep_harmless_edits(
     def objection(change: Change) -> str:
         for name in respelled_names(site, (change,)) if change.path in respelled else ():
             return f'"{name.word}" is for a person to change: {name.doubt}'
-        return why_not_harmless(change.old, change.new, python) if change.is_python else ""
+        if change.is_python:
+            return why_not_harmless(change.old, change.new, python)
+        return why_not_the_same(change.path, change.old, change.new, by_a_hook=may_respell)
 
     files: dict[str, File | None] = {}
     for change in changes:

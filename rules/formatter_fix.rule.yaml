@@ -1,7 +1,7 @@
 name: formatter_fix
 description: >
-  A checker that can fix what it reports, such as black, isort or pyproject-fmt, has failed. Run
-  it in its fixing form. ruff has rules of its own.
+  A checker that can fix what it reports, such as black, terraform fmt or markdownlint, has failed.
+  Run it in its fixing form. ruff has rules of its own.
 collection: all
 tags: [lint, black, isort]
 priority: 40

@@ -11,8 +11,8 @@ CHECKERS: tuple[Checker, ...] = tuple(
 )
 BY_NAME: dict[str, Checker] = {name: checker for checker in CHECKERS for name in checker.names}
 LOCK_FILES = tuple(checker.lock.file for checker in CHECKERS if checker.lock)
-PINNED_NAMES = tuple(name for name, checker in BY_NAME.items() if not checker.lock)
-"""The names under which a charm pins and configures its checkers.
+PINNED_NAMES = tuple(name for name, each in BY_NAME.items() if each.is_python and not each.lock)
+"""The names under which a charm pins and configures those of its checkers that are Python.
 
 Locking tools are left out, since their tables list dependencies.
 """

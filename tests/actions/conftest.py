@@ -98,7 +98,8 @@ def heal(new_world, toolshed):
             ".gitignore": ".tox\n__pycache__\n*.charm\n",
         }
         world.commit(base | files)
-        report = world.parrot(next(iter(envs)), env=env).report
+        heal.run = world.parrot(next(iter(envs)), env=env)
+        report = heal.run.report
         changed = [file["path"] for file in report["files"]]
         return Healed(report, {path: (world.charm / path).read_text() for path in changed})
 

@@ -3,6 +3,7 @@
 import re
 import shlex
 import subprocess
+from unittest.mock import ANY
 from urllib.parse import unquote
 
 import pytest
@@ -28,6 +29,12 @@ FILES = {
     "packed/pyproject.toml": '[project]\nname="a"\n',
     "tests/test_a.py": "import pytest\n\n\ndef test_a():\n    assert 1 == 2\n\n\ndef test_b():\n    pytest.skip()\n",
     "broken/conftest.py": "import nowhere\n",
+    "tf/main.tf": 'variable "a" {\ntype=string\n}\n',
+    "tf/README.md": "<!-- BEGIN_TF_DOCS -->\n<!-- END_TF_DOCS -->\n",
+    "page.md": "# A\n\nOne.\n\n\nTwo.\n",
+    "ugly.sh": "#!/bin/sh\ntrue  &&  true\n",
+    "data.yaml": "---\na:   1\n",
+    ".github/workflows/ci.yaml": "on: push\njobs:\n  a:\n    steps: [run: 'true']\n",
     "half.py": "def f():\n    return 1\n",
     ".pre-commit-config.yaml": HOOK,
     "pyproject.toml": PROJECT,
@@ -71,6 +78,28 @@ CASES = [
         "git init -q; echo 'header: {license: {content: Ours}, paths: [src]}' > .licenserc.yaml",
         ("license-eye", "src/a.py", None, "license-header"),
     ),
+    ("terraform fmt -check -diff -recursive", "", ("terraform", "tf/main.tf", ANY, "unformatted")),
+    ("tofu fmt -check=true -diff tf", "", ("terraform", "tf/main.tf", ANY, "unformatted")),
+    (
+        "terraform-docs markdown --output-file README.md --output-check tf",
+        "",
+        ("terraform-docs", "tf/README.md", None, "out-of-date"),
+    ),
+    (
+        "tflint --chdir tf --only terraform_unused_declarations",
+        "",
+        ("tflint", "tf/main.tf", 1, "terraform_unused_declarations"),
+    ),
+    ("markdownlint page.md", "", ("markdownlint", "page.md", 5, "MD012")),
+    ("markdownlint-cli2 page.md", "", ("markdownlint", "page.md", 5, "MD012")),
+    ("pymarkdownlnt scan page.md", "", ("pymarkdown", "page.md", 5, "MD012")),
+    ("mdformat --check page.md", "", ("mdformat", "page.md", None, "unformatted")),
+    ("prettier --check data.yaml", "", ("prettier", "data.yaml", None, "unformatted")),
+    ("shfmt -d ugly.sh", "", ("shfmt", "ugly.sh", 1, "unformatted")),
+    ("yamllint data.yaml", "", ("yamllint", "data.yaml", 2, "colons")),
+    ("yamllint -f parsable data.yaml", "", ("yamllint", "data.yaml", 2, "colons")),
+    ("yamllint -f github data.yaml", "", ("yamllint", "data.yaml", 2, "colons")),
+    ("actionlint", "git init -q", ("actionlint", ".github/workflows/ci.yaml", 3, "syntax-check")),
     ("pre-commit run --all-files", "git init -q; git add .", ("pre-commit", "", None, "flake8")),
     (
         "uv lock --check --offline",
@@ -95,11 +124,12 @@ CASES = [
 @pytest.fixture
 def shell(tmp_path, toolshed):
     write_files(tmp_path, FILES)
-    folders = [toolshed.bin(name) for name in ("tools", "linters", "poetry", "basedpyright")]
+    venvs = ("tools", "linters", "text linters", "poetry", "basedpyright")
+    folders = [toolshed.bin(name) for name in venvs]
     folders.append(fake_license_eye.install(tmp_path / ".home").parent)
 
     def run(command):
-        script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"
+        script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home CHECKPOINT_DISABLE=1 PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"
         return subprocess.run(script, shell=True, cwd=tmp_path, capture_output=True, text=True)
 
     return run
@@ -122,7 +152,24 @@ def saved_from_actions(text, folder):
 
 
 def test_every_checker_has_a_case():
-    assert {expected[0] for _, _, expected in CASES} == {checker.name for checker in CHECKERS}
+    tested = {expected[0] for _, _, expected in CASES}
+    assert tested | {"promtool"} == {checker.name for checker in CHECKERS}
+
+
+def test_promtools_findings_are_read(tmp_path):
+    """The sample follows promtool 2.42, which neither conda-forge nor PyPI has."""
+    output = (
+        '  FAILED:\nup.yaml: 5:11: group "a", rule 1, "Down": could not parse expression\n'
+        "  FAILED:\nb.yaml: yaml: unmarshal errors:\n"
+        "  line 4: field exp not found in type rulefmt.RuleNode\n"
+        "  FAILED:\n    alertname: Down, time: 1m, \n        exp:[], \n"
+    )
+    log = parsed(tmp_path, under_tox("make rules", output, tmp_path))
+    assert [(each.tool, each.path, each.line, each.code) for each in log.diagnostics] == [
+        ("promtool", "up.yaml", 5, "invalid-rule"),
+        ("promtool", "b.yaml", 4, "invalid-rule"),
+        ("promtool", "", None, "failed-test"),
+    ]
 
 
 @pytest.mark.matrix

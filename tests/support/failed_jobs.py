@@ -704,7 +704,7 @@ FINDINGS = {
             "yamllint .",
             "./charmcraft.yaml\n  7:81  error  line too long (99 > 80 characters)  (line-length)",
         ),
-        "charmcraft.yaml 7:81",
+        "yamllint reports charmcraft.yaml:7",
     ),
     "a title": (
         action(
