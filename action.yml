@@ -1,5 +1,5 @@
 name: Parrot
-description: Run a Juju charm's tox checks, and open one verified fix PR if they fail.
+description: Run a Juju charm's checks, and open one verified fix PR if they fail.
 
 inputs:
   collection:
@@ -14,7 +14,10 @@ inputs:
     description: For fix, every charm of the repository.
     default: "false"
   env:
-    description: The tox env, where its name is not the collection's.
+    description: The tox env or the configured check, where its name is not the collection's.
+    default: ""
+  command:
+    description: The check as a shell line, such as just lint, in place of a tox env.
     default: ""
   suite:
     description: For itest, a test file under tests/integration.
@@ -40,7 +43,7 @@ inputs:
     description: For the report, the patch and the logs. By default outside the workspace.
     default: ""
   failed-log:
-    description: tox has already run, and printed this file.
+    description: The check has already run, and printed this file.
     default: ""
   extra-index:
     description: More source that an LLM may read, one folder a line.
@@ -87,7 +90,7 @@ runs:
   steps:
     # Each step ends in `exec`, because a runner signals only a step's first process.
     - id: first
-      name: Run tox
+      name: Run the check
       shell: bash
       env:
         GITHUB_TOKEN: ${{ github.token }}
@@ -96,6 +99,7 @@ runs:
         PARROT_INPUT_ARTIFACT_NAME: ${{ inputs.artifact-name }}
         PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
         PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
+        PARROT_INPUT_COMMAND: ${{ inputs.command }}
         PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
         PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
         PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}
@@ -142,6 +146,7 @@ runs:
         PARROT_INPUT_ALL: ${{ inputs.all }}
         PARROT_INPUT_CHARM_PATH: ${{ inputs.charm-path }}
         PARROT_INPUT_COLLECTION: ${{ inputs.collection }}
+        PARROT_INPUT_COMMAND: ${{ inputs.command }}
         PARROT_INPUT_DELIVER: ${{ inputs.deliver }}
         PARROT_INPUT_DESTROY_MODEL: ${{ inputs.destroy-model }}
         PARROT_INPUT_DRY_RUN: ${{ inputs.dry-run }}

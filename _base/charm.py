@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from parrot._base.command_checks import checks_in
+from parrot._base.command_checks import has_checks
 from parrot._base.errors import SetupError
 from parrot._base.folder_files import reader, tox_config_in
 
@@ -24,7 +24,7 @@ class Charm(NamedTuple):
         path = given.resolve()
         if not path.is_dir():
             raise SetupError(f"{given} is not a folder; point --charm-path at the charm's folder")
-        if needs_checks and not has_checks(path):
+        if needs_checks and not has_checks(reader(path)):
             raise SetupError(
                 f"{given} has no tox configuration (tox.ini, tox.toml or [tool.tox]), and no lint, "
                 f"static or unit recipe; {_what_to_do_without_checks(path)}"
@@ -35,14 +35,10 @@ class Charm(NamedTuple):
 
 def _what_to_do_without_checks(path: Path) -> str:
     below = (folder for pattern in ("[!.]*/", "[!.]*/[!.]*/") for folder in path.glob(pattern))
-    nearby = [folder for folder in (*sorted(below), *path.parents[:3]) if has_checks(folder)]
+    nearby = [each for each in (*sorted(below), *path.parents[:3]) if has_checks(reader(each))]
     if nearby:
         return f"point --charm-path at the folder that has the checks, such as {nearby[0]}"
     return "name the check with --command, or under [tool.parrot.checks.NAME]"
-
-
-def has_checks(folder: Path) -> bool:
-    return bool(tox_config(folder) or checks_in(folder))
 
 
 def tox_config(folder: Path) -> bytes:

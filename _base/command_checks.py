@@ -6,8 +6,9 @@ A green run uses this, so it imports only the standard library, and compiles no 
 import posixpath
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 
+from parrot._base.console import warn_once
 from parrot._base.errors import SetupError
 from parrot._base.folder_files import Read, may_have_setting, reader, tox_config_in
 from parrot._base.options import Collection, CommandCheck
@@ -18,18 +19,37 @@ _MOST_INCLUDES = 20
 
 
 def checks_in(folder: Path) -> dict[str, CommandCheck]:
-    """Return a folder's command checks by their names."""
+    """Return a folder's command checks by their names.
+
+    Wrong settings only draw a warning here, since they must not turn a green check red.
+    """
     read = reader(folder)
-    return found_checks(read) | {each.name: each for each in configured_checks(folder)}
+    try:
+        return found_checks(read) | configured_checks(read, folder)
+    except SetupError as error:
+        warn_once(str(error))
+        return found_checks(read)
 
 
-def configured_checks(folder: Path) -> tuple[CommandCheck, ...]:
-    """Return the checks that a folder's settings list."""
-    if not may_have_setting(folder, "checks"):
-        return ()
+def configured_checks(read: Read, folder: PurePath) -> dict[str, CommandCheck]:
+    """Return the checks that a folder's settings list. Raise SetupError if those are wrong."""
+    if not may_have_setting(read, "checks"):
+        return {}
     from parrot._base.settings import CharmSettings  # which other charms need not load
 
-    return CharmSettings.before_the_check(folder).checks
+    return {each.name: each for each in CharmSettings.read(read, folder).checks}
+
+
+def means_to_list_checks(read: Read) -> bool:
+    """Return whether a folder's settings list any check, or would if they could be read."""
+    try:
+        return bool(configured_checks(read, PurePath()))
+    except SetupError:
+        return True
+
+
+def has_checks(read: Read) -> bool:
+    return bool(tox_config_in(read) or found_checks(read)) or means_to_list_checks(read)
 
 
 def found_checks(read: Read) -> dict[str, CommandCheck]:

@@ -5,6 +5,7 @@ import re
 import sys
 import time
 from contextlib import suppress
+from functools import cache
 
 HEARTBEAT_SECONDS = 30.0
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -44,6 +45,12 @@ def _escape(text: str) -> str:
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, such as `1 file` or `2 files`."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+@cache
+def warn_once(text: str) -> None:
+    """Say a warning that several stages of a run may come upon."""
+    say(f"warning: {text}")
 
 
 class Heartbeat:

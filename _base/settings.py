@@ -12,7 +12,7 @@ from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self
 
 from parrot._base import options
-from parrot._base.console import say
+from parrot._base.console import warn_once
 from parrot._base.errors import SetupError
 from parrot._base.folder_files import Read, reader
 from parrot._base.options import CommandCheck
@@ -206,7 +206,7 @@ class CharmSettings(NamedTuple):
         try:
             return cls.of(charm_path)
         except SetupError as error:
-            say(f"warning: {error}")
+            warn_once(str(error))
             return cls()
 
     @classmethod

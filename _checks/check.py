@@ -115,7 +115,12 @@ class Check:
 
         complaint = python_complaint(output)
         if complaint:
-            cause = f"tox cannot start the env {self.env} ({one_line(complaint)})"
+            what = (
+                f"{self.title} cannot run"
+                if self.command
+                else f"tox cannot start the env {self.env}"
+            )
+            cause = f"{what} ({one_line(complaint)})"
             raise Lacking(" ".join([f"{cause}; install the Python that it asks for.", *problems]))
 
     def _run_with_the_files_it_asks_for(self, echo: bool) -> Finished:
@@ -186,4 +191,5 @@ class Check:
 
 
 def _ending(finished: Finished) -> str:
-    return finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
+    output = finished.stdout.text(_SHORT_LOG) + finished.stderr.text(_SHORT_LOG)
+    return f"{output.rstrip()}\nexit code {finished.code}\n"

@@ -9,9 +9,9 @@ from parrot._checks.log import Log
 def why_hollow(before: Log, after: Log, *, needs_tests: bool) -> str | None:
     """Return why the later run's exit code of 0 does not count, if it does not."""
     if after.commands_started < before.commands_started:
-        return "tox exits 0 without running the command that failed"
+        return "the check exits 0 without running the command that failed"
     if (before.tests or needs_tests) and not (after.tests and after.tests.passed):
-        return "tox exits 0, but no test ran"
+        return "the check exits 0, but no test ran"
     return None
 
 

@@ -4,13 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from parrot._base.charm import tox_config
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
+from parrot._base.folder_files import reader, tox_config_in
 from parrot._base.options import Collection
 from parrot._base.text import one_line
 from parrot._checks.compare import kinds
 from parrot._checks.copy_sandbox import area_of, private_files, program_folders
+from parrot._checks.defining_files import defining_files
 from parrot._checks.env_kinds import sort_envs
 from parrot._checks.executor import Executor
 from parrot._checks.log import Log
@@ -121,10 +122,15 @@ class Confinement:
         return executor._replace(tox=tox, environ=sandbox.variables, sandbox=sandbox)
 
     def _variables_asked_for(self) -> Iterator[str]:
-        config = tox_config(self._reruns.workspace.charm_path)
-        yield from re.findall(r"\w+", config.decode(errors="replace"))
+        """Yield the names that the charm's checks may take from the environment."""
+        read = reader(self._reruns.workspace.charm_path)
+        lines = [check.command for check in self._toolchain.executor.command_checks.values()]
+        files = [tox_config_in(read), *map(read, defining_files(read, lines) if lines else ())]
+        texts = [*lines, *(each.decode(errors="replace") for each in files if each)]
+        yield from re.findall(r"\w+", "\n".join(texts))
         for env in self._toolchain.envs.values():
-            yield from (*env.variables, *env.masked)
+            if not env.check:  # A command gets every variable, and so asks for none by that.
+                yield from (*env.variables, *env.masked)
 
     def _use(self, executor: Executor) -> None:
         if executor is not self._toolchain.executor:
@@ -150,7 +156,7 @@ class Confinement:
     def _difference(self, env: str, outside: Rerun, inside: Rerun, confined: Executor) -> str:
         usual = permission_errors(outside.log.output)
         denied = [line for line in permission_errors(inside.log.output) if line not in usual]
-        start = f"`tox -e {env}` behaves differently when confined"
+        start = f"`{confined.title(env).strip('`')}` behaves differently when confined"
         if denied:
             return f"{start}, where it is denied this: {denied[0]}"
         asked_for = sorted(

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from parrot._base import process
 from parrot._base.charm import tox_config
-from parrot._base.command_checks import checks_in
+from parrot._base.command_checks import checks_in, configured_checks
 from parrot._base.errors import Lacking, SetupError
-from parrot._base.folder_files import may_have_setting
+from parrot._base.folder_files import may_have_setting, reader
 from parrot._base.options import CommandCheck, title_of
 from parrot._base.process import which
 from parrot._base.text import one_line
@@ -57,7 +57,7 @@ class Executor(NamedTuple):
 
             sandbox = worker_sandbox(charm_path, sandbox_folder, environ)
             executor = executor._replace(environ=sandbox.variables, sandbox=sandbox)
-        if may_have_setting(charm_path, "setup") and executor.environ.get("HOME"):
+        if may_have_setting(reader(charm_path), "setup") and executor.environ.get("HOME"):
             # A `setup` command such as `uv tool install` puts its program there.
             return executor._on_path(Path(executor.environ["HOME"], ".local/bin"))
         return executor
@@ -164,8 +164,9 @@ class Executor(NamedTuple):
         return [*self.tox, *args, *workdir, *self.options, *ending]
 
     def require_check(self, env: str) -> None:
-        """Raise NoSuchEnv if a charm with no tox configuration has no check of this name."""
+        """Raise SetupError if a charm with no tox configuration has no check of this name."""
         if env not in self.command_checks and not tox_config(self.charm_path):
+            configured_checks(reader(self.charm_path), self.charm_path)  # which may say why
             raise NoSuchEnv(
                 f"{self.charm_path} has no check named {env}; give --command, or give --env one "
                 f"of {', '.join(self.command_checks)}"

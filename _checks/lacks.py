@@ -30,7 +30,13 @@ def python_complaint(output: str) -> str | None:
 
 def missing_program(output: str) -> str | None:
     """Return the program whose absence failed the last command. A script's path is no program."""
-    path, arguments = [("", ""), *_FAILED_COMMAND.findall(output)][-1]
+    failures = _FAILED_COMMAND.findall(output)
+    if not failures:  # A check that is not tox's ends with the shell's word on it, or its code.
+        *_, last_but_one, last = ["", "", *output.splitlines()]
+        is_the_cause = _NO_PROGRAM.match(last) or re.search(r"\b127\b", f"{last_but_one} {last}")
+        programs = _NO_PROGRAM.findall(output) if is_the_cause else []
+        return "".join(programs[-1]) if programs else None
+    path, arguments = failures[-1]
     failed = Path(path).name
     if _LAUNCHER.fullmatch(failed) and _TESTS_HAVE_RUN.search(output):
         return None  # A test may have printed such words.

@@ -31,7 +31,7 @@ from parrot._checks.tox_config import Env, envs_of
 
 _WELL_KNOWN_PROGRAMS = {
     *("poetry", "uv", "uvx", "charmcraft", "just", "make", "terraform", "tflint", "shellcheck"),
-    *("promtool", "helm", "docker", "go", "node", "npm", "npx", "jq", "yq"),
+    *("promtool", "helm", "docker", "go", "node", "npm", "npx", "jq", "yq", "pre-commit"),
 }
 """In a script or a recipe, only these words are taken for programs that must be installed."""
 _LOCK_WRITER = re.compile(r"#.* by Poetry (\d+\.\d+\.\d+) ")
@@ -41,6 +41,7 @@ _ASKING_TIMEOUT = 120.0
 class NeedKind(StrEnum):
     PYTHON = "python"
     POETRY = "poetry"
+    PRE_COMMIT = "pre-commit"
     TOX_PLUGIN = "tox plug-in"
     LIBRARIES = "charm libraries"
     PROGRAM = "program"
@@ -94,7 +95,7 @@ def needs_of(executor: Executor, envs: Collection[str] = ()) -> list[Need]:
 
 def lacks_tox_uv(executor: Executor) -> bool:
     """Return whether the config names a runner of tox-uv's, which nothing brings for this tox."""
-    if not names_a_uv_runner(executor.charm_path) or "tox-uv" in executor.tox:
+    if not executor.tox or not names_a_uv_runner(executor.charm_path) or "tox-uv" in executor.tox:
         return False
     if re.search(rb"(?m)^requires *=.*(\n[ \t].*)*tox[-_]uv", tox_config(executor.charm_path)):
         return False
@@ -184,6 +185,10 @@ def _programs(executor: Executor, envs: Sequence[Env]) -> Iterator[Need]:
         names = tuple(env.name for env in callers)
         if program == "poetry":
             yield _poetry(executor, callers)
+        elif program == "pre-commit" and not which(program, executor.environ):
+            supply, source = _from_uv(executor, "installs it", is_present=False)
+            sentence = f"{_need(names)} {program}, which {source}."
+            yield Need(NeedKind.PRE_COMMIT, program, supply, sentence, names, (program,))
         elif all(which(program, env.variables) for env in callers):
             sentence = f"{_need(names)} {program}, which is here."
             yield Need(NeedKind.PROGRAM, program, Supply.PRESENT, sentence, names)
@@ -218,7 +223,7 @@ def _from_uv(executor: Executor, how: str, *, is_present: bool) -> tuple[Supply,
     if is_present:
         return Supply.PRESENT, "is here"
     if which("uv", executor.environ):
-        return Supply.PROVIDED, f"tox would not find; parrot {how}"
+        return Supply.PROVIDED, f"the check would not find; parrot {how}"
     return Supply.MISSING, "is not here; install it, or install uv so that parrot can provide it"
 
 
@@ -236,6 +241,8 @@ def _calls(env: Env) -> Iterator[list[str]]:
 def _programs_called(env: Env) -> list[str]:
     """Return the programs that an env calls by name, of those that may come from outside it."""
     external = {*env.settings.get("allowlist_externals", "").split(), *_WELL_KNOWN_PROGRAMS}
+    if env.check:  # It has no env of its own, which could bring the checkers.
+        external |= {call.program[0] for call in env.calls if call.checker}
     called = (
         word
         for argv in _calls(env)

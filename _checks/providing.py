@@ -1,4 +1,4 @@
-"""Give a charm's checks the Python, the poetry, the tox plug-in and the libraries that they need.
+"""Give a charm's checks the Python, the tools, the tox plug-in and the libraries that they need.
 
 That happens only once a check is red, so one that passes runs as it would without parrot. Programs
 go into parrot's cache, and reach every later run through tox's variables. Nothing here runs the
@@ -83,6 +83,9 @@ def may_lack_a_tool(executor: Executor) -> bool:
     config = tox_config(executor.charm_path)
     if re.search(rb"\bpoetry\b", config) and not which("poetry", executor.environ):
         return True
+    commands = (check.command for check in executor.command_checks.values())
+    if any("pre-commit" in each for each in commands) and not which("pre-commit", executor.environ):
+        return True
     minors = set(map(int, _NAMED_PYTHON.findall(config)))
     return any(minor_of(f"python3.{minor}", executor) != minor for minor in minors)
 
@@ -97,8 +100,8 @@ def provide_tools(executor: Executor, envs: Sequence[str] = ()) -> Provided:
         try:
             if need.kind is NeedKind.PYTHON:
                 executor, has_a_new_python = _with_python(executor, need), True
-            elif need.kind is NeedKind.POETRY:
-                executor = _with_poetry(executor, need)
+            elif need.packages:
+                executor = _with_tool(executor, need)
         except (ParrotError, OSError) as error:
             problems.append(f"{need.name} could not be provided: {error}.")
             say(f"warning: {problems[-1]}")
@@ -119,12 +122,12 @@ def _with_python(executor: Executor, need: Need) -> Executor:
     return executor._replace(environ={**executor.environ, "TOX_OVERRIDE": ";".join(overrides)})
 
 
-def _with_poetry(executor: Executor, need: Need) -> Executor:
-    poetry, *plugins = need.packages
+def _with_tool(executor: Executor, need: Need) -> Executor:
+    tool, *plugins = need.packages
     say(f"providing {' and '.join(need.packages)} for {', '.join(need.envs)}")
     folder = cache_folder(executor.parrots_environ) / "tools" / slug(" ".join(need.packages))
     installed = process.run(
-        ["uv", "tool", "install", "--quiet", poetry, *(f"--with={each}" for each in plugins)],
+        ["uv", "tool", "install", "--quiet", tool, *(f"--with={each}" for each in plugins)],
         cwd=Path("/"),
         env={
             **executor.parrots_environ,
@@ -135,7 +138,7 @@ def _with_poetry(executor: Executor, need: Need) -> Executor:
         label="uv tool install",
     )
     if not installed.ok:
-        raise ParrotError(f"uv cannot install {poetry} ({one_line(installed.text)})")
+        raise ParrotError(f"uv cannot install {tool} ({one_line(installed.text)})")
     return executor.with_programs_in(folder / "bin", ahead=True)
 
 

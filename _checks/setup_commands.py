@@ -10,7 +10,7 @@ from pathlib import Path
 from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Lacking, ParrotError, SetupError
-from parrot._base.folder_files import may_have_setting
+from parrot._base.folder_files import may_have_setting, reader
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings, seconds
 from parrot._base.text import one_line
@@ -27,7 +27,7 @@ def run_setups(
 ) -> dict[Charm, Lacking]:
     """Set each charm up, and return the errors. What the commands write is an input."""
     redact, errors = Redactor.from_environment(environ), {}
-    for charm in (each for each in charms if may_have_setting(each.path, "setup")):
+    for charm in (each for each in charms if may_have_setting(reader(each.path), "setup")):
         commands = CharmSettings.before_the_check(charm.path).setup
         if not commands:
             continue

@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from parrot._base.charm import slug
+from parrot._base.command_checks import check_for
 from parrot._base.console import say
 from parrot._base.errors import Outdated, SetupError
 from parrot._base.options import Collection, Deliver, Signing
@@ -98,7 +99,9 @@ def _check() -> OneCheck:
         Collection(name), _path("charm-path") or Path(), _input("env"), _path("failed-log")
     )
     if check.collection is not Collection.ITEST:
-        return check
+        return check._replace(command=_input("command") or None)
+    if _input("command"):
+        raise SetupError("itest always runs the env integration; leave out the input command")
     return check._replace(
         suite=_input("suite"),
         pytest_args=_words("pytest-args"),
@@ -118,7 +121,7 @@ def _request(checks: OneCheck | Charms) -> Request:
 
 
 def _first() -> int:
-    """Run tox, and set the output `work` if there is something for the installed parrot to do."""
+    """Run the check, and set the output `work` if the installed parrot has something to do."""
     mode, form = _mode(), _form()
     follows_a_run = os.environ.get("GITHUB_EVENT_NAME") == "workflow_run"
     if _is_set("keep-green") and (mode == "heal" or not follows_a_run):
@@ -133,6 +136,8 @@ def _first() -> int:
     _request(check or Charms())  # so that a wrong input is reported while the check is green too
     if check and mode in ("fix", "tidy", "explain"):
         raise SetupError(f"the mode {mode} is for every check; leave out the input collection")
+    if _input("command") and not check:
+        raise SetupError("the input command is for one check; give the input collection too")
     if mode == "explain" and not _follow_the_run():
         return 0
     if mode in ("heal", "fix"):
@@ -142,6 +147,8 @@ def _first() -> int:
     subject = mode
     if check:
         subject = f"{check.charm_path} {check.collection} {_input('suite')} {check.env}"
+        if check.command and not check.env:
+            subject += check_for(check.command, check.collection, {}).name
     _output("scratch", scratch)
     _output("output-dir", folder)
     _output("artifact", _input("artifact-name") or slug(f"parrot {subject}"))
@@ -213,7 +220,7 @@ def _second() -> int:
     if _mode() == "fix":
         return _fix(_request(Charms(_paths("charm-path"), _is_set("all"))))
     check, scratch, start = _check(), Path(_input("scratch")), None
-    if not check.failed_log:  # so the first step ran tox
+    if not check.failed_log:  # so the first step ran the check
         check = check._replace(failed_log=scratch / "tox.log")
         start = pickle.loads((scratch / "start.pickle").read_bytes())
     return green_path.run(_request(check), os.environ, start)

@@ -9,9 +9,9 @@ from parrot._base.errors import SetupError
 
 # Each subcommand's module, and its line in `parrot --help`. One with no line is not listed.
 _COMMANDS = {
-    "lint": ("heal_commands", "Run `tox -e lint`, and heal it if it fails."),
-    "static": ("heal_commands", "Run `tox -e static`, and heal it if it fails."),
-    "unit": ("heal_commands", "Run `tox -e unit`, and heal it if it fails."),
+    "lint": ("heal_commands", "Run the lint check, and heal it if it fails."),
+    "static": ("heal_commands", "Run the static check, and heal it if it fails."),
+    "unit": ("heal_commands", "Run the unit check, and heal it if it fails."),
     "itest": ("heal_commands", "Run an integration suite, and heal it if it fails."),
     "integration": ("heal_commands", ""),
     "fix": ("heal_commands", "Heal every quick env of every changed charm."),
@@ -50,7 +50,7 @@ class _LazyGroup(click.Group):
 )
 @click.version_option(__version__, message="parrot %(version)s")
 def cli() -> None:
-    """Run a charm's tox check, and heal it if it fails.
+    """Run a charm's check, and heal it if it fails.
 
     \b
     Examples:

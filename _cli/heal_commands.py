@@ -71,16 +71,17 @@ def _after_dashes(_context: click.Context, _option: click.Parameter, words: Sequ
 
 def _check_command(collection: Collection, own_options: Decorator, example: str = "") -> Any:
     """Return the command that runs and heals one check of this collection."""
+    otherwise = "" if collection is Collection.ITEST else ", or that recipe, or --command"
 
     @click.command(
         collection.value,
-        help=f"Run `tox -e {collection.tox_env}`, and heal it if it fails.\n\n"
+        help=f"Run `tox -e {collection.tox_env}`{otherwise}, and heal it if it fails.\n\n"
         "Exits 0 if it passes, 1 if it fails (also when there is a fix), and 2 on wrong set-up.\n\n"
         f"\b\nExample:\n  parrot {collection} --charm-path charms/my-charm {example}",
     )
     @charm_path_option
     @_healing_options
-    @click.option("--failed-log", type=FILE, help="tox has already run, and printed this.")
+    @click.option("--failed-log", type=FILE, help="The check has run, and printed this.")
     @own_options
     def command(**given: Any) -> int:
         of_the_check = {name: given.pop(name) for name in OneCheck._fields if name in given}
@@ -109,7 +110,7 @@ itest = integration = _check_command(Collection.ITEST, _itest_options, "--suite 
 @single_option("--run", metavar="URL", help="Explain this failed CI run, and heal its checks.")
 @_healing_options
 def fix(charm_paths: tuple[Path, ...], every_charm: bool, run: str | None, **given: Any) -> int:
-    """Run every quick env of every changed charm, and heal them into one fix.
+    """Run every quick check of every changed charm, and heal them into one fix.
 
     With --run, or under workflow_run, run only those that failed in that CI run.
 

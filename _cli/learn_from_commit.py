@@ -8,9 +8,11 @@ from pathlib import Path
 
 import click
 
-from parrot._base.charm import Charm, tox_config
+from parrot._base.charm import Charm
+from parrot._base.command_checks import has_checks
 from parrot._base.console import inert
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.folder_files import reader
 from parrot._base.options import Collection
 from parrot._base.settings import PACKAGE, why_no_llm
 from parrot._base.text import one_line
@@ -87,7 +89,7 @@ def learn(
                     return
     if not seen:
         names = env or collection or "lint, static or unit"
-        raise SetupError(f"the charm had no tox env called {names}; name another with --env")
+        raise SetupError(f"the charm had no check called {names}; name another with --env")
     said = "; ".join(f"{name} {what}" for name, what in seen.items())
     raise ParrotError(
         f"{fix.sha[:12]} turns no red check green: {said}. The logs are in {output_dir}"
@@ -114,7 +116,9 @@ def _the_charm_of(repo: Repo, changed: Sequence[str]) -> Path:
     found = set()
     for folder in {Path(path).parent for path in changed}:
         above = (repo.root / each for each in (folder, *folder.parents))
-        found.update(filter(None, [next(filter(tox_config, above), None)]))
+        found.update(
+            filter(None, [next((each for each in above if has_checks(reader(each))), None)])
+        )
     innermost = [each for each in found if not any(each in other.parents for other in found)]
     if len(innermost) != 1:
         names = ", ".join(sorted(os.path.relpath(each) for each in innermost)[:5])
@@ -132,8 +136,8 @@ def _checked_out(fix: _Fix) -> Iterator[tuple[Path, dict[str, str]]]:
     with scratch_folder() as scratch:
         copy = Workspace(start, fix.charm_path, scratch, os.environ)
         copy.prepare(Commit(fix.parent))
-        if not tox_config(copy.charm_path):
-            raise SetupError(f"{fix.charm_path} had no tox configuration before {fix.sha[:12]}")
+        if not has_checks(reader(copy.charm_path)):
+            raise SetupError(f"{fix.charm_path} had no checks before {fix.sha[:12]}")
         yield copy.charm_path, copy.variables(os.environ)
 
 

@@ -12,12 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from parrot._base.charm import METADATA_FILES, tox_config
+from parrot._base.command_checks import found_checks, has_checks
 from parrot._base.errors import SetupError
+from parrot._base.folder_files import reader
 from parrot._base.settings import CharmSettings
 from parrot._gate.policy import protects
 
 _KEYS = [name.replace("_", "-") for name in CharmSettings._fields]
 _TOML_FILES = ("pyproject.toml", "tox.toml", "parrot.toml", ".parrot.toml")
+_TABLE = "[tool.parrot]"
 _INI_FILES = ("tox.ini", "setup.cfg")
 _INI_SECTION = re.compile(r"(?mi)^\[ *((?:tool[.:])?parrot) *\]")
 _TOOL_FOLDERS = {".git", ".tox", ".venv", "venv", "node_modules", "__pycache__"}
@@ -27,20 +30,15 @@ def require_effective_settings(
     charm_path: Path, root: Path, rule_names: Collection[str] = ()
 ) -> None:
     """Raise SetupError for a table that is not read, or an entry that misses what it names."""
-    settings = CharmSettings.of(charm_path)
-    own = (charm_path / "pyproject.toml").relative_to(root)
+    settings, own = CharmSettings.of(charm_path), _settings_file(charm_path).relative_to(root)
     for path, table in _unread_tables(charm_path, root):
         raise SetupError(
             f"{path.relative_to(root)}: parrot does not read {table} there; "
             f"the charm's settings go under [tool.parrot] in {own}"
         )
-    paths = list(_paths_in(charm_path)) if settings.protect else []
-    for entry in settings.protect:
-        if not any(protects(entry, path) for path in paths):
-            advice = _advice(entry, paths, charm_path, root)
-            raise SetupError(
-                f"{own}: [tool.parrot] protect has {entry!r}, which matches nothing; {advice}"
-            )
+    for folder in (charm_path, *charm_path.parents):
+        if folder.is_relative_to(root) and (folder == charm_path or _has_a_table(folder)):
+            _require_matches(folder, root)
     # A name that resembles no rule's may be a retired rule, or one in another PARROT_HOME.
     for name in settings.disable_rules:
         plain = name.lower().replace("-", "_").partition(".")[0]
@@ -52,28 +50,64 @@ def require_effective_settings(
             )
 
 
+def _require_matches(folder: Path, root: Path) -> None:
+    """Raise SetupError if an entry of a folder's `protect` matches nothing."""
+    entries = CharmSettings.of(folder).protect
+    paths = list(_paths_in(folder)) if entries else []
+    for entry in entries:
+        if not any(protects(entry, path) for path in paths):
+            raise SetupError(
+                f"{_settings_file(folder).relative_to(root)}: [tool.parrot] protect has {entry!r}, "
+                f"which matches nothing; {_advice(entry, paths, folder, root)}"
+            )
+
+
 def require_known_envs(cross_check: Sequence[str], envs: Collection[str]) -> None:
-    """Raise SetupError if `cross-check` names an env that tox does not have."""
+    """Raise SetupError if `cross-check` names a check that the charm does not have."""
     for name in cross_check:
         if name not in envs:
             known = ", ".join(envs)
-            raise SetupError(f"[tool.parrot] cross-check names {name}, and tox has only {known}")
+            raise SetupError(f"[tool.parrot] cross-check names {name}, and there are only {known}")
+
+
+def _settings_file(folder: Path) -> Path:
+    own = folder / "parrot.toml"
+    return own if own.is_file() else folder / "pyproject.toml"
+
+
+def _has_a_table(folder: Path) -> bool:
+    return (_settings_file(folder), _TABLE) in _tables_in(folder)
 
 
 def _unread_tables(charm_path: Path, root: Path) -> Iterator[tuple[Path, str]]:
     """Yield each file and table that holds settings meant for this charm, but is not read."""
-    own = (charm_path / "pyproject.toml", "[tool.parrot]")
-    tables = list(_tables_in(charm_path))
-    yield from (each for each in tables if each != own)
-    for above in charm_path.parents:
+    yield from (each for each in _tables_in(charm_path) if not _is_in_its_place(*each))
+    others = [
+        above
+        for above in charm_path.parents
+        if above.is_relative_to(root)
         # A folder with a tox configuration can be checked itself, and its table is read then.
-        is_its_own = tox_config(above) and (own in tables or _is_a_charm(above))
-        if above.is_relative_to(root) and not is_its_own:
-            yield from _tables_in(above)
-    if not _is_a_charm(charm_path):  # it stands for the charms below it that have no tox
-        for below in sorted([*charm_path.glob("*/"), *charm_path.glob("*/*/")]):
-            if _is_a_charm(below) and not tox_config(below):
-                yield from _tables_in(below)
+        and not (tox_config(above) and (_has_a_table(charm_path) or _is_a_charm(above)))
+    ]
+    if not _is_a_charm(charm_path):  # it stands for the charms below it that have no checks
+        below = sorted([*charm_path.glob("*/"), *charm_path.glob("*/*/")])
+        others += (each for each in below if _is_a_charm(each) and not has_checks(reader(each)))
+    for folder in others:
+        for path, table in _tables_in(folder):
+            if not _is_in_its_place(path, table) or not _serves_by_itself(folder):
+                yield path, table
+
+
+def _is_in_its_place(path: Path, table: str) -> bool:
+    return path.name in ("pyproject.toml", "parrot.toml") and table == _TABLE
+
+
+def _serves_by_itself(folder: Path) -> bool:
+    """Return whether a folder's settings are for checks of its own, or hold for every charm."""
+    settings = CharmSettings.of(folder)
+    if settings.checks or (found_checks(reader(folder)) and _is_a_charm(folder)):
+        return True
+    return settings._replace(protect=(), rerun=True) == CharmSettings()
 
 
 def _is_a_charm(folder: Path) -> bool:
@@ -85,10 +119,8 @@ def _tables_in(folder: Path) -> Iterator[tuple[Path, str]]:
         text = path.read_text("utf-8-sig", errors="replace")
         if path.name in _INI_FILES:
             yield from ((path, f"[{name}]") for name in _INI_SECTION.findall(text))
-        elif path.name == "parrot.toml":
-            continue
         elif "parrot" in path.name:
-            yield path, "settings"
+            yield path, _TABLE if path.name == "parrot.toml" else "settings"
         else:
             try:
                 document = tomllib.loads(text)

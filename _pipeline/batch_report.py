@@ -104,7 +104,7 @@ def announce(batch: Batch, page: str) -> None:
     cost, llms = _cost(batch), "no LLM"
     if cost["llm_calls"]:
         llms = f"{count(cost['llm_calls'], 'LLM call')}, {count(cost['tokens'], 'token')}"
-    say(f"{count(cost['tox_runs'], 'tox run')}, {llms}, {cost['seconds']:.0f} s")
+    say(f"{count(cost['tox_runs'], 'check run')}, {llms}, {cost['seconds']:.0f} s")
 
 
 def _print_the_table(checks: Sequence[CheckState]) -> None:

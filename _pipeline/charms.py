@@ -5,13 +5,16 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from parrot._base.charm import METADATA_FILES, Charm, tox_config
+from parrot._base.charm import Charm
+from parrot._base.command_checks import configured_checks
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError, SetupError
+from parrot._base.folder_files import reader
 from parrot._base.options import Collection as Kind
 from parrot._base.settings import CharmSettings
+from parrot._checks.charm_folders import Layout
 from parrot._checks.checkers import CHECKERS, LOCK_FILES
 from parrot._checks.env_kinds import quick_checks
 from parrot._checks.executor import Executor
@@ -24,11 +27,10 @@ from parrot._workspace.change import is_within
 from parrot._workspace.checkout import Checkout, Start, find_checkout
 from parrot._workspace.repo import SYMLINK, Repo
 
-_BUNDLE = re.compile(rb"""(?m)^(?:\xef\xbb\xbf)?type: *["']?bundle\b""")
 _SHARED_FILE = re.compile(
     "|".join(
         [
-            r"pyproject\.toml|setup\.cfg|tox\.(ini|toml)",
+            r"(pyproject|parrot)\.toml|[Jj]ustfile|Makefile|setup\.cfg|tox\.(ini|toml)",
             *map(re.escape, LOCK_FILES),
             *(checker.settings_files for checker in CHECKERS if checker.settings_files),
         ]
@@ -45,40 +47,21 @@ def charms_at(paths: Sequence[Path]) -> tuple[list[Charm], Checkout]:
     checkout = checkouts.pop()
     if not checkout:
         raise SetupError("this is not in a git repository; run `git init` and commit the charm")
-    if not named and (others := charms_without_tox(checkout.root)):
-        say(f"not checked, for want of a tox configuration: {', '.join(others)}")
+    if not named and (others := Layout.on_disk(checkout.root).charms_without_checks()):
+        say(f"not checked, for want of a tox configuration or a recipe: {', '.join(others)}")
     charms = named or find_charms(checkout.root)
     if not charms:
         raise SetupError(
-            f"{checkout.root} has no charm with a tox configuration; "
-            "name its folder with --charm-path"
+            f"{checkout.root} has no charm with a tox configuration or a lint, static or unit "
+            "recipe; name its folder with --charm-path, or list its checks under "
+            "[tool.parrot.checks.NAME], which `parrot init` proposes"
         )
     return charms, checkout
 
 
 def find_charms(root: Path) -> list[Charm]:
-    """Return each folder with a charm's metadata, or else the nearest above it that has tox."""
-    folders = set(filter(None, (_tox_folder(root, place) for place in _places(root))))
-    if not folders and tox_config(root):
-        folders.add(root)
-    return [Charm.at(folder) for folder in sorted(folders)]
-
-
-def charms_without_tox(root: Path) -> list[str]:
-    return [str(place) for place in _places(root) if not _tox_folder(root, place)]
-
-
-def _places(root: Path) -> list[PurePosixPath]:
-    """Return the folders with a charm's metadata, other than those of bundles and test fixtures."""
-    patterns = (f":(glob)**/{name}" for name in METADATA_FILES)
-    listed = Repo(root).names("ls-files", "-z", "-co", "--exclude-standard", "--", *patterns)
-    files = (PurePosixPath(path) for path in listed if (root / path).is_file())
-    places = {file.parent for file in files if not _BUNDLE.search((root / file).read_bytes())}
-    return sorted(place for place in places if {"test", "tests"}.isdisjoint(place.parts))
-
-
-def _tox_folder(root: Path, place: PurePosixPath) -> Path | None:
-    return next((root / each for each in (place, *place.parents) if tox_config(root / each)), None)
+    """Return the folders whose checks `parrot fix` runs. The root can be one."""
+    return [Charm.at(root / folder) for folder in Layout.on_disk(root).folders_with_checks()]
 
 
 def checks_of(
@@ -91,11 +74,12 @@ def checks_of(
     `note` is told of each env that is named like a quick one and is not run. `choose` picks
     from the names of the quick envs.
     """
+    configured_checks(reader(executor.charm_path), executor.charm_path)  # none may be lost unseen
     envs = envs_of(executor)
     kinds, left_out = quick_checks(
         envs, CharmSettings.before_the_check(executor.charm_path).cross_check
     )
-    notes = [f"tox -e {env} was not run: {reason}" for env, reason in left_out.items()]
+    notes = [f"{executor.title(env)} was not run: {reason}" for env, reason in left_out.items()]
     if not kinds:
         raise SetupError(
             f"it has no quick tox env, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
@@ -103,7 +87,7 @@ def checks_of(
         )
     kept, stand_ins = without_duplicates([envs[name] for name in choose(kinds)])
     for env, others in stand_ins.items():
-        notes.append(f"tox -e {env} was not run: it only repeats {' and '.join(others)}")
+        notes.append(f"{executor.title(env)} was not run: it only repeats {' and '.join(others)}")
     for line in notes:
         note(line)
     return [(env, kinds[env.name]) for env in kept]

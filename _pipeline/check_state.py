@@ -91,10 +91,11 @@ class CheckState:
         else:
             assert failed_log
             log = read_saved(failed_log, check.charm.path, redact, check.command)
-            require_env(log.output, check.env, check.charm.path)
+            if not check.command:
+                require_env(log.output, check.env, check.charm.path)
             check.require_python(log.output)
         if finished and finished.ok:
-            self.notes.add("tox exited 0, but no test ran, and that is not green.")
+            self.notes.add("The check exited 0, but no test ran, and that is not green.")
         self.notes.output.log(f"logs/tox-{check.runs}-{check.env}.log", log.output)
         self.failure = check.failure(log, redact)
         self.result = self.showing(self.failure)

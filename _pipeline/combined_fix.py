@@ -5,8 +5,9 @@ from dataclasses import replace
 from parrot._base.console import say
 from parrot._base.options import Deliver
 from parrot._checks.log import Log
-from parrot._pipeline.batch import Batch
+from parrot._pipeline.batch import Batch, by_charm
 from parrot._pipeline.check_state import CheckState
+from parrot._pipeline.neighbours import broken_neighbours
 from parrot._pipeline.verification import Whole, red_with
 from parrot._report.result import Fault, Outcome
 from parrot._report.statements import verified_together
@@ -16,9 +17,25 @@ from parrot._workspace.change import Fix, combined, is_within, to_patch
 def combine(batch: Batch) -> None:
     """Set the batch's fix, and have each result say what holds with the whole of it."""
     _CombinedFix(batch).combine_what_fits()
+    _hold_the_bases_fixes_to_their_neighbours(batch)
     results = batch.results
     for each in batch.checks:
         each.result = verified_together(each.result, results, batch.fix)
+
+
+def _hold_the_bases_fixes_to_their_neighbours(batch: Batch) -> None:
+    for checks in by_charm(
+        each for each in batch.on_the_base if each.result.has_a_fix_for_the_head
+    ):
+        for why in broken_neighbours(checks, checks[-1].result.whole_fix, batch).values():
+            for each in checks:  # which are built on one another
+                _set_aside(each, why)
+
+
+def _set_aside(state: CheckState, why: str) -> None:
+    note = f"This fix does not go with the others: {why}."
+    say(f"{state.label}: {note}")
+    state.result = replace(state.result, outcome=Outcome.PARTIAL, verified=()).with_notes(note)
 
 
 class _CombinedFix:
@@ -32,6 +49,7 @@ class _CombinedFix:
         while True:
             batch.fix, misfits = self._merged_fix()
             misfits = misfits or self._verify_the_whole()
+            misfits = misfits or broken_neighbours(batch.taken, batch.fix, batch)
             if not misfits:
                 return
             self._leave_out(misfits)
@@ -70,9 +88,6 @@ class _CombinedFix:
                 misfits[each.key] = failure.why
             elif failure and not result.is_green and failure.log.diagnostics:
                 each.result = result.with_remaining(failure.log)
-            elif failure and result.is_green:
-                why = f"it breaks {result.name}"
-                misfits |= {other.key: why for other in self._of_other_charms_in(each)}
         return misfits
 
     def _is_in_doubt(self, state: CheckState) -> bool:
@@ -82,9 +97,12 @@ class _CombinedFix:
             # It may have passed only together with a fix that has been left out since.
             has_company = len(self._batch.last_fix_of_each_charm) > 1
             return result.has_a_fix_for_the_head and (has_company or self._has_left_one_out)
-        if result.is_green:
-            return bool(self._of_other_charms_in(state))
-        if result.left_alone or result.fault is Fault.BASE or state.notes.problems:
+        if (
+            result.is_green
+            or result.left_alone
+            or result.fault is Fault.BASE
+            or state.notes.problems
+        ):
             return False
         later = self._checks[self._checks.index(state) + 1 :]
         has_later_fixes = any(e in later and e.result.fix for e in self._taken_of(state.label))
@@ -104,7 +122,7 @@ class _CombinedFix:
         was_taken = self._batch.takes(state.result)
         earlier = self._checks[: self._checks.index(state)]
         under = [e.result.whole_fix for e in self._taken_of(state.label) if e in earlier]
-        verified = [f"tox -e {state.result.env} passes with the other fixes"]
+        verified = [f"{state.result.title} passes with the other fixes"]
         result = replace(state.result, outcome=Outcome.HEALED, verified=verified).with_remaining(
             Log()
         )
@@ -131,8 +149,4 @@ class _CombinedFix:
                 why = "it was made on top of a fix that does not"
             if why:
                 fallen.add(each.label)
-                note = f"This fix does not go with the others: {why}."
-                say(f"{each.label}: {note}")
-                each.result = replace(each.result, outcome=Outcome.PARTIAL, verified=()).with_notes(
-                    note
-                )
+                _set_aside(each, why)

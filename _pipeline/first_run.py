@@ -14,7 +14,7 @@ from parrot._base.charm import Charm
 from parrot._base.command_checks import check_for, checks_in
 from parrot._base.console import say
 from parrot._base.errors import Interrupted, Lacking, ParrotError
-from parrot._base.folder_files import may_have_setting
+from parrot._base.folder_files import may_have_setting, reader
 from parrot._base.options import Collection, env_name
 from parrot._base.process import Finished, Spool
 from parrot._checks.check import Check
@@ -72,7 +72,7 @@ def first_run(
     With `asked.failed_log`, nothing is run, and `start` may say how the checkout stood before.
     """
     with ExitStack() as turn, ExitStack() as opened:
-        charm, env = _charm_and_name(asked)
+        charm, env = charm_and_name(asked)
         lack = None if start else _set_up(charm, environ)
         # Suites are meant to run side by side, and can take hours.
         if not asked.failed_log and asked.collection is not Collection.ITEST:
@@ -87,7 +87,7 @@ def first_run(
 
 
 def _set_up(charm: Charm, environ: Mapping[str, str]) -> Lacking | None:
-    if not may_have_setting(charm.path, "setup"):
+    if not may_have_setting(reader(charm.path), "setup"):
         return None
     from parrot._checks.setup_commands import run_setups  # which other charms need not load
 
@@ -138,7 +138,8 @@ def before_the_run(
         return first._replace(obstacle=error)
 
 
-def _charm_and_name(asked: OneCheck) -> tuple[Charm, str]:
+def charm_and_name(asked: OneCheck) -> tuple[Charm, str]:
+    """Return the check's charm, and the name under which its results are kept."""
     env = env_name(asked.env, asked.collection)
     charm = Charm.at(asked.charm_path, needs_checks=asked.command is None)
     if asked.command is not None and not asked.env:
@@ -147,7 +148,7 @@ def _charm_and_name(asked: OneCheck) -> tuple[Charm, str]:
 
 
 def _check_for(asked: OneCheck, environ: Mapping[str, str]) -> Check:
-    charm, env = _charm_and_name(asked)
+    charm, env = charm_and_name(asked)
     executor = Executor.find(charm.path, environ)
     if asked.command is not None:
         check = check_for(asked.command, asked.collection, {})

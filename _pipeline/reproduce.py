@@ -106,7 +106,7 @@ def _keep_if_reported(state: CheckState, loose_ends: Sequence[InCI], batch: Batc
     if not alike:
         batch.checks.remove(state)
         batch.not_run.append(
-            f"{state.label}: tox -e {state.result.env} fails in parrot's run, and is left alone: "
+            f"{state.label}: {state.result.title} fails in parrot's run, and is left alone: "
             "no job of CI failed in that way"
         )
 

@@ -160,7 +160,7 @@ class _QuickEnvs:
 
     def _run_one(self, state: CheckState) -> None:
         with self._cores:
-            self._progress.update(state.label, f"running tox -e {state.result.env}")
+            self._progress.update(state.label, f"running {state.result.title}")
             try:
                 state.read(state.first.after_running(echo=False))
             except (ParrotError, OSError) as error:
@@ -188,7 +188,7 @@ def run_again_after_saves(batch: Batch, *, may_run: bool) -> list[CheckState]:
         if not saves:
             continue
         check, notes = state.first.check, state.notes
-        news = f"{', '.join(saves[:5])} changed while tox -e {check.env} ran"
+        news = f"{', '.join(saves[:5])} changed while {check.title} ran"
         passed_in_the_copy = state.result
         state.result = replace(state.result, outcome=Outcome.UNHEALED, verified=(), rules=())
         if not may_run or check.collection is Collection.ITEST:

@@ -76,13 +76,13 @@ def _why_red(healer: "CheckHealer", trial: "Trial", whole: Whole) -> Red | None:
     state, env = healer.state, healer.state.result.env
     seen = healer.reruns.seen(trial.with_fix, env)
     if seen and not seen.passed and state.result.outcome is not Outcome.HEALED:
-        return _red(env, seen.log)  # only a healed check gets a second run, and alone
+        return _red(state, seen.log)  # only a healed check gets a second run, and alone
     history = History.starting_at(healer.workspace.origin, state.failure or Failure(Log()))
     verdict = healer.verifier.verify(trial, history)
     if verdict.is_green and whole.is_on_the_fix_branch and _has_its_charm_changed(healer, whole):
         verdict = healer.verifier.cross_check(trial, verdict)
     if verdict.failure:
-        return _red(env, verdict.failure.log)
+        return _red(state, verdict.failure.log)
     return Red(verdict.rejection) if verdict.rejection else None
 
 
@@ -93,6 +93,6 @@ def _has_its_charm_changed(healer: "CheckHealer", whole: Whole) -> bool:
     return bool(difference(healer.workspace.repo, *trees, result.charm_path))
 
 
-def _red(env: str, log: Log) -> Red:
+def _red(state: CheckState, log: Log) -> Red:
     first = "".join(f" ({found})" for found in log.diagnostics[:1])
-    return Red(f"tox -e {env} fails with all of them{first}", log)
+    return Red(f"{state.result.title} fails with all of them{first}", log)

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import posixpath
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Annotated
 
@@ -15,9 +15,9 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from parrot._base.charm import METADATA_FILES, charm_name
 from parrot._base.console import say
 from parrot._base.errors import Refused
-from parrot._base.folder_files import Read
 from parrot._base.options import Collection
 from parrot._base.redact import Redactor
+from parrot._checks.charm_folders import Layout
 from parrot._checks.checkers import LOCK_FILES
 from parrot._delivery.delivery import UNKNOWN_CHECK
 from parrot._delivery.remote import Remote
@@ -233,11 +233,12 @@ class ArtifactValidator:
 
     def _policy(self, result: Result) -> Policy:
         folder = result.charm_path
-        name, read = self._charm_name(folder), self._on_the_base(folder)
+        name, read = self._charm_name(folder), self._base_layout.in_folder(folder)
         return Policy.read(folder, name, read, self.redact, result.command)
 
-    def _on_the_base(self, folder: str) -> Read:
-        return lambda file: self.remote.repo.read(self.base, posixpath.normpath(f"{folder}/{file}"))
+    @cached_property
+    def _base_layout(self) -> Layout:
+        return Layout.of_a_commit(self.remote.repo, self.base)
 
     def _charm_name(self, charm_path: str) -> str:
         folder = PurePosixPath(charm_path)
@@ -248,9 +249,11 @@ class ArtifactValidator:
         found = (repo.read(each, str(folder / name)) for each in commits for name in METADATA_FILES)
         metadata = list(filter(None, found))
         # Without this, a forged path could widen the gate to the whole repository.
-        if not metadata and charm_path not in self.charm_paths:
+        is_known = metadata or charm_path in self.charm_paths
+        if not is_known and charm_path not in self._base_layout.folders_with_checks():
             raise Refused(
-                f"refused: {folder} has no charmcraft.yaml; name the charm with --charm-path"
+                f"refused: {folder} has no charmcraft.yaml, and no checks of its own on the base "
+                "branch; name the charm with --charm-path"
             )
         return charm_name(metadata, folder.name or self.remote.checkout.root.name)
 

@@ -330,7 +330,7 @@ class Recovery:
                 self._refuted[verdict.tree] = verdict
         last = history.attempts[-1]
         effect = (
-            "done; tox will confirm it with the next fix"
+            "done; it will be confirmed with the next fix"
             if verdict and verdict.is_postponed
             else last.result
         )

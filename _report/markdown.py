@@ -249,8 +249,8 @@ def _kind_of_rule(origin: str) -> str:
 
 
 def _command(result: Result) -> str:
-    env = result.env or result.collection.tox_env
-    return code(f"tox -e {env}" + (f" -- -k {result.suite}" if result.suite else ""))
+    suite = f" -- -k {result.suite}" if result.suite else ""
+    return code(result.command or result.title + suite)
 
 
 def _subject(result: Result) -> str:
@@ -345,7 +345,7 @@ def _footer(result: Result) -> str:
         cost = f"{models}, {count(result.llm_calls, 'call')}, {count(result.tokens, 'token')}"
     if result.cached_tokens:
         cost += f" ({result.cached_tokens:,} of them cached)"
-    parts = ["Parrot", cost, count(result.tox_runs, "tox run"), f"{result.seconds:.0f} s"]
+    parts = ["Parrot", cost, count(result.tox_runs, "check run"), f"{result.seconds:.0f} s"]
     if run_url():
         parts.append(f"[run]({run_url()})")
     return f"<sub>{' · '.join(parts)}</sub>"

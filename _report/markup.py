@@ -17,7 +17,7 @@ _SKIP_CI = re.compile(
 _CLOSING = re.compile(
     r"(?i)(clos|fi|resolv)(?=(?:e[sd]?|x(?:e[sd])?):?\s+(?:\S{0,200}#|GH-|https?://\S{0,200}/)\d)"
 )
-_PIECE = re.compile(r"tox -e \S+|\S+")
+_PIECE = re.compile(r"tox -e \S+|(?<!\S)`[^`]+`(?!\S)|\S+")
 _WORD = re.compile(r"\(?[a-z0-9]+(?:'s|-[a-z]+)?\)?[,;:]?")
 
 
@@ -55,7 +55,11 @@ def sentence(text: str) -> str:
     The line may come from a forged report, so only lower-case words and numbers stay outside code.
     """
     pieces = _PIECE.findall(_neutralised(one_line(inert(text), 400)))
-    return " ".join(each if _WORD.fullmatch(each) else code(each) for each in pieces)
+    unquoted = (re.sub(r"^`([^`]+)`$", r"\1", each) for each in pieces)
+    return " ".join(
+        piece if _WORD.fullmatch(piece) else code(inner)
+        for piece, inner in zip(pieces, unquoted, strict=True)
+    )
 
 
 def plain_code(text: str) -> str:

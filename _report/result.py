@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from parrot._base.errors import Refused, SetupError
-from parrot._base.options import Collection, env_name, variant
+from parrot._base.options import Collection, env_name, title_of, variant
 from parrot._checks.diagnostics import Diagnostic
 from parrot._report.names import CheckName
 from parrot._workspace.change import Fix, joined
@@ -239,6 +239,11 @@ class Result(
     _CheckFields,
 ):
     """All that is known of one check's run. Each base class holds the fields of one stage."""
+
+    @property
+    def title(self) -> str:
+        """The words by which the user is told of the check."""
+        return title_of(self.env or self.collection.tox_env, self.command)
 
     @property
     def variant(self) -> str:

@@ -15,14 +15,14 @@ from parrot._workspace.change import Fix
 
 WITH_THE_OTHERS = " with the other fixes"
 _STILL_RED = re.compile(
-    r"(?P<command>`?tox -e (?P<env>[\w.-]+)`?) fails.* with or without this fix"
+    r"(?P<command>(?:`?tox -e |the check `?)(?P<env>[\w.-]+)`?) fails.* with or without this fix"
 )
 _OLD_NAME = re.compile(r"\S+ is now \w+, and (?P<path>.+) still has a (?P<name>\w+)")
 
 
-def still_red(env: str, where: str) -> str:
-    """Return the line for an env that a fix neither heals nor breaks."""
-    return f"tox -e {env} fails{where} with or without this fix"
+def still_red(env: str, command: str, where: str) -> str:
+    """Return the line for a check that a fix neither heals nor breaks."""
+    return f"{'the check' if command else 'tox -e'} {env} fails{where} with or without this fix"
 
 
 def old_name_is_left(owner: str, old: str, new: str, path: str) -> str:

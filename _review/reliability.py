@@ -88,7 +88,7 @@ class Reliability:
         """Run the check a few times, or fewer if it is slow. With no seeds, each draws its own."""
         reruns, deadline = self.reruns, time.monotonic() + _FULL_RUNS_SECONDS
         for _ in range(_FULL_RUNS):
-            say(f"running tox -e {reruns.check.env}, to count how often it fails")
+            say(f"running {reruns.check.title}, to count how often it fails")
             yield reruns.of_the_check(tree, seeds=seeds or reruns.toolchain.seeds.randomized())
             if time.monotonic() > deadline:
                 return

@@ -4,11 +4,13 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from parrot._base.charm import tox_config
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError
 from parrot._checks.compare import is_worse, why_fewer_tests, why_hollow
 from parrot._checks.env_kinds import sort_envs
 from parrot._checks.failure import Failure
+from parrot._checks.lacks import missing_program
 from parrot._checks.log import Log
 from parrot._checks.reruns import Rerun, Reruns
 from parrot._report.statements import WITH_THE_OTHERS, still_red
@@ -80,7 +82,7 @@ class Verifier:
             return Verdict(tree, doubt)
         if not fix and self.doubtful_files:
             return Verdict(tree, "it passes, but with files that the failing run may have written")
-        line = f"tox -e {check.env} passes{trial.where}"
+        line = f"{check.title} passes{trial.where}"
         if log.tests:
             line += f" ({count(log.tests.passed, 'test')})"
         return Verdict(tree, verified=(line + check.what_was_tested(),), output=log.output)
@@ -97,7 +99,7 @@ class Verifier:
         # A check that rewrites files is expected to fail again, and is reinstalled only if not.
         reinstall = not trial.all_edits and not history.failure.rewritten
         while True:
-            say(f"running tox -e {check.env}{trial.where}")
+            say(f"running {check.title}{trial.where}")
             rerun = reruns.of_the_check(trial.with_fix, reinstall=reinstall)
             if rerun.passed and (trial.all_edits or reinstall):
                 return rerun.log
@@ -123,19 +125,20 @@ class Verifier:
             # Envs may share a port or a file, so a fix is blamed only for what it breaks alone.
             if len(envs) > 1 and _is_broken(before[env], after[env]):
                 after |= self._run([env], trial.with_fix, with_the_fix)
-        lines = list(verdict.verified)
+        lines, executor = list(verdict.verified), self.reruns.check.executor
         for env in envs:
             log = after[env].log
             if after[env].passed and not log.commands_started:
                 left_out[env] = "tox skips it here"
             elif after[env].passed:
-                lines.append(f"tox -e {env} passes{trial.where}")
+                lines.append(f"{executor.title(env)} passes{trial.where}")
             elif _is_broken(before[env], after[env]):
                 details = "; ".join(map(str, log.diagnostics[:3])) or log.output[-600:]
-                rejection = f"it breaks tox -e {env}: {details}"
+                rejection = f"it breaks {executor.title(env)}: {details}"
                 return replace(verdict, rejection=rejection, refused_by="env")
-            elif log.red_commands:
-                lines.append(still_red(env, trial.where.removesuffix(WITH_THE_OTHERS)))
+            elif log.red_commands and not missing_program(log.output):
+                where = trial.where.removesuffix(WITH_THE_OTHERS)
+                lines.append(still_red(env, executor.command_of(env), where))
             else:
                 left_out[env] = "it cannot be set up here, with or without this fix"
         reasons = tuple(f"{env}: {reason}" for env, reason in left_out.items())
@@ -150,6 +153,9 @@ class Verifier:
         site = self.sites.at(reruns.workspace.origin, Failure(Log()))
         chosen = [env.name for env in quick if could_notice(site, env, fix)]
         blind = [env.name for env in quick if env.name not in chosen]
+        executor = reruns.check.executor
+        if not executor.tox and tox_config(executor.charm_path):
+            reasons["tox"] = "neither uv nor tox is installed here"
         return chosen, dict.fromkeys(blind, "it cannot tell the difference") | reasons
 
     def _without_the_fix(self, red: Mapping[str, Rerun], version: Version) -> dict[str, Rerun]:
