@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import yaml
+
 from parrot._checks.commands import FOUND_FILES, UNKNOWN, Command, option_values, with_its_checker
 from parrot._checks.justfiles import just_scripts
 from parrot._checks.makefiles import make_scripts
@@ -32,20 +34,44 @@ def read_script(path: Path) -> str | None:
     return None
 
 
-def launched(argv: Sequence[str], cwd: Path) -> Iterator[tuple[list[str], Path]]:
+ON_DISK = Surroundings(read_script)
+"""The files of this machine, with no variable known."""
+
+
+def launched(
+    argv: Sequence[str], cwd: Path, around: Surroundings = ON_DISK
+) -> Iterator[tuple[list[str], Path]]:
     """Yield a command and all that it starts, each with the folder that it most likely runs in."""
     command = Command("", tuple(argv[:1]), tuple(argv[1:]))
-    for each, _ in started_by(command, cwd, Surroundings(read_script)):
+    for each, _ in _started_by(command, cwd, around):
         words = [_as_a_guess(word).replace(UNKNOWN, "$UNKNOWN") for word in each.argv]
         yield words, Path(_as_a_guess(str(each.cwd or cwd)).partition(UNKNOWN)[0])
 
 
-def calls_of(command: Command, cwd: Path, around: Surroundings) -> list[Command]:
-    """Return the simple commands that a command comes down to. A simple one comes down to itself."""
-    return [each for each, is_simple in started_by(command, cwd, around) if is_simple]
+def calls_of(command: Command, cwd: Path, around: Surroundings = ON_DISK) -> list[Command]:
+    """Return the simple commands that a command comes down to, which may be only itself."""
+    return [each for each, is_simple in _started_by(command, cwd, around) if is_simple]
 
 
-def started_by(
+def script_of(argv: Sequence[str]) -> str:
+    """Return the Python or Node.js script that a command runs, or an empty string."""
+    _, words = _split_launcher(list(argv))
+    if re.fullmatch(r"python[\d.]*|node", Path(words[0]).name) and "-m" not in words[1:3]:
+        words = [word for word in words[1:] if not word.startswith("-")]
+    return next((word for word in words[:1] if re.search(r"\.(py|[mc]?js)$", word)), "")
+
+
+def hooks_in(config: str) -> list[dict[str, str]]:
+    """Return the hooks that `pre-commit run` runs with this configuration."""
+    try:
+        hooks = [hook for repo in yaml.safe_load(config)["repos"] for hook in repo["hooks"]]
+        usual = (hook for hook in hooks if "commit" in str(hook.get("stages", "commit")))
+        return [{key: str(value) for key, value in hook.items()} for hook in usual]
+    except (yaml.YAMLError, LookupError, TypeError, AttributeError):
+        return []
+
+
+def _started_by(
     command: Command, cwd: Path, around: Surroundings, depth: int = 0
 ) -> list[tuple[Command, bool]]:
     """Return a command and all that it starts, each with whether it is a simple command."""
@@ -63,7 +89,7 @@ def started_by(
                 can_fail=command.can_fail and each.can_fail,
                 is_conditional=command.is_conditional or each.is_conditional,
             )
-            inner += started_by(with_its_checker(call), cwd, around, depth + 1)
+            inner += _started_by(with_its_checker(call), cwd, around, depth + 1)
             if len(inner) > _MOST_CALLS:
                 break
     return [(command, not inner), *inner]
@@ -78,7 +104,8 @@ def _commands_of(command: Command, cwd: Path, around: Surroundings) -> Iterator[
     elif name in ("env", "timeout") and not launcher:
         yield from _unwrapped(command, cwd)
     else:
-        args = [UNKNOWN if arg in command.unquoted or "{}" in arg and command.feed else arg for arg in args]
+        unexpanded = {*command.unquoted, *([FOUND_FILES] if command.feed else [])}
+        args = [UNKNOWN if arg in unexpanded else arg for arg in args]
         for script in _scripts(program, args, cwd, around):
             for each in commands_in(script, around):
                 if launcher[:1] != ["uvx"] and launcher[1:2] == ["run"]:
@@ -112,12 +139,13 @@ def _unwrapped(command: Command, cwd: Path) -> Iterator[Command]:
 
 def _executed_by_find(find: Command, cwd: Path) -> Command:
     start = find.argv.index("-exec") + 1
-    words, ending = find.argv[start:-2] or [UNKNOWN], find.argv[-2:]
+    words, ending = find.argv[start:-1] or [UNKNOWN], find.argv[-2:]
+    words = words[:-1] if words[1:] and words[-1] == "{}" else words
     is_known = ending in (["{}", "+"], ["{}", ";"]) and not re.search(r"\{\}|-exec", "".join(words))
     return replace(
         find,
         program=(words[0],),
-        args=(*words[1:], FOUND_FILES) if is_known and find.is_known else (*find.argv[start + 1 : -1], UNKNOWN),
+        args=(*words[1:], FOUND_FILES if is_known and find.is_known else UNKNOWN),
         cwd=cwd,
         feed=(find.as_shell(find.argv[:start]), shlex.join(ending)),
         can_fail=ending[-1] == "+",  # Otherwise find ignores the exit code.

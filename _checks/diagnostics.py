@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from parrot._checks.checker import UNFORMATTED, Pattern, Role
 from parrot._checks.checkers import BY_NAME, CHECKERS
-from parrot._checks.commands import parse_command
+from parrot._checks.commands import Command, parse_command
 
 MAX_DIAGNOSTICS = 500
 _NAMES = "|".join(map(re.escape, BY_NAME))
@@ -38,6 +38,21 @@ class Diagnostic:
         return f"{place}{': ' if place else ''}{self.code} {self.message}"
 
 
+def reporters(calls: Sequence[Command], found: Sequence[Diagnostic]) -> list[int]:
+    """Return the indexes of the calls that may have reported these findings."""
+    layouts = {(each.tool, each.code == UNFORMATTED) for each in found}
+    tools = {tool for tool, _ in layouts}
+    by_tool = {
+        index: call
+        for index, call in enumerate(calls)
+        if call.checker and (call.checker.name in tools or (call.runs_pytest and "pytest" in tools))
+    }
+    # `ruff check` and `ruff format` are one tool, and only the findings tell which of them failed.
+    alike = [i for i, c in by_tool.items() if c.checker and (c.checker.name, c.formats) in layouts]
+    settled = {by_tool[index].checker for index in alike}
+    return [i for i, call in by_tool.items() if i in alike or call.checker not in settled]
+
+
 @dataclass(frozen=True)
 class _Grammar:
     """The patterns that apply while one command runs, the likeliest first."""
@@ -50,13 +65,16 @@ class _Grammar:
 
 
 @functools.cache
-def _grammar(names: frozenset[str], *, is_direct: bool) -> _Grammar:
-    """Return the patterns for the output of a command that names these checkers."""
+def _grammar(names: frozenset[str], first: str = "", *, is_direct: bool) -> _Grammar:
+    """Return the patterns for the output of a command that names these checkers.
+
+    `first` is the one that the log has last announced.
+    """
     named = {BY_NAME[name].name for name in names}
     roles = {Role.LOCK} | ({BY_NAME[name].role for name in named} & {Role.TESTS})
     patterns = tuple(
         (checker.name, pattern)
-        for checker in sorted(CHECKERS, key=lambda checker: checker.name not in named)
+        for checker in sorted(CHECKERS, key=lambda c: (first not in c.names, c.name not in named))
         if checker.name in named or checker.role in roles or not is_direct
         for pattern in checker.patterns
         if checker.name in named or not pattern.is_ambiguous
@@ -75,6 +93,7 @@ class DiagnosticParser:
     def __init__(self) -> None:
         self.found: list[Diagnostic] = []
         self.total = 0
+        self._named: frozenset[str] = frozenset()
         self._grammar = _grammar(frozenset(), is_direct=False)
         self._headings: dict[Pattern, dict[str, str]] = {}
         self._unformatted: set[tuple[str, str]] = set()
@@ -89,10 +108,12 @@ class DiagnosticParser:
         named = _MENTION.findall("\n".join(command_lines))
         if is_direct:
             named = [*direct, *(name for name in named if BY_NAME[name].name in direct)]
-        self._expect(named, is_direct=is_direct)
+        self._named = frozenset(named)
+        self._expect("", is_direct=is_direct)
 
-    def _expect(self, names: Sequence[str], *, is_direct: bool) -> None:
-        self._grammar = _grammar(frozenset(names), is_direct=is_direct)
+    def _expect(self, announced: str, *, is_direct: bool) -> None:
+        names = self._named | ({announced} - {""})
+        self._grammar = _grammar(names, announced, is_direct=is_direct)
         self._headings.clear()
 
     def feed(self, line: str) -> None:
@@ -106,7 +127,7 @@ class DiagnosticParser:
         self._parse(line)
         announced = not grammar.is_direct and re.match(_ANNOUNCEMENT, line)
         if announced:
-            self._expect([announced["name"]], is_direct=False)
+            self._expect(announced["name"], is_direct=False)
 
     def _parse(self, line: str) -> None:
         for tool, pattern in self._grammar.patterns:

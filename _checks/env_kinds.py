@@ -4,20 +4,23 @@ import os
 import re
 import shlex
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 from parrot._base.charm import tox_config
 from parrot._base.options import Collection as Kind
+from parrot._base.options import CommandCheck
+from parrot._checks.calls import hooks_in, launched
 from parrot._checks.checker import Role
-from parrot._checks.calls import launched
-from parrot._checks.commands import Command, option_values, text_of
+from parrot._checks.commands import Command, option_values, text_of, with_its_checker
+from parrot._checks.executor import Executor
 from parrot._checks.pytest_selection import Selection
-from parrot._checks.tox_config import Env
+from parrot._checks.tox_config import Env, env_of
 from parrot._python.imports import top_level_imports
 from parrot._python.syntax import parse_or_empty
 
-_DEPLOYS, _PACKS, _FORMATS = "it deploys", "it packs", "it formats"
+_DEPLOYS, _PACKS, _PUBLISHES, _FORMATS = "it deploys", "it packs", "it publishes", "it formats"
+_NETWORK = "it needs the network"
 _UNKNOWN = "it is not a known kind of quick check"
 _USUAL_CHECKS = ("lint", "static", "unit", "scenario", "pep8", "py3")
 FORMAT_ENVS = ("fmt", "format", "reformat")
@@ -32,9 +35,29 @@ _OTHER_COMMANDS = {
     _DEPLOYS: re.compile(
         r"\bjuju (add-model|bootstrap|deploy)\b|\bcharmcraft test\b|^spread\b"
         r"|\b(make|just) (deploy|integration)\b|^functest-|\btox\b.* -e ?\S*integration"
+        r"|^(terraform|tofu) (-\S+ )*(apply|destroy)\b|^(kubectl apply|helm (install|upgrade))\b"
     ),
     _PACKS: re.compile(r"\b((charm|rock|snap)craft|make|just)( -\S+)* (pack|build|upload)\b"),
+    _PUBLISHES: re.compile(
+        r"\b(charm|rock|snap)craft (release|promote|publish-lib|upload-resource)\b"
+        r"|^((git|bzr|docker|podman) push|(uv|poetry|npm) publish|gh release)\b|\btwine upload\b"
+    ),
 }
+_REACHES_A_HOST = re.compile(
+    r"""(?x)
+      (?:\S*/)?(?:sudo\ |(?:uvx|npx|uv\ run|poetry\ run)\ (?:-\S+\ )*)?
+      (?P<what>
+          (?:terraform|tofu)\ (?:-\S+\ )*(?:init|validate|plan|test|get) | tflint\ .*--init
+        | lychee(?!.*--offline) | linkchecker | markdown-link-check | vale\ (?:\S+\ )?sync
+        | sphinx-build(?=.*\ linkcheck\b) | (?:curl|wget)(?!.*//(?:localhost|127\.))
+        | git\ (?:clone|fetch|pull|ls-remote|submodule\ update) | gh\ \w+ | snap\ install
+        | charmcraft\ (?:fetch-libs?|list-lib|status|revisions|resources?|resource-revisions)
+        | docker | podman | skopeo
+        # These are the ids of pre-commit's hooks.
+        | terraform_(?:validate|tflint) | [\w-]+-docker
+      )(?:[\ @]|$)
+    """
+)
 _QUICK_TESTS = re.compile(r"(?:^|/)(unit|scenario)(?:/|$)")
 _DEPLOYING_FOLDER = re.compile(r"(tests?[-_])?(integration|functional|e2e|itests?)([-_]?tests?)?")
 _QUICK_FOLDER = re.compile(r"unit([-_]?tests?)?|scenario")
@@ -44,7 +67,7 @@ _TEST_RUNNER = re.compile(r"py\.?test|unittest|stestr|nosetests")
 
 
 def sort_envs(
-    envs: Mapping[str, Env], chosen: Collection[str] | None
+    envs: Mapping[str, Env], chosen: Collection[str] | None, *, may_use_the_network: bool = False
 ) -> tuple[list[Env], dict[str, str]]:
     """Return the quick envs, and for each of the others the reason why it is not quick.
 
@@ -52,8 +75,12 @@ def sort_envs(
     """
     quick, others = [], {}
     for env in (env for env in envs.values() if env.commands):
-        if chosen is None:
-            reason = _why_not_quick(env, envs)
+        if env.check and env.name in FORMAT_ENVS and not env.check.is_named:
+            reason = _FORMATS
+        elif chosen is None:
+            reason = _why_not_quick(env, envs) or (
+                None if may_use_the_network else _why_online(env)
+            )
         else:
             reason = None if env.name in chosen else "[tool.parrot] cross-check does not name it"
         if reason:
@@ -72,7 +99,14 @@ def quick_checks(
     are held to it.
     """
     usual = ("lint", "static", "unit")
-    quick, others = sort_envs(envs, None)
+    _, others = sort_envs(envs, None)
+    # A charm's usual checks are run even if they need the network. They are only no cross-checks.
+    others = {
+        name: reason
+        for name, reason in others.items()
+        if not (name in _USUAL_CHECKS and reason.startswith(_NETWORK))
+    }
+    quick = [env for env in envs.values() if env.commands and env.name not in others]
     if chosen is not None:
         quick, _ = sort_envs(envs, {*chosen, *(name for name in usual if name not in others)})
     kinds = {env.name: _collection_of(env) for env in quick}
@@ -80,8 +114,10 @@ def quick_checks(
         name: reason
         for name, reason in others.items()
         if name not in kinds
-        and reason.startswith((_DEPLOYS, _PACKS))
-        and any(map(_QUICK_WORD.fullmatch, _words(name)))
+        and (
+            reason.startswith(_NETWORK)
+            or (reason.startswith((_DEPLOYS, _PACKS, _PUBLISHES)) and _is_named_quick(name))
+        )
     }
     return dict(sorted(kinds.items(), key=lambda item: usual.index(item[1]))), left_out
 
@@ -103,10 +139,14 @@ def _words(env_name: str) -> list[str]:
     return re.split(r"[-_.]", env_name)
 
 
+def _is_named_quick(env_name: str) -> bool:
+    return env_name == "pre-commit" or any(map(_QUICK_WORD.fullmatch, _words(env_name)))
+
+
 def _collection_of(env: Env) -> Kind:
     if env.check:
         return env.check.collection
-    words, roles = set(_words(env.name)), {each.role for each in env.commands}
+    words, roles = set(_words(env.name)), {each.role for each in env.calls}
     if env.name in ("lint", "static", "unit"):
         return Kind(env.name)
     if Role.TESTS in roles or any(re.fullmatch(r"unit.*|scenario|py3\d*", word) for word in words):
@@ -121,26 +161,63 @@ def format_commands(envs: Mapping[str, Env]) -> list[Command]:
     env = next((envs[name] for name in FORMAT_ENVS if name in envs), None)
     if not env:
         return []
+    commands = []
+    for place, command in enumerate(env.commands):
+        calls = [call for call in env.calls if call.place == place]
+        # What parrot does not know, such as `sed`, may depend on the script around it.
+        is_plain = all(c.installs or c.locks or (c.checker and not c.is_conditional) for c in calls)
+        commands += calls if is_plain else [command]
     return [
         command
-        for command in env.commands
+        for command in commands
         if not (command.installs or command.locks or command.checks_spelling)
         and not _why_slow(env, command)
     ]
+
+
+def format_recipe(envs: Mapping[str, Env], executor: Executor) -> dict[str, Env]:
+    """Return the recipe that formats, by its name, for command checks that have no format env."""
+    if executor.command_checks and envs.keys().isdisjoint(FORMAT_ENVS):
+        for program, name in product(("just", "make"), FORMAT_ENVS):
+            env = env_of(CommandCheck(name, f"{program} {name}", is_named=False), executor)
+            if env.calls[0].argv != [program, name]:
+                return {name: env}
+    return {}
+
+
+def _why_online(env: Env) -> str | None:
+    """Return a reason if an env reaches a host other than a package index."""
+    if env.check and env.check.is_named:
+        return None
+    for command in (*env.commands_pre, *env.commands):
+        for argv, _ in _launched_with_hooks(command, env):
+            found = _REACHES_A_HOST.match(" ".join(argv))
+            if found:
+                what = " ".join(word for word in found["what"].split() if word[0] != "-")
+                return f"{_NETWORK}, for {what}; name it under `cross-check` to have it run"
+    return None
+
+
+def _launched_with_hooks(command: Command, env: Env) -> Iterator[tuple[list[str], Path]]:
+    """Yield all that a command starts. A hook that has no `entry` of its own stands as its id."""
+    for argv, cwd in launched(command.argv, env.cwd):
+        yield argv, cwd
+        if with_its_checker(Command("", tuple(argv[:1]), tuple(argv[1:]))).role is Role.WRAPPER:
+            for hook in hooks_in(text_of(cwd / ".pre-commit-config.yaml")):
+                yield from launched(["sh", "-c", hook.get("entry", hook.get("id", ""))], cwd)
 
 
 def _why_not_quick(env: Env, envs: Mapping[str, Env]) -> str | None:
     """Return why an env is no quick check, or None. Its commands count for more than its name."""
     if env.check and env.check.is_named:
         return None
-    checks = [command for command in env.commands if not command.installs]
-    for command in (*env.commands_pre, *checks):
+    for command in (*env.commands_pre, *(each for each in env.commands if not each.installs)):
         reason = _why_slow(env, command)
         if reason:
             return reason
     if env.check or env.name in _USUAL_CHECKS:  # Such an env is a check even if it fixes files.
         return None
-    words = _words(env.name)
+    words, checks = _words(env.name), [call for call in env.calls if not call.installs]
     rewrites_files = any(command.rewrites_files for command in checks)
     # The name counts too, since a setting such as ruff's `fix = true` can make a tool fix files.
     if env.name in FORMAT_ENVS or {"fix", "autofix"} & set(words) or rewrites_files:
@@ -160,7 +237,7 @@ def _why_not_quick(env: Env, envs: Mapping[str, Env]) -> str | None:
 
 def _why_slow(env: Env, command: Command) -> str | None:
     """Return a reason if the command, or one that it starts, deploys or packs."""
-    for argv, cwd in launched(command.argv, env.cwd):
+    for argv, cwd in _launched_with_hooks(command, env):
         for reason, expression in _OTHER_COMMANDS.items():
             if expression.search(shlex.join(argv)):
                 return reason

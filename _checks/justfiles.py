@@ -8,17 +8,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parrot._base.command_checks import JUSTFILES
 from parrot._checks.commands import UNKNOWN, option_values
 from parrot._checks.shell_scripts import Script, Surroundings, output_of
 
-JUSTFILES = ("justfile", "Justfile", ".justfile", "JUSTFILE")
 _FILE_OPTIONS, _FOLDER_OPTIONS = ("-f", "--justfile"), ("-d", "--working-directory")
 _RUNS_NO_RECIPE = {"--list", "-l", "--show", "-s", "--fmt", "--summary", "--dump", "--evaluate"}
 _STRING = r"""'[^']*'|"(?:\\.|[^"\\])*"|`[^`]*`"""
 _TOKEN = re.compile(rf"{_STRING}|#.*|[\w-]+|\S")
 _ITEM = re.compile(r"(?m)^(?P<head>[^\s#](?:\\\n|.)*)(?P<body>(?:\n+[ \t].*)*)")
 _ASSIGNMENT = re.compile(r"(?s)(?:(?P<kind>export|alias|set) +)?(?P<name>[\w-]+) *:=(?P<value>.*)")
-_FILE = re.compile(r"(?:import\??|mod\?? +(?P<module>[\w-]+)) *(?:['\"](?P<path>.*)['\"])? *(?:#.*)?")
+_FILE = re.compile(
+    r"(?:import\??|mod\?? +(?P<module>[\w-]+)) *(?:['\"](?P<path>.*)['\"])? *(?:#.*)?"
+)
 _RECIPE = re.compile(rf"(?s)@?(?P<name>[\w-]+)(?P<parameters>(?:{_STRING}|[^:])*):(?P<needs>[^#]*)")
 _PARAMETER = re.compile(rf"([*+]?)(\$?)([\w-]+)(?: *= *({_STRING}|\(.*?\)|[\w-]+))?")
 _SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da)?sh\b(.*)")
@@ -32,8 +34,11 @@ def just_scripts(args: Sequence[str], cwd: Path, around: Surroundings) -> Iterat
         if word == "--set" and words[1:]:
             word = f"{words.pop(0)}={words.pop(0)}"
         if not word.startswith("-"):
-            given.update([word.split("=", 1)])
-        options += [word, words.pop(0)] if words and word in _FILE_OPTIONS + _FOLDER_OPTIONS else [word]
+            name, _, value = word.partition("=")
+            given[name] = value
+        options += (
+            [word, words.pop(0)] if words and word in _FILE_OPTIONS + _FOLDER_OPTIONS else [word]
+        )
     start = cwd
     if words and "/" in words[0]:
         folder, _, words[0] = words[0].rpartition("/")
@@ -43,8 +48,10 @@ def just_scripts(args: Sequence[str], cwd: Path, around: Surroundings) -> Iterat
     path = next((each for each in named or usual if around.read(each) is not None), None)
     if path and _RUNS_NO_RECIPE.isdisjoint(options):
         folders = [cwd / name for name in option_values(options, *_FOLDER_OPTIONS)]
-        justfile = Justfile(Path(os.path.normpath(path)), around, given, *folders[-1:])
-        yield from justfile.run([part for word in words[:1] for part in word.split("::")] + words[1:])
+        justfile = _Justfile(Path(os.path.normpath(path)), around, given, *folders[-1:])
+        yield from justfile.run(
+            [part for word in words[:1] for part in word.split("::")] + words[1:]
+        )
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class _Recipe:
     attributes: str
 
 
-class Justfile:
+class _Justfile:
     """The variables, recipes and modules of a justfile, and of those that it imports."""
 
     def __init__(
@@ -87,7 +94,12 @@ class Justfile:
                 self._definitions[kind.replace("export", "")].setdefault(name, assignment["value"])
             elif file and file["module"]:
                 name = file["path"] or file["module"]
-                usual = (name, f"{name}.just", f"{name}/mod.just", *(f"{name}/{f}" for f in JUSTFILES))
+                usual = (
+                    name,
+                    f"{name}.just",
+                    f"{name}/mod.just",
+                    *(f"{name}/{f}" for f in JUSTFILES),
+                )
                 self._modules[file["module"]] = [path.parent / each for each in usual]
             elif file and file["path"]:
                 imports.append(Path(os.path.normpath(path.parent / file["path"])))
@@ -111,7 +123,7 @@ class Justfile:
             paths = self._modules.get(name, ())
             module = next((path for path in paths if self._around.read(path) is not None), None)
             if module and module != self._path:
-                yield from Justfile(module, self._around, {}).run(words)
+                yield from _Justfile(module, self._around, {}).run(words)
             if name not in self.recipes:
                 return
             parameters = _PARAMETER.findall(self.recipes[name].parameters)
@@ -125,7 +137,9 @@ class Justfile:
             return
         self._ran.add((name, *args))
         scope, exported = dict[str, str](), set(self._exported)
-        for index, (many, dollar, parameter, default) in enumerate(_PARAMETER.findall(recipe.parameters)):
+        for index, (many, dollar, parameter, default) in enumerate(
+            _PARAMETER.findall(recipe.parameters)
+        ):
             given = args[index:] if many else args[index : index + 1]
             scope[parameter] = " ".join(given) if given else self._evaluate(default, scope)
             exported.update([parameter] if dollar else [])

@@ -1,9 +1,11 @@
 """Digest a check's output of any size into a bounded, redacted Log."""
 
 import hashlib
+import os
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Self
@@ -12,9 +14,10 @@ from parrot._base.errors import SetupError
 from parrot._base.process import Finished
 from parrot._base.redact import Redactor
 from parrot._base.text import head
+from parrot._checks.calls import calls_of
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command, parse_command
-from parrot._checks.diagnostics import Diagnostic, DiagnosticParser
+from parrot._checks.diagnostics import Diagnostic, DiagnosticParser, reporters
 from parrot._checks.error_lines import ErrorLines
 from parrot._checks.pytest_output import PytestParser, Tally
 from parrot._checks.tracebacks import ESCAPE, own_frame
@@ -65,6 +68,12 @@ class Log:
     failed_command: str = ""
     red_commands: tuple[int, ...] = ()
     """The indexes of the failed commands in the env's `commands`."""
+    red_calls: tuple[int, ...] = ()
+    """The indexes of the failed calls in the env's `calls`, where parrot has run them singly."""
+    calls_passed: int | None = None
+    """The number of calls that the first failed command got past, if the output shows it."""
+    echoed: frozenset[str] = frozenset()
+    """The checkers whose command lines make or just has printed."""
     checkers: tuple[str, ...] = ()
     """The names of the checkers that failed or reported something."""
     tests: Tally | None = None
@@ -102,6 +111,7 @@ class Log:
             diagnostics=self.diagnostics + later.diagnostics,
             diagnostic_count=self.diagnostic_count + later.diagnostic_count,
             red_commands=self.red_commands + later.red_commands,
+            red_calls=self.red_calls + later.red_calls,
             checkers=tuple(dict.fromkeys(self.checkers + later.checkers)),
             tests=self.tests or later.tests,
             frames=self.frames + later.frames,
@@ -148,7 +158,7 @@ def read_command(
 ) -> Log:
     """Read the output of an env's command at index `place`, which parrot ran without tox."""
     reader = _Reader(charm_path, redact)
-    reader.expect_failed(_FailedCommand(place, place, str(command)))
+    reader.expect_failed(_FailedCommand(place, place, str(command), calls=(command,)))
     return reader.read_both(finished)
 
 
@@ -169,7 +179,7 @@ def read_lines(
     lines: Iterable[str], folder: Path | None, redact: Redactor, stderr: Iterable[str] = ()
 ) -> Log:
     """Read a part of a CI job's log. `stderr` has the lines that may be out of their place."""
-    reader = _Reader(folder, redact)
+    reader = _Reader(folder, redact, has_the_files=False)
     text = reader.read(lines) + reader.read_stderr(stderr)
     return reader.log(text, text, text)
 
@@ -181,12 +191,17 @@ class _FailedCommand:
     """Its index in the env's `commands`, or None for a step that sets up or cleans up."""
     line: str
     folder: str = ""
+    calls: tuple[Command, ...] = ()
+    """The simple commands that it comes down to."""
 
 
 class _Reader:
     """A parser that reads the streams of one run, line by line, and builds its Log."""
 
-    def __init__(self, charm_path: Path | None, redact: Redactor) -> None:
+    def __init__(
+        self, charm_path: Path | None, redact: Redactor, *, has_the_files: bool = True
+    ) -> None:
+        self._charm = charm_path if has_the_files else None
         self._prefix = f"{charm_path}/" if charm_path else None
         self._redact = redact
         self._findings = DiagnosticParser()
@@ -197,17 +212,28 @@ class _Reader:
         self._place: int | None = None
         self._failed: list[_FailedCommand] = []
         self._frames: dict[tuple[str, int], None] = {}
+        self._calls: tuple[Command, ...] = ()
+        """The calls of the command that is running."""
+        self._echoed: dict[Command, None] = {}
+        self._is_one_command = False
 
     def expect_command(self, line: str, *, has_failed: bool) -> None:
         """Take the whole output for that of one command, which prints none of tox's lines."""
         self._started, self._reached_commands = 1, True
+        self._is_one_command = True
+        self._see_through(Command("", ("sh",), ("-e", "-c", line)), "")
         if has_failed:
-            self.expect_failed(_FailedCommand(0, 0, line))
+            self.expect_failed(_FailedCommand(0, 0, line, calls=self._calls))
+
+    def _see_through(self, command: Command | None, folder: str) -> None:
+        self._calls = ()
+        if command and self._charm:
+            self._calls = tuple(calls_of(command, self._charm / folder))
 
     def expect_failed(self, failed: _FailedCommand) -> None:
         self._reached_commands = True
         self._failed.append(failed)
-        self._findings.expect([failed.line])
+        self._findings.expect(_lines_of(failed.line, failed.calls))
 
     def read_both(self, finished: Finished) -> Log:
         stdout = self.read(_lines(finished.stdout.rewound()))
@@ -218,7 +244,11 @@ class _Reader:
 
     def read_stderr(self, lines: Iterable[str]) -> str:
         # tox names its commands on stdout only, and what matters on stderr is from the failed ones.
-        self._findings.expect([failed.line for failed in self._failed])
+        failed = self._failed
+        self._findings.expect(
+            [line for each in failed for line in _lines_of(each.line, each.calls)]
+        )
+        self._calls = failed[0].calls if failed else self._calls
         return self.read(lines)
 
     def read(self, lines: Iterable[str]) -> str:
@@ -235,10 +265,21 @@ class _Reader:
         seen = self._findings.total
         self._findings.feed(line)
         self._pytest.feed(line)
+        if self._calls and self._calls[0].cwd:
+            self._note_echo(line)
         frame = ".py" in line and len(self._frames) < _MAX_FRAMES and own_frame(line)
         if frame:
             self._frames[frame] = None
         return self._feed_tox_line(line) or self._errors.feed(line) or self._findings.total > seen
+
+    def _note_echo(self, line: str) -> None:
+        """Note the next call that starts, if make or just prints it in this line."""
+        for call in self._calls:
+            is_next = line.startswith(call.program[0]) and call not in self._echoed
+            words = [*call.program, *call.args[:1]]
+            if is_next and line.split()[: len(words)] == words:
+                self._echoed[call] = None
+                return
 
     def _feed_tox_line(self, line: str) -> bool:
         """Note that tox starts a command or reports its failure. Return False for other lines."""
@@ -249,12 +290,17 @@ class _Reader:
             self._started += 1
             self._place = None if is_pre_or_post else int(index)
             self._reached_commands |= not is_pre_or_post
-            self._findings.expect([command_line])
+            folder = line.partition("]")[2].partition("> ")[0].strip()
+            self._see_through(parse_command("", command_line), folder)
+            self._findings.expect(_lines_of(command_line, self._calls))
         elif exited:
             if len(self._failed) < _MAX_FAILED_COMMANDS:
                 folder, command_line = exited.groups()
                 before = max(self._started - 1, 0)
-                self._failed.append(_FailedCommand(before, self._place, command_line, folder))
+                place = None if self._is_one_command else self._place  # That tox is a call's.
+                self._failed.append(
+                    _FailedCommand(before, place, command_line, folder, self._calls)
+                )
         elif self._failed and _TOX_IGNORES in line:
             self._failed.pop()
         else:
@@ -278,16 +324,50 @@ class _Reader:
             commands_passed=first.commands_before,
             failed_command=self._redact(first.line),
             red_commands=tuple(each.place for each in self._failed if each.place is not None),
+            calls_passed=self._calls_passed(first.calls, diagnostics),
+            echoed=frozenset(each.checker.name for each in self._echoed if each.checker),
             checkers=_failed_checkers(self._failed, diagnostics),
             tests=self._pytest.tally,
             frames=tuple(self._frames),
             reached_commands=self._reached_commands,
         )
 
+    def _calls_passed(self, calls: Sequence[Command], found: Sequence[Diagnostic]) -> int | None:
+        if self._is_one_command and len(self._failed) > 1:
+            return self._failed[1].commands_before  # The command has started tox.
+        echoed = [index for index, call in enumerate(calls) if call in self._echoed]
+        failed = [index for index in reporters(calls, found) if calls[index].can_fail]
+        later = [index for index in failed if index >= max(echoed, default=0)]
+        if later or not echoed:
+            return min(later, default=None)
+        # After a checker that has reported nothing, it is a silent call that has failed.
+        last = calls[echoed[-1]]
+        return None if last.checker or last.installs else echoed[-1]
+
+    def _located(self, found: Diagnostic, path: str) -> str:
+        """Return the path from the charm of a file that a call in another folder has named."""
+        calls = [call for each in self._failed for call in each.calls if call.cwd]
+        if not calls or not self._charm or path.startswith("/"):
+            return path
+        own = [calls[index] for index in reporters(calls, [found])] or calls
+        # Of several calls of one tool, the last that has started is the one that failed.
+        started = [call for call in reversed(own) if call in self._echoed]
+        for folder in dict.fromkeys(call.cwd for call in (*started, *own)):
+            with suppress(OSError):  # What a pattern takes for a path may be far too long.
+                if folder and (folder / path).is_file():
+                    return os.path.relpath(folder / path, self._charm)
+        return path
+
     def _redacted(self, found: Diagnostic, failed: _FailedCommand) -> Diagnostic:
         # A log from another machine has that machine's paths.
         path = found.path.removeprefix(f"{failed.folder}/") if failed.folder else found.path
-        return replace(found, path=self._redact(path), message=self._redact(found.message))
+        path = self._redact(self._located(found, path))
+        return replace(found, path=path, message=self._redact(found.message))
+
+
+def _lines_of(line: str, calls: Sequence[Command]) -> list[str]:
+    """Return the command lines whose output a command gives. A simple command has only its own."""
+    return [str(calls[0])] if len(calls) == 1 and calls[0].checker else [line, *map(str, calls)]
 
 
 def _failed_checkers(
@@ -297,9 +377,15 @@ def _failed_checkers(
     names = [each.tool for each in diagnostics]
     # Where the launcher has found the lock stale, the checker behind it never started.
     if not any(BY_NAME[name].lock for name in names):
-        commands = filter(None, (parse_command("", each.line) for each in failed))
+        commands = filter(None, map(_only_call, failed))
         names += (command.checker.name for command in commands if command.checker)
     return tuple(dict.fromkeys(names))
+
+
+def _only_call(failed: _FailedCommand) -> Command | None:
+    """Return the call that has failed, if only one can have."""
+    calls = [call for call in failed.calls if call.can_fail and not call.installs]
+    return calls[0] if len(calls) == 1 else parse_command("", failed.line)
 
 
 def stamped_lines(stream: IO[bytes]) -> Iterator[tuple[str, str]]:

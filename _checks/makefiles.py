@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from parrot._base.command_checks import MAKEFILES
 from parrot._checks.commands import UNKNOWN, option_values
 from parrot._checks.shell_scripts import Script, Surroundings, output_of
 
-MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _FOLDER_OPTIONS, _FILE_OPTIONS = ("-C", "--directory"), ("-f", "--file", "--makefile")
 _ASSIGNMENT = re.compile(
     r"(?s)(?P<marks>(?:(?:export|override) +)*)(?P<name>[\w.-]+)\s*"
@@ -26,7 +26,7 @@ _FUNCTIONS: dict[str, Callable[..., str]] = {
     "firstword": lambda text: "".join(text.split()[:1]),
     "lastword": lambda text: "".join(text.split()[-1:]),
     "sort": lambda text: " ".join(sorted(set(text.split()))),
-    "dir": lambda text: " ".join(f"{os.path.dirname(word) or '.'}/" for word in text.split()),
+    "dir": lambda text: " ".join(w[: w.rfind("/") + 1] or "./" for w in text.split()),
     "notdir": lambda text: " ".join(map(os.path.basename, text.split())),
     "subst": lambda old, new, text: text.replace(old, new),
     "addprefix": lambda prefix, text: " ".join(prefix + word for word in text.split()),
@@ -47,7 +47,7 @@ def make_scripts(args: Sequence[str], cwd: Path, around: Surroundings) -> Iterat
         if not word.startswith("-") and before not in values and not word.isdecimal()
     ]
     given = dict(word.split("=", 1) for word in operands if "=" in word)
-    makefile = Makefile(folder, around, given)
+    makefile = _Makefile(folder, around, given)
     usual = (name for name in MAKEFILES if around.read(folder / name) is not None)
     for name in option_values(args, *_FILE_OPTIONS) or [next(usual, "Makefile")]:
         makefile.include(name)
@@ -63,7 +63,7 @@ class _Rule:
     variables: dict[str, str] = field(default_factory=dict)
 
 
-class Makefile:
+class _Makefile:
     """The variables and rules of a Makefile, and of those that it includes."""
 
     def __init__(self, folder: Path, around: Surroundings, given: dict[str, str]) -> None:
@@ -112,7 +112,9 @@ class Makefile:
         elif word in ("ifeq", "ifneq"):
             sides = [self._expand(side).strip() for side in _arguments(rest[1:-1])]
             is_known = len(sides) == 2 and not re.search(rf"{UNKNOWN}|\$\(", "".join(sides))
-            self._conditions.append((sides[0] == sides[1]) == (word == "ifeq") if is_known else None)
+            self._conditions.append(
+                (sides[0] == sides[1]) == (word == "ifeq") if is_known else None
+            )
         elif word in ("else", "endif") and self._conditions:
             held = self._conditions.pop()
             if word == "else":
@@ -162,7 +164,10 @@ class Makefile:
 
     def scripts(self, goal: str, inherited: dict[str, str] | None = None) -> Iterator[Script]:
         """Yield the lines that make a goal, unless an earlier goal has made it."""
-        rule = self.rules.get(goal)
+        pattern = next((name for name in self.rules if "%" in name and _matches(goal, name)), "")
+        # A rule for any name at all is meant for goals, and not for the files that they need.
+        is_meant = pattern != "%" or inherited is None
+        rule = self.rules.get(goal) or (self.rules.get(pattern) if is_meant else None)
         if not rule or goal in self._made:
             return
         self._made.add(goal)
@@ -217,7 +222,11 @@ class Makefile:
         """Return the value of what stands in a `$(...)`."""
         name, space, rest = inner.partition(" ")
         if not space:
-            return UNKNOWN if re.search(r":|^[*?%+|]|^[@<^].", name) else self._lookup(self._expand(name))
+            return (
+                UNKNOWN
+                if re.search(r":|^[*?%+|]|^[@<^].", name)
+                else self._lookup(self._expand(name))
+            )
         if name == "shell":
             return output_of(self._expand(rest), self._folder, self._around)
         args = [self._expand(each) for each in _arguments(rest)]
@@ -240,7 +249,8 @@ class Makefile:
     def _wildcard(self, pattern: str) -> str:
         if self._around.environ is None:  # The files may not be on this machine.
             return UNKNOWN
-        return " ".join(sorted(glob.glob(pattern, root_dir=self._folder)))
+        # Unlike Path.glob, this passes over hidden files, as make does.
+        return " ".join(sorted(glob.glob(pattern, root_dir=self._folder)))  # noqa: PTH207
 
 
 def _closing(text: str) -> int:

@@ -13,8 +13,8 @@ from pathlib import Path
 from parrot._base.charm import tox_config
 from parrot._base.process import which
 from parrot._base.settings import CharmSettings
-from parrot._checks.charm_libs import absent_libraries, listed_libraries
 from parrot._checks.calls import launched
+from parrot._checks.charm_libs import absent_libraries, listed_libraries
 from parrot._checks.commands import text_of
 from parrot._checks.env_kinds import quick_checks
 from parrot._checks.executor import Executor

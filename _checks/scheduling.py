@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from parrot._checks.checker import Role
 from parrot._checks.calls import launched
+from parrot._checks.checker import Role
 from parrot._checks.commands import Command, parse_command, text_of
 from parrot._checks.tox_config import Env
 
@@ -71,13 +71,18 @@ def _steps_with_nested_tox(env: Env, envs: Mapping[str, Env]) -> set[Hashable]:
     others = {name: other for name, other in envs.items() if name != env.name}
     steps: set[Hashable] = set()
     for command, step in _steps(env):
-        call = _PLAIN_TOX_CALL.fullmatch(str(command))
-        names = call["envs"].split(",") if call else []
+        names = envs_run_by(command)
         if names and all(name in others and _runs_unchanged(others[name], env) for name in names):
             steps.update(*(_steps_with_nested_tox(others[name], others) for name in names))
         else:
             steps.add(step)
     return steps
+
+
+def envs_run_by(command: Command) -> list[str]:
+    """Return the envs that a plain call of tox runs, or none for any other command."""
+    call = _PLAIN_TOX_CALL.fullmatch(str(command))
+    return call["envs"].split(",") if call else []
 
 
 def _runs_unchanged(called: Env, caller: Env) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -12,12 +13,14 @@ from parrot._base import process
 from parrot._base.errors import Refused
 from parrot._checks.checker import Role
 from parrot._checks.checkers import BY_NAME
-from parrot._checks.commands import Command
+from parrot._checks.commands import UNKNOWN, Command
+from parrot._checks.diagnostics import reporters
 from parrot._checks.env_folders import EnvFolders
-from parrot._checks.env_kinds import sort_envs
+from parrot._checks.env_kinds import format_recipe, sort_envs
 from parrot._checks.executor import Executor
 from parrot._checks.failure import Seeds
 from parrot._checks.log import Log
+from parrot._checks.scheduling import envs_run_by
 from parrot._checks.tox_config import (
     PROVISIONING_ENV,
     Env,
@@ -115,7 +118,8 @@ class Toolchain:
     def envs(self) -> dict[str, Env]:
         if self._shared.envs is None:
             executor, answer = self._shared.config.result()
-            self._shared.envs = envs_of(executor, answer)
+            envs = envs_of(executor, answer)
+            self._shared.envs = envs | format_recipe(envs, executor)
         return self._shared.envs
 
     @property
@@ -127,14 +131,40 @@ class Toolchain:
     def check_commands(self) -> tuple[Command, ...]:
         return self.check_env.commands if self.check_env else ()
 
+    @property
+    def check_calls(self) -> tuple[Command, ...]:
+        """The calls of the env that failed, with those of the env in place of a `tox -e`."""
+        calls = []
+        for call in self.check_env.calls if self.check_env else ():
+            is_here = call.cwd == self.executor.charm_path and not call.variables
+            envs = [self.envs.get(name) for name in envs_run_by(call) if is_here]
+            inner = [each for env in envs if env and not env.check for each in env.calls]
+            calls += [replace(each, place=call.place) for each in inner] or [call]
+        return tuple(calls)
+
+    def red_places(self, log: Log) -> list[int]:
+        """Return the indexes in `check_calls` of those that may have failed in this log."""
+        if log.red_calls:
+            return list(log.red_calls)
+        calls, places = self.check_calls, []
+        reporting = set(reporters(calls, log.diagnostics))
+        for command in log.red_commands:
+            own = [index for index, call in enumerate(calls) if call.place == command]
+            able = [index for index in own if calls[index].can_fail and not calls[index].installs]
+            # A checker that has reported nothing is the last to be suspected.
+            others = [index for index in able if not calls[index].checker]
+            places += [index for index in able if index in reporting] or others or able or own
+        return places
+
     def red_calls(self, log: Log) -> list[Command]:
-        """Return the check's calls that have failed in this log."""
-        calls = enumerate(self.check_env.calls if self.check_env else ())
-        return [call for place, call in calls if place in log.red_commands]
+        """Return the check's calls that have failed in this log, or may have."""
+        calls = self.check_calls
+        return [calls[place] for place in self.red_places(log)]
 
     def folders_of_the_check(self) -> list[Path]:
         """Return the folders from which the check's calls name files."""
-        return [self.check_env.cwd] if self.check_env else []
+        own = [self.check_env.cwd] if self.check_env else []
+        return list(dict.fromkeys([*own, *(each.cwd for each in self.check_calls if each.cwd)]))
 
     def prepare(self, names: Sequence[str], *, reinstall: bool = False) -> None:
         """Get envs ready for a run that nothing from an earlier run may help."""
@@ -164,7 +194,7 @@ class Toolchain:
         """Return where to look for a tool: the failing env unless it deploys, then quick ones."""
         if first is None and self.failing_env != "integration":
             first = self.failing_env
-        quick, _ = sort_envs(self.envs, None)
+        quick, _ = sort_envs(self.envs, None, may_use_the_network=True)
         preferred = [self.envs[first]] if first in self.envs else []
         return [*preferred, *(env for env in quick if env.name != first)]
 
@@ -191,7 +221,7 @@ class Toolchain:
 
         With `uv run`, or a tool that is called by its path, they are not in the tox env.
         """
-        calls = [each for each in self.check_commands if not each.installs]
+        calls = [each for each in self.check_calls if each.is_known and not each.installs]
         calls.sort(key=lambda each: each.role not in (Role.TESTS, Role.ANALYSIS))
         if not calls:
             return []
@@ -219,10 +249,23 @@ class Toolchain:
         return is_new
 
     def install(self, command: Command) -> None:
-        """Do what tox would have done before it came to this command, unless that is done."""
+        """Do what the check would have done before it came to this command, unless that is done."""
         env = self.envs[command.env]
-        if env.check or env.name in self._shared.installed:
-            return
+        if not env.check and env.name not in self._shared.installed:
+            self._install_tox_env(env, command)
+        if command.cwd:
+            self._run_install_calls(env, command)
+
+    def _run_install_calls(self, env: Env, call: Command) -> None:
+        """Run the steps of a recipe or a script that install, up to this call."""
+        for index, step in enumerate(takewhile(lambda each: each != call, env.calls)):
+            name = f"{env.name} {index}"
+            is_due = step.cwd and step.installs and name not in self._shared.installed
+            if is_due and step.is_known and _still_needs(call, step, env):
+                self._shared.installed.add(name)
+                self.start(step, step.args)
+
+    def _install_tox_env(self, env: Env, command: Command) -> None:
         if self.create(env):
             self._run_install_commands(env)
         elif not (env.folder / "bin" / Path(command.program[-1]).name).exists():
@@ -259,13 +302,17 @@ class Toolchain:
         seeds = self.seeds.variables(env.variables) if env.name == self.failing_env else {}
         if env.name not in self._shared.unmasked:
             self._shared.unmasked[env.name] = ask_for_masked(self.executor, env)
-        variables = {**env.variables, **self._shared.unmasked[env.name], **seeds, **(extra or {})}
+        if not replace(command, args=tuple(args)).is_known:
+            raise Refused(f"parrot cannot tell how the check calls {program[-1]}, so cannot run it")
+        own = {name: value for name, value in command.variables.items() if UNKNOWN not in value}
+        variables = {**env.variables, **self._shared.unmasked[env.name], **own, **seeds}
+        variables |= extra or {}
         if _builds_a_throwaway_env(program):
             variables = self._with_a_kept_uv_env(env, program, variables)
             program.remove("--isolated")
-        argv, label = [*program, *args], Path(program[-1]).name
+        argv, label = command.startable([*program, *args]), Path(program[-1]).name
         return self.executor.start(
-            argv, cwd=cwd or env.cwd, env=variables, timeout=timeout, label=label
+            argv, cwd=cwd or command.cwd or env.cwd, env=variables, timeout=timeout, label=label
         )
 
     def _with_a_kept_uv_env(
@@ -288,13 +335,25 @@ class Toolchain:
         return changed
 
 
+def _still_needs(call: Command, step: Command, env: Env) -> bool:
+    """Return whether a call needs this earlier step, which installs something."""
+    program, virtualenv = call.program[0], call.variables.get("VIRTUAL_ENV")
+    if "/" in program:
+        return not ((call.cwd or env.cwd) / program).exists()
+    if virtualenv:
+        return not Path(virtualenv, "bin", program).exists()
+    return not step.is_conditional or not process.which(
+        program, {**env.variables, **call.variables}
+    )
+
+
 def _python_behind(command: Command) -> tuple[str, ...]:
     """Return the program that starts the Python which runs a command's checker."""
     *launcher, tool = command.program if command.checker else ("python",)
     if launcher[-1:] == ["-m"]:
         return tuple(launcher[:-1])
-    beside = Path(tool).with_name("python")
-    return *launcher, str(beside) if beside.is_absolute() and beside.exists() else "python"
+    beside = (command.cwd or Path()) / Path(tool).with_name("python")
+    return *launcher, str(beside) if beside.is_absolute() and beside.is_file() else "python"
 
 
 def _builds_a_throwaway_env(program: Sequence[str]) -> bool:

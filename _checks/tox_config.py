@@ -5,8 +5,9 @@ import json
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 
 from parrot._base.charm import tox_config
@@ -14,8 +15,10 @@ from parrot._base.errors import ParrotError
 from parrot._base.options import CommandCheck
 from parrot._base.process import Finished
 from parrot._base.text import one_line
-from parrot._checks.commands import Command, parse_command
+from parrot._checks.calls import calls_of, read_script
+from parrot._checks.commands import UNKNOWN, Command, parse_command
 from parrot._checks.executor import Executor
+from parrot._checks.shell_scripts import Surroundings
 
 PROVISIONING_ENV = ".tox"
 """The env in which tox installs the plugins that a config requires."""
@@ -49,12 +52,20 @@ class Env:
     check: CommandCheck | None = None
     """What a check that is not tox's was made from. Its one command is a shell with that line."""
 
-    @property
+    @cached_property
     def calls(self) -> tuple[Command, ...]:
-        """The simple commands that `commands` start."""
-        if not self.check:
-            return self.commands
-        return tuple(filter(None, [parse_command(self.name, self.check.command)]))
+        """The simple commands that `commands` start, seen through make, just and shell scripts.
+
+        One that parrot could not run as the check does has no checker, so that no fixer takes it.
+        """
+        root = next((up for up in (self.cwd, *self.cwd.parents) if (up / ".git").exists()), None)
+        environ = {**self.variables, **dict.fromkeys(self.masked, UNKNOWN)}
+        around = Surroundings(read_script, environ, root)
+        return tuple(
+            call if call.is_known else replace(call, checker=None)
+            for place, command in enumerate(self.commands)
+            for call in calls_of(replace(command, place=place), self.cwd, around)
+        )
 
     @property
     def is_synced_by_tox(self) -> bool:
@@ -67,14 +78,15 @@ def envs_of(executor: Executor, answer: Finished | None = None) -> dict[str, Env
     envs = {}
     if executor.tox or (tox_config(executor.charm_path) and not executor.command_checks):
         envs = read_config(answer or ask_for_config(executor), executor)
-    for name, check in executor.command_checks.items():
-        shell, *args = executor.in_a_shell(check.command)
-        commands = (Command(name, (shell,), tuple(args)),)
-        folder = (executor.workdir or executor.charm_path / ".tox") / name
-        envs[name] = Env(
-            name, (), commands, executor.charm_path, folder, executor.environ, check=check
-        )
-    return envs
+    return envs | {name: env_of(each, executor) for name, each in executor.command_checks.items()}
+
+
+def env_of(check: CommandCheck, executor: Executor) -> Env:
+    """Return the env of a check that is not tox's."""
+    shell, *args = executor.in_a_shell(check.command)
+    commands = (Command(check.name, (shell,), tuple(args)),)
+    folder = (executor.workdir or executor.charm_path / ".tox") / check.name
+    return Env(check.name, (), commands, executor.charm_path, folder, executor.environ, check=check)
 
 
 def ask_for_config(executor: Executor, env: str = "ALL", posargs: Sequence[str] = ()) -> Finished:

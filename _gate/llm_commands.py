@@ -3,12 +3,13 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from parrot._base.errors import Refused
 from parrot._base.process import Finished
 from parrot._checks.checker import Checker
 from parrot._checks.checkers import BY_NAME
-from parrot._checks.commands import Command
+from parrot._checks.commands import Command, with_its_checker
 from parrot._checks.tracebacks import without_noise
 from parrot._gate.site import Site
 
@@ -41,13 +42,15 @@ def run_allowed(
     if not checker or not command:
         names = [each.name for each in allowed if _command_for(site, each, env)]
         if not names:
-            raise Refused("no tox env of this charm calls a tool that this one may run")
+            raise Refused("no check of this charm calls a tool that this one may run")
         raise Refused(f"start the command with {' or '.join(names)}; parrot picks the environment")
     if args and not re.match(checker.llm.start, " ".join(args)):
         raise Refused(f"{tool} may be run only as in: {checker.llm.example}")
     for arg in args:
         _check_argument(checker, arg, site)
-    # Given no arguments, the tool gets those that tox gives it, and not the whole folder.
+    if args and command.cwd:
+        command, args = _with_paths_from_the_charm(command, args, site)
+    # Given no arguments, the tool gets those that the check gives it, and not the whole folder.
     finished = site.toolchain.run(command, [*(args or command.args), *extra], variables)
     return without_noise(render(finished).replace(f"{site.path}/", ""))
 
@@ -57,13 +60,30 @@ def _command_for(site: Site, checker: Checker, env: str | None) -> Command | Non
     commands = site.toolchain.commands(checker.name, env)
     if commands:
         return commands[0]
-    # Behind make or a shell, all that shows is that the env has installed it.
-    failing = site.toolchain.check_env
-    if failing and any(not each.checker and not each.installs for each in failing.commands):
-        for name in reversed(checker.names):
-            if (failing.folder / "bin" / name).is_file():
-                return Command(failing.name, (name,), (), checker)
+    failing, calls = site.toolchain.check_env, site.toolchain.check_calls
+    opaque = [each for each in calls if not each.checker and not each.installs]
+    for call in opaque:
+        bare = replace(with_its_checker(call), args=())
+        if bare.checker is checker and bare.is_known:  # Only its arguments are not known.
+            return bare
+    # Behind a program of the charm's own, all that shows is that the env has installed it.
+    for folder in (failing.folder, site.path / ".venv") if failing and opaque else ():
+        for program in (folder / "bin" / name for name in reversed(checker.names)):
+            if program.is_file():
+                return Command(opaque[0].env, (str(program),), (), checker)
     return None
+
+
+def _with_paths_from_the_charm(
+    call: Command, args: list[str], site: Site
+) -> tuple[Command, list[str]]:
+    """Return a recipe's call, and arguments that mean in its folder what they do in the charm's."""
+    call = replace(call, unquoted=frozenset(), feed=None)
+    if call.cwd == site.path:
+        return call, args
+    paths = [str(site.path / arg) if site.readable(arg).exists() else arg for arg in args]
+    is_inside = call.cwd and call.cwd.is_relative_to(site.path)
+    return call if is_inside else replace(call, cwd=site.path), paths
 
 
 def _check_argument(checker: Checker, arg: str, site: Site) -> None:

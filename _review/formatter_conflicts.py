@@ -33,8 +33,8 @@ def refuse_contested_edits(
 
     Returns a note that says why, or an empty string if no formatters are to blame.
     """
-    red = sorted({place for log in logs for place in log.red_commands})
-    formatters = [c for place in red if (c := site.toolchain.check_commands[place]).formats]
+    red = sorted({place for log in logs for place in site.toolchain.red_places(log)})
+    formatters = [c for place in red if (c := site.toolchain.check_calls[place]).formats]
     if len(set(map(_name, formatters))) < 2:
         return ""
     why = f"{' and '.join(dict.fromkeys(map(_name, formatters)))} undo each other's edits"

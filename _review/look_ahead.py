@@ -36,7 +36,8 @@ class LookAhead:
 
     def sees(self, log: Log) -> bool:
         """Return whether every command that failed is one that is run here."""
-        return bool(log.red_commands) and set(log.red_commands) <= set(self._quick_places)
+        red = self._toolchain.red_places(log)
+        return bool(red) and set(red) <= set(self._quick_places)
 
     def is_of_tests(self, log: Log) -> bool:
         """Return whether the log reports tests that can be run again without tox."""
@@ -48,7 +49,18 @@ class LookAhead:
         if log.tests or (log.failed_command and not log.red_commands):
             return failure  # it is no linter's, or the env could not be set up
         last_red = max(log.red_commands, default=-1)
-        hidden = self._red_logs(tree, [place for place in self._quick_places if place > last_red])
+        calls, red = self._toolchain.check_calls, self._toolchain.red_places(log)
+        # Which calls of a recipe have failed is only a guess until they are run one by one.
+        guessed = {place for place in red if sum(c.place == calls[place].place for c in calls) > 1}
+        places = [
+            place
+            for place in self._quick_places
+            if place in guessed or (place not in red and calls[place].place >= last_red)
+        ]
+        logs = self._red_logs(tree, places)
+        passing = set(places).difference(*(each.red_calls for each in logs))
+        log = replace(log, red_calls=tuple([place for place in red if place not in passing] or red))
+        hidden = [each for each in logs if each.red_calls[0] not in red]
         return replace(failure, log=reduce(Log.followed_by, hidden, log))
 
     def what_is_left(self, tree: Tree, before: Log) -> Log:
@@ -56,14 +68,12 @@ class LookAhead:
         of_the_tests = self._tests_left(tree, before) if self.is_of_tests(before) else None
         if of_the_tests is not None:
             return of_the_tests
-        commands = self._toolchain.check_commands
+        calls, red = self._toolchain.check_calls, self._toolchain.red_places(before)
         # No rule adds a typo, so a spelling check that has passed need not run again.
         places = [
             place
             for place in self._quick_places
-            if place in before.red_commands
-            or not before.red_commands
-            or not commands[place].checks_spelling
+            if place in red or not red or not calls[place].checks_spelling
         ]
         logs = self._red_logs(tree, places)
         return reduce(Log.followed_by, logs) if logs else Log()
@@ -79,7 +89,8 @@ class LookAhead:
                 for log in (before, after)
             )
             return bool(was - now)
-        if set(before.red_commands).intersection(self._quick_places) - set(after.red_commands):
+        was_red, is_red = (set(self._toolchain.red_places(log)) for log in (before, after))
+        if was_red.intersection(self._quick_places) - is_red:
             return True
         return any(tool in after.checkers for tool, _, _ in kinds(before) - kinds(after))
 
@@ -88,16 +99,15 @@ class LookAhead:
         if not self.sees(log):
             return False
         toolchain, workspace = self._toolchain, self._reruns.workspace
-        commands = [toolchain.check_commands[place] for place in log.red_commands]
+        commands = toolchain.red_calls(log)
         self._reruns.prepare(commit, [self._reruns.check.env])
         passes = all(toolchain.run(command).ok for command in commands)
         workspace.prepare(workspace.origin)
         return passes
 
     def is_opaque(self, log: Log) -> bool:
-        """Return whether the failed commands are ones like make, which hide the tools they run."""
-        commands = enumerate(self._toolchain.check_commands)
-        roles = {command.role for place, command in commands if place in log.red_commands}
+        """Return whether the failed commands are ones that hide the tools which they run."""
+        roles = {call.role for call in self._toolchain.red_calls(log)}
         return bool(roles) and roles <= {None, Role.WRAPPER}
 
     def _tests_left(self, tree: Tree, before: Log) -> Log | None:
@@ -114,8 +124,8 @@ class LookAhead:
     def _quick_places(self) -> list[int]:
         return [
             place
-            for place, command in enumerate(self._toolchain.check_commands)
-            if command.checker and command.checker.is_quick and command.can_fail
+            for place, call in enumerate(self._toolchain.check_calls)
+            if call.checker and call.checker.is_quick and call.can_fail and not call.is_conditional
         ]
 
     def _red_logs(self, tree: Tree, places: Sequence[int]) -> list[Log]:
@@ -126,7 +136,7 @@ class LookAhead:
 
     def _run(self, tree: Tree, places: Sequence[int]) -> None:
         toolchain, workspace = self._toolchain, self._reruns.workspace
-        commands = [toolchain.check_commands[place] for place in places]
+        commands = [toolchain.check_calls[place] for place in places]
         workspace.restore(tree)
         for command in commands:
             toolchain.install(command)
@@ -136,4 +146,5 @@ class LookAhead:
             self._logs[tree, place] = None
             if not finished.ok:
                 path, redact = workspace.charm_path, self._reruns.redact
-                self._logs[tree, place] = read_command(finished, command, place, path, redact)
+                log = read_command(finished, command, command.place, path, redact)
+                self._logs[tree, place] = replace(log, red_calls=(place,))

@@ -23,7 +23,7 @@ _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 def could_notice(site: Site, env: Env, fix: Fix) -> bool:
     """Return False only for layout, comments and prose, in an env whose tools see none of them."""
-    commands = [each for each in (*env.commands_pre, *env.commands) if not each.installs]
+    commands = [each for each in (*env.commands_pre, *env.calls) if not each.installs]
     roles = {command.role for command in commands}
     if not roles <= {Role.ANALYSIS, Role.TESTS, Role.LOCK} or not all(map(is_cosmetic, fix)):
         return True

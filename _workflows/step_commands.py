@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from parrot._checks.checker import Role
 from parrot._checks.calls import launched
+from parrot._checks.checker import Role
 from parrot._checks.commands import parse_command, text_of
 from parrot._workflows.reading import Data, action_of
 
