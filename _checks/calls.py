@@ -20,6 +20,7 @@ _SHELL = re.compile(r"(ba|da)?sh")
 _SHEBANG = re.compile(r"#!.*\b(?:ba|da)?sh\b(.*)")
 _LAUNCHER = re.compile(r"uvx|(uv|poetry|pdm|pipx) (tool )?run")
 _OPTIONS_WITH_A_VALUE = re.compile(r"--(with|from|spec|package|extra|(\w+-)?group|python)|-[wp]")
+_UNSET = re.compile(rf"{UNKNOWN}(\w+){UNKNOWN}")
 _LONGEST_SCRIPT = 2**18
 _MAX_DEPTH = 8
 _MOST_CALLS = 500
@@ -43,8 +44,9 @@ def launched(
 ) -> Iterator[tuple[list[str], Path]]:
     """Yield a command and all that it starts, each with the folder that it most likely runs in."""
     command = Command("", tuple(argv[:1]), tuple(argv[1:]))
-    for each, _ in _started_by(command, cwd, around):
-        words = [_as_a_guess(word).replace(UNKNOWN, "$UNKNOWN") for word in each.argv]
+    for each, _ in _started_by(command, cwd, replace(around, shows_everything=True)):
+        named = (_UNSET.sub(r"$\1", _as_a_guess(word)) for word in each.argv)
+        words = [word.replace(UNKNOWN, "$UNKNOWN") for word in named]
         yield words, Path(_as_a_guess(str(each.cwd or cwd)).partition(UNKNOWN)[0])
 
 
@@ -196,4 +198,4 @@ def _npm_scripts(args: list[str], cwd: Path, around: Surroundings) -> Iterator[S
 
 def _as_a_guess(path: str) -> str:
     """Take a variable that starts a path, and whose value is not known, for the charm's folder."""
-    return re.sub(f"^{UNKNOWN}/", "./", path)
+    return re.sub(rf"^{UNKNOWN}(\w+{UNKNOWN})?/", "./", path)

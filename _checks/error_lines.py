@@ -79,12 +79,17 @@ class ErrorLines:
         link = "" if self._has_a_dead_link else self._unreachable_link
         return tuple(dict.fromkeys(filter(None, (*self._found, self._latest, link))))[:_MAX_LINES]
 
+    @property
+    def is_in_a_paragraph(self) -> bool:
+        """Whether the next line may still explain the latest error."""
+        return bool(self._gaps_left)
+
     def feed(self, line: str) -> bool:
         """Parse the next line, and return whether it is an error or a part of one."""
         previous, self._previous = self._previous, line
         if self._margin and self._continues(line):
             return True
-        if self._gaps_left and self._is_in_the_paragraph(line):
+        if self.is_in_a_paragraph and self._explains(line):
             return True
         if is_a_bad_link(line):
             self._has_a_dead_link |= not is_only_unreachable(line)
@@ -142,7 +147,7 @@ class ErrorLines:
         self._margin = 0
         return False
 
-    def _is_in_the_paragraph(self, line: str) -> bool:
+    def _explains(self, line: str) -> bool:
         """Join the line to the latest error, if it is in the paragraph that explains that error."""
         text = line.lstrip("\u2502\u2575 ")
         self._gaps_left -= not text

@@ -49,10 +49,12 @@ class Surroundings:
     """All the variables that are set, or None if they are not known."""
     root: Path | None = None
     """The repository's root, if it is known."""
+    shows_everything: bool = False
+    """Whether the shell's own commands, such as `echo`, are wanted too, and redirections."""
 
     def variable(self, name: str) -> str | None:
-        """Return a variable's value, which may be UNKNOWN, or None if it is not set."""
-        return UNKNOWN if self.environ is None else self.environ.get(name)
+        """Return a variable's value, None if it is not set, or its name between two UNKNOWNs."""
+        return f"{UNKNOWN}{name}{UNKNOWN}" if self.environ is None else self.environ.get(name)
 
 
 def commands_in(script: Script, around: Surroundings) -> Iterator[Command]:
@@ -125,15 +127,14 @@ class _Shell:
                 self._assign(node)
             case "declaration_command" | "unset_command":
                 yield from self._substitutions(node, flow)
+                yield from self._shown(self._words([node])[0])
                 self._declare(node)
             case "list":
                 yield from self._list(parts[0], parts[-1], node.children()[1].text(), flow)
             case "pipeline":
                 yield from self._pipeline(parts, flow)
             case "redirected_statement":
-                reads = any(re.match("0?<", each.text()) for each in parts[1:])
-                found = self._statement(parts[0], flow)
-                yield from map(_with_unknown_input, found) if reads else found
+                yield from self._redirected(parts[0], parts[1:], flow)
             case "subshell":
                 yield from self._subshell()._sequence(parts, flow)
             case "function_definition":
@@ -148,6 +149,19 @@ class _Shell:
                 yield from self._substitutions(node, flow)
             case _:
                 yield from self._sequence(parts, flow)
+
+    def _shown(self, words: Sequence[str]) -> Iterator[Command]:
+        if self.around.shows_everything and words:
+            yield Command("", (words[0],), tuple(words[1:]), cwd=self.cwd)
+
+    def _redirected(
+        self, body: SgNode, redirections: Sequence[SgNode], flow: _Flow
+    ) -> Iterator[Command]:
+        reads = any(re.match("0?<", each.text()) for each in redirections)
+        files = [file for each in redirections for file in each.find_all(kind="file_redirect")]
+        shown = self._words(files)[0] if self.around.shows_everything else []
+        for command in self._statement(body, flow):
+            yield replace(command, args=(*command.args, *([UNKNOWN] if reads else []), *shown))
 
     def _sequence(self, nodes: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
         for node, following in zip(nodes, [*nodes[1:], None], strict=False):
@@ -177,6 +191,7 @@ class _Shell:
             yield from self._perhaps([right], flow)
         elif holds is None or holds == (operator == "&&"):
             yield from self._statement(right, flow)
+            self.has_exited &= holds is not None
 
     def _if(self, node: SgNode, later: list[SgNode], flow: _Flow) -> Iterator[Command]:
         """Read an `if`, or an `elif` that has the `later` clauses after it."""
@@ -259,12 +274,15 @@ class _Shell:
         name, *args = words
         if name in self.functions or name in (".", "source"):
             yield from self._within(name, [UNKNOWN] if unquoted and name != "." else args, flow)
-        elif not self._builtin(name, [UNKNOWN] if unquoted else args):
+        elif self._builtin(name, [UNKNOWN] if unquoted else args):
+            yield from self._shown(words if name != "cd" else [])
+        else:
+            is_lost = self.is_lost and not self.around.shows_everything
             variables = {each: own._lookup(each) or "" for each in sorted(own.exported)}
             yield Command(
                 "",
                 (name,),
-                (*args, UNKNOWN) if self.is_lost else tuple(args),
+                (*args, UNKNOWN) if is_lost else tuple(args),
                 can_fail=flow.can_fail,
                 cwd=self.cwd,
                 variables={k: UNKNOWN if "$(" in v else v for k, v in variables.items()},
@@ -289,6 +307,7 @@ class _Shell:
         else:
             text = self.around.read(path)
             self.is_lost |= text is None
+            yield from self._shown([name, *args])
             yield from self.run(text or "", flow)
         self.depth, self.args = self.depth - 1, outer_args
 

@@ -194,13 +194,17 @@ def _errors_in(lines: Sequence[str], marked: Sequence[str]) -> list[range]:
 def _end_of(lines: Sequence[str], start: int) -> int:
     """Return the index after the last line of the error that begins at `start`."""
     end, is_terraforms = start + 1, False
+    explained = ErrorLines()
+    explained.feed(lines[start])
     for index in range(start + 1, min(len(lines), start + _MAX_DETAILS)):
         line, last = lines[index], lines[end - 1]
+        is_explanation = explained.is_in_a_paragraph and explained.feed(line)
         if not line:
             continue
         is_next = index == end
         goes_on = (
             (line[0].isspace() and not is_error(line.strip()))
+            or is_explanation
             or _CAUSE.match(line)
             or (last.endswith(":") and not line.startswith("E: "))
             or (line.startswith("npm ") and last.startswith("npm "))

@@ -46,8 +46,6 @@ def is_outage(complaint: Complaint, log: Log, *, in_a_test: bool) -> bool:
     if text.endswith("(from versions: none)"):
         # pip says only in an earlier warning that it could not reach the index.
         text += "".join(f" {line}" for line in log.error_lines if line.startswith("WARNING"))
-    # Terraform and Vale give the reason in a paragraph, which only the log has joined to the error.
-    text += "".join(line for line in log.error_lines if line.startswith(f"{complaint.lines[0]} "))
     # What a test or a nearby address fails to reach is most often the charm's own workload.
     if (in_a_test or _NEARBY_HOST.search(text)) and not _INFRASTRUCTURE.search(text):
         return False

@@ -271,7 +271,7 @@ def test_a_recipe_that_formats_stands_for_the_format_env_and_is_no_check(check):
         (". v/bin/activate; v/bin/sphinx-build -b linkcheck . _b", "it needs the network"),
         ("test -f tool || curl -O https://example.com/tool", "it needs the network, for curl;"),
         ("pre-commit run --all-files", "it needs the network, for terraform_validate;"),
-        ("$(MAKE) ship", "it publishes"),
+        ("grep -q a b && exit 0; $(MAKE) ship", "it publishes"),
         ("terraform fmt -check; shellcheck docker curl; lychee --offline .", ""),
     ],
 )
