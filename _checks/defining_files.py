@@ -83,7 +83,14 @@ def _toml_commands(table: dict[str, object]) -> Iterator[list[str]]:
 
 def _substituted(text: str, parser: configparser.ConfigParser) -> str:
     """Return a tox setting with the charm's folder, other settings and defaults filled in."""
+
+    def setting(reference: re.Match[str]) -> str:
+        value = parser.get(reference[1], reference[2], fallback="")
+        return (
+            value if reference[2] in _COMMAND_KEYS else " ".join(value.replace("\\", " ").split())
+        )
+
     for _ in range(3):
-        text = re.sub(r"\{\[(.+?)\](\w+)\}", lambda m: parser.get(m[1], m[2], fallback=""), text)
+        text = re.sub(r"\{\[(.+?)\](\w+)\}", setting, text)
     text = re.sub(r"\{(toxinidir|tox_root)\}", str(_CHARM), text).replace("{/}", "/")
     return re.sub(r"\{(?:posargs:?|env:\w+:)([^{}]*)\}", r"\1", text)
