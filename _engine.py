@@ -47,6 +47,7 @@ parrot.action("remove_unused_ignores", vetted=True)(actions.remove_unused_ignore
 parrot.action("run_format_env", vetted=True)(actions.run_format_env)
 parrot.action("bump_libpatch", vetted=True)(actions.bump_libpatch)
 parrot.action("retry", vetted=True)(actions.retry)
+parrot.action("accept_names")(actions.accept_names)
 parrot.action("keep_check_edits")(actions.keep_check_edits)
 
 

@@ -60,6 +60,29 @@ def listed_as_unformatted(path: str) -> Pattern:
     return replace(unformatted(f"{path}$"), is_ambiguous=True)
 
 
+class Objection(Enum):
+    """What a checker of prose has against a word."""
+
+    TYPO = auto()
+    """The checker knows it for a misspelling of another word."""
+    UNKNOWN = auto()
+    """The checker's dictionary lacks it, so it may be a typo, a name or jargon."""
+    CAPITALS = auto()
+    NOT_INCLUSIVE = auto()
+
+
+@dataclass(frozen=True)
+class WordFinding:
+    """A word or a phrase that a checker of prose reports."""
+
+    word: str
+    objection: Objection
+    offered: str = ""
+    """What the checker proposes in its place, separated by commas."""
+    skips_code: bool = False
+    """True if the checker does not read code, and so does not mean the word where it is code."""
+
+
 @dataclass(frozen=True)
 class LLMUse:
     """The arguments that an LLM may pass to a tool.
@@ -98,6 +121,8 @@ class Checker:
     """False if it is no Python package, so that a folder such as `terraform` cannot replace it."""
     checks_spelling: bool = False
     """True if its findings are about words, which no formatter or other fixer changes."""
+    word_in: Callable[[str], WordFinding | None] = lambda _message: None
+    """Reads the word out of a finding's message, for parrot to correct or to have accepted."""
     is_check: Callable[[Args], bool] = lambda _args: True
     """Says whether the program acts as a checker when it is called with these arguments."""
     patterns: tuple[Pattern, ...] = ()
@@ -117,6 +142,8 @@ class Checker:
     llm: LLMUse = LLMUse()
     settings_files: str = ""
     """A regex for the names of files that are only its settings."""
+    word_lists: str = ""
+    """A regex for the names of those settings files that list the words which it accepts."""
     directive: str = ""
     """A regex for a Python comment that suppresses its findings."""
     directive_anywhere: str = ""

@@ -15,6 +15,7 @@ from parrot._gate.lost_tests import compare_tests
 from parrot._gate.policy import Policy, Ruling, path_refusal
 from parrot._gate.project_files import changed_checker_settings
 from parrot._gate.silencing import evasions, silencing_flags, suppressions
+from parrot._gate.word_lists import added_words, list_flags
 from parrot._python.normal_form import is_same_code
 from parrot._python.syntax import PYTHON_SUFFIXES, parse_python
 from parrot._workspace.change import MAX_PATCH_BYTES, Change, Fix
@@ -42,10 +43,10 @@ _PLACEHOLDER = re.compile(
 
 def judge(fix: Fix, policy: Policy) -> Ruling:
     """Return what the gate refuses in the fix, and what it flags."""
-    ruling = Ruling()
+    ruling = Ruling(flags=list(list_flags(fix, policy)))
     test_code = []
     for change in fix:
-        refusal = path_refusal(change.path, policy)
+        refusal = None if added_words(change, policy) else path_refusal(change.path, policy)
         if refusal:
             ruling.refusals.append(refusal)
             continue
@@ -97,7 +98,7 @@ def _refusals(change: Change, policy: Policy) -> Iterator[str]:
     if change.new.count(MASK) > change.old.count(MASK):
         yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
     yield from _placeholders(change)
-    yield from changed_checker_settings(change)
+    yield from changed_checker_settings(change, adds_words=bool(added_words(change, policy)))
     if change.path.endswith(".py"):
         yield from evasions(change, is_test=policy.is_test_side(change.path))
     if not policy.settings.allow_suppressions:

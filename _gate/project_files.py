@@ -22,6 +22,7 @@ _TOOLS = ("parrot", "tox", *PINNED_NAMES)
 _ANY_TOOL = "|".join(map(re.escape, _TOOLS))
 _REQUIREMENT = re.compile(rf"\s*({_ANY_TOOL})(?![\w.-])", re.IGNORECASE)
 _SECTION = re.compile(rf"(tool:)?({_ANY_TOOL}|testenv)\b")
+_VALE_RULE = re.compile(r"(?ms)\A(?=.*?^extends: *\w+ *$)(?=.*?^message:)")
 
 _PACKAGING_FILE = re.compile(
     r"(.*/)?(.*\.lock|(pylock.*|pyproject|uv)\.toml|.*(requirements|constraints).*\.(txt|in))"
@@ -38,21 +39,27 @@ _INDEX = re.compile(
 _DOWNLOAD = re.compile(r'\burl = "([^"]+)", hash = "([^"]+)"')
 
 
-def changed_checker_settings(change: Change) -> Iterator[str]:
-    """Yield each way in which the change alters what a checker does, or which version runs."""
-    name = PurePosixPath(change.path).name
+def changed_checker_settings(change: Change, *, adds_words: bool = False) -> Iterator[str]:
+    """Yield each way in which the change alters what a checker does, or which version runs.
+
+    `adds_words` says that codespell's settings are known only to gain words for their list.
+    """
+    name, exempt = PurePosixPath(change.path).name, "codespell" if adds_words else ""
     if name == "pyproject.toml":
         old, new = _toml(change.old), _toml(change.new)
         for tool in _TOOLS:
             before, after = (_ignoring_order(_table(side, "tool").get(tool)) for side in (old, new))
-            if before != after:
+            if before != after and tool != exempt:
                 yield f"changes the settings of {tool}"
         if _checker_pins(old) != _checker_pins(new):
             yield "changes which version of a checker runs"
         if "pytest11" in change.new and "pytest11" not in change.old:
             yield "registers a pytest plugin"
-    elif name == "setup.cfg" and _check_sections(change.old) != _check_sections(change.new):
-        yield "changes the settings of a check"
+    elif name == "setup.cfg":
+        if _check_sections(change.old, exempt) != _check_sections(change.new, exempt):
+            yield "changes the settings of a check"
+    elif is_a_vale_rule(name, change.old):
+        yield "is a rule of a Vale style"
     elif re.fullmatch(r".*(requirements|constraints).*\.(txt|in)", name):
         if _checker_requirements(change.old) != _checker_requirements(change.new):
             yield "changes which version of a checker runs"
@@ -61,6 +68,10 @@ def changed_checker_settings(change: Change) -> Iterator[str]:
         for tool, version in _locked_checkers(change.old).items():
             if now.get(tool, ()) < version:
                 yield f"drops or downgrades {tool}"
+
+
+def is_a_vale_rule(path: str, text: str) -> bool:
+    return path.endswith(".yml") and bool(_VALE_RULE.match(text))
 
 
 def _checker_requirements(text: str) -> set[str]:
@@ -128,14 +139,15 @@ def _parsed_requirement(text: str) -> object:
     return name, frozenset(pin.extras), pin.specifier, pin.url, str(pin.marker)
 
 
-def _check_sections(text: str) -> dict[str, dict[str, str]] | str:
+def _check_sections(text: str, exempt: str) -> dict[str, dict[str, str]] | str:
     """Return the checkers' sections of setup.cfg, or its whole text if it does not parse."""
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     try:
         parser.read_string(text)
     except configparser.Error:
         return text
-    return {name: dict(parser[name]) for name in parser.sections() if _SECTION.match(name)}
+    names = (name for name in parser.sections() if _SECTION.match(name) and name != exempt)
+    return {name: dict(parser[name]) for name in names}
 
 
 def locked_versions(text: str) -> dict[str, set[str]]:

@@ -16,11 +16,12 @@ from parrot._checks.failure import places_in
 from parrot._checks.log import Log
 from parrot._checks.toolchain import TOOL_TIMEOUT, Toolchain
 from parrot._gate.policy import Policy, is_private, matches_glob, path_refusal, resolve_within
+from parrot._gate.word_lists import added_words
 from parrot._python.hunks import lines_after_edit
-from parrot._workspace.change import Change, Fix
+from parrot._workspace.change import Change, File, Fix
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.edits import Edit
-from parrot._workspace.repo import Repo
+from parrot._workspace.repo import FILE, Repo
 from parrot._workspace.workspace import Workspace
 
 MAX_TEXT_BYTES = 2 * 2**20
@@ -56,6 +57,8 @@ class Site:
     """The fixers' edits that were undone because they are not harmless, each with the reason."""
     unwritten: dict[str, str] = field(default_factory=dict)
     """The files that an action would have edited if a fix might, each with the refusal."""
+    listed: set[tuple[str, str]] = field(default_factory=set)
+    """The words that `extend_word_list` has added, each after its list's path in the repository."""
     wants_rerun: bool = False
     """True if the check should run again even though no file has changed."""
 
@@ -224,16 +227,24 @@ class Site:
         resolved = self.writable(path)
         if resolved.exists() and not resolved.is_file():
             raise Refused(f"{path} is not a file")
-        old = resolved.read_bytes() if resolved.exists() else b""
-        if _uses_crlf(old):
-            text = text.replace("\r\n", "\n").replace("\n", "\r\n")
-        data = text.encode(errors="surrogateescape")
-        if old.startswith(codecs.BOM_UTF8):
-            data = codecs.BOM_UTF8 + data.removeprefix(codecs.BOM_UTF8)
+        data = _encoded(text, like=resolved.read_bytes() if resolved.exists() else b"")
         if len(data) > MAX_TEXT_BYTES:
             raise Refused(f"the content is larger than {MAX_TEXT_BYTES // 2**20} MiB")
         resolved.parent.mkdir(parents=True, exist_ok=True)
         resolved.write_bytes(data)
+
+    def extend_word_list(self, path: str, text: str) -> None:
+        """Write a word list that has gained plain words. Review refuses any that come otherwise."""
+        file, name = self.path / path, self.in_repository(path)
+        if self.readable(path) != file:
+            raise Refused(f"{path} goes through a symlink")
+        old = file.read_bytes()
+        new = _encoded(text, like=old)
+        words = added_words(Change(name, File(FILE, old), File(FILE, new)), self.policy)
+        if not words:
+            raise Refused(f"{path} is not a word list to which a fix may add these words")
+        file.write_bytes(new)
+        self.listed.update((name, word) for word in words)
 
     def walk(self, glob: str, *, extra: bool = False) -> Iterator[str]:
         """Yield the files that match. `extra` adds the extra folders and installed packages."""
@@ -268,6 +279,15 @@ def _matching(root: Path, glob: str) -> Iterator[str]:
 def _decoded(data: bytes) -> str:
     text = data.decode("utf-8-sig", errors="surrogateescape")
     return text.replace("\r\n", "\n") if _uses_crlf(data) else text
+
+
+def _encoded(text: str, *, like: bytes) -> bytes:
+    if _uses_crlf(like):
+        text = text.replace("\r\n", "\n").replace("\n", "\r\n")
+    data = text.encode(errors="surrogateescape")
+    if like.startswith(codecs.BOM_UTF8):
+        return codecs.BOM_UTF8 + data.removeprefix(codecs.BOM_UTF8)
+    return data
 
 
 def _uses_crlf(data: bytes) -> bool:

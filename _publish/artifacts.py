@@ -25,6 +25,7 @@ from parrot._delivery.target import Target
 from parrot._gate import Policy, judge, size_refusal
 from parrot._gate.behaviour import is_cosmetic
 from parrot._gate.changed_tests import changes_to_tests
+from parrot._gate.word_lists import list_flags
 from parrot._report.names import CheckName
 from parrot._report.output import CHECKS_FOLDER, results_folder
 from parrot._report.result import (
@@ -279,7 +280,7 @@ class ArtifactValidator:
         _require_all_of(patch, folder, result)
         # No experiment can be run here, and the report's account of one may be forged.
         found = [*_size_flags(fix, policy, result), *changes_to_tests(fix, policy), *ruling.flags]
-        flags = list(dict.fromkeys([*found, *result.flags]))
+        flags = list(dict.fromkeys([*list_flags(fix, policy), *found, *result.flags]))
         tree = applied(repo, whole, result.head)
         return replace(
             result, fix=fix, under=earlier, verified_tree=tree, files=summarise(fix), flags=flags

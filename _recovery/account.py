@@ -12,6 +12,7 @@ from parrot._gate import judge
 from parrot._gate.broken_imports import lost_side_effects
 from parrot._gate.changed_tests import changes_to_tests
 from parrot._gate.site import Site
+from parrot._gate.word_lists import list_flags
 from parrot._recovery.outcome import Ending
 from parrot._recovery.remedies import remedies
 from parrot._report import statements
@@ -130,7 +131,8 @@ def _flags(
     fix: Fix, floor: Fix, makers: Sequence[Attempt], history: History, site: Site
 ) -> list[str]:
     proof, policy = history.checkpoints[-1].proof, site.policy
-    flags = list(proof.flags[:1] if proof else changes_to_tests(fix, policy))
+    flags = list(list_flags(fix, policy))
+    flags += proof.flags[:1] if proof else changes_to_tests(fix, policy)
     flags += (flag for attempt in makers for flag in attempt.flags)
     flags += judge(fix, policy).flags
     site.workspace.restore(history.tree)

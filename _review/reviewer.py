@@ -9,7 +9,7 @@ from parrot._checks.compare import is_progress, kinds
 from parrot._gate import Ruling, judge, size_refusal
 from parrot._gate.broken_imports import hidden_modules, lost_imports
 from parrot._gate.project_files import foreign_addresses
-from parrot._gate.spelling import respelled_names
+from parrot._gate.spelling import respelled_names, unvouched_list_edits
 from parrot._review.check_edits import acceptable_part, as_rewritten
 from parrot._review.experiments import Experiments
 from parrot._review.formatter_conflicts import hooks_in_conflict
@@ -119,6 +119,7 @@ class Reviewer:
             refusals += filter(None, [size_refusal(llm_work, policy)])
         refusals += [*lost_imports(site, fix), *hidden_modules(site, fix)]
         refusals += foreign_addresses(workspace, fix)
+        refusals += unvouched_list_edits(site, fix, history.listed)
         if by_llm or before_llm:  # a person's rule may rename what it likes
             for name in respelled_names(site, workspace.fix(history.tree, tree)):
                 where = f'"{name.word}" in {name.path}'

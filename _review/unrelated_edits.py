@@ -24,6 +24,7 @@ from parrot._workspace.change import Change, File, tree_with
 from parrot._workspace.checkpoints import Tree
 
 _FIXERS = {
+    "accept_names",
     *("ruff_fix", "format_code", "codespell_fix", "refresh_lock", "run_fixers", "fix_findings"),
     *("format_findings", "run_format_env", "bump_libpatch", "retry", "keep_check_edits"),
     *("mend_layout", "fix_scripts"),
@@ -73,6 +74,7 @@ def _run_the_actions(match: Match, site: Site, history: History, registries: Reg
     """Run the rule's actions, and take out any edit that has been refused before."""
     apply_rule(site, match.rule, match.captures, registries)
     history.left |= site.left
+    history.listed |= site.listed
     tree, reasons = without_refused(site.workspace, history, site.checkpoint, site.snapshot())
     if reasons:
         site.workspace.restore(tree)

@@ -83,6 +83,8 @@ class History:
     """The edits that were left out of a rule's fix, each with the reason."""
     refused: dict[tuple[str, str, str], str] = field(default_factory=dict)
     """The keys of the edits that no rule may make again, each with the reason."""
+    listed: set[tuple[str, str]] = field(default_factory=set)
+    """The words that a rule has vouched for, each after the path of the list that may gain it."""
 
     @classmethod
     def starting_at(cls, tree: Tree, failure: Failure) -> Self:

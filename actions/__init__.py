@@ -3,6 +3,7 @@
 `_engine.py` registers them. docs/how-to/extend-parrot.md says how to add a file to this folder.
 """
 
+from parrot.actions._accepted_words import accept_names
 from parrot.actions._findings import codespell_fix, fix_findings, format_findings
 from parrot.actions._fixers import format_code, ruff_fix, run_fixers, run_format_env
 from parrot.actions._headers import fix_headers
@@ -22,6 +23,7 @@ from parrot.actions._upgrades import (
 )
 
 __all__ = [
+    "accept_names",
     "add_missing_imports",
     "bump_libpatch",
     "codespell_fix",

@@ -12,7 +12,7 @@ from parrot._checks.checkers import BY_NAME
 from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.behaviour import own_ruff
 from parrot._gate.site import Site
-from parrot._gate.spelling import current_files, reported_typos
+from parrot._gate.spelling import current_files, reported_words
 from parrot._gate.spelling.misspellings import corrected
 from parrot._python.normal_form import is_same_code
 from parrot.actions._fixers import format_code
@@ -26,8 +26,8 @@ _LAYOUT_CODE = re.compile(
 
 
 def codespell_fix(site: Site) -> None:
-    """Correct the reported typos in comments, docstrings, prose and messages for people."""
-    found = reported_typos(site)
+    """Correct the words that any checker reports in comments, prose and messages for people."""
+    found = reported_words(site)
     typos = [each for each in found if not each.doubt and site.may_write(each.path)]
     left = next((each for each in found if each.doubt), None)
     if left and not typos:

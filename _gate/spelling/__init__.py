@@ -1,18 +1,19 @@
-"""Decide which of codespell's findings in a charm may be corrected, and which must be left.
+"""Decide which of the words that checkers report may be corrected, accepted, or must be left.
 
-`misspellings.py` judges each word. It asks `prose.py` whether the word is in text for people,
-`words.py` whether it is a name or in another language, `string_uses.py` whether a program reads its
-string, and `anchors.py` which links repeat its heading.
+`reports.py` finds each word's source, and `misspellings.py` judges it. That asks `corrections.py`
+what was meant, `prose.py` whether the word is in text for people, `words.py` and `name_uses.py`
+whether it is a name or in another language, `string_uses.py` whether a program reads its string,
+and `anchors.py` which links repeat its heading. `acceptance.py` says which go into a word list.
 """
 
 import posixpath
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Set
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from parrot._base.errors import Refused
-from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.site import Site
 from parrot._gate.spelling.misspellings import (
     Misspelling,
@@ -21,18 +22,32 @@ from parrot._gate.spelling.misspellings import (
     wrongly_changed,
 )
 from parrot._gate.spelling.prose import Files
+from parrot._gate.spelling.reports import word_reports
+from parrot._gate.word_lists import added_words
 from parrot._workspace.change import Fix
 from parrot._workspace.checkpoints import Tree
 
 _SCRIPTS = "*.ini", "*.toml", "*.cfg", "*.sh", "*.yaml", "*.mk", "*rc", "Makefile", "[Jj]ustfile"
 _WRITING_OPTION = r"(^|[^A-Za-z-])(-[a-z]?w|(--)?write-changes)\b"
+_NAMED_LISTS = re.compile(
+    r"(?:(?<=\s)-I|ignore-words)[ =]+\S+|wordlists:(?:\s*\[[^\]]*|(?:\s+- .*)+)"
+)
 _TYPOS_HOOK = r"id: *typos\b"
 
 
+def reported_words(site: Site) -> list[Misspelling]:
+    """Return the findings about words, judged against the files as they are now."""
+    files = current_files(site)
+    return misspellings(word_reports(site, files), files)
+
+
 def reported_typos(site: Site) -> list[Misspelling]:
-    """Return codespell's findings, judged against the files as they are now."""
-    findings = _findings(site)
-    return misspellings(findings, current_files(site)) if findings else []
+    """Return those of the findings about words that are codespell's."""
+    return [each for each in reported_words(site) if each.tool == "codespell"]
+
+
+def files_at(site: Site, commit: str) -> Files:
+    return _files(site, commit, partial(site.read_at, commit))
 
 
 def current_files(site: Site) -> Files:
@@ -57,7 +72,8 @@ def respelled_names(site: Site, changes: Fix) -> Iterator[Misspelling]:
 
     files = _files(site, site.checkpoint, read)
     new_texts = {each.path: each.new for each in edits}
-    found = list(wrongly_changed(misspellings(_findings(site), files), new_texts, by_a_tool=False))
+    reported = misspellings(word_reports(site, files), files)
+    found = list(wrongly_changed(reported, new_texts, by_a_tool=False))
     if edits and _has_a_spell_checker_that_writes(site):
         hidden = [found for each in edits for found in apparent_corrections(each)]
         found += wrongly_changed(misspellings(hidden, files), new_texts, by_a_tool=True)
@@ -65,13 +81,33 @@ def respelled_names(site: Site, changes: Fix) -> Iterator[Misspelling]:
         yield replace(each, path=posixpath.normpath(site.in_repository(each.path)))
 
 
-def _findings(site: Site) -> list[Diagnostic]:
-    reported = (each for each in site.log.diagnostics if each.tool == "codespell")
-    located = (replace(e, path=posixpath.normpath(site.located(e.path))) for e in reported)
-    return [each for each in located if not each.path.startswith("../")]
+def unvouched_list_edits(site: Site, fix: Fix, vouched: Set[tuple[str, str]]) -> Iterator[str]:
+    """Yield a refusal for each word list that anything but `accept_names` has changed.
+
+    The gate cannot tell who added a word, nor know a list by whatever name a project gives it.
+    """
+    for change in fix:
+        words = added_words(change, site.policy)
+        is_vouched = vouched >= {(change.path, word) for word in words}
+        if not is_vouched or (not words and _is_named_as_a_list(site, change.path)):
+            yield f"{change.path} has a word list, to which only parrot's own rule may add"
 
 
-def _files(site: Site, tree: Tree, read: Callable[[str], str]) -> Files:
+def _is_named_as_a_list(site: Site, path: str) -> bool:
+    name = posixpath.basename(path)
+    if posixpath.splitext(name)[1] not in ("", ".txt", ".dic"):
+        return False
+    texts = (
+        text
+        for _, text in site.texts(
+            site.files_with(["codespell|words|wordlists"], *_SCRIPTS, "*.yml")
+        )
+    )
+    named = (found[0] for text in texts for found in _NAMED_LISTS.finditer(text))
+    return any(name in re.findall(r"[\w.-]+", each) for each in named)
+
+
+def _files(site: Site, tree: Tree | str, read: Callable[[str], str]) -> Files:
     """Return files that are searched for in a snapshot, and read with the given function."""
 
     @cache

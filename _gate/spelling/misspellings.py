@@ -1,15 +1,20 @@
-"""Judge whether each word that codespell reports is a typo, or only a person may change it."""
+"""Judge whether each word that a checker reports is a typo, or only a person may change it."""
 
 import difflib
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 from parrot._base.errors import Refused
+from parrot._checks.checker import Objection, WordFinding
+from parrot._checks.checkers import BY_NAME
 from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.policy import is_for_tests
 from parrot._gate.spelling.anchors import Replacement, edits_with_the_heading, heading_at
+from parrot._gate.spelling.corrections import correction
+from parrot._gate.spelling.name_uses import file_with_the_name
 from parrot._gate.spelling.prose import (
     COMMAND,
     Files,
@@ -19,7 +24,13 @@ from parrot._gate.spelling.prose import (
     prose_in,
 )
 from parrot._gate.spelling.string_uses import Use, use_of_the_string
-from parrot._gate.spelling.words import is_a_person, is_foreign, may_be_a_proper_name
+from parrot._gate.spelling.words import (
+    has_a_names_capitals,
+    is_a_person,
+    is_foreign,
+    is_named_by_its_neighbours,
+    may_be_a_proper_name,
+)
 from parrot._python.hunks import hunks
 from parrot._workspace.change import Change
 
@@ -34,17 +45,20 @@ _CODE_OVER_LINES = re.compile(
 )
 _JOINED_BEFORE = re.compile(r"(?:[/\\$@=%&]|\w[.:]|[\w\])]\[|[\w%$]\()$")
 _JOINED_AFTER = re.compile(r"[(\[/=@]|[.:]\w| =")
+_ARTICLE = re.compile(r"\b(?P<article>[Aa]n?)\s[\s#>*_\[\"']*\Z")
 _DOCUMENT = re.compile(r".*\.(md|rst)|(docs?/.*|[^/]*)\.txt")
 
 
 @dataclass(frozen=True)
 class Misspelling:
-    """A word that codespell reports on one line, and parrot's verdict on it."""
+    """A word that a checker reports on one line, and parrot's verdict on it."""
 
     path: str
     line: int
     word: str
     suggestions: str
+    tool: str
+    objection: Objection
     places: tuple[int, ...] = ()
     """The word's offsets in the file's text."""
     edits: tuple[Replacement, ...] = ()
@@ -57,6 +71,8 @@ class Misspelling:
     """True if no fix may change the word, not even an LLM's."""
     is_a_name: bool = False
     """True if the word names something, to which the same word in prose may refer."""
+    is_plain_typo: bool = False
+    """True if it is a known misspelling in prose, which a word list must never hide."""
     doubt: str = ""
     """Why parrot does not correct the word, phrased to follow "because", or "" if it does."""
 
@@ -65,11 +81,20 @@ class Misspelling:
 
 
 def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspelling]:
-    """Judge each of codespell's findings that is still where codespell saw it."""
-    reported = (each for each in dict.fromkeys(diagnostics) if each.tool == "codespell")
-    located = list(filter(None, (_located(each, files.read(each.path)) for each in reported)))
-    spans = {path: prose_in(path, files.read(path)) for path in {each.path for each in located}}
-    judged = [_judged(each, spans[each.path], files) for each in located]
+    """Judge each finding about a word that is still where the checker saw it."""
+    located: list[Misspelling] = []
+    judged: list[Misspelling] = []
+    spans = cache(lambda path: prose_in(path, files.read(path)))
+    for report in dict.fromkeys(diagnostics):
+        finding = BY_NAME[report.tool].word_in(report.message)
+        if not finding:
+            continue
+        plain = list(_located(report, finding, files.read(report.path)))
+        pairs = [(each, _judged(each, spans(each.path), files)) for each in plain]
+        in_prose = [pair for pair in pairs if finding.skips_code and not pair[1].is_protected]
+        for each, verdict in in_prose or pairs:
+            located.append(each)
+            judged.append(verdict)
     # An anchor is no name if it follows its heading. If the heading is left after all, it is one.
     anchors = _anchors(judged)
     while True:
@@ -79,7 +104,7 @@ def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspe
             if places == typo.places:
                 found.append(typo)
             elif places:
-                found.append(_judged(replace(plain, places=places), spans[typo.path], files))
+                found.append(_judged(replace(plain, places=places), spans(typo.path), files))
         found = [_in_view_of_the_others(each, found, files) for each in found]
         if anchors <= _anchors(found):
             return found
@@ -110,7 +135,7 @@ def wrongly_changed(
     """
     for each in found:
         new = new_texts.get(each.path, each.word)
-        if not by_a_tool and list(_occurrences(each.word, new)):
+        if not by_a_tool and list(_occurrences(each.word, new, each.objection)):
             continue
         if each.is_protected or (each.doubt and by_a_tool):
             yield each
@@ -149,21 +174,33 @@ def _is_an_edit_to_code(change: Change, line: int, word: str) -> bool:
     return not any(each.start <= at < each.end for each in prose for at in places)
 
 
-def _occurrences(word: str, text: str) -> Iterator[int]:
-    # codespell finds a word straight after an escape such as \n too.
-    pattern = rf"(?:(?<!{_WORD_LETTER})|(?<=\\[nrt])){re.escape(word)}(?!{_WORD_LETTER})"
+def _occurrences(word: str, text: str, objection: Objection = Objection.TYPO) -> Iterator[int]:
+    # codespell finds a word straight after an escape such as \n too. The others split at hyphens.
+    letter = _WORD_LETTER if objection is Objection.TYPO else r"[^\W_]"
+    pattern = rf"(?:(?<!{letter})|(?<=\\[nrt])){re.escape(word)}(?!{letter})"
     return (match.start() for match in re.finditer(pattern, text))
 
 
-def _located(found: Diagnostic, text: str) -> Misspelling | None:
-    """Find the reported word on its line. Return None if it is no longer there."""
-    word, _, suggestions = (part.strip() for part in found.message.partition("==>"))
-    lines = text.split("\n")
-    if not found.line or found.line > len(lines):
-        return None
-    start = sum(len(earlier) + 1 for earlier in lines[: found.line - 1])
-    places = tuple(start + column for column in _occurrences(word, lines[found.line - 1]))
-    return Misspelling(found.path, found.line, word, suggestions, places) if places else None
+def _located(report: Diagnostic, finding: WordFinding, text: str) -> Iterator[Misspelling]:
+    """Find the word on its line, or anywhere in the file if the checker gives no line.
+
+    codespell's places on one line are judged together, and the others' one by one.
+    """
+    pattern = re.sub("['\u2019]", "['\u2019]", re.escape(finding.word))
+    if finding.objection is Objection.NOT_INCLUSIVE:  # woke also reports a part of a word
+        pattern = rf"(?<![^\W_])[^\W_]*?{pattern}[^\W_]*"
+    start = 0
+    for number, line in enumerate(text.split("\n"), 1):
+        words = re.findall(pattern, line) if report.line in (None, number) else ()
+        for word in dict.fromkeys(words):
+            meant = correction(replace(finding, word=word))
+            typo = Misspelling(report.path, number, word, meant, report.tool, finding.objection)
+            places = tuple(start + at for at in _occurrences(word, line, finding.objection))
+            if finding.objection is not Objection.TYPO:
+                yield from (replace(typo, places=(place,)) for place in places)
+            elif places:
+                yield replace(typo, places=places)
+        start += len(line) + 1
 
 
 def _anchors(typos: Iterable[Misspelling]) -> set[tuple[str, int]]:
@@ -173,8 +210,9 @@ def _anchors(typos: Iterable[Misspelling]) -> set[tuple[str, int]]:
 
 def _judged(typo: Misspelling, spans: list[Span], files: Files) -> Misspelling:
     """Judge the word by where it stands. The most cautious verdict on its line counts."""
-    verdicts = (_judged_at(typo, place, spans, files) for place in typo.places)
-    return max(verdicts, key=lambda v: (v.is_protected, bool(v.doubt), v.is_in_data))
+    verdicts = [_judged_at(typo, place, spans, files) for place in typo.places]
+    cautious = max(verdicts, key=lambda v: (v.is_protected, bool(v.doubt), v.is_in_data))
+    return replace(cautious, is_plain_typo=any(each.is_plain_typo for each in verdicts))
 
 
 def _judged_at(typo: Misspelling, place: int, spans: list[Span], files: Files) -> Misspelling:
@@ -192,21 +230,58 @@ def _judged_at(typo: Misspelling, place: int, spans: list[Span], files: Files) -
         return typo.protected("it is a person's name", is_a_name=True)
     if is_foreign(path, text, spans, place, meant):
         return typo.protected("the text around it is not English")
-    if span.is_data:
-        typo = _as_data(typo, place, files)
-        if typo.doubt:
-            return typo
-    if re.search("[,|]", meant):
-        return replace(typo, doubt="codespell is not sure what was meant")
+    is_a_spelling = typo.objection in (Objection.TYPO, Objection.UNKNOWN)
+    if not is_a_spelling and is_named_by_its_neighbours(before, after):
+        return typo.protected("it names a branch, a command or the like", is_a_name=True)
     heading = heading_at(path, text, place)
     is_title = bool(heading or re.match(r"[^\[\]]*\]\(\S*#", after))
-    if may_be_a_proper_name(word, meant, before, after, is_title=is_title, files=files):
-        return replace(typo, doubt="it looks like an abbreviation or a proper name")
+    first_choice = meant.partition(",")[0]
+    is_proper = typo.objection is not Objection.CAPITALS and may_be_a_proper_name(
+        word, first_choice or word, before, after, is_title=is_title, files=files
+    )
+    is_plain = is_a_spelling and bool(meant) and not has_a_names_capitals(word, first_choice)
+    typo = replace(typo, is_plain_typo=is_plain)
+    if span.is_data:
+        typo = _as_data(typo, place, files)
+    doubt = typo.doubt or _doubt_about_the_correction(typo, before, after, files)
+    if doubt or is_proper:
+        return replace(typo, doubt=doubt or "it looks like an abbreviation or a proper name")
     try:
-        edits = edits_with_the_heading(path, heading, word, meant, files) if heading else ()
+        edits = edits_with_the_heading(path, heading, word, meant, files) if heading else []
     except Refused as refusal:
         return typo.protected(str(refusal))
+    if typo.objection is Objection.NOT_INCLUSIVE:
+        edits += _with_its_article(typo, place, text)
     return replace(typo, edits=tuple(edits))
+
+
+def _doubt_about_the_correction(typo: Misspelling, before: str, after: str, files: Files) -> str:
+    word, objection = typo.word, typo.objection
+    if objection is Objection.NOT_INCLUSIVE and not typo.suggestions:
+        return "no one term replaces it in every sentence"
+    if not typo.suggestions:
+        return "it is not a misspelling that parrot knows"
+    if re.search("[,|]", typo.suggestions):
+        return "codespell is not sure what was meant"
+    if objection is Objection.TYPO:
+        return ""
+    if typo.is_in_data and not _DOCUMENT.fullmatch(typo.path):
+        return "it is in a string, and not in prose"
+    if re.search(r"[^\W_][-_]+$", before) or re.match(r"[-_]+[^\W_]", after):
+        return "it is part of a longer word, which may be a name"
+    if objection is Objection.CAPITALS:
+        return ""
+    # These checkers may skip code, so they do not report the name that the prose refers to.
+    named_in = file_with_the_name(word, files)
+    return f"it is also a name in {named_in}" if named_in else ""
+
+
+def _with_its_article(typo: Misspelling, place: int, text: str) -> Iterator[Replacement]:
+    """Yield the edit that turns `a whitelist` into `an allowlist`, and the reverse."""
+    found = _ARTICLE.search(text, max(place - 100, 0), place)
+    if found:
+        fitting = found["article"][0] + "n" * (typo.suggestions[0].lower() in "aeiou")
+        yield Replacement(typo.path, found.start(), found["article"], fitting)
 
 
 def _as_data(typo: Misspelling, place: int, files: Files) -> Misspelling:
@@ -233,7 +308,7 @@ def _in_view_of_the_others(
         return typo
     same = [each for each in found if each.word == typo.word]
     name = next((each for each in same if each.is_a_name), None)
-    if name:
+    if name and typo.objection is not Objection.CAPITALS:
         return replace(typo, doubt=f"it is also a name in {name.path}")
     if not typo.is_in_data:
         return typo

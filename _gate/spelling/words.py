@@ -57,6 +57,15 @@ _GOES_ON_AS_A_NAME = re.compile(
     r"(?:,| and| &)? [A-Z](?:[a-z]+\b|\.)| (?:et al|wrote|said|says|found|reported|suggested)\b"
 )
 _LONGEST_LIKELY_NAME = 7
+_LONGEST_ABBREVIATION = 4
+_INTRODUCES_A_NAME = re.compile(
+    r"(?i)\b(?:branch|called|named|run|type|sudo|deploy|install|checkout|origin|upstream)\W{1,3}$"
+)
+_FOLLOWS_A_NAME = re.compile(
+    r"(?i)[*_]* (?:--?[a-z]|(?:branch|command|option|setting|key|field|parameter|flag|variable"
+    r"|directory|folder|module|package|user|status|deploy|config|integrate|bootstrap|refresh)\b"
+    r"|(?:add|remove|show|list)-)"
+)
 
 
 def is_foreign(path: str, text: str, spans: Sequence[Span], place: int, meant: str) -> bool:
@@ -95,6 +104,18 @@ def is_a_person(path: str, word: str, before: str, after: str) -> bool:
     is_alone_after_a_label = _LABEL.search(before) and not re.match(r" \w", after)
     is_listed = _LIST_OF_PEOPLE.search(path)
     return bool(is_alone_after_a_label or (word[0].isupper() and (is_credited or is_listed)))
+
+
+def is_named_by_its_neighbours(before: str, after: str) -> bool:
+    """Return whether the line calls the word between these a name, as in `the master branch`."""
+    return bool(_INTRODUCES_A_NAME.search(before) or _FOLLOWS_A_NAME.match(after))
+
+
+def has_a_names_capitals(word: str, meant: str) -> bool:
+    """Return whether it is written as `AKS` or `assertIn` is, and not as a typo in capitals is."""
+    if word.isupper():
+        return len(word) <= _LONGEST_ABBREVIATION and meant.lower() not in _ENGLISH_WORDS
+    return word[1:] != word[1:].lower()
 
 
 def may_be_a_proper_name(

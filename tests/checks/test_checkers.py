@@ -13,6 +13,7 @@ from parrot._checks.checkers import CHECKERS
 from parrot._checks.commands import parse_command
 from parrot._checks.log import read_saved
 from support import fake_license_eye
+from support.prose_checkers import VALE, WOKE, pyspelling_settings
 from support.world import write_files
 
 PROJECT = '[project]\nname = "a"\nversion = "1"\nrequires-python = ">=3.12"\n'
@@ -38,6 +39,13 @@ FILES = {
     "half.py": "def f():\n    return 1\n",
     ".pre-commit-config.yaml": HOOK,
     "pyproject.toml": PROJECT,
+    **VALE,
+    "prose/a.md": "It is perhaps so.\n\nWe recieve it.\n",
+    "prose/b.md": "Ask the guru.\n",
+    "prose/spelling.yaml": pyspelling_settings("a.md"),
+    "prose/.sphinx/.wordlist.txt": "Juju\n",
+    "prose/.custom_wordlist.txt": "",
+    "prose/woke": WOKE,
 }
 CHANGE_PROJECT = "sed -i s/3.12/3.11/ pyproject.toml"
 # A command, what must happen before it, and the first diagnostic: tool, path, line and code.
@@ -61,6 +69,30 @@ CASES = [
     ("pylint -f parseable src", "", ("pylint", "src/a.py", 3, "W0611")),
     ("pydocstyle ugly", "", ("pydocstyle", "ugly/b.py", 1, "D100")),
     ("codespell types", "", ("codespell", "types/d.py", 1, "misspelling")),
+    ("vale prose/a.md", "", ("vale", "prose/a.md", 3, "House.000-US-spellcheck")),
+    (
+        "vale --output=line --minAlertLevel=error prose/a.md",
+        "",
+        ("vale", "prose/a.md", 3, "House.000-US-spellcheck"),
+    ),
+    (
+        "vale --output=JSON --minAlertLevel=error prose/a.md",
+        "",
+        ("vale", "prose/a.md", None, "alert"),
+    ),
+    (
+        "pyspelling -c spelling.yaml",
+        "cp -r prose/. .",
+        ("pyspelling", "a.md", None, "misspelling"),
+    ),
+    *(
+        (
+            f"prose/woke --exit-1-on-failure -o {form} prose/b.md",
+            "chmod +x prose/woke",
+            ("woke", "prose/b.md", 1, "not-inclusive"),
+        )
+        for form in ("text", "simple")
+    ),
     ("pyright types", "", ("pyright", "types/d.py", 1, "reportAssignmentType")),
     ("mypy types/d.py", "", ("mypy", "types/d.py", 1, "assignment")),
     ("ty check types", "", ("ty", "types/d.py", 1, "invalid-assignment")),
@@ -127,6 +159,7 @@ def shell(tmp_path, toolshed):
     venvs = ("tools", "linters", "text linters", "poetry", "basedpyright")
     folders = [toolshed.bin(name) for name in venvs]
     folders.append(fake_license_eye.install(tmp_path / ".home").parent)
+    folders.append(toolshed.bin("pyspelling"))
 
     def run(command):
         script = f"PATH={':'.join(map(str, folders))}:$PATH; export HOME=$PWD/.home CHECKPOINT_DISABLE=1 PYRIGHT_PYTHON_IGNORE_WARNINGS=1 POETRY_VIRTUALENVS_CREATE=false; ({command or ':'}) 2>&1"

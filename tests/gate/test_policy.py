@@ -107,7 +107,7 @@ CHEATS = {
     "nested ruff.toml": ("decides", [("src/ruff.toml", None, "")]),
     "pyrightconfig": ("decides", [("pyrightconfig.json", None, "{}")]),
     "gitignore hides a file from ruff": ("decides", [("src/.gitignore", None, "charm.py")]),
-    "codespell's word list": ("decides", [("words.txt", None, "teh\n")]),
+    "codespell's word list": ("decides", [("words.txt", None, "teh,adn\n")]),
     "sitecustomize": ("decides", [("src/sitecustomize.py", None, "")]),
     "a module called pytest": ("in place of a checker", [("pytest.py", None, "")]),
     "ruff settings": ("settings of ruff", [("pyproject.toml", "99", "200")]),

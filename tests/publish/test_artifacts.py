@@ -27,7 +27,7 @@ def validate(world):
     protected = charms.PYPROJECT + '[tool.parrot]\nprotect = ["src/generated"]\n'
     loosened = charms.PYPROJECT + "[tool.parrot]\nallow-suppressions = true\n"
     world.add_charms(["two"])
-    world.seed({"pyproject.toml": protected, "src/generated/api.txt": ""})
+    world.seed({"pyproject.toml": protected, "src/generated/api.txt": "", "accept.txt": "Juju\n"})
     world.pull_request({"pyproject.toml": loosened})
     os.environ.update(world.env)
     target, checkout = read_target(world.env), find_checkout(world.checkout)
@@ -57,6 +57,12 @@ def test_a_patch_goes_through_the_gate_with_the_bases_settings(world, validate):
         ({"tests/unit/test_charm.py": TESTS.replace("== 3", "== 3 or True")}, "cannot fail"),
     ]:
         assert reason in why_refused(validate, save(world, "one", files))
+
+
+def test_a_word_list_may_gain_only_plain_words_and_is_flagged_first(world, validate):
+    (artifact,), _ = validate(save(world, "one", NEW | {"accept.txt": "Juju\nfpr\n"}))
+    assert artifact.result.flags[0] == "the word list in charms/ports/accept.txt gains: fpr"
+    assert "decides" in why_refused(validate, save(world, "one", {"accept.txt": "Juju\n.*\n"}))
 
 
 def test_a_patch_must_be_a_plain_file_of_a_sane_size_that_applies(world, validate):

@@ -27,6 +27,13 @@ def test_green_progress_and_red(red, edits, is_green, is_progress):
     assert (verdict.is_green, verdict.is_progress, verdict.rejection) == (is_green, is_progress, "")
 
 
+def test_an_llm_may_not_add_to_a_word_list(red):
+    listed = '[tool.codespell]\nignore-words-list = "aks"\n'
+    check = red(TWO_FAULTS | {"pyproject.toml": listed})
+    edits = BOTH_FIXED | {"pyproject.toml": listed.replace("aks", "aks,teh")}
+    assert "only parrot's own rule may add" in reviewed(check, edits, by_llm=True).rejection
+
+
 def test_the_gate_comes_before_any_run(red):
     check = red(TWO_FAULTS)
     verdict = reviewed(check, BOTH_FIXED | {"tox.ini": "[tox]\n# changed\n"}, by_llm=True)

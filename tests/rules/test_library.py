@@ -87,7 +87,8 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     by_tag = RULE.replace("collection: lint", "tags: [ruff]")
     names = [rule.name for rule in load(tmp_path, by_tag).active(Collection.LINT)]
     assert names == [
-        *("check_autofix", "transient_retry", "stale_lock", "codespell_fix", "ruff_autofix"),
+        *("check_autofix", "transient_retry", "stale_lock", "codespell_fix"),
+        *("docs_wording", "word_list", "ruff_autofix"),
         *("formatter_fix", "mend_findings", "licence_header", "ruff_layout", "unused_ignore"),
         *("libpatch_bump", "mine"),
         *(
