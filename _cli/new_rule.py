@@ -1,7 +1,7 @@
 """`parrot rules new`: start a rule from the log of a failure."""
 
 import itertools
-import json
+import math
 import os
 import re
 import shlex
@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import click
+import yaml
 
 from parrot._base.console import inert, say
 from parrot._base.errors import ParrotError, SetupError
@@ -154,7 +155,8 @@ def _draft(name: str, example: str, collection: str) -> str:
 
 def _quoted(text: str) -> str:
     """Return text as a YAML string. In single quotes, a regex needs no further backslashes."""
-    return "'{}'".format(text.replace("'", "''")) if text.isprintable() else json.dumps(text)
+    style = "'" if text.isprintable() else '"'
+    return yaml.safe_dump(text, default_style=style, allow_unicode=True, width=math.inf).strip()
 
 
 def _next_steps(name: str, path: Path, example: str, log: Path, library: Library) -> str:

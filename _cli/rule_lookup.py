@@ -44,6 +44,9 @@ def load_library(folder: Path = Path()) -> Library:
 def named(library: Library, name: str) -> Rule:
     """Return the library's rule of this name, or raise an error that suggests a close one."""
     if name not in library.rules:
+        for problem in library.problems:
+            if f"rules/{name}." in problem.partition(": ")[0]:
+                raise SetupError(f"{name} cannot be used: {problem}")
         close = difflib.get_close_matches(name, library.rules, n=1)
         hint = f"did you mean {close[0]}?" if close else "see `parrot rules list`"
         raise SetupError(f"there is no rule {name}; {hint}")

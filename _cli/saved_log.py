@@ -35,7 +35,7 @@ def read_saved_log(path: Path, charm_path: Path) -> SavedLog:
             job = read_job_log(stream, redact)
     except OSError as error:
         raise SetupError(f"cannot read the log {path}: {error.strerror}") from None
-    if any("\0" in line for line in job.lines[:2]):
+    if any("\0" in line for line in job.lines[:1]):
         raise SetupError(f"{path} is not UTF-8 text; unpack it, or save it as that")
     if job.command and job.failed_envs:
         return SavedLog(path, job.failed_envs[0].log)

@@ -13,7 +13,7 @@ _PATH = (
     r"(?:[\w.@+~-]*(?:/[\w.@+~-]+)+/?|\w*(?:Dockerfile|[Mm]akefile|justfile)|[\w.@+-]+\."
     r"(?:pyi?|md|rst|txt|ya?ml|toml|json|ini|cfg|conf|lock|sh|tf|hcl|j2|rules?|[jt]s|go|html))"
 )
-_FINDING = re.compile(rf"(?:[\w:\[\]]+ )?{_PATH}(?P<line>:\d+)?(?::\d+)?:? +\S")
+_FINDING = re.compile(rf"(?:[\w:\[\]]+ )?{_PATH}(?P<line>:\d+)?(?::\d+)?:?\s+\S")
 _WARNING = re.compile(r"(?i)\bwarn(?:ing)?\b|[a-z]Warning:|\b(?:ok|passed)\W*$")
 _VARIES = re.compile(
     rf"""(?x)(?<![\w.])(?:

@@ -147,6 +147,15 @@ def test_secrets_are_in_neither_the_rule_nor_the_facts_which_are_bounded(world):
     assert "would be refused: .github/ci.yaml is CI configuration" in shown
 
 
+def test_any_text_can_be_an_example_and_a_draft_that_is_then_broken_says_where(world):
+    line = "it isn't\tpretty: \U0001f469\u200d\U0001f4bb # {x}"
+    assert rules(world, "new", "no", "--log", saved(world, line)).code == 0
+    shown = json.loads(rules(world, "show", "no", "--json").stdout)
+    assert shown["rule"]["when"][0]["examples"] == [line]
+    write_files(world.checkout, {".parrot/rules/no.rule.yaml": "name: no\n\tx"})
+    assert "no cannot be used: .parrot/rules/no.rule.yaml:2" in rules(world, "show", "no").stderr
+
+
 def test_a_miss_shows_the_value_of_the_fact_that_did_not_match(world):
     log = saved(world, "a.md:1: too long\n")
     ran = rules(world, "test", log, "--rule", "codespell_fix")
