@@ -105,13 +105,20 @@ def _page(text: str) -> list[object]:
             words = "".join(_inline_parts(token))
             parts.append(words.rstrip(_HEADING_PUNCTUATION) if parent == "heading_open" else words)
         elif token.type in ("fence", "code_block"):
-            language, code = token.info.strip(), token.content
-            is_data = language in _LOADERS  # Prettier formats such a block.
-            parts.append((token.level, language, _data(language, code) if is_data else code))
+            parts.append((token.level, *_code(token.info.strip(), token.content)))
         elif not token.type.startswith("bullet_list"):  # A change of marker splits or joins those.
             parts.append((token.type, token.tag, token.attrs, token.content.split()))
         parent = token.type
     return parts
+
+
+def _code(language: str, code: str) -> tuple[str, str]:
+    """Return a code block in a form that Prettier's layout of data and its trimming keep."""
+    if language in _LOADERS:
+        return language, _data(language, code)
+    if language in ("diff", "patch", "md", "markdown"):
+        return language, code
+    return language, re.sub(r"(?m)(?<![\\ \t])[ \t]+$", "", code)
 
 
 def _inline_parts(inline: Token) -> Iterator[str]:
