@@ -15,7 +15,7 @@ from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Lacking
 from parrot._base.options import Collection
-from parrot._base.process import Finished
+from parrot._base.process import Finished, Spool
 from parrot._base.text import one_line
 from parrot._checks.executor import Executor
 
@@ -141,6 +141,15 @@ class Check:
 
     def is_green(self, finished: Finished) -> bool:
         return finished.ok
+
+    def read_text(self, output: str, redact: "Redactor") -> "Log":
+        """Return the log of a red run of this check that was made elsewhere."""
+        from parrot._checks.log import read_run  # A green run ends before this.
+
+        stdout = Spool()
+        stdout.write(output.encode(errors="replace"))
+        finished = Finished(1, stdout, Spool(), 0, timed_out=False)
+        return read_run(finished, self.charm.path, redact, self.command)
 
     def failure(self, log: "Log", redact: "Redactor") -> "Failure":
         """Return what is known about the red run that printed this log."""

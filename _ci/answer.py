@@ -10,6 +10,7 @@ from typing import NamedTuple
 from parrot._base.console import say
 from parrot._base.errors import Outdated, ParrotError
 from parrot._base.redact import Redactor
+from parrot._ci.job_commands import with_their_commands
 from parrot._ci.jobs import Jobs, read_jobs
 from parrot._ci.recording import Passes, earlier_record, record_failure
 from parrot._ci.rows import describe
@@ -30,6 +31,7 @@ def explain_the_run(state: BranchState, redact: Redactor) -> Explanation:
     target = state.target
     assert target.run
     jobs = read_jobs(target.host, target.run, redact)
+    jobs = with_their_commands(jobs, state) if jobs else None
     rows = describe(jobs, target, state.flakes) if jobs else []
     say("\n".join(plain_lines(rows, target.base_branch)))
     return Explanation(jobs, rows)

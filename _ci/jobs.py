@@ -8,6 +8,7 @@ from itertools import batched
 
 from parrot._base import process
 from parrot._base.console import say
+from parrot._base.options import CommandCheck
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._checks.env_kinds import is_in_a_deploying_folder, is_named_to_deploy
@@ -34,6 +35,8 @@ class FailedJob:
     log: JobLog | None = None
     steps_begun: tuple[str, ...] = ()
     """The names of the steps up to the one that failed, all of which a rerun would repeat."""
+    command_checks: tuple[tuple[str, CommandCheck], ...] = ()
+    """The folder of each check that is not tox's, and whose command the failed step has."""
 
     @property
     def is_a_cause(self) -> bool:

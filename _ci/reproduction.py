@@ -48,7 +48,7 @@ def is_hidden_by_formatting(in_ci: Log, here: Log) -> bool:
 def shares_a_finding(in_ci: Log, here: Log) -> bool:
     """Return whether two runs, perhaps of different commands and in different folders, agree."""
     ours, places = _findings(here), (f"{e.path}:{e.line}:" for e in here.diagnostics if e.line)
-    has_one = any(each.endswith(own) for each in _findings(in_ci) for own in ours)
+    has_one = any(a.endswith(b) or b.endswith(f"/{a}") for a in _findings(in_ci) for b in ours)
     return has_one or any(place in in_ci.output for place in places)
 
 

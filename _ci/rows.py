@@ -41,6 +41,8 @@ def _row(job: FailedJob, on_the_base: _OnTheBase, flaky: Sequence[Flake]) -> Job
     # Jobs whose cause is not known have not been shown to share one.
     is_apart = cause.kind is Kind.UNKNOWN and job.log
     signature = digest(cause.signature, job.name if is_apart else place)
+    envs = [[env.name, env.folder or ""] for env in job.quick_envs]
+    envs += ([check.name, folder] for folder, check in job.command_checks)
     return JobRow(
         job.name,
         job.url,
@@ -52,7 +54,7 @@ def _row(job: FailedJob, on_the_base: _OnTheBase, flaky: Sequence[Flake]) -> Job
         signature=signature if job.is_a_cause else "",
         is_a_cause=job.is_a_cause,
         is_transient=cause.kind is Kind.OUTAGE,
-        envs=[[env.name, env.folder or ""] for env in job.quick_envs[:_MOST_ENVS]],
+        envs=envs[:_MOST_ENVS],
         may_hide_a_check=job.may_hide_a_check,
         tests=[test[:300] for test in tests[:_MOST_TESTS]],
         flakes=[str(each) for each in flaky if each.test in tests][:_MOST_TESTS],

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 
 from parrot._base.charm import Charm
+from parrot._base.options import CommandCheck
 from parrot._checks.env_kinds import FORMAT_ENVS
 from parrot._checks.log import Log
 from parrot._ci.causes import Kind
@@ -36,7 +38,9 @@ class Suspicion:
     """What the failed jobs say about one charm."""
 
     envs: dict[str, list[InCI]] = field(default_factory=dict)
-    """The failures of each tox env that a log names."""
+    """The failures of each check that a log names."""
+    possible: dict[str, list[InCI]] = field(default_factory=dict)
+    """The failures of the steps that ran a check's command, but also others or in another place."""
     outside_tox: list[InCI] = field(default_factory=list)
     """The findings that a job reported with no tox env, which may be of any of the charm's."""
     unread: list[FailedJob] = field(default_factory=list)
@@ -44,7 +48,7 @@ class Suspicion:
 
     @property
     def jobs(self) -> list[FailedJob]:
-        failures = [*(each for seen in self.envs.values() for each in seen), *self.outside_tox]
+        failures = [*chain(*self.envs.values(), *self.possible.values()), *self.outside_tox]
         return [*(each.job for each in failures), *self.unread]
 
     def loose_ends(self, quick_envs: Collection[str]) -> list[InCI]:
@@ -55,7 +59,7 @@ class Suspicion:
     def envs_to_run(self, quick_envs: Collection[str]) -> list[str]:
         """Return the quick envs that failed, or all of them if that cannot be told."""
         is_a_guess = self.unread or self.loose_ends(quick_envs)
-        return [env for env in quick_envs if is_a_guess or env in self.envs]
+        return [env for env in quick_envs if is_a_guess or env in self.envs or env in self.possible]
 
 
 @dataclass
@@ -71,6 +75,15 @@ class FailedRun:
         folders = {charm: charm.path.relative_to(root).as_posix() for charm in charms}
         found: dict[Charm, Suspicion] = {}
         for job in self.jobs.failed:
+            commands = _commands_of(job, folders, likely)
+            for charm, check in commands:
+                assert job.log
+                suspicion = found.setdefault(charm, Suspicion())
+                is_sure = len(commands) == 1 and job.log.command.split() == check.command.split()
+                failures = suspicion.envs if is_sure else suspicion.possible
+                failures.setdefault(check.name, []).append(InCI(job, job.log.log))
+            if commands and not job.quick_envs:
+                continue
             is_unplaced = job.may_hide_a_check or any(env.folder is None for env in job.quick_envs)
             unplaced = (_named_by(job, folders) or likely()) if is_unplaced else ()
             for env in job.quick_envs:
@@ -84,6 +97,18 @@ class FailedRun:
                 else:
                     suspicion.unread.append(job)
         return {charm: found[charm] for charm in charms if charm in found}
+
+
+def _commands_of(
+    job: FailedJob, folders: Mapping[Charm, str], likely: Callable[[], Sequence[Charm]]
+) -> list[tuple[Charm, CommandCheck]]:
+    """Return the command checks that a job may have failed in, each with its charm."""
+    charms = {folder: charm for charm, folder in folders.items()}
+    found = [(charms[folder], check) for folder, check in job.command_checks if folder in charms]
+    if len({charm for charm, _ in found}) > 1:
+        chosen = _named_by(job, folders) or likely()
+        return [each for each in found if each[0] in chosen] or found
+    return found
 
 
 def _holding(env: FailedEnv, folders: Mapping[Charm, str]) -> list[Charm]:

@@ -1,5 +1,6 @@
 """Start from the CI run that failed, and hold each of parrot's first runs against it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -59,13 +60,24 @@ def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None
         loose_ends = suspicion.loose_ends([each.result.env for each in checks])
         for state in checks:
             if state.result.env in suspicion.envs:
-                _compare(state, suspicion.envs[state.result.env], batch)
+                _compare(state, _read_as(state, suspicion.envs[state.result.env]), batch)
             elif state.failure and suspicion.unread:  # so there is nothing to compare it with
                 state.ci_jobs = tuple(job.name for job in suspicion.unread)
             elif state.failure:
-                _keep_if_reported(state, loose_ends, batch)
+                possible = _read_as(state, suspicion.possible.get(state.result.env, ()))
+                _keep_if_reported(state, possible, loose_ends, batch)
             elif not state.result.is_green:  # it could not be run
                 state.ci_jobs = tuple(job.name for job in suspicion.jobs)
+
+
+def _read_as(state: CheckState, failures: Sequence[InCI]) -> list[InCI]:
+    """Return CI's failures, with the output of a command check read as parrot's own run was."""
+    check, redact = state.first.check, state.notes.redact
+    if not check.command:
+        return list(failures)
+    prefix = re.compile(rf"(?<![\w./-]){re.escape(state.first.charm_dir)}/")
+    logs = (check.read_text(prefix.sub("", each.log.output), redact) for each in failures)
+    return [replace(each, log=log) for each, log in zip(failures, logs, strict=True)]
 
 
 def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
@@ -98,10 +110,14 @@ def _compare(state: CheckState, failures: Sequence[InCI], batch: Batch) -> None:
     )
 
 
-def _keep_if_reported(state: CheckState, loose_ends: Sequence[InCI], batch: Batch) -> None:
-    """Drop a red check that parrot only guessed at, unless a job has one of its findings."""
+def _keep_if_reported(
+    state: CheckState, possible: Sequence[InCI], loose_ends: Sequence[InCI], batch: Batch
+) -> None:
+    """Drop a red check that parrot only guessed at, unless a job has failed as it does."""
     assert state.failure
-    alike = [each for each in loose_ends if shares_a_finding(each.log, state.failure.log)]
+    log = state.failure.log
+    alike = [each for each in possible if not difference(each.log, log)]
+    alike = alike or [each for each in (*possible, *loose_ends) if shares_a_finding(each.log, log)]
     state.ci_jobs = tuple(each.job.name for each in alike)
     if not alike:
         batch.checks.remove(state)

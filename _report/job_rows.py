@@ -31,7 +31,7 @@ class JobRow:
     """False if the job failed, or was cancelled, only because another did."""
     is_transient: bool = False
     envs: Sequence[Sequence[str]] = ()
-    """The name and the folder of each tox env that failed. A folder that is not known is empty."""
+    """The name and the folder of each check that failed. A folder that is not known is empty."""
     may_hide_a_check: bool = False
     """True if it may have failed in a quick check that `envs` does not name."""
     tests: Sequence[str] = ()

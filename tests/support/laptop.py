@@ -49,9 +49,9 @@ class Laptop:
         self.tmp.mkdir()
         self.environ = scripted_environ(folder) | {"RUNNER_TEMP": str(self.tmp)}
 
-    def lint(self, deliver=Deliver.LOCAL, **options):
+    def lint(self, deliver=Deliver.LOCAL, command=None, **options):
         """Return the exit code of `parrot lint`."""
-        return self._heal(OneCheck(Collection.LINT, self.root), deliver, options)
+        return self._heal(OneCheck(Collection.LINT, self.root, command=command), deliver, options)
 
     def fix(self, deliver=Deliver.LOCAL, **options):
         """Return the exit code of `parrot fix --all`."""
