@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,6 +14,7 @@ from parrot._cli.shared_options import (
     FOLDER,
     PATH,
     charm_path_option,
+    command_option,
     env_option,
     signing_options,
     single_option,
@@ -83,8 +85,9 @@ def publish_for_the_event(
 @charm_path_option
 @single_option("--suite", "", help="For itest.")
 @env_option
-def tidy(collection: str | None, every_check: bool, charm_path: Path, suite: str, env: str) -> None:
+@command_option
+def tidy(collection: str | None, every_check: bool, **of_the_check: Any) -> None:
     """After a green run, or once a PR is closed, withdraw the fix that is no longer needed."""
     if every_check == bool(collection):
         raise click.UsageError("give the collection that has passed, or else --all")
-    tidy_up(OneCheck(Collection(collection), charm_path, env, suite=suite) if collection else None)
+    tidy_up(OneCheck(Collection(collection), **of_the_check) if collection else None)
