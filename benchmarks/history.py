@@ -9,6 +9,9 @@ The kept commits are not a fair sample of all fixes. Candidates whose diff looks
 of the turns, and the others at most about a quarter of a repository's cap, so read the rates by
 kind.
 
+With --outside-tox the checks are the commands that each commit's workflows ran, and parrot runs on
+a fixed random draw of the kept commits. Their programs must be on PATH.
+
 It runs the charms' own code, so give it only clones that you trust. It needs uv, and Python 3.10
 and 3.12 where uv can find them. It exits 1 if parrot misses a target.
 """
@@ -22,11 +25,17 @@ from functools import partial
 from pathlib import Path
 
 from replay import report
+from replay.ci_commands import STAND_IN
 from replay.clones import Clone
 from replay.find import Search, find
+from replay.find_commands import draw, find_commands
 from replay.heal import heal
 from replay.runner import STOP
 from replay.store import KEPT, Case, Work
+
+
+def _clone(path: str) -> Clone:
+    return Clone(Path(path).resolve())
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -34,11 +43,22 @@ def _parser() -> argparse.ArgumentParser:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("clones", nargs="+", type=Path, metavar="CLONE")
+    add("clones", nargs="+", type=_clone, metavar="CLONE")
     add("--work", required=True, type=Path, metavar="DIR", help="for results, logs and tools")
     add("--stage", choices=("find", "heal", "report"), help="default: all three")
     add("--jobs", type=int, default=1)
-    add("--timeout", type=float, default=600, help="seconds for one tox run; default 600")
+    add("--timeout", type=float, default=600, help="seconds for one check; default 600")
+    add = parser.add_argument_group("checks outside tox").add_argument
+    add("--outside-tox", action="store_true", help="measure those, in a DIR of their own")
+    add("--style-guide", type=_clone, metavar="CLONE", help="Canonical's styles for Vale")
+    add(
+        "--vale-package",
+        type=_clone,
+        action="append",
+        default=[],
+        metavar="CLONE",
+        help="in place of `vale sync`; repeatable, each after those that it names",
+    )
     add = parser.add_argument_group("find").add_argument
     add("--commit", action="append", default=[], metavar="SHA", help="force it; repeatable")
     add("--cap", type=int, default=4, help="commits to keep from a repository; default 4")
@@ -52,6 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("heal, by default of the commits with no result").add_argument
     add("--again", choices=("all", "unhealed"), help="unhealed includes any miss of a target")
     add("--only", action="append", default=[], metavar="SHA", help="just this one; repeatable")
+    add("--check", action="append", default=[], metavar="NAME", help="just its commits; repeatable")
     add("--python", default=sys.executable, help="the Python whose parrot is measured")
     return parser
 
@@ -59,30 +80,48 @@ def _parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = _parser()
     args = parser.parse_args()
-    clones = {clone.name: clone for clone in (Clone(path.resolve()) for path in args.clones)}
+    clones = {clone.name: clone for clone in args.clones}
     if len(clones) < len(args.clones):
         parser.error("two clones have the same name")
-    for clone in clones.values():
+    for clone in filter(None, [*args.clones, args.style_guide, *args.vale_package]):
         if not clone.resolve("HEAD"):
             parser.error(f"{clone.path} is not a git repository with commits")
     for commit in (*args.commit, *args.only):
         if not any(clone.resolve(commit) for clone in clones.values()):
             parser.error(f"no clone has the commit {commit}")
-    work = Work(args.work, args.timeout)
-
-    def cases() -> list[Case]:
-        return [case for case in work.cases.read().values() if case.repository in clones]
+    work = Work(args.work, args.timeout, args.style_guide, args.vale_package)
 
     if args.stage in (None, "find"):
         search = Search(args.commit, args.cap, args.tries, args.since, args.registries_only)
-        _run_all([partial(find, clone, work, search) for clone in clones.values()], args.jobs)
+        finder = find_commands if args.outside_tox else find
+        _run_all([partial(finder, clone, work, search) for clone in clones.values()], args.jobs)
+    found = list(work.cases.read().values())
+    cases = [c for c in (draw(found) if args.outside_tox else found) if c.repository in clones]
+    for name in set(args.check) - {case.env for case in cases}:
+        parser.error(f"no commit is for the check {name}")
+    cases = [case for case in cases if case.env in args.check or not args.check]
     if args.stage in (None, "heal"):
-        due = _due(cases(), work, args.only, args.again)
+        due = _due(cases, work, args.only, args.again)
         _run_all(
             [partial(heal, clones[c.repository], c, work, args.python) for c in due], args.jobs
         )
-    report.print_found(cases())
-    return int(args.stage != "find" and not report.print_healed(cases(), work.heals.read()))
+    report.print_found([case for case in found if case.repository in clones])
+    if args.outside_tox:
+        report.print_drawn(cases)
+    return int(args.stage != "find" and not _report_heals(cases, work, args.outside_tox))
+
+
+def _report_heals(cases: Sequence[Case], work: Work, is_outside_tox: bool) -> bool:
+    """Print the figures, and return whether they meet the targets."""
+    heals = work.heals.read()
+    target = report.COMMAND_TARGET if is_outside_tox else report.TOX_TARGET
+    is_met = report.print_healed([case for case in cases if case.env != STAND_IN], heals, target)
+    apart = [case for case in cases if case.env == STAND_IN]
+    if apart:
+        print(f"\nApart, on a stand-in for {STAND_IN}:", end="")
+        report.print_healed(apart, heals, target)
+    report.print_patches(cases, work)
+    return is_met
 
 
 def _due(cases: Sequence[Case], work: Work, only: Sequence[str], again: str | None) -> list[Case]:

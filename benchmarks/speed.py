@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
 
@@ -20,6 +20,8 @@ _STACKED = (
     ("src/charm.py", "import logging\n", "import logging\nimport os\n"),
     ("src/charm.py", "restarts the service", "restarts teh service"),
 )
+_NOISE = 0.002
+"""Seconds by which the medians of two equal runs can differ, or that a shell takes to start."""
 # This runs parrot, and records the peak memory of its own process, without its children.
 _WITH_PEAK = """\
 import atexit, pathlib, runpy, sys
@@ -37,6 +39,7 @@ class Job:
     checkout: Repository
     is_red: bool
     variables: dict[str, str] = field(default_factory=dict)
+    options: Sequence[str] = ()
 
     @property
     def output(self) -> Path:
@@ -53,7 +56,7 @@ class Job:
     def argv(self, python: str = sys.executable) -> list[str]:
         deliver = ["--deliver", "patch"] if self.is_red else []
         output = "--output-dir", str(self.output)
-        return self.checkout.parrot("lint", *deliver, *output, python=python)
+        return self.checkout.parrot("lint", *self.options, *deliver, *output, python=python)
 
     def tox(self) -> float:
         return self._run([*TOX, "-e", "lint"])
@@ -156,15 +159,23 @@ def _install(folder: Path) -> float:
 
 
 def measure_overhead(folder: Path) -> bool:
-    """Time a passing run whose tox exits at once, since tox varies by more than parrot adds."""
+    """Time passing runs whose check exits at once, since a check varies by more than parrot adds.
+
+    Return whether a `--command` takes no longer than a tox env.
+    """
     charm = shutil.copytree(ROOT / "examples/charm", folder / "charm")
     green = Repository(charm, charm)
     green.git("init")
     green.commit()
-    (folder / "git").symlink_to(str(shutil.which("git")))
-    (folder / "uvx").write_text("#!/bin/sh\n")
-    (folder / "uvx").chmod(0o755)
-    job = Job(green, is_red=False, variables={"PATH": str(folder)})
-    milliseconds = median(job.parrot() for _ in range(101)) * 1000
-    print(f"\nParrot's own time in a passing run, median of 101: {milliseconds:.0f} ms")
-    return True
+    for program in ("git", "bash"):
+        (folder / program).symlink_to(str(shutil.which(program)))
+    for program in ("uvx", "just"):
+        (folder / program).write_text("#!/bin/sh\n")
+        (folder / program).chmod(0o755)
+    env = Job(green, is_red=False, variables={"PATH": str(folder)})
+    command = replace(env, options=["--command", "just lint"])
+    pairs = paired(env.parrot, command.parrot, 101)
+    print("\nParrot's own time in a passing run, medians of 101 paired rounds")
+    print(f"  a tox env: {median(pairs.baseline) * 1000:.0f} ms")
+    print(f"  --command: {median(pairs.measured) * 1000:.0f} ms, {pairs.added * 1000:+.1f} ms")
+    return pairs.added <= _NOISE

@@ -41,7 +41,7 @@ class Candidate:
 def forced(clone: Clone, commits: Sequence[str]) -> list[Candidate]:
     """Return those of the commits that the clone has, whatever their subjects and sizes."""
     present = [commit for commit in map(clone.resolve, commits) if commit]
-    described = (_describe(clone, *entry) for entry in _log(clone, present))
+    described = (_describe(clone, *entry) for entry in entries(clone, present))
     return [candidate for candidate in described if candidate]
 
 
@@ -54,8 +54,8 @@ def search(clone: Clone, since: str) -> list[Candidate]:
     lines = filter(_SUBJECT.search, listed.splitlines())
     commits = [line.partition(" ")[0] for line in lines if not _UPGRADE.search(line)]
     unique: dict[str, Candidate] = {}
-    for commit, parent, date, subject, paths in _log(clone, commits):
-        if not _is_worth_reading(clone, commit, parent, paths):
+    for commit, parent, date, subject, paths in entries(clone, commits):
+        if not is_small(clone, commit, parent, paths):
             continue
         if candidate := _describe(clone, commit, parent, date, subject, paths):
             unique.setdefault(candidate.patch_id, candidate)
@@ -70,7 +70,7 @@ def search(clone: Clone, since: str) -> list[Candidate]:
     return sorted(ranked, key=turn)
 
 
-def _log(clone: Clone, commits: Sequence[str]) -> Iterator[tuple[str, str, str, str, list[str]]]:
+def entries(clone: Clone, commits: Sequence[str]) -> Iterator[tuple[str, str, str, str, list[str]]]:
     if not commits:
         return
     args = "--no-walk", "--stdin", "--no-renames", "--name-only", "--format=%x00%H%n%P%n%cI%n%s"
@@ -80,7 +80,7 @@ def _log(clone: Clone, commits: Sequence[str]) -> Iterator[tuple[str, str, str, 
             yield commit, parents, date, subject, [path for path in paths if path]
 
 
-def _is_worth_reading(clone: Clone, commit: str, parent: str, paths: list[str]) -> bool:
+def is_small(clone: Clone, commit: str, parent: str, paths: list[str]) -> bool:
     if len(paths) > _MAX_FILES or all(path.startswith(".github/") for path in paths):
         return False
     locks = [path for path in paths if PurePosixPath(path).name in LOCK_FILES]
@@ -110,8 +110,7 @@ def _describe(
         envs = [*envs, "lint"] if _STATIC_SUBJECT.search(subject) else ["lint"]
     if not envs:
         return None
-    diff = git(clone.path, "diff", parent, commit, check=False)
-    patch_id = git(clone.path, "patch-id", "--stable", stdin=diff).partition(" ")[0]
+    patch_id = clone.patch_id(commit)
     return Candidate(commit, parent, date, subject, folder, tuple(envs), guess, patch_id)
 
 

@@ -16,7 +16,7 @@ _MAY_BE_QUICK = re.compile(r"^(?!.*(integration|docs)).*(lint|static|unit|scenar
 """This matches more envs than _QUICK, since parrot decides for itself which it runs."""
 _FORMAT = ("format", "fmt", "reformat")
 _FILE_NAME = re.compile(r"[\w./-]+\.(?:txt|in|sh|py)\b")
-_FETCHING_COMMAND = re.compile(
+FETCHING_COMMAND = re.compile(
     r"\b(curl|wget|git\W+(clone|fetch|pull|submodule)|fetch-libs?|pre-commit\W+run|install-hooks"
     r"|terraform\W+(init|validate|test)|tflint\W+init|snap\W+install|docker|go\W+(install|run))\b"
     r"|git\+\w+|https?://"
@@ -33,7 +33,7 @@ _DOWNLOADING_TEST = (
 
 class Charm:
     def __init__(self, clone: Clone, commit: str, folder: str) -> None:
-        self._clone, self._commit, self._folder = clone, commit, PurePosixPath(folder)
+        self._clone, self._commit, self.folder = clone, commit, PurePosixPath(folder)
 
     @cached_property
     def sections(self) -> dict[str, str]:
@@ -59,7 +59,7 @@ class Charm:
 
     @property
     def has_uv_lock(self) -> bool:
-        folders = self._folder, *self._folder.parents
+        folders = self.folder, *self.folder.parents
         return any(str(folder / "uv.lock") in self._files for folder in folders)
 
     def other_host(self) -> str | None:
@@ -68,13 +68,13 @@ class Charm:
         settings = "\n".join(self.sections.get(env, "") for env in envs)
         for env in re.findall(r"\{\[testenv:([^]]+)\]", settings):
             settings += "\n" + self.sections.get(env, "")
-        if found := _FETCHING_COMMAND.search(settings):
+        if found := FETCHING_COMMAND.search(settings):
             return f"tox config: {found[0]}"
         for path, text in self._files_used(settings):
             is_script = path.endswith((".sh", ".py"))
-            if found := (_FETCHING_COMMAND if is_script else _FOREIGN_DEPENDENCY).search(text):
+            if found := (FETCHING_COMMAND if is_script else _FOREIGN_DEPENDENCY).search(text):
                 return f"{path}: {found[0].strip()}"
-        tests = [self._folder / "tests" / name for name in ("unit", "scenario", "conftest.py")]
+        tests = [self.folder / "tests" / name for name in ("unit", "scenario", "conftest.py")]
         grep = "grep", "-lE", _DOWNLOADING_TEST, self._commit, "--", *map(str, tests)
         downloading = git(self._clone.path, *grep, check=False).splitlines()
         return f"{downloading[0].partition(':')[2]}: a download" if downloading else None
@@ -93,13 +93,13 @@ class Charm:
 
     def _paths_meant(self, name: PurePosixPath) -> Iterator[str]:
         """Yield every file of that name, since the start of a path is often a variable."""
-        has_own_lock = any(str(self._folder / lock) in self._files for lock in LOCK_FILES)
+        has_own_lock = any(str(self.folder / lock) in self._files for lock in LOCK_FILES)
         # Python in these folders is what the envs check, and no script of theirs.
         checked = {"src", "lib", "tests"} if name.suffix == ".py" else set()
         unrelated = checked | ({"docs", "integration"} - set(name.parts))
         for path in (PurePosixPath(each) for each in self._files if each.endswith(name.name)):
-            in_charm = path.is_relative_to(self._folder) and unrelated.isdisjoint(path.parts)
-            in_workspace = not has_own_lock and path.parent in self._folder.parents
+            in_charm = path.is_relative_to(self.folder) and unrelated.isdisjoint(path.parts)
+            in_workspace = not has_own_lock and path.parent in self.folder.parents
             if path.name == name.name and (in_charm or in_workspace):
                 yield str(path)
 
@@ -108,7 +108,7 @@ class Charm:
         return set(self._clone.files(self._commit))
 
     def _read(self, name: str) -> str:
-        return self._clone.read(self._commit, str(self._folder / name))
+        return self._clone.read(self._commit, str(self.folder / name))
 
 
 def _ini_sections(text: str) -> dict[str, str]:

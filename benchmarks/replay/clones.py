@@ -33,6 +33,11 @@ class Clone:
         """Return a file's text at a commit, or an empty string if it is not there."""
         return git(self.path, "cat-file", "blob", f"{commit}:{path}", check=False)
 
+    def patch_id(self, commit: str) -> str:
+        """Return an id that is the same for a commit and for its rebased copies."""
+        diff = git(self.path, "diff", f"{commit}^", commit, check=False)
+        return git(self.path, "patch-id", "--stable", stdin=diff).partition(" ")[0]
+
     def fork_point(self, commit: str) -> str:
         """Return where the commit's branch left the default one, even if it was merged later."""
         ancestors = set(git(self.path, "rev-list", commit).split())

@@ -13,7 +13,7 @@ from replay.kinds import MECHANICAL, Kind, confirmed
 from replay.runner import STOP, Run, State
 from replay.store import KEPT, Case, Work
 
-_OTHER_HOST, _NO_CHECKOUT = "needs another host", "no checkout"
+_OTHER_HOST, NO_CHECKOUT = "needs another host", "no checkout"
 _FAILURES = (State.NOT_INSTALLED, State.TIMED_OUT)
 _GIVE_UP_AFTER = 3
 
@@ -47,7 +47,7 @@ def find(clone: Clone, work: Work, search: Search) -> None:
 
 
 def _is_enough(cases: list[Case], search: Search) -> bool:
-    verdicts = [case.verdict for case in cases if case.verdict not in (_OTHER_HOST, _NO_CHECKOUT)]
+    verdicts = [case.verdict for case in cases if case.verdict not in (_OTHER_HOST, NO_CHECKOUT)]
     keeps_failing = sum(each in _FAILURES for each in verdicts[-_GIVE_UP_AFTER:]) == _GIVE_UP_AFTER
     return keeps_failing or verdicts.count(KEPT) >= search.cap or len(verdicts) >= search.tries
 
@@ -74,7 +74,7 @@ def _record(clone: Clone, candidate: Candidate, work: Work, search: Search) -> N
         except subprocess.CalledProcessError as error:
             if error.cmd[0] != "git":
                 raise
-            case = replace(case, verdict=_NO_CHECKOUT, detail=error.stderr.decode().split("\n")[0])
+            case = replace(case, verdict=NO_CHECKOUT, detail=error.stderr.decode().split("\n")[0])
     work.cases.add(case := replace(case, seconds=round(time.monotonic() - started, 1)))
     figures = f"{case.seconds:.0f} s"
     print(f"{case.label} {case.verdict}: {case.kind}, {figures} {case.detail}", flush=True)
@@ -92,10 +92,10 @@ def _try(clone: Clone, case: Case, envs: Sequence[str], work: Work) -> Case:
             if (parent := tox(env, "parent")).state is not State.GREEN:
                 break
         if parent.state is not State.RED:
-            return _dropped(case, parent, "parent is green")
+            return dropped(case, parent, "parent is green")
         switch(root, case.commit)
         if (fixed := tox(case.env, "commit")).state is not State.GREEN:
-            return _dropped(case, fixed, "commit is red")
+            return dropped(case, fixed, "commit is red")
         kind = confirmed(Kind(case.kind), parent.log)
         if kind not in MECHANICAL and (
             formatter := Charm(clone, case.parent, case.charm).format_env
@@ -107,6 +107,6 @@ def _try(clone: Clone, case: Case, envs: Sequence[str], work: Work) -> Case:
         return replace(case, verdict=KEPT, kind=kind)
 
 
-def _dropped(case: Case, run: Run, otherwise: str) -> Case:
+def dropped(case: Case, run: Run, otherwise: str) -> Case:
     verdict = run.state if run.state in _FAILURES else otherwise
     return replace(case, verdict=verdict, detail=run.install_error if run.code else "")

@@ -1,11 +1,13 @@
 """The second stage: run parrot on a kept commit and on its parent, and check what it claims."""
 
 import json
+import re
 import shutil
 import subprocess
 from pathlib import Path
 
 from replay.charms import Charm
+from replay.ci_commands import Command, Workflows
 from replay.clones import Clone, git, switch
 from replay.runner import Run, State
 from replay.store import Case, Heal, Verdict, Work
@@ -16,13 +18,14 @@ _PATIENCE = 4
 
 def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
     runner, logs = work.runner(clone, case), work.logs(case)
-    collection = case.env.partition("-")[0]
 
     def parrot(root: Path, side: str) -> Run:
         shutil.rmtree(logs / side, ignore_errors=True)
-        argv = [python, "-P", "-m", "parrot", collection, "--charm-path", str(root / case.charm)]
+        check = _arguments(case)
+        if "--command" in check:
+            _turn_off_cross_checks(root / case.charm)
+        argv = [python, "-P", "-m", "parrot", *check, "--charm-path", str(root / case.charm)]
         argv += ["--deliver", "patch", "--output-dir", str(logs / side)]
-        argv += ["--env", case.env] if case.env != collection else []
         return runner.run(argv, root, logs / f"{side}.log", _PATIENCE)
 
     with work.checkout(clone, case) as root:
@@ -51,15 +54,61 @@ def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
     print(f"{case.label} {outcome}: {case.kind}, {result.seconds:.0f} s", flush=True)
 
 
+def _arguments(case: Case) -> list[str]:
+    """Return the arguments that tell parrot which check to run."""
+    if not case.command:
+        collection = case.env.partition("-")[0]
+        return [collection, *(["--env", case.env] if case.env != collection else [])]
+    if found := re.fullmatch(r"(?:just|make) (lint|static|unit)", case.command):
+        return [found[1]]
+    collection = {"typecheck": "static", "unit": "unit", "unit-tests": "unit"}
+    return [collection.get(case.env.split()[-1], "lint"), "--command", case.command]
+
+
+def _turn_off_cross_checks(folder: Path) -> None:
+    """Commit `cross-check = []`, since the other checks there may reach other hosts."""
+    project = folder / "pyproject.toml"
+    settings = project if project.exists() else folder / "parrot.toml"
+    with settings.open("a") as stream:
+        stream.write("\n[tool.parrot]\ncross-check = []\n")
+    git(folder, "add", "--force", settings.name)
+    author = "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"
+    git(folder, *author, "commit", "--no-gpg-sign", "--no-verify", "--message=Set parrot up")
+
+
+def _commands(clone: Clone, case: Case, work: Work, touched: list[str]) -> dict[str, Command]:
+    """Return the case's own command, and the others in its CI that read a touched file."""
+    if not case.command:
+        return {}
+    others = Workflows(clone, case.parent, case.date, work.styles).commands()
+    affected = {c.name: c for c in others if any(re.search(c.reads, path) for path in touched)}
+    return affected | {case.env: Command(case.env, case.command, "", case.charm)}
+
+
+def _envs(charm: Charm, case: Case, root: Path) -> list[str]:
+    """Return the tox envs that the patch in a checkout's index may have broken."""
+    if not case.command:
+        return [case.env, *charm.quick_envs]
+    changes_code = git(root, "diff", "--cached", r"-G^\s*[^#[:space:]]", "--name-only", "*.py")
+    return charm.quick_envs if changes_code and not charm.other_host() else []
+
+
 def verify(clone: Clone, case: Case, work: Work, patch: Path) -> tuple[bool, dict[str, State]]:
-    """Return whether the patch gives the person's tree, and the envs that it leaves broken."""
+    """Return whether the patch gives the person's tree, and the checks that it leaves broken."""
     runner = work.runner(clone, case)
+    charm = Charm(clone, case.parent, "." if case.command else case.charm)
+
+    def run(name: str, root: Path, side: str) -> Run:
+        log = work.logs(case) / f"{side}-{name}.log"
+        if name in commands:
+            return runner.shell(commands[name].line, root / commands[name].folder, log)
+        return runner.tox(name, root / charm.folder, log)
 
     def state(env: str, root: Path, side: str) -> State:
         key = " ".join([case.commit, git(root, "write-tree").strip(), env])
         if known := work.verdicts.read().get(key):
             return State(known.state)
-        found = runner.tox(env, root / case.charm, work.logs(case) / f"{side}-{env}.log").state
+        found = run(env, root, side).state
         if found in (State.GREEN, State.RED):
             work.verdicts.add(Verdict(key, found))
         return found
@@ -71,7 +120,9 @@ def verify(clone: Clone, case: Case, work: Work, patch: Path) -> tuple[bool, dic
             return False, {case.env: State.RED}
         if git(root, "write-tree") == git(root, "rev-parse", f"{case.commit}^{{tree}}"):
             return True, {}
-        envs = dict.fromkeys([case.env, *Charm(clone, case.parent, case.charm).quick_envs])
+        touched = git(root, "diff", "--cached", "--name-only").splitlines()
+        commands = _commands(clone, case, work, touched)
+        envs = dict.fromkeys([*commands, *_envs(charm, case, root)])
         states = {env: state(env, root, "patched") for env in envs}
     failures = {env: found for env, found in states.items() if found is not State.GREEN}
     with work.checkout(clone, case) as root:

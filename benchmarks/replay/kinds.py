@@ -22,12 +22,16 @@ class Kind(StrEnum):
     IMPORTS = "imports"
     FORMATTING = "formatting"
     AUTOFIX = "autofix"
+    QUOTING = "shell quoting"
+    HEADER = "licence header"
+    KNOWN_WORD = "known word"
+    NEW_WORD = "new word"
     SUPPRESSION = "suppression"
     SETTINGS = "settings"
     HAND_EDIT = "hand edit"
 
 
-NOT_MECHANICAL = (Kind.SUPPRESSION, Kind.SETTINGS, Kind.HAND_EDIT)
+NOT_MECHANICAL = (Kind.SUPPRESSION, Kind.SETTINGS, Kind.HAND_EDIT, Kind.NEW_WORD)
 MECHANICAL = tuple(kind for kind in Kind if kind not in NOT_MECHANICAL)
 LOCK_FILES = ("poetry.lock", "uv.lock")
 STALE_LOCK = re.compile(

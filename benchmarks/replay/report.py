@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 
+from replay.find_commands import group
 from replay.kinds import MECHANICAL, NOT_MECHANICAL, Kind
 from replay.runner import State
-from replay.store import KEPT, Case, Heal
+from replay.store import KEPT, Case, Heal, Work
 
-_TARGET = 0.95
+TOX_TARGET, COMMAND_TARGET = 0.95, 0.90
 
 
 def is_healed(heal: Heal) -> bool:
@@ -29,7 +30,24 @@ def print_found(cases: Sequence[Case]) -> None:
         print(f"  {name}, {count}: {cause}")
 
 
-def print_healed(cases: Sequence[Case], heals: Mapping[str, Heal]) -> bool:
+def print_drawn(cases: Sequence[Case]) -> None:
+    print(f"\nDrawn: {len(cases)}, {_counted([group(case) for case in cases])}")
+    for name in sorted({case.env for case in cases}):
+        print(f"  {name}: {_counted([case.kind for case in cases if case.env == name])}")
+    print(f"  from {_counted([case.repository for case in cases])}")
+
+
+def print_patches(cases: Sequence[Case], work: Work) -> None:
+    """List the patches that differ from the person's. Only a reader can tell if one is wrong."""
+    heals = work.heals.read()
+    print("\nPatches to read")
+    for case in cases:
+        patch = work.logs(case) / "parrot-parent/fix.patch"
+        if case.commit in heals and not heals[case.commit].is_same and patch.exists():
+            print(f"  {case.label} {case.env}, {heals[case.commit].outcome}: {patch}")
+
+
+def print_healed(cases: Sequence[Case], heals: Mapping[str, Heal], target: float) -> bool:
     """Print the figures by kind, and return whether they meet the targets."""
     kept = [case for case in cases if case.verdict == KEPT]
     pairs = [(case, heals[case.commit]) for case in kept if case.commit in heals]
@@ -52,8 +70,8 @@ def print_healed(cases: Sequence[Case], heals: Mapping[str, Heal]) -> bool:
     false_heals = sum(bool(heal.broken) for _, heal in pairs)
     turned_red = sum(heal.exit_on_green != 0 for _, heal in pairs)
     targets = {
-        f"mechanical healed: {healed} of {mechanical} (target {_TARGET:.0%})": (
-            healed >= _TARGET * mechanical
+        f"mechanical healed: {healed} of {mechanical} (target {target:.0%})": (
+            healed >= target * mechanical
         ),
         f"false heals: {false_heals} (target 0)": not false_heals,
         f"green commits turned red: {turned_red} (target 0)": not turned_red,

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import signal
 import subprocess
@@ -26,6 +27,7 @@ _INSTALL_ERROR = re.compile(
     r"(Failed to (build|download|fetch|spawn)|No solution found|No interpreter found"
     r"|could not find python interpreter|npm (ERR!|error)).*"
 )
+_NO_PROGRAM = re.compile(r"(?im)^.*(: (command )?not found$|command not found:|E100 \[).*")
 
 
 class Stopped(Exception):
@@ -68,6 +70,14 @@ class Run:
         return (errors or failed or ["tox did not start"])[0].strip()[:160]
 
 
+class CommandRun(Run):
+    @property
+    def install_error(self) -> str:
+        """The reason that a shell line never reached its checker, if any."""
+        known = _INSTALL_ERROR.search(self.log) or _NO_PROGRAM.search(self.log)
+        return known[0][:160] if self.code and known else ""
+
+
 @dataclass(frozen=True)
 class Runner:
     environ: Mapping[str, str]
@@ -77,6 +87,22 @@ class Runner:
     def of_day(cls, date: str, tools: Path, *, is_locked: bool, timeout: float) -> "Runner":
         """Return a runner for that date. 2025 brought Python 3.12 to runners, and Poetry 2."""
         python, poetry = ("3.10", "poetry<2") if date < "2025" else ("3.12", "poetry")
+        return cls._with(python, poetry, "" if is_locked else date, tools, timeout)
+
+    @classmethod
+    def for_commands(cls, date: str, tools: Path, *, is_locked: bool, timeout: float) -> "Runner":
+        """Return a runner that has the stand-in for license-eye, and whose git stays local."""
+        runner = cls._with("3.12", "poetry", "" if is_locked else date, tools, timeout)
+        with _INSTALLING:
+            stand_in = tools / "3.12/bin/license-eye"
+            if not stand_in.exists():
+                argv = [sys.executable, "-P", str(Path(__file__).with_name("license_eye.py"))]
+                stand_in.write_text(f'#!/bin/sh\nexec {shlex.join(argv)} "$@"\n')
+                stand_in.chmod(0o755)
+        return cls({**runner.environ, "GIT_ALLOW_PROTOCOL": "file"}, timeout)
+
+    @classmethod
+    def _with(cls, python: str, poetry: str, newest: str, tools: Path, timeout: float) -> "Runner":
         environ = {key: value for key, value in os.environ.items() if not _DROPPED.fullmatch(key)}
         environ |= {"CI": "true", "PARROT_LLM": "none", "UV_PYTHON_DOWNLOADS": "never"}
         environ["UV_VENV_SEED"] = "1"  # as without tox-uv; mypy --install-types calls pip
@@ -84,10 +110,14 @@ class Runner:
         path = [each for each in os.get_exec_path() if Path(each) != Path(sys.prefix, "bin")]
         programs = _install(tools / python, python, poetry, environ)
         environ["PATH"] = os.pathsep.join([str(programs), *path])
-        return cls(environ if is_locked else environ | {"UV_EXCLUDE_NEWER": date}, timeout)
+        return cls(environ | {"UV_EXCLUDE_NEWER": newest} if newest else environ, timeout)
 
     def tox(self, env: str, charm: Path, log: Path) -> Run:
         return self.run(["tox", "run", "-e", env, "--no-list-dependencies"], charm, log)
+
+    def shell(self, line: str, folder: Path, log: Path) -> Run:
+        done = self.run(["sh", "-c", line], folder, log)
+        return CommandRun(done.code, done.log, done.seconds)
 
     def run(self, argv: Sequence[str], folder: Path, log: Path, patience: float = 1) -> Run:
         log.parent.mkdir(parents=True, exist_ok=True)

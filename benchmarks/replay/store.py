@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 from replay.charms import Charm
 from replay.clones import Clone
 from replay.runner import Runner
+from replay.styles import Styles
 
 KEPT = "kept"
 
@@ -31,6 +32,8 @@ class Case:
     verdict: str = ""
     detail: str = ""
     seconds: float = 0
+    command: str = ""
+    """The shell line of a check outside tox. `env` is then its name, and `charm` its folder."""
 
     @property
     def label(self) -> str:
@@ -76,9 +79,12 @@ class Journal[T: (Case, Heal, Verdict)]:
 
 
 class Work:
-    def __init__(self, folder: Path, timeout: float) -> None:
+    def __init__(
+        self, folder: Path, timeout: float, guide: Clone | None, packages: Sequence[Clone]
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._timeout = folder.resolve(), timeout
+        self.styles = Styles(self._folder / "styles", guide, packages)
         self.cases = Journal(folder / "find.jsonl", Case, "commit")
         self.heals = Journal(folder / "heal.jsonl", Heal, "commit")
         self.verdicts = Journal(folder / "verify.jsonl", Verdict, "key")
@@ -89,6 +95,8 @@ class Work:
     def runner(self, clone: Clone, case: Case) -> Runner:
         is_locked = Charm(clone, case.parent, case.charm).has_uv_lock
         tools = self._folder / "tools"
+        if case.command:
+            return Runner.for_commands(case.date, tools, is_locked=is_locked, timeout=self._timeout)
         return Runner.of_day(case.date, tools, is_locked=is_locked, timeout=self._timeout)
 
     @contextmanager
