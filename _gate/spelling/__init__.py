@@ -3,7 +3,8 @@
 `reports.py` finds each word's source, and `misspellings.py` judges it. That asks `corrections.py`
 what was meant, `prose.py` whether the word is in text for people, `words.py` and `name_uses.py`
 whether it is a name or in another language, `string_uses.py` whether a program reads its string,
-and `anchors.py` which links repeat its heading. `acceptance.py` says which go into a word list.
+and `anchors.py` which links repeat its heading. `acceptance.py` says which go into a word list,
+and `advice.py` explains the rest.
 """
 
 import posixpath

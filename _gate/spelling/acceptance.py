@@ -91,11 +91,16 @@ class _Judge:
         lists = [path for path in self._paths if is_a_list(posixpath.basename(path).lower())]
         in_reach = [path for path in lists if typo.path.startswith(_home(path))]
         # A root's Vale and a docs folder's have different lists, and may check the same file.
+        folders = self.site.toolchain.folders_of_the_check()
         reported = {each.path for each in self.site.log.diagnostics if each.tool == typo.tool}
+
+        def runs_in(home: str) -> bool:
+            return self.site.path / home in folders or typo.path.removeprefix(home) in reported
+
         return min(
             in_reach or lists,
             key=lambda path: (
-                typo.path.removeprefix(_home(path)) not in reported,
+                not runs_in(_home(path)),
                 -len(_home(path)),
                 posixpath.basename(path) == _STARTER_PACKS_LIST,
                 "/local/" not in path,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from parrot._base.errors import Refused
 from parrot._checks.checker import Objection, WordFinding
+from parrot._gate.spelling.prose import Files
 
 # What replaces `master`, `slave`, `dummy` or `sanity` depends on the sentence, and `blackbox` is
 # the name of an exporter. Of two replacements here, the checker may offer either.
@@ -21,11 +22,11 @@ _INCLUSIVE = {
 _ENDINGS = ("", "s", "ed", "ing")
 
 
-def correction(finding: WordFinding) -> str:
+def correction(finding: WordFinding, files: Files) -> str:
     """Return what the word should be, several candidates with commas between them, or ""."""
     match finding.objection:
         case Objection.UNKNOWN:
-            meant = known_misspellings().get(finding.word.lower(), "")
+            meant = _spelling(finding.word.lower(), files)
         case Objection.NOT_INCLUSIVE:
             meant = _inclusive(finding.word.lower(), finding.offered.replace("-", " "))
         case _:
@@ -35,19 +36,15 @@ def correction(finding: WordFinding) -> str:
     return meant[:1].upper() + meant[1:] if finding.word[0].isupper() else meant
 
 
-@cache
-def known_misspellings() -> dict[str, str]:
-    """Return codespell's clear typos, with the British and American spellings of each other.
-
-    A checker reports only the spelling that its own dictionary lacks, so both directions are safe.
-    """
+def _spelling(word: str, files: Files) -> str:
+    """Return codespell's correction, or else the British or American spelling of the word."""
     american = _dictionary("dictionary_en-GB_to_en-US.txt")
-    british: dict[str, str] = {}
-    for word, meant in american.items():
-        british[meant] = f"{british[meant]}, {word}" if meant in british else word
-    return british | american | _dictionary("dictionary.txt")
+    others = [american[word]] if word in american else [b for b, a in american.items() if a == word]
+    # A checker may know neither spelling of a rare word, so the project must use the other one.
+    return _dictionary("dictionary.txt").get(word) or ", ".join(filter(files.containing, others))
 
 
+@cache
 def _dictionary(name: str) -> dict[str, str]:
     package = importlib.util.find_spec("codespell_lib")
     if not package or not package.origin:

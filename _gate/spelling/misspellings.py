@@ -89,7 +89,7 @@ def misspellings(diagnostics: Iterable[Diagnostic], files: Files) -> list[Misspe
         finding = BY_NAME[report.tool].word_in(report.message)
         if not finding:
             continue
-        plain = list(_located(report, finding, files.read(report.path)))
+        plain = list(_located(report, finding, files))
         pairs = [(each, _judged(each, spans(each.path), files)) for each in plain]
         in_prose = [pair for pair in pairs if finding.skips_code and not pair[1].is_protected]
         for each, verdict in in_prose or pairs:
@@ -181,7 +181,7 @@ def _occurrences(word: str, text: str, objection: Objection = Objection.TYPO) ->
     return (match.start() for match in re.finditer(pattern, text))
 
 
-def _located(report: Diagnostic, finding: WordFinding, text: str) -> Iterator[Misspelling]:
+def _located(report: Diagnostic, finding: WordFinding, files: Files) -> Iterator[Misspelling]:
     """Find the word on its line, or anywhere in the file if the checker gives no line.
 
     codespell's places on one line are judged together, and the others' one by one.
@@ -190,10 +190,10 @@ def _located(report: Diagnostic, finding: WordFinding, text: str) -> Iterator[Mi
     if finding.objection is Objection.NOT_INCLUSIVE:  # woke also reports a part of a word
         pattern = rf"(?<![^\W_])[^\W_]*?{pattern}[^\W_]*"
     start = 0
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(files.read(report.path).split("\n"), 1):
         words = re.findall(pattern, line) if report.line in (None, number) else ()
         for word in dict.fromkeys(words):
-            meant = correction(replace(finding, word=word))
+            meant = correction(replace(finding, word=word), files)
             typo = Misspelling(report.path, number, word, meant, report.tool, finding.objection)
             places = tuple(start + at for at in _occurrences(word, line, finding.objection))
             if finding.objection is not Objection.TYPO:

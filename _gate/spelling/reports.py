@@ -1,5 +1,6 @@
 """Find the words that the checkers report in the files that a person wrote."""
 
+import os
 import posixpath
 import re
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ _DOCUMENTS = (".md", ".rst")
 def word_reports(site: Site, files: Files) -> list[Diagnostic]:
     """Return the log's findings about words, each with the path of its source in the charm."""
     reports = []
+    folders = site.toolchain.folders_of_the_check() if site.log.diagnostics else []
     for each in dict.fromkeys(site.log.diagnostics):
         finding = BY_NAME[each.tool].word_in(each.message) if each.tool in BY_NAME else None
         if not finding:
@@ -28,14 +30,15 @@ def word_reports(site: Site, files: Files) -> list[Diagnostic]:
             continue
         # Sphinx curls the apostrophes of its pages.
         having = files.containing(re.split("['\u2019]", finding.word)[0])
-        reports += (replace(each, path=e) for e in _sources(each.path, path, having, files))
+        places = (os.path.relpath(folder / each.path, site.path) for folder in folders)
+        direct = [place for place in dict.fromkeys([path, *places]) if place in having]
+        sources = direct or _sources(each.path, having, files)
+        reports += (replace(each, path=source) for source in sources)
     return [each for each in reports if not each.path.startswith("../")]
 
 
-def _sources(reported: str, located: str, having: list[str], files: Files) -> list[str]:
-    """Choose among the files that have the word. A checker may have run in any folder."""
-    if located in having:
-        return [located]
+def _sources(reported: str, having: list[str], files: Files) -> list[str]:
+    """Choose among the files that have the word, for a built page or a path from another folder."""
     built = _BUILT_PAGE.fullmatch(reported)
     if not built:
         same_name = [path for path in having if f"/{path}".endswith(f"/{reported}")]

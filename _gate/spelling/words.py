@@ -57,7 +57,7 @@ _GOES_ON_AS_A_NAME = re.compile(
     r"(?:,| and| &)? [A-Z](?:[a-z]+\b|\.)| (?:et al|wrote|said|says|found|reported|suggested)\b"
 )
 _LONGEST_LIKELY_NAME = 7
-_LONGEST_ABBREVIATION = 4
+_LONGEST_ABBREVIATION = 3
 _INTRODUCES_A_NAME = re.compile(
     r"(?i)\b(?:branch|called|named|run|type|sudo|deploy|install|checkout|origin|upstream)\W{1,3}$"
 )
@@ -114,7 +114,8 @@ def is_named_by_its_neighbours(before: str, after: str) -> bool:
 def has_a_names_capitals(word: str, meant: str) -> bool:
     """Return whether it is written as `AKS` or `assertIn` is, and not as a typo in capitals is."""
     if word.isupper():
-        return len(word) <= _LONGEST_ABBREVIATION and meant.lower() not in _ENGLISH_WORDS
+        is_a_slip = meant.lower() in _ENGLISH_WORDS and sorted(word) == sorted(meant.upper())
+        return len(word) <= _LONGEST_ABBREVIATION and not is_a_slip
     return word[1:] != word[1:].lower()
 
 

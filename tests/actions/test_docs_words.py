@@ -7,6 +7,7 @@ import pytest
 from parrot._base.errors import Refused
 from parrot._gate.spelling import reported_words, respelled_names, unvouched_list_edits
 from parrot._gate.spelling.acceptance import acceptances
+from parrot._gate.spelling.advice import advice_on_words
 from parrot.actions import accept_names, codespell_fix
 from support.prose_checkers import ACCEPTED, VALE, WOKE, pyspelling_settings
 from support.toolshed import require
@@ -34,6 +35,7 @@ def test_prose_is_corrected_only_where_there_is_no_doubt(new_site):
     cases = [
         ("We recieve it.", *unknown("recieve"), "We receive it."),
         ("Its behaviour is odd.", *unknown("behaviour"), "Its behavior is odd."),
+        ("No parallelisation helps its behavior.", *unknown("parallelisation"), None),
         ("# Seperate\n[a](#seperate)", *unknown("Seperate"), "# Separate\n[a](#separate)"),
         ("A kafbatt is here.", *unknown("kafbatt"), None),
         ("Ask wether it is.", *unknown("wether"), None),
@@ -92,6 +94,16 @@ def test_a_word_is_listed_only_if_the_base_or_a_dependency_has_it_as_a_name(new_
     accept_names(site)
     assert changed(site) == {ACCEPTED: "\n".join([*listed, "Juju", "zone", ""])}
     assert "databags (in src/charm.py on the base branch), Gunicorn (in uv.lock)" in site.flags[0]
+    advice = "\n".join(advice_on_words(site))
+    assert f'because {ACCEPTED} has it as "Juju"' in advice and "\nnewname\ntypoo\n" in advice
+
+
+def test_an_abbreviation_is_listed_and_a_typo_in_capitals_is_not(new_site):
+    files = {"pyproject.toml": LIST, "a.md": "It is online (ONL). DONT ask TEH disk.\n"}
+    log = "a.md:1: ONL ==> ONLY\na.md:1: DONT ==> DON'T\na.md:1: TEH ==> THE\n"
+    site = new_site(files, log)
+    accept_names(site)
+    assert changed(site) == {"pyproject.toml": LIST.replace("assertIn", "assertIn,ONL")}
 
 
 def test_codespell_accepts_a_name_of_an_imported_package_and_no_new_name(new_site):
