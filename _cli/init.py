@@ -1,12 +1,12 @@
 """`parrot init`: write the workflow that follows this repository's CI, with CI's own set-up."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
 
-from parrot._base.charm import METADATA_FILES, Charm
+from parrot._base.charm import Charm
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError, SetupError
 from parrot._base.text import one_line
@@ -15,13 +15,27 @@ from parrot._pipeline.charms import find_charms
 from parrot._workflows.carrying import CHECKOUT, CiSetUp, gather_set_up
 from parrot._workflows.expansion import Leg
 from parrot._workflows.expressions import as_text
+from parrot._workflows.job_checks import JobCheck
+from parrot._workflows.programs import add_programs
+from parrot._workflows.proposals import (
+    Proposal,
+    addition_for,
+    entries_text,
+    proposals_for,
+    settings_file,
+)
 from parrot._workflows.reading import FOLDERS, GITHUB, Workflow, action_of, read_workflows
-from parrot._workflows.watching import Checks, find_checks, jobs_to_imitate
+from parrot._workflows.watching import Checks, checks_outside_tox, find_checks, jobs_to_imitate
 from parrot._workflows.writing import is_pinned, workflow_text
 from parrot._workspace.checkout import find_checkout
 
 _FILE_NAME = "parrot.yaml"
 _ACTION = re.compile(r"(https?://[\w.:-]+/)?[\w.-]+/[\w.-]+(/[\w./-]+)?@[\w./-]+", re.ASCII)
+_MOST_SHOWN = 3
+_TO_AGREE = (
+    "Read the proposed checks, which parrot does not run until they are in the settings. To append "
+    "them all, run this again with --add-checks."
+)
 _ON_GITEA = (
     "On this forge parrot reads no jobs or logs. It runs the quick checks itself, beside your CI,",
     "and heals those that fail.",
@@ -42,8 +56,15 @@ _ON_GITEA = (
     metavar="NAME",
     help="Also watch this workflow, given by its name or its file. Can be repeated.",
 )
-def init(action: str, named: Sequence[str]) -> None:
+@click.option(
+    "--add-checks",
+    is_flag=True,
+    help="Append the checks that it proposes to the settings. Without this they are only shown.",
+)
+def init(action: str, named: Sequence[str], add_checks: bool) -> None:
     """Write the workflow that heals this repository's charms. Overwrites nothing.
+
+    It also proposes the checks that CI runs outside tox.
 
     \b
     Example:
@@ -57,11 +78,6 @@ def init(action: str, named: Sequence[str]) -> None:
     if not checkout:
         raise SetupError("this is not in a git repository; run `parrot init` in your charm's")
     root = checkout.root
-    charms = find_charms(root)
-    if not charms:
-        raise SetupError(
-            f"{root} has no charm with a tox configuration, so there is nothing to heal"
-        )
     workflows = [each for each in read_workflows(root) if Path(each.path).name != _FILE_NAME]
     watched, others = _to_watch(root, workflows, named)
     folder = watched[0].workflow.folder
@@ -69,12 +85,31 @@ def init(action: str, named: Sequence[str]) -> None:
         raise SetupError("--action is a URL, which GitHub does not take; give OWNER/REPO@REF")
     legs = [job.leg for job in jobs_to_imitate(watched)]
     set_up, file = gather_set_up(root, legs), f"{folder}/{_FILE_NAME}"
-    is_new = _create(root, file, workflow_text(action, watched, set_up, _to_name(root, charms)))
+    checks = add_programs(set_up, checks_outside_tox(watched), root)
+    charms = find_charms(root)
+    usable = [each for each in checks if not each.why_not]
+    proposals = proposals_for(checks, root, [charm.path for charm in charms])
+    if not charms and not proposals:
+        raise SetupError(
+            f"{root} has no charm with a tox configuration or a lint, static or unit recipe, and "
+            "its workflows have no check to propose; add one under [tool.parrot.checks.NAME]"
+        )
+    new = _by_file(each for each in proposals if not each.is_run_already)
+    additions = {path: addition_for(group) for path, group in new.items() if add_checks}
+    is_new = _create(root, file, workflow_text(action, watched, set_up))
+    for path, addition in additions.items():
+        with path.open("ab") as settings:
+            settings.write(addition)
+    charms = charms or [Charm.at(root, needs_checks=False)]
     to_do = [*_remaining_steps(action, file), *_remaining_set_up(set_up)]
+    if new and not add_checks:
+        to_do.insert(0, _TO_AGREE)
     lines = [
         f"Found {count(len(charms), 'charm')}: {', '.join(charm.name for charm in charms)}.",
         f"{'Wrote' if is_new else 'There is already the same'} {file}.",
-        *(_what_it_follows(watched, others) if folder == GITHUB else _ON_GITEA),
+        *(_what_it_follows(watched, others, usable) if folder == GITHUB else _ON_GITEA),
+        *_what_it_proposes(new, root, is_added=add_checks),
+        *_what_it_leaves_out(checks),
         "",
         *_what_it_sets_up(set_up, legs),
         "",
@@ -121,13 +156,6 @@ def _named(name: str, workflows: Sequence[Workflow]) -> list[Workflow]:
     return started
 
 
-def _to_name(root: Path, charms: Sequence[Charm]) -> list[str]:
-    """Return every charm's path if one has no metadata, since `publish` must be told of that."""
-    if all(any((each.path / name).is_file() for name in METADATA_FILES) for each in charms):
-        return []
-    return [each.path.relative_to(root).as_posix() for each in charms]
-
-
 def _create(root: Path, name: str, text: str) -> bool:
     """Create the file, or return False if it is already there with the same text."""
     path = root / name
@@ -143,10 +171,40 @@ def _create(root: Path, name: str, text: str) -> bool:
     return True
 
 
-def _what_it_follows(watched: Sequence[Checks], others: Sequence[Checks]) -> Iterator[str]:
+def _by_file(proposals: Iterable[Proposal]) -> dict[Path, list[Proposal]]:
+    groups: dict[Path, list[Proposal]] = {}
+    for each in proposals:
+        groups.setdefault(settings_file(each.owner), []).append(each)
+    return groups
+
+
+def _what_it_proposes(
+    new: Mapping[Path, Sequence[Proposal]], root: Path, *, is_added: bool
+) -> Iterator[str]:
+    for path, group in new.items():
+        start = "Added to" if is_added else "CI also runs these checks. Proposed for"
+        yield f"\n{start} {path.relative_to(root)}:\n"
+        yield entries_text(group).rstrip()
+
+
+def _what_it_leaves_out(checks: Sequence[JobCheck]) -> Iterator[str]:
+    commands: dict[str, dict[str, None]] = {}
+    for each in (each for each in checks if each.why_not):
+        commands.setdefault(each.why_not, {})[f"`{one_line(each.gist or each.command, 60)}`"] = None
+    if commands:
+        yield "\nThese checks of CI's are not proposed:"
+    for why_not, shown in commands.items():
+        more = f" and {len(shown) - _MOST_SHOWN} more" if len(shown) > _MOST_SHOWN else ""
+        yield f"- {', '.join([*shown][:_MOST_SHOWN])}{more}, as {why_not}"
+
+
+def _what_it_follows(
+    watched: Sequence[Checks], others: Sequence[Checks], usable: Sequence[JobCheck]
+) -> Iterator[str]:
     yield "When one of these workflows fails, parrot explains each failed job:"
     for each in watched:
-        does = "it also heals the quick checks" if each.quick else "it finds nothing here to heal"
+        heals = each.has_one_to_heal(usable)
+        does = "it also heals the quick checks" if heals else "it finds nothing here to heal"
         schedule = ", also for scheduled runs" if "schedule" in each.events else ""
         yield f"- {each.workflow.name} ({Path(each.workflow.path).name}){schedule}; {does}"
     for_changes = (each.workflow for each in others if {"pull_request", "push"} & {*each.events})

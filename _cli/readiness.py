@@ -4,25 +4,31 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import click
 
 from parrot._base import process
-from parrot._base.charm import METADATA_FILES, Charm
+from parrot._base.charm import METADATA_FILES, Charm, tox_config
+from parrot._base.command_checks import checks_in
 from parrot._base.console import count, inert
 from parrot._base.errors import ParrotError
-from parrot._base.options import under_actions
+from parrot._base.options import title_of, under_actions
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
+from parrot._checks.calls import calls_of, read_script
+from parrot._checks.commands import Command
 from parrot._checks.executor import Executor
+from parrot._checks.lacks import INSTALL_IT
 from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
-from parrot._checks.tox import NoSuchEnv
-from parrot._checks.tox_config import ask_for_config, read_config
+from parrot._checks.shell_scripts import Surroundings
+from parrot._checks.tox import NO_TOX, NoSuchEnv, tox_command
+from parrot._checks.tox_config import envs_of
 from parrot._cli import setup_problems
 from parrot._cli.shared_options import charm_path_option
 from parrot._delivery.forge import is_a_bot
@@ -57,7 +63,7 @@ def check(charm_path: Path) -> int:
     redact, failed = Redactor.from_environment(os.environ), False
     for name, probe in _probes(charm_path).items():
         try:
-            state, texts = "ok", [probe()]
+            state, texts = "ok", probe().splitlines()
         except _Warning as warnings:
             state, texts = "warn", warnings.args
         except _Failure as failures:
@@ -85,9 +91,10 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
         }
     needs = cache(_needs_of)
     return {
-        "tox": lambda: _tox(charm_path, os.environ),
+        "tox": lambda: _tox(charm_path, os.environ) if _needs_tox(charm_path) else "",
         "git": lambda: _git(charm_path),
         "charm": lambda: _charm(charm_path, needs),
+        "checks": lambda: _command_checks(charm_path),
         "needs": lambda: _needs(charm_path, needs),
         "forge": lambda: _forge(charm_path),
         "ci": lambda: _ci(charm_path),
@@ -101,13 +108,24 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
 
 
 def _tox(charm_path: Path, environ: Mapping[str, str]) -> str:
-    executor = Executor.find(charm_path.resolve(), environ)
-    version = process.run(
-        [*executor.tox, "--version"], env=executor.environ, timeout=300, label="tox"
-    )
+    tox = tox_command(charm_path.resolve(), environ)
+    if not tox:
+        raise ParrotError(NO_TOX)
+    variables = process.without_credentials(environ)
+    version = process.run([*tox, "--version"], env=variables, timeout=300, label="tox")
     if not version.ok:
-        raise ParrotError(f"`{' '.join(executor.tox)}` cannot start: {version.text}")
-    return f"runs as `{' '.join(executor.tox)}`"
+        raise ParrotError(f"`{' '.join(tox)}` cannot start: {version.text}")
+    return f"runs as `{' '.join(tox)}`"
+
+
+def _needs_tox(charm_path: Path) -> bool:
+    """Return False if there are checks, and none of them is a tox env."""
+    folders = _folders(charm_path)
+    return any(map(tox_config, folders)) or not any(map(checks_in, folders))
+
+
+def _folders(charm_path: Path) -> list[Path]:
+    return [each.path for each in _monorepos_charms(charm_path)] or [charm_path.resolve()]
 
 
 def _git(charm_path: Path) -> str:
@@ -117,11 +135,16 @@ def _git(charm_path: Path) -> str:
 
 
 def _monorepos_charms(charm_path: Path) -> list[Charm]:
-    """Return the charms below a repository's root that is not a charm itself, or else none."""
+    """Return the charms of a repository whose root is not a charm itself, or else none.
+
+    The root is among them if it has checks of its own.
+    """
     path = charm_path.resolve()
     checkout = find_checkout(path)
     charms = find_charms(path) if checkout and checkout.root == path else []
-    return [] if path in (each.path for each in charms) else charms
+    folders = [each.path for each in charms]
+    has_metadata = any((path / name).is_file() for name in METADATA_FILES)
+    return [] if folders == [path] or (path in folders and has_metadata) else charms
 
 
 def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
@@ -135,11 +158,12 @@ def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         executor = _tox_in(charm.path, Path(workdir))
         _require_cross_checks(executor)
+        if not tox_config(charm.path):
+            return f"{charm.name} has no tox, and {count(len(checks_of(executor)), 'quick check')}"
         for env in (*_USUAL_ENVS, "integration"):
             try:
-                executor.require_start(
-                    env
-                )  # `tox list` would leave out an env whose runner is missing.
+                # `tox list` would leave out an env whose runner is missing.
+                executor.require_start(env)
             except NoSuchEnv:
                 continue
             except ParrotError:
@@ -161,6 +185,18 @@ def _charm(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
     return f"{charm.name} has the envs {', '.join(envs)}"
 
 
+def _command_checks(charm_path: Path) -> str:
+    """List the checks that are not tox envs, with a line for each folder that has any."""
+    folders, lines = _folders(charm_path), []
+    for folder in folders:
+        checks = checks_in(folder).values()
+        named = [f"{each.name} is {title_of(each.name, each.command)}" for each in checks]
+        place = "the root" if folder == charm_path.resolve() else folder.name
+        if named:
+            lines.append(f"{place}: {', '.join(named)}" if folders[1:] else ", ".join(named))
+    return "\n".join(lines)
+
+
 def _tox_in(charm_path: Path, workdir: Path) -> Executor:
     """Return the tox with which parrot would heal, which writes nothing into the charm."""
     executor = Executor.find(charm_path, os.environ)._replace(workdir=workdir)
@@ -169,7 +205,29 @@ def _tox_in(charm_path: Path, workdir: Path) -> Executor:
 
 def _needs_of(charm_path: Path) -> list[Need]:
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
-        return needs_of(Executor.find(charm_path, os.environ)._replace(workdir=Path(workdir)))
+        executor = Executor.find(charm_path, os.environ)._replace(workdir=Path(workdir))
+        needs = needs_of(executor)
+    named = {each.name for each in needs}
+    return needs + [each for each in _programs_not_found(executor) if each.name not in named]
+
+
+def _programs_not_found(executor: Executor) -> Iterator[Need]:
+    """Yield the programs, also little-known ones, that a command is sure to call and not find."""
+    for name, check in executor.command_checks.items():
+        shell, *args = executor.in_a_shell(check.command)
+        around = Surroundings(read_script, executor.environ)
+        calls = calls_of(Command(name, (shell,), tuple(args)), executor.charm_path, around)
+        # After an install, or with a PATH of its own, a program may come from anywhere.
+        before = takewhile(lambda call: "install" not in call.argv, calls)
+        sure = (
+            c for c in before if c.can_fail and not c.is_conditional and "PATH" not in c.variables
+        )
+        for program in dict.fromkeys(call.argv[0] for call in sure):
+            if re.fullmatch(r"\w[\w.+-]*", program) and not process.which(
+                program, executor.environ
+            ):
+                sentence = f"The check {name} needs {program}, which is not on PATH; {INSTALL_IT}."
+                yield Need(NeedKind.PROGRAM, program, Supply.MISSING, sentence, (name,))
 
 
 def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
@@ -194,7 +252,7 @@ def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:
 def _require_cross_checks(executor: Executor) -> None:
     named = CharmSettings.of(executor.charm_path).cross_check
     if named:
-        require_known_envs(named, read_config(ask_for_config(executor), executor))
+        require_known_envs(named, envs_of(executor))
 
 
 def _charms_of_a_monorepo(charms: Sequence[Charm], root: Path) -> str:
@@ -274,10 +332,12 @@ def _ci(charm_path: Path) -> str:
         raise _Warning("there is no repository, and so no workflow")
     workflows = read_workflows(checkout.root)
     commands: list[str] = []
+    charms: list[Path] = []
     with suppress(ParrotError):  # which the line for the charm has explained
-        for charm in find_charms(checkout.root):
-            commands += CharmSettings.of(charm.path).setup
-    found = list(setup_problems.in_the_files(checkout.root, workflows, commands))
+        charms = [each.path for each in find_charms(checkout.root)]
+        for charm in charms:
+            commands += CharmSettings.of(charm).setup
+    found = list(setup_problems.in_the_files(checkout.root, workflows, commands, charms))
     with suppress(ParrotError):  # which the line for the forge has explained
         host, forge = _host(charm_path), None
         with suppress(ParrotError):

@@ -9,15 +9,20 @@ from parrot._base.errors import ParrotError
 from parrot._delivery.forge import Forge
 from parrot._delivery.hosts import ACTIONS_EMAIL, NEEDS_A_USER, Host
 from parrot._workflows.comparing import missing_set_up, unwatched
+from parrot._workflows.job_checks import JobCheck
+from parrot._workflows.proposals import proposals_for
 from parrot._workflows.reading import GITHUB, Job, ParrotStep, Workflow, as_list, local_path
-from parrot._workflows.watching import Checks, find_checks
+from parrot._workflows.watching import Checks, checks_outside_tox, find_checks
 
 _TO_DELIVER = ("contents", "pull-requests")
 _RENOVATE = ("renovate.json*", ".renovaterc*", ".github/renovate.json*", ".gitlab/renovate.json*")
 
 
 def in_the_files(
-    root: Path, workflows: Sequence[Workflow], setup_commands: Sequence[str] = ()
+    root: Path,
+    workflows: Sequence[Workflow],
+    setup_commands: Sequence[str] = (),
+    charms: Sequence[Path] = (),
 ) -> Iterator[str]:
     """Yield the problems that the repository's own files show.
 
@@ -26,8 +31,12 @@ def in_the_files(
     yield from _missing_permissions(workflows)
     yield from _missing_for_the_run(workflows)
     checks = [find_checks(root, workflow, workflows) for workflow in workflows]
-    yield from unwatched(checks)
-    yield from missing_set_up(root, checks, setup_commands)
+    agreed: list[JobCheck] = []
+    with suppress(ParrotError):  # Wrong settings have a line of their own.
+        proposals = proposals_for(checks_outside_tox(checks), root, charms)
+        agreed = [each.source for each in proposals if each.is_run_already]
+    yield from unwatched(checks, agreed)
+    yield from missing_set_up(root, checks, setup_commands, agreed)
     yield from branch_filters(checks)
     yield from renovate(root)
     for workflow, _, step in _parrot_steps(workflows):

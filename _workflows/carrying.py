@@ -10,11 +10,10 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from parrot._base import process
 from parrot._base.text import one_line
 from parrot._workflows import step_commands
 from parrot._workflows.expansion import Leg
-from parrot._workflows.expressions import as_text, unresolved
+from parrot._workflows.expressions import as_text, unresolved, uses_a_secret
 from parrot._workflows.reading import GITHUB, Data, action_of, as_mapping
 from parrot._workflows.step_commands import checks_in, commands_of
 
@@ -25,12 +24,10 @@ _OPTIONS = {
     SETUP_UV: ("python-version", "version", "version-file"),
 }
 _SAME_IN_EVERY_JOB = ("github.repository", "github.workspace", "runner.temp")
-_SECRET = re.compile(r"(?i)\bsecrets\b|\b(github|gitea|forgejo)\.token\b")
 _NOT_FOR_THE_CHECKS = re.compile(r"(PARROT|GITHUB|GITEA|FORGEJO|RUNNER|ACTIONS)_.*|TOXENV")
 _NEEDLESS_ACTION = re.compile(r"cache|upload-artifact|harden-runner")
 _DEPLOYING = re.compile(r"(?i)deploy|publish|release|login|credentials|actions-operator|lxd|k8s")
 _ASSIGNED = re.compile(r"""(?m)^(?:export (\w+)=(\S+)$|(\w+)=(\S+) +(?=[a-z]))""")
-_COMMAND_END = re.compile(r"(?<!\\)\n|&&|;")
 _RUNNERS = {"22.04|jammy": "ubuntu-22.04", "24.04|noble": "ubuntu-24.04", "26.04": "ubuntu-26.04"}
 
 
@@ -71,11 +68,11 @@ def gather_set_up(root: Path, legs: Sequence[Leg]) -> CiSetUp:
     for leg in chosen:
         _take_the_containers(set_up, leg)
         for step in leg.steps:
-            if _is_built_in(step):
+            if is_built_in(step):
                 _take_the_options(set_up, step, leg, sets_python=leg is chosen[0])
                 continue
             for part in _set_up_in(step, root):
-                _take_the_step(set_up, part, leg, root)
+                take_the_step(set_up, part, leg, root)
     set_up.left_out = list({each.what: each for each in reversed(set_up.left_out)}.values())[::-1]
     return set_up
 
@@ -109,7 +106,7 @@ def _on_one_python(legs: Sequence[Leg]) -> list[Leg]:
 def _why_not(value: object) -> str:
     """Return why a part of a workflow cannot be copied into another, or an empty string."""
     expressions = [each for each in unresolved(value) if each not in _SAME_IN_EVERY_JOB]
-    if any(map(_SECRET.search, expressions)):
+    if uses_a_secret(value):
         return "as it uses a secret"
     return f"as it depends on `{one_line(expressions[0], 80)}`" if expressions else ""
 
@@ -175,7 +172,7 @@ def _assignments(step: Data) -> dict[str, str]:
     return {name: match[2] for name, match in matches if match}
 
 
-def _is_built_in(step: Data) -> bool:
+def is_built_in(step: Data) -> bool:
     """Return True if the heal job has the step anyway, and so takes only its options."""
     is_another_repository = "repository" in as_mapping(step.get("with")) and "path" in step["with"]
     return action_of(step) in _OPTIONS and not is_another_repository
@@ -216,10 +213,9 @@ def _set_up_in(step: Data, root: Path) -> Iterator[Data]:
     # What a script or a recipe installs is taken out of it, since running it would run the check.
     done = list(commands_of(unnamed | {"run": start}, root))
     for argv, cwd in commands_of(step, root):
-        words = list(takewhile(lambda word: not re.match(r"\d?>", word), argv))
         lines = [f"uvx tox -e {shlex.quote(env)}" for env in step_commands.preparing_envs(argv)]
         if step_commands.installs(argv) and (argv, cwd) not in done:
-            lines = [shlex.join(words)]
+            lines = [shlex.join(takewhile(lambda word: not re.match(r"\d?>", word), argv))]
         for line in lines:
             folder = posixpath.relpath(cwd, root)
             part = unnamed | {"run": line, "working-directory": folder}
@@ -240,25 +236,20 @@ def _lines_that_pass_on(script: str) -> Iterator[str]:
 def _before_the_check(step: Data, root: Path) -> str:
     """Return the longest start of a step's script that runs no check, and is whole in itself."""
     script = as_text(step.get("run"))
-    starts = (script[: end.start()] for end in _COMMAND_END.finditer(script))
+    starts = (script[:end] for end in step_commands.statement_ends(script))
     harmless = takewhile(lambda start: not checks_in({**step, "run": start}, root), starts)
-    for start in reversed(list(harmless)):
-        parsed = process.run(["bash", "-n"], stdin=start.encode(), timeout=30)
-        if parsed.ok and not parsed.text:  # An open here-document gets only a warning.
-            return start.strip()
-    return ""
+    return ["", *harmless][-1].strip()
 
 
-def _take_the_step(set_up: CiSetUp, step: Data, leg: Leg, root: Path) -> None:
+def take_the_step(set_up: CiSetUp, step: Data, leg: Leg, root: Path) -> None:
+    """Copy a step into the set-up, or note why it is left out."""
     commands = [argv for argv, _ in commands_of(step, root)]
     action = action_of(step)
-    if action:
-        if _NEEDLESS_ACTION.search(action):
-            return
-    elif all(map(step_commands.does_nothing_lasting, commands)):
+    is_idle = not action and all(map(step_commands.does_nothing_lasting, commands))
+    if is_idle or _NEEDLESS_ACTION.search(action):
         return
-    copy = _copy_of(step, leg, set_up, mentions=f"{step} {commands}")
-    why = _why_not(copy) or _why_not_run(step) or _why_not_safe(step, commands, leg)
+    copy = _copy_of(step, leg, set_up, step_commands.words_in(step, root))
+    why = _why_not(copy) or _why_not_run(step) or _why_not_safe(step, leg, root)
     if why:
         what = action or one_line(as_text(step["run"]).strip().replace("\n", "; "), 80)
         set_up.left_out.append(LeftOut(f"`{what}` in {leg}", why, copy))
@@ -266,10 +257,11 @@ def _take_the_step(set_up: CiSetUp, step: Data, leg: Leg, root: Path) -> None:
         set_up.steps += _without_repeats(copy, set_up.steps)
 
 
-def _why_not_safe(step: Data, commands: Sequence[Sequence[str]], leg: Leg) -> str:
+def _why_not_safe(step: Data, leg: Leg, root: Path) -> str:
     action = action_of(step)
     name = action.rpartition("/")[2]
-    if any(map(step_commands.deploys_or_publishes, commands)) or _DEPLOYING.search(name):
+    effects = " ".join(step_commands.side_effects(step, root, may_use_the_network=True))
+    if re.search("deploy|publish", effects) or _DEPLOYING.search(name):
         return "as it may deploy or publish"
     if step.get("unknown"):
         return "as it depends on a script's variables"
@@ -280,13 +272,12 @@ def _why_not_safe(step: Data, commands: Sequence[Sequence[str]], leg: Leg) -> st
     return ""
 
 
-def _copy_of(step: Data, leg: Leg, set_up: CiSetUp, mentions: str) -> dict[str, Any]:
+def _copy_of(step: Data, leg: Leg, set_up: CiSetUp, named: set[str]) -> dict[str, Any]:
     """Return the keys of a step that the heal job needs, with the job's variables that it names."""
-    named = set(re.findall(r"\w+", mentions))
     env = {name: value for name, value in leg.env.items() if name in named}
     env |= as_mapping(step.get("env"))
     inputs = as_mapping(step.get("with"))
-    folder = _within_the_checkout(as_text(step.get("working-directory")) or ".", leg)
+    folder = leg.within_the_checkout(as_text(step.get("working-directory")) or ".")
     copy = {
         "name": "" if unresolved(step.get("name")) else step.get("name"),
         "uses": step.get("uses"),
@@ -297,15 +288,6 @@ def _copy_of(step: Data, leg: Leg, set_up: CiSetUp, mentions: str) -> dict[str, 
         "run": as_text(step.get("run")).strip(),
     }
     return {key: value for key, value in copy.items() if value}
-
-
-def _within_the_checkout(folder: str, leg: Leg) -> str:
-    """Return a folder's path in the heal job, which checks the repository out at the top."""
-    own = (s for s in leg.steps if action_of(s) == CHECKOUT and _is_built_in(s))
-    place = next((as_text(as_mapping(step.get("with")).get("path")) for step in own), "")
-    if place and Path(folder).is_relative_to(place):
-        return Path(folder).relative_to(place).as_posix()
-    return posixpath.normpath(folder)
 
 
 def _is_the_same(step: Data, other: Data) -> bool:

@@ -9,6 +9,8 @@ from parrot._base.text import one_line
 from parrot._workflows.carrying import CHECKOUT, SETUP_PYTHON, SETUP_UV, CiSetUp, gather_set_up
 from parrot._workflows.expansion import Expander, Leg
 from parrot._workflows.expressions import as_text
+from parrot._workflows.job_checks import JobCheck
+from parrot._workflows.programs import add_programs
 from parrot._workflows.reading import Data, Workflow, action_of, as_list, as_mapping
 from parrot._workflows.step_commands import bare, commands_of, does_nothing_lasting, installs
 from parrot._workflows.watching import Checks, jobs_to_imitate
@@ -17,14 +19,17 @@ from parrot._workflows.watching import Checks, jobs_to_imitate
 _NEEDS_NO_INSTALLING = {"tox", "tox-uv", "uv", "astral-uv", "pip", "install", "tool", "update"}
 
 
-def unwatched(checks: Sequence[Checks]) -> Iterator[str]:
-    """Yield the workflows with a pull request's quick checks whose failure starts no heal."""
+def unwatched(checks: Sequence[Checks], agreed: Sequence[JobCheck]) -> Iterator[str]:
+    """Yield the workflows with a pull request's quick checks whose failure starts no heal.
+
+    `agreed` are the checks outside tox that parrot runs too.
+    """
     healers = [each.workflow for each in checks if _healing_jobs(each.workflow)]
     if not healers or not all("workflow_run" in each.triggers for each in healers):
         return
     followed = [each for workflow in healers for each in _followed_by(workflow, checks)]
     for each in checks:
-        if each.quick and "pull_request" in each.events and each not in followed:
+        if each.has_one_to_heal(agreed) and "pull_request" in each.events and each not in followed:
             yield (
                 f"{each.workflow.path} runs quick checks, and parrot does not watch it; add "
                 f'"{each.workflow.name}" to `workflows:` in {healers[0].path}'
@@ -32,13 +37,14 @@ def unwatched(checks: Sequence[Checks]) -> Iterator[str]:
 
 
 def missing_set_up(
-    root: Path, checks: Sequence[Checks], own_commands: Sequence[str]
+    root: Path, checks: Sequence[Checks], own_commands: Sequence[str], agreed: Sequence[JobCheck]
 ) -> Iterator[str]:
     """Yield what CI sets up before its quick checks, and a job that runs `parrot fix` does not."""
     workflows = [each.workflow for each in checks]
     for workflow in filter(_healing_jobs, workflows):
         jobs = jobs_to_imitate(_followed_by(workflow, checks))
         set_up = gather_set_up(root, [job.leg for job in jobs])
+        add_programs(set_up, agreed, root)
         event = "workflow_run" if "workflow_run" in workflow.triggers else "pull_request"
         for leg in Expander(root, workflows).legs(workflow, event):
             if leg.path == workflow.path and leg.job in _healing_jobs(workflow):

@@ -4,6 +4,7 @@ Each leg of a matrix becomes a job, and the repository's own reusable workflows 
 actions are put in the place of their callers.
 """
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from parrot._workflows.reading import (
     Data,
     Job,
     Workflow,
+    action_of,
     as_list,
     as_mapping,
     local_path,
@@ -49,6 +51,16 @@ class Leg:
     @property
     def env(self) -> Data:
         return as_mapping(self.data.get("env"))
+
+    def within_the_checkout(self, folder: str) -> str:
+        """Return a folder's path from the repository's root, wherever the job checks that out."""
+        checkouts = (step for step in self.steps if action_of(step) == "actions/checkout")
+        given = (as_mapping(step.get("with")) for step in checkouts)
+        own = (each for each in given if not {"repository", "path"} <= each.keys())
+        place = as_text(next(own, {}).get("path"))
+        if place and Path(folder).is_relative_to(place):
+            return Path(folder).relative_to(place).as_posix()
+        return posixpath.normpath(folder)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from typing import Any
 from parrot._workflows.reading import Data
 
 _EXPRESSION = re.compile(r"\$\{\{(.*?)\}\}", re.DOTALL)
+_SECRET = re.compile(r"(?i)\bsecrets\b|\b(github|gitea|forgejo)\.token\b")
 _TOKEN = re.compile(r"'(?:[^']|'')*'|\d[\d.]*|[A-Za-z_][\w-]*|&&|\|\||[=!]=|\S")
 # Python's `~` binds as tightly as an expression's `!`, and its `not` does not.
 _IN_PYTHON = {"&&": "and", "||": "or", "!": "~", "true": "True", "false": "False", "null": "None"}
@@ -58,6 +59,11 @@ def unresolved(value: object) -> list[str]:
     if isinstance(value, list):
         return [found for each in value for found in unresolved(each)]
     return [each.strip() for each in re.findall(r"(?s)\$\{\{(.*?)(?:\}\}|$)", str(value))]
+
+
+def uses_a_secret(value: object) -> bool:
+    """Return whether a part of a workflow names a secret, or the job's token."""
+    return any(map(_SECRET.search, unresolved(value)))
 
 
 def as_text(value: object) -> str:

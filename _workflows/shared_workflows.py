@@ -61,6 +61,9 @@ def _steps(inputs: Data, python: str) -> Iterator[Data]:
     packages = _given(inputs, r"(.*-)?(apt|system)-(packages|dependencies)")
     if packages:
         yield {"run": f"sudo apt-get update\nsudo apt-get install -y {' '.join(packages.split())}"}
+    commands = _given(inputs, r"setup-commands")
+    if commands:
+        yield {"run": commands}
     script = _given(inputs, r"pre-run-script")
     if script:
         yield {"run": f"bash -xe {script}", "working-directory": folder}

@@ -4,11 +4,17 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
+from parrot._base import process
+from parrot._base.options import CommandCheck
 from parrot._checks.calls import launched
 from parrot._checks.checker import Role
-from parrot._checks.commands import parse_command, text_of
+from parrot._checks.commands import parse_command
+from parrot._checks.env_kinds import sort_envs
+from parrot._checks.executor import Executor
+from parrot._checks.tox_config import env_of
 from parrot._workflows.reading import Data, action_of
 
 LINT, STATIC, UNIT, OTHER = "lint", "static", "unit", "other"
@@ -23,6 +29,8 @@ _KINDS_OF_NAMES = {
     STATIC: r"static|typ(es?|ing|echeck)|mypy|pyright|bandit",
     LINT: r"lint\w*|pep8|flake8|ruff|style|checks?",
 }
+_COMMAND_END = re.compile(r"(?<!\\)\n|&&|(?<!\\);")
+_MAY_BE_OPEN = re.compile(r"""["'`({<]|\|\s*$|\b(if|for|while|until|case)\b""")
 _PREPARES = re.compile(r"prereq|prepare|set-?up|install|fetch|\bdeps\b")
 _WRAPPER = re.compile(r"sudo|env|time|timeout|if|!|[({]|-.*|\d+[smh]?|\w+=.*")
 _LAUNCHER = re.compile(r"uvx?|pipx|poetry|pdm|python[\d.]*|xvfb-run|retry")
@@ -32,20 +40,26 @@ _INSTALLS = re.compile(
 )
 _OTHER_CHECKS = re.compile(
     r"(terraform|tofu)( -\S+)* (fmt|validate|test)\b|\w+craft (pack|test|analy[sz]e)\b"
-    r"|(go|npm|cargo) (run )?(test|vet|lint)\b|(\S*lint|spread|promtool|vale|woke|zizmor)( |$)"
+    r"|(go|npm|cargo) (run )?(test|vet|lint)\b"
+    r"|((uvx|npx) )?(\S*lint|spread|promtool|vale|woke|zizmor|lychee|license-eye|terraform-docs"
+    r"|shellcheck|shfmt|prettier|mdformat|markdownlint-cli2|pymarkdown(lnt)?|pyspelling)([ @]|$)"
+)
+_CHECKING_SCRIPT = re.compile(
+    r"((ba)?sh |python3? |uv run |(?=\S*/))"
+    r"(\S*[/_-])?(check|lint|validate)([_-][\w-]+)?(\.sh|\.py)?( |$)"
 )
 _QUICK_ACTION = re.compile(r"\b(unit|tox|quality)\b|^(lint|static)\b")
 _CHECKING_ACTION = re.compile(
     r"lint|ruff|pre-commit|check-lib|license|eyes|woke|vale|lychee|\btest"
 )
 _NOT_FOR_THE_CODE = re.compile(r"title|semantic|commit-?lint|conventional")
-_DEPLOYS_OR_PUBLISHES = re.compile(
-    r"(juju|microk8s|k8s|lxd|lxc|kubectl|concierge|ssh|scp|rsync|twine|aws|gcloud|az|gh)( |$)"
-    r"|\w+craft (upload|release|promote|publish|register|login)|(git|docker|podman) (push|login)"
-    r"|helm (install|upgrade|push)|(terraform|tofu) (apply|destroy)|skopeo copy|\w+ publish\b"
+_ACTS_ELSEWHERE = re.compile(
+    r"(juju|microk8s|k8s|lxd|lxc|kubectl|concierge|ssh|scp|aws|gcloud|az|gh)( |$)|rsync .*\w:"
+    r"|(\w+craft|docker|podman) (register|login)|helm push|skopeo copy|\w+ (publish|upload)\b"
     r"|curl .*(-X ?P|--data|--upload-file|--form| -[dTF] )"
     r"|((make|just|tox|bash|sh) .*)?\S*(deploy|publish|release|upload)"
 )
+"""What may deploy or publish. A step is copied unasked, so this is wider than the test for envs."""
 _DOES_NOTHING_LASTING = re.compile(
     r"(cd|pushd|popd|set|echo|printf|export|ls|pwd|cat|which|source|\.|true|fi|done|for|\[+)( |$)"
     r"|\S+ (--version|-V)$|$"
@@ -59,6 +73,30 @@ def commands_of(step: Data, root: Path) -> Iterator[tuple[list[str], Path]]:
     return _commands(["bash", "-c", f"\n{script}"], folder, {script})
 
 
+def statement_ends(script: str) -> Iterator[int]:
+    """Yield each place where a script can be cut in two without breaking a statement."""
+    start = 0
+    for end in _COMMAND_END.finditer(script):
+        piece = script[start : end.start()]
+        if end[0] != "\n" and re.search(r"(^|\s)#.*\Z", piece):
+            continue
+        if not _MAY_BE_OPEN.search(piece) or _is_whole(piece):
+            start = end.end()
+            yield end.start()
+
+
+def _is_whole(script: str) -> bool:
+    parsed = process.run(["bash", "-n"], stdin=script.encode(), timeout=30)
+    return parsed.ok and not parsed.text  # An open here-document gets only a warning.
+
+
+def statements_in(script: str) -> list[str]:
+    """Return a script's statements without its comments. A loop or a condition is one statement."""
+    cuts = pairwise([0, *statement_ends(script), len(script)])
+    pieces = (re.sub(r"^(&&|;)", "", script[start:end]).strip() for start, end in cuts)
+    return [re.sub(r" *\\\n *", " ", each).strip() for each in pieces if each[:1] not in ("", "#")]
+
+
 def _for_the_shell(text: object) -> str:
     text = re.sub(r"\$\{\{ *github.workspace *\}\}|\$\{?GITHUB_WORKSPACE\}?", ".", str(text))
     return re.sub(r"(?s)\$\{\{.*?\}\}", "$UNKNOWN", text)
@@ -67,35 +105,36 @@ def _for_the_shell(text: object) -> str:
 def _commands(argv: list[str], folder: Path, seen: set[str]) -> Iterator[tuple[list[str], Path]]:
     for words, cwd in list(launched(argv, folder))[1:]:
         yield words, cwd
-        hidden = _hidden_script(words, cwd)
+        hidden = _hidden_script(words)
         if hidden and hidden not in seen:
             yield from _commands(["bash", "-c", f"\n{hidden}"], cwd, seen | {hidden})
 
 
-def _hidden_script(argv: Sequence[str], cwd: Path) -> str:
+def _hidden_script(argv: Sequence[str]) -> str:
     """Return a script that the command starts, in one of the ways that only workflows use."""
     words = bare(argv)
-    if words[:1] in (["source"], ["."]):
-        return shlex.join(["bash", *words[1:]])
     if words[:1] in (["sg"], ["su"]):
         return words[-1]
-    if words and _WRAPPER.fullmatch(argv[0]):
-        may_start_more = re.search(r"/|^(bash|sh|make|just)$|\.sh$", _unwrapped(argv)[0])
-        return shlex.join(_unwrapped(argv)) if may_start_more else ""
-    is_a_file = "/" in argv[0] and not argv[0].startswith("/") and not argv[0].endswith(".sh")
-    if is_a_file and re.match(r"#!.*sh\b", text_of(cwd / argv[0])):
-        return shlex.join(["bash", *argv])
+    if words and _WRAPPER.fullmatch(argv[0]) and argv[0] not in ("env", "timeout"):
+        may_start_more = re.search(r"/|^(bash|sh|make|just)$|\.sh$", unwrapped(argv)[0])
+        return shlex.join(unwrapped(argv)) if may_start_more else ""
     return ""
 
 
-def _unwrapped(argv: Sequence[str]) -> list[str]:
+def words_in(step: Data, root: Path) -> set[str]:
+    """Return the words of a step and of all that it runs, among which are its variables' names."""
+    return set(re.findall(r"\w+", f"{step} {[argv for argv, _ in commands_of(step, root)]}"))
+
+
+def unwrapped(argv: Sequence[str]) -> list[str]:
+    """Return a command without `sudo` and its like."""
     start = next((i for i, word in enumerate(argv) if not _WRAPPER.fullmatch(word)), len(argv))
     return list(argv[start:])
 
 
 def bare(argv: Sequence[str]) -> list[str]:
     """Return a command without `sudo` and its like, and without its program's folder."""
-    words = _unwrapped(argv)
+    words = unwrapped(argv)
     return [words[0].lstrip("(").rpartition("/")[2], *words[1:]] if words else []
 
 
@@ -103,8 +142,20 @@ def installs(argv: Sequence[str]) -> bool:
     return bool(_INSTALLS.match(" ".join(bare(argv))))
 
 
-def deploys_or_publishes(argv: Sequence[str]) -> bool:
-    return bool(_DEPLOYS_OR_PUBLISHES.match(" ".join(bare(argv))))
+def _acts_elsewhere(argv: Sequence[str]) -> bool:
+    return bool(_ACTS_ELSEWHERE.match(" ".join(bare(argv))))
+
+
+def side_effects(step: Data, root: Path, *, may_use_the_network: bool = False) -> Iterator[str]:
+    """Yield a reason for each command of a step that deploys, publishes, packs or goes online."""
+    for argv, cwd in commands_of(step, root):
+        # Each is judged alone, since only here is `sudo` seen through.
+        check = CommandCheck("check", shlex.join(unwrapped(argv) or argv), is_named=False)
+        envs = {check.name: env_of(check, Executor((), cwd, {}))}
+        _, reasons = sort_envs(envs, None, may_use_the_network=may_use_the_network)
+        yield from (re.split("[,;]", each)[0] for each in reasons.values())
+        if _acts_elsewhere(argv):
+            yield "it may deploy or publish"
 
 
 def does_nothing_lasting(argv: Sequence[str]) -> bool:
@@ -119,7 +170,7 @@ def checks_in(step: Data, root: Path) -> set[str]:
     """Return the kinds of check that a step runs."""
     if "uses" in step:
         return _checks_of_an_action(action_of(step))
-    kinds = {kind for argv, _ in commands_of(step, root) for kind in _checks_of(tuple(argv))}
+    kinds = {kind for argv, _ in commands_of(step, root) for kind in checks_in_command(tuple(argv))}
     is_for_the_docs = re.search(r"(^|/)docs?(/|$)", str(step.get("working-directory", "")))
     return {OTHER} if kinds and is_for_the_docs else kinds
 
@@ -146,6 +197,10 @@ def preparing_envs(argv: Sequence[str]) -> list[str]:
     return [env for env in _tox_envs(argv) or () if _PREPARES.search(env)]
 
 
+def runs_tox(argv: Sequence[str]) -> bool:
+    return _tox_envs(argv) is not None
+
+
 def _tox_envs(argv: Sequence[str]) -> list[str] | None:
     """Return the envs that a tox command names, or None if the command does not run any."""
     words = bare(argv)
@@ -160,7 +215,8 @@ def _tox_envs(argv: Sequence[str]) -> list[str] | None:
 
 
 @cache  # Many steps may run one long script.
-def _checks_of(argv: tuple[str, ...]) -> set[str]:
+def checks_in_command(argv: tuple[str, ...]) -> set[str]:
+    """Return the kinds of check that one simple command runs."""
     words, envs = bare(argv), _tox_envs(argv)
     if not words or installs(argv):
         return set()
@@ -169,17 +225,20 @@ def _checks_of(argv: tuple[str, ...]) -> set[str]:
     if envs:
         checking = (env for env in envs if not _PREPARES.search(env))
         kinds = {kind_of_name(env) or (UNIT if "$" in env else OTHER) for env in checking}
-        return set() if deploys_or_publishes(argv) and kinds == {OTHER} else kinds
+        return set() if _acts_elsewhere(argv) and kinds == {OTHER} else kinds
     if words[0] in ("make", "just"):
         targets = (word for word in words[1:] if not re.search(r"^-|=", word))
         # A word in the middle says little, as in `copy-test-libs`.
         ends = (re.sub(r"-.*-", "-", each) for each in targets if not _PREPARES.search(each))
         return set(filter(None, map(kind_of_name, ends)))
+    line = " ".join(words)
+    if _OTHER_CHECKS.match(line):
+        return set() if _NOT_FOR_THE_CODE.search(line) else {OTHER}
     command = parse_command("", shlex.join(words))
-    if command and command.runs_pytest:
+    if command and (command.runs_pytest or re.search(r"-m unittest\b", line)):
         return {OTHER if re.search("integration|functional|e2e", str(command)) else UNIT}
     if command and command.role in (Role.LINT, Role.ANALYSIS):
         return {LINT if command.role is Role.LINT else STATIC}
-    line = " ".join(words)
-    is_a_check = _OTHER_CHECKS.match(line) and not _NOT_FOR_THE_CODE.search(line)
-    return {OTHER} if is_a_check else set()
+    if command and command.role is Role.WRAPPER:
+        return {LINT}
+    return {OTHER} if _CHECKING_SCRIPT.match(" ".join(unwrapped(argv))) else set()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from parrot._workflows.expansion import Expander, Leg
+from parrot._workflows.job_checks import JobCheck, checks_of_a_job
 from parrot._workflows.reading import Workflow, as_list
 from parrot._workflows.shared_workflows import as_if_local, checks_by_name
 from parrot._workflows.step_commands import OTHER, QUICK, UNIT, checks_in, kind_of_name
@@ -30,10 +31,16 @@ class Checks:
     quick: Sequence[QuickJob]
     has_others: bool
     """True if it also runs checks that parrot only explains, such as integration tests."""
+    outside_tox: Sequence[JobCheck]
 
     @property
     def is_worth_watching(self) -> bool:
-        return bool(self.events and (self.quick or self.has_others))
+        usable = any(not check.why_not for check in self.outside_tox)
+        return bool(self.events and (self.quick or self.has_others or usable))
+
+    def has_one_to_heal(self, usable: Sequence[JobCheck]) -> bool:
+        """Return whether it runs a quick check, or one of these checks outside tox."""
+        return bool(self.quick) or any(check in usable for check in self.outside_tox)
 
 
 def find_checks(
@@ -62,7 +69,20 @@ def find_checks(
             quick.append(QuickJob(replace(leg, steps=leg.steps[: last + 1]), QUICK & kinds))
     if is_named and not quick and not has_others:
         quick = [QuickJob(each, QUICK) for leg in legs for each in _with_a_check_last(leg)]
-    return Checks(workflow, events, quick, has_others)
+    is_for_changes = not {"pull_request", "push"}.isdisjoint(events)
+    outside_tox = [check for leg in legs if is_for_changes for check in checks_of_a_job(leg, root)]
+    return Checks(workflow, events, quick, has_others, outside_tox)
+
+
+def checks_outside_tox(watched: Sequence[Checks]) -> list[JobCheck]:
+    """Return the checks that a pull request gets, or a push if no workflow checks pull requests."""
+    for_every_change = [each for each in watched if _is_for_every_change(each)]
+    return [check for each in for_every_change or watched for check in each.outside_tox]
+
+
+def _is_for_every_change(checks: Checks) -> bool:
+    for_every_push = "push" in checks.events and "branches" not in checks.workflow.triggers["push"]
+    return for_every_push or "pull_request" in checks.events
 
 
 def jobs_to_imitate(watched: Sequence[Checks]) -> list[QuickJob]:

@@ -8,7 +8,6 @@ from typing import Any
 
 import yaml
 
-from parrot._base.errors import SetupError
 from parrot._base.settings import PACKAGE
 from parrot._workflows.carrying import CHECKOUT, SETUP_PYTHON, SETUP_UV, CiSetUp
 from parrot._workflows.reading import FORGEJO, GITHUB, Data, action_of, as_list, as_mapping
@@ -18,12 +17,17 @@ _SETUP_PYTHON = f"{SETUP_PYTHON}@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0
 _PLACE_FOR_STEPS = "      # Whatever your CI installs before tox goes here.\n"
 _ABOUT_THE_STEPS = "      # CI's set-up. If a step fails, parrot runs and says what it lacks.\n"
 _IN_CHECKOUT, _IN_SETUP_UV = "persist-credentials: false\n", "enable-cache: false\n"
+_WRAPPERS = {
+    "hashicorp/setup-terraform": "terraform_wrapper",
+    "opentofu/setup-opentofu": "tofu_wrapper",
+}
+"""The input that keeps each action from wrapping its program in a script that alters the output."""
+_AUDITS = {"GITHUB_(ENV|PATH)": "github-env", r"\b(npm|gem) install": "adhoc-packages"}
+"""The audits of zizmor's that a script sets off. The job runs this branch's code anyway."""
 _HEAL_JOB = re.compile(r"(?m)^  heal:\n(?:    .*\n)+")
 
 
-def workflow_text(
-    action: str, watched: Sequence[Checks], set_up: CiSetUp, charm_paths: Sequence[str]
-) -> str:
+def workflow_text(action: str, watched: Sequence[Checks], set_up: CiSetUp) -> str:
     """Return the workflow for the forge whose folder holds the watched ones."""
     folder = watched[0].workflow.folder
     example = PACKAGE / "examples/workflows" / ("parrot.yaml" if folder == GITHUB else "gitea.yaml")
@@ -37,10 +41,6 @@ def workflow_text(
         text = text.replace("  push:\n    branches: [main]\n", _push_trigger(watched))
         runner = _inline(set_up.job.get("runs-on", "ubuntu-latest"))
         text = text.replace("    runs-on: ubuntu-latest\n", _job_keys(set_up, runner))
-    if any("${{" in path for path in charm_paths):
-        raise SetupError("a charm's folder has `${{` in its name, which no workflow can hold")
-    if charm_paths:
-        text += f"          charm-path: {_inline('\n'.join(charm_paths))}\n"
     text = _HEAL_JOB.sub(lambda job: _with_the_set_up(job[0], set_up, folder), text, count=1)
     if folder == FORGEJO:  # which otherwise looks in its own mirror, where few actions are
         pinned = r"(?m)^( +(?:- )?uses: )(?=(actions|astral-sh)/\S+@[0-9a-f]{40} # v)"
@@ -99,12 +99,15 @@ def _step(step: Data, pinned_checkout: str) -> str:
         step["with"] = {**as_mapping(step.get("with")), "persist-credentials": False}
     if action_of(step) == "actions/setup-go":  # which would write to the default branch's cache
         step["with"] = {**as_mapping(step.get("with")), "cache": False}
+    if action_of(step) in _WRAPPERS:
+        step["with"] = {**as_mapping(step.get("with")), _WRAPPERS[action_of(step)]: False}
     text = _block([step | {"continue-on-error": True}], 6)
     if uses:
         line = pinned_checkout if action_of(step) == CHECKOUT else _with_its_remark(uses)
         return text.replace(f"uses: {uses}\n", f"uses: {line}\n", 1)
-    if re.search("GITHUB_(ENV|PATH)", step["run"]):  # The job runs this branch's code anyway.
-        text = re.sub(r"(?m)^      [- ] run: \|.*", r"\g<0> # zizmor: ignore[github-env]", text)
+    audits = ",".join(name for sign, name in _AUDITS.items() if re.search(sign, step["run"]))
+    if audits:
+        text = re.sub(r"(?m)^      [- ] run: \|.*", rf"\g<0> # zizmor: ignore[{audits}]", text)
     return text
 
 
@@ -115,7 +118,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        is_a_script = "\n" in value or re.search("GITHUB_(ENV|PATH)", value)
+        is_a_script = "\n" in value or re.search("|".join(_AUDITS), value)
         return super().represent_scalar(tag, value, "|" if is_a_script else style)
 
 

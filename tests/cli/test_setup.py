@@ -60,7 +60,7 @@ def test_init_writes_a_workflow_that_follows_the_checks_and_names_the_charms(roo
     assert workflow[True]["workflow_run"]["workflows"] == [r"C\+\+ \[CI\]", DOCS]
     heal, publish = (workflow["jobs"][name] for name in ("heal", "publish"))
     assert "write" not in heal["permissions"].values() and heal["steps"][-1]["uses"] == action
-    assert publish["steps"][-1]["with"]["charm-path"] == "charms/a\ncharms/b\ntools"
+    assert "charm-path" not in publish["steps"][-1]["with"]  # It finds them on the base branch.
 
 
 @pytest.mark.matrix

@@ -8,55 +8,9 @@ import pytest
 import yaml
 
 from parrot._base.errors import SetupError
-from parrot._cli import setup_problems
-from parrot._cli.init import init
-from parrot._workflows.reading import read_workflows
+from support.ci_workflows import CI, TOX, problems, workflow
 from support.toolshed import require
 from support.world import write_files
-
-PINNED = "acme/parrot@" + "0123456789" * 4
-CI = ".github/workflows/ci.yaml"
-CHECKOUT, TOX = {"uses": "actions/checkout@v4"}, {"run": "tox -e unit"}
-
-
-def workflow(*steps, on="pull_request", name="CI", **job):
-    steps = [{"run": step} if isinstance(step, str) else step for step in steps]
-    job = job if "uses" in job else {"runs-on": "ubuntu-24.04", **job, "steps": [CHECKOUT, *steps]}
-    return yaml.safe_dump({"name": name, "on": on, "jobs": {"checks": job}})
-
-
-class Written:
-    def __init__(self, path, said):
-        self.path, self.said, self.data = path, said, yaml.safe_load(path.read_text())
-        self.heal = self.data["jobs"]["heal"]
-        self.copied = [step for step in self.heal["steps"] if step.get("continue-on-error")]
-        self.commands = [step.get("run") or step["uses"] for step in self.copied]
-
-    @property
-    def watched(self):
-        return self.data[True]["workflow_run"]["workflows"]
-
-    def inputs(self, action):
-        return next((s["with"] for s in self.heal["steps"] if action in s.get("uses", "")), None)
-
-
-@pytest.fixture
-def run_init(tmp_path, monkeypatch, capsys):
-    subprocess.run(["git", "init", "-q", tmp_path], check=True)
-    monkeypatch.chdir(tmp_path)
-
-    def run(files, *args):
-        write_files(tmp_path, {"charmcraft.yaml": "name: a\n", "tox.ini": "[tox]\n", **files})
-        init.main(["--action", PINNED, *args], standalone_mode=False)
-        (path,) = tmp_path.glob(".*/workflows/parrot.yaml")
-        return Written(path, capsys.readouterr().out)
-
-    return run
-
-
-def problems(commands=()):
-    return list(setup_problems.in_the_files(Path.cwd(), read_workflows(Path.cwd()), commands))
-
 
 ACTION = """
 inputs: {tool: {default: black}}
@@ -312,3 +266,9 @@ def test_what_a_script_sets_for_its_own_check_reaches_parrots_step(run_init, tmp
     variables = {"GITHUB_ENV": "passed", "PATH": "/usr/bin:/bin"}
     subprocess.run(["bash", "-ec", command], env=variables, check=True)
     assert Path("passed").read_text() == f"DIR={tmp_path}/schemas\nPATH=/venv/bin:/usr/bin:/bin\n"
+
+
+def test_a_step_that_only_hands_on_a_variable_is_copied_and_one_that_only_prints_is_not(run_init):
+    handing_on = 'echo "A=b" >>"$GITHUB_ENV"'
+    steps = ("echo hello", 'echo a=b >>"$GITHUB_OUTPUT"', handing_on, TOX)
+    assert run_init({CI: workflow(*steps)}).commands == [handing_on]
