@@ -10,7 +10,7 @@ from parrot._workflows.equal_commands import INSTALLERS
 from parrot._workflows.expressions import as_text
 from parrot._workflows.job_checks import JobCheck
 from parrot._workflows.reading import GITHUB, Data, action_of
-from parrot._workflows.step_commands import bare, checks_in, commands_of, installs
+from parrot._workflows.step_commands import bare, checks_in, commands_of, installs, is_for_the_docs
 
 _IN_EVERY_JOB = re.compile(
     r"(ba)?sh|git|uvx?|cd|set|export|echo|printf|test|true|false|exit|find|xargs|grep|sed|awk|cat"
@@ -72,7 +72,7 @@ def _installing_steps(check: JobCheck, root: Path) -> Iterator[Data]:
             continue
         calls = list(commands_of(step, root))
         # The Makefile of the docs builds a virtualenv for itself, and does so again in a copy.
-        outside = (argv for argv, cwd in calls if cwd.name not in ("doc", "docs"))
+        outside = (argv for argv, cwd in calls if not is_for_the_docs(cwd, root))
         downloads = any(
             installs(argv) or bare(argv)[:1] in (["curl"], ["wget"]) for argv in outside
         )

@@ -1,5 +1,6 @@
 """Read the commands of a workflow's step: which of them check, install, deploy or publish."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -170,9 +171,15 @@ def checks_in(step: Data, root: Path) -> set[str]:
     """Return the kinds of check that a step runs."""
     if "uses" in step:
         return _checks_of_an_action(action_of(step))
-    kinds = {kind for argv, _ in commands_of(step, root) for kind in checks_in_command(tuple(argv))}
-    is_for_the_docs = re.search(r"(^|/)docs?(/|$)", str(step.get("working-directory", "")))
-    return {OTHER} if kinds and is_for_the_docs else kinds
+    kinds = set()
+    for argv, cwd in commands_of(step, root):
+        found = checks_in_command(tuple(argv))
+        kinds |= {OTHER} if found and is_for_the_docs(cwd, root) else found
+    return kinds
+
+
+def is_for_the_docs(folder: Path, root: Path) -> bool:
+    return not {"doc", "docs"}.isdisjoint(Path(os.path.relpath(folder, root)).parts)
 
 
 def _checks_of_an_action(action: str) -> set[str]:

@@ -263,3 +263,10 @@ def test_check_lists_the_roots_commands_and_names_a_program_that_one_lacks(run_i
     ]
     with pytest.raises(readiness._Failure, match="acme-lint, which is not on PATH"):
         probes["needs"]()
+
+
+def test_the_virtualenv_of_the_docs_is_left_to_their_makefile(run_init):
+    makefile = "install:\n\tpip install sphinx\nspelling: install\n\tpython -m pyspelling\n"
+    steps = ("sudo apt-get install aspell", "cd docs && make install", "cd docs && make spelling")
+    written = run_init(beside_tox(*steps) | {"docs/Makefile": makefile})
+    assert written.commands == [steps[0]] and "Not copied" not in written.said
