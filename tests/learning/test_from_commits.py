@@ -138,6 +138,6 @@ def test_a_rules_diff_is_shown_on_a_charm_that_is_left_as_it_is(world):
     path.write_text(f"name: round_digits\ncollection: all\n{RULE}")
     state = world.state()
     ran = world.parrot("rules", "test", "--charm-path", world.charm, "--rule", path)
-    assert ran.code == 0 and ran.stdout.startswith("# round_digits: the check is green\n")
+    assert ran.code == 0 and "\n# round_digits: the check is green\n" in ran.stdout
     assert "+    return math.ceil(round(items / size, ndigits=3))" in ran.stdout
     assert world.state() == state and not (world.charm / ".tox").exists()
