@@ -1,13 +1,13 @@
 name: docs_wording
 description: >
-  Vale, pyspelling or woke objects to a word. Correct it in prose, if codespell's dictionary knows
-  the typo, if only its capitals are wrong, or if one inclusive term plainly replaces it.
+  Vale, pyspelling or woke objects to the wording of a page. Make the replacement, where only one is
+  plainly right.
 tags: [lint, static, docs]
 priority: 21
 when:
   - fact: diagnostics
     regex: '^(vale|pyspelling|woke) '
     examples:
-      - "vale Canonical.000-US-spellcheck docs/index.md"
+      - "vale Canonical.400-Enforce-inclusive-terms docs/index.md"
 then:
   - action: codespell_fix

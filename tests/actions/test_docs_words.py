@@ -64,13 +64,14 @@ def test_not_even_an_llm_may_rename_a_branch(new_site):
     assert [each.path for each in respelled_names(site, site.fix_so_far())] == ["a.md"]
 
 
-def test_wokes_terms_are_replaced_in_prose_and_never_in_code(new_site, tmp_path):
+@pytest.mark.parametrize("form", ["text", "github-actions"])
+def test_wokes_terms_are_replaced_in_prose_and_never_in_code(new_site, tmp_path, form):
     files = {
         "a.md": "A whitelist and a slave, says the guru.\n",
         "b.py": "# The hosts that are whitelisted.\nipWhitelist = 1\nprint('it is whitelisting now')\n",
     }
     write_files(tmp_path, files | {"woke": WOKE})
-    log = subprocess.check_output(["python3", "woke", *files], cwd=tmp_path, text=True)
+    log = subprocess.check_output(["python3", "woke", "-o", form, *files], cwd=tmp_path, text=True)
     site = new_site(files, log)
     codespell_fix(site)
     assert changed(site) == {
