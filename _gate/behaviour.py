@@ -4,9 +4,7 @@ The answer comes from the two texts alone, so it holds whichever tool made the e
 that tool's settings call safe.
 """
 
-import json
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -19,6 +17,7 @@ from parrot._base import process
 from parrot._checks.checker import Role
 from parrot._checks.checkers import CHECKERS
 from parrot._checks.toolchain import TOOL_TIMEOUT
+from parrot._gate.meaning import LOADERS
 from parrot._python.normal_form import forgotten_fields, is_same_code, normal_form
 from parrot._python.syntax import PYTHON_SUFFIXES
 from parrot._workspace.change import Change
@@ -48,16 +47,12 @@ _OLDEST_PYTHON = re.compile(
 _DATA_FOLDER = re.compile(
     r"(test_?)?data|fixtures?|goldens?|expected\w*|_*snapshots?_*|templates?|patches|samples?"
 )
-_LOADERS = {
-    ".toml": tomllib.loads,
-    ".json": json.loads,
-    ".yaml": lambda text: list(yaml.load_all(text, yaml.BaseLoader)),
-    ".yml": lambda text: list(yaml.load_all(text, yaml.BaseLoader)),
-}
 _DOCUMENT = re.compile(
     r".*\.(md|rst)|(readme|licen[cs]e|notice|changelog|codeowners|.*requirements.*)(\.txt|\.in)?"
 )
-_SCRIPT_OR_SETTINGS = re.compile(r".*\.(sh|bash|tf|ini|cfg)|\.\w+ignore|justfile|dockerfile")
+_SCRIPT_OR_SETTINGS = re.compile(
+    r".*\.(sh|bash|tf|tfvars|tofu|hcl|ini|cfg)|\.\w+ignore|justfile|dockerfile"
+)
 _LINE_BREAK = re.compile(r"\S {2,}\r?\n *[^\s#]")
 _ESCAPED_SPACE = re.compile(r"\\[ \t]+\r?$", re.MULTILINE)
 _HERE_DOCUMENT = re.compile(r"<<[-~]?\s*['\"]?(\w+).*?^\s*\1\b", re.DOTALL | re.MULTILINE)
@@ -155,7 +150,7 @@ def _why_whitespace_matters(change: Change, path: PurePosixPath) -> str:
         return "it is data or a template, whose exact bytes may matter"
     if change.is_python:
         return ""
-    load = _LOADERS.get(path.suffix)
+    load = LOADERS.get(path.suffix[1:])
     if load:
         try:
             if load(old) != load(new):
@@ -167,7 +162,7 @@ def _why_whitespace_matters(change: Change, path: PurePosixPath) -> str:
         has_fewer_breaks = len(_LINE_BREAK.findall(new)) < len(_LINE_BREAK.findall(old))
         joins_lines = path.suffix == ".md" and has_fewer_breaks
         return "two spaces that end a line of Markdown break it" if joins_lines else ""
-    if _SCRIPT_OR_SETTINGS.fullmatch(path.name):
+    if _SCRIPT_OR_SETTINGS.fullmatch(path.name) or re.match(r"#!.*sh\b", old):
         return "some of it is quoted" if _quoted_whitespace(old) != _quoted_whitespace(new) else ""
     return "its exact bytes may matter, as those of a patch, a template or a golden file do"
 

@@ -13,7 +13,7 @@ import yaml
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-_LOADERS: dict[str, Callable[[str], object]] = {
+LOADERS: dict[str, Callable[[str], object]] = {
     "toml": tomllib.loads,
     "json": json.loads,
     "yaml": lambda text: list(yaml.safe_load_all(text)),
@@ -50,7 +50,7 @@ def why_not_the_same(path: str, old: str, new: str, *, by_a_hook: bool = False) 
         if _is_respelt(old, new):
             return ""
     # pyproject-fmt sorts and normalises values. The gate guards the checkers' settings there.
-    if kind in _LOADERS and PurePosixPath(path).name != "pyproject.toml":
+    if kind in LOADERS and PurePosixPath(path).name != "pyproject.toml":
         return "" if _data(kind, old) == _data(kind, new) else "that could change the file's data"
     if kind in ("md", "markdown"):
         return "" if _page(old) == _page(new) else "that could change what the page shows"
@@ -81,7 +81,7 @@ def _array_keys(script: str) -> Counter[str]:
 def _data(kind: str, text: str) -> str:
     """Return the data in one spelling, or the text without its spacing if it is not plain data."""
     try:
-        return yaml.safe_dump(_LOADERS[kind](text))  # which tells 1 from 1.0 and from true
+        return yaml.safe_dump(LOADERS[kind](text))  # which tells 1 from 1.0 and from true
     except (ValueError, RecursionError, yaml.YAMLError):
         # JSON with comments is the same in any layout. A YAML template is not.
         return "".join(text.split()) if kind == "json" else _trimmed(text)
@@ -114,7 +114,7 @@ def _page(text: str) -> list[object]:
 
 def _code(language: str, code: str) -> tuple[str, str]:
     """Return a code block in a form that Prettier's layout of data and its trimming keep."""
-    if language in _LOADERS:
+    if language in LOADERS:
         return language, _data(language, code)
     if language in ("diff", "patch", "md", "markdown"):
         return language, code

@@ -52,7 +52,7 @@ def _hidden_fixers(site: Site) -> Iterator[str]:
     if hidden and not format_commands(site.toolchain.envs):
         yield (
             f"Parrot cannot see how the check calls {' and '.join(hidden)}. To have such findings "
-            "fixed, call the tool directly in tox, or add an env named fmt that makes the fixes."
+            "fixed, call the tool directly, or add a tox env named fmt that makes the fixes."
         )
 
 

@@ -11,13 +11,15 @@ TEXT_LINTERS = ("tools", "text linters")
 
 @pytest.mark.matrix
 def test_a_terraform_module_is_formatted_and_documented_and_no_other_is_touched(heal):
-    require("terraform"), require("terraform-docs")
+    for program in ("make", "terraform", "terraform-docs"):
+        require(program)
     files = {"terraform/main.tf": UGLY_TF, "terraform/README.md": MARKERS, "old/main.tf": UGLY_TF}
-    lint = [
-        "terraform -chdir=terraform fmt -check -recursive",
-        "terraform-docs markdown table --output-file README.md --output-check terraform",
-    ]
-    healed = heal(files, lint=lint)
+    recipe = """\
+lint:
+\t@terraform -chdir=terraform fmt -check -recursive
+\t@terraform-docs markdown table --output-file README.md --output-check terraform
+"""
+    healed = heal(files | {"Makefile": recipe}, lint=["make lint"])
     assert (healed.outcome, set(healed.files)) == ("healed", set(files) - {"old/main.tf"})
     assert healed.files["terraform/main.tf"] == TIDY_TF
     assert "[a](#input\\_a)" in healed.files["terraform/README.md"]
@@ -80,20 +82,20 @@ GENERATOR = """\
 sed 's/.*/PORT = &/' port.txt > src/ports.py
 sed 's/.*/port: &/' port.txt > "ports-$(cat port.txt).yaml"
 date +%N > took.log
+test -z "$(git status --porcelain src '*.yaml')"
 """
-REGENERATE = ["sh generate.sh", """sh -c 'test -z "$(git status --porcelain src *.yaml)"'"""]
 
 
 def test_generated_python_and_a_new_generated_file_are_taken_but_no_litter(heal):
     files = {"port.txt": "443\n", "src/ports.py": "PORT = 80\n", "generate.sh": GENERATOR}
-    healed = heal(files, lint=REGENERATE)
+    healed = heal(files, lint=["sh generate.sh"])
     assert healed.outcome == "healed"
     assert healed.files == {"src/ports.py": "PORT = 443\n", "ports-443.yaml": "port: 443\n"}
 
 
 def test_a_generated_file_is_taken_if_it_is_the_only_change(heal):
     files = {"port.txt": "443\n", "src/ports.py": "PORT = 443\n", "generate.sh": GENERATOR}
-    healed = heal(files, lint=REGENERATE)
+    healed = heal(files, lint=["sh generate.sh"])
     assert (healed.outcome, healed.files) == ("healed", {"ports-443.yaml": "port: 443\n"})
 
 
