@@ -19,7 +19,9 @@ from parrot._checks.shell_scripts import Script, Surroundings, commands_in
 _SHELL = re.compile(r"(ba|da)?sh")
 _SHEBANG = re.compile(r"#!.*\b(?:ba|da)?sh\b(.*)")
 _LAUNCHER = re.compile(r"uvx|(uv|poetry|pdm|pipx) (tool )?run")
-_OPTIONS_WITH_A_VALUE = re.compile(r"--(with|from|spec|package|extra|(\w+-)?group|python)|-[wp]")
+_OPTIONS_WITH_A_VALUE = re.compile(
+    r"--(with(-\w+)?|from|spec|package|extra|(\w+-)?group|python|project|directory)|-[wp]"
+)
 _UNSET = re.compile(rf"{UNKNOWN}(\w+){UNKNOWN}")
 _LONGEST_SCRIPT = 2**18
 _MAX_DEPTH = 8
@@ -108,7 +110,8 @@ def _commands_of(command: Command, cwd: Path, around: Surroundings) -> Iterator[
     else:
         unexpanded = {*command.unquoted, *([FOUND_FILES] if command.feed else [])}
         args = [UNKNOWN if arg in unexpanded else arg for arg in args]
-        for script in _scripts(program, args, cwd, around):
+        folder = cwd.joinpath(*option_values(launcher, "--directory"))
+        for script in _scripts(program, args, folder, around):
             for each in commands_in(script, around):
                 if launcher[:1] != ["uvx"] and launcher[1:2] == ["run"]:
                     # The script's commands find their programs in the launcher's virtualenv.
