@@ -22,10 +22,6 @@ class _Tool(NamedTuple):
 
 _TOOLS = (
     _Tool(
-        "the licence header check", r"have a valid license header", rf"^(?:{_FILE}|[\w./-]*/\w+)$"
-    ),
-    _Tool("the licence header check", r"have a valid license header", r"valid license header"),
-    _Tool(
         "the CLA check",
         r"\bCLA\b|Contributor Licen[cs]e",
         r"(?i)\u2715|\u2717|not (?:yet )?signed|check failed|(?:need|have) to sign",
@@ -36,12 +32,7 @@ _TOOLS = (
         r"\bbroken\]?(?: link:)? +[\w./#]+[:/.]|\) timeout +http"
         r"|\[(?:[45]\d\d|ERR(?:OR)?|TIMEOUT|\u2716)\] +<?\w+[:/.]",
     ),
-    _Tool("the spelling check", r"Misspelled words", r"^[A-Za-z][\w'-]+$"),
-    _Tool(
-        "Vale",
-        r"(?i)\bvale\b|Canonical\.\d{3}|suggestions? in \d",
-        r"^ *\d+:\d+ +error +\S|\[[A-Z]\w+\.[\w-]+\] |:\d+:\d+:[A-Z]\w+\.[\w-]+:",
-    ),
+    _Tool("Vale under reviewdog", r"(?i)\bvale\b|Canonical\.\d{3}", r"\[[A-Z]\w+\.[\w-]+\] "),
     _Tool("Sphinx", r"", r"\.(?:md|rst|py)(?::[^:]{0,80}){0,2}: (?:WARNING|ERROR|CRITICAL): "),
     _Tool("Sphinx", r"warnings? treated as error|build finished with problems", r"^WARNING: "),
     _Tool("Sphinx", r"Warning, treated as error", r"\.(?:md|rst):"),
@@ -61,7 +52,6 @@ _TOOLS = (
         r"LIBPATCH.{0,200}(?:not|must|same|bump)|(?:not|must|forgot).{0,200}LIBPATCH"
         r"|^Library \S+ (?:updated to|has local changes|not found)",
     ),
-    _Tool("woke", r"", r"may be insensitive"),
     _Tool(
         "the check for uncommitted changes", r"git (?:diff|status)", r"^diff --git |^\smodified: "
     ),

@@ -77,9 +77,7 @@ def acceptable_part(
     doubtful = [change for change in workspace.fix(tree, offered) if change.path in undone]
     generated = _generated(site, doubtful, reruns) if doubtful else []
     if generated:
-        notes.add(
-            f"The check generates {', '.join(generated[:10])}, so its version is taken whole."
-        )
+        notes.add(f"The check itself generates these files: {', '.join(generated[:10])}.")
     history.left |= {edit: why for edit, why in site.left.items() if edit.path not in generated}
     kept = workspace.mixed(kept, offered, generated.__contains__)
     workspace.restore(kept)

@@ -676,7 +676,7 @@ FINDINGS = {
             "make vale",
             " docs/index.md\n 4:2  error  Did you mean 'otter'?  Vale.Spelling\n\n✖ 1 error, 0 warnings and 0 suggestions in 3 files.",
         ),
-        "docs/index.md 4:2 error Did you mean",
+        "docs/index.md:4: Vale.Spelling Did you mean",
     ),
     "spelling": (
         step(
