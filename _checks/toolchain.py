@@ -30,6 +30,7 @@ from parrot._checks.tox_config import (
 )
 
 TOOL_TIMEOUT = 600.0
+_INSTALLED_FOLDERS = {"uv sync": ".venv", "npm ci": "node_modules", "npm install": "node_modules"}
 
 
 @dataclass
@@ -40,7 +41,7 @@ class _Shared:
     """The tox that was asked for its config, and its answer."""
     envs: dict[str, Env] | None = None
     installed: set[str] = field(default_factory=set)
-    """The envs whose install commands have run since the files were last restored."""
+    """The envs, and the steps of recipes, that have installed since the last `prepare`."""
     unmasked: dict[str, dict[str, str]] = field(default_factory=dict)
     """The values of each env's masked variables, once a command has needed them."""
 
@@ -260,8 +261,8 @@ class Toolchain:
         """Run the steps of a recipe or a script that install, up to this call."""
         for index, step in enumerate(takewhile(lambda each: each != call, env.calls)):
             name = f"{env.name} {index}"
-            is_due = step.cwd and step.installs and name not in self._shared.installed
-            if is_due and step.is_known and _still_needs(call, step, env):
+            has_run = name in self._shared.installed
+            if step.installs and step.is_known and _needs(call, step, env, has_run=has_run):
                 self._shared.installed.add(name)
                 self.start(step, step.args)
 
@@ -335,16 +336,22 @@ class Toolchain:
         return changed
 
 
-def _still_needs(call: Command, step: Command, env: Env) -> bool:
-    """Return whether a call needs this earlier step, which installs something."""
+def _needs(call: Command, step: Command, env: Env, *, has_run: bool) -> bool:
+    """Return whether a call needs this earlier step, which installs something.
+
+    Putting a snapshot back can remove what a step has installed, so the files are looked at first.
+    """
     program, virtualenv = call.program[0], call.variables.get("VIRTUAL_ENV")
+    if not step.cwd or not call.cwd:
+        return False
     if "/" in program:
-        return not ((call.cwd or env.cwd) / program).exists()
+        return not (call.cwd / program).exists()
     if virtualenv:
         return not Path(virtualenv, "bin", program).exists()
-    return not step.is_conditional or not process.which(
-        program, {**env.variables, **call.variables}
-    )
+    if step.is_conditional and process.which(program, {**env.variables, **call.variables}):
+        return False
+    product = _INSTALLED_FOLDERS.get(" ".join(step.argv[:2]))
+    return not has_run or bool(product and not (step.cwd / product).exists())
 
 
 def _python_behind(command: Command) -> tuple[str, ...]:

@@ -215,7 +215,7 @@ def test_a_fixer_is_not_started_on_the_whole_folder_when_no_file_is_found(check)
     assert not (toolchain.scratch / "record").exists()
 
 
-def test_the_virtualenv_that_an_earlier_step_builds_is_built_once(check):
+def test_the_virtualenv_that_an_earlier_step_builds_is_built_whenever_it_is_missing(check):
     builds = 'echo >> builds; mkdir -p "$1/bin"; cp "$(command -v ruff)" "$1/bin/mypy"\n'
     toolchain = check("virtualenv env; . env/bin/activate; mypy src", {})
     write_files(toolchain.scratch / "bin", {"virtualenv": f"#!/bin/sh\n{builds}"})
@@ -224,6 +224,8 @@ def test_the_virtualenv_that_an_earlier_step_builds_is_built_once(check):
         toolchain.prepare(["lint"])
         assert toolchain.run(toolchain.require("mypy")[0]).ok
     assert (toolchain.executor.charm_path / "builds").read_text() == "\n"
+    (toolchain.executor.charm_path / "env/bin/mypy").unlink()
+    assert toolchain.run(toolchain.require("mypy")[0]).ok
 
 
 def test_a_later_calls_failure_is_progress_and_its_paths_start_from_the_charm(check):
