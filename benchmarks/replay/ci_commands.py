@@ -128,15 +128,19 @@ class Workflows:
 
     def _recipes(self) -> Iterator[Command]:
         """Yield the lint, static and unit recipes of a repository that has no tox."""
-        if any(path.endswith(("tox.ini", "tox.toml")) for path in self._files if "/" not in path):
+        grep = "grep", "-lw", "tox", self._commit, "--", "*justfile", "Makefile"
+        if {"tox.ini", "tox.toml"} & set(self._files) or git(self._clone.path, *grep, check=False):
             return
         for program, recipe in dict.fromkeys(_RECIPE_STEP.findall(self._text)):
             text = self._read("justfile" if program == "just" else "Makefile")
             body = _recipe(text, recipe.split()[0])
-            if not body or FETCHING_COMMAND.search(body) or re.search(r"\btox\b|terraform", body):
+            if not body or FETCHING_COMMAND.search(body) or "terraform" in body:
                 continue
             if not Charm(self._clone, self._commit, ".").other_host():
-                yield Command(f"{program} {recipe}", f"{program} {recipe}", r"\.(py|toml|lock)$")
+                name = f"{program} {recipe}"
+                install = re.search(r"poetry install.*", self._text) if "poetry" in body else None
+                line = f"{install[0]} && {name}" if install else name
+                yield Command(name, line, r"\.(py|toml|lock)$")
 
     def _operator_workflows(self) -> Iterator[Command]:
         if not self._has(r"operator-workflows/\S+/test\.yaml"):

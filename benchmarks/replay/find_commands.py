@@ -61,19 +61,30 @@ def group(case: Case) -> str:
 def draw(cases: Sequence[Case]) -> list[Case]:
     """Return kept cases in a random order, less those for which their group has no room."""
     drawn: list[Case] = []
-    for case in sorted(cases, key=lambda case: _lot("draw", case.commit)):
+    for case in _in_turns([case for case in cases if case.verdict == KEPT]):
         name = group(case)
         peers = [each for each in drawn if group(each) == name]
         checks, repositories = Counter(c.env for c in peers), Counter(c.repository for c in peers)
         if (
-            case.verdict == KEPT
-            and len(peers) < _DRAWN[name]
+            len(peers) < _DRAWN[name]
             and checks[case.env] < _MOST_OF_A_CHECK[name]
             and repositories[case.repository] < _MOST_OF_A_REPOSITORY[name]
             and all(case.patch_id != each.patch_id for each in drawn)
         ):
             drawn.append(case)
     return drawn
+
+
+def _in_turns(cases: Sequence[Case]) -> list[Case]:
+    """Shuffle the cases so that each repository's check has one before any has a second."""
+    turns: Counter[tuple[str, str, str]] = Counter()
+
+    def turn(case: Case) -> int:
+        key = case.repository, case.env, group(case)
+        turns[key] += 1
+        return turns[key]
+
+    return sorted(sorted(cases, key=lambda case: _lot("draw", case.commit)), key=turn)
 
 
 def _lot(seed: str, commit: str) -> bytes:

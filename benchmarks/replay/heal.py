@@ -14,6 +14,14 @@ from replay.store import Case, Heal, Verdict, Work
 
 _PATIENCE = 4
 """Parrot runs tox several times, so it gets this many times the timeout of one run."""
+_DEFINES_CHECKS = re.compile(r"(^|/)(tox\.(ini|toml)|justfile|Makefile|\.pre-commit-config\.yaml)$")
+_SETTINGS = """\
+# Copyright {year} Canonical Ltd.
+# See LICENSE file for licensing details.
+
+cross-check = []
+"""
+"""The header keeps the file from failing a check of licences."""
 
 
 def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
@@ -22,8 +30,8 @@ def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
     def parrot(root: Path, side: str) -> Run:
         shutil.rmtree(logs / side, ignore_errors=True)
         check = _arguments(case)
-        if "--command" in check:
-            _turn_off_cross_checks(root / case.charm)
+        if case.command:
+            _turn_off_cross_checks(root, case, is_found="--command" not in check)
         argv = [python, "-P", "-m", "parrot", *check, "--charm-path", str(root / case.charm)]
         argv += ["--deliver", "patch", "--output-dir", str(logs / side)]
         return runner.run(argv, root, logs / f"{side}.log", _PATIENCE)
@@ -65,15 +73,19 @@ def _arguments(case: Case) -> list[str]:
     return [collection.get(case.env.split()[-1], "lint"), "--command", case.command]
 
 
-def _turn_off_cross_checks(folder: Path) -> None:
-    """Commit `cross-check = []`, since the other checks there may reach other hosts."""
-    project = folder / "pyproject.toml"
-    settings = project if project.exists() else folder / "parrot.toml"
-    with settings.open("a") as stream:
-        stream.write("\n[tool.parrot]\ncross-check = []\n")
-    git(folder, "add", "--force", settings.name)
+def _turn_off_cross_checks(root: Path, case: Case, *, is_found: bool) -> None:
+    """Commit `cross-check = []` for each folder with checks, since they may reach other hosts.
+
+    Where parrot finds the recipe by itself, that folder is left as it is.
+    """
+    names = git(root, "ls-files").splitlines()
+    folders = {(root / name).parent for name in names if _DEFINES_CHECKS.search(name)}
+    own = {root / case.charm}
+    for folder in folders - own if is_found else folders | own:
+        (folder / "parrot.toml").write_text(_SETTINGS.format(year=case.date[:4]))
+        git(folder, "add", "--force", "parrot.toml")
     author = "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com"
-    git(folder, *author, "commit", "--no-gpg-sign", "--no-verify", "--message=Set parrot up")
+    git(root, *author, "commit", "--allow-empty", "--no-gpg-sign", "--message=Set parrot up")
 
 
 def _commands(clone: Clone, case: Case, work: Work, touched: list[str]) -> dict[str, Command]:

@@ -90,9 +90,9 @@ class Runner:
         return cls._with(python, poetry, "" if is_locked else date, tools, timeout)
 
     @classmethod
-    def for_commands(cls, date: str, tools: Path, *, is_locked: bool, timeout: float) -> "Runner":
+    def for_commands(cls, tools: Path, timeout: float) -> "Runner":
         """Return a runner that has the stand-in for license-eye, and whose git stays local."""
-        runner = cls._with("3.12", "poetry", "" if is_locked else date, tools, timeout)
+        runner = cls._with("3.12", "poetry", "", tools, timeout)
         with _INSTALLING:
             stand_in = tools / "3.12/bin/license-eye"
             if not stand_in.exists():

@@ -93,10 +93,10 @@ class Work:
         return self._folder / "logs" / case.repository / case.commit[:9]
 
     def runner(self, clone: Clone, case: Case) -> Runner:
-        is_locked = Charm(clone, case.parent, case.charm).has_uv_lock
         tools = self._folder / "tools"
         if case.command:
-            return Runner.for_commands(case.date, tools, is_locked=is_locked, timeout=self._timeout)
+            return Runner.for_commands(tools, self._timeout)
+        is_locked = Charm(clone, case.parent, case.charm).has_uv_lock
         return Runner.of_day(case.date, tools, is_locked=is_locked, timeout=self._timeout)
 
     @contextmanager
