@@ -139,6 +139,8 @@ class Checker:
     is_quick: bool = False
     """Whether it is worth running between fixers, to see what is left."""
 
+    is_explained_only: bool = False
+    """True if only a person can tell how to mend its findings, so that no LLM is asked."""
     llm: LLMUse = LLMUse()
     settings_files: str = ""
     """A regex for the names of files that are only its settings."""

@@ -30,6 +30,7 @@ from parrot._checks.shell_scripts import Surroundings
 from parrot._checks.tox import NO_TOX, NoSuchEnv, tox_command
 from parrot._checks.tox_config import envs_of
 from parrot._cli import setup_problems
+from parrot._cli.rule_lookup import rules_at
 from parrot._cli.shared_options import charm_path_option
 from parrot._delivery.forge import is_a_bot
 from parrot._delivery.hosts import NEEDS_A_USER, Host
@@ -85,7 +86,7 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
             "tox": lambda: _tox(charm_path, unshared),
             "model": _llm,
             "kernel": _kernel,
-            "rules": _rules,
+            "rules": lambda: _rules(charm_path),
             "forge": _forge_of_the_fleet,
             **queue,
         }
@@ -100,7 +101,7 @@ def _probes(charm_path: Path) -> dict[str, Callable[[], str]]:
         "ci": lambda: _ci(charm_path),
         "model": _llm,
         "kernel": _kernel,
-        "rules": _rules,
+        "rules": lambda: _rules(charm_path),
         "juju": lambda: _juju(charm_path),
         "pack": lambda: _pack(charm_path),
         **queue,
@@ -376,8 +377,8 @@ def _kernel() -> str:
     return f"it can confine an LLM's code (Landlock version {kernel.landlock_abi()})"
 
 
-def _rules() -> str:
-    library = parrot.library(os.environ)
+def _rules(charm_path: Path) -> str:
+    library = rules_at(charm_path)
     if library.problems:
         raise ParrotError(f"{library.problems[0]}; `parrot rules check` lists every problem")
     return f"{count(len(library.rules), 'rule')}, {len(library.disabled)} disabled"

@@ -11,6 +11,7 @@ import yaml
 from parrot._base.redact import MASK
 from parrot._gate.behaviour import whitespace_flags
 from parrot._gate.features import compare_features, require_gherkin
+from parrot._gate.header_text import has_lost_its_owner
 from parrot._gate.lost_tests import compare_tests
 from parrot._gate.policy import Policy, Ruling, path_refusal
 from parrot._gate.project_files import changed_checker_settings
@@ -98,6 +99,8 @@ def _refusals(change: Change, policy: Policy) -> Iterator[str]:
     if change.new.count(MASK) > change.old.count(MASK):
         yield f"holds the mask {MASK} in place of real text; leave those lines as they were"
     yield from _placeholders(change)
+    if change.new and has_lost_its_owner(change.old, change.new):
+        yield "changes or drops the owner of its copyright, which only a person may do"
     yield from changed_checker_settings(change, adds_words=bool(added_words(change, policy)))
     if change.path.endswith(".py"):
         yield from evasions(change, is_test=policy.is_test_side(change.path))

@@ -12,7 +12,6 @@ from parrot._gate import judge
 from parrot._gate.broken_imports import lost_side_effects
 from parrot._gate.changed_tests import changes_to_tests
 from parrot._gate.site import Site
-from parrot._gate.spelling.advice import advice_on_words
 from parrot._gate.word_lists import list_flags
 from parrot._recovery.outcome import Ending
 from parrot._recovery.remedies import remedies
@@ -94,7 +93,7 @@ def with_the_obstacle(result: Result, history: History, reviewer: Reviewer, agen
             reviewer.workspace.restore(history.tree)
             failure = reviewer.look_ahead.with_hidden_failures(history.tree, history.failure)
             site = sites.at(history.tree, failure)
-            for remedy in (*remedies(site), *advice_on_words(site)):
+            for remedy in remedies(site):
                 notes.add(remedy)
     if faults or log.is_setup_failure:
         reason = notes.redact(faults[0]) if faults else ""

@@ -8,7 +8,7 @@ from parrot._agents.agent import Agent, Task, Work
 from parrot._agents.briefing import Briefer
 from parrot._base.console import say
 from parrot._learning.explore import RuleDrafts, ask_for_rule
-from parrot._recovery.remedies import is_all_in_ci_files
+from parrot._recovery.remedies import is_only_for_a_person
 from parrot._report.result import Attempt
 from parrot._review.reviewer import Reviewer
 from parrot._rules.execute import fill
@@ -43,7 +43,7 @@ class LLMTurns:
         faults = set_up_faults(log, site.path, self.reviewer.sites.confinement)
         if self._is_barred or faults or (self.is_for_a_worker and log.is_setup_failure):
             return False
-        if is_all_in_ci_files(history.failure):
+        if is_only_for_a_person(history.failure):
             return False
         return not fails_on_the_mirror(site, self.reviewer.notes) and self.agent.is_available()
 

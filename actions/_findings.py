@@ -3,8 +3,7 @@
 import difflib
 import json
 import re
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from parrot._base.errors import Refused
@@ -15,7 +14,7 @@ from parrot._gate.site import Site
 from parrot._gate.spelling import current_files, reported_words
 from parrot._gate.spelling.misspellings import corrected
 from parrot._python.normal_form import is_same_code
-from parrot.actions._fixers import format_code
+from parrot.actions._fixers import findings_by_file, format_code
 from parrot.actions._harmless import keep_harmless_edits
 
 _KEEP = "  # noqa  # parrot keeps this line"
@@ -41,7 +40,7 @@ def codespell_fix(site: Site) -> None:
 def fix_findings(site: Site) -> None:
     """Fix the unused imports, and the like, that flake8, pylint or pydocstyle reports."""
     before = site.snapshot()
-    for path, reported in _findings_by_file(site, _rules_for).items():
+    for path, reported in findings_by_file(site, _rules_for).items():
         site.write(path, _fixed_by_ruff(path, site.read(path), reported))
     keep_harmless_edits(site, before, site.is_source_edit)
     format_code(site)
@@ -49,7 +48,7 @@ def fix_findings(site: Site) -> None:
 
 def format_findings(site: Site) -> None:
     """Lay out the reported lines with the charm's ruff, where no formatter is part of the check."""
-    by_file = _findings_by_file(
+    by_file = findings_by_file(
         site, lambda found: found.line and _LAYOUT_CODE.fullmatch(found.code)
     )
     if not by_file:
@@ -65,16 +64,6 @@ def format_findings(site: Site) -> None:
         text = site.read(path)
         partly = _only_around({found.line or 0 for found in reported}, text, formatted[path])
         site.write(path, partly if is_same_code(text, partly) else formatted[path])
-
-
-def _findings_by_file(
-    site: Site, is_wanted: Callable[[Diagnostic], object]
-) -> dict[str, list[Diagnostic]]:
-    """Return the wanted findings in each file that a fix may touch."""
-    by_file = defaultdict(list)
-    for found in filter(is_wanted, site.log.diagnostics):
-        by_file[site.located(found.path)].append(found)
-    return {path: reported for path, reported in by_file.items() if site.may_write(path)}
 
 
 def _rules_for(found: Diagnostic) -> list[str]:

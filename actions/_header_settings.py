@@ -14,9 +14,9 @@ from typing import Any
 import yaml
 
 from parrot._checks.commands import option_values
+from parrot._gate.header_text import HEAD, NOTICE
 from parrot._gate.policy import matches_glob
 from parrot._gate.site import Site
-from parrot.actions._header_text import HEAD, NOTICE
 
 _MARGIN = re.compile(r"(?m)^\s*(?:\{#|<!--|/\*|\.\.|[#/;*~-]+)")
 _YEAR_REGEX = re.compile(r"(?:\\d|\[0-9\])\{4\}|20(?:\\d|\[0-9\])\{2\}")

@@ -8,11 +8,7 @@ from statistics import mode
 
 from parrot._base.errors import Refused
 from parrot._checks.diagnostics import Diagnostic
-from parrot._gate.site import Site
-from parrot._workspace.edits import Edit
-from parrot.actions._fixers import format_code
-from parrot.actions._header_settings import Demand, HeaderSettings
-from parrot.actions._header_text import (
+from parrot._gate.header_text import (
     HASH,
     NOTICE,
     header_in,
@@ -21,6 +17,10 @@ from parrot.actions._header_text import (
     texts_with_header,
     with_years,
 )
+from parrot._gate.site import Site
+from parrot._workspace.edits import Edit
+from parrot.actions._fixers import format_code
+from parrot.actions._header_settings import Demand, HeaderSettings
 
 _CODES = ("license-header", "C801", "CPY001", "missing-copyright-notice")
 _FOREIGN_FOLDER = re.compile(r"_?vendor(ed)?|(third|3rd)[-_]?party|external")

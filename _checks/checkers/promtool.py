@@ -1,4 +1,7 @@
-"""Describe promtool's checks and tests of alert rules, which no rule of parrot's fixes."""
+"""Describe promtool's checks and tests of alert rules, whose findings are only explained.
+
+An edit that makes one pass could as well keep a real alert from firing.
+"""
 
 from parrot._checks.checker import LINE, PATH, Checker, LLMUse, Pattern, Role
 
@@ -18,9 +21,6 @@ CHECKER = Checker(
         # The test file's name goes to the other stream, and so cannot be paired with this.
         Pattern(r"    (?P<message>(?:alertname|expr): .+, time: \w+),", code="failed-test"),
     ),
-    llm=LLMUse(
-        start=r"(check|test) rules ",
-        example="promtool check rules src/prometheus_alert_rules/up.yaml",
-        forbidden=("--junit",),
-    ),
+    is_explained_only=True,
+    llm=LLMUse(start=r"--version$", example="promtool, with no arguments"),
 )

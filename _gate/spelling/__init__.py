@@ -42,11 +42,6 @@ def reported_words(site: Site) -> list[Misspelling]:
     return misspellings(word_reports(site, files), files)
 
 
-def reported_typos(site: Site) -> list[Misspelling]:
-    """Return those of the findings about words that are codespell's."""
-    return [each for each in reported_words(site) if each.tool == "codespell"]
-
-
 def files_at(site: Site, commit: str) -> Files:
     return _files(site, commit, partial(site.read_at, commit))
 

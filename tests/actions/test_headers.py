@@ -6,9 +6,12 @@ from datetime import UTC, datetime
 import pytest
 
 from parrot import Refused
+from parrot._gate import judge
+from parrot._gate.header_text import texts_with_header
 from parrot._gate.policy import Policy, path_refusal
+from parrot._workspace.change import Change, File
+from parrot._workspace.repo import FILE
 from parrot.actions import fix_headers
-from parrot.actions._header_text import texts_with_header
 from support import fake_license_eye
 
 YEAR = datetime.now(UTC).year
@@ -152,6 +155,20 @@ def test_the_licence_comes_from_the_nearest_files_of_the_same_owner(fixed):
 def test_no_owner_is_invented(fixed, tool, others):
     assert fixed(tool, {"src/new.py": CODE}, others) == {}
     assert "who the owner is" in fixed.left["src/new.py"]
+
+
+@pytest.mark.parametrize(
+    ("new", "is_refused"),
+    [
+        ("# Copyright 2019 Example Ltd.\n", True),
+        ("a: 1\n", True),
+        ("# Copyright 2019-2026 The Other Authors. See\n# LICENSE.\n", False),
+    ],
+)
+def test_no_fix_may_give_a_copyright_to_somebody_else(new, is_refused):
+    old = File(FILE, b"# Copyright 2019 The Other Authors. See LICENSE.\n")
+    ruling = judge((Change("a.yaml", old, File(FILE, new.encode())),), Policy(".", "ports"))
+    assert any("owner of its copyright" in why for why in ruling.refusals) == is_refused
 
 
 def test_no_fix_may_edit_the_settings_of_license_eye():

@@ -11,7 +11,9 @@ import pytest
 from parrot._base.redact import Redactor
 from parrot._checks.checkers import CHECKERS
 from parrot._checks.commands import parse_command
+from parrot._checks.failure import Failure
 from parrot._checks.log import read_saved
+from parrot._recovery.remedies import is_only_for_a_person
 from support import fake_license_eye
 from support.prose_checkers import VALE, WOKE, pyspelling_settings
 from support.world import write_files
@@ -203,6 +205,7 @@ def test_promtools_findings_are_read(tmp_path):
         ("promtool", "b.yaml", 4, "invalid-rule"),
         ("promtool", "", None, "failed-test"),
     ]
+    assert is_only_for_a_person(Failure(log))
 
 
 @pytest.mark.matrix

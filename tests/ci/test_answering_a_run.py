@@ -248,7 +248,7 @@ def test_a_fix_from_a_run_that_was_not_read_goes_when_its_workflow_passes(world,
     explain(Job("docs"), name="Docs")
     assert world.fix_pull()["state"] == "open"
     green = ActionRun(world.after_ci(Job("unit")), {"mode": mode})  # with nothing installed
-    assert (green.code, green.ran) == (0, ["Run tox"])
+    assert (green.code, green.ran) == (0, ["Run the check"])
     assert world.fix_pull()["state"] == "closed" and "### Resolved" in comment(world)
 
 

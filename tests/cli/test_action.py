@@ -37,7 +37,7 @@ def test_a_red_charm_is_healed_and_a_green_one_installs_nothing_and_tidies_up(ne
     world.synchronize({"src/charm.py": charms.SOURCE})
     green = ActionRun(world, lint(world, token=TOKEN))  # in a shell, with nothing installed
 
-    assert (green.code, green.ran, green.outputs["outcome"]) == (0, ["Run tox"], "passed")
+    assert (green.code, green.ran, green.outputs["outcome"]) == (0, ["Run the check"], "passed")
     assert world.fix_pull()["state"] == "closed" and not list(world.folder.rglob("pwned"))
 
 
@@ -55,7 +55,7 @@ def test_one_job_heals_and_another_publishes(world):
 
     world.synchronize({"src/charm.py": charms.SOURCE})
     code, _, publish = both_jobs()
-    assert (code, publish.code, publish.ran) == (0, 0, ["Run tox"])
+    assert (code, publish.code, publish.ran) == (0, 0, ["Run the check"])
     assert world.fix_pull()["state"] == "closed"
 
 

@@ -127,6 +127,9 @@ def test_no_way_in_runs_tox_on_another_prs_merge(world):
         assert ran.code == 2 and "nothing was run" in ran.stderr
     for inputs in ({"mode": "fix"}, {"collection": "lint", "charm-path": world.charm_dir}):
         action = InProcessActionRun(world, inputs)
-        assert (action.code, action.ran) == (2, ["Run tox"]) and "nothing was run" in action.log
+        assert (action.code, action.ran) == (
+            2,
+            ["Run the check"],
+        ) and "nothing was run" in action.log
     assert not marker.exists()
     assert InProcessActionRun(world, {"mode": "locate"}).outputs["ref"] == MERGE

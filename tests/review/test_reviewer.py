@@ -211,7 +211,7 @@ def test_the_charm_can_name_the_envs_to_cross_check(red):
 
 def test_a_misspelt_env_to_cross_check_is_an_error_before_any_edit(red):
     settings = '[tool.parrot]\ncross-check = ["untit"]\n'
-    with pytest.raises(SetupError, match="names untit, and tox has only lint, unit"):
+    with pytest.raises(SetupError, match="names untit, and there are only lint, unit"):
         red(TWO_FAULTS | {"envs/unit": "false", "pyproject.toml": settings})
 
 

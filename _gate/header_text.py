@@ -83,6 +83,15 @@ def owner_in(text: str) -> str:
     return plain_name(notice["owner"]) if notice else ""
 
 
+def has_lost_its_owner(old: str, new: str) -> bool:
+    """Return whether an edit drops a copyright line, or gives it to somebody else.
+
+    A formatter may wrap that line, so only the start of the name is compared.
+    """
+    was, now = (owner_in(text).removeprefix("the ").partition(" ")[0] for text in (old, new))
+    return was not in ("", now)
+
+
 def plain_name(owner: str) -> str:
     """Return a form of a name in which `Canonical` and `Canonical, Ltd.` are equal."""
     return _COMPANY_SUFFIX.sub("", _words(owner))
