@@ -91,20 +91,19 @@ def sort_envs(
 
 
 def quick_checks(
-    envs: Mapping[str, Env], chosen: Collection[str] | None
+    envs: Mapping[str, Env], chosen: Collection[str] | None, failed: Collection[str] = ()
 ) -> tuple[dict[str, Kind], dict[str, str]]:
     """Return the quick envs' collections, and why any env that is named like one is left out.
 
     The envs come in the order in which they are best healed. Lint is first, so that the later fixes
-    are held to it.
+    are held to it. One that needs the network is among them if it is a usual one or `failed` in CI.
     """
     usual = ("lint", "static", "unit")
     _, others = sort_envs(envs, None)
-    # A charm's usual checks are run even if they need the network. They are only no cross-checks.
     others = {
         name: reason
         for name, reason in others.items()
-        if not (name in _USUAL_CHECKS and reason.startswith(_NETWORK))
+        if not (name in (*_USUAL_CHECKS, *failed) and reason.startswith(_NETWORK))
     }
     quick = [env for env in envs.values() if env.commands and env.name not in others]
     if chosen is not None:

@@ -62,7 +62,10 @@ def commands_in(script: Script, around: Surroundings) -> Iterator[Command]:
     shell = _Shell(around, script.cwd, list(script.args), dict(script.variables))
     shell.exported = set(script.variables)
     shell.set_options(script.options)
-    return shell.run(script.text, _Flow(script.can_fail, script.is_conditional))
+    try:
+        yield from shell.run(script.text, _Flow(script.can_fail, script.is_conditional))
+    except RecursionError:  # Hundreds of `&&` in a row nest that deep.
+        yield Command("", (UNKNOWN,), (), cwd=script.cwd)
 
 
 def output_of(command: str, cwd: Path, around: Surroundings) -> str:

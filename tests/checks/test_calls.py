@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from contextlib import ExitStack, closing
 
 import pytest
@@ -10,6 +11,7 @@ from parrot._base.errors import Refused
 from parrot._base.folder_files import reader
 from parrot._base.options import CommandCheck
 from parrot._base.redact import Redactor
+from parrot._checks.checkers import CHECKERS
 from parrot._checks.compare import is_progress, is_worse, why_hollow
 from parrot._checks.defining_files import defining_files
 from parrot._checks.env_folders import EnvFolders
@@ -17,6 +19,7 @@ from parrot._checks.env_kinds import format_commands, quick_checks, sort_envs
 from parrot._checks.executor import Executor
 from parrot._checks.log import read_run
 from parrot._checks.toolchain import Toolchain
+from parrot._gate.llm_commands import run_allowed
 from support.toolshed import require
 from support.world import write_files
 
@@ -259,6 +262,23 @@ def test_a_target_that_a_new_file_has_made_up_to_date_is_a_hollow_pass(check, ma
     assert "without running the recipe" in why_hollow(before, log_of(toolchain), needs_tests=False)
 
 
+def test_the_look_ahead_and_an_llm_run_the_calls_that_a_first_failure_hides(red):
+    finds = "import sys\nprint(*sys.argv[1:])\nsys.exit('{} a.py')\n"
+    line = f"cd src; {sys.executable} -m ruff format --check; {sys.executable} -m black --check ."
+    files = {
+        "parrot.toml": f'[tool.parrot.checks.lint]\ncommand = "{line}"\n',
+        "src/a.py": "",
+        "src/ruff.py": finds.format("Would reformat:"),
+        "src/black.py": finds.format("would reformat"),
+    }
+    check = red(files)
+    history = check.history
+    log = check.healer.reviewer.look_ahead.with_hidden_failures(history.tree, history.failure).log
+    found = [(each.tool, each.path) for each in log.diagnostics]
+    assert found == [("ruff", "src/a.py"), ("black", "src/a.py")]
+    assert "\n--check src/a.py\n" in run_allowed(check.site, "black --check src/a.py", CHECKERS)
+
+
 def test_a_recipe_that_formats_stands_for_the_format_env_and_is_no_check(check):
     recipes = "fmt:\n  uv lock\n  black src\n  codespell -w\nlint:\n  ./own.py\n"
     envs = check("just lint", {"justfile": recipes}).envs
@@ -286,6 +306,7 @@ def test_a_check_that_reaches_a_host_is_not_picked_by_its_name(check, recipe, re
     kinds, left_out = quick_checks(envs, None)
     assert left_out.get("docs-lint", "").startswith(reason)
     assert bool(kinds) is not bool(reason)
+    assert bool(quick_checks(envs, None, ["docs-lint"])[0]) is (reason != "it publishes")
     assert list(quick_checks(envs, ["docs-lint"])[0]) == ["docs-lint"]
     assert list(quick_checks(check("make lint", files, name="docs-lint").envs, None)[0])
 
