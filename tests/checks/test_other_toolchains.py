@@ -100,9 +100,9 @@ def test_pyproject_fmt_may_sort_the_checkers_settings(seed):
     assert (ran.outcome, changed(ran)) == ((1, "healed"), ["pyproject.toml"])
 
 
-def test_the_format_env_heals_tools_behind_make_and_only_where_they_complain(seed):
+def test_the_format_env_heals_tools_that_cannot_be_seen_and_only_where_they_complain(seed):
     files = FLAKE8 | {
-        "Makefile": "lint:\n\t@flake8 src\n\t@black -q --check src\n",
+        "Makefile": "lint:\n\t@eval flake8 src\n\t@eval black -q --check src\n",
         "src/charm.py": LONG_CALL,
         "src/quotes.py": "NAME = 'x'\n",
         "scripts/ugly.py": "x=1\n",
@@ -316,6 +316,11 @@ def test_a_pass_on_the_merge_is_not_taken_for_one_on_the_head(seed):
     assert [each["code"] for each in ran.report["remaining"]] == ["F821"]
 
 
-def test_a_fixer_behind_a_shell_with_no_format_env_gets_a_remedy(seed):
-    ran = seed(UGLY, lint=["sh -c 'black --check src'"]).parrot("lint")
+def test_a_fixer_behind_a_shell_is_run_with_the_envs_own_version(seed):
+    ran = seed(UGLY, lint=["sh -c 'cd src && black --check *.py'"]).parrot("lint")
+    assert (ran.outcome, changed(ran)) == ((1, "healed"), ["src/charm.py"])
+
+
+def test_a_fixer_that_cannot_be_seen_with_no_format_env_gets_a_remedy(seed):
+    ran = seed(UGLY, lint=["sh -c 'eval black --check src'"]).parrot("lint")
     assert ran.outcome == (1, "unhealed") and "add an env named fmt" in ran.report["notes"][-1]
