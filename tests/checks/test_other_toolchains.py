@@ -323,4 +323,4 @@ def test_a_fixer_behind_a_shell_is_run_with_the_envs_own_version(seed):
 
 def test_a_fixer_that_cannot_be_seen_with_no_format_env_gets_a_remedy(seed):
     ran = seed(UGLY, lint=["sh -c 'eval black --check src'"]).parrot("lint")
-    assert ran.outcome == (1, "unhealed") and "add an env named fmt" in ran.report["notes"][-1]
+    assert ran.outcome == (1, "unhealed") and "a recipe named fmt" in ran.report["notes"][-1]
