@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 from replay.charms import Charm
@@ -15,6 +16,8 @@ from replay.store import Case, Heal, Verdict, Work
 _PATIENCE = 4
 """Parrot runs tox several times, so it gets this many times the timeout of one run."""
 _DEFINES_CHECKS = re.compile(r"(^|/)(tox\.(ini|toml)|justfile|Makefile|\.pre-commit-config\.yaml)$")
+_NO_INSTALLS = {"PIP_DRY_RUN": "1", "PIP_NO_DEPS": "1"}
+"""Parrot repeats a docs Makefile's `pip install`, and PyPI's vale would download its program."""
 _SETTINGS = """\
 # Copyright {year} Canonical Ltd.
 # See LICENSE file for licensing details.
@@ -26,6 +29,8 @@ cross-check = []
 
 def heal(clone: Clone, case: Case, work: Work, python: str) -> None:
     runner, logs = work.runner(clone, case), work.logs(case)
+    if case.command and case.charm == "docs":
+        runner = replace(runner, environ={**runner.environ, **_NO_INSTALLS})
 
     def parrot(root: Path, side: str) -> Run:
         shutil.rmtree(logs / side, ignore_errors=True)
