@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 from parrot._base.charm import tox_config
@@ -228,7 +228,7 @@ def _from_uv(executor: Executor, how: str, *, is_present: bool) -> tuple[Supply,
 
 
 def _need(envs: Sequence[str]) -> str:
-    return f"The env {envs[0]} needs" if len(envs) == 1 else f"The envs {', '.join(envs)} need"
+    return f"The check {envs[0]} needs" if len(envs) == 1 else f"The checks {', '.join(envs)} need"
 
 
 def _calls(env: Env) -> Iterator[list[str]]:
@@ -241,8 +241,8 @@ def _calls(env: Env) -> Iterator[list[str]]:
 def _programs_called(env: Env) -> list[str]:
     """Return the programs that an env calls by name, of those that may come from outside it."""
     external = {*env.settings.get("allowlist_externals", "").split(), *_WELL_KNOWN_PROGRAMS}
-    if env.check:  # It has no env of its own, which could bring the checkers.
-        external |= {call.program[0] for call in env.calls if call.checker}
+    if env.check:  # It has no env of its own, which could bring a program.
+        external.update(_surely_called(env))
     called = (
         word
         for argv in _calls(env)
@@ -250,6 +250,15 @@ def _programs_called(env: Env) -> list[str]:
         if before in ("", "-exec", "xargs")
     )
     return list(dict.fromkeys(word for word in called if word in external and "/" not in word))
+
+
+def _surely_called(env: Env) -> Iterator[str]:
+    """Yield the programs, also little-known ones, that a command check is sure to look for."""
+    # After an install, or with a PATH of its own, a program may come from anywhere.
+    for call in takewhile(lambda call: "install" not in call.argv, env.calls):
+        is_sure = call.can_fail and not call.is_conditional and "PATH" not in call.variables
+        if is_sure and re.fullmatch(r"\w[\w.+-]*", call.argv[0]):
+            yield call.argv[0]
 
 
 def _installs(env: Env, program: str, charm_path: Path) -> bool:

@@ -4,10 +4,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -21,12 +20,8 @@ from parrot._base.options import title_of, under_actions
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
-from parrot._checks.calls import calls_of, read_script
-from parrot._checks.commands import Command
 from parrot._checks.executor import Executor
-from parrot._checks.lacks import INSTALL_IT
 from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
-from parrot._checks.shell_scripts import Surroundings
 from parrot._checks.tox import NO_TOX, NoSuchEnv, tox_command
 from parrot._checks.tox_config import envs_of
 from parrot._cli import setup_problems
@@ -207,28 +202,7 @@ def _tox_in(charm_path: Path, workdir: Path) -> Executor:
 def _needs_of(charm_path: Path) -> list[Need]:
     with tempfile.TemporaryDirectory(prefix="parrot-tox-") as workdir:
         executor = Executor.find(charm_path, os.environ)._replace(workdir=Path(workdir))
-        needs = needs_of(executor)
-    named = {each.name for each in needs}
-    return needs + [each for each in _programs_not_found(executor) if each.name not in named]
-
-
-def _programs_not_found(executor: Executor) -> Iterator[Need]:
-    """Yield the programs, also little-known ones, that a command is sure to call and not find."""
-    for name, check in executor.command_checks.items():
-        shell, *args = executor.in_a_shell(check.command)
-        around = Surroundings(read_script, executor.environ)
-        calls = calls_of(Command(name, (shell,), tuple(args)), executor.charm_path, around)
-        # After an install, or with a PATH of its own, a program may come from anywhere.
-        before = takewhile(lambda call: "install" not in call.argv, calls)
-        sure = (
-            c for c in before if c.can_fail and not c.is_conditional and "PATH" not in c.variables
-        )
-        for program in dict.fromkeys(call.argv[0] for call in sure):
-            if re.fullmatch(r"\w[\w.+-]*", program) and not process.which(
-                program, executor.environ
-            ):
-                sentence = f"The check {name} needs {program}, which is not on PATH; {INSTALL_IT}."
-                yield Need(NeedKind.PROGRAM, program, Supply.MISSING, sentence, (name,))
+        return needs_of(executor)
 
 
 def _needs(charm_path: Path, needs: Callable[[Path], Sequence[Need]]) -> str:

@@ -22,6 +22,7 @@ from parrot._checks.scheduling import without_duplicates
 from parrot._checks.tox_config import Env, envs_of
 from parrot._delivery.branch_state import BranchState
 from parrot._delivery.ledger import State
+from parrot._pipeline.failed_run import Suspicion
 from parrot._state.change_under_test import base_of_the_change, default_branch_refs
 from parrot._workspace.change import is_within
 from parrot._workspace.checkout import Checkout, Start, find_checkout
@@ -65,27 +66,26 @@ def find_charms(root: Path) -> list[Charm]:
 
 
 def checks_of(
-    executor: Executor,
-    note: Callable[[str], None] = say,
-    choose: Callable[[Collection[str]], list[str]] = list,
+    executor: Executor, note: Callable[[str], None] = say, suspicion: Suspicion | None = None
 ) -> list[tuple[Env, Kind]]:
     """Return the quick envs of a charm, each with its collection, in the order of their healing.
 
-    `note` is told of each env that is named like a quick one and is not run. `choose` picks
-    from the names of the quick envs.
+    `note` is told of each env that is named like a quick one and is not run. With a `suspicion`,
+    only those that may have failed in CI are returned.
     """
     configured_checks(reader(executor.charm_path), executor.charm_path)  # none may be lost unseen
     envs = envs_of(executor)
-    kinds, left_out = quick_checks(
-        envs, CharmSettings.before_the_check(executor.charm_path).cross_check
-    )
+    named = CharmSettings.before_the_check(executor.charm_path).cross_check
+    failed = [*suspicion.envs, *suspicion.possible] if suspicion else []
+    kinds, left_out = quick_checks(envs, named, failed)
     notes = [f"{executor.title(env)} was not run: {reason}" for env, reason in left_out.items()]
     if not kinds:
         raise SetupError(
-            f"it has no quick tox env, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
+            f"it has no quick check, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
             "name its own under `cross-check` in [tool.parrot]"
         )
-    kept, stand_ins = without_duplicates([envs[name] for name in choose(kinds)])
+    chosen = suspicion.envs_to_run(kinds) if suspicion else kinds
+    kept, stand_ins = without_duplicates([envs[name] for name in chosen])
     for env, others in stand_ins.items():
         notes.append(f"{executor.title(env)} was not run: it only repeats {' and '.join(others)}")
     for line in notes:

@@ -128,9 +128,7 @@ class _QuickEnvs:
                     charm.path, batch.environ, orders and orders.sandbox_folder
                 )
                 executor = with_its_plugins(executor)
-                envs = checks_of(
-                    executor, not_run.append, suspicion.envs_to_run if suspicion else list
-                )
+                envs = checks_of(executor, not_run.append, suspicion)
         except (ParrotError, OSError) as error:
             state = self._checked(_stand_in(charm, executor, suspicion), start)
             state.give_up(error)

@@ -77,7 +77,7 @@ class Head:
         workspace, toolchain = self.reruns.workspace, self.reruns.toolchain
         return (
             # Tests and unknown commands may use a port or a file that both copies would share.
-            all(each.installs or each.role in _ONLY_READ for each in toolchain.check_commands)
+            all(each.installs or each.role in _ONLY_READ for each in toolchain.check_calls)
             and not toolchain.executor.sandbox  # which would not cover the second copy
             and workspace.seconds_to_copy < _SLOWEST_COPY_SECONDS
             and not (workspace.scratch / "head").exists()

@@ -155,7 +155,7 @@ class ActiveRules:
             return ""
         if log.checkers and not any(map(_may_be_about_format, log.checkers)):
             return ""
-        known = {each.checker for each in self._toolchain.check_commands} - {None}
+        known = {each.checker for each in self._toolchain.check_calls} - {None}
         new = (each for each in format_commands(self._toolchain.envs) if each.checker not in known)
         return next((command.env for command in new), "")
 

@@ -96,7 +96,7 @@ def _format(site: Site, also: Sequence[Command]) -> None:
 def _formatters(site: Site) -> list[Command]:
     """Return the formatters of the first env that checks formatting."""
     for env in site.toolchain.searched_envs():
-        found = [each for each in env.commands if each.formats and each.can_fail]
+        found = [each for each in env.calls if each.formats and each.can_fail]
         if found:
             return found
     return []

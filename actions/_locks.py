@@ -105,7 +105,7 @@ def _lock(
 
 def _python_of(env: Env) -> list[str]:
     """Return the option that gives uv the check's Python, unless the check leaves that to uv."""
-    for command in (*env.commands_pre, *env.commands):
+    for command in (*env.commands_pre, *env.calls):
         if Path(command.program[0]).name == "uv":
             # The arguments of a tool that uv starts, such as pytest's -p, are not uv's.
             own = command.program + (command.args if command.checker in (None, _UV) else ())
@@ -127,6 +127,6 @@ def _run(site: Site, tool: str, args: Sequence[str], launcher: Sequence[str] = (
     if not env:
         return site.run([*launcher, tool, *args])
     toolchain.create(env)
-    programs = (command.program[0] for command in (*env.commands_pre, *env.commands))
+    programs = (command.program[0] for command in (*env.commands_pre, *env.calls))
     program = next((each for each in programs if Path(each).name == tool), tool)
     return toolchain.start(Command(env.name, (*launcher, program), ()), args, cwd=site.path)

@@ -169,9 +169,9 @@ def test_a_runs_link_on_gitea_takes_its_number():
 @pytest.mark.parametrize(
     ("command", "settings", "code", "line"),
     [
-        ("poetry check", "", 0, "warn  needs  The env lint needs poetry, which"),
-        ("absent-linter src", "", 1, "FAIL  needs  The env lint needs absent-linter, which is not"),
-        ("absent-linter src", 'setup = ["./get.sh"]', 0, "warn  needs  The env lint needs absent"),
+        ("poetry check", "", 0, "warn  needs  The check lint needs poetry, which"),
+        ("absent-linter src", "", 1, "FAIL  needs  The check lint needs absent-linter, which is not"),
+        ("absent-linter src", 'setup = ["./get.sh"]', 0, "warn  needs  The check lint needs absent"),
     ],
 )
 def test_check_names_what_this_machine_lacks(world, command, settings, code, line):

@@ -7,7 +7,7 @@ import pytest
 from parrot._base.errors import SetupError
 from parrot._base.options import Deliver
 from parrot._checks.charm_folders import Layout
-from support.actions import Job, failed
+from support.actions import Job, failed, tox_output
 from support.laptop import RULE, charm, reporting
 from support.repos import repository
 from support.runner import InProcessActionRun
@@ -182,6 +182,19 @@ def test_a_check_is_called_unreproduced_only_if_it_was_all_of_the_step(ci, more,
     job = failed("words", f"sh words.sh{more}", "no cloud")
     ran = ci.after_ci(job, checkout="refs/pull/1/merge").parrot("fix", "--deliver", "patch")
     assert outcomes(ran.report) == [(".", "words", outcome)] and ran.code == 1
+
+
+def test_an_env_that_needs_the_network_is_healed_only_if_it_failed_in_ci(ci):
+    fetching = f"[ -e src ] || curl https://example.com\n{reporting('UGLY')}"
+    ci.synchronize({"envs/terraform-lint": fetching})
+    guessing = ci.parrot("fix", "--deliver", "patch")
+    assert "terraform-lint" not in [env for _, env, _ in outcomes(guessing.report)]
+
+    finding = "src/a.py:1:1: X001 UGLY is here"
+    output = tox_output("terraform-lint", "sh envs/terraform-lint", finding)
+    ci.after_ci(failed("tf", "tox -e terraform-lint", output), checkout="refs/pull/1/merge")
+    ran = ci.parrot("fix", "--deliver", "patch")
+    assert outcomes(ran.report) == [("charms/ports", "terraform-lint", "healed")]
 
 
 @pytest.mark.matrix

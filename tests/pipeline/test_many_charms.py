@@ -92,7 +92,7 @@ def test_a_charm_that_cannot_start_is_named_and_holds_back_no_other(monorepo):
     assert outcomes(ran)["alpha lint"] == "unhealed", "so that a comment says so too"
     assert "not checked; see below" in ran.stdout
     said = world.parrot("check").stdout
-    assert "FAIL  charm  alpha: " in said and "no quick tox env" in said and "beta" not in said
+    assert "FAIL  charm  alpha: " in said and "no quick check" in said and "beta" not in said
     assert (world.author / "charms/beta/src/charm.py").read_text() == SOURCE
 
 
