@@ -99,7 +99,9 @@ def check_for(
             return each._replace(is_named=True)
     import zlib  # which a tox env need not load
 
+    # The name is public, and so has no variable's or option's value, which may be a secret.
+    start = re.match(r"\s*(?:\w+=[\w./:-]*\s+)*((?:[a-z./_][a-z./_-]*(?:\s+|$)){0,2})", command)
+    words = "-".join(re.findall("[a-z]+", start[1] if start else ""))[:30].strip("-") or "command"
     # Each command has a row and a commit of its own, so no two may share a name.
-    words = "-".join(re.findall(r"[a-z0-9]+", command.lower()))[:30].strip("-") or "command"
     digest = zlib.crc32(command.strip().encode(errors="replace"))
     return CommandCheck(f"{words}-{digest:08x}"[:-3], command.strip(), collection)

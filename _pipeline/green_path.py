@@ -61,7 +61,11 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
 
     from parrot._report.output import OutputFolder
 
-    check = first.check
+    check, command = first.check, first.check.command
+    if command:
+        from parrot._base.redact import Redactor  # which a tox env need not load
+
+        command = Redactor.from_environment(environ)(command)
     report = {
         "format": 1,
         "outcome": "passed",
@@ -70,7 +74,7 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
         "charm_path": first.charm_dir,
         "suite": check.suite,
         "env": check.env,
-        "command": check.command,
+        "command": command,
         "tox_runs": check.runs,
         "seconds": round(time.monotonic() - first.began, 2),
         **dict.fromkeys(("llm_calls", "tokens", "cached_tokens"), 0),

@@ -93,3 +93,15 @@ def test_each_command_has_a_valid_name_of_its_own_unless_the_folder_knows_it(tmp
     names = [check_for(line, Collection.LINT, checks_in(tmp_path)).name for line in lines]
     assert names[0] == "lint" and len(set(names)) == len(lines)
     assert [env_name(name, Collection.LINT) for name in names] == names
+
+
+@pytest.mark.parametrize(
+    ("line", "start"),
+    [
+        ("KEY=hunter just lint", "just-lint"),
+        ("./scripts/check --key hunter", "scripts-check"),
+        ("KEY='a hunter b' check", "command"),
+    ],
+)
+def test_a_commands_name_has_no_value_that_may_be_a_secret(line, start):
+    assert check_for(line, Collection.LINT, {}).name.rpartition("-")[0] == start
