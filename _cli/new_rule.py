@@ -143,7 +143,7 @@ def _draft(name: str, example: str, collection: str) -> str:
     has_a_path, has_a_line = "(?P<path>" in regex, "(?P<line>" in regex
     return _DRAFT.format(
         name=_quoted(name),
-        description=_quoted(f"The check reports: {' '.join(words_of(example)[:20])}"),
+        description=_quoted(f"The check reports: {' '.join(words_of(example)[:20]) or 'a file'}"),
         collection=collection,
         regex=_quoted(regex),
         each="    each: true  # run the steps for each such message\n" if has_a_path else "",

@@ -18,7 +18,6 @@ from parrot._base.options import Collection
 from parrot._base.redact import Redactor
 from parrot._base.text import one_line
 from parrot._checks.failure import Failure
-from parrot._checks.log import read_saved
 from parrot._cli.rule_lookup import find_rule, load_library, read_rule_file
 from parrot._cli.saved_log import SavedLog, read_saved_log
 from parrot._cli.shared_options import (
@@ -232,11 +231,9 @@ def _test_on_a_charm(
 
 def _failing_history(healer: CheckHealer, saved: SavedLog | None) -> History | None:
     """Return the history that starts at the check's failure, or None if the check passes."""
-    origin, command = healer.workspace.origin, healer.reruns.check.command
-    if saved and command:  # unlike tox, a command does not name itself in its output
-        output = healer.workspace.scratch / "saved.log"
-        output.write_text(saved.log.output, encoding="utf-8")
-        failure = Failure(read_saved(output, None, healer.notes.redact, command))
+    origin, check = healer.workspace.origin, healer.reruns.check
+    if saved and check.command:  # unlike tox, a command does not name itself in its output
+        failure = Failure(check.read_text(saved.log.output, healer.notes.redact))
     elif saved:
         failure = Failure(saved.log)
     else:

@@ -14,6 +14,8 @@ _PATH = (
     r"(?:pyi?|md|rst|txt|ya?ml|toml|json|ini|cfg|conf|lock|sh|tf|hcl|j2|rules?|[jt]s|go|html))"
 )
 _FINDING = re.compile(rf"(?:[\w:\[\]]+ )?{_PATH}(?P<line>:\d+)?(?::\d+)?:?\s+\S")
+_ONLY_A_FILE = re.compile(rf"(?=.*(?P<suffix>\.[a-z]+)$){_PATH}")
+"""A formatter may print no more than the path of each file that it would change."""
 _WARNING = re.compile(r"(?i)\bwarn(?:ing)?\b|[a-z]Warning:|\b(?:ok|passed)\W*$")
 _VARIES = re.compile(
     rf"""(?x)(?<![\w.])(?:
@@ -45,7 +47,7 @@ def telling_line(log: Log, wanted: str = "") -> str:
     lines = log.output.splitlines()
     found = (line for line in lines if wanted in line) if wanted else _candidates(log, lines)
     texts = (head(without_margin(line).strip(), _LONGEST) for line in found)
-    return next((text for text in texts if words_of(text)), "")
+    return next((text for text in texts if words_of(text) or _ONLY_A_FILE.fullmatch(text)), "")
 
 
 def _candidates(log: Log, lines: Sequence[str]) -> Iterator[str]:
@@ -55,6 +57,7 @@ def _candidates(log: Log, lines: Sequence[str]) -> Iterator[str]:
     for found in log.diagnostics[:1]:
         message = found.message.partition("\n")[0]
         yield from (line for line in lines if message and message in line)
+        yield from (line for line in lines if line == found.path)
     said = [line for line in said_in(lines) if not _WARNING.search(line)]
     findings = list(filter(None, map(_FINDING.match, said)))
     complaint = last_complaint(lines)
@@ -63,6 +66,7 @@ def _candidates(log: Log, lines: Sequence[str]) -> Iterator[str]:
     if complaint and not complaint.is_guess:
         yield complaint.lines[0]
     yield from (each.string for each in findings)
+    yield from filter(_ONLY_A_FILE.fullmatch, said)
     yield from complaint.lines[:1] if complaint else ()
     yield from (line for line in reversed(said_in(lines)) if not PASSES_ON.search(line))
 
@@ -74,6 +78,9 @@ def words_of(line: str) -> list[str]:
 
 def regex_for(line: str) -> str:
     """Return a regex for a line, in which its first file is `path`, and that file's line `line`."""
+    file = _ONLY_A_FILE.fullmatch(line)
+    if file:
+        return rf"^(?P<path>[^\s:]+{_escaped(file['suffix'])})$"
     pieces, done, has_a_path = [], 0, False
     for found in _VARIES.finditer(line):
         kind = "path" if found["path"] else str(found.lastgroup)

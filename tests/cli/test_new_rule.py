@@ -8,6 +8,7 @@ from parrot._base.redact import Redactor
 from parrot._checks.log import read_lines
 from parrot._cli.telling_line import regex_for, telling_line
 from parrot._rules.schema import compiled
+from support.actions import job_log
 from support.world import write_files
 
 NO_HOME = {"PARROT_HOME": None}
@@ -48,6 +49,8 @@ def saved(world, text):
             "KeyError: 'port'",
         ),
         ("Looking\nthe icon is too wide\nerror: Recipe `lint` failed", "the icon is too wide"),
+        ("\u2502 Warning: no settings\n\u2502 The file is absent.\nmod/main.tf", "mod/main.tf"),
+        ("terraform fmt -check\nmain.tf\nmake: *** [Makefile:3: lint] Error 3", "main.tf"),
     ],
 )
 def test_the_telling_line_is_the_one_that_says_what_is_wrong(output, line):
@@ -62,6 +65,7 @@ def test_the_telling_line_is_the_one_that_says_what_is_wrong(output, line):
         ("stale at 3f9a0c1b2d after 1.5s", "stale at 0aa91bc after 1m30s", ()),
         ("[12:00:01] cannot get https://example.com/a", "[23:59:10] cannot get ftp://b", ()),
         ("bad key [redacted] in /tmp/tmp12_x/out", "bad key other in /srv/out", ("/srv/out",)),
+        ("main.tf", "mod/outputs.tf", ("mod/outputs.tf",)),
     ],
 )
 def test_its_regex_holds_in_another_run_and_not_for_another_message(line, in_another_run, captures):
@@ -69,6 +73,12 @@ def test_its_regex_holds_in_another_run_and_not_for_another_message(line, in_ano
     found = regex.search(f"first\n{in_another_run}\n")
     assert regex.search(line) and found and found.groups() == captures
     assert not regex.search("a.md:3:1: E502 (90 > 79)")
+
+
+def test_a_jobs_bare_list_of_files_is_read_as_its_commands_findings(world):
+    log = saved(world, job_log("terraform fmt -check", "main.tf"))
+    assert rules(world, "test", log, "--rule", "formatter_fix").code == 0
+    assert rules(world, "new", "--log", log).stdout.splitlines()[1] == "  main.tf"
 
 
 def test_a_team_teaches_parrot_its_own_script(world):
