@@ -32,7 +32,8 @@ def broken_neighbours(healed: Sequence[CheckState], whole: Fix, batch: Batch) ->
     """
     if not healed:
         return {}
-    root, broken = healed[0].start.checkout.root, {}
+    root = healed[0].start.checkout.root
+    verdicts: list[tuple[CheckState, str, Verdict]] = []
     for charm in find_charms(root):
         folder = charm.path.relative_to(root).as_posix()
         editors = [
@@ -41,19 +42,21 @@ def broken_neighbours(healed: Sequence[CheckState], whole: Fix, batch: Batch) ->
             if each.result.charm_path != folder
             and any(is_within(change.path, folder) for change in each.result.fix)
         ]
-        if not editors:
-            continue
-        verdict = _cross_check(charm, editors, whole, batch)
-        for each in editors:
-            if verdict.rejection:
-                broken[each.key] = f"in {folder}, {verdict.rejection}"
-            lines = (f"{line} in {folder}" for line in verdict.verified)
-            left_out = (f"{folder} {line}" for line in verdict.left_out)
-            each.result = replace(
-                each.result,
-                verified=list(dict.fromkeys([*each.result.verified, *lines])),
-                left_out=list(dict.fromkeys([*each.result.left_out, *left_out])),
+        if editors:
+            verdict = _cross_check(charm, editors, whole, batch)
+            verdicts += (
+                (each, "the root" if folder == "." else folder, verdict) for each in editors
             )
+    broken = {each.key: f"in {place}, {v.rejection}" for each, place, v in verdicts if v.rejection}
+    # If a fix is to be left out, what has been seen with it says nothing about the rest.
+    for each, place, verdict in () if broken else verdicts:
+        lines = (f"{line} in {place}" for line in verdict.verified)
+        left_out = (f"{place} {line}" for line in verdict.left_out)
+        each.result = replace(
+            each.result,
+            verified=list(dict.fromkeys([*each.result.verified, *lines])),
+            left_out=list(dict.fromkeys([*each.result.left_out, *left_out])),
+        )
     return broken
 
 

@@ -16,6 +16,7 @@ from parrot._workspace.change import Fix
 WITH_THE_OTHERS = " with the other fixes"
 _STILL_RED = re.compile(
     r"(?P<command>(?:`?tox -e |the check `?)(?P<env>[\w.-]+)`?) fails.* with or without this fix"
+    r"(?! in )"  # which is about another folder's check of that name
 )
 _OLD_NAME = re.compile(r"\S+ is now \w+, and (?P<path>.+) still has a (?P<name>\w+)")
 
