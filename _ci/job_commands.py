@@ -14,21 +14,28 @@ from parrot._ci.jobs import Jobs
 from parrot._delivery.branch_state import BranchState
 
 _HOOK_RUNNERS = re.compile(r"pre-commit/action@|pre-commit-ci/|\bpre-commit run\b")
+_NO_VERDICT = {"cd", "popd", "echo", "exit", "true", "then", "else", "fi", "done", "esac", ")", "}"}
 
 
 def with_their_commands(jobs: Jobs, state: BranchState) -> Jobs:
-    """Return the jobs, each with the checks of the tested commit that its step's script has."""
+    """Return the jobs, each with the checks that its failed step has run."""
     if not any(job.log and job.is_a_cause for job in jobs.failed):
         return jobs
+    remote, target = state.remote, state.target
     try:
-        layout = Layout.of_a_commit(state.remote.repo, state.remote.fetch(state.target.head))
+        # CI tests a PR's merge, which also has the checks that the base has gained since it began.
+        base = [remote.tip(target.base_branch) or target.base] if target.pr else []
+        commits = map(remote.fetch, [*base, target.head])
+        checks = [
+            each for sha in commits for each in _checks_in(Layout.of_a_commit(remote.repo, sha))
+        ]
     except ParrotError:  # The jobs are explained all the same.
         return jobs
-    checks, failed = list(_checks_in(layout)), []
+    failed = []
     for job in jobs.failed:
         script = job.log.command if job.log and job.is_a_cause else ""
-        run = tuple((folder, check) for folder, check in checks if is_run_by(script, check))
-        failed.append(replace(job, command_checks=run))
+        run = {(folder, c.name): (folder, c) for folder, c in checks if is_run_by(script, c)}
+        failed.append(replace(job, command_checks=tuple(run.values())))
     return replace(jobs, failed=failed)
 
 
@@ -41,13 +48,14 @@ def _checks_in(layout: Layout) -> Iterator[tuple[str, CommandCheck]]:
 
 
 def is_run_by(script: str, check: CommandCheck) -> bool:
-    """Return whether a step's script, or the action that it names, has a check's command."""
+    """Return whether a step's script, or the action that it names, has a check's last command.
+
+    The earlier ones may stand for the step's folder and variables, or for steps before it.
+    """
     if _HOOK_RUNNERS.search(script) and _HOOK_RUNNERS.search(check.command):
         return True
-    theirs = list(_commands(script))
-    # A step's folder is often given beside its script, and so is in no log.
-    ours = [words for words in _commands(check.command) if words[0] != "cd"]
-    return bool(ours) and all(any(_has(line, words) for line in theirs) for words in ours)
+    ours = [words for words in _commands(check.command) if words[0] not in _NO_VERDICT]
+    return bool(ours) and any(_has(line, ours[-1]) for line in _commands(script))
 
 
 def _commands(script: str) -> Iterator[list[str]]:

@@ -68,5 +68,9 @@ def _allows_a_rerun(state: BranchState, commit: str) -> bool:
         path for path in files if PurePosixPath(path).name in ("pyproject.toml", "parrot.toml")
     )
     texts = {path: repo.read(commit, path) or b"" for path in paths}
-    tables = (CharmSettings.parse(text, path) for path, text in texts.items() if b"rerun" in text)
+    tables = (
+        CharmSettings.parse(text, path)
+        for path, text in texts.items()
+        if b"parrot" in text or path.endswith("parrot.toml")
+    )
     return all(settings.rerun for settings in tables)

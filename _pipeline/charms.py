@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from parrot._base.charm import Charm
@@ -16,7 +17,7 @@ from parrot._base.options import Collection as Kind
 from parrot._base.settings import CharmSettings
 from parrot._checks.charm_folders import Layout
 from parrot._checks.checkers import CHECKERS, LOCK_FILES
-from parrot._checks.env_kinds import quick_checks
+from parrot._checks.env_kinds import quick_checks, sort_envs
 from parrot._checks.executor import Executor
 from parrot._checks.scheduling import without_duplicates
 from parrot._checks.tox_config import Env, envs_of
@@ -84,13 +85,23 @@ def checks_of(
             f"it has no quick check, such as lint or unit{''.join(f' ({n})' for n in notes)}; "
             "name its own under `cross-check` in [tool.parrot]"
         )
-    chosen = suspicion.envs_to_run(kinds) if suspicion else kinds
-    kept, stand_ins = without_duplicates([envs[name] for name in chosen])
+    chosen = [envs[name] for name in (suspicion.envs_to_run(kinds) if suspicion else kinds)]
+    if suspicion:
+        chosen = [env for env in chosen if suspicion.points_to(env) or _may_be_guessed(env)]
+    kept, stand_ins = without_duplicates(chosen)
     for env, others in stand_ins.items():
         notes.append(f"{executor.title(env)} was not run: it only repeats {' and '.join(others)}")
     for line in notes:
         note(line)
     return [(env, kinds[env.name]) for env in kept]
+
+
+def _may_be_guessed(env: Env) -> bool:
+    """Return False for a command that parrot would not pick itself, as one that needs a host."""
+    if not env.check:
+        return True
+    quick, _ = sort_envs({env.name: replace(env, check=env.check._replace(is_named=False))}, None)
+    return bool(quick)
 
 
 def only_the_changed(

@@ -7,9 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from parrot._base.charm import Charm
+from parrot._base.command_checks import checks_in
 from parrot._base.options import CommandCheck
 from parrot._checks.env_kinds import FORMAT_ENVS
 from parrot._checks.log import Log
+from parrot._checks.tox_config import Env
 from parrot._ci.causes import Kind
 from parrot._ci.job_log import FailedEnv
 from parrot._ci.jobs import FailedJob, Jobs, is_of_a_quick_check
@@ -56,6 +58,14 @@ class Suspicion:
         others = (each for env, seen in self.envs.items() if env not in quick_envs for each in seen)
         return [*self.outside_tox, *(each for each in others if is_of_a_quick_check(each.log))]
 
+    def points_to(self, env: Env) -> bool:
+        """Return whether a failed job has run a check, or names one of the check's checkers."""
+        clues = [f"{job.name} {job.log.command if job.log else ''}" for job in self.jobs]
+        clues += (found.tool for each in self.outside_tox for found in each.log.diagnostics)
+        names = {env.name, *(call.checker.name for call in env.calls if call.checker)}
+        is_named = any(name.lower() in clue.lower() for name in names for clue in clues)
+        return is_named or env.name in self.envs or env.name in self.possible
+
     def envs_to_run(self, quick_envs: Collection[str]) -> list[str]:
         """Return the quick envs that failed, or all of them if that cannot be told."""
         is_a_guess = self.unread or self.loose_ends(quick_envs)
@@ -73,24 +83,27 @@ class FailedRun:
     ) -> Mapping[Charm, Suspicion]:
         """Return the charms in which a job failed. A log that names none points to the `likely`."""
         folders = {charm: charm.path.relative_to(root).as_posix() for charm in charms}
+        of_the_root = [charm for charm in charms if charm.path == root and checks_in(root)]
         found: dict[Charm, Suspicion] = {}
         for job in self.jobs.failed:
             commands = _commands_of(job, folders, likely)
+            script = job.log.command.strip() if job.log else ""
             for charm, check in commands:
                 assert job.log
                 suspicion = found.setdefault(charm, Suspicion())
-                is_sure = len(commands) == 1 and job.log.command.split() == check.command.split()
+                is_sure = len(commands) == 1 and script.split() == check.command.split()
                 failures = suspicion.envs if is_sure else suspicion.possible
                 failures.setdefault(check.name, []).append(InCI(job, job.log.log))
-            if commands and not job.quick_envs:
-                continue
+            if not job.quick_envs and any(script in check.command for _, check in commands):
+                continue  # The step ran nothing else.
             is_unplaced = job.may_hide_a_check or any(env.folder is None for env in job.quick_envs)
             unplaced = (_named_by(job, folders) or likely()) if is_unplaced else ()
             for env in job.quick_envs:
                 for charm in unplaced if env.folder is None else _holding(env, folders):
                     failures = found.setdefault(charm, Suspicion()).envs.setdefault(env.name, [])
                     failures.append(InCI(job, env.log))
-            for charm in unplaced if job.may_hide_a_check else ():
+            # A job that is named for one charm may also run an action on the whole repository.
+            for charm in {*unplaced, *of_the_root} if job.may_hide_a_check else ():
                 suspicion = found.setdefault(charm, Suspicion())
                 if job.log:
                     suspicion.outside_tox.append(InCI(job, job.log.log))

@@ -64,7 +64,7 @@ def compare_with_ci(batch: Batch, suspicions: Mapping[Charm, Suspicion]) -> None
             elif state.failure and suspicion.unread:  # so there is nothing to compare it with
                 state.ci_jobs = tuple(job.name for job in suspicion.unread)
             elif state.failure:
-                possible = _read_as(state, suspicion.possible.get(state.result.env, ()))
+                possible = suspicion.possible.get(state.result.env, ())
                 _keep_if_reported(state, possible, loose_ends, batch)
             elif not state.result.is_green:  # it could not be run
                 state.ci_jobs = tuple(job.name for job in suspicion.jobs)
@@ -116,9 +116,10 @@ def _keep_if_reported(
     """Drop a red check that parrot only guessed at, unless a job has failed as it does."""
     assert state.failure
     log = state.failure.log
-    alike = [each for each in possible if not difference(each.log, log)]
-    alike = alike or [each for each in (*possible, *loose_ends) if shares_a_finding(each.log, log)]
-    state.ci_jobs = tuple(each.job.name for each in alike)
+    alike = [each for each in _read_as(state, possible) if not difference(each.log, log)]
+    others = (*loose_ends, *_read_as(state, [*possible, *loose_ends]))
+    alike = alike or [each for each in others if shares_a_finding(each.log, log)]
+    state.ci_jobs = tuple(dict.fromkeys(each.job.name for each in alike))
     if not alike:
         batch.checks.remove(state)
         batch.not_run.append(

@@ -5,8 +5,11 @@ import json
 import pytest
 
 from parrot._base.errors import SetupError
-from parrot._base.options import Deliver
+from parrot._base.options import Collection, CommandCheck, Deliver
 from parrot._checks.charm_folders import Layout
+from parrot._ci.job_commands import is_run_by
+from parrot._pipeline import green_path
+from parrot._pipeline.request import OneCheck, Request
 from support.actions import Job, failed, tox_output
 from support.laptop import RULE, charm, reporting
 from support.repos import repository
@@ -47,6 +50,14 @@ def test_a_passing_command_keeps_its_own_output(laptop, capfd):
     assert laptop.lint(command="echo out; echo err >&2") == 0
     out, err = capfd.readouterr()
     assert (out, err.splitlines()[0]) == ("out\n", "err")
+
+
+def test_the_report_of_a_passing_command_has_no_secret(laptop):
+    repository(laptop.root, without_tox("A = 1\n"))
+    check = OneCheck(Collection.LINT, laptop.root, command="KEY=hunter2hunter2 true")
+    environ = laptop.environ | {"OUR_TOKEN": "hunter2hunter2"}
+    assert green_path.run(Request(check, Deliver.PATCH, laptop.out), environ) == 0
+    assert laptop.report["command"] == "KEY=[redacted] true" and "hunter" not in laptop.page
 
 
 def test_a_commands_fix_must_not_break_the_charms_tox_envs(laptop):
@@ -121,6 +132,13 @@ def test_a_fix_for_the_root_that_breaks_a_charm_is_left_out(monorepo):
     assert any("in charms/a, it breaks tox -e unit" in note for note in result.notes)
 
 
+def test_a_red_check_of_the_root_is_not_taken_for_the_charms_own_of_that_name(laptop):
+    repository(laptop.root, charm("A = 1\n") | charm("UGLY = 1\n", "a") | {"./envs/lint": "false"})
+    laptop.root /= "a"
+    laptop.lint(Deliver.PATCH)
+    assert "tox -e lint fails with or without this fix in the root" in laptop.report["verified"]
+
+
 def test_a_charms_protect_holds_against_a_check_of_the_root(monorepo):
     result = monorepo(**{"charms/a/pyproject.toml": '[tool.parrot]\nprotect = ["src"]\n'})
     assert result.outcome == "unhealed"
@@ -145,6 +163,20 @@ def test_the_roots_protect_holds_in_a_charm(laptop):
 def test_the_folders_with_checks(files, folders):
     layout = Layout(files, lambda path: files[path].encode() if path in files else None)
     assert layout.folders_with_checks() == folders
+
+
+@pytest.mark.parametrize(
+    ("script", "command", "expected"),
+    [
+        ("promtool check rules a.yaml", "export A=1 && promtool check rules a.yaml", True),
+        ("git diff --exit-code", "(cd docs && ./generate) && git diff --exit-code", True),
+        ("if ! cmp a b; then\n  exit 1\nfi", "if ! cmp a b; then exit 1; fi", True),
+        ("if ! deploy; then\n  exit 1\nfi", "if ! cmp a b; then exit 1; fi", False),
+        ("uv sync\n./deploy", "uv sync && uv run lint", False),
+    ],
+)
+def test_a_step_is_matched_by_the_command_that_gives_the_verdict(script, command, expected):
+    assert is_run_by(script, CommandCheck("own", command)) is expected
 
 
 @pytest.fixture
@@ -182,6 +214,23 @@ def test_a_check_is_called_unreproduced_only_if_it_was_all_of_the_step(ci, more,
     job = failed("words", f"sh words.sh{more}", "no cloud")
     ran = ci.after_ci(job, checkout="refs/pull/1/merge").parrot("fix", "--deliver", "patch")
     assert outcomes(ran.report) == [(".", "words", outcome)] and ran.code == 1
+
+
+def test_a_job_is_matched_to_a_check_that_the_base_has_gained_since_the_pr_began(ci):
+    ci.git("checkout", "-q", "main", cwd=ci.author)
+    ci.commit({}, root_files={"parrot.toml": ROOT_CHECK.replace("sh words", "bash words")})
+    ci.git("checkout", "-q", "feature", cwd=ci.author)
+    ci.after_ci(failed("words", "bash words.sh", "UGLY is here"))
+    assert InProcessActionRun(ci, {"mode": "explain", "keep-green": "true"}).outputs["ref"]
+
+
+def test_an_actions_findings_lead_to_the_roots_check_but_to_none_that_needs_the_network(ci):
+    links = '[checks.links]\ncommand = "[ -d . ] || lychee ."\n'
+    ci.commit({}, root_files={"parrot.toml": ROOT_CHECK + links, "words.sh": EVERYWHERE})
+    ci.synchronize()
+    job = failed("ports / style", "acme/action@v1", "charms/ports/src/a.py:1:1: X001 UGLY is here")
+    ran = ci.after_ci(job, checkout="refs/pull/1/merge").parrot("fix", "--deliver", "patch")
+    assert [each for each in outcomes(ran.report) if each[0] == "."] == [(".", "words", "healed")]
 
 
 def test_an_env_that_needs_the_network_is_healed_only_if_it_failed_in_ci(ci):
