@@ -47,7 +47,7 @@ def test_finds_fixes_on_any_ref_and_measures_parrot_on_them(tmp_path, toolshed):
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Candidates: 1 kept, 1 parent is green" in done.stdout
     assert "mechanical healed: 1 of 1" in done.stdout
-    work = Work(tmp_path / "work", timeout=120)
+    work = Work(tmp_path / "work", 120, None, ())
     case, result = work.cases.read()[fix], work.heals.read()[fix]
     assert (case.repository, case.kind, case.main) == ("ports", "formatting", fork)
     assert (result.is_same, result.broken, result.exit_on_green) == (True, [], 0)
@@ -173,6 +173,6 @@ def test_candidates_are_distinct_within_one_charm_and_likely_mechanical_first(tm
 def test_a_missed_target_is_reported(capsys, outcome, broken, exit_on_green, missed):
     case = Case("r", "c", "p", "m", "2025", "lint", ".", "id", "imports", "lint", "kept")
     result = Heal("c", outcome, 1, [], False, broken, [], exit_on_green)
-    assert not report.print_healed([case], {"c": result})
+    assert not report.print_healed([case], {"c": result}, report.TOX_TARGET)
     lines = capsys.readouterr().out.splitlines()
     assert any(line.startswith(missed) and line.endswith("MISSED") for line in lines)

@@ -25,7 +25,7 @@ LINT = Result(
     "ports",
     charm_path="ports",
     pr_url="https://example.com",
-    verified=[statements.still_red(env, "") for env in ("unit", "static")],
+    verified=[statements.still_red(env, "", "") for env in ("unit", "static")],
     flags=[
         statements.old_name_is_left("Work", "start", "launch", path) for path in ("a.py", "b.py")
     ],
