@@ -6,14 +6,16 @@ if the file already had it, or if the repository's dependency files name it.
 """
 
 import configparser
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
-from parrot._checks.checkers import LOCK_FILES, PINNED_NAMES
+from parrot._checks.checkers import BY_NAME, LOCK_FILES, PINNED_NAMES
 from parrot._sandbox.environment import uv_config_files
 from parrot._workspace.change import Change, Fix
 from parrot._workspace.workspace import Workspace
@@ -58,6 +60,9 @@ def changed_checker_settings(change: Change, *, adds_words: bool = False) -> Ite
     elif name == "setup.cfg":
         if _check_sections(change.old, exempt) != _check_sections(change.new, exempt):
             yield "changes the settings of a check"
+    elif name == "package.json":
+        if _node_checks(change.old) != _node_checks(change.new):
+            yield "changes the scripts, or the settings or version of a checker"
     elif is_a_vale_rule(name, change.old):
         yield "is a rule of a Vale style"
     elif re.fullmatch(r".*(requirements|constraints).*\.(txt|in)", name):
@@ -72,6 +77,19 @@ def changed_checker_settings(change: Change, *, adds_words: bool = False) -> Ite
 
 def is_a_vale_rule(path: str, text: str) -> bool:
     return path.endswith(".yml") and bool(_VALE_RULE.match(text))
+
+
+def _node_checks(text: str) -> list[object]:
+    """Return the scripts of a package.json, and all that it has under a checker's name."""
+    found: list[object] = []
+
+    def note(table: dict[str, object]) -> dict[str, object]:
+        found.extend((key, table[key]) for key in ("scripts", *BY_NAME) if key in table)
+        return table
+
+    with suppress(ValueError):
+        json.loads(text, object_hook=note)
+    return found
 
 
 def _checker_requirements(text: str) -> set[str]:

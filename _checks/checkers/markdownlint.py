@@ -11,6 +11,6 @@ CHECKER = Checker(
     fixing=lambda args: args if {"--fix", "-f"} & set(args) else ["--fix", *args],
     is_quick=True,
     llm=LLMUse(forbidden=("--config", "--rules", "--output"), forbidden_letters="cro"),
-    settings_files=r"\.markdownlint(?:ignore|rc)|\.?markdownlint(?:-cli2)?\.(?:jsonc?|ya?ml|[cm]?js)",
-    directive_anywhere=r"<!-- *markdownlint-(?:disable|configure)[\w -]*",
+    settings_files=r"\.markdownlint(?:ignore|rc)|\.?markdownlint(?:-cli2)?\.(?:jsonc?|ya?ml|toml|[cm]?js)",
+    directive_anywhere=r"(?i:<!--\s*markdownlint-(?:disable|configure)[\w -]*)",
 )

@@ -12,5 +12,5 @@ CHECKER = Checker(
     is_quick=True,
     llm=LLMUse(start=r"scan ", example="pymarkdown scan README.md"),
     settings_files=r"\.pymarkdown(?:\.(?:json|ya?ml|toml))?",
-    directive_anywhere=r"<!---? *pyml +disable[\w ,-]*",
+    directive_anywhere=r"(?i:<!---?\s*pyml +disable[\w ,-]*)",
 )

@@ -25,5 +25,5 @@ CHECKER = Checker(
     ),
     is_quick=True,
     settings_files=r"\.?shellcheckrc",
-    directive_anywhere=r"# *shellcheck +disable=\S*",
+    directive_anywhere=r"# *shellcheck\b.*?\b(?:disable=\S*|source=/dev/null)",
 )

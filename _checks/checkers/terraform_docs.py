@@ -18,4 +18,5 @@ CHECKER = Checker(
     is_quick=True,
     llm=LLMUse(start=r"--version$", example="terraform-docs, with no arguments"),
     settings_files=r"\.(?:terraform-docs|tfdocs(?:-config)?)\.ya?ml",
+    directive_anywhere=r"\bterraform-docs-ignore\b",
 )

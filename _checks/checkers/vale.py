@@ -62,5 +62,7 @@ CHECKER = Checker(
     llm=LLMUse(start=r"(?!.*\bsync\b)", example="vale README.md"),
     settings_files=rf"[._]?vale\.ini|reject\.txt|{_LISTS}",
     word_lists=_LISTS,
-    directive_anywhere=r"(?:<!--|\.\.) *vale +(?:off|[\w.-]+ *= *(?:NO|off))|\bvale-ignore\b",
+    directive_anywhere=(
+        r"(?:<!--|\.\.|/\*)\s*vale +(?:off|styles? *=.*|\S.*?= *(?:NO|off))|\bvale-ignore\b"
+    ),
 )
