@@ -16,6 +16,7 @@ NOTICE = re.compile(
 _ANY_COPYRIGHT = re.compile(
     r"(?im)©|\bcopyright\W{0,6}(?:c\)|\d{4}|by\b)|\(c\) *\d{4}|SPDX-FileCopyright"
     r"|^[^\w\n]*copyright[ :]+(?!(?:notice|owner|holder|=))\S|\ball rights reserved"
+    r"|^[^\w\n]*\(c\) .*\b\d{4}\b|^__copyright__ *="
 )
 _ANY_LICENCE = re.compile(
     r"(?i)SPDX-License|\b(?:licen[cs]ed|released|distributed) under\b|\bsee \W?licen[cs]e\b"
@@ -23,7 +24,8 @@ _ANY_LICENCE = re.compile(
     r"|\b(?:public|MIT|BSD|ISC|Apache)\W+licen[cs]e\b|(?:#|//) *licen[cs]e:"
 )
 _COPIED = re.compile(
-    r"(?im)^\W*(?:this \w+ (?:is|was) )?(?:copied|adapted|vendored|taken|forked) from\b"
+    r"(?im)^\W*(?:this \w+ (?:is|was) )?(?:(?:copied|adapted|vendored|taken|forked) from\b"
+    r"|(?:based on|derived from|ported from|borrowed from)\b.*https?://)"
 )
 # A very long first line is the sign of a minified file.
 _GENERATED = re.compile(
@@ -86,10 +88,11 @@ def owner_in(text: str) -> str:
 def has_lost_its_owner(old: str, new: str) -> bool:
     """Return whether an edit drops a copyright line, or gives it to somebody else.
 
-    A formatter may wrap that line, so only the start of the name is compared.
+    A formatter may move or wrap that line, so only the start of the name is compared.
     """
-    was, now = (owner_in(text).removeprefix("the ").partition(" ")[0] for text in (old, new))
-    return was not in ("", now)
+    owners = [owner_in(old), *(plain_name(found["owner"]) for found in NOTICE.finditer(new))]
+    was, *now = (owner.removeprefix("the ").partition(" ")[0] for owner in owners)
+    return was not in ("", *now[:1])
 
 
 def plain_name(owner: str) -> str:
