@@ -1,21 +1,16 @@
 """Tell a person why a word that a checker reports is left, and what they can do."""
 
-import configparser
 import re
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 
-from parrot._base.errors import Refused
 from parrot._gate.site import Site
 from parrot._gate.spelling import reported_words
 from parrot._gate.spelling.acceptance import acceptances
 from parrot._gate.spelling.misspellings import Misspelling
-from parrot._gate.word_lists import LIST_SETTING
+from parrot._gate.word_lists import CODESPELL_SETTINGS, LIST_SETTING, codespell_settings, entries
 
 _MOST_EXPLAINED = 10
-_INI_FILES = (".codespellrc", "setup.cfg")  # the first one overrides the rest
 
 
 def advice_on_words(site: Site) -> Iterator[str]:
@@ -64,20 +59,10 @@ def _ignore_line(site: Site, words: Sequence[str]) -> str:
         has_other_settings = re.search(r" --(toml|config)[ =]", str(command))
         if has_other_settings or site.toolchain.envs[command.env].cwd != site.path:
             return on_the_command
-    for name in _INI_FILES:
-        parser = configparser.ConfigParser(interpolation=None, strict=False)
-        with suppress(Refused, configparser.Error):
-            parser.read_string(site.read(name))
-        if parser.has_section("codespell"):
-            listed = _joined(parser["codespell"].get(LIST_SETTING, ""), words)
+    for name, text in site.texts(CODESPELL_SETTINGS):
+        if codespell_settings(name, text) is not None:
+            listed = ",".join(dict.fromkeys([*(entries(name, text) or ()), *words]))
+            if name == "pyproject.toml":
+                return f'Under [tool.codespell] in {name}, set:\n{LIST_SETTING} = "{listed}"'
             return f"Under [codespell] in {name}, set:\n{LIST_SETTING} = {listed}"
-    with suppress(Refused, ValueError, KeyError):
-        table = tomllib.loads(site.read("pyproject.toml"))["tool"]["codespell"]
-        listed = _joined(table.get(LIST_SETTING, ""), words)
-        return f'Under [tool.codespell] in pyproject.toml, set:\n{LIST_SETTING} = "{listed}"'
     return on_the_command
-
-
-def _joined(listed: str | list[str], words: Sequence[str]) -> str:
-    known = listed if isinstance(listed, list) else re.findall(r"[^\s,]+", listed)
-    return ",".join(dict.fromkeys([*known, *words]))

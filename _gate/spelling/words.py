@@ -63,8 +63,11 @@ _INTRODUCES_A_NAME = re.compile(
 )
 _FOLLOWS_A_NAME = re.compile(
     r"(?i)[*_]* (?:--?[a-z]|(?:branch|command|option|setting|key|field|parameter|flag|variable"
-    r"|directory|folder|module|package|user|status|deploy|config|integrate|bootstrap|refresh)\b"
-    r"|(?:add|remove|show|list)-)"
+    r"|directory|folder|module|package|user|status|deploy|config|integrate|bootstrap|refresh"
+    # These follow the name of a program, as any word with a hyphen may.
+    r"|ssh|scp|exec|run|relate|switch|expose|trust|offer|consume|resolved?|login|info|help|init"
+    r"|pack|upload|clean|build|pull|push|get|enable|apply|plan|fmt|validate|install)\b"
+    r"|[a-z]+-[a-z])"
 )
 
 

@@ -43,6 +43,8 @@ def test_prose_is_corrected_only_where_there_is_no_doubt(new_site):
         ("Use the old-existant one.", *unknown("existant"), None),
         ("Ask juju, or `juju ssh`.", capitals, "Ask Juju, or `juju ssh`."),
         ("Then run juju trust.", capitals, None),
+        ("Use juju ssh there.", capitals, None),
+        ("See juju debug-log too.", capitals, None),
         ("It is a *whitelist*.", term("whitelist"), "It is an *allowlist*."),
         ("Blacklisted hosts are out.", term("Blacklisted"), "Denylisted hosts are out."),
         ("See [it](a/blacklists).", term("blacklists"), None),

@@ -207,24 +207,25 @@ def test_correcting_a_file_whose_checksum_a_test_holds_is_rejected(seed):
     assert "it breaks tox -e unit" in ran.report["attempts"][0]["detail"]
 
 
-def test_names_are_left_alone_and_the_line_that_the_comment_gives_turns_the_check_green(seed):
+def test_a_new_name_is_left_alone_and_the_line_that_the_note_gives_turns_the_check_green(seed):
     settings = '[tool.codespell]\nignore-words-list = "fo"\n'
     files = {
         "pyproject.toml": PYPROJECT + settings,
         "src/templates/rule.j2": "value = iif(a, b, c)\n",
         "tests/unit/test_rule.py": 'EXPECTED = "value = iif(a, b, c)"\n',
-        "requirements.txt": "astroid\nwether\n",
+        "requirements.txt": "wether\n",
     }
     world = seed(lint=["codespell ."])
     world.pull_request(files)
 
     ran = world.parrot("lint")
 
-    assert (ran.outcome, changed(ran)) == ((1, "unhealed"), [])
-    (comment,) = (each["body"] for each in world.github.comments)
-    assert "dependency's name. If it is a typo, change it" in " ".join(comment.split())
+    assert (ran.outcome, changed(ran)) == ((1, "partial"), ["pyproject.toml"])
+    assert ran.report["flags"][0].endswith("pyproject.toml gains: wether")  # a dependency's name
+    comment = "\n".join(ran.report["notes"])
+    assert "in a template. If it is a typo, change it" in comment
     (line,) = (each for each in comment.splitlines() if each.startswith("ignore-words-list"))
-    assert line.startswith('ignore-words-list = "fo,')
+    assert line == 'ignore-words-list = "fo,wether,iif"'
     write_files(world.charm, {"pyproject.toml": f"{PYPROJECT}[tool.codespell]\n{line}\n"})
     assert world.tox(world.charm, "lint") == 0
 
