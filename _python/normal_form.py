@@ -19,12 +19,13 @@ _READS_VARIABLES = {"locals", "vars", "eval", "exec"}
 def is_same_code(old: str, new: str) -> bool:
     """Return whether both texts parse, and differ only in layout, comments and docstrings."""
     try:
-        return _dump_without_docstrings(old) == _dump_without_docstrings(new)
+        return dump_without_docstrings(old) == dump_without_docstrings(new)
     except PARSE_ERRORS:
         return False
 
 
-def _dump_without_docstrings(text: str) -> str:
+def dump_without_docstrings(text: str) -> str:
+    """Return the syntax tree as text, or raise one of PARSE_ERRORS."""
     tree = parse_python(text)
     for node in ast.walk(tree):
         if isinstance(node, ast.Expr) and is_docstring(node):

@@ -1,5 +1,6 @@
 """The edits that a check makes itself, as a hook or a generator does, and which a fix may have."""
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,10 +17,14 @@ from parrot._python.hunks import hunks
 from parrot._review.refused_edits import without_refused
 from parrot._state.history import History
 from parrot._state.notes import Notes
-from parrot._workspace.change import Change, File, tree_with
+from parrot._workspace.change import Change, File, Fix, tree_with
 from parrot._workspace.checkpoints import Tree
 from parrot._workspace.inputs import saves_since
 from parrot.actions._harmless import keep_harmless_edits
+
+_CRASH = re.compile(
+    r"(?m)^(?:Traceback \(most recent call last\):|panic: .*|[^-+ \n].*: (?:command )?not found)$"
+)
 
 
 def written_by_the_first_run(reruns: Reruns, environ: Mapping[str, str]) -> tuple[str, ...]:
@@ -31,25 +36,41 @@ def written_by_the_first_run(reruns: Reruns, environ: Mapping[str, str]) -> tupl
     return tuple(dict.fromkeys(paths))
 
 
-def as_rewritten(site: Site, notes: Notes) -> Tree:
+def as_rewritten(site: Site, history: History, notes: Notes) -> Tree:
     """Return the site's checkpoint with what the last run did to its files.
 
     New and deleted files count only if the check asks git what has changed.
     """
     workspace, tree = site.workspace, site.checkpoint
-    after, changes = workspace.snapshot(), []
+    after, changes, out_of_reach = workspace.snapshot(), [], []
+    if after == tree:
+        return tree
+    asks_git = compares_with_git(site.toolchain.check_env)
+    if asks_git and (fault := _fault_of_a_generator(site, workspace.fix(tree, after))):
+        notes.add(f"What the check writes is not taken, since its generator may be broken: {fault}")
+        return tree
     for change in workspace.fix(tree, after):
         is_an_edit = bool(change.before and change.after)
-        if not is_an_edit and (
-            "\0" in change.new or not compares_with_git(site.toolchain.check_env)
-        ):
+        if not is_an_edit and ("\0" in change.new or not asks_git):
             continue
         if refusal := path_refusal(change.path, site.policy):
             notes.add(f"The check rewrites a file that no fix may touch: {refusal}.")
+            out_of_reach.append(change.path)
         elif not has_foreign_address(workspace, change):
             changes.append(change)
+    if asks_git and not changes and not site.log.diagnostics:  # nothing else explains the failure
+        history.outdated.update(out_of_reach)
     wanted = _not_in_passing(changes, site.log.output) or changes
     return workspace.mixed(tree, after, {change.path for change in wanted}.__contains__)
+
+
+def _fault_of_a_generator(site: Site, changes: Sequence[Change]) -> str:
+    """Return a sign that a program failed, which a pipe or a `;` keeps from stopping the check."""
+    for change in changes:
+        if change.after and change.old.strip() and not change.new.strip():
+            return f"{change.path} is left empty"
+    crash = _CRASH.search(site.log.output)
+    return crash[0] if crash else ""
 
 
 def _not_in_passing(changes: Sequence[Change], output: str) -> list[Change]:
@@ -78,6 +99,7 @@ def acceptable_part(
     generated = _generated(site, doubtful, reruns) if doubtful else []
     if generated:
         notes.add(f"The check itself generates these files: {', '.join(generated[:10])}.")
+    history.outdated.update(generated)
     history.left |= {edit: why for edit, why in site.left.items() if edit.path not in generated}
     kept = workspace.mixed(kept, offered, generated.__contains__)
     workspace.restore(kept)
@@ -87,8 +109,8 @@ def acceptable_part(
 def _generated(site: Site, changes: Sequence[Change], reruns: Reruns) -> list[str]:
     """Return the paths of those changes that a generator made, and not a fixer.
 
-    The check runs again, with a comment at each place that it changed. A fixer keeps such a
-    comment, while a generator writes the same bytes as before, whatever it finds there.
+    The check runs again, with a comment in place of the lines that it changed. A fixer needs those
+    lines, while a generator writes the same bytes as before, whatever it finds there.
     """
     say("finding out whether the check generates the files that it rewrites")
     marked = {change.path: _with_comments(change) for change in changes}
@@ -98,14 +120,23 @@ def _generated(site: Site, changes: Sequence[Change], reruns: Reruns) -> list[st
 
 
 def _with_comments(change: Change) -> File | None:
-    """Return the file as it was, with a comment before each run of lines that has changed."""
+    """Return the file as it was, with a comment in place of each run of lines that has changed."""
     if not change.before or not change.after:
         return change.before
     comment = b"<!-- parrot -->" if change.path.endswith(".md") else b"# parrot"
     lines = change.before.data.split(b"\n")
     for hunk in reversed(list(hunks(change.old, change.new))):
         row = min(hunk.old.start, len(lines)) - 1
-        lines.insert(row, lines[row].removesuffix(lines[row].lstrip()) + comment)
+        indent = lines[row].removesuffix(lines[row].lstrip())
+        lines[row : row + len(hunk.old)] = [indent + comment]
     if change.is_python:  # A fixer may drop a comment with the code around it, but not this one.
         lines[-1] += comment + b"\n"
     return replace(change.before, data=b"\n".join(lines))
+
+
+def hidden_differences(history: History, fix: Fix) -> str:
+    """Return why a fix that passes is refused, if it leaves a generated file as it was."""
+    paths = sorted(history.outdated - {change.path for change in fix})
+    if not paths:
+        return ""
+    return f"{paths[0]} is out of date, and the fix hides that by changing what it is made from"

@@ -9,6 +9,7 @@ from parrot._base.console import say
 from parrot._base.text import one_line
 from parrot._gate import Policy
 from parrot._gate.behaviour import oldest_python, why_not_harmless
+from parrot._gate.meaning import may_be_taken_in_part, why_not_the_same
 from parrot._gate.site import Site
 from parrot._python.normal_form import normal_form
 from parrot._state.history import History
@@ -52,8 +53,16 @@ class SplitFix:
         return whole.before
 
     def _changes_behaviour(self, whole: Change, part: Change) -> bool:
-        """Return whether the part changes what the code does, though the whole does not."""
-        if not whole.is_python or normal_form(part.new) == normal_form(whole.new):
+        """Return whether the part changes what the file does, though the whole does not."""
+        if part.after in (whole.before, whole.after):
+            return False
+        if not whole.is_python:
+            path, old = whole.path, whole.old
+            if not may_be_taken_in_part(path, old, whole.new):
+                return True
+            was_the_same = not why_not_the_same(path, old, whole.new)
+            return was_the_same and bool(why_not_the_same(path, old, part.new))
+        if normal_form(part.new) == normal_form(whole.new):
             return False
         python = oldest_python(self._workspace.charm_path)
         was_harmless = not why_not_harmless(whole.old, whole.new, python)

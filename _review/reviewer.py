@@ -10,7 +10,7 @@ from parrot._gate import Ruling, judge, size_refusal
 from parrot._gate.broken_imports import hidden_modules, lost_imports
 from parrot._gate.project_files import foreign_addresses
 from parrot._gate.spelling import respelled_names, unvouched_list_edits
-from parrot._review.check_edits import acceptable_part, as_rewritten
+from parrot._review.check_edits import acceptable_part, as_rewritten, hidden_differences
 from parrot._review.experiments import Experiments
 from parrot._review.formatter_conflicts import hooks_in_conflict
 from parrot._review.look_ahead import LookAhead
@@ -85,7 +85,10 @@ class Reviewer:
         ruling = self._gate(tree, history, by_llm=by_llm)
         if ruling.refusals:
             return Verdict(tree, "; ".join(ruling.refusals[:5]), refused_by="gate")
-        verdict = self.verifier.verify(self.trial_of(tree), history, ruling.renamed_tests)
+        trial = self.trial_of(tree)
+        verdict = self.verifier.verify(trial, history, ruling.renamed_tests)
+        if verdict.is_green and (hidden := hidden_differences(history, trial.fix)):
+            return Verdict(tree, hidden)
         return replace(verdict, tree=tree)
 
     def trial_of(self, tree: Tree) -> Trial:
@@ -150,7 +153,7 @@ class Reviewer:
         verdict, failure, has_stopped_editing = red, red.failure, False
         for _ in range(_CHECK_EDIT_PASSES):
             site = self.sites.at(verdict.tree, failure)
-            tree = as_rewritten(site, self.notes)
+            tree = as_rewritten(site, history, self.notes)
             if tree != verdict.tree:
                 if verdict.tree == self.workspace.origin:
                     history.first_check_edits = tree

@@ -85,6 +85,8 @@ class History:
     """The keys of the edits that no rule may make again, each with the reason."""
     listed: set[tuple[str, str]] = field(default_factory=set)
     """The words that a rule has vouched for, each after the path of the list that may gain it."""
+    outdated: set[str] = field(default_factory=set)
+    """The files that the check generates anew, and that a fix must therefore change."""
 
     @classmethod
     def starting_at(cls, tree: Tree, failure: Failure) -> Self:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import count
 
 from parrot._gate.behaviour import oldest_python, why_not_harmless
-from parrot._gate.meaning import why_not_the_same
+from parrot._gate.meaning import may_be_taken_in_part, why_not_the_same
 from parrot._gate.site import Site
 from parrot._gate.spelling import respelled_names
 from parrot._workspace.change import Change, File, tree_with
@@ -60,6 +60,7 @@ def _harmless_part(
         split.edits, why, objection_without, lambda: next(made) < _MOST_SPLITS_IN_A_FILE
     )
     site.left |= refused
-    with suppress(ValueError):
-        return split.without(refused)
+    if whole.is_python or may_be_taken_in_part(whole.path, whole.old, whole.new):
+        with suppress(ValueError):
+            return split.without(refused)
     return whole.before

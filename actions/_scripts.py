@@ -12,6 +12,7 @@ from parrot.actions._fixers import findings_by_file
 _BACKTICKS, _UNQUOTED, _BRACES = 2006, 2086, 2250
 _CODES = {f"SC{code}" for code in (_BACKTICKS, _UNQUOTED, _BRACES)}
 _ONE_WORD_AFTER = re.compile(r"(?:(?<!<)<|>) *$|(?:\s--[\w-]+=|://)\S*$")
+_WORD = r"""(?:"[^"]*"|'[^']*'|\$\([^)]*\)|\$\{[^}]*\}|\S)*"""
 
 
 def fix_scripts(site: Site) -> None:
@@ -57,11 +58,17 @@ def _is_harmless(finding: dict[str, Any], line: str, script: str) -> bool:
     # A folder, a part of a URL, an option's value or the file of a redirection is one word.
     if not name or not (after.startswith("/") or _ONE_WORD_AFTER.search(before)):
         return False
-    values = re.findall(rf"""\b{name[1]}(\+?)=((?:"[^"]*"|'[^']*'|\$\([^)]*\)|\S)*)""", script)
-    return not any(
-        grows or re.search(r"[\s*?[]", re.sub(r"\$\([^)]*\)|\$\{[^}]*\}", "", value))
-        for grows, value in values
-    )
+    return not _may_be_several_words(name[1], script)
+
+
+def _may_be_several_words(name: str, script: str) -> bool:
+    """Return whether the script appends to the variable, or gives it spaces or a glob."""
+    values = re.findall(rf"\b{name}=({_WORD})", script)
+    values += re.findall(rf"\$\{{{name}:?[-=]([^}}]*)", script)
+    for words in re.findall(rf"\bfor {name} in ([^;\n]*)", script):
+        values += re.findall(r""""[^"]*"|'[^']*'""", words)  # The loop expands the others.
+    literals = (re.sub(r"\$\([^)]*\)|\$\{\w+(?:[#%/]|:?\?)[^}]*\}", "", each) for each in values)
+    return f"{name}+=" in script or any(re.search(r"[\s*?[]", each) for each in literals)
 
 
 def _with_fixes(lines: list[str], findings: list[dict[str, Any]]) -> list[str]:

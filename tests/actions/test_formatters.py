@@ -2,7 +2,10 @@
 
 import pytest
 
+from support.laptop import RULE
+from support.repos import repository
 from support.toolshed import require
+from support.world import write_files
 
 UGLY_TF, TIDY_TF = 'variable "a" {\ntype=string\n}\n', 'variable "a" {\n  type = string\n}\n'
 MARKERS = "# Module\n\n<!-- BEGIN_TF_DOCS -->\n<!-- END_TF_DOCS -->\n"
@@ -63,6 +66,7 @@ tool="$1 --verbose"
 \techo `date` > $LOG
 $SNAP/bin/run --name=$NAME $OPTIONS
 $tool/x
+dirs=${DIRS:-a b}; : "${more:=c d}"; for each in "e*"; do ls $dirs/x $more/x $each/x; done
 """
     healed = heal(
         {"hooks/start": script},
@@ -109,3 +113,48 @@ git diff --exit-code
     healed = heal(files | {"check.sh": script}, lint=["sh check.sh"])
     assert (healed.outcome, healed.files) == ("unhealed", {})
     assert "could change the file's data" in healed.notes
+
+
+@pytest.mark.parametrize(
+    ("generator", "note"),
+    [
+        ("false | sort > ports.txt", "ports.txt is left empty"),
+        ("(echo ports:; no-such-lister) > ports.txt", "no-such-lister: "),
+    ],
+)
+def test_what_a_broken_generator_leaves_is_not_taken(laptop, generator, note):
+    script = f"{generator}\ngit diff --exit-code\n"
+    repository(laptop.root, {"ports.txt": "ports:\n80\n", "check.sh": script})
+    laptop.lint(command="sh check.sh")
+    assert laptop.report["outcome"] != "healed" and not laptop.report["files"]
+    assert note in "".join(laptop.report["notes"])
+
+
+def test_a_fixer_that_drops_comments_is_no_generator(laptop):
+    script = "sed -i -e /^#/d -e s/1.10/1.1/ a.yaml\ngit diff --exit-code\n"
+    repository(laptop.root, {"a.yaml": "version: v1.10\n", "check.sh": script})
+    laptop.lint(command="sh check.sh")
+    assert (laptop.report["outcome"], laptop.report["files"]) == ("unhealed", [])
+
+
+@pytest.mark.parametrize(("made", "end"), [("src/made.py", "  # noqa"), (".github/made.py", "")])
+def test_no_fix_may_hide_an_outdated_file_by_editing_its_source(laptop, made, end):
+    write_files(
+        laptop.root.parent, {"rules/lint_rule.rule.yaml": RULE.format(env="lint", word="UGLY")}
+    )
+    script = f"sed '/UGLY/s/$/{end}/' src/a.py > {made}\n"
+    script += f"git diff --quiet {made} || ! echo UGLY is here\n"
+    repository(laptop.root, {"src/a.py": "UGLY = 1\n", made: "OK = 1\n", "check.sh": script})
+    laptop.lint(command="sh check.sh")
+    assert (laptop.report["outcome"], laptop.report["files"]) == ("unhealed", [])
+    assert f"{made} is out of date, and the fix hides that" in laptop.page
+
+
+@pytest.mark.matrix
+def test_half_of_a_formatters_edit_to_a_script_is_never_taken(laptop):
+    require("shfmt")
+    script = "#!/bin/bash\nif true; then echo one; echo ${ports[web-ui]}; echo two; fi\n"
+    repository(laptop.root, {"a.sh": script})
+    laptop.lint(command="shfmt -d a.sh")
+    assert (laptop.report["outcome"], laptop.read("a.sh")) == ("unhealed", script)
+    assert "the key of an array" in laptop.page
