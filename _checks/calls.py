@@ -14,16 +14,22 @@ import yaml
 from parrot._checks.commands import FOUND_FILES, UNKNOWN, Command, option_values, with_its_checker
 from parrot._checks.justfiles import just_scripts
 from parrot._checks.makefiles import make_scripts
-from parrot._checks.shell_scripts import Script, Surroundings, commands_in
+from parrot._checks.script_inputs import (
+    MOST_CHARACTERS,
+    SHEBANG,
+    Budget,
+    Script,
+    Surroundings,
+    TooMuchToRead,
+)
+from parrot._checks.shell_scripts import commands_in
 
 _SHELL = re.compile(r"(ba|da)?sh")
-_SHEBANG = re.compile(r"#!.*\b(?:ba|da)?sh\b(.*)")
 _LAUNCHER = re.compile(r"uvx|(uv|poetry|pdm|pipx) (tool )?run")
 _OPTIONS_WITH_A_VALUE = re.compile(
     r"--(with(-\w+)?|from|spec|package|extra|(\w+-)?group|python|project|directory)|-[wp]"
 )
 _UNSET = re.compile(rf"{UNKNOWN}(\w+){UNKNOWN}")
-_LONGEST_SCRIPT = 2**18
 _MAX_DEPTH = 8
 _MOST_CALLS = 500
 
@@ -32,8 +38,8 @@ def read_script(path: Path) -> str | None:
     """Return the start of a file's text, or None if it is no file that can be read."""
     with suppress(OSError, ValueError):
         if path.is_file():
-            with path.open(encoding="utf-8", errors="replace") as file:
-                return file.read(_LONGEST_SCRIPT)
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return file.read(MOST_CHARACTERS)
     return None
 
 
@@ -46,7 +52,8 @@ def launched(
 ) -> Iterator[tuple[list[str], Path]]:
     """Yield a command and all that it starts, each with the folder that it most likely runs in."""
     command = Command("", tuple(argv[:1]), tuple(argv[1:]))
-    for each, _ in _started_by(command, cwd, replace(around, shows_everything=True)):
+    around = replace(around, shows_everything=True, budget=Budget())
+    for each, _ in _started_by(command, cwd, around):
         named = (_UNSET.sub(r"$\1", _as_a_guess(word)) for word in each.argv)
         words = [word.replace(UNKNOWN, "$UNKNOWN") for word in named]
         yield words, Path(_as_a_guess(str(each.cwd or cwd)).partition(UNKNOWN)[0])
@@ -54,6 +61,7 @@ def launched(
 
 def calls_of(command: Command, cwd: Path, around: Surroundings = ON_DISK) -> list[Command]:
     """Return the simple commands that a command comes down to, which may be only itself."""
+    around = replace(around, budget=Budget())
     return [each for each, is_simple in _started_by(command, cwd, around) if is_simple]
 
 
@@ -84,7 +92,7 @@ def _started_by(
         own = around
         if around.environ is not None:
             own = replace(around, environ={**around.environ, **command.variables})
-        for each in _commands_of(command, cwd, own):
+        for each in _as_far_as_readable(_commands_of(command, cwd, own), cwd):
             call = replace(
                 each,
                 env=command.env,
@@ -97,6 +105,14 @@ def _started_by(
             if len(inner) > _MOST_CALLS:
                 break
     return [(command, not inner), *inner]
+
+
+def _as_far_as_readable(commands: Iterator[Command], cwd: Path) -> Iterator[Command]:
+    """Yield the commands, with an unknown one for all that is too long or too deep to read."""
+    try:
+        yield from commands
+    except (TooMuchToRead, RecursionError):
+        yield Command("", (UNKNOWN,), (), cwd=cwd)
 
 
 def _commands_of(command: Command, cwd: Path, around: Surroundings) -> Iterator[Command]:
@@ -177,7 +193,7 @@ def _scripts(program: str, args: list[str], cwd: Path, around: Surroundings) -> 
             yield Script(text, cwd, {}, args, " ".join(options))
     elif "/" in program or name.endswith(".sh"):
         text = around.read(cwd / _as_a_guess(program)) or ""
-        shebang = _SHEBANG.match(text)
+        shebang = SHEBANG.match(text)
         if shebang or name.endswith(".sh"):
             yield Script(text, cwd, {}, [program, *args], shebang[1] if shebang else "")
 

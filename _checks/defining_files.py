@@ -15,13 +15,16 @@ from pathlib import Path
 from parrot._base.folder_files import Read
 from parrot._checks.calls import hooks_in, launched, script_of
 from parrot._checks.commands import UNKNOWN
-from parrot._checks.shell_scripts import Surroundings
+from parrot._checks.script_inputs import Surroundings
 
 _CHARM = Path("/up/up/up/up/charm")
 """Where the charm is taken to be, with room for paths that lead out of it."""
 _OWN_FILES = re.compile(
     r"(?:.*/)?(?:src|lib|hooks|reactive)/.*|(?:.*/)?(?:unit_)?tests?/(?:.*\.py|(?:.*/)?test[^/]*)"
 )
+"""A check may run these, and a fix must still be able to repair them."""
+_TOOLING = re.compile(r"(?i)(scripts?|ci|tools|hack)/.*|.*(makefile|justfile|\.mk|\.just)")
+"""These are not the charm's own, even as `scripts/lib/common.sh` or `src/Makefile`."""
 _COMMAND_KEYS = ("commands_pre", "commands", "commands_post")
 
 
@@ -38,7 +41,10 @@ def defining_files(read: Read, lines: Sequence[str]) -> set[str]:
         if not Path(os.path.normpath(path)).is_relative_to("/up") or UNKNOWN in name:
             return None
         if name not in texts:
-            data = read(name)
+            try:
+                data = read(name)
+            except (OSError, ValueError):  # What a script takes for a path may be no file's name.
+                return None
             texts[name] = None if data is None else data.decode("utf-8-sig", errors="replace")
         return texts[name]
 
@@ -48,7 +54,7 @@ def defining_files(read: Read, lines: Sequence[str]) -> set[str]:
         for argv, cwd in launched(["sh", "-c", line], _CHARM / folder, Surroundings(noting)):
             if script_of(argv):
                 noting(cwd / script_of(argv))
-    return {name for name in texts if not _OWN_FILES.fullmatch(name)}
+    return {name for name in texts if _TOOLING.fullmatch(name) or not _OWN_FILES.fullmatch(name)}
 
 
 def _text(read: Read, name: str) -> str:

@@ -16,7 +16,7 @@ _MENTION = re.compile(rf"(?<![\w.-])({_NAMES})(?![\w.-])")
 # With such a line, make, `sh -x` and pre-commit say which tool comes next.
 _ANNOUNCEMENT = (
     r"(?:- hook id: |\+* ?(?:[\w./-]*/)?(?:(?:uvx?|poetry|python[\d.]*) (?:\S+ ){0,8}?)?)"
-    rf"(?P<name>{_NAMES})(?<!uv)(?<!poetry)(?:[ -]|$)"
+    rf"(?P<name>{_NAMES})(?<!uv)(?<!poetry)(?:-[\w-]+)?(?: |$)"
 )
 _LONGEST_MESSAGE = 2000
 # A workflow command of GitHub Actions, such as `::error::text`, has these escapes in its text.
@@ -124,8 +124,11 @@ class DiagnosticParser:
         grammar = self._grammar
         if not grammar.any_line.match(line):
             return
+        seen = self.total
         self._parse(line)
-        announced = not grammar.is_direct and re.match(_ANNOUNCEMENT, line)
+        # A checker may list a file that has the name of another.
+        is_listed = self.total > seen and " " not in line.strip()
+        announced = not (grammar.is_direct or is_listed) and re.match(_ANNOUNCEMENT, line)
         if announced:
             self._expect(announced["name"], is_direct=False)
 

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from parrot._base.command_checks import JUSTFILES
 from parrot._checks.commands import UNKNOWN, option_values
-from parrot._checks.shell_scripts import Script, Surroundings, output_of
+from parrot._checks.script_inputs import SHEBANG, Script, Surroundings
+from parrot._checks.shell_words import output_of
 
 _FILE_OPTIONS, _FOLDER_OPTIONS = ("-f", "--justfile"), ("-d", "--working-directory")
 _RUNS_NO_RECIPE = {"--list", "-l", "--show", "-s", "--fmt", "--summary", "--dump", "--evaluate"}
@@ -21,9 +22,10 @@ _ASSIGNMENT = re.compile(r"(?s)(?:(?P<kind>export|alias|set) +)?(?P<name>[\w-]+)
 _FILE = re.compile(
     r"(?:import\??|mod\?? +(?P<module>[\w-]+)) *(?:['\"](?P<path>.*)['\"])? *(?:#.*)?"
 )
-_RECIPE = re.compile(rf"(?s)@?(?P<name>[\w-]+)(?P<parameters>(?:{_STRING}|[^:])*):(?P<needs>[^#]*)")
+_RECIPE = re.compile(
+    rf"(?s)@?(?P<name>[\w-]+)(?P<parameters>(?:{_STRING}|[^:])*+):(?P<needs>[^#]*)"
+)
 _PARAMETER = re.compile(rf"([*+]?)(\$?)([\w-]+)(?: *= *({_STRING}|\(.*?\)|[\w-]+))?")
-_SHELL_SCRIPT = re.compile(r"#!.*\b(?:ba|da)?sh\b(.*)")
 
 
 def just_scripts(args: Sequence[str], cwd: Path, around: Surroundings) -> Iterator[Script]:
@@ -84,7 +86,8 @@ class _Justfile:
         """Read a file and then its imports, whose definitions give way to its own."""
         self._files.add(path)
         attributes, imports = "", []
-        for item in _ITEM.finditer((self._around.read(path) or "").replace("\r\n", "\n")):
+        text = self._around.budget.spend(self._around.read(path) or "")
+        for item in _ITEM.finditer(text.replace("\r\n", "\n")):
             head = item["head"].replace("\\\n", " ")
             assignment, file = _ASSIGNMENT.fullmatch(item[0]), _FILE.fullmatch(head)
             recipe = _RECIPE.match(head)
@@ -136,21 +139,21 @@ class _Justfile:
         if not recipe or (name, *args) in self._ran or len(self._ran) > len(self.recipes) * 10:
             return
         self._ran.add((name, *args))
-        scope, exported = dict[str, str](), set(self._exported)
+        scope, exported, arguments = dict[str, str](), set(self._exported), [name, *args]
         for index, (many, dollar, parameter, default) in enumerate(
             _PARAMETER.findall(recipe.parameters)
         ):
             given = args[index:] if many else args[index : index + 1]
             scope[parameter] = " ".join(given) if given else self._evaluate(default, scope)
             exported.update([parameter] if dollar else [])
+            arguments += [scope[parameter]] if default and not given else []
         if self._is_set("export"):
             exported |= {*scope, *self._definitions[""]}
-        variables = {each: self._variable(each, scope) for each in exported}
+        variables = self._of_dotenv() | {each: self._variable(each, scope) for each in exported}
         before, _, after = recipe.needs.partition("&&")
         yield from self._dependencies(before, scope)
         body = re.sub(r"\{\{(.*?)\}\}", lambda found: self._evaluate(found[1], scope), recipe.body)
-        folder, arguments = self._folder_of(recipe), (name, *args)
-        shell = _SHELL_SCRIPT.match(body)
+        folder, shell = self._folder_of(recipe), SHEBANG.match(body)
         if shell:
             yield Script(body, folder, variables, arguments, shell[1])
         elif body.startswith("#!") or "[script" in recipe.attributes:
@@ -179,6 +182,12 @@ class _Justfile:
     def _is_set(self, setting: str) -> bool:
         return self._definitions["set"].get(setting, "").strip().startswith("true")
 
+    def _of_dotenv(self) -> dict[str, str]:
+        """Return the variables that a `.env` file sets, without their values, which are private."""
+        is_loaded = self._is_set("dotenv-load") and self._around.environ is not None
+        text = self._around.read(self._folder / ".env") if is_loaded else None
+        return dict.fromkeys(re.findall(r"(?m)^(?:export )?(\w+) *=", text or ""), UNKNOWN)
+
     def _folder_of(self, recipe: _Recipe) -> Path:
         own = re.search(rf"working-directory[:(] *({_STRING})", recipe.attributes)
         setting = self._definitions["set"].get("working-directory", "")
@@ -194,7 +203,7 @@ class _Justfile:
         self._evaluating.add(name)
         value = self._evaluate(self._definitions[""][name], {})
         self._evaluating.remove(name)
-        return value
+        return self._around.budget.spend(value)
 
     def _evaluate(self, text: str, scope: Mapping[str, str]) -> str:
         tokens = [token for token in _TOKEN.findall(text) if token[0] != "#"]

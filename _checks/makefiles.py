@@ -8,18 +8,24 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 from parrot._base.command_checks import MAKEFILES
 from parrot._checks.commands import UNKNOWN, option_values
-from parrot._checks.shell_scripts import Script, Surroundings, output_of
+from parrot._checks.script_inputs import Script, Surroundings
+from parrot._checks.shell_words import output_of
 
 _FOLDER_OPTIONS, _FILE_OPTIONS = ("-C", "--directory"), ("-f", "--file", "--makefile")
 _ASSIGNMENT = re.compile(
     r"(?s)(?P<marks>(?:(?:export|override) +)*)(?P<name>[\w.-]+)\s*"
     r"(?P<operator>:{0,3}=|[?+!]=)\s*(?P<value>.*)"
 )
-_RULE = re.compile(r"(?s)(?P<targets>(?:\$\(.*?\)|[^:])+)::?(?P<needs>[^;]*)(?:;(?P<line>.*))?")
+_RULE = re.compile(
+    r"(?s)(?P<targets>(?:\$\([^()]*\)|[^:])++)(?P<colons>::?)(?P<needs>[^;]*)(?:;(?P<line>.*))?"
+)
+_DEFINE = re.compile(r"((?:(?:export|override) +)*)define +([\w.-]+)")
+_BUILT_IN = {"MAKE": "make", "RM": "rm -f", "SHELL": "/bin/sh", "MAKEFILE_LIST": ""}
 _MOST_NESTED = 20
 _FUNCTIONS: dict[str, Callable[..., str]] = {
     "strip": lambda text: " ".join(text.split()),
@@ -47,11 +53,12 @@ def make_scripts(args: Sequence[str], cwd: Path, around: Surroundings) -> Iterat
         if not word.startswith("-") and before not in values and not word.isdecimal()
     ]
     given = dict(word.split("=", 1) for word in operands if "=" in word)
-    makefile = _Makefile(folder, around, given)
+    goals = [word for word in operands if "=" not in word]
+    makefile = _Makefile(folder, around, given, goals)
     usual = (name for name in MAKEFILES if around.read(folder / name) is not None)
     for name in option_values(args, *_FILE_OPTIONS) or [next(usual, "Makefile")]:
         makefile.include(name)
-    for goal in [word for word in operands if "=" not in word] or makefile.default_goal:
+    for goal in goals or makefile.default_goal:
         yield from makefile.scripts(goal)
 
 
@@ -61,43 +68,60 @@ class _Rule:
     lines: list[tuple[str, bool]] = field(default_factory=list)
     """Each line of the recipe, and whether it is in a conditional that could not be decided."""
     variables: dict[str, str] = field(default_factory=dict)
+    is_overridable: bool = False
+    """True if the next line starts a recipe that takes the place of the earlier one."""
+
+    def add(self, line: str, *, is_conditional: bool) -> None:
+        if self.is_overridable and not is_conditional:
+            self.lines.clear()
+        self.is_overridable = False
+        self.lines.append((line, is_conditional))
 
 
 class _Makefile:
     """The variables and rules of a Makefile, and of those that it includes."""
 
-    def __init__(self, folder: Path, around: Surroundings, given: dict[str, str]) -> None:
+    def __init__(
+        self, folder: Path, around: Surroundings, given: dict[str, str], goals: Sequence[str]
+    ) -> None:
         """Take the variables from make's command line as `given`."""
         self._folder, self._around, self._given = folder, around, given
-        self._variables = {"MAKE": "make", "CURDIR": str(folder), "MAKEFILE_LIST": ""}
+        self._variables = _BUILT_IN | {"CURDIR": str(folder), "MAKECMDGOALS": " ".join(goals)}
         self._exported = set(given)
         self.rules: dict[str, _Rule] = {}
         self._made: set[str] = set()
         self._conditions: list[bool | None] = []
         self._expanding: list[str] = []
+        self._has_missed_variables = False
+        """True after something, such as `$(eval ...)`, that may have set any variable."""
 
     @property
     def default_goal(self) -> list[str]:
         first = [name for name in self.rules if name[0] != "." and "%" not in name][:1]
         return self._expand(self._variables.get(".DEFAULT_GOAL", "")).split() or first
 
-    def include(self, name: str) -> None:
-        """Read one more file."""
+    def include(self, name: str, *, is_optional: bool = False) -> None:
+        """Read one more file. One that is absent and not optional is made by a rule."""
         if name in self._variables["MAKEFILE_LIST"].split():
             return
         self._variables["MAKEFILE_LIST"] += f" {name}"
-        text = self._around.read(self._folder / name) or ""
+        text = self._around.read(self._folder / name)
+        self._has_missed_variables |= UNKNOWN in name or (text is None and not is_optional)
+        text = self._around.budget.spend(text or "")
         lines = iter(re.findall(r"(?:\\\n|.)+", text.replace("\r\n", "\n")))
         current: list[_Rule] = []
         for line in lines:
             if line.startswith("\t") and current:
                 for rule in current if False not in self._conditions else ():
-                    rule.lines.append((line[1:].replace("\n\t", "\n"), None in self._conditions))
+                    rule.add(
+                        line[1:].replace("\n\t", "\n"), is_conditional=None in self._conditions
+                    )
                 continue
             plain = re.sub(r"(?<!\\)#.*", "", re.sub(r"\s*\\\n\s*", " ", line)).strip()
-            if plain.startswith("define "):
-                body = "\n".join(iter(lambda: next(lines, "endef").strip(), "endef"))
-                plain = f"{plain.split()[1]} = {body}"
+            define = _DEFINE.match(plain)
+            if define:
+                body = takewhile(lambda each: not each.startswith("endef"), map(str.strip, lines))
+                plain = f"{define[1]}{define[2]} = " + "\n".join(body)
             if plain and not self._conditional(plain) and False not in self._conditions:
                 current = self._statement(plain)
 
@@ -132,10 +156,10 @@ class _Makefile:
         elif word in ("include", "-include", "sinclude"):
             for name in self._expand(rest).split():
                 for each in self._wildcard(name).split() if "*" in name else [name]:
-                    self.include(each)
+                    self.include(each, is_optional=word != "include")
         elif word == "export":
             self._exported.update(rest.split() or ["*"])
-        elif rule:
+        elif rule and not rule["needs"].startswith("="):
             targets = self._expand(rule["targets"]).split()
             rules = [self.rules.setdefault(name, _Rule()) for name in targets]
             own = _ASSIGNMENT.fullmatch(rule["needs"].strip())
@@ -144,8 +168,12 @@ class _Makefile:
                     self._assign(own, each.variables)
                 else:
                     each.needs += self._expand(rule["needs"]).replace("|", " ").split()
-                    each.lines += [(rule["line"], False)] if rule["line"] else []
+                    each.is_overridable = rule["colons"] == ":"
+                    if rule["line"]:
+                        each.add(rule["line"], is_conditional=None in self._conditions)
             return rules
+        elif not re.match(r"\$\((info|warning|error) ", line):
+            self._has_missed_variables |= "=" in line or "eval " in line
         return []
 
     def _assign(self, found: re.Match[str], variables: dict[str, str]) -> None:
@@ -160,7 +188,8 @@ class _Makefile:
         elif operator == "!=" or operator.startswith(":"):
             value = f"$(shell {value})" if operator == "!=" else value
             value = self._expand(value).replace("$", "$$")
-        variables[name] = UNKNOWN if None in self._conditions else value.strip()
+        value = self._around.budget.spend(value.strip())
+        variables[name] = UNKNOWN if None in self._conditions else value
 
     def scripts(self, goal: str, inherited: dict[str, str] | None = None) -> Iterator[Script]:
         """Yield the lines that make a goal, unless an earlier goal has made it."""
@@ -200,7 +229,7 @@ class _Makefile:
         if value is None and name == "PWD":
             return str(self._folder)
         if value is None or name in self._expanding:
-            return self._around.variable(name) or ""
+            return self._around.variable(name) or (UNKNOWN if self._has_missed_variables else "")
         if len(self._expanding) > _MOST_NESTED:
             return UNKNOWN
         self._expanding.append(name)
@@ -216,7 +245,7 @@ class _Makefile:
             inner = text[1:end] if end else text[0]
             done += before + ("$" if inner == "$" else self._reference(inner))
             text = text[end + 1 :]
-        return done + text
+        return self._around.budget.spend(done + text)
 
     def _reference(self, inner: str) -> str:
         """Return the value of what stands in a `$(...)`."""
@@ -227,6 +256,9 @@ class _Makefile:
                 if re.search(r":|^[*?%+|]|^[@<^].", name)
                 else self._lookup(self._expand(name))
             )
+        if name == "eval":
+            self._has_missed_variables = True
+            self._given |= dict.fromkeys(re.findall(r"([\w.-]+) *[:+?]?=", rest), UNKNOWN)
         if name == "shell":
             return output_of(self._expand(rest), self._folder, self._around)
         args = [self._expand(each) for each in _arguments(rest)]

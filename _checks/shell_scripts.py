@@ -3,58 +3,28 @@
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ast_grep_py import SgNode, SgRoot
+from ast_grep_py import SgNode
 
 from parrot._checks.commands import FOUND_FILES, UNKNOWN, Command
-
-_EXPANSION = re.compile(r"\$\{?(?P<name>\w+|[@*#])(?:\[[@*0]\])?(?::?-(?P<default>[^$`]*?))?\}?")
-_QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
-_LISTS_FILES = re.compile(
-    r"(find|git (ls-files|diff)|ls|e?grep|sort|uniq|tr|cut|echo|cd|shfmt -f)\b(?!.* -(exec|delete))"
+from parrot._checks.script_inputs import Script, Surroundings
+from parrot._checks.shell_words import (
+    Expander,
+    joined,
+    lists_files,
+    parse_shell,
+    parts_of,
+    split_words,
 )
+
 _XARGS = re.compile(r"xargs(?: -[0rt]+| -[nPLdI] ?\S+| --(?:null|no-run-if-empty|max-\S+))* (?!-)")
 _ASKS = re.compile(r"test |\[|command -v|which |type |hash ")
+_SETS_VARIABLES = re.compile(r"(read|mapfile|readarray|getopts|printf -v) ")
 _DOES_NOTHING = {"echo", "printf", "true", "false", ":", "test", "trap", "shift", "wait"}
 _MOST_NESTED = 8
-
-
-@dataclass(frozen=True)
-class Script:
-    """A script or a line of a recipe, with what it starts from."""
-
-    text: str
-    cwd: Path
-    variables: Mapping[str, str] = field(default_factory=dict)
-    """The variables that it gets on top of its caller's."""
-    args: Sequence[str] = ("sh",)
-    """Its arguments, from `$0` on."""
-    options: str = ""
-    """The options of its shell, such as `-eo pipefail`."""
-    can_fail: bool = True
-    is_conditional: bool = False
-
-
-@dataclass(frozen=True)
-class Surroundings:
-    """The files and variables that scripts and recipes are read against."""
-
-    read: Callable[[Path], str | None]
-    """Returns a file's text, or None if there is no such file."""
-    environ: Mapping[str, str] | None = None
-    """All the variables that are set, or None if they are not known."""
-    root: Path | None = None
-    """The repository's root, if it is known."""
-    shows_everything: bool = False
-    """Whether the shell's own commands, such as `echo`, are wanted too, and redirections."""
-
-    def variable(self, name: str) -> str | None:
-        """Return a variable's value, None if it is not set, or its name between two UNKNOWNs."""
-        return f"{UNKNOWN}{name}{UNKNOWN}" if self.environ is None else self.environ.get(name)
 
 
 def commands_in(script: Script, around: Surroundings) -> Iterator[Command]:
@@ -62,16 +32,7 @@ def commands_in(script: Script, around: Surroundings) -> Iterator[Command]:
     shell = _Shell(around, script.cwd, list(script.args), dict(script.variables))
     shell.exported = set(script.variables)
     shell.set_options(script.options)
-    try:
-        yield from shell.run(script.text, _Flow(script.can_fail, script.is_conditional))
-    except RecursionError:  # Hundreds of `&&` in a row nest that deep.
-        yield Command("", (UNKNOWN,), (), cwd=script.cwd)
-
-
-def output_of(command: str, cwd: Path, around: Surroundings) -> str:
-    """Return what a command prints, or shell text that stands for it anywhere, or UNKNOWN."""
-    word = _parse(f": $({command})").find(kind="command_substitution")
-    return _Shell(around, cwd, ["sh"], {}).value(word) if word else UNKNOWN
+    yield from shell.run(script.text, _Flow(script.can_fail, script.is_conditional))
 
 
 @dataclass(frozen=True)
@@ -90,20 +51,19 @@ class _Flow:
 
 
 @dataclass
-class _Shell:
+class _Shell(Expander):
     """The state of a shell, as far as reading can follow it."""
 
-    around: Surroundings
-    cwd: Path
-    args: list[str]
-    variables: dict[str, str]
     exported: set[str] = field(default_factory=set)
     functions: dict[str, SgNode] = field(default_factory=dict)
     stops_at_a_failure: bool = False
     has_pipefail: bool = False
     is_lost: bool = False
     """True after something, such as `eval`, that may change what any later command means."""
-    has_exited: bool = False
+    ended_by: str = ""
+    """`exit` or `return`, once either has surely been reached."""
+    outer_values: dict[str, str] = field(default_factory=dict)
+    """What the local variables of the running function hold outside it."""
     earlier_folders: tuple[Path, ...] = ()
     depth: int = 0
 
@@ -113,7 +73,7 @@ class _Shell:
         self.has_pipefail |= "pipefail" in options
 
     def run(self, text: str, flow: _Flow) -> Iterator[Command]:
-        root = _parse(text)
+        root = parse_shell(self.around.budget.spend(text))
         self.is_lost |= bool(root.find(kind="ERROR"))
         return self._statement(root, flow)
 
@@ -121,7 +81,8 @@ class _Shell:
         return replace(self, variables=dict(self.variables), exported=set(self.exported))
 
     def _statement(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
-        parts = _parts(node)
+        parts = parts_of(node)
+        self.around.budget.spend(node.kind())
         match node.kind():
             case "command":
                 yield from self._command(node, flow)
@@ -130,7 +91,7 @@ class _Shell:
                 self._assign(node)
             case "declaration_command" | "unset_command":
                 yield from self._substitutions(node, flow)
-                yield from self._shown(self._words([node])[0])
+                yield from self._shown(self.words([node])[0])
                 self._declare(node)
             case "list":
                 yield from self._list(parts[0], parts[-1], node.children()[1].text(), flow)
@@ -160,16 +121,20 @@ class _Shell:
     def _redirected(
         self, body: SgNode, redirections: Sequence[SgNode], flow: _Flow
     ) -> Iterator[Command]:
-        reads = any(re.match("0?<", each.text()) for each in redirections)
+        # The parser takes the arguments that follow a redirection for a part of it.
+        is_unknown = any(
+            re.match("0?<", each.text()) or each.field_children("destination")[1:]
+            for each in redirections
+        )
         files = [file for each in redirections for file in each.find_all(kind="file_redirect")]
-        shown = self._words(files)[0] if self.around.shows_everything else []
+        shown = self.words(files)[0] if self.around.shows_everything else []
         for command in self._statement(body, flow):
-            yield replace(command, args=(*command.args, *([UNKNOWN] if reads else []), *shown))
+            yield replace(command, args=(*command.args, *([UNKNOWN] if is_unknown else []), *shown))
 
     def _sequence(self, nodes: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
         for node, following in zip(nodes, [*nodes[1:], None], strict=False):
             counts = self.stops_at_a_failure or not following or "$?" in following.text()
-            if not self.has_exited:
+            if not self.ended_by:
                 yield from self._statement(node, flow.counting(counts))
 
     def _perhaps(self, nodes: Sequence[SgNode], flow: _Flow) -> Iterator[Command]:
@@ -177,7 +142,7 @@ class _Shell:
         branch = self._subshell()
         yield from branch._sequence(nodes, flow.perhaps)
         for name, value in branch.variables.items():
-            if value != self._lookup(name):
+            if value != self.lookup(name):
                 # A virtualenv that is activated only if it exists does no harm if it does not.
                 is_activated = name in ("PATH", "VIRTUAL_ENV") and "VIRTUAL_ENV" in branch.variables
                 self.variables[name] = value if is_activated else UNKNOWN
@@ -194,11 +159,11 @@ class _Shell:
             yield from self._perhaps([right], flow)
         elif holds is None or holds == (operator == "&&"):
             yield from self._statement(right, flow)
-            self.has_exited &= holds is not None
+            self.ended_by = "" if holds is None else self.ended_by
 
     def _if(self, node: SgNode, later: list[SgNode], flow: _Flow) -> Iterator[Command]:
         """Read an `if`, or an `elif` that has the `later` clauses after it."""
-        condition, *rest = _parts(node)
+        condition, *rest = parts_of(node)
         body = [each for each in rest if each.kind() not in ("elif_clause", "else_clause")]
         later, holds = [*rest[len(body) :], *later], self._holds(condition)
         yield from self._statement(condition, flow.counting("exit" in node.text()))
@@ -216,10 +181,10 @@ class _Shell:
         """Return the result of a test that compares known strings, or None for anything else."""
         if test.kind() != "test_command":
             return None
-        source = self._source(test)
+        source = self.source(test)
         if UNKNOWN in source or re.search(r"[$*]", source):
             return None
-        match _split(source)[1:-1]:
+        match split_words(source)[1:-1]:
             case ["-n" | "-z" as operator, text]:
                 return bool(text) == (operator == "-n")
             case [left, "=" | "==" | "!=" as operator, right]:
@@ -230,7 +195,7 @@ class _Shell:
     def _for(
         self, name: str, values: Sequence[SgNode], body: SgNode, flow: _Flow
     ) -> Iterator[Command]:
-        words, unquoted = self._words(values)
+        words, unquoted = self.words(values)
         for value in [UNKNOWN] if unquoted or not values else words:
             self.variables[name] = value
             yield from self._statement(body, flow)
@@ -249,27 +214,27 @@ class _Shell:
         """Return the command that xargs starts, which is its words from `start` on."""
         own, words = xargs.argv[:start], xargs.argv[start:]
         ending = words.pop() if words[-1] == FOUND_FILES and len(words) > 1 else ""
-        listing = " | ".join(map(self._source, stages))
+        listing = " | ".join(map(self.source, stages))
         is_plain = not any(word.startswith("-I") for word in own) or ending
-        is_known = is_plain and all(map(_lists_files, stages)) and "{}" not in "".join(words)
+        is_known = is_plain and all(map(lists_files, stages)) and "{}" not in "".join(words)
         args = (*words[1:], FOUND_FILES if is_known and UNKNOWN not in listing else UNKNOWN)
         feed = (f"{listing} | {shlex.join(own)}", ending)
         return replace(xargs, program=(words[0],), args=args, feed=feed)
 
     def _substitutions(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
         """Yield the commands in each `$(...)` of a statement."""
-        for part in _parts(node):
+        for part in parts_of(node):
             if part.kind() == "command_substitution":
-                yield from self._subshell()._sequence(_parts(part), flow.perhaps)
+                yield from self._subshell()._sequence(parts_of(part), flow.perhaps)
             else:
                 yield from self._substitutions(part, flow)
 
     def _command(self, node: SgNode, flow: _Flow) -> Iterator[Command]:
         yield from self._substitutions(node, flow)
-        own, parts = self._subshell(), _parts(node)
+        own, parts = self._subshell(), parts_of(node)
         assignments = [each for each in parts if each.kind() == "variable_assignment"]
         own.exported.update([own._assign(each) for each in assignments])
-        words, unquoted = self._words(parts[len(assignments) :])
+        words, unquoted = self.words(parts[len(assignments) :])
         if words[:1] in (["exec"], ["time"], ["command"]) and words[1:2] != ["-v"]:
             del words[0]
         if not words:
@@ -281,7 +246,7 @@ class _Shell:
             yield from self._shown(words if name != "cd" else [])
         else:
             is_lost = self.is_lost and not self.around.shows_everything
-            variables = {each: own._lookup(each) or "" for each in sorted(own.exported)}
+            variables = {each: own.lookup(each) or "" for each in sorted(own.exported)}
             yield Command(
                 "",
                 (name,),
@@ -295,8 +260,9 @@ class _Shell:
 
     def _within(self, name: str, args: list[str], flow: _Flow) -> Iterator[Command]:
         """Read a function or a sourced file, which both run in this very shell."""
-        path, outer_args = _joined(self.cwd, args[0] if args else UNKNOWN), self.args
+        path, outer_args = joined(self.cwd, args[0] if args else UNKNOWN), self.args
         self.depth += 1
+        callers_values, self.outer_values = self.outer_values, {}
         if self.depth > _MOST_NESTED:
             self.functions.clear()
             self.is_lost = True
@@ -304,7 +270,7 @@ class _Shell:
             self.args = [outer_args[0], *args]
             yield from self._statement(self.functions[name], flow)
         elif path.match("bin/activate"):
-            self.variables["PATH"] = f"{path.parent}{os.pathsep}{self._lookup('PATH') or ''}"
+            self.variables["PATH"] = f"{path.parent}{os.pathsep}{self.lookup('PATH') or ''}"
             self.variables["VIRTUAL_ENV"] = str(path.parent.parent)
             self.exported |= {"PATH", "VIRTUAL_ENV"}
         else:
@@ -312,7 +278,9 @@ class _Shell:
             self.is_lost |= text is None
             yield from self._shown([name, *args])
             yield from self.run(text or "", flow)
-        self.depth, self.args = self.depth - 1, outer_args
+        self.variables |= self.outer_values
+        self.depth, self.args, self.outer_values = self.depth - 1, outer_args, callers_values
+        self.ended_by = "exit" if self.ended_by == "exit" else ""
 
     def _builtin(self, name: str, args: list[str]) -> bool:
         """Follow one of the shell's own commands. Return False for any other."""
@@ -322,15 +290,15 @@ class _Shell:
             if name == "popd" and self.earlier_folders:
                 folder, stack = str(stack[-2]), stack[:-2]
             self.earlier_folders = self.earlier_folders if name == "cd" else stack
-            self.cwd = _joined(self.cwd, folder)
+            self.cwd = joined(self.cwd, folder)
         elif name == "set" and "--" not in args:
             self.set_options(" ".join(args))
-        elif name in ("read", "mapfile", "readarray", "getopts"):
+        elif _SETS_VARIABLES.match(" ".join([name, *args, ""])):
             self.variables |= dict.fromkeys(args, UNKNOWN)
         elif name in ("eval", "shopt", "alias", "set"):
             self.is_lost = True
         elif name in ("exit", "return", "break", "continue"):
-            self.has_exited = name == "exit"
+            self.ended_by = name if name in ("exit", "return") else ""
         elif name == "shift":
             self.args[1:] = [UNKNOWN] if args or UNKNOWN in self.args else self.args[2:]
         else:
@@ -339,8 +307,12 @@ class _Shell:
 
     def _declare(self, node: SgNode) -> None:
         keyword = node.children()[0].text()
-        for part in _parts(node):
-            name = self._assign(part) if part.kind() == "variable_assignment" else part.text()
+        for part in parts_of(node):
+            name = part.text().partition("=")[0]
+            if keyword == "local":
+                self.outer_values.setdefault(name, self.lookup(name) or "")
+            if part.kind() == "variable_assignment":
+                name = self._assign(part)
             if keyword == "unset":
                 self.variables[name] = UNKNOWN if self.around.variable(name) else ""
                 self.exported.discard(name)
@@ -349,7 +321,7 @@ class _Shell:
 
     def _assign(self, node: SgNode) -> str:
         """Follow an assignment, and return the variable's name."""
-        target, *given = _parts(node)
+        target, *given = parts_of(node)
         name, value = target.text(), self.value(given[0]) if given else ""
         if node.children()[1].text() == "+=" or "[" in name:
             name, value = name.partition("[")[0], UNKNOWN
@@ -357,122 +329,6 @@ class _Shell:
         if name == "PATH" or name in (self.around.environ or {}):
             self.exported.add(name)
         return name
-
-    def value(self, node: SgNode) -> str:
-        """Return the text that a variable holds once this word is assigned to it."""
-        if node.kind() == "array":
-            words, _ = self._words(_parts(node))
-            return UNKNOWN if re.search(r"\s", "".join(words)) else " ".join(words)
-        source = self._source(node, quoted=True)
-        listing = re.fullmatch(r'(?s)"?\$\((.*)\)"?', source)
-        if listing:
-            return f"$(cd {shlex.quote(str(self.cwd))} && {listing[1]})"
-        is_literal = "$(" not in source and not source.startswith("~")
-        inner = source if node.kind() in ("string", "raw_string") else self._source(node)
-        return " ".join(_split(inner)) if is_literal else UNKNOWN
-
-    def _lookup(self, name: str) -> str | None:
-        if name in ("@", "*"):
-            return " ".join(self.args[1:])
-        if name.isdecimal() or name == "BASH_SOURCE":
-            return next(iter(self.args[int(name) if name.isdecimal() else 0 :]), None)
-        if name in ("#", "RANDOM", "OLDPWD", "OPTARG", "OSTYPE"):
-            return UNKNOWN
-        if name == "PWD":
-            return str(self.cwd)
-        return self.variables.get(name, self.around.variable(name))
-
-    def _words(self, nodes: Sequence[SgNode]) -> tuple[list[str], frozenset[str]]:
-        """Return the words of a command, and those of them that a shell has yet to expand."""
-        words, unquoted = list[str](), set[str]()
-        for source in map(self._source, nodes):
-            is_listing = "$(" in re.sub(r"\\.|^'[^']*'$", "", source)
-            for word in [source] if is_listing else re.findall(rf"(?s)(?:{_QUOTED}|\S)+", source):
-                if is_listing or re.search(r"[*?[]|^~|\{.*,.*\}", re.sub(_QUOTED, "", word)):
-                    unquoted.add(word)
-                    words.append(word)
-                else:
-                    words += _split(word)
-        return words, frozenset(unquoted)
-
-    def _source(self, node: SgNode, *, quoted: bool = False) -> str:
-        """Return a node's text with the values of its variables in their places."""
-        text, kind = node.text(), node.kind()
-        if text in ('"$@"', '"${@}"'):
-            return shlex.join(self.args[1:])
-        if kind == "string" and re.fullmatch(r'"\$\{\w+\[@\]\}"', text):
-            return self._source(_parts(node)[0])
-        if kind in ("simple_expansion", "expansion"):
-            found = _EXPANSION.fullmatch(text.strip())
-            value = (self._lookup(found["name"]) or found["default"] or "") if found else UNKNOWN
-            is_odd = found and found["default"] and re.search("['\"]", found["default"])
-            margin = text[: text.index("$")]
-            return margin + _escaped(UNKNOWN if is_odd else value, quoted=quoted)
-        if kind == "command_substitution":
-            return text[: len(text) - len(text.lstrip())] + self._output(node, quoted=quoted)
-        if kind in ("arithmetic_expansion", "process_substitution", "ansi_c_string"):
-            return UNKNOWN
-        done = ""
-        for child in node.children():
-            before, _, text = text.partition(child.text()) if child.text() else ("", "", text)
-            done += before + self._source(child, quoted=quoted or kind == "string")
-        return done + text
-
-    def _output(self, node: SgNode, *, quoted: bool) -> str:
-        """Return the folder that a `$(...)` prints, or its text if it only lists files."""
-        inner = "; ".join(self._source(each) for each in _parts(node))
-        match [word for word in _split(re.sub(r"[\d&]?> ?\S+", "", inner)) if word != "--"]:
-            case ["pwd"]:
-                folder = self.cwd
-            case ["dirname", path]:
-                folder = UNKNOWN if UNKNOWN in path else Path(path).parent
-            case ["cd", path, "&&", "pwd", *_] | ["realpath", path] | ["readlink", "-f", path]:
-                folder = _joined(self.cwd, path)
-            case ["git", "rev-parse", "--show-toplevel"]:
-                folder = self.around.root or UNKNOWN
-            case _:
-                return f"$({inner})" if _lists_files(node) else UNKNOWN
-        return _escaped(str(folder), quoted=quoted)
-
-
-def _parse(text: str) -> SgNode:
-    text = re.sub(r"(\\\n\s*)+$", "", text)  # The parser wants a word after a continued line.
-    return SgRoot(text.encode(errors="replace").decode(), "bash").root()
-
-
-def _parts(node: SgNode) -> list[SgNode]:
-    return [each for each in node.children() if each.is_named() and each.kind() != "comment"]
-
-
-def _split(source: str) -> list[str]:
-    with suppress(ValueError):
-        # shlex keeps these backslashes in double quotes, where a shell drops them.
-        plain = re.sub(_QUOTED, _without_needless_escapes, source, flags=re.DOTALL)
-        return shlex.split(plain)
-    return [UNKNOWN]
-
-
-def _without_needless_escapes(quoted: re.Match[str]) -> str:
-    if not quoted[0].startswith('"'):
-        return "" if quoted[0] == "\\\n" else quoted[0]
-    return re.sub(r"(\\\\)|\\([$`])|\\\n", r"\1\2", quoted[0])
-
-
-def _escaped(value: str, *, quoted: bool) -> str:
-    """Return shell text for a variable's value. Outside quotes it is still split and globbed."""
-    if value.startswith("$(cd "):
-        return value
-    return re.sub(r'(["$`\\])' if quoted else r"""(["'$`\\;&|<>(){}#~])""", r"\\\1", value)
-
-
-def _lists_files(node: SgNode) -> bool:
-    """Return whether a node's commands only list files, so that they are safe to run again."""
-    return all(_LISTS_FILES.match(each.text()) for each in node.find_all(kind="command"))
-
-
-def _joined(folder: Path, path: str) -> Path:
-    is_unknown = UNKNOWN in path or (UNKNOWN in str(folder) and not path.startswith("/"))
-    return folder / UNKNOWN if is_unknown else Path(os.path.normpath(folder / path))
 
 
 def _with_unknown_input(command: Command) -> Command:

@@ -18,7 +18,7 @@ from parrot._base.text import one_line
 from parrot._checks.calls import calls_of, read_script
 from parrot._checks.commands import UNKNOWN, Command, parse_command
 from parrot._checks.executor import Executor
-from parrot._checks.shell_scripts import Surroundings
+from parrot._checks.script_inputs import Surroundings
 
 PROVISIONING_ENV = ".tox"
 """The env in which tox installs the plugins that a config requires."""
