@@ -1,5 +1,6 @@
 """Describe one command of a check, and find which checker it calls."""
 
+import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -67,6 +68,15 @@ class Command:
         steering = (v for k, v in self.variables.items() if _STEERS_TOOLS.search(k) or own in k)
         return UNKNOWN not in "".join((*self.argv, str(self.cwd), *steering))
 
+    @property
+    def program_path(self) -> Path | None:
+        """Where a recipe's program should be, by its path or by the virtualenv that is active."""
+        program, virtualenv = self.program[0], self.variables.get("VIRTUAL_ENV")
+        if not self.cwd or not ("/" in program or virtualenv):
+            return None
+        path = program if "/" in program else f"{virtualenv}/bin/{program}"
+        return Path(os.path.normpath(self.cwd / path))
+
     def as_shell(self, words: Sequence[str]) -> str:
         """Return words of this command as shell text."""
         return " ".join(word if word in self.unquoted else shlex.quote(word) for word in words)
@@ -118,6 +128,10 @@ class Command:
     def installs(self) -> bool:
         """Whether it installs or exports dependencies, as `poetry install` does."""
         return bool(_INSTALLS.match(self._line_without_folder))
+
+    @property
+    def makes_a_virtualenv(self) -> bool:
+        return self.installs and not {"venv", "virtualenv"}.isdisjoint(self.argv[:3])
 
     @property
     def locks(self) -> bool:

@@ -6,7 +6,7 @@ These runs are experiments on a fix. Whether the check passes is always for tox 
 import json
 import os
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -21,6 +21,7 @@ from parrot._workspace.files import remove
 from parrot._workspace.workspace import Version
 
 _MODULE = "parrot_experiment"
+_VARIABLES = {"PYTHONPATH", "PYTEST_PLUGINS", "PYTEST_ADDOPTS"}
 
 
 @dataclass(frozen=True)
@@ -68,16 +69,33 @@ def run_tests(
         return None
     folder = toolchain.scratch / "experiment"
     _install_plugin(folder, charm_path, only, skipped, breakage or Breakage())
-    extra = (seeds or toolchain.seeds).variables(env.variables) | _plugin_variables(folder, env)
     reruns.prepare(version, [env.name])
     logs = []
-    for place, command in enumerate(filter(_may_run_tests, (*env.commands_pre, *env.commands))):
+    for place, command in enumerate(filter(_may_run_tests, _steps(env, toolchain.check_calls))):
         toolchain.install(command)
+        variables = {**toolchain.envs[command.env].variables, **command.variables}
+        extra = (seeds or toolchain.seeds).variables(variables)
+        extra |= _plugin_variables(folder, variables)
         finished = toolchain.start(
             command, command.args, extra=extra, timeout=timeout or reruns.timeout
         )
         logs.append(read_command(finished, command, place, charm_path, reruns.redact))
     return _read_outcomes(folder / "record.jsonl", reduce(Log.followed_by, logs))
+
+
+def _steps(env: Env, calls: Sequence[Command]) -> Iterator[Command]:
+    """Yield an env's commands, or a command's calls if it would keep the plugin from its pytest.
+
+    A recipe does so if it sets pytest's variables anew, or leaves the tests to tox.
+    """
+    yield from env.commands_pre
+    for place, command in enumerate(env.commands):
+        own = [call for call in calls if call.place == place]
+        while own and not own[-1].runs_pytest:
+            own.pop()
+        is_cut_off = own and (own[-1].env != env.name or own[-1].variables.keys() & _VARIABLES)
+        is_plain = all(c.installs or (c.is_known and not c.is_conditional) for c in own)
+        yield from own if is_cut_off and is_plain else [command]
 
 
 def _install_plugin(
@@ -102,10 +120,10 @@ def _install_plugin(
     (folder / "settings.json").write_text(json.dumps(settings), encoding="utf-8")
 
 
-def _plugin_variables(folder: Path, env: Env) -> dict[str, str]:
-    """Return the variables with which the env's pytest loads the plugin in this folder."""
-    path = [env.variables.get("PYTHONPATH"), str(folder)]
-    plugins = [env.variables.get("PYTEST_PLUGINS"), _MODULE]
+def _plugin_variables(folder: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    """Return the variables to add to these, so that pytest loads the plugin in this folder."""
+    path = [variables.get("PYTHONPATH"), str(folder)]
+    plugins = [variables.get("PYTEST_PLUGINS"), _MODULE]
     return {
         "PYTHONPATH": os.pathsep.join(filter(None, path)),
         "PYTEST_PLUGINS": ",".join(filter(None, plugins)),

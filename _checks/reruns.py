@@ -107,12 +107,23 @@ class Reruns:
 
     def prepare(self, version: Version, envs: Sequence[str], *, reinstall: bool = False) -> None:
         """Make the copy a fresh checkout of the version, with these envs ready to run."""
+        self.borrow_virtualenvs(envs)
+        if reinstall:
+            self.workspace.distrust_borrowed_virtualenvs()
         self.workspace.prepare(version)
         self.toolchain.prepare(envs, reinstall=reinstall)
         # Only for such a check, since `pre-commit run` looks at staged files and no others.
         has_a_fix = not isinstance(version, Commit) and version != self.workspace.as_found
         if has_a_fix and any(sees_staged_files(self.toolchain.envs.get(env)) for env in envs):
             self.workspace.commit_the_fix()
+
+    def borrow_virtualenvs(self, envs: Sequence[str]) -> None:
+        """Take from the checkout the virtualenvs that the recipes of these envs have built."""
+        for env in filter(None, map(self.toolchain.envs.get, envs)):
+            is_made = any(call.makes_a_virtualenv for call in env.calls)
+            for call in env.calls:
+                if call.checker and call.program_path:
+                    self.workspace.borrow_virtualenv(call.program_path, is_made_by_a_recipe=is_made)
 
     def _read(self, env: str, finished: process.Finished) -> Rerun:
         command = self.check.executor.command_of(env)

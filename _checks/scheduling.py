@@ -162,6 +162,8 @@ def _resources(env: Env) -> set[str]:
         resources.add("tox's env for building the package")
     if any(command.calls("mypy") for command in _commands(env)):
         resources.add("mypy's cache")
+    if any(call.installs and call.cwd for call in env.calls):
+        resources.add("the virtualenvs and node_modules that recipes build")
     for line in _lines(env):
         if _UV_PROJECT_COMMAND.search(line):
             resources.add(env.variables.get("UV_PROJECT_ENVIRONMENT", ".venv"))

@@ -182,7 +182,9 @@ class Toolchain:
         """Return a tox that runs the failing env with these seeds."""
         self._wait()
         options, environ = list(seeds.tox_options), self.executor.environ
-        if seeds.of_plugins and self.check_env:
+        if seeds != Seeds() and self.executor.command_of(self.failing_env):
+            environ = {**environ, **seeds.variables(environ)}
+        elif seeds.of_plugins and self.check_env:
             env = self.check_env
             environ = {**environ, **seeds.variables(env.variables)}
             # Appending would lose what the env inherits. Each kind of config names it differently.
@@ -256,12 +258,31 @@ class Toolchain:
             self._install_tox_env(env, command)
         if command.cwd:
             self._run_install_calls(env, command)
+            self._build_by_running_the_check(env, command)
+
+    def _build_by_running_the_check(self, env: Env, call: Command) -> None:
+        """Run a quick check for a program that only steps which parrot cannot repeat provide."""
+        path, name = call.program_path, f"{env.name} itself"
+        if not path or call.is_conditional or name in self._shared.installed:
+            return
+        is_missing = not (path if "/" in call.program[0] else path.parent).exists()
+        if is_missing and env.name == self.failing_env:
+            quick, _ = sort_envs({env.name: env}, None, may_use_the_network=True)
+            for command in env.commands[: call.place + 1] if quick else ():
+                self.start(command, command.args)
+            if not path.exists():
+                self._shared.installed.add(name)
 
     def _run_install_calls(self, env: Env, call: Command) -> None:
         """Run the steps of a recipe or a script that install, up to this call."""
+        path = call.program_path
+        # The program of a call in a virtualenv may also come from elsewhere on PATH.
+        is_from_elsewhere = bool(path and path.parent.is_dir() and not path.exists())
         for index, step in enumerate(takewhile(lambda each: each != call, env.calls)):
             name = f"{env.name} {index}"
             has_run = name in self._shared.installed
+            if has_run and is_from_elsewhere:
+                continue
             if step.installs and step.is_known and _needs(call, step, env, has_run=has_run):
                 self._shared.installed.add(name)
                 self.start(step, step.args)
@@ -341,14 +362,14 @@ def _needs(call: Command, step: Command, env: Env, *, has_run: bool) -> bool:
 
     Putting a snapshot back can remove what a step has installed, so the files are looked at first.
     """
-    program, virtualenv = call.program[0], call.variables.get("VIRTUAL_ENV")
-    if not step.cwd or not call.cwd:
+    if not step.cwd:
         return False
-    if "/" in program:
-        return not (call.cwd / program).exists()
-    if virtualenv:
-        return not Path(virtualenv, "bin", program).exists()
-    if step.is_conditional and process.which(program, {**env.variables, **call.variables}):
+    active = step.variables.get("VIRTUAL_ENV")
+    if active and "pip" in " ".join(step.argv[:3]) and not (step.cwd / active).is_dir():
+        return False  # It would install into the user's own Python.
+    if call.program_path:
+        return not call.program_path.exists()
+    if step.is_conditional and process.which(call.program[0], {**env.variables, **call.variables}):
         return False
     product = _INSTALLED_FOLDERS.get(" ".join(step.argv[:2]))
     return not has_run or bool(product and not (step.cwd / product).exists())

@@ -138,6 +138,7 @@ class LookAhead:
         toolchain, workspace = self._toolchain, self._reruns.workspace
         commands = [toolchain.check_calls[place] for place in places]
         workspace.restore(tree)
+        self._reruns.borrow_virtualenvs([toolchain.failing_env])
         for command in commands:
             toolchain.install(command)
         runs = process.side_by_side(toolchain.run, commands)

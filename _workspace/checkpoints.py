@@ -47,9 +47,10 @@ class Checkpoints:
         self.differences = functools.cache(self.repo.differences)
         self._git_dir, self._charm_path, self._folders = git_dir, charm_path, folders
         self._pathspec = f":(literal){charm_path.relative_to(root)}/" if charm_path != root else "."
-        self._kept_patterns = [f"/{_escaped(str(path.relative_to(root)))}/" for path in kept]
-        self._unscanned = {str(path) for path in (*kept, root / ".git")}
+        self._kept_patterns: list[str] = []
+        self._unscanned = {str(root / ".git")}
         self._configure()
+        self.keep(kept)
 
         self.repo.for_paths(files, "update-index", "--add", "--remove", "--replace")
         self.origin: Tree = self.repo("write-tree")
@@ -60,6 +61,14 @@ class Checkpoints:
         """While the folder has these stamps, it matches the index and git need not be asked."""
         self._is_clean = False
         """True if the folder had no ignored files when it was last seen."""
+
+    def keep(self, folders: Collection[Path]) -> None:
+        """Leave these folders out of every later snapshot and restore."""
+        names = (str(path.relative_to(self.repo.root)) for path in folders)
+        self._kept_patterns += (f"/{_escaped(name)}/" for name in names)
+        self._unscanned.update(map(str, folders))
+        untracked = "\n".join([*self._kept_patterns, *CACHES, ".venv", "*.charm", ""])
+        (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
 
     def snapshot(self) -> Tree:
         """Return the folder as it is now, without the new files that a .gitignore hides."""
@@ -116,8 +125,6 @@ class Checkpoints:
         self.repo.stash("drop")
 
     def _configure(self) -> None:
-        untracked = "\n".join([*self._kept_patterns, *CACHES, ".venv", "*.charm", ""])
-        (self._git_dir / "info/exclude").write_text(untracked, errors="surrogateescape")
         (self._git_dir / "info/attributes").write_text(UNCONVERTED)
         with (self._git_dir / "config").open("a") as config:
             config.write("[core]\nexcludesFile = /dev/null\nlooseCompression = 0\n")

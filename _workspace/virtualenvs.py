@@ -50,11 +50,15 @@ def copy_virtualenv(source: Path, target: Path, moves: Mapping[Path, Path]) -> N
             os.utime(path, ns=(modified, modified))
 
 
-def remove_leftovers(virtualenv: Path, since_ns: int) -> None:
-    """Remove what commands have written into it since that moment, and keep what they installed."""
-    for path in list(virtualenv.iterdir()):
-        if path.name not in _PARTS:
-            files.remove(path)
+def remove_leftovers(virtualenv: Path, since_ns: int) -> bool:
+    """Remove what commands have written into it since that moment, and keep what they installed.
+
+    Return False if that was more than plain files at its top, such as logs and make's stamps.
+    """
+    others = [path for path in virtualenv.iterdir() if path.name not in _PARTS]
+    is_whole = all(path.is_file() and not os.access(path, os.X_OK) for path in others)
+    for path in others:
+        files.remove(path)
     with suppress(FileNotFoundError):  # tox writes this when it has finished installing
         since_ns = max(since_ns, (virtualenv / ".tox-info.json").stat().st_mtime_ns)
     newer = [path for name in _RECORDED for path in _newer(f"{virtualenv}/{name}", since_ns)]
@@ -63,6 +67,8 @@ def remove_leftovers(virtualenv: Path, since_ns: int) -> None:
         is_in_use = not path.is_symlink() and path.is_dir() and any(path.iterdir())
         if not is_in_use and str(path) not in installed():
             files.remove(path)
+            is_whole = False
+    return is_whole
 
 
 def _newer(folder: str, since_ns: int) -> Iterator[str]:

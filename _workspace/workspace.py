@@ -23,6 +23,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._base.signals import uninterrupted
+from parrot._workspace.borrowed_virtualenv import BorrowedVirtualenv
 from parrot._workspace.change import Fix, applied, as_committed, load_fix, rebased
 from parrot._workspace.checkout import Start
 from parrot._workspace.checkpoints import Checkpoints, Tree
@@ -95,6 +96,7 @@ class Workspace:
             copier.copy_tree(sibling)
         copier.relink(self.moves)
         self._virtualenvs = self._copy_virtualenvs(copier, around.virtualenv_names)
+        self._borrowed: dict[Path, BorrowedVirtualenv] = {}
         folders = list(map(copier.copy_of, copier.folders))
         for folder in folders:
             make_folder(folder)
@@ -243,6 +245,43 @@ class Workspace:
         else:
             self.restore(version)
             self._stage(version)
+        if self._borrowed:
+            changed = (lender or self)._changed_in(version)
+            for virtualenv in self._borrowed.values():
+                virtualenv.prepare(changed)
+
+    def borrow_virtualenv(self, program: Path, *, is_made_by_a_recipe: bool) -> None:
+        """Reuse the virtualenv of a program in the copy's charm, if the checkout has built it.
+
+        One that the copy keeps anyway stays so, unless a recipe is seen to make it.
+        """
+        folder = program.parent.parent
+        if folder in self._borrowed or (folder in self._virtualenvs and not is_made_by_a_recipe):
+            return
+        if self.charm_path not in folder.parents or folder.is_relative_to(self.charm_path / ".tox"):
+            return
+        original = self.original_top / folder.relative_to(self.top)
+        # Without the program, the install may have broken off.
+        parts = (original / "pyvenv.cfg", original / "bin" / program.name)
+        prefix = f"{folder.relative_to(self.root)}/"
+        is_committed = any(name.startswith(prefix) for name in self._charm_files)
+        if original.resolve() == original and all(map(Path.exists, parts)) and not is_committed:
+            virtualenv = BorrowedVirtualenv(original, folder, self.moves, self.start.time_ns)
+            self._borrowed[folder] = virtualenv
+            self._virtualenvs.discard(folder)
+            self.checkpoints.keep([folder])
+            virtualenv.prepare(self._changed_in(self.snapshot()))
+
+    def distrust_borrowed_virtualenvs(self) -> None:
+        """Have the recipes build them in every later run, as on a new machine."""
+        for virtualenv in self._borrowed.values():
+            virtualenv.is_trusted = False
+
+    def _changed_in(self, version: Version) -> Collection[str]:
+        """Return the paths in which a version differs from what the first run saw."""
+        if isinstance(version, Commit):
+            return {*self.repo.differences(self.start.head, version.sha), *self.uncommitted}
+        return self.checkpoints.differences(self.as_found, version)
 
     def commit_the_fix(self) -> None:
         """Commit what `prepare` has staged, on no branch. The next `prepare` undoes this."""

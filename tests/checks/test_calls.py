@@ -17,7 +17,10 @@ from parrot._checks.defining_files import defining_files
 from parrot._checks.env_folders import EnvFolders
 from parrot._checks.env_kinds import format_commands, quick_checks, sort_envs
 from parrot._checks.executor import Executor
+from parrot._checks.failure import Seeds
 from parrot._checks.log import read_run
+from parrot._checks.pytest_runs import run_tests
+from parrot._checks.scheduling import lanes
 from parrot._checks.toolchain import Toolchain
 from parrot._gate.llm_commands import run_allowed
 from support.toolshed import require
@@ -135,6 +138,7 @@ after:
     [
         ("ruff check src && PYTHONPATH=lib black --check 'src/b c.py' \"\\$x\"; codespell", {}),
         ("cd tools\nshellcheck *.sh || exit 1", {}),
+        (': "${A:=src}"; f() { local A=b; black $A; return; ruff no; }; f; ruff check $A', {}),
         ("find src -name '*.py' -print0 | xargs -0 -n1 black --check", {}),
         ("find src -name '*.py' -exec black --check {} + && env PYTHONPATH=a sh -c 'ruff x'", {}),
         (
@@ -154,6 +158,56 @@ def test_the_calls_of_a_makefile_are_those_that_make_starts(check, line):
     included = "RUFF = ruff\ndefine run\n@codespell $(1)\nendef\n"
     files = {"Makefile": MAKEFILE, "mk/tools.mk": included, "docs/docs.mk": "ch%:\n\tblack $@\n"}
     assert_calls_are_the_real_ones(check(line, files))
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize(
+    "makefile",
+    [
+        "\ufeffA = src\nlint:\n\truff check $(A)\n",
+        "lint:\n\truff check $(A)\n" + "# padding\n" * 30_000 + "A = src\n",
+        "lint:\n\truff check old\nlint:\n\truff check $(MAKECMDGOALS)\n",
+        "export define HELP\nlint:\n\tblack .\nendef # HELP\nlint::\n\truff a\nlint::\n\truff b\n",
+        ".ONESHELL:\nlint:\n\t@cd src\n\truff check .\n",
+    ],
+    ids=["BOM", "long", "overridden", "define", "ONESHELL"],
+)
+def test_the_calls_of_an_unusual_makefile_are_those_that_make_starts(check, makefile):
+    require("make")
+    assert_calls_are_the_real_ones(check("make lint", {"Makefile": makefile}))
+
+
+@pytest.mark.parametrize(
+    "start",
+    ["$(eval A := src)", "include generated.mk", "N = A\n$(N) := src", "-include $(shell x)"],
+)
+def test_a_variable_that_make_may_have_set_unseen_is_not_taken_for_empty(check, start):
+    assert not check("make lint", {"Makefile": f"{start}\nlint:\n\truff $(A)\n"}).commands("ruff")
+
+
+def test_a_justfile_passes_its_defaults_and_may_have_variables_from_dotenv(check):
+    recipe = 'lint a="src":\n  ruff check "$@"\n  black $PATHS\n'
+    files = {"justfile": f"set dotenv-load\nset positional-arguments\n{recipe}", ".env": "PATHS=a"}
+    ruff, black = check("just lint", files).check_calls
+    assert (str(ruff), black.is_known) == ("ruff check src", False)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Makefile", "A := x\n" + "A := $(A) $(A)\n" * 40),
+        ("Makefile", "lint: t0\n" + "".join(f"t{n}: t{n + 1}\n" for n in range(2000))),
+        ("Makefile", "$(info " + "$(A) " * 40 + ")\ninclude " + "a" * 300),
+        ("justfile", "mod a\nlint: a::b\nx " + "'a' " * 60),
+        ("a.sh", "x=a\n" + 'x="$x$x"\n' * 40),
+        ("a.sh", "for a in 1 2 3 4 5 6 7 8 9; do " * 9 + "x=1; " + "done; " * 9),
+    ],
+    ids=["doubling", "deep", "odd lines", "module cycle", "long value", "loops"],
+)
+def test_reading_ends_whatever_the_files_hold(tmp_path, name, text):
+    write_files(tmp_path, {name: text, "a.just": "mod c 'justfile'\nb: c::lint\n", "b.sh": ""})
+    found = defining_files(reader(tmp_path), ["make lint; just lint; sh a.sh", "sh b.sh"])
+    assert {name, "b.sh"} <= found
 
 
 @pytest.mark.matrix
@@ -177,6 +231,8 @@ def test_the_calls_of_a_justfile_are_those_that_just_starts(check, line):
         "test -d lib && paths=lib; ruff check $paths",
         "cat src/a.py | ruff check -",
         "ruff check - < src/a.py",
+        "ruff check 2>&1 src",
+        "printf -v paths src; ruff check $paths",
         "find . -exec ruff check {}/x \\;",
         ". ./absent.sh; ruff check",
         "export PATH=$(go env GOPATH):$PATH; ruff check",
@@ -229,6 +285,100 @@ def test_the_virtualenv_that_an_earlier_step_builds_is_built_whenever_it_is_miss
     assert (toolchain.executor.charm_path / "builds").read_text() == "\n"
     (toolchain.executor.charm_path / "env/bin/mypy").unlink()
     assert toolchain.run(toolchain.require("mypy")[0]).ok
+
+
+def test_nothing_is_installed_for_a_virtualenv_that_could_not_be_made(check):
+    toolchain = check("$(false)absent -m venv v; . v/bin/activate; pip install a; ruff .", {})
+    write_files(toolchain.scratch / "bin", {"pip": "#!/bin/sh\ntouch installed\n"})
+    (toolchain.scratch / "bin/pip").chmod(0o755)
+    toolchain.install(toolchain.require("ruff")[0])
+    assert not (toolchain.executor.charm_path / "installed").exists()
+
+
+def test_a_program_that_an_unknown_step_provides_comes_from_a_run_of_the_check(check):
+    toolchain = check('mkdir -p own; cp "$(command -v ruff)" own; own/ruff check', {})
+    assert toolchain.run(toolchain.require("ruff")[0]).ok
+
+
+def test_recipes_that_install_do_not_run_at_the_same_time(check):
+    files = {
+        "Makefile": "a b: v\n\tv/bin/ruff check $@\nv:\n\tpython3 -m venv v\nc:\n\truff check\n"
+    }
+    envs = [check(f"make {name}", files, name=name).envs[name] for name in "abc"]
+    assert [[env.name for env in lane] for lane in lanes(envs)] == [["a", "b"], ["c"]]
+
+
+def test_a_command_is_run_again_with_the_seeds_that_it_failed_with(check):
+    executor = check("echo $PYTHONHASHSEED $PYTEST_ADDOPTS", {}).seeded(Seeds(7, (("--a", 1),)))
+    assert executor.run("lint").text.strip() == "7 --a=1"
+
+
+def test_the_experiments_reach_a_pytest_whose_recipe_sets_its_own_path(red):
+    files = {
+        "parrot.toml": '[tool.parrot.checks.unit]\ncommand = "sh unit.sh"\n',
+        "unit.sh": f"touch made\nPYTHONPATH=src {sys.executable} -m pytest -q\n",
+        "src/a.py": "",
+        "test_a.py": "import a\ndef test_a(): open('made').close()\ndef test_b(): assert 0\n",
+    }
+    check = red(files, "unit")
+    ran = run_tests(check.healer.reruns, check.workspace.origin)
+    assert (ran.passed, ran.failed) == ({"test_a.py::test_a"}, {"test_a.py::test_b"})
+
+
+BUILDS_ONCE = """\
+if [ ! -d {venv} ]; then
+    virtualenv {venv}
+    echo built >> "$HOME/builds"
+    touch {venv}/{extra}
+fi
+. {venv}/bin/activate
+ruff check
+"""
+
+
+@pytest.mark.parametrize(
+    ("venv", "extra", "builds"), [("docs/v", "log", 1), (".venv", "log", 1), ("v", "bin/a", 3)]
+)
+def test_the_virtualenv_of_the_first_run_is_reused_while_it_is_as_installed(
+    red, tmp_path, mocker, venv, extra, builds
+):
+    write_files(
+        tmp_path / "bin",
+        {
+            "ruff": f"#!/bin/sh\n[ -e {venv}/mark ] || {{ touch {venv}/mark; exit 1; }}\n",
+            "virtualenv": "#!/bin/sh\nmkdir -p $1/bin $1/lib/python3/site-packages/r.dist-info\n"
+            "echo ../../../bin/ruff > $1/lib/python3/site-packages/r.dist-info/RECORD\n"
+            "touch $1/pyvenv.cfg; cp ~/bin/ruff $1/bin; echo PATH=$1/bin:'$PATH' > $1/bin/activate\n",
+        },
+    )
+    for program in (tmp_path / "bin").iterdir():
+        program.chmod(0o755)
+    mocker.patch.dict(os.environ, HOME=str(tmp_path))
+    files = {
+        "parrot.toml": '[tool.parrot.checks.lint]\ncommand = "sh lint.sh"\n',
+        "lint.sh": BUILDS_ONCE.format(venv=venv, extra=extra),
+        "docs/requirements.txt": "",
+    }
+    check = red(files)
+    reruns, workspace = check.healer.reruns, check.workspace
+
+    def builds_after(tree, **options):
+        assert not reruns.of_the_check(tree, **options).passed, "no earlier run's mark may help"
+        return len((tmp_path / "builds").read_text().split())
+
+    builds_after(workspace.origin)
+    assert builds_after(workspace.origin) == builds
+    assert workspace.snapshot() == workspace.origin
+    write_files(workspace.charm_path, {"docs/requirements.txt": "ruff\n"})
+    assert builds_after(workspace.snapshot()) == builds + 1
+    assert builds_after(workspace.origin, reinstall=True) == builds + 2
+
+
+def test_a_listed_file_with_the_name_of_a_checker_does_not_end_the_list(check):
+    paths = ["tests/pytest-x.py", "scripts/black", "src/a.py"]
+    says = "\n".join(["ERROR the following files don't have a valid license header:", *paths])
+    toolchain = check("cat says; false; license-eye header check", {"says": says})
+    assert [each.path for each in log_of(toolchain).diagnostics] == paths
 
 
 def test_a_later_calls_failure_is_progress_and_its_paths_start_from_the_charm(check):
@@ -322,7 +472,7 @@ def test_the_files_that_define_a_check_are_those_that_it_runs_and_not_those_that
     files = {
         "tox.ini": "[vars]\nci = {toxinidir}/ci\n[testenv]\ncommands =\n  - bash {[vars]ci}/tox.sh\n",
         "ci/tox.sh": '. "$(dirname "$0")/common.sh"\nshellcheck tools/x.sh\npython src/a.py\n',
-        "ci/common.sh": "python tests/unit/check.py; make -C docs spelling",
+        "ci/common.sh": "python tests/unit/check.py; make -C docs spelling; . ci/lib/a.sh",
         "docs/Makefile": "-include local.mk\nspelling:\n\tnpm run spell\n",
         "docs/package.json": '{"scripts": {"spell": "node spell.js"}}',
         "justfile": "import 'a.just'\nlint:\n  uv run --extra dev repository.py lint\n",
@@ -331,7 +481,7 @@ def test_the_files_that_define_a_check_are_those_that_it_runs_and_not_those_that
     }
     write_files(tmp_path, FILES | files)
     assert defining_files(reader(tmp_path), ["just lint", "./setup.sh"]) == {
-        *("ci/tox.sh", "ci/common.sh", "ci/hook", "setup.sh", "justfile", "a.just"),
+        *("ci/tox.sh", "ci/common.sh", "ci/hook", "ci/lib/a.sh", "setup.sh", "justfile", "a.just"),
         *("docs/GNUmakefile", "docs/makefile", "docs/Makefile", "docs/local.mk"),
         *("docs/package.json", "docs/spell.js", "repository.py"),
     }
