@@ -36,6 +36,10 @@ _TO_AGREE = (
     "Read the proposed checks, which parrot does not run until they are in the settings. To append "
     "them all, run this again with --add-checks."
 )
+_BESIDE_ANOTHER = (
+    "{} exists, and was left as it is. Once the checks are in the settings, `parrot check` names "
+    "any workflow or set-up that it lacks for them."
+)
 _ON_GITEA = (
     "On this forge parrot reads no jobs or logs. It runs the quick checks itself, beside your CI,",
     "and heals those that fail.",
@@ -96,10 +100,15 @@ def init(action: str, named: Sequence[str], add_checks: bool) -> None:
         )
     new = _by_file(each for each in proposals if not each.is_run_already)
     additions = {path: addition_for(group) for path, group in new.items() if add_checks}
-    is_new = _create(root, file, workflow_text(action, watched, set_up))
-    for path, addition in additions.items():
-        with path.open("ab") as settings:
-            settings.write(addition)
+    text = workflow_text(action, watched, set_up)
+    if new and _is_another(root / file, text):  # The checks are of use to that one too.
+        _append(additions)
+        lines = [*_what_it_proposes(new, root, is_added=add_checks), *_what_it_leaves_out(checks)]
+        lines += ["", _BESIDE_ANOTHER.format(file), *([] if add_checks else [_TO_AGREE])]
+        print(inert("\n".join(lines).lstrip()))
+        return
+    is_new = _create(root, file, text)
+    _append(additions)
     charms = charms or [Charm.at(root, needs_checks=False)]
     to_do = [*_remaining_steps(action, file), *_remaining_set_up(set_up)]
     if new and not add_checks:
@@ -163,12 +172,22 @@ def _create(root: Path, name: str, text: str) -> bool:
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        if path.is_file() and path.read_bytes() == text.encode():
+        if path.is_file() and not _is_another(path, text):
             return False
         raise ParrotError(
             f"{name} exists, and was left as it is; rename or delete it to get a new one"
         ) from None
     return True
+
+
+def _is_another(path: Path, text: str) -> bool:
+    return path.is_file() and path.read_bytes() != text.encode()
+
+
+def _append(additions: Mapping[Path, bytes]) -> None:
+    for path, addition in additions.items():
+        with path.open("ab") as settings:
+            settings.write(addition)
 
 
 def _by_file(proposals: Iterable[Proposal]) -> dict[Path, list[Proposal]]:

@@ -58,6 +58,16 @@ def test_a_check_is_only_shown_until_it_is_agreed_and_then_a_second_run_is_quiet
     assert Path("pyproject.toml").read_bytes() == reworded
 
 
+def test_checks_can_be_added_beside_a_workflow_of_parrots_that_a_person_has_edited(run_init):
+    edited = run_init({CI: workflow(TOX)})
+    text = f"# ours\n{Path('.github/workflows/parrot.yaml').read_text()}"
+    files = beside_tox(SETUP_TERRAFORM, IN_THE_MODULE) | {".github/workflows/parrot.yaml": text}
+    again = run_init(files | MODULE, "--add-checks")
+    assert "left as it is" in again.said and again.watched == edited.watched
+    assert added() == {"terraform-fmt": f"cd terraform && {FMT}"}
+    assert any("Other" in each or "other.yaml" in each for each in problems())
+
+
 @pytest.mark.parametrize(
     ("step", "entry"),
     [
