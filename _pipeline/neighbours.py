@@ -17,6 +17,7 @@ from parrot._pipeline.charms import find_charms
 from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.copies import copy_for, healer_for
 from parrot._pipeline.first_run import FirstRun
+from parrot._report.statements import WITH_THE_OTHERS
 from parrot._state.history import Verdict
 from parrot._state.notes import Notes
 from parrot._workspace.change import Fix, is_within
@@ -76,8 +77,8 @@ def _cross_check(charm: Charm, editors: Sequence[CheckState], whole: Fix, batch:
             obstacle = by_llm and healer.confinement.begin(found, {})
             if obstacle:
                 raise ParrotError(f"the fix holds an LLM's code, and {obstacle}")
-            return healer.verifier.cross_check(
-                healer.trial_of_commits(whole, (), ""), Verdict(found)
-            )
+            is_alone = all(each.result.whole_fix == whole for each in editors)
+            trial = healer.trial_of_commits(whole, (), "" if is_alone else WITH_THE_OTHERS)
+            return healer.verifier.cross_check(trial, Verdict(found))
     except ParrotError as error:
         return Verdict(editor.result.verified_tree, f"the checks could not be run ({error})")

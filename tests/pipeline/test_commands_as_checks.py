@@ -126,6 +126,11 @@ def test_a_check_of_the_root_heals_a_charms_file_and_is_held_to_that_charms_chec
     assert "tox -e unit passes in charms/a" in result.verified
 
 
+def test_a_charms_check_that_needs_its_own_fix_is_not_said_to_pass_by_the_roots(monorepo):
+    result = monorepo(**{"charms/a/src/b.py": "WRONG = 1\n"})
+    assert "tox -e unit passes with the other fixes in charms/a" in result.verified
+
+
 def test_a_fix_for_the_root_that_breaks_a_charm_is_left_out(monorepo):
     result = monorepo(**{"charms/a/envs/unit": "grep UGLY src/a.py"})
     assert result.outcome == "partial"
