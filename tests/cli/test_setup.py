@@ -170,8 +170,18 @@ def test_a_runs_link_on_gitea_takes_its_number():
     ("command", "settings", "code", "line"),
     [
         ("poetry check", "", 0, "warn  needs  The check lint needs poetry, which"),
-        ("absent-linter src", "", 1, "FAIL  needs  The check lint needs absent-linter, which is not"),
-        ("absent-linter src", 'setup = ["./get.sh"]', 0, "warn  needs  The check lint needs absent"),
+        (
+            "absent-linter src",
+            "",
+            1,
+            "FAIL  needs  The check lint needs absent-linter, which is not",
+        ),
+        (
+            "absent-linter src",
+            'setup = ["./get.sh"]',
+            0,
+            "warn  needs  The check lint needs absent",
+        ),
     ],
 )
 def test_check_names_what_this_machine_lacks(world, command, settings, code, line):
