@@ -86,8 +86,8 @@ def _unread_tables(charm_path: Path, root: Path) -> Iterator[tuple[Path, str]]:
         above
         for above in charm_path.parents
         if above.is_relative_to(root)
-        # A folder with a tox configuration can be checked itself, and its table is read then.
-        and not (tox_config(above) and (_has_a_table(charm_path) or _is_a_charm(above)))
+        # A folder above can be checked itself, and its table is read then.
+        and not (_has_a_table(charm_path) or (tox_config(above) and _is_a_charm(above)))
     ]
     if not _is_a_charm(charm_path):  # it stands for the charms below it that have no checks
         below = sorted([*charm_path.glob("*/"), *charm_path.glob("*/*/")])

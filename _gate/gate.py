@@ -11,7 +11,7 @@ import yaml
 from parrot._base.redact import MASK
 from parrot._gate.behaviour import whitespace_flags
 from parrot._gate.features import compare_features, require_gherkin
-from parrot._gate.header_text import has_lost_its_owner
+from parrot._gate.header_text import differ_only_in_the_header, has_lost_its_owner
 from parrot._gate.lost_tests import compare_tests
 from parrot._gate.policy import Policy, Ruling, path_refusal
 from parrot._gate.project_files import changed_checker_settings
@@ -47,7 +47,8 @@ def judge(fix: Fix, policy: Policy) -> Ruling:
     ruling = Ruling(flags=list(list_flags(fix, policy)))
     test_code = []
     for change in fix:
-        refusal = None if added_words(change, policy) else path_refusal(change.path, policy)
+        is_excepted = bool(added_words(change, policy)) or _is_only_a_header(change)
+        refusal = path_refusal(change.path, policy, even_settings=is_excepted)
         if refusal:
             ruling.refusals.append(refusal)
             continue
@@ -67,6 +68,11 @@ def judge(fix: Fix, policy: Policy) -> Ruling:
     ruling.refusals = list(dict.fromkeys(ruling.refusals))
     ruling.flags = list(dict.fromkeys(ruling.flags))
     return ruling
+
+
+def _is_only_a_header(change: Change) -> bool:
+    is_an_edit = change.before and change.after and change.before.mode == change.after.mode
+    return bool(is_an_edit) and differ_only_in_the_header(change.path, change.old, change.new)
 
 
 def size_refusal(fix: Fix, policy: Policy) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -61,7 +62,7 @@ class Style(NamedTuple):
 HASH = Style("#")
 # The dash keeps the blank lines below the comment out of what the template renders.
 _JINJA = Style(" #", "{#", "-#}")
-_RST = Style("..")
+_RST, _INI = Style(".."), Style(";")
 _KINDS = {
     HASH: (
         ".py .pyi .sh .bash .yaml .yml .toml .cfg .tf .tfvars .hcl .mk .just .rb .feature .rule"
@@ -69,7 +70,7 @@ _KINDS = {
         " codeowners .gitkeep .dockerignore .jujuignore .trivyignore .lycheeignore .wokeignore"
     ),
     Style("//"): ".go .rs .js .cjs .mjs .ts .tsx .proto .java .groovy .c .h .cpp .jsonnet",
-    Style(";"): ".ini",
+    _INI: ".ini",
     Style("--"): ".sql .lua",
     Style(" *", "/*", " */"): ".css .scss",
     Style("  ~", "<!--", "-->"): ".md .html .xml",
@@ -93,6 +94,23 @@ def has_lost_its_owner(old: str, new: str) -> bool:
     owners = [owner_in(old), *(plain_name(found["owner"]) for found in NOTICE.finditer(new))]
     was, *now = (owner.removeprefix("the ").partition(" ")[0] for owner in owners)
     return was not in ("", *now[:1])
+
+
+def differ_only_in_the_header(path: str, old: str, new: str) -> bool:
+    """Return whether a settings file or a script gains a header, or only a new copyright line."""
+    file = PurePosixPath(path.lower())
+    style = _STYLES.get(file.suffix) or _STYLES.get(file.name)
+    if style not in (HASH, _INI) or not NOTICE.search(new[:HEAD]):
+        return False
+    top = _first_lines_end(path, old)
+    if old[:top] != new[: _first_lines_end(path, new)]:
+        return False
+    was, now = old[top:].splitlines(keepends=True), new[top:].splitlines(keepends=True)
+    mark = "[#;]" if style is _INI else "#"
+    is_plain = re.compile(rf"""(?:{mark}(?: [\w ,.()"'\u00a9/:-]*)?)?\r?\n""").fullmatch
+    header, old_header = (list(takewhile(is_plain, lines)) for lines in (now, was))
+    kept = {line for line in old_header if not NOTICE.match(line)}
+    return now[len(header) :] == was[len(old_header) :] and kept <= set(header)
 
 
 def plain_name(owner: str) -> str:

@@ -121,8 +121,11 @@ def is_private(parts: Sequence[str]) -> bool:
     return any(part.lower() == ".git" or part.lower().startswith(".env") for part in parts)
 
 
-def path_refusal(path: str, policy: Policy) -> str | None:
-    """Return why no fix may touch this path from the repository's root, or None if one may."""
+def path_refusal(path: str, policy: Policy, *, even_settings: bool = False) -> str | None:
+    """Return why no fix may touch this path from the repository's root, or None if one may.
+
+    `even_settings` is for the two edits that a check's own files may get: a header, and new words.
+    """
     full = PurePosixPath(path)
     if full.is_absolute() or ".." in full.parts or not full.is_relative_to(policy.charm_dir):
         return f"{path} is outside the charm"
@@ -141,16 +144,15 @@ def path_refusal(path: str, policy: Policy) -> str | None:
     library = re.search(r"(?:^|/)lib/charms/([^/]+)/", str(lowered))
     if library and library[1] not in (each.charm_name.replace("-", "_") for each in around):
         return f"{path} is another charm's vendored library"
-    if _SETTINGS_FILE.fullmatch(lowered.name):
+    is_named = any(each.in_charm(path) in each.settings_files for each in around)
+    if not even_settings and (is_named or _SETTINGS_FILE.fullmatch(lowered.name)):
         return f"{path} decides what the checks check"
     return next(filter(None, (_refusal_by(each, path) for each in around)), None)
 
 
 def _refusal_by(policy: Policy, path: str) -> str | None:
-    """Return why the checks or the settings of one folder keep every fix from a path in it."""
+    """Return why the checkers or the settings of one folder keep every fix from a path in it."""
     inner = policy.in_charm(path)
-    if inner in policy.settings_files:
-        return f"{path} decides what the checks check"
     if _CHECKER_MODULE.match(inner):
         return f"{path} would be imported in place of a checker"
     if any(protects(entry, inner) for entry in policy.settings.protect):

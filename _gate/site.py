@@ -174,7 +174,7 @@ class Site:
         places = [resolve_within(inner, [folder]) for folder in folders]
         return next((place for place in places if place.exists()), places[0])
 
-    def writable(self, path: str) -> Path:
+    def writable(self, path: str, *, even_settings: bool = False) -> Path:
         """Resolve a path that a fix may change, or raise Refused."""
         if _in_a_package(path) is not None:
             raise Refused(f"{path} is installed, and only for reading; change the charm instead")
@@ -182,16 +182,16 @@ class Site:
         if resolved != Path(os.path.normpath(self.path / path)):
             raise Refused(f"{path} goes through a symlink; name the real file")
         name = resolved.relative_to(self.workspace.root).as_posix()
-        refusal = path_refusal(name, self.policy)
+        refusal = path_refusal(name, self.policy, even_settings=even_settings)
         if refusal:
             raise Refused(f"{refusal}; fix the charm's own source or tests instead")
         if self.workspace.is_ignored(name):
             raise Refused(f"git does not track {path}, so it cannot be in a fix; edit another file")
         return resolved
 
-    def may_write(self, path: str) -> bool:
+    def may_write(self, path: str, *, even_settings: bool = False) -> bool:
         try:
-            self.writable(path)
+            self.writable(path, even_settings=even_settings)
         except Refused:
             return False
         return True
@@ -222,9 +222,9 @@ class Site:
                 continue
             yield path, text
 
-    def write(self, path: str, text: str) -> None:
+    def write(self, path: str, text: str, *, even_settings: bool = False) -> None:
         """Write text, keeping the file's BOM, line endings and mode."""
-        resolved = self.writable(path)
+        resolved = self.writable(path, even_settings=even_settings)
         if resolved.exists() and not resolved.is_file():
             raise Refused(f"{path} is not a file")
         data = _encoded(text, like=resolved.read_bytes() if resolved.exists() else b"")

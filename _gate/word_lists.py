@@ -10,10 +10,9 @@ import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
-from pathlib import PurePosixPath
 
 from parrot._checks.checkers import CHECKERS
-from parrot._gate.policy import Policy, path_refusal, protects
+from parrot._gate.policy import Policy, path_refusal
 from parrot._workspace.change import Change, Fix
 
 LIST_SETTING = "ignore-words-list"
@@ -83,14 +82,7 @@ def list_flags(fix: Fix, policy: Policy) -> Iterator[str]:
 
 def list_refusal(path: str, policy: Policy) -> str | None:
     """Return why no word may be added to the list at this path from the repository's root."""
-    if path_refusal(posixpath.join(posixpath.dirname(path), "any file"), policy):
-        return f"{path} is in a folder that no fix may touch"
-    folders = (str(folder) for folder in PurePosixPath(path).parents)
-    others = (policy.of_another_folder(each) for each in folders if each != policy.charm_dir)
-    for each in (policy, *filter(None, others)):
-        if any(protects(entry, each.in_charm(path)) for entry in each.settings.protect):
-            return f"{path} is protected by [tool.parrot]"
-    return None
+    return path_refusal(path, policy, even_settings=True)
 
 
 def _is_a_list(change: Change, policy: Policy) -> bool:

@@ -25,6 +25,7 @@ _EMPTY_LISTS = (
 _EMPTY_TEXTS = (
     *("head", "log", "cause", "crash", "last_words", "fault", "base_branch", "left_alone"),
     *("guidance", "gave_up_on", "obstacle", "obstacle_reason"),
+    "command",  # which may hold a secret, and nothing here redacts
 )
 
 
@@ -61,11 +62,7 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
 
     from parrot._report.output import OutputFolder
 
-    check, command = first.check, first.check.command
-    if command:
-        from parrot._base.redact import Redactor  # which a tox env need not load
-
-        command = Redactor.from_environment(environ)(command)
+    check = first.check
     report = {
         "format": 1,
         "outcome": "passed",
@@ -74,7 +71,6 @@ def save_passed(first: FirstRun, folder: Path, environ: Mapping[str, str]) -> No
         "charm_path": first.charm_dir,
         "suite": check.suite,
         "env": check.env,
-        "command": command,
         "tox_runs": check.runs,
         "seconds": round(time.monotonic() - first.began, 2),
         **dict.fromkeys(("llm_calls", "tokens", "cached_tokens"), 0),

@@ -6,12 +6,15 @@ A check of the repository's root can edit a charm, and the root's checks read ev
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from parrot._base.charm import Charm
 from parrot._base.errors import ParrotError
 from parrot._base.options import Collection, CommandCheck
+from parrot._base.settings import CharmSettings
 from parrot._checks.check import Check
 from parrot._checks.executor import Executor
+from parrot._checks.setup_commands import run_setups
 from parrot._pipeline.batch import Batch
 from parrot._pipeline.charms import find_charms
 from parrot._pipeline.check_state import CheckState
@@ -21,6 +24,7 @@ from parrot._report.statements import WITH_THE_OTHERS
 from parrot._state.history import Verdict
 from parrot._state.notes import Notes
 from parrot._workspace.change import Fix, is_within
+from parrot._workspace.checkout import Start, find_checkout, record_start
 
 _NO_CHECK = CommandCheck("parrot-neighbour", "true")
 """Stands for the healed check in another folder, all of whose own checks are then the others."""
@@ -64,11 +68,13 @@ def broken_neighbours(healed: Sequence[CheckState], whole: Fix, batch: Batch) ->
 def _cross_check(charm: Charm, editors: Sequence[CheckState], whole: Fix, batch: Batch) -> Verdict:
     """Run a folder's quick checks with the whole fix, and any that fails without it too."""
     editor, orders = editors[0], batch.request.orders
+    sandbox_folder = orders.sandbox_folder if orders else None
     try:
-        executor = Executor.find(charm.path, batch.environ, orders and orders.sandbox_folder)
+        start = _set_up(charm, batch, sandbox_folder) or editor.start
+        executor = Executor.find(charm.path, batch.environ, sandbox_folder)
         check = Check(charm, Collection.LINT, executor.with_check(_NO_CHECK), _NO_CHECK.name)
         check.provide_ahead()
-        first = FirstRun(check, editor.start.checkout, editor.start, time.monotonic())
+        first = FirstRun(check, start.checkout, start, time.monotonic())
         notes = Notes(editor.notes.output, editor.notes.redact)
         state = CheckState.of(first, charm.name, editor.target, notes)
         with copy_for([state], batch) as copy:
@@ -82,3 +88,15 @@ def _cross_check(charm: Charm, editors: Sequence[CheckState], whole: Fix, batch:
             return healer.verifier.cross_check(trial, Verdict(found))
     except ParrotError as error:
         return Verdict(editor.result.verified_tree, f"the checks could not be run ({error})")
+
+
+def _set_up(charm: Charm, batch: Batch, sandbox_folder: Path | None) -> Start | None:
+    """Return how the checkout stands once a folder's `setup` has run, if it has any."""
+    if not CharmSettings.before_the_check(charm.path).setup:
+        return None
+    for each in batch.checks:
+        if each.first.check.charm == charm:
+            return each.start
+    for error in run_setups([charm], batch.environ, sandbox_folder).values():
+        raise error
+    return record_start(find_checkout(charm.path), charm.path, batch.environ)

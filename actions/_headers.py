@@ -11,6 +11,7 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.header_text import (
     HASH,
     NOTICE,
+    differ_only_in_the_header,
     header_in,
     owner_in,
     plain_name,
@@ -35,14 +36,17 @@ def fix_headers(site: Site) -> None:
     findings.sort(key=lambda each: each.tool == "license-eye")
     by_path = {site.located(each.path): each for each in findings}
     settings, project, redated = HeaderSettings(site), _Project(site, set(by_path)), []
-    for path, text in site.texts(filter(site.may_write, by_path)):
+    in_reach = (path for path in by_path if site.may_write(path, even_settings=True))
+    for path, text in site.texts(in_reach):
         try:
             demand = _demand(settings, path, by_path[path])
             new = _with_header(path, text, project.header_for(path, demand), demand)
         except Refused as why:
             site.left[Edit(site.in_repository(path), added="a copyright header")] = str(why)
             continue
-        site.write(path, new)
+        if not site.may_write(path) and not differ_only_in_the_header(path, text, new):
+            continue
+        site.write(path, new, even_settings=True)
         old_notice = NOTICE.search(text)
         if old_notice and old_notice["years"] not in new:
             redated.append(path)

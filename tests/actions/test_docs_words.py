@@ -122,7 +122,7 @@ def test_codespell_accepts_a_name_of_an_imported_package_and_no_new_name(new_sit
     [
         ({}, "no word list"),
         ({"pyproject.toml": "[tool.codespell]\n"}, "no word list"),
-        ({".codespellrc": "[codespell]\nignore-words = .github/a\n", ".github/a": ""}, "folder"),
+        ({".codespellrc": "[codespell]\nignore-words = .github/a\n", ".github/a": ""}, "CI configuration"),
         ({"pyproject.toml": LIST, "a.md": "Ask fpr it.\n"}, "plain misspelling"),
     ],
 )

@@ -175,6 +175,26 @@ def test_no_fix_may_give_a_copyright_to_somebody_else(new, is_refused):
     assert any("owner of its copyright" in why for why in ruling.refusals) == is_refused
 
 
+@pytest.mark.parametrize(
+    ("path", "old", "new", "is_taken"),
+    [
+        (".tflint.hcl", "a = 1\n", f"{HEADER}\na = 1\n", True),
+        ("tox.ini", "; Copyright 2020 A\n[tox]\n", "; Copyright 2021 A\n[tox]\n", True),
+        ("tox.ini", "[tox]\n", f"{HEADER}[tox]\nskip = 1\n", False),
+        ("tox.ini", "[tox]\n", "# A remark.\n[tox]\n", False),
+        ("ruff.toml", "# Why.\na = 1\n", f"{HEADER}a = 1\n", False),
+        ("ruff.toml", "a = 1\n", f"{HEADER}# b \\\na = 1\n", False),
+        ("toxfile.py", "a = 1\n", f"# coding: utf-7\n{HEADER}a = 1\n", False),
+        (".yamllint.yaml", "a: 1\n", f"{HEADER}# yamllint disable-file\na: 1\n", False),
+        (".wordlist.txt", "a\n", f"{HEADER}a\n", False),
+        (".github/a.yaml", "a: 1\n", f"{HEADER}a: 1\n", False),
+    ],
+)
+def test_a_checks_own_file_may_get_a_header_and_nothing_with_it(path, old, new, is_taken):
+    change = Change(path, File(FILE, old.encode()), File(FILE, new.encode()))
+    assert (judge((change,), Policy(".", "ports")).refusals == []) == is_taken
+
+
 def test_no_fix_may_edit_the_settings_of_license_eye():
     assert "decides what the checks check" in path_refusal(".licenserc.yaml", Policy(".", "ports"))
 
@@ -194,8 +214,12 @@ def test_a_real_linters_missing_notice_is_healed(heal, command):
 def test_somebody_elses_file_is_explained_and_the_rest_are_healed(heal, tmp_path):
     command = [str(fake_license_eye.install(tmp_path)), "-c", "headers.yaml", "header", "check"]
     files = {"headers.yaml": licenserc(CONTENT), "src/a b.tf": "", "src/theirs.py": FOREIGN}
+    files["src/.tflint.hcl"] = ""
     healed = heal(files | {"src/ours.py": HEADER}, lint=[" ".join(command)])
-    assert (healed.outcome, healed.files) == ("partial", {"src/a b.tf": HEADER})
+    assert (healed.outcome, healed.files) == (
+        "partial",
+        dict.fromkeys(["src/a b.tf", "src/.tflint.hcl"], HEADER),
+    )
     assert "left src/theirs.py alone" in healed.notes and "somebody else's" in healed.notes
     assert (
         b"invalid: 1," in subprocess.run(command, cwd=heal.world.charm, capture_output=True).stdout

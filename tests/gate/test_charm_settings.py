@@ -10,7 +10,7 @@ from support.world import write_files
 
 CHARM = {"tox.ini": "[tox]\n", "charmcraft.yaml": "name: a\n", "src/generated/api.py": ""}
 OWN = "charms/a/pyproject.toml"
-KEYS = '\nprotect = ["src"]\n'
+KEYS = "\nmax-files = 5\n"
 
 
 def check(root, files, charm="charms/a"):
@@ -59,6 +59,18 @@ def test_the_table_of_a_charm_that_is_checked_from_the_folder_above_is_named(tmp
     files = {"tox.ini": "", "b/metadata.yaml": "", "b/pyproject.toml": "[tool.parrot]" + KEYS}
     with pytest.raises(SetupError, match=r"^b/pyproject.toml: .* in pyproject.toml$"):
         check(tmp_path, files, ".")
+
+
+def test_the_roots_protect_is_read_and_so_must_match_something(tmp_path):
+    check(tmp_path, {"parrot.toml": "protect = ['charms/a/src']"})
+    with pytest.raises(SetupError, match=r"^parrot.toml: .* which matches nothing"):
+        check(tmp_path, {"parrot.toml": "protect = ['lib']"})
+
+
+def test_a_table_above_one_of_the_charms_own_is_for_that_folder(tmp_path):
+    check(tmp_path, {"parrot.toml": KEYS, "charms/a/parrot.toml": KEYS})
+    with pytest.raises(SetupError, match="parrot does not read"):
+        check(tmp_path, {"parrot.toml": KEYS, "charms/b/tox.ini": ""}, "charms/b")
 
 
 def test_a_misspelt_rule_is_not_left_enabled(tmp_path):

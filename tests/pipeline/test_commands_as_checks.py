@@ -57,7 +57,7 @@ def test_the_report_of_a_passing_command_has_no_secret(laptop):
     check = OneCheck(Collection.LINT, laptop.root, command="KEY=hunter2hunter2 true")
     environ = laptop.environ | {"OUR_TOKEN": "hunter2hunter2"}
     assert green_path.run(Request(check, Deliver.PATCH, laptop.out), environ) == 0
-    assert laptop.report["command"] == "KEY=[redacted] true" and "hunter" not in laptop.page
+    assert "hunter" not in json.dumps(laptop.report) + laptop.page
 
 
 def test_a_commands_fix_must_not_break_the_charms_tox_envs(laptop):
@@ -142,6 +142,16 @@ def test_a_red_check_of_the_root_is_not_taken_for_the_charms_own_of_that_name(la
     laptop.root /= "a"
     laptop.lint(Deliver.PATCH)
     assert "tox -e lint fails with or without this fix in the root" in laptop.report["verified"]
+
+
+def test_a_charm_is_set_up_before_it_judges_a_fix_for_the_root(laptop):
+    write_files(laptop.root.parent, {"rules/lint_rule.rule.yaml": ANY_CHARM})
+    files = charm("UGLY = 1\n", "charms/a") | {"words.sh": EVERYWHERE}
+    files["charms/a/parrot.toml"] = 'setup = ["touch ready"]\n'
+    files["charms/a/envs/unit"] = "[ -e ready ] && grep UGLY src/a.py"
+    repository(laptop.root, files)
+    laptop.lint(Deliver.PATCH, command="sh words.sh")
+    assert laptop.report["outcome"] == "partial" and "it breaks tox -e unit" in laptop.page
 
 
 def test_a_charms_protect_holds_against_a_check_of_the_root(monorepo):
