@@ -13,6 +13,7 @@ from parrot._checks.diagnostics import Diagnostic
 from parrot._gate.site import Site
 from parrot.actions._fixers import findings_by_file
 from parrot.actions._harmless import keep_harmless_edits
+from parrot.actions._wrapping import wrap_line
 
 type _Lines = list[str]
 """Each item has its newline. It may come to hold several lines or none, so no number moves."""
@@ -22,12 +23,12 @@ _MARKS = {"brackets": "[]", "braces": "{}", "colon": "::", "comma": ",,", "hyphe
 
 
 def mend_layout(site: Site) -> None:
-    """Mend the blank lines and spacing that yamllint or PyMarkdown reports."""
+    """Mend the blank lines and spacing that yamllint or PyMarkdown reports, and wrap long prose."""
     calls = [each for each in site.red_commands if each.calls("yamllint")]
     is_strict = any({"-s", "--strict"} & set(each.args) for each in calls)
     before = site.snapshot()
     _mend(site, _mend_yaml, lambda f: f.tool == "yamllint" and (is_strict or f.code != WARNING))
-    _mend(site, _mend_markdown, lambda found: found.tool == "pymarkdown")
+    _mend(site, _mend_markdown, lambda found: found.tool == "pymarkdown" or found.code == "MD013")
     keep_harmless_edits(site, before, site.is_source_edit)
 
 
@@ -44,8 +45,10 @@ def _mend(
 
 
 def _mend_markdown(lines: _Lines, findings: Sequence[Diagnostic]) -> None:
-    """Put blank lines around the reported blocks, and tidy the reported headings."""
-    blocks = [token for token in MarkdownIt("commonmark").parse("".join(lines)) if token.map]
+    """Put blank lines around the reported blocks, tidy the headings, and wrap the long lines."""
+    parser = MarkdownIt("commonmark").enable("table")
+    blocks = [token for token in parser.parse("".join(lines)) if token.map]
+    paragraphs = [range(*each.map) for each in blocks if each.map and each.type == "paragraph_open"]
     kinds = {"MD022": "heading_open", "MD031": "fence", "MD032": "_list_open"}
     edges: set[int] = set()
     surplus: set[int] = set()
@@ -55,6 +58,9 @@ def _mend_markdown(lines: _Lines, findings: Sequence[Diagnostic]) -> None:
             lines[row] = re.sub(r"^#+", r"\g<0> ", lines[row])
         elif found.code == "MD026":
             lines[row] = re.sub(r"(?<!\.)[.,;:!](?=[ #]*$)", "", lines[row])
+        elif found.code == "MD013" and (limit := re.search(r"Expected: (\d+)", found.message)):
+            for rows in (each for each in paragraphs if row in each):
+                wrap_line(lines, row, int(limit[1]), has_a_next=row + 1 in rows)
         elif found.code in kinds:
             spans = (each.map for each in blocks if each.type.endswith(kinds[found.code]))
             edges.update(next((span for span in spans if span and span[0] <= row < span[1]), ()))

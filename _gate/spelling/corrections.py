@@ -1,6 +1,8 @@
 """Find a correction that is beyond doubt, for the checkers that offer none or too many."""
 
 import importlib.util
+import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +22,7 @@ _INCLUSIVE = {
     "illegal character": ("invalid character",),
 }
 _ENDINGS = ("", "s", "ed", "ing")
+_SHORTEST_SLIP, _TIMES_AS_COMMON, _MOST_FILES = 7, 3, 50
 
 
 def correction(finding: WordFinding, files: Files) -> str:
@@ -37,11 +40,28 @@ def correction(finding: WordFinding, files: Files) -> str:
 
 
 def _spelling(word: str, files: Files) -> str:
-    """Return codespell's correction, or else the British or American spelling of the word."""
+    """Return codespell's correction, the word's other spelling, or the word that it garbles."""
     american = _dictionary("dictionary_en-GB_to_en-US.txt")
     others = [american[word]] if word in american else [b for b, a in american.items() if a == word]
     # A checker may know neither spelling of a rare word, so the project must use the other one.
-    return _dictionary("dictionary.txt").get(word) or ", ".join(filter(files.containing, others))
+    known = _dictionary("dictionary.txt").get(word) or ", ".join(filter(files.containing, others))
+    return known or ", ".join(_with_two_letters_swapped(word, files))
+
+
+def _with_two_letters_swapped(word: str, files: Files) -> Iterator[str]:
+    """Yield each word that differs in just that way, and is far more common in the repository."""
+    if len(word) < _SHORTEST_SLIP or not word.isalpha():
+        return
+    swaps = (word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(1, len(word) - 1))
+    own_uses = _uses(word, files)
+    for meant in dict.fromkeys(swaps):
+        if meant != word and _uses(meant, files) >= _TIMES_AS_COMMON * max(own_uses, 1):
+            yield meant
+
+
+def _uses(word: str, files: Files) -> int:
+    texts = map(files.read, files.containing(word)[:_MOST_FILES])
+    return sum(len(re.findall(rf"(?i)\b{word}\b", text)) for text in texts)
 
 
 @cache

@@ -37,6 +37,8 @@ def test_prose_is_corrected_only_where_there_is_no_doubt(new_site):
         ("Its behaviour is odd.", *unknown("behaviour"), "Its behavior is odd."),
         ("No parallelisation helps its behavior.", *unknown("parallelisation"), None),
         ("# Seperate\n[a](#seperate)", *unknown("Seperate"), "# Separate\n[a](#separate)"),
+        ("Use the Grafnaa one.", *unknown("Grafnaa"), "Use the Grafana one."),
+        ("Grafana, Grafana and Grafana beat traefki. Traefik lost.", *unknown("traefki"), None),
         ("A kafbatt is here.", *unknown("kafbatt"), None),
         ("Ask wether it is.", *unknown("wether"), None),
         ("Set adress, or `adress`.", *unknown("adress"), None),
@@ -122,7 +124,10 @@ def test_codespell_accepts_a_name_of_an_imported_package_and_no_new_name(new_sit
     [
         ({}, "no word list"),
         ({"pyproject.toml": "[tool.codespell]\n"}, "no word list"),
-        ({".codespellrc": "[codespell]\nignore-words = .github/a\n", ".github/a": ""}, "CI configuration"),
+        (
+            {".codespellrc": "[codespell]\nignore-words = .github/a\n", ".github/a": ""},
+            "CI configuration",
+        ),
         ({"pyproject.toml": LIST, "a.md": "Ask fpr it.\n"}, "plain misspelling"),
     ],
 )
