@@ -28,7 +28,7 @@ from replay import report
 from replay.ci_commands import STAND_IN
 from replay.clones import Clone
 from replay.find import Search, find
-from replay.find_commands import draw, find_commands
+from replay.find_commands import draw, find_commands, left_over
 from replay.heal import heal
 from replay.runner import STOP
 from replay.store import KEPT, Case, Work
@@ -50,6 +50,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--timeout", type=float, default=600, help="seconds for one check; default 600")
     add = parser.add_argument_group("checks outside tox").add_argument
     add("--outside-tox", action="store_true", help="measure those, in a DIR of their own")
+    add("--rest", action="store_true", help="the verified commits that the draw leaves over")
     add("--style-guide", type=_clone, metavar="CLONE", help="Canonical's styles for Vale")
     add(
         "--vale-package",
@@ -96,7 +97,8 @@ def main() -> int:
         finder = find_commands if args.outside_tox else find
         _run_all([partial(finder, clone, work, search) for clone in clones.values()], args.jobs)
     found = list(work.cases.read().values())
-    cases = [c for c in (draw(found) if args.outside_tox else found) if c.repository in clones]
+    chosen = (left_over if args.rest else draw)(found) if args.outside_tox else found
+    cases = [case for case in chosen if case.repository in clones]
     for name in set(args.check) - {case.env for case in cases}:
         parser.error(f"no commit is for the check {name}")
     cases = [case for case in cases if case.env in args.check or not args.check]

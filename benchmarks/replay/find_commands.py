@@ -75,6 +75,13 @@ def draw(cases: Sequence[Case]) -> list[Case]:
     return drawn
 
 
+def left_over(cases: Sequence[Case]) -> list[Case]:
+    """Return the kept cases that are not drawn, with one of each patch."""
+    drawn = {case.patch_id for case in draw(cases)}
+    rest = (case for case in cases if case.verdict == KEPT and case.patch_id not in drawn)
+    return list({case.patch_id: case for case in rest}.values())
+
+
 def _in_turns(cases: Sequence[Case]) -> list[Case]:
     """Shuffle the cases so that each repository's check has one before any has a second."""
     turns: Counter[tuple[str, str, str]] = Counter()
