@@ -3,7 +3,6 @@
 A green run uses this, so it imports only the standard library.
 """
 
-import os
 import re
 import time
 from collections.abc import Sequence
@@ -57,36 +56,35 @@ class Check:
     def title(self) -> str:
         return self.executor.title(self.env)
 
-    def first(self, *, echo: bool = True, start: "Start | None" = None) -> Finished:
+    def first(
+        self, *, echo: bool = True, start: "Start | None" = None, provides: bool = True
+    ) -> Finished:
         """Run the check in the checkout, as the user would have without parrot.
 
-        If it is red for want of something, provide that and run it again. Raise SetupError if it
-        cannot be provided, or if tox cannot start the env.
+        If it is red, go on with `provide_for`, unless `provides` leaves that to a later process.
         """
         began_ns = time.time_ns()
         finished = self._run_with_the_files_it_asks_for(echo)
-        if not finished.ok:
-            finished = self.provide_for(_ending(finished), began_ns, start, echo=echo) or finished
-        if not finished.ok:
-            output = _ending(finished)
-            if len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
-                self.executor.require_start(self.env)
-        return finished
+        if finished.ok or not provides:
+            return finished
+        return self.provide_for(_ending(finished), began_ns, start, echo=echo) or finished
 
     def provide_ahead(self) -> None:
         """Provide the tools that the config plainly needs, where no red run can ask for them."""
-        from parrot._checks import providing
+        from parrot._checks.lacks import may_lack_a_tool  # A green run ends before this.
 
-        self.executor = providing.with_its_plugins(self.executor)
-        if providing.may_lack_a_tool(self.executor):
-            self.executor = providing.provide_tools(self.executor, [self.env]).executor
+        if may_lack_a_tool(self.executor):
+            from parrot._checks.providing import provide_tools
+
+            self.executor = provide_tools(self.executor, [self.env]).executor
 
     def provide_for(
         self, output: str, began_ns: int, start: "Start | None", *, echo: bool
     ) -> Finished | None:
         """Provide what the charm lacks after a red run, and return a new run if that may help.
 
-        Raise Lacking if the check is red for want of something that could not be provided.
+        Raise Lacking if the check is red for want of something that could not be provided, and
+        SetupError if tox cannot start the env.
         """
         from parrot._checks import lacks, providing  # A green run ends before this.
 
@@ -100,13 +98,12 @@ class Check:
             self.executor = self.executor._replace(options=anew)
             again = self._run_with_the_files_it_asks_for(echo)
             self.executor, output = provided.executor, "" if again.ok else _ending(again)
-            if self.was_provided_for:
-                again.stderr.rewound().seek(0, os.SEEK_END)
-                again.stderr.write(providing.HAS_PROVIDED.encode())
         self.require_python(output, provided.problems)
         sentences = lacks.what_is_lacking(output, self.charm.path)
         if sentences:
             raise Lacking(" ".join([*sentences, *provided.problems]))
+        if 0 < len(output) < _SHORT_LOG and not re.search(r": commands(_pre)?\[\d+\]", output):
+            self.executor.require_start(self.env)
         return again
 
     def require_python(self, output: str, problems: Sequence[str] = ()) -> None:

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from parrot._base.folder_files import Read
 from parrot._checks.calls import hooks_in, launched, script_of
-from parrot._checks.commands import UNKNOWN
+from parrot._checks.checker import Role
+from parrot._checks.commands import UNKNOWN, Command, option_values, with_its_checker
 from parrot._checks.script_inputs import Surroundings
 
 _CHARM = Path("/up/up/up/up/charm")
@@ -25,11 +26,13 @@ _OWN_FILES = re.compile(
 """A check may run these, and a fix must still be able to repair them."""
 _TOOLING = re.compile(r"(?i)(scripts?|ci|tools|hack)/.*|.*(makefile|justfile|\.mk|\.just)")
 """These are not the charm's own, even as `scripts/lib/common.sh` or `src/Makefile`."""
+_SETTINGS_OPTIONS = ("-c", "--config", "--config-file", "--rcfile", "--ignore-path")
+_CODESPELLS_OPTIONS = ("-I", "--ignore-words", "-x", "--exclude-file", "-D", "--dictionary")
 _COMMAND_KEYS = ("commands_pre", "commands", "commands_post")
 
 
 def defining_files(read: Read, lines: Sequence[str]) -> set[str]:
-    """Return the recipes and scripts behind tox, the hooks and these shell lines.
+    """Return the recipes, scripts and settings behind tox, the hooks and these shell lines.
 
     The paths start from the charm's folder. A file that is looked for and absent counts too, since
     a new GNUmakefile would take the place of a Makefile.
@@ -54,7 +57,18 @@ def defining_files(read: Read, lines: Sequence[str]) -> set[str]:
         for argv, cwd in launched(["sh", "-c", line], _CHARM / folder, Surroundings(noting)):
             if script_of(argv):
                 noting(cwd / script_of(argv))
+            for name in _settings_named_by(argv):
+                noting(cwd / name)
     return {name for name in texts if _TOOLING.fullmatch(name) or not _OWN_FILES.fullmatch(name)}
+
+
+def _settings_named_by(argv: Sequence[str]) -> list[str]:
+    """Return the files of settings or of words that a call gives its checker."""
+    call = with_its_checker(Command("", tuple(argv[:1]), tuple(argv[1:])))
+    if not call.checker or call.role is Role.TESTS:
+        return []
+    own = _CODESPELLS_OPTIONS if call.calls("codespell") else ()
+    return option_values(call.args, *_SETTINGS_OPTIONS, *own)
 
 
 def _text(read: Read, name: str) -> str:

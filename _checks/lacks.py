@@ -1,12 +1,21 @@
-"""Recognise in a red run's output that it failed for want of something, and word the remedy."""
+"""Recognise that a check lacks something, from its config or a red run, and word the remedy.
+
+The action's first step uses this, so it imports only the standard library.
+"""
 
 import re
 from pathlib import Path
 
+from parrot._base.charm import tox_config
+from parrot._base.process import which
 from parrot._checks.charm_libs import absent_libraries
-from parrot._checks.tox import missing_python
+from parrot._checks.executor import Executor
+from parrot._checks.pythons import minor_of
+from parrot._checks.tox import missing_python, names_a_uv_runner
 
 INSTALL_IT = "install it before parrot runs, or with a command under `setup` in [tool.parrot]"
+ASKING_TIMEOUT = 120.0
+_NAMED_PYTHON = re.compile(rb"(?m)^[^#;\n]*base_?python\b.*?3\.?(\d+)")
 _TESTS_HAVE_RUN = re.compile(r"test session starts|\b\d+ (passed|failed)\b|Ran \d+ tests?")
 _FAILED_COMMAND = re.compile(r"(?m)^[\w.-]+: exit -?\d+ \([\d.]+ seconds\) .+?> (\S+)(.*)")
 _LAUNCHER = re.compile(r"(ba|da)?sh|.*\.sh|make|just|find|xargs|env")
@@ -81,3 +90,26 @@ def what_is_lacking(output: str, charm_path: Path) -> list[str]:
             "`charmcraft fetch-libs` works on this machine, or commit the libraries."
         )
     return sentences
+
+
+def may_lack_a_tool(executor: Executor) -> bool:
+    """Return whether the config names a tool that is not here. Asking tox would cost far more."""
+    config = tox_config(executor.charm_path)
+    if lacks_tox_uv(executor):
+        return True
+    if re.search(rb"\bpoetry\b", config) and not which("poetry", executor.environ):
+        return True
+    commands = (check.command for check in executor.command_checks.values())
+    if any("pre-commit" in each for each in commands) and not which("pre-commit", executor.environ):
+        return True
+    minors = set(map(int, _NAMED_PYTHON.findall(config)))
+    return any(minor_of(f"python3.{minor}", executor) != minor for minor in minors)
+
+
+def lacks_tox_uv(executor: Executor) -> bool:
+    """Return whether the config names a runner of tox-uv's, which nothing brings for this tox."""
+    if not executor.tox or not names_a_uv_runner(executor.charm_path) or "tox-uv" in executor.tox:
+        return False
+    if re.search(rb"(?m)^requires *=.*(\n[ \t].*)*tox[-_]uv", tox_config(executor.charm_path)):
+        return False
+    return "tox-uv" not in executor.start([*executor.tox, "--version"], timeout=ASKING_TIMEOUT).text

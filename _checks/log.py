@@ -14,7 +14,6 @@ from parrot._base.errors import SetupError
 from parrot._base.process import Finished
 from parrot._base.redact import Redactor
 from parrot._base.text import head
-from parrot._checks.calls import calls_of
 from parrot._checks.checkers import BY_NAME
 from parrot._checks.commands import Command, parse_command
 from parrot._checks.diagnostics import Diagnostic, DiagnosticParser, reporters
@@ -228,6 +227,9 @@ class _Reader:
     def _see_through(self, command: Command | None, folder: str) -> None:
         self._calls = ()
         if command and self._charm:
+            # A green itest loads this module, and has only the standard library.
+            from parrot._checks.calls import calls_of
+
             self._calls = tuple(calls_of(command, self._charm / folder))
 
     def expect_failed(self, failed: _FailedCommand) -> None:

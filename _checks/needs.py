@@ -1,7 +1,4 @@
-"""Say what a charm's checks need, whether this machine has it, and whether parrot provides it.
-
-The action's first step uses this, so it imports only the standard library.
-"""
+"""Say what a charm's checks need, whether this machine has it, and whether parrot provides it."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +7,6 @@ from enum import StrEnum
 from itertools import pairwise, takewhile
 from pathlib import Path
 
-from parrot._base.charm import tox_config
 from parrot._base.process import which
 from parrot._base.settings import CharmSettings
 from parrot._checks.calls import launched
@@ -18,7 +14,7 @@ from parrot._checks.charm_libs import absent_libraries, listed_libraries
 from parrot._checks.commands import text_of
 from parrot._checks.env_kinds import quick_checks
 from parrot._checks.executor import Executor
-from parrot._checks.lacks import INSTALL_IT
+from parrot._checks.lacks import ASKING_TIMEOUT, INSTALL_IT, lacks_tox_uv
 from parrot._checks.pythons import (
     find_python,
     minor_named,
@@ -35,7 +31,6 @@ _WELL_KNOWN_PROGRAMS = {
 }
 """In a script or a recipe, only these words are taken for programs that must be installed."""
 _LOCK_WRITER = re.compile(r"#.* by Poetry (\d+\.\d+\.\d+) ")
-_ASKING_TIMEOUT = 120.0
 
 
 class NeedKind(StrEnum):
@@ -91,17 +86,6 @@ def needs_of(executor: Executor, envs: Collection[str] = ()) -> list[Need]:
         chosen = [env for name, env in known.items() if name in quick or name in envs]
         needs += [*_pythons(executor, chosen), *_programs(executor, chosen)]
     return [*needs, *_libraries(executor)]
-
-
-def lacks_tox_uv(executor: Executor) -> bool:
-    """Return whether the config names a runner of tox-uv's, which nothing brings for this tox."""
-    if not executor.tox or not names_a_uv_runner(executor.charm_path) or "tox-uv" in executor.tox:
-        return False
-    if re.search(rb"(?m)^requires *=.*(\n[ \t].*)*tox[-_]uv", tox_config(executor.charm_path)):
-        return False
-    return (
-        "tox-uv" not in executor.start([*executor.tox, "--version"], timeout=_ASKING_TIMEOUT).text
-    )
 
 
 def _tox_plugin(executor: Executor) -> Iterator[Need]:
@@ -206,11 +190,11 @@ def _poetry(executor: Executor, envs: Sequence[Env]) -> Need:
     packages += ["poetry-plugin-export"] if exports else []
     is_present = False
     if which("poetry", executor.environ):
-        about = executor.start(["poetry", "--version"], timeout=_ASKING_TIMEOUT).text
+        about = executor.start(["poetry", "--version"], timeout=ASKING_TIMEOUT).text
         major = re.search(r"version (\d+)\.", about)
         is_present = bool(major) and int(major[1]) >= int(writer[1].split(".")[0] if writer else 0)
     if is_present and exports:
-        is_present = executor.start(["poetry", "help", "export"], timeout=_ASKING_TIMEOUT).ok
+        is_present = executor.start(["poetry", "help", "export"], timeout=ASKING_TIMEOUT).ok
     supply, source = _from_uv(executor, f"installs {' and '.join(packages)}", is_present=is_present)
     names = tuple(env.name for env in envs)
     what = "poetry with its export plug-in" if exports else "poetry"

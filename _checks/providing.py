@@ -3,19 +3,16 @@
 That happens only once a check is red, so one that passes runs as it would without parrot. Programs
 go into parrot's cache, and reach every later run through tox's variables. Nothing here runs the
 charm's code unconfined, or reads its settings for uv.
-
-The action's first step uses this, so it imports only the standard library.
 """
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from parrot._base import process
-from parrot._base.charm import slug, tox_config
+from parrot._base.charm import slug
 from parrot._base.console import say
 from parrot._base.errors import ParrotError
 from parrot._base.process import which
@@ -23,17 +20,14 @@ from parrot._base.settings import cache_folder
 from parrot._base.text import one_line
 from parrot._checks.charm_libs import absent_libraries, fetch_libraries, listed_libraries
 from parrot._checks.executor import Executor
-from parrot._checks.lacks import lacks_a_tool, names_a_library
-from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
-from parrot._checks.pythons import find_python, install_python, minor_of
+from parrot._checks.lacks import lacks_a_tool, lacks_tox_uv, may_lack_a_tool, names_a_library
+from parrot._checks.needs import Need, NeedKind, Supply, needs_of
+from parrot._checks.pythons import find_python, install_python
 from parrot._workspace.checkout import Start
 from parrot._workspace.inputs import saves_since
 
-HAS_PROVIDED = "parrot: this run had programs that parrot provided\n"
-"""Ends such a run's output, so that the action's second step provides them too."""
 _INSTALL_TIMEOUT = 600.0
 _CLOCK_SLACK_NS = 20_000_000
-_NAMED_PYTHON = re.compile(rb"(?m)^[^#;\n]*base_?python\b.*?3\.?(\d+)")
 
 
 class Provided(NamedTuple):
@@ -54,7 +48,7 @@ def provide(
     """
     provided, has_lacked_a_tool = Provided(executor), lacks_a_tool(output)
     # The charm's other envs count too, as they will verify a fix.
-    if has_lacked_a_tool or HAS_PROVIDED in output or may_lack_a_tool(executor):
+    if has_lacked_a_tool or may_lack_a_tool(executor):
         provided = provide_tools(executor, [env])
     problems = list(provided.problems)
     try:
@@ -76,18 +70,6 @@ def with_its_plugins(executor: Executor) -> Executor:
         say(f"{executor.tox[0]} lacks the plug-in tox-uv, so uv brings a tox that has it")
         return executor.through_uv()
     return executor
-
-
-def may_lack_a_tool(executor: Executor) -> bool:
-    """Return whether the config names a tool that is not here. Asking tox would cost far more."""
-    config = tox_config(executor.charm_path)
-    if re.search(rb"\bpoetry\b", config) and not which("poetry", executor.environ):
-        return True
-    commands = (check.command for check in executor.command_checks.values())
-    if any("pre-commit" in each for each in commands) and not which("pre-commit", executor.environ):
-        return True
-    minors = set(map(int, _NAMED_PYTHON.findall(config)))
-    return any(minor_of(f"python3.{minor}", executor) != minor for minor in minors)
 
 
 def provide_tools(executor: Executor, envs: Sequence[str] = ()) -> Provided:

@@ -11,11 +11,11 @@ from parrot._base.charm import Charm
 from parrot._base.console import say
 from parrot._base.errors import Lacking, ParrotError, SetupError
 from parrot._base.folder_files import may_have_setting, reader
+from parrot._base.process import which
 from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings, seconds
 from parrot._base.text import one_line
 from parrot._checks.executor import Executor
-from parrot._checks.providing import provide_tools
 from parrot._workspace.inputs import writing_inputs
 
 _DEFAULT_TIMEOUT = 1800.0
@@ -34,13 +34,21 @@ def run_setups(
         try:
             timeout = seconds(environ, "PARROT_CHECK_TIMEOUT", 0) or _DEFAULT_TIMEOUT
             executor = Executor.find(charm.path, environ, sandbox_folder)
-            if any(map(_CALLS_POETRY.search, commands)):
+            if lacks_poetry(executor):
+                from parrot._checks.providing import provide_tools  # which that step leaves alone
+
                 executor = provide_tools(executor).executor
             with writing_inputs(charm.path, environ):
                 _run_in_turn(commands, executor, timeout, redact)
         except (ParrotError, OSError) as error:
             errors[charm] = Lacking(redact(str(error)))
     return errors
+
+
+def lacks_poetry(executor: Executor) -> bool:
+    """Return whether a charm's `setup` calls poetry, and this machine has none."""
+    commands = CharmSettings.before_the_check(executor.charm_path).setup
+    return any(map(_CALLS_POETRY.search, commands)) and not which("poetry", executor.environ)
 
 
 def _run_in_turn(

@@ -15,7 +15,6 @@ from parrot._base.errors import ParrotError
 from parrot._base.options import CommandCheck
 from parrot._base.process import Finished
 from parrot._base.text import one_line
-from parrot._checks.calls import calls_of, read_script
 from parrot._checks.commands import UNKNOWN, Command, parse_command
 from parrot._checks.executor import Executor
 from parrot._checks.script_inputs import Surroundings
@@ -58,6 +57,9 @@ class Env:
 
         One that parrot could not run as the check does has no checker, so that no fixer takes it.
         """
+        # A green itest reads its env with only the standard library, and has no use for this.
+        from parrot._checks.calls import calls_of, read_script
+
         root = next((up for up in (self.cwd, *self.cwd.parents) if (up / ".git").exists()), None)
         environ = {**self.variables, **dict.fromkeys(self.masked, UNKNOWN)}
         around = Surroundings(read_script, environ, root)

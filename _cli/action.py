@@ -25,7 +25,7 @@ from parrot._cli.tidying import tidy_after_a_run, tidy_up
 from parrot._delivery.target import read_target, ref_to_check_out
 from parrot._pipeline import green_path
 from parrot._pipeline.exit_codes import exit_code_of
-from parrot._pipeline.first_run import destroy_model, first_run
+from parrot._pipeline.first_run import destroy_model, first_run, lacks_a_tool_to_start
 from parrot._pipeline.request import Charms, OneCheck, Request
 from parrot._report.output import results_folder
 from parrot._report.result import MAX_REPORT_BYTES, Outcome
@@ -153,7 +153,9 @@ def _first() -> int:
     _output("output-dir", folder)
     _output("artifact", _input("artifact-name") or slug(f"parrot {subject}"))
     if mode == "heal" and check:
-        is_green = not check.failed_log and _passes(check, scratch, folder)
+        # Only the installed parrot can provide a tool.
+        can_run = not check.failed_log and not lacks_a_tool_to_start(check, os.environ)
+        is_green = can_run and _passes(check, scratch, folder)
     else:
         is_green = mode == "tidy" or bool(check and _has_passed(folder))
     if not is_green:
@@ -161,13 +163,17 @@ def _first() -> int:
         if mode in ("heal", "fix"):
             _output("upload", "true")
         return 0
+    _conclude_a_pass(check)
+    return 0
+
+
+def _conclude_a_pass(check: OneCheck | None) -> None:
     set_outputs(Outcome.PASSED)
-    if form.is_to_a_forge:
+    if _form().is_to_a_forge:
         try:
             tidy_up(check)
         except Exception as error:  # not even a bug may turn a green check red
             say(f"warning: could not tidy up after earlier runs: {error}")
-    return 0
 
 
 def _follow_the_run() -> bool:
@@ -184,12 +190,14 @@ def _follow_the_run() -> bool:
 
 def _passes(check: OneCheck, scratch: Path, folder: Path) -> bool:
     """Run the check. If it fails, leave its log and its start in `scratch` for the second step."""
-    with first_run(check._replace(destroy_model=False), os.environ) as first:
+    with first_run(check._replace(destroy_model=False), os.environ, provides=False) as first:
         if not first.is_green:
             assert first.finished
             with (scratch / "tox.log").open("wb") as log:
                 for stream in (first.finished.stdout, first.finished.stderr):
                     shutil.copyfileobj(stream.rewound(), log)
+                if first.check.command:  # whose code tells whether it has missed a program
+                    log.write(f"\nexit code {first.finished.code}\n".encode())
             (scratch / "start.pickle").write_bytes(pickle.dumps(first.start))
             return False
     if check.destroy_model:
@@ -220,10 +228,13 @@ def _second() -> int:
     if _mode() == "fix":
         return _fix(_request(Charms(_paths("charm-path"), _is_set("all"))))
     check, scratch, start = _check(), Path(_input("scratch")), None
-    if not check.failed_log:  # so the first step ran the check
+    if (scratch / "tox.log").exists():  # so the first step ran the check
         check = check._replace(failed_log=scratch / "tox.log")
         start = pickle.loads((scratch / "start.pickle").read_bytes())
-    return green_path.run(_request(check), os.environ, start)
+    code = green_path.run(_request(check), os.environ, start)
+    if code == 0 and _has_passed(Path(_input("output-dir"))):  # with what parrot has provided
+        _conclude_a_pass(check)
+    return code
 
 
 def _fix(request: Request) -> int:

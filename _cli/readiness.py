@@ -21,7 +21,8 @@ from parrot._base.redact import Redactor
 from parrot._base.settings import CharmSettings
 from parrot._base.text import one_line
 from parrot._checks.executor import Executor
-from parrot._checks.needs import Need, NeedKind, Supply, lacks_tox_uv, needs_of
+from parrot._checks.lacks import lacks_tox_uv
+from parrot._checks.needs import Need, NeedKind, Supply, needs_of
 from parrot._checks.tox import NO_TOX, NoSuchEnv, tox_command
 from parrot._checks.tox_config import envs_of
 from parrot._cli import setup_problems

@@ -69,7 +69,8 @@ class Policy:
         checks = (*found_checks(read).values(), *settings.checks)
         lines = [*filter(None, [command]), *settings.setup, *(each.command for each in checks)]
         texts = [(read(file) or b"").decode(errors="replace") for file in _CONFIG_FILES]
-        named = {str(PurePosixPath(f)) for f in _FILE_SETTING.findall("\n".join([*texts, *lines]))}
+        named = {str(PurePosixPath(f)) for f in _FILE_SETTING.findall("\n".join(texts))}
+        named = {name for name in named if not name.endswith(".sh")}  # as in `shellcheck -x a.sh`
         files = frozenset(named | defining_files(read, lines)) - {"pyproject.toml", "setup.cfg"}
 
         @cache

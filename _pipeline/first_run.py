@@ -51,9 +51,9 @@ class FirstRun(NamedTuple):
         path = self.check.charm.path
         return path.relative_to(self.checkout.root).as_posix() if self.checkout else "."
 
-    def after_running(self, *, echo: bool) -> "FirstRun":
+    def after_running(self, *, echo: bool, provides: bool = True) -> "FirstRun":
         """Run the check in the checkout. With `echo`, its output is passed through."""
-        finished = self.check.first(echo=echo, start=self.start)
+        finished = self.check.first(echo=echo, start=self.start, provides=provides)
         return self._replace(finished=finished, is_green=self.check.is_green(finished))
 
     def lacking(self, error: Lacking) -> "FirstRun":
@@ -65,11 +65,16 @@ class FirstRun(NamedTuple):
 
 @contextmanager
 def first_run(
-    asked: OneCheck, environ: Mapping[str, str], start: Start | None = None
+    asked: OneCheck,
+    environ: Mapping[str, str],
+    start: Start | None = None,
+    *,
+    provides: bool = True,
 ) -> Iterator[FirstRun]:
     """Run a single check. An integration suite's Juju model lasts at least as long as the block.
 
     With `asked.failed_log`, nothing is run, and `start` may say how the checkout stood before.
+    Without `provides`, a red check is not given what it lacks.
     """
     with ExitStack() as turn, ExitStack() as opened:
         charm, env = charm_and_name(asked)
@@ -79,11 +84,26 @@ def first_run(
             turn.enter_context(check_lock(charm.path, env))
         first = before_the_run(asked, environ, start)
         try:
-            first = first.lacking(lack) if lack else _open_and_run(first, asked, opened)
+            first = first.lacking(lack) if lack else _open_and_run(first, asked, opened, provides)
         except Lacking as error:
             first = first.lacking(error)
         turn.close()
         yield first
+
+
+def lacks_a_tool_to_start(asked: OneCheck, environ: Mapping[str, str]) -> bool:
+    """Return whether parrot must provide a tool for the charm's `setup`, or for a suite."""
+    check = _check_for(asked, environ)
+    if may_have_setting(reader(check.charm.path), "setup"):
+        from parrot._checks.setup_commands import lacks_poetry  # which other charms need not load
+
+        if lacks_poetry(check.executor):
+            return True
+    if asked.collection is not Collection.ITEST:
+        return False
+    from parrot._checks.lacks import may_lack_a_tool
+
+    return may_lack_a_tool(check.executor)
 
 
 def _set_up(charm: Charm, environ: Mapping[str, str]) -> Lacking | None:
@@ -95,7 +115,7 @@ def _set_up(charm: Charm, environ: Mapping[str, str]) -> Lacking | None:
         return run_setups([charm], environ).get(charm)
 
 
-def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack) -> FirstRun:
+def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack, provides: bool) -> FirstRun:
     check, output = first.check, _ending_of(asked.failed_log) if asked.failed_log else ""
     if output.startswith(_LACKING):
         raise Lacking(output.removeprefix(_LACKING).strip())
@@ -107,7 +127,7 @@ def _open_and_run(first: FirstRun, asked: OneCheck, opened: ExitStack) -> FirstR
     if asked.destroy_model:
         opened.callback(destroy_model, check)
     if not asked.failed_log:
-        return first.after_running(echo=True)
+        return first.after_running(echo=True, provides=provides)
     start = None if first.start_is_late else first.start
     again = check.provide_for(output, time_ns(), start, echo=True)
     return first._replace(finished=again, is_green=bool(again and check.is_green(again)))

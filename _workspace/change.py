@@ -47,7 +47,9 @@ class Change:
     @cached_property
     def line_counts(self) -> tuple[int, int]:
         """Return the numbers of added and of removed lines."""
-        matcher = difflib.SequenceMatcher(None, self.old.splitlines(), self.new.splitlines())
+        matcher = difflib.SequenceMatcher(
+            None, self.old.splitlines(keepends=True), self.new.splitlines(keepends=True)
+        )
         edits = [codes for codes in matcher.get_opcodes() if codes[0] != "equal"]
         return sum(e[4] - e[3] for e in edits), sum(e[2] - e[1] for e in edits)
 

@@ -7,6 +7,7 @@ from parrot._base.settings import CharmSettings
 from parrot._gate import Policy, judge
 from parrot._gate.behaviour import is_cosmetic
 from parrot._gate.changed_tests import changes_to_tests
+from parrot._gate.policy import path_refusal
 from parrot._workspace.change import Change, File
 
 SRC, TEST, CONFTEST, FEATURE = (
@@ -377,6 +378,14 @@ def test_a_change_to_tests_passes_and_can_be_named(flag, edits):
 @pytest.mark.parametrize("edit", [("import pytest\n", ""), ("== 3", "==  3  # three")])
 def test_layout_and_lost_imports_are_no_change_to_tests(edit):
     assert not list(changes_to_tests(*fix_and_policy([(TEST, *edit)])))
+
+
+def test_the_settings_that_a_recipe_names_are_protected_and_the_files_that_it_checks_are_not():
+    recipe = "lint:\n  cd ci && yamllint -c a.yml .\n  codespell -I b.txt\n  shellcheck -x c.sh\n"
+    read = {"justfile": recipe.encode()}.get
+    policy = Policy.read(".", "a", read, Redactor(), "shellcheck -x d.sh")
+    paths = ("ci/a.yml", "b.txt", "c.sh", "d.sh")
+    assert [bool(path_refusal(path, policy)) for path in paths] == [True, True, False, False]
 
 
 def test_tool_parrot_can_allow_suppressions_and_protect_paths():
