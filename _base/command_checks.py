@@ -7,6 +7,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from parrot._base.console import warn_once
 from parrot._base.errors import SetupError
@@ -16,6 +17,34 @@ from parrot._base.options import Collection, CommandCheck
 JUSTFILES = ("justfile", "Justfile", ".justfile")
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
 _MOST_INCLUDES = 20
+# A recipe that needs an argument cannot be run by its name alone, and so has no other parameters.
+_OPTIONAL_PARAMETER = r"""\*\$?[\w-]+|[$+*\w-]+=(?:'[^'\n]*'|"[^"\n]*"|[^\s:'"]+)"""
+
+
+class _RecipeRunner(NamedTuple):
+    program: str
+    files: tuple[str, ...]
+    recipe: str
+    """A regex for the start of the line that defines the recipe NAME."""
+    include: str
+    """A regex for the start of a line that includes another file, whose path is its group."""
+
+
+_RUNNERS = (
+    _RecipeRunner(
+        "make",
+        MAKEFILES,
+        r"(?:[\w.-]+ +)*NAME(?: +[\w.-]+)* *:(?!:?=)",
+        r"-?include +(\S+)",
+    ),
+    _RecipeRunner(
+        "just",
+        JUSTFILES,
+        rf"alias +NAME *:=|@?NAME(?: +(?:{_OPTIONAL_PARAMETER}))* *:(?!=)",
+        r"import\?? +['\"](.+?)['\"]",
+    ),
+)
+"""Of two recipes with one name, the later runner's counts."""
 
 
 def checks_in(folder: Path) -> dict[str, CommandCheck]:
@@ -57,34 +86,26 @@ def found_checks(read: Read) -> dict[str, CommandCheck]:
     if tox_config_in(read):
         return {}
     found = {}
-    for program, files, recipe, include in (
-        ("make", MAKEFILES, r"(?m)^(?:[\w.-]+ +)*{}(?: +[\w.-]+)* *:(?!:?=)", r"-?include +(\S+)"),
-        # A recipe that needs an argument cannot be run by its name alone.
-        (
-            "just",
-            JUSTFILES,
-            r"(?m)^(?:alias +{0} *:=|@?{0}(?: +(?:\*\$?\w+|\S+=(?:'.*?'|\".*?\"|\S+?)))* *:(?!=))",
-            r"import\?? +['\"](.+?)['\"]",
-        ),
-    ):
-        text = "\n".join(_with_includes(read, files, include))
+    for runner in _RUNNERS:
+        text = "\n".join(_recipe_files(read, runner))
         for kind in (Collection.LINT, Collection.STATIC, Collection.UNIT):
-            if text and re.search(recipe.format(kind), text):
-                found[kind.value] = CommandCheck(kind.value, f"{program} {kind}", kind, False)
+            if text and re.search(f"(?m)^(?:{runner.recipe.replace('NAME', kind)})", text):
+                command = f"{runner.program} {kind}"
+                found[kind.value] = CommandCheck(kind.value, command, kind, is_named=False)
     if read(".pre-commit-config.yaml"):
         name = "pre-commit" if "lint" in found else "lint"
         found[name] = CommandCheck(name, "pre-commit run --all-files", is_named=False)
     return found
 
 
-def _with_includes(read: Read, names: tuple[str, ...], include: str) -> Iterator[str]:
-    """Yield the text of the first of these files that exists, and of those that it includes."""
-    wanted = [name for name in names if read(name)][:1]
+def _recipe_files(read: Read, runner: _RecipeRunner) -> Iterator[str]:
+    """Yield the text of the first of a runner's files that exists, and of those that it includes."""
+    wanted = [name for name in runner.files if read(name)][:1]
     for name in wanted:
         text = (read(name) or b"").decode("utf-8-sig", errors="replace")
         yield text
         if len(wanted) < _MOST_INCLUDES:
-            included = re.findall(f"(?m)^{include}", text)
+            included = re.findall(f"(?m)^{runner.include}", text)
             wanted += (posixpath.join(posixpath.dirname(name), each) for each in included)
 
 
