@@ -62,7 +62,7 @@ def checks_in(folder: Path) -> dict[str, CommandCheck]:
 
 def configured_checks(read: Read, folder: PurePath) -> dict[str, CommandCheck]:
     """Return the checks that a folder's settings list. Raise SetupError if those are wrong."""
-    if not may_have_setting(read, "checks"):
+    if not may_have_setting(read, "(checks|command)"):
         return {}
     from parrot._base.settings import CharmSettings  # which other charms need not load
 
@@ -99,7 +99,7 @@ def found_checks(read: Read) -> dict[str, CommandCheck]:
 
 
 def _recipe_files(read: Read, runner: _RecipeRunner) -> Iterator[str]:
-    """Yield the text of the first of a runner's files that exists, and of those that it includes."""
+    """Yield the text of the file that a runner would read, and of those that it includes."""
     wanted = [name for name in runner.files if read(name)][:1]
     for name in wanted:
         text = (read(name) or b"").decode("utf-8-sig", errors="replace")

@@ -36,7 +36,10 @@ def tox_config_in(read: Read) -> bytes:
 
 
 def may_have_setting(read: Read, key: str) -> bool:
-    """Return False if a folder's settings plainly lack a key. Parsing TOML would take longer."""
+    """Return False if a folder's settings plainly lack a key, which is a regex.
+
+    Parsing TOML would take longer.
+    """
     text, project = read("parrot.toml") or b"", read("pyproject.toml") or b""
     if b"parrot" in project:
         text += project

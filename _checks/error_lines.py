@@ -26,7 +26,7 @@ _START = re.compile(
           | [ ]*[\u00d7\u251c\u2570]
           | [\w.]*(?:Error|Exception|Timeout|TimeoutExpired|Disconnected|IncompleteRead):[ ]
           | (?:error|fatal|Error|ERROR):?[ ]\S
-          | npm[ ](?:ERR!|error)[ ]
+          | npm[ ](?:ERR!|error)[ ] | curl:[ ]\(\d+\)[ ] | \d{4}-[\d-]+[ ][\d:]+[ ]ERROR[ ]\d{3}:[ ]
           | time=\S+[ ]level=ERROR[ ]msg="(?:concierge[ ]failed|Failed[ ]to[ ]configure[ ]machine)"
         )
       | (?P<craft>(?:\d{4}-[\d-]+[ ][\d:.]+[ ])?(?:
@@ -151,6 +151,8 @@ class ErrorLines:
         """Join the line to the latest error, if it is in the paragraph that explains that error."""
         text = line.lstrip("\u2502\u2575 ")
         self._gaps_left -= not text
+        if re.match(r"on \S+ line \d+", text):  # Terraform quotes the source before it explains.
+            self._gaps_left += 1
         if ": exit " in line or len(self._latest) > _MAX_LENGTH:
             self._gaps_left = 0
         elif text:

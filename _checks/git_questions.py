@@ -6,6 +6,7 @@ from parrot._checks.tox_config import Env
 
 _GIT = r"\bgit(?: -[Cc] \S+| --[\w-]+)* "
 _ANY_CHANGE = re.compile(rf"{_GIT}(?:diff|status|ls-files)\b")
+_FAILS_FOR_A_CHANGE = re.compile(rf"{_GIT}(?:status\b|diff[^;&|\n]* --(?:exit-code|quiet))")
 _SINCE_THE_COMMIT = re.compile(
     rf"{_GIT}(?:status\b|diff[^;&|\n]* (?:HEAD|--cached|--staged)(?![\w~^]))"
 )
@@ -13,6 +14,10 @@ _SINCE_THE_COMMIT = re.compile(
 
 def compares_with_git(env: Env | None) -> bool:
     return bool(env and _ANY_CHANGE.search(_script_of(env)))
+
+
+def fails_for_uncommitted_edits(env: Env | None) -> bool:
+    return bool(env and _FAILS_FOR_A_CHANGE.search(_script_of(env)))
 
 
 def sees_staged_files(env: Env | None) -> bool:

@@ -94,6 +94,7 @@ def init(action: str, named: Sequence[str], add_checks: bool) -> None:
     usable = [each for each in checks if not each.why_not]
     proposals = proposals_for(checks, root, [charm.path for charm in charms])
     if not charms and not proposals:
+        print(inert("\n".join(_what_it_leaves_out(checks)).lstrip()))
         raise SetupError(
             f"{root} has no charm with a tox configuration or a lint, static or unit recipe, and "
             "its workflows have no check to propose; add one under [tool.parrot.checks.NAME]"

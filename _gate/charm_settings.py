@@ -5,6 +5,7 @@ green check red nor make `publish` refuse a finished fix.
 """
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from parrot._base.charm import METADATA_FILES, tox_config
-from parrot._base.command_checks import found_checks, has_checks
+from parrot._base.command_checks import configured_checks, found_checks, has_checks
 from parrot._base.errors import SetupError
 from parrot._base.folder_files import reader
 from parrot._base.settings import CharmSettings
@@ -23,6 +24,7 @@ _TOML_FILES = ("pyproject.toml", "tox.toml", "parrot.toml", ".parrot.toml")
 _TABLE = "[tool.parrot]"
 _INI_FILES = ("tox.ini", "setup.cfg")
 _INI_SECTION = re.compile(r"(?mi)^\[ *((?:tool[.:])?parrot) *\]")
+_LISTS_A_CHECK = re.compile(rb"(?m)^\[.*\bchecks?\.")
 _TOOL_FOLDERS = {".git", ".tox", ".venv", "venv", "node_modules", "__pycache__"}
 
 
@@ -47,6 +49,17 @@ def require_effective_settings(
             raise SetupError(
                 f"{own}: [tool.parrot] disable-rules has {name!r}, which is not a rule; "
                 f"did you mean {close[0]}?"
+            )
+
+
+def require_read_checks(folder: Path, root: Path) -> None:
+    """Raise SetupError if a folder lists checks wrongly, since it would seem to pass them."""
+    configured_checks(reader(folder), folder)
+    for path, table in _tables_in(folder):
+        if not _is_in_its_place(path, table) and _LISTS_A_CHECK.search(path.read_bytes()):
+            raise SetupError(
+                f"{os.path.relpath(path, root)}: parrot does not read {table} there; checks go "
+                "under [tool.parrot.checks.NAME] in pyproject.toml or parrot.toml"
             )
 
 

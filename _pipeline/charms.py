@@ -9,10 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from parrot._base.charm import Charm
-from parrot._base.command_checks import configured_checks
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError, SetupError
-from parrot._base.folder_files import reader
 from parrot._base.options import Collection as Kind
 from parrot._base.settings import CharmSettings
 from parrot._checks.charm_folders import Layout
@@ -23,6 +21,7 @@ from parrot._checks.scheduling import without_duplicates
 from parrot._checks.tox_config import Env, envs_of
 from parrot._delivery.branch_state import BranchState
 from parrot._delivery.ledger import State
+from parrot._gate.charm_settings import require_read_checks
 from parrot._pipeline.failed_run import Suspicion
 from parrot._state.change_under_test import base_of_the_change, default_branch_refs
 from parrot._workspace.change import is_within
@@ -52,6 +51,8 @@ def charms_at(paths: Sequence[Path]) -> tuple[list[Charm], Checkout]:
     if not named and (others := Layout.on_disk(checkout.root).charms_without_checks()):
         say(f"not checked, for want of a tox configuration or a recipe: {', '.join(others)}")
     charms = named or find_charms(checkout.root)
+    if not named and all(charm.path != checkout.root for charm in charms):
+        require_read_checks(checkout.root, checkout.root)
     if not charms:
         raise SetupError(
             f"{checkout.root} has no charm with a tox configuration or a lint, static or unit "
@@ -74,7 +75,7 @@ def checks_of(
     `note` is told of each env that is named like a quick one and is not run. With a `suspicion`,
     only those that may have failed in CI are returned.
     """
-    configured_checks(reader(executor.charm_path), executor.charm_path)  # none may be lost unseen
+    require_read_checks(executor.charm_path, executor.charm_path)
     envs = envs_of(executor)
     named = CharmSettings.before_the_check(executor.charm_path).cross_check
     failed = [*suspicion.envs, *suspicion.possible] if suspicion else []

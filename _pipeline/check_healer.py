@@ -3,7 +3,7 @@
 import posixpath
 import tempfile
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +18,7 @@ from parrot._base.options import Deliver
 from parrot._base.text import one_line
 from parrot._checks.confinement import Confinement
 from parrot._checks.failure import Failure, Seeds
+from parrot._checks.git_questions import fails_for_uncommitted_edits
 from parrot._checks.reruns import Reruns
 from parrot._delivery.branch_state import BranchState
 from parrot._delivery.remote import Remote
@@ -352,6 +353,8 @@ class CheckHealer:
                 "The fix was verified beside files that no commit holds, and that the failing run "
                 f"may have written: {', '.join(self.verifier.doubtful_files[:5])}."
             )
+        if self._request.deliver is Deliver.LOCAL:
+            self._note_a_check_that_asks_git()
         makers = {each.made_by.rule for each in history.checkpoints if each.made_by}
         if EARLIER_FIX in makers and result.by_llm and not transcript.requests:
             notes.add(
@@ -369,6 +372,14 @@ class CheckHealer:
             ),
             live_commands=[notes.redact(command) for command in check.outside_changes()],
         )
+
+    def _note_a_check_that_asks_git(self) -> None:
+        with suppress(ParrotError):  # tox could not be asked what the check runs
+            if fails_for_uncommitted_edits(self.reruns.toolchain.check_env):
+                self.notes.add(
+                    "The check asks git what has changed, so it fails for any edit that is not "
+                    "committed, be it yours or parrot's. Commit those before you run it again."
+                )
 
     def tree_with(self, fix: Fix) -> str:
         """Return the git tree of the head, or else of the files as they were tested, with a fix."""

@@ -1,5 +1,6 @@
 """Make one fix of all the checks' fixes, leaving out those that do not go with the rest."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from parrot._base.console import say
@@ -9,7 +10,7 @@ from parrot._pipeline.batch import Batch, by_charm
 from parrot._pipeline.check_state import CheckState
 from parrot._pipeline.neighbours import broken_neighbours
 from parrot._pipeline.verification import Whole, red_with
-from parrot._report.result import Fault, Outcome
+from parrot._report.result import Fault, Outcome, Result
 from parrot._report.statements import verified_together
 from parrot._workspace.change import Fix, combined, is_within, to_patch
 
@@ -27,15 +28,35 @@ def _hold_the_bases_fixes_to_their_neighbours(batch: Batch) -> None:
     for checks in by_charm(
         each for each in batch.on_the_base if each.result.has_a_fix_for_the_head
     ):
-        for why in broken_neighbours(checks, checks[-1].result.whole_fix, batch).values():
-            for each in checks:  # which are built on one another
-                _set_aside(each, why)
+        _withdraw(checks, broken_neighbours(checks, checks[-1].result.whole_fix, batch))
 
 
-def _set_aside(state: CheckState, why: str) -> None:
-    note = f"This fix does not go with the others: {why}."
-    say(f"{state.label}: {note}")
-    state.result = replace(state.result, outcome=Outcome.PARTIAL, verified=()).with_notes(note)
+def _withdraw(checks: Sequence[CheckState], reasons: Mapping[str, str]) -> None:
+    """Drop the fixes whose keys have a reason, and the later ones that were made on top of them."""
+    fallen: set[str] = set()
+    for each in checks:
+        if each.key in reasons or each.label in fallen:
+            fallen.add(each.label)
+            why = reasons.get(each.key, "it was made on top of one that is")
+            each.notes.add(f"Parrot's fix is dropped: {why}.")
+            each.notes.output.keep_patch(b"")
+            each.edits, each.to_learn = (), None
+            each.result = _without_its_edits(each.result, Outcome.UNHEALED).with_remaining(Log())
+
+
+def _without_its_edits(result: Result, outcome: Outcome) -> Result:
+    return replace(
+        result,
+        outcome=outcome,
+        fix=(),
+        under=(),
+        files=(),
+        flags=(),
+        rules=(),
+        verified=(),
+        gave_up_on="",
+        patch_is_private=False,
+    )
 
 
 class _CombinedFix:
@@ -49,9 +70,13 @@ class _CombinedFix:
         while True:
             batch.fix, misfits = self._merged_fix()
             misfits = misfits or self._verify_the_whole()
-            misfits = misfits or broken_neighbours(batch.taken, batch.fix, batch)
             if not misfits:
-                return
+                broken = broken_neighbours(batch.taken, batch.fix, batch)
+                if not broken:
+                    return
+                self._has_left_one_out = True
+                _withdraw(batch.taken, broken)
+                continue
             self._leave_out(misfits)
             if batch.request.deliver is Deliver.LOCAL:  # where the edits are still of use
                 batch.fix = self._merged_fix()[0]
@@ -123,22 +148,12 @@ class _CombinedFix:
         earlier = self._checks[: self._checks.index(state)]
         under = [e.result.whole_fix for e in self._taken_of(state.label) if e in earlier]
         verified = [f"{state.result.title} passes with the other fixes"]
-        result = replace(state.result, outcome=Outcome.HEALED, verified=verified).with_remaining(
-            Log()
-        )
+        result = replace(state.result, outcome=Outcome.HEALED).with_remaining(Log())
         if not was_taken:  # its own edits, if it has any, were not among those that passed
-            result = replace(
-                result,
-                fix=(),
-                under=under[-1] if under else (),
-                files=(),
-                flags=(),
-                rules=(),
-                gave_up_on="",
-                patch_is_private=False,
-            )
+            result = _without_its_edits(result, Outcome.HEALED)
+            result = replace(result, under=under[-1] if under else ())
             state.notes.output.keep_patch(to_patch(self._batch.repo, result.whole_fix))
-        state.result = result
+        state.result = replace(result, verified=verified)
 
     def _leave_out(self, misfits: dict[str, str]) -> None:
         self._has_left_one_out = True
@@ -149,4 +164,7 @@ class _CombinedFix:
                 why = "it was made on top of a fix that does not"
             if why:
                 fallen.add(each.label)
-                _set_aside(each, why)
+                note = f"This fix does not go with the others: {why}."
+                say(f"{each.label}: {note}")
+                result = replace(each.result, outcome=Outcome.PARTIAL, verified=())
+                each.result = result.with_notes(note)

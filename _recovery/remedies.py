@@ -49,7 +49,7 @@ def _hidden_fixers(site: Site) -> Iterator[str]:
     reporters = dict.fromkeys(each.tool for each in site.log.diagnostics if each.code != "error")
     tools = [name for name in reporters if BY_NAME[name].fixing]
     hidden = [name for name in tools if not site.toolchain.commands(name)]
-    if hidden and not format_commands(site.toolchain.envs):
+    if hidden and "pre-commit" not in reporters and not format_commands(site.toolchain.envs):
         yield (
             f"Parrot cannot see how the check calls {' and '.join(hidden)}. To have such findings "
             "fixed, call the tool directly, or have a tox env or a recipe named fmt fix them."

@@ -26,6 +26,8 @@ def fill(template: str, values: Mapping[str, str]) -> str:
 
 def apply_rule(site: Site, rule: Rule, captures: Mapping[str, str], registries: Registries) -> None:
     """Run the rule's actions in order, and raise Refused if one of them fails."""
+    if rule.spec.misspelt_capture:
+        raise Refused(rule.spec.misspelt_capture)
     obstacle = site.confine() if rule.scripts else None
     # Where nothing can be confined, a Python action that a person wrote still runs.
     if obstacle and rule.is_learned:

@@ -181,6 +181,17 @@ class RuleSpec(_Strict):
                         rounds.append(another)
         return rounds
 
+    @property
+    def misspelt_capture(self) -> str:
+        """A sentence on any `{name}` in the steps that is nearly that of an unused capture."""
+        named = set(regex.findall(r"\{(\w+)\}", str([step.params for step in self.then])))
+        regexes = (compiled(each.regex) for each in self.when if each.regex)
+        captures = {name for each in regexes for name in each.groupindex}
+        for name in sorted(named - captures):
+            for meant in difflib.get_close_matches(name, captures - named, n=1, cutoff=0.75):
+                return f"its steps have {{{name}}}, which it does not capture; write {{{meant}}}"
+        return ""
+
     def to_yaml(self) -> str:
         data = self.model_dump(exclude_defaults=True)
         return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100)

@@ -54,6 +54,8 @@ def rule_faults(spec: RuleSpec) -> Iterator[str]:
         captured = _METAVARIABLE.findall(str(step.params.get("pattern")))
         for name in sorted(set(_METAVARIABLE.findall(code)) - set(captured)):
             yield f"its replacement has ${name}, which its pattern does not capture"
+    if spec.misspelt_capture:
+        yield spec.misspelt_capture
     if not spec.llm_config and matches_log(spec, _PASSING_LOG):
         yield "it matches a passing log"
 

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 from parrot._checks.env_kinds import is_named_to_deploy
@@ -29,6 +30,13 @@ _COMPOUND = re.compile(r"""\w+="?\$\(|(for|while|if) |[({]""")
 _ALWAYS_SET = {"HOME", "PATH", "PWD", "PIPESTATUS"}
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)(?!\w|:?-)")
 _WORKSPACE = re.compile(r"\$\{\{ *github.workspace *\}\}|\$\{?GITHUB_WORKSPACE\}?")
+_MOVES_WORK = re.compile(
+    r"git( -[Cc] \S+| --[\w-]+)* "
+    r"(clean|reset|checkout|restore|stash|switch|commit|merge|rebase|apply|rm|mv|add(?!.* -N))\b"
+)
+# A recipe may clear its own build folder, so these count only in the workflow's own lines.
+_EDITS_FILES = re.compile(r"(?m)(^|[;&|(] *|sudo |xargs |-exec )(rm|mv|cp|sed -\S*i)\b| -delete\b")
+_NEEDS_TERRAFORM_INIT = re.compile(r"(terraform|tofu)( -\S+)* (init|validate|plan|test)\b|tflint\b")
 _DEPENDS_ON_THE_RUN = "its command depends on the run"
 
 
@@ -64,7 +72,8 @@ def checks_of_a_job(leg: Leg, root: Path) -> Iterator[JobCheck]:
         if "uses" in step:
             found = _of_an_action(step, leg, root)
         else:
-            found = _of_a_script(step, earlier, leg, root)
+            parts = (_of_a_script(part, earlier, leg, root) for part in _parts_of(step))
+            found = chain.from_iterable(parts)
         for check in found:
             folder = leg.within_the_checkout(check.folder)
             check = replace(check, folder=folder, earlier=[*earlier, *check.earlier])
@@ -77,6 +86,15 @@ def _of_an_action(user: Data, leg: Leg, root: Path) -> Iterator[JobCheck]:
         yield JobCheck(leg, "", ".", action_of(user), why_not="its command is not known")
     for name, command, programs, folder, why_not in commands or ():
         yield JobCheck(leg, name, folder, command, LINT, programs, (), why_not, True)
+
+
+def _parts_of(step: Data) -> list[Data]:
+    """Return a step, and before it what can run without `terraform init`, as `fmt` can."""
+    statements = _statements_of(step)
+    offline = [each for each in statements if not _NEEDS_TERRAFORM_INIT.match(each)]
+    if offline == statements or not any(" fmt" in each for each in offline):
+        return [step]
+    return [{**step, "run": "\n".join(offline)}, step]
 
 
 def _of_a_script(step: Data, earlier: Sequence[Data], leg: Leg, root: Path) -> Iterator[JobCheck]:
@@ -250,6 +268,9 @@ def _why_not(check: JobCheck, root: Path) -> str:
         return "it needs files that are not in the repository"
     if any(map(_brings_files, check.earlier)):
         return "it needs files that are not in the repository"
+    calls = (" ".join(bare(argv)) for argv, _ in commands_of({"run": check.command}, folder))
+    if any(map(_MOVES_WORK.match, calls)) or _EDITS_FILES.search(check.command):
+        return "it could lose uncommitted work on a person's machine"
     if re.search("link-?check|check-?links", check.name):
         return "it needs the network"
     # A check of prose may download its styles, but its verdict is about the files alone.

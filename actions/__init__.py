@@ -7,6 +7,7 @@ from parrot.actions._accepted_words import accept_names
 from parrot.actions._findings import codespell_fix, fix_findings, format_findings
 from parrot.actions._fixers import format_code, ruff_fix, run_fixers, run_format_env
 from parrot.actions._headers import fix_headers
+from parrot.actions._hooks import fix_hooks
 from parrot.actions._ignores import remove_unused_ignores
 from parrot.actions._layout import mend_layout
 from parrot.actions._libraries import bump_libpatch
@@ -30,6 +31,7 @@ __all__ = [
     "define_jubilant_helpers",
     "fix_findings",
     "fix_headers",
+    "fix_hooks",
     "fix_scripts",
     "follow_renames",
     "format_code",

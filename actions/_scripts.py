@@ -55,6 +55,8 @@ def _is_harmless(finding: dict[str, Any], line: str, script: str) -> bool:
     if finding["code"] == _BRACES:
         return True
     name = re.fullmatch(r"\$\{?(\w+)\}?", found)
+    if before.endswith('"'):  # The author has nested quotes, and more would only hide that.
+        return False
     # A folder, a part of a URL, an option's value or the file of a redirection is one word.
     if not name or not (after.startswith("/") or _ONE_WORD_AFTER.search(before)):
         return False

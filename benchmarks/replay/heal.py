@@ -132,7 +132,8 @@ def verify(clone: Clone, case: Case, work: Work, patch: Path) -> tuple[bool, dic
 
     with work.checkout(clone, case) as root:
         try:
-            git(root, "apply", "--index", str(patch))
+            # The benchmark's own settings files may have got a header, and are not here.
+            git(root, "apply", "--index", "--exclude=*parrot.toml", str(patch))
         except subprocess.CalledProcessError:
             return False, {case.env: State.RED}
         if git(root, "write-tree") == git(root, "rev-parse", f"{case.commit}^{{tree}}"):

@@ -158,3 +158,19 @@ def test_half_of_a_formatters_edit_to_a_script_is_never_taken(laptop):
     laptop.lint(command="shfmt -d a.sh")
     assert (laptop.report["outcome"], laptop.read("a.sh")) == ("unhealed", script)
     assert "the key of an array" in laptop.page
+
+
+@pytest.mark.matrix
+def test_hooks_that_only_check_are_run_as_fixers_on_their_own_files(heal):
+    require("shfmt")
+    hooks = """\
+repos:
+  - repo: local
+    hooks:
+      - {id: layout, name: a, language: system, entry: ruff format --check, files: ^src/}
+      - {id: scripts, name: b, language: system, entry: shfmt, args: [-d], types: [shell]}
+"""
+    files = {"src/a.py": "a=1\n", "other.py": "b=2\n", "a.sh": "echo   a\n"}
+    healed = heal(files | {".pre-commit-config.yaml": hooks}, lint=["pre-commit run -a"])
+    assert healed.outcome == "healed"
+    assert healed.files == {"src/a.py": "a = 1\n", "a.sh": "echo a\n"}

@@ -1,6 +1,8 @@
 """Whole runs on checks that are not tox envs."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -15,6 +17,7 @@ from support.laptop import RULE, charm, reporting
 from support.repos import repository
 from support.runner import InProcessActionRun
 from support.scripted import scripted_environ
+from support.toolshed import require
 from support.world import write_files
 
 ROOT_CHECK = '[checks.words]\ncommand = "sh words.sh"\n'
@@ -108,6 +111,59 @@ def test_a_wrong_table_fails_fix_and_does_not_lose_its_checks_unseen(laptop):
     assert laptop.fix() == 2 and "has no key 'cmd'" in laptop.page
 
 
+@pytest.mark.parametrize(
+    ("file", "table"),
+    [
+        ("pyproject.toml", "tool.parot.checks.a"),
+        ("pyproject.toml", "tool.parrot.check.a"),
+        (".parrot.toml", "checks.a"),
+    ],
+)
+def test_a_misspelt_table_of_checks_is_not_taken_for_a_pass(laptop, file, table):
+    repository(laptop.root, charm("A = 1\n") | {file: f"[{table}]\ncommand = 'false'\n"})
+    assert laptop.fix() == 2 and file in laptop.page
+
+
+def test_a_check_that_asks_git_is_said_to_fail_until_the_fix_is_committed(laptop):
+    repository(laptop.root, without_tox("A = 1\n", made="old\n"))
+    laptop.lint(command="cp src/a.py made && git diff --exit-code")
+    assert (laptop.report["outcome"], laptop.read("made")) == ("healed", "A = 1\n")
+    assert "Commit those before you run it again" in laptop.page
+
+
+def test_a_misspelt_capture_is_not_written_into_a_file(laptop):
+    rule = RULE.format(env="lint", word="UGLY").replace('"OK"', '"{wantd}"')
+    rule = rule.replace('contains: "UGLY is here"', 'regex: "(?P<wanted>X001)"')
+    write_files(laptop.root.parent, {"rules/lint_rule.rule.yaml": rule})
+    repository(laptop.root, without_tox("UGLY = 1\n"))
+    laptop.lint(command="sh lint.sh")
+    assert laptop.report["outcome"] == "unhealed" and "write {wanted}" in laptop.page
+
+
+@pytest.mark.matrix
+@pytest.mark.parametrize("command", ["curl -fsS URL", "terraform init -no-color", "tofu init"])
+def test_a_real_programs_outage_is_retried(laptop, busy_server, command):
+    require(command.split()[0])
+    repository(laptop.root, {"main.tf": f'module "m" {{\n  source = "{busy_server}/m.zip"\n}}\n'})
+    laptop.environ |= {"CHECKPOINT_DISABLE": "1", "no_proxy": "127.0.0.1"}
+    laptop.lint(command=command.replace("URL", busy_server))
+    assert [each["rule"] for each in laptop.report["attempts"]] == ["transient_retry"] * 3
+
+
+@pytest.fixture
+def busy_server():
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_error(503)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 @pytest.fixture
 def monorepo(laptop):
     def make(**more):
@@ -133,7 +189,7 @@ def test_a_charms_check_that_needs_its_own_fix_is_not_said_to_pass_by_the_roots(
 
 def test_a_fix_for_the_root_that_breaks_a_charm_is_left_out(monorepo):
     result = monorepo(**{"charms/a/envs/unit": "grep UGLY src/a.py"})
-    assert result.outcome == "partial"
+    assert (result.outcome, result.fix) == ("unhealed", ())
     assert any("in charms/a, it breaks tox -e unit" in note for note in result.notes)
 
 
@@ -150,8 +206,9 @@ def test_a_charm_is_set_up_before_it_judges_a_fix_for_the_root(laptop):
     files["charms/a/parrot.toml"] = 'setup = ["touch ready"]\n'
     files["charms/a/envs/unit"] = "[ -e ready ] && grep UGLY src/a.py"
     repository(laptop.root, files)
-    laptop.lint(Deliver.PATCH, command="sh words.sh")
-    assert laptop.report["outcome"] == "partial" and "it breaks tox -e unit" in laptop.page
+    laptop.lint(command="sh words.sh")
+    assert laptop.read("charms/a/src/a.py") == "UGLY = 1\n"
+    assert laptop.report["outcome"] == "unhealed" and "it breaks tox -e unit" in laptop.page
 
 
 def test_a_charms_protect_holds_against_a_check_of_the_root(monorepo):

@@ -89,7 +89,14 @@ def test_free_rules_come_first_in_a_fixed_order(tmp_path):
     assert names == [
         *("check_autofix", "transient_retry", "stale_lock", "codespell_fix"),
         *("docs_wording", "word_list", "ruff_autofix"),
-        *("mend_layout", "formatter_fix", "mend_findings", "shellcheck_fix", "licence_header"),
+        *(
+            "mend_layout",
+            "formatter_fix",
+            "hook_fix",
+            "mend_findings",
+            "shellcheck_fix",
+            "licence_header",
+        ),
         *("ruff_layout", "unused_ignore"),
         *("libpatch_bump", "mine"),
         *(

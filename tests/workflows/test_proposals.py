@@ -280,3 +280,17 @@ def test_the_virtualenv_of_the_docs_is_left_to_their_makefile(run_init):
     steps = ("sudo apt-get install aspell", "cd docs && make install", "cd docs && make spelling")
     written = run_init(beside_tox(*steps) | {"docs/Makefile": makefile})
     assert written.commands == [steps[0]] and "Not copied" not in written.said
+
+
+@pytest.mark.parametrize(
+    "line", ["git clean -fdx", "git -C . reset --hard", "rm -r a", "./tidy.sh"]
+)
+def test_a_step_that_could_lose_a_persons_work_is_not_proposed(run_init, line):
+    files = beside_tox(SETUP_TERRAFORM, f"{line}\n{FMT}") | {"tidy.sh": "#!/bin/sh\ngit stash\n"}
+    assert "could lose uncommitted work" in run_init(files, "--add-checks").said and added() == {}
+
+
+def test_fmt_is_proposed_without_the_commands_beside_it_that_need_the_network(run_init):
+    script = f"terraform init\n{FMT}\nterraform validate"
+    said = run_init(beside_tox(SETUP_TERRAFORM, script), "--add-checks").said
+    assert added() == {"terraform-fmt": FMT} and "`terraform validate`, as it needs" in said
