@@ -36,7 +36,7 @@ class Check:
     default_timeout = 1800.0
     """The seconds that a rerun may take, unless the first run shows that it needs more."""
     needs_tests = False
-    """Whether a run in which no test passed is red, whatever tox says."""
+    """Whether a run in which no test passed is red, whatever its exit code."""
 
     def __init__(
         self, charm: Charm, collection: Collection, executor: Executor, env: str = ""
@@ -45,7 +45,7 @@ class Check:
         self.env = env or collection.tox_env
         self.runs = 0
         self.was_provided_for = False
-        """True once its tox has a program that parrot has provided."""
+        """True once its executor has a program that parrot has provided."""
 
     @property
     def command(self) -> str:
@@ -132,7 +132,7 @@ class Check:
     def run(
         self, executor: Executor, *, timeout: float | None = None, echo: bool = False
     ) -> Finished:
-        """Run the check once with this tox, which may be that of a private copy."""
+        """Run the check once with this executor, which may be that of a private copy."""
         self.runs += 1
         return executor.run(self.env, timeout=timeout, echo=echo)
 

@@ -17,7 +17,7 @@ _HOLDS_LOGINS = re.compile(
 def confined_to_the_copy(
     executor: Executor, workspace: Workspace, tools: Path, first: Sandbox
 ) -> Executor:
-    """Return the copy's tox in a worker, with the home and caches of the first run's sandbox."""
+    """Return the copy's executor in a worker, with the first run's home and caches."""
     sandbox = first.moved_to(area_of(workspace, tools), program_folders(workspace))
     return executor._replace(sandbox=sandbox)
 

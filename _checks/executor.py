@@ -62,6 +62,11 @@ class Executor(NamedTuple):
             return executor._on_path(Path(executor.environ["HOME"], ".local/bin"))
         return executor
 
+    @property
+    def lacks_tox(self) -> bool:
+        """True if the charm has tox envs, and this machine nothing to run them with."""
+        return not self.tox and bool(tox_config(self.charm_path))
+
     def with_check(self, check: CommandCheck) -> Self:
         return self._replace(command_checks={**self.command_checks, check.name: check})
 

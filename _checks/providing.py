@@ -32,7 +32,7 @@ _CLOCK_SLACK_NS = 20_000_000
 
 class Provided(NamedTuple):
     executor: Executor
-    """The tox for all later runs."""
+    """The executor for all later runs."""
     problems: tuple[str, ...] = ()
     """Why each thing that parrot tried to provide could not be had."""
     has_a_new_python: bool = False

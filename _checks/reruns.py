@@ -1,4 +1,4 @@
-"""Every tox run after the first. Each starts from a fresh state of the private copy."""
+"""Make every run of a check after the first, each from a fresh state of the private copy."""
 
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
@@ -21,7 +21,7 @@ from parrot._workspace.workspace import Commit, Version, Workspace
 @dataclass(frozen=True)
 class Rerun:
     passed: bool
-    """True if tox exited 0."""
+    """True if the check exited 0."""
     log: Log
 
 
@@ -99,7 +99,7 @@ class Reruns:
         return Rerun(False, log) if log and not has_passed else None
 
     def _executor_for(self, env: str) -> Executor:
-        """Return the tox for another env. One that has failed runs with that run's seeds."""
+        """Return the executor for another env. One that has failed gets that run's seeds."""
         if env not in self.first_failures:
             return self.toolchain.executor
         seeds = Seeds.from_run(self.check.charm.path, env, self.first_failures[env].output)

@@ -1,4 +1,4 @@
-"""Run a charm's own pinned tools in the private copy, as its tox envs call them."""
+"""Run a charm's own pinned tools in the private copy, as its checks call them."""
 
 import copy
 import hashlib
@@ -38,7 +38,7 @@ class _Shared:
     """The state that the toolchains of all checks in one private copy have in common."""
 
     config: Future[tuple[Executor, process.Finished | None]]
-    """The tox that was asked for its config, and its answer."""
+    """The executor, and what its tox said when asked for the config, if it has a tox."""
     envs: dict[str, Env] | None = None
     installed: set[str] = field(default_factory=set)
     """The envs, and the steps of recipes, that have installed since the last `prepare`."""
@@ -47,7 +47,7 @@ class _Shared:
 
 
 class Toolchain:
-    """The tox envs of a private copy, seen from the one that failed."""
+    """The checks of a private copy, seen from the one that failed."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Toolchain:
         return executor, ask_for_config(executor)
 
     def for_env(self, failing_env: str, seeds: Seeds | None = None) -> Self:
-        """Return the toolchain of another check, which shares this one's tox, config and envs.
+        """Return the toolchain of another check, which shares this one's executor and envs.
 
         Only one of them needs closing.
         """
@@ -92,7 +92,7 @@ class Toolchain:
         return other
 
     def use(self, executor: Executor) -> None:
-        """Start everything through this tox from now on, in all toolchains of the copy."""
+        """Start everything through this executor from now on, in all toolchains of the copy."""
         self._wait()
         self._shared.envs, self._shared.unmasked = None, {}
         self._shared.config = self._pool.submit(
@@ -179,7 +179,7 @@ class Toolchain:
         self._shared.installed.clear()
 
     def seeded(self, seeds: Seeds) -> Executor:
-        """Return a tox that runs the failing env with these seeds."""
+        """Return an executor that runs the failing env with these seeds."""
         self._wait()
         options, environ = list(seeds.tox_options), self.executor.environ
         if seeds != Seeds() and self.executor.command_of(self.failing_env):
@@ -319,7 +319,7 @@ class Toolchain:
         extra: Mapping[str, str] | None = None,
         timeout: float = TOOL_TIMEOUT,
     ) -> process.Finished:
-        """Run a command of an installed env, with the variables that tox gives it and `extra`."""
+        """Run a command of an installed env, with the check's variables and `extra`."""
         env, program = self.envs[command.env], list(command.program)
         seeds = self.seeds.variables(env.variables) if env.name == self.failing_env else {}
         if env.name not in self._shared.unmasked:

@@ -29,7 +29,7 @@ from parrot._workspace.workspace import Commit
 
 @dataclass(frozen=True)
 class _Postponed:
-    """A linter's fix that tox has not seen yet."""
+    """A linter's fix that the check has not run on yet."""
 
     healer: CheckHealer
     history: History
@@ -236,7 +236,7 @@ class CharmHealer:
         return PriorFixes(state.edits, on_head, state.edits_need_confinement)
 
     def _confirm_the_postponed(self) -> bool:
-        """Have tox confirm the fixes that are waiting for it, and return whether all are sound."""
+        """Run the checks on the fixes that were postponed, and return whether all are sound."""
         while self._postponed and self._is_sound:
             self._is_sound = self._confirm(self._postponed.pop(0))
         return self._is_sound

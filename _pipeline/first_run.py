@@ -32,15 +32,15 @@ class FirstRun(NamedTuple):
     check: Check
     checkout: Checkout | None
     start: Start | None
-    """How the checkout stood before tox ran, from which the private copy is made."""
+    """How the checkout stood before the check ran, from which the private copy is made."""
     began: float
     """The time, on the monotonic clock, at which parrot began with this check."""
     obstacle: Exception | None = None
     """Why there is no start, and so no healing."""
     start_is_late: bool = False
-    """True if the start was recorded after tox ran, so that it may hold what that run wrote."""
+    """True if the start was recorded after the check ran, and so may hold what that run wrote."""
     finished: Finished | None = None
-    """What tox printed, or None if it ran before parrot did."""
+    """What the check printed, or None if it ran before parrot did."""
     is_green: bool = False
     lack: Lacking | None = None
     """What kept a single check from running."""

@@ -32,11 +32,11 @@ _EMPTY_TEXTS = (
 def run(request: Request, environ: Mapping[str, str], start: Start | None = None) -> int:
     """Carry out a command, and return its exit code or raise ParrotHealed.
 
-    `start` goes with a failed log, and says how the checkout stood before tox printed that.
+    `start` goes with a failed log, and says how the checkout stood before the check printed that.
     """
     if not isinstance(request.checks, OneCheck):
         return _heal(request, environ)
-    if request.output_dir:  # what writes the report is loaded while tox runs
+    if request.output_dir:  # what writes the report is loaded while the check runs
         threading.Timer(_START_SECONDS, importlib.import_module, [_OUTPUT_MODULE]).start()
     with first_run(request.checks, environ, start) as first:
         if not first.is_green:

@@ -23,7 +23,7 @@ class OneCheck(NamedTuple):
     env: str = ""
     """The name of the tox env or the configured check, where it is not the collection's own."""
     failed_log: Path | None = None
-    """What tox printed, if it has run and failed already."""
+    """What the check printed, if it has run and failed already."""
     suite: str = ""
     pytest_args: tuple[str, ...] = ()
     destroy_model: bool = False

@@ -100,7 +100,7 @@ class _QuickEnvs:
         with ExitStack() as turns:
             for charm in sorted(self._charms, key=lambda each: each.path):
                 turns.enter_context(check_lock(charm.path))
-            # Every charm is set up, and then every start is recorded, before any tox runs.
+            # Every charm is set up, and then every start is recorded, before any check runs.
             environ, orders = self._batch.environ, self._batch.request.orders
             self._failed_setups = run_setups(
                 self._charms, environ, orders and orders.sandbox_folder

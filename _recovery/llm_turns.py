@@ -32,7 +32,7 @@ class LLMTurns:
     is_for_a_worker: bool
     """True in the worker, which retries set-up failures itself and does not send them to an LLM."""
     confirm_prior_fixes: Callable[[], bool]
-    """Has tox confirm the fixes that were postponed, and returns whether they are sound."""
+    """Runs the checks on the fixes that were postponed, and returns whether they are sound."""
     explorations: list[RuleDrafts] = field(default_factory=list)
     _explored: Counter[Tree] = field(default_factory=Counter)
     _is_barred: bool = False

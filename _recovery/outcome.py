@@ -27,7 +27,7 @@ class Ending:
     is_private: bool = False
     """True if the fix is to lines that the head does not have."""
     postponed: tuple[Trial, ...] = ()
-    """The trials of the fix that tox has yet to run: in the copy, and perhaps on the head."""
+    """The trials of the fix that have yet to be run: in the copy, and perhaps on the head."""
 
 
 def ending_in_the_copy(history: History, reviewer: Reviewer, *, has_prior_fixes: bool) -> Ending:

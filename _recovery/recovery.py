@@ -43,7 +43,7 @@ class Recovery:
         *,
         may_postpone: bool = False,
     ) -> None:
-        """`may_postpone` lets a linter's fix wait for tox until the charm's last check."""
+        """`may_postpone` lets a linter's fix wait for its run until the charm's last check."""
         self.history, self.workspace = history, reviewer.workspace
         self.check = reviewer.sites.reruns.check
         self._reviewer, self._llm, self._memory, self._head = reviewer, llm, memory, head
@@ -277,7 +277,7 @@ class Recovery:
         self.workspace.restore(history.tree)
 
     def _failure_that_is_known(self) -> Failure | None:
-        """Return how the check fails on the prior fixes, where that takes no run of tox."""
+        """Return how the check fails on the prior fixes, where that takes no whole run."""
         history, reviewer = self.history, self._reviewer
         seen, log = reviewer.sites.reruns.seen(history.tree, self.check.env), history.failure.log
         if seen:
@@ -305,7 +305,7 @@ class Recovery:
         looks_green, log = not last.left.log.red_commands, self.history.failure.log
         is_seen = self._reviewer.look_ahead.sees(log) and not log.tests
         if looks_green and is_seen and self._may_postpone and not self.history.before_llm():
-            return self._reviewer.review_without_tox(last.tree, self.history)
+            return self._reviewer.review_without_a_run(last.tree, self.history)
         head = self._head if looks_green else None
         with head.checked_meanwhile(last.tree) if head else nullcontext():
             return self._verdict_on(last.tree, last.attempt)

@@ -1,4 +1,4 @@
-"""Follow a rule's edits with the rules that mend what it leaves, so that one run of tox does."""
+"""Follow a rule's edits with the rules that mend what it leaves, so that one whole run does."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from parrot._state.history import History
 from parrot._workspace.checkpoints import Tree
 
 _MOST_LINKS = 25
-_NEED_TOX = {"retry", "keep_check_edits"}
+_NEED_A_WHOLE_RUN = {"retry", "keep_check_edits"}
 
 
 @dataclass(frozen=True)
@@ -102,4 +102,4 @@ class RuleChain:
 
 
 def _can_be_chained(rule: Rule) -> bool:
-    return not rule.spec.llm_config and not _NEED_TOX & actions_of(rule)
+    return not rule.spec.llm_config and not _NEED_A_WHOLE_RUN & actions_of(rule)

@@ -1,7 +1,7 @@
-"""Run the check's quick commands, or its failing tests, without tox.
+"""Run the check's quick commands, or its failing tests, by themselves.
 
 That shows what a first failure hides, and what a rule's edits have mended. It only steers the
-rules: whether the check passes is always for tox to say.
+rules: whether the check passes is always for a whole run to say.
 """
 
 from collections.abc import Sequence
@@ -40,11 +40,11 @@ class LookAhead:
         return bool(red) and set(red) <= set(self._quick_places)
 
     def is_of_tests(self, log: Log) -> bool:
-        """Return whether the log reports tests that can be run again without tox."""
+        """Return whether the log reports tests that can be run again by themselves."""
         return any(each.tool == "pytest" for each in log.diagnostics) and self.runs_tests(log)
 
     def with_hidden_failures(self, tree: Tree, failure: Failure) -> Failure:
-        """Return the failure, followed by those of the quick commands that tox never came to."""
+        """Return the failure, followed by those of the quick commands that it never came to."""
         log = failure.log
         if log.tests or (log.failed_command and not log.red_commands):
             return failure  # it is no linter's, or the env could not be set up

@@ -61,8 +61,8 @@ class Reviewer:
         self.workspace.restore(verdict.tree)
         return replace(verdict, rejection=self.notes.redact(verdict.rejection))
 
-    def review_without_tox(self, tree: Tree, history: History) -> Verdict:
-        """Put a rule's fix to the gate alone. If it passes, tox must still confirm it later."""
+    def review_without_a_run(self, tree: Tree, history: History) -> Verdict:
+        """Put a rule's fix to the gate alone. If it passes, a run must still confirm it later."""
         tree = self._with_libpatch(tree, history)
         if self._gate(tree, history).refusals:
             return self.review(tree, history)
@@ -192,7 +192,7 @@ class Reviewer:
         return is_progress(before, after, has_mended_a_fault=has_mended)
 
     def _has_mended_a_fault(self, red: Verdict, history: History) -> bool:
-        """Return whether a rule's edits mend a fault that tox's run does not show to be gone."""
+        """Return whether a rule's edits mend a fault that a run does not show to be gone."""
         assert red.failure
         look_ahead, log = self.look_ahead, history.failure.log
         if log.tests or look_ahead.is_of_tests(log):

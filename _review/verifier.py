@@ -4,7 +4,6 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from parrot._base.charm import tox_config
 from parrot._base.console import count, say
 from parrot._base.errors import ParrotError
 from parrot._checks.compare import is_worse, why_fewer_tests, why_hollow
@@ -153,8 +152,7 @@ class Verifier:
         site = self.sites.at(reruns.workspace.origin, Failure(Log()))
         chosen = [env.name for env in quick if could_notice(site, env, fix)]
         blind = [env.name for env in quick if env.name not in chosen]
-        executor = reruns.check.executor
-        if not executor.tox and tox_config(executor.charm_path):
+        if reruns.check.executor.lacks_tox:
             reasons["tox"] = "neither uv nor tox is installed here"
         return chosen, dict.fromkeys(blind, "it cannot tell the difference") | reasons
 

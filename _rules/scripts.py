@@ -31,7 +31,7 @@ class Script:
     summary: str
 
     def run(self, params: Mapping[str, Any], executor: Executor) -> None:
-        """Run the action in the charm's folder, confined as the charm's tox is."""
+        """Run the action in the charm's folder, confined as the charm's checks are."""
         request = {"source": self.source, "name": self.name, "params": params}
         passed = {name: executor.environ[name] for name in _PASSED if name in executor.environ}
         parent = executor.sandbox.folder if executor.sandbox else None

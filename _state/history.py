@@ -41,7 +41,7 @@ class Verdict:
     refused_by: Literal["", "gate", "env"] = ""
     """Where the rejection comes from, if leaving out some of the edits may answer it."""
     is_postponed: bool = False
-    """True if tox has yet to confirm this green verdict, together with a later check's fix."""
+    """True if a run has yet to confirm this green verdict, together with a later check's fix."""
 
     @property
     def is_green(self) -> bool:

@@ -1,4 +1,4 @@
-"""The private copy of a charm with a red check, with tox ready to run in it."""
+"""The private copy of a charm with a red check, with its checks ready to run in it."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,13 +22,13 @@ class Original:
 
     start: Start
     executor: Executor
-    """The tox of the first run, which knows the charm's folder."""
+    """The executor of the first run, which knows the charm's folder."""
     environ: Mapping[str, str]
     left_out: Sequence[Path]
     """Parrot's own files, which may lie in the checkout."""
 
     def copy_to(self, folder: Path, *also_left_out: Path) -> tuple[Workspace, Executor, EnvFolders]:
-        """Copy the checkout, and return the copy with the tox and the envs that belong to it."""
+        """Copy the checkout, and return the copy with its own executor and envs."""
         charm_path = self.executor.charm_path
         workspace = Workspace(
             self.start,

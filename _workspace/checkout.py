@@ -1,4 +1,4 @@
-"""Find the user's checkout, and record its state before the first tox run.
+"""Find the user's checkout, and record its state before a check's first run.
 
 The record lets parrot copy the checkout afterwards as it was then. Every green run pays for it,
 so it holds only what git cannot give back later: the files that differ from the index, and those

@@ -1,4 +1,4 @@
-"""The private copy, in which everything after the first tox run happens.
+"""The private copy, in which everything after a check's first run happens.
 
     scratch/copy/...        the checkout with a .git of its own, and its siblings, laid out as found
     scratch/checkpoints     the repository behind snapshots and stashes, where fix commits are made
@@ -8,7 +8,7 @@
     scratch/tools           what the charm's tools write outside the copy
 
 Snapshots hold only the charm's folder, so their cost does not grow with the repository. The rest
-of the copy is put back before each tox run.
+of the copy is put back before each run.
 
 Both repositories borrow the checkout's objects, and add theirs to the scratch folder.
 """

@@ -1,4 +1,4 @@
-"""The actions that run the charm's own fixers and formatters, as its tox envs call them."""
+"""The actions that run the charm's own fixers and formatters, as its checks call them."""
 
 import re
 from collections import defaultdict
