@@ -36,6 +36,7 @@ def fix_headers(site: Site) -> None:
     findings.sort(key=lambda each: each.tool == "license-eye")
     by_path = {site.located(each.path): each for each in findings}
     settings, project, redated = HeaderSettings(site), _Project(site, set(by_path)), []
+    reworded: dict[str, str] = {}
     in_reach = (path for path in by_path if site.may_write(path, even_settings=True))
     for path, text in site.texts(in_reach):
         try:
@@ -46,13 +47,19 @@ def fix_headers(site: Site) -> None:
             continue
         if not site.may_write(path) and not differ_only_in_the_header(path, text, new):
             continue
-        site.write(path, new, even_settings=True)
+        if new.count("\n") == text.count("\n"):
+            reworded[path] = new
+        else:
+            site.write(path, new, even_settings=True)
         old_notice = NOTICE.search(text)
         if old_notice and old_notice["years"] not in new:
             redated.append(path)
     if redated:
         site.flag(f"the checker demands another copyright year in {', '.join(redated[:5])}")
+    # New lines may need blank ones below them. A new year is no reason to format a file.
     format_code(site)
+    for path, new in reworded.items():
+        site.write(path, new, even_settings=True)
 
 
 def _demand(settings: HeaderSettings, path: str, found: Diagnostic) -> Demand:

@@ -211,6 +211,14 @@ def test_a_real_linters_missing_notice_is_healed(heal, command):
 
 
 @pytest.mark.matrix
+def test_a_file_whose_header_is_only_reworded_is_not_formatted(heal, tmp_path):
+    command = f"{fake_license_eye.install(tmp_path)} -c headers.yaml header check"
+    files = {"headers.yaml": licenserc(CONTENT), "src/a.py": f"{OLD}b=2\n"}
+    healed = heal(files, lint=[command], static=["ruff format --check src"])
+    assert (healed.outcome, healed.files) == ("healed", {"src/a.py": f"{HEADER}b=2\n"})
+
+
+@pytest.mark.matrix
 def test_somebody_elses_file_is_explained_and_the_rest_are_healed(heal, tmp_path):
     command = [str(fake_license_eye.install(tmp_path)), "-c", "headers.yaml", "header", "check"]
     files = {"headers.yaml": licenserc(CONTENT), "src/a b.tf": "", "src/theirs.py": FOREIGN}
