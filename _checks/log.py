@@ -175,10 +175,20 @@ def read_saved(path: Path, charm_path: Path | None, redact: Redactor, command: s
 
 
 def read_lines(
-    lines: Iterable[str], folder: Path | None, redact: Redactor, stderr: Iterable[str] = ()
+    lines: Iterable[str],
+    folder: Path | None,
+    redact: Redactor,
+    stderr: Iterable[str] = (),
+    command: str = "",
 ) -> Log:
-    """Read a part of a CI job's log. `stderr` has the lines that may be out of their place."""
-    reader = _Reader(folder, redact, has_the_files=False)
+    """Read a part of a CI job's log. `stderr` has the lines that may be out of their place.
+
+    With a `command`, all of it is taken for the output of that command, which has failed, and
+    whose recipes are read in the folder.
+    """
+    reader = _Reader(folder, redact, has_the_files=bool(command))
+    if command:
+        reader.expect_command(command, has_failed=True)
     text = reader.read(lines) + reader.read_stderr(stderr)
     return reader.log(text, text, text)
 

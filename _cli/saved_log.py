@@ -2,13 +2,12 @@
 
 import os
 import re
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 from parrot._base.errors import SetupError
 from parrot._base.redact import Redactor
-from parrot._checks.log import Log, read_lines, read_saved
+from parrot._checks.log import Log, read_lines
 from parrot._ci.job_log import read_job_log
 
 _TOX_FOLDER = re.compile(r"\S+: exit \S+ \(.*?\) (.+?)> ")
@@ -42,9 +41,6 @@ def read_saved_log(path: Path, charm_path: Path) -> SavedLog:
         return SavedLog(path, job.failed_envs[0].log)
     named = next(filter(None, map(_TOX_FOLDER.match, job.lines)), None)
     folder = Path(named[1]) if named else charm_path.resolve()
-    if not job.command or named:
-        return SavedLog(path, read_lines(job.lines, folder, redact))
     # A formatter's bare list of files means something only once the step's command is known.
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="replace") as step:
-        print(*job.lines, sep="\n", file=step, flush=True)
-        return SavedLog(path, read_saved(Path(step.name), folder, redact, job.command))
+    command = "" if named else job.command
+    return SavedLog(path, read_lines(job.lines, folder, redact, command=command))

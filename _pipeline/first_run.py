@@ -93,17 +93,16 @@ def first_run(
 
 def lacks_a_tool_to_start(asked: OneCheck, environ: Mapping[str, str]) -> bool:
     """Return whether parrot must provide a tool for the charm's `setup`, or for a suite."""
-    check = _check_for(asked, environ)
-    if may_have_setting(reader(check.charm.path), "setup"):
+    if may_have_setting(reader(asked.charm_path), "setup"):
         from parrot._checks.setup_commands import lacks_poetry  # which other charms need not load
 
-        if lacks_poetry(check.executor):
+        if lacks_poetry(_check_for(asked, environ).executor):
             return True
     if asked.collection is not Collection.ITEST:
         return False
     from parrot._checks.lacks import may_lack_a_tool
 
-    return may_lack_a_tool(check.executor)
+    return may_lack_a_tool(_check_for(asked, environ).executor)
 
 
 def _set_up(charm: Charm, environ: Mapping[str, str]) -> Lacking | None:

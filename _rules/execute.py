@@ -12,9 +12,9 @@ from parrot._gate.llm_commands import split
 from parrot._gate.policy import Policy, path_refusal
 from parrot._gate.site import Site
 from parrot._python.transforms import transformed
-from parrot._rules.library import PLACEHOLDER, Rule
+from parrot._rules.library import Rule
 from parrot._rules.registries import Function, Registries, bound, typed_params
-from parrot._rules.schema import Step
+from parrot._rules.schema import PLACEHOLDER, Step
 
 _PATTERN_ACTIONS = ("replace_text", "rewrite_code")
 

@@ -14,6 +14,7 @@ from parrot._rules.registries import Function, Registries, parameters, typed_par
 from parrot._rules.repository_rules import FOLDER, RuleFiles
 from parrot._rules.schema import (
     MAX_RULE_BYTES,
+    PLACEHOLDER,
     LLMSpec,
     RuleError,
     RuleSpec,
@@ -27,7 +28,6 @@ RULE_FILE = re.compile(r"(.+?)(\.rule)?\.ya?ml", re.IGNORECASE)
 _BACKUP_ENDINGS = ("~", ".bak", ".orig")
 _REWRITES = ("replace_text", "rewrite_code", "rename_symbol", "rename_keyword")
 _OPTIONS = ("only", "imports", "transform", "where", "unless", "flag", "functions")
-PLACEHOLDER = re.compile(r"\{(\w+)\}")
 # A Python action may have the name of any other built-in one, so that a release which adds an
 # action breaks no rules repository.
 _CORE_ACTIONS = {

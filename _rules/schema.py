@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
@@ -14,6 +15,7 @@ from parrot._base.errors import ParrotError
 from parrot._base.patterns import compile_pattern
 from parrot._checks.log import FACTS
 
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
 MAX_RULE_BYTES = 64 * 2**10
 NAME_PATTERN = r"^[A-Za-z][A-Za-z0-9_-]{0,79}$"
 RUN_FACTS = ("collection", "charm", "digest", "rewritten", "format_env")
@@ -184,7 +186,7 @@ class RuleSpec(_Strict):
     @property
     def misspelt_capture(self) -> str:
         """A sentence on any `{name}` in the steps that is nearly that of an unused capture."""
-        named = set(regex.findall(r"\{(\w+)\}", str([step.params for step in self.then])))
+        named = set(PLACEHOLDER.findall(str([step.params for step in self.then])))
         regexes = (compiled(each.regex) for each in self.when if each.regex)
         captures = {name for each in regexes for name in each.groupindex}
         for name in sorted(named - captures):
